@@ -1,5 +1,7 @@
 #include "kernel/kernel.h"
 
+#include <string.h>
+
 void outline_add(struct outline *outline, const struct kernel *kernel, size_t site)
 {
     const struct instruction *instruction = &kernel->code.items[site];
@@ -7,6 +9,10 @@ void outline_add(struct outline *outline, const struct kernel *kernel, size_t si
     bool moves = op == OP_MOVE || op == OP_SELECT || op == OP_STORE;
     if (!moves && op != OP_LOAD)
         outline->types |= UINT64_C(1) << instruction->type;
+    // A matrix product that replay does not know may be all the arithmetic there is. Its name has the type of its sums.
+    const char *product = op == OP_STOP ? strcasestr(kernel->sites.items[site].text, "mma") : NULL;
+    if (product && (strcasestr(product, ".f32") || strcasestr(product, ".f16")))
+        outline->types |= UINT64_C(1) << (strcasestr(product, ".f32") ? TYPE_F32 : TYPE_F16);
     bool passes =
         (moves || op == OP_ATOMIC || op == OP_MINIMUM || op == OP_MAXIMUM) && !kernel->sites.items[site].routine;
     uint64_t bits;

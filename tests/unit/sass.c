@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "kernel/containers.h"
 #include "kernel/cubin.h"
+#include "kernel/nvdisasm.h"
 #include "scout/scan.h"
 #include "tests/support/host.h"
 #include "tests/support/seeded.h"
@@ -198,6 +199,23 @@ static const char *use_nvdisasm(const char *folder, const char *script)
     const char *problem = arena_text(&arena, kernel_obstacle(kernel));
     kernel_free(kernel);
     return problem;
+}
+
+Test(sass, an_nvdisasm_that_was_started_early_reads_the_code_that_comes_later)
+{
+    static const uint64_t nops[][2] = {{0x7918, 0xfc00000000000}, {0x7918, 0xfc00000000000}, {0x7918, 0xfc00000000000}};
+    const char *nvdisasm = nvdisasm_find(&arena);
+    if (!nvdisasm)
+        cr_skip_test("nvdisasm was not found");
+    for (size_t call = 0; call < 6; call++) {
+        struct machine_code piece = {(const uint8_t *)nops, (call % COUNT_OF(nops) + 1) * sizeof *nops, NULL};
+        char *early = nvdisasm_run_early_starter(nvdisasm, "SM90a", &piece);
+        cr_assert_eq(early != NULL, call > 2);
+        char *plain = early ? nvdisasm_run(nvdisasm, "SM90a", &piece, 1) : NULL;
+        cr_assert(!early || (strstr(early, "NOP") && strcmp(early, plain) == 0), "%s", early);
+        free(early);
+        free(plain);
+    }
 }
 
 Test(sass, nvdisasm_runs_once_for_a_kernel_and_its_failures_are_told)
