@@ -213,7 +213,7 @@ static uint64_t steps_for_search(const struct trial *trial)
     if (!adds || instructions < FEWEST_INSTRUCTIONS)
         return 0;
     bool long_loop = instructions / warps >= MANY_INSTRUCTIONS;
-    if (trial->routine && !(long_loop && is_first_serial_launch(trial->launch)))
+    if (trial->familiar && !(long_loop && is_first_serial_launch(trial->launch)))
         return SHORT_LOOK / ROUTINE_DIVISOR;
     return fragile || long_loop ? MAX_TRACKED_STEPS : rounds_to_half ? 4 * SHORT_LOOK : SHORT_LOOK;
 }

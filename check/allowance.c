@@ -13,11 +13,15 @@ void allowance_earn(struct session *session, const struct launch *launch, uint64
     session->earned += launches * MIN(EARNED_BY_LAUNCH + threads / THREADS_TO_EARN_ONE, MOST_EARNED);
 }
 
-bool session_is_overdrawn(const struct session *session)
+uint64_t session_work(const struct session *session)
 {
     const struct effort *effort = &session->effort;
-    uint64_t spent = effort->instructions + effort->steps * OBSERVED_STEP + effort->sites * PLANNED_SITE +
-                     effort->pages * WRITTEN_PAGE + session->examined * EXAMINED_LAUNCH;
+    return effort->instructions + effort->steps * OBSERVED_STEP + effort->sites * PLANNED_SITE +
+           effort->pages * WRITTEN_PAGE + session->examined * EXAMINED_LAUNCH;
+}
+
+bool session_is_overdrawn(const struct session *session)
+{
     return !session->options.all_launches && !session->options.all_blocks &&
-           spent > OPENING_ALLOWANCE + session->earned;
+           session_work(session) > OPENING_ALLOWANCE + session->earned;
 }

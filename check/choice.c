@@ -102,7 +102,12 @@ static void choose(struct trial *trial)
             try_blocks(trial, NULL, total, budget);
         return;
     }
+    const struct screening *screening = &trial->launch->screening;
     if (total == 1 || try_whole(trial) || replay->ending)
+        return;
+    // One long block is sample enough when the GPU has looked at the others.
+    if (replay->cost > SPARING_BUDGET && (screening->done || screening->scanned) && !screening->count &&
+        !trial->handed_marks)
         return;
     uint64_t count = MIN(MIN(total, SAMPLE_BLOCKS), MAX(usual_budget(trial->launch) / (replay->cost + 1), 2)),
              named = count, earlier_budget = budget_for_whole(trial);
@@ -116,9 +121,10 @@ static void choose(struct trial *trial)
 const char *replay_first(struct trial *trial)
 {
     const struct launch *launch = trial->launch;
-    bool called_for = launch->screening.count || trial->subject->doubted_in || trial->session->options.all_blocks ||
-                      is_handed_fresh_marks(trial->session, launch);
-    trial->routine = !called_for && (launch->ordinal > 2 || launch->screening.economy);
+    bool suspected = launch->screening.count || trial->subject->doubted_in || trial->session->options.all_blocks;
+    trial->routine = !suspected && !is_handed_fresh_marks(trial->session, launch) &&
+                     (launch->ordinal > 2 || launch->screening.economy);
+    trial->familiar = trial->routine || (!suspected && launch->ordinal > 2 && trial->subject->examined_in);
     choose(trial);
     trial->whole = trial->all.count == launch_block_count(trial->launch);
     return trial->all.replay.ending ? trial->all.replay.problem : NULL;

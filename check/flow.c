@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_FOLLOWED_FINDINGS = 16, MIN_FOLLOWING_COST = 1 << 24, ARRAY_ALIGNMENT = 256 };
+enum { MAX_FOLLOWED_FINDINGS = 16, MIN_FOLLOWING_COST = 1 << 24, LEAST_CHARGE = 1 << 22, ARRAY_ALIGNMENT = 256 };
 
 static bool is_input(const struct trial *trial, const struct mark *mark)
 {
@@ -196,14 +196,23 @@ static void mark_fresh_specials(struct trial *trial)
     }
 }
 
+static void charge_findings(const struct trial *trial)
+{
+    LIST_EACH(region, trial->session->regions) {
+        struct record *record = record_of(region->trail);
+        if (!record || !launch_points_into(trial->launch, region->allocation))
+            continue;
+        record->whole_follows += trial->whole && trial->all.replay.cost > MIN_FOLLOWING_COST;
+        if (record->charged_in != trial->launch->event)
+            record->spent += MAX(session_work(trial->session) - trial->work_before, LEAST_CHARGE);
+        record->charged_in = trial->launch->event;
+    }
+}
+
 void leave_marks(struct trial *trial)
 {
     struct session *session = trial->session;
-    LIST_EACH(region, session->regions)
-        if (record_of(region->trail) && launch_points_into(trial->launch, region->allocation)) {
-            record_of(region->trail)->spent += MAX(trial->all.replay.cost, MIN_FOLLOWING_COST);
-            record_of(region->trail)->whole_follows += trial->whole && trial->all.replay.cost > MIN_FOLLOWING_COST;
-        }
+    charge_findings(trial);
     if (session->regions.count && !trial->marks_missing)
         mark_fresh_specials(trial);
     if (trial->changed.count)

@@ -8,6 +8,8 @@
 enum { MAX_FRESH_STARTS = 8 * FIRST_LAUNCHES };
 // When replay has to economise, it takes no launch between a kernel's first and this one.
 enum { SPARSE_FROM = 1 << 12 };
+// A replay costs as much as dozens of scouts, so under an overhead budget a screened kernel waits this long for one.
+enum { FRUGAL_FIRST = 64 };
 
 // A chain of events belongs to the first check here that explains its outputs.
 static void (*const checks[])(struct trial *) = {
@@ -104,8 +106,11 @@ static uint64_t next_chosen(uint64_t launches)
 // `number` counts the launches of this shape.
 static bool is_chosen(struct subject *subject, const struct launch *launch, uint64_t number)
 {
-    if (launch->screening.economy)
-        return !subject->fresh_starts++ || (number >= SPARSE_FROM && next_chosen(number - 1) == number);
+    const struct screening *screening = &launch->screening;
+    bool waits =
+        screening->economy == ECONOMY_OVERHEAD && (screening->done || screening->scanned) && number < FRUGAL_FIRST;
+    if (screening->economy)
+        return !waits && (!subject->fresh_starts++ || (number >= SPARSE_FROM && next_chosen(number - 1) == number));
     if (next_chosen(number - 1) == number && (number > FIRST_LAUNCHES || subject->fresh_starts++ < MAX_FRESH_STARTS))
         return true;
     return next_chosen(launch->ordinal - 1) == launch->ordinal && subject->fresh_starts >= MAX_FRESH_STARTS;
@@ -205,6 +210,7 @@ struct handling session_launch(struct session *session, const struct launch *lau
                           snapshot,
                           subject_of(session, launch),
                           .coverage = coverage_of(session, launch->kernel),
+                          .work_before = session_work(session),
                           .handed_marks = is_handed_marks(session, launch)};
     if (launch->screening.afterwards)
         return take_sightings(&trial);

@@ -25,6 +25,7 @@ struct record {
     bool expected;          // the program tests for it, so it is a note, or a warning if the host is seen to read it
     uint64_t latest_event;  // the latest launch that was counted
     uint64_t spent;         // on replaying launches only because they were handed its values
+    uint64_t charged_in;    // the latest such launch
 };
 
 // A kernel of one module, on one architecture.
@@ -79,6 +80,8 @@ struct session {
 
 // allowance.c
 void allowance_earn(struct session *session, const struct launch *launch, uint64_t launches);
+// All that replay has done, in lane-instructions.
+uint64_t session_work(const struct session *session);
 
 // code.c
 struct subject *subject_of(struct session *session, const struct launch *launch);

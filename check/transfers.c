@@ -7,7 +7,7 @@
 
 enum { WHOLE_FOLLOWS = 6, MAX_REGIONS = 256, MAX_SCANNED_BYTES = 1 << 26 };
 // In lane-instructions. After this, a finding's values no longer force launches to be replayed.
-static const uint64_t FOLLOWING_BUDGET = UINT64_C(1) << 35;
+static const uint64_t FOLLOWING_BUDGET = UINT64_C(1) << 33;
 
 static bool contains(struct allocation allocation, uint64_t address)
 {

@@ -77,8 +77,8 @@ static uint64_t *choose_blocks(const struct trial *trial, uint64_t wanted)
 const struct scope *trial_scope(struct trial *trial, enum reach reach)
 {
     const struct scope *all = &trial->all;
-    uint64_t affordable =
-        reach == REACH_ALL ? UINT64_MAX : reach_budgets[reach] / (trial->routine ? ROUTINE_DIVISOR : 1);
+    bool brief = reach == REACH_GLANCE ? trial->familiar : trial->routine;
+    uint64_t affordable = reach == REACH_ALL ? UINT64_MAX : reach_budgets[reach] / (brief ? ROUTINE_DIVISOR : 1);
     if (all->replay.cost <= affordable || all->count == 1)
         return all;
     struct scope *scope = &trial->narrow[reach];

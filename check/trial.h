@@ -26,9 +26,11 @@ struct trial {
     struct kernel *kernel;
     struct kernel_coverage *coverage;
     struct arena arena;
+    uint64_t work_before;     // see session_work()
     bool whole;               // every block was replayed
     bool handed_marks;        // see is_handed_marks()
     bool routine;             // its kernel has been looked into before, and nothing calls for more than a short look
+    bool familiar;            // the same, but for the marked values that it is handed
     bool found;               // a finding changed one of its outputs
     struct screening changed; // in these blocks
     bool blamed;              // a finding or a mark refers to this launch
