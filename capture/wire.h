@@ -13,7 +13,7 @@
 enum { WIRE_EVENTS_FD = 3, WIRE_REQUESTS_FD, WIRE_SHARED_FD, WIRE_FD_END };
 
 enum {
-    WIRE_VERSION = 3, // the engine sends this byte on the events socket when it is ready
+    WIRE_VERSION = 4, // the engine sends this byte on the events socket when it is ready
     WIRE_FRAMES = 48,
     WIRE_PATH_MAX = 512,
     WIRE_DEVICES = 256,
@@ -42,7 +42,9 @@ enum {
     X(PAUSED, "the program had called fpwatch_pause()") \
     X(FILTERED, "the option kernels or skip left it out") \
     X(OUTSIDE_WINDOW, "the option launches left it out") \
-    X(BUDGET, "the overhead budget was spent")
+    X(BUDGET, "the overhead budget was spent") \
+    X(UNCOUNTED, "the overhead budget left no time to count the launches that followed, so launch counts and numbers " \
+                 "are too low")
 
 enum problem {
 #define X(constant, text) PROBLEM_##constant,
@@ -141,8 +143,8 @@ struct wire_launch {
 
 struct wire_transfer {
     struct transfer transfer; // without its event and call
-    struct wire_call call;
     bool held;
+    struct wire_call call; // the message may end after its name
 };
 
 enum request_type {

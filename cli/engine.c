@@ -164,8 +164,10 @@ static void take_launch(struct engine *engine, struct wire_launch *message)
     snapshot_free(snapshot);
 }
 
-static void take_transfer(struct engine *engine, const struct wire_transfer *message)
+static void take_transfer(struct engine *engine, const void *body, size_t size)
 {
+    struct wire_transfer whole = {0};
+    const struct wire_transfer *message = memcpy(&whole, body, MIN(size, sizeof whole));
     struct transfer transfer = message->transfer;
     transfer.event = ++engine->events;
     transfer.call = callsites_find(engine->callsites, &message->call, NULL);
@@ -194,7 +196,7 @@ static bool take_message(struct engine *engine)
     case MESSAGE_UNLOAD: take_unload(engine, *(const uint64_t *)body); break;
     case MESSAGE_LAUNCH: take_launch(engine, body); break;
     case MESSAGE_CHECK: answer_check(engine); break;
-    case MESSAGE_TRANSFER: take_transfer(engine, body); break;
+    case MESSAGE_TRANSFER: take_transfer(engine, body, header.size); break;
     default: break;
     }
     free(body);

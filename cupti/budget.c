@@ -1,10 +1,14 @@
 #include "cupti/budget.h"
+#include "cupti/blind.h"
 #include "cupti/calls.h"
 
+#include <limits.h>
 #include <time.h>
 
 // Kernels that have been watched before get this share of the budget, and a new one may overdraw it a little.
-enum { OLD_KERNELS_PERCENT = 75, OVERDRAFT_NANOSECONDS = 50000000 };
+enum { OLD_KERNELS_PERCENT = 75, OVERDRAFT_NANOSECONDS = 30000000 };
+// What the callbacks of a launch cost when it is only counted (0.8 us on a Xeon), and how many are timed together.
+enum { COUNTING_NANOSECONDS = 800, TIMED_LAUNCHES = 2048 };
 
 static atomic_int pauses;
 static _Atomic uint64_t launches, first_launch;
@@ -34,12 +38,27 @@ static bool is_affordable(bool watched_before)
     return used <= (watched_before ? allowed / 100 * OLD_KERNELS_PERCENT : allowed + OVERDRAFT_NANOSECONDS);
 }
 
+// Whether counting alone takes half the budget. A spell then cuts that to a quarter. A window needs true numbers.
+static bool begins_blind_spell(void)
+{
+    static _Atomic uint64_t refused, timed_since;
+    if (++refused % TIMED_LAUNCHES)
+        return false;
+    uint64_t now = nanoseconds(), since = atomic_exchange(&timed_since, now),
+             spell = 4 * (uint64_t)TIMED_LAUNCHES * COUNTING_NANOSECONDS * 100 / watch_options.overhead;
+    if (now > since + spell / 2 || watch_options.launches[1] != ULLONG_MAX || !go_blind(spell))
+        return false;
+    timed_since = now + spell;
+    return true;
+}
+
 enum problem budget_admit(const struct known_kernel *kernel, enum problem obstacle)
 {
     uint64_t number = ++launches;
     bool watched = kernel->history->watched;
+    budget_charge(COUNTING_NANOSECONDS);
     if (obstacle)
-        return obstacle;
+        return obstacle == PROBLEM_BUDGET && begins_blind_spell() ? PROBLEM_UNCOUNTED : obstacle;
     if (pauses > 0)
         return PROBLEM_PAUSED;
     if (!kernel->selected)
@@ -47,7 +66,7 @@ enum problem budget_admit(const struct known_kernel *kernel, enum problem obstac
     if (number < watch_options.launches[0] || number > watch_options.launches[1])
         return PROBLEM_OUTSIDE_WINDOW;
     if (watch_options.overhead && !(tab_opened && watched && kernel->scout) && !is_affordable(watched))
-        return PROBLEM_BUDGET;
+        return begins_blind_spell() ? PROBLEM_UNCOUNTED : PROBLEM_BUDGET;
     kernel->history->watched = true;
     return PROBLEM_NONE;
 }
@@ -58,7 +77,7 @@ enum problem budget_open_tab(bool watched_before)
         return PROBLEM_PAUSED;
     if (launches >= watch_options.launches[1])
         return PROBLEM_OUTSIDE_WINDOW;
-    if (watch_options.overhead && !is_affordable(watched_before))
+    if (watch_options.overhead && (is_blind() || !is_affordable(watched_before)))
         return PROBLEM_BUDGET;
     tab_opened = nanoseconds();
     return PROBLEM_NONE;
@@ -68,6 +87,11 @@ void budget_close_tab(void)
 {
     spent += (int64_t)(nanoseconds() - tab_opened);
     tab_opened = 0;
+}
+
+bool budget_is_spent(void)
+{
+    return watch_options.overhead && !is_affordable(false);
 }
 
 void budget_charge(uint64_t time)

@@ -11,6 +11,7 @@ enum problem budget_admit(const struct known_kernel *kernel, enum problem obstac
 // is closed is charged then. No tab is open unless this returns PROBLEM_NONE.
 enum problem budget_open_tab(bool watched_before);
 void budget_close_tab(void);
+bool budget_is_spent(void);
 // Time by which fpwatch held the program up, and the part of it that the GPU spent on the program's own work.
 void budget_charge(uint64_t time);
 void budget_refund(uint64_t time);

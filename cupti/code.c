@@ -319,6 +319,25 @@ static struct record *record_of(const struct kernel_handle *kernel)
     return record && record->library ? find(record->library) : record;
 }
 
+// Its length is 0 past the last one. False when the driver does not say.
+static bool ask_for_parameter(const struct kernel_handle *kernel, size_t index, struct parameter *parameter)
+{
+    size_t offset = 0, length = 0;
+    CUresult result = kernel->module ? driver.cuFuncGetParamInfo(kernel->function, index, &offset, &length)
+                                     : driver.cuKernelGetParamInfo((CUkernel)kernel->function, index, &offset, &length);
+    *parameter =
+        result == CUDA_SUCCESS ? (struct parameter){(uint16_t)offset, (uint16_t)length} : (struct parameter){0};
+    return result == CUDA_SUCCESS ? length && offset + length <= UINT16_MAX : result == CUDA_ERROR_INVALID_VALUE;
+}
+
+void code_learn_parameters(struct kernel_handle *kernel)
+{
+    unsigned *known = &kernel->known_parameters;
+    while (*known < KNOWN_PARAMETERS && (!*known || kernel->parameters[*known - 1].length) &&
+           ask_for_parameter(kernel, *known, &kernel->parameters[*known]))
+        ++*known;
+}
+
 struct kernel_handle code_find_kernel(CUfunction function)
 {
     struct kernel_handle kernel = {.function = function};
@@ -370,16 +389,20 @@ bool code_pack_parameters(const struct kernel_handle *kernel, void **arguments, 
     *size = 0;
     if (extra && *extra != CU_LAUNCH_PARAM_END)
         return copy_packed(extra, packed, room, size);
-    for (size_t i = 0, offset, length;; i++) {
-        CUresult result = kernel->module ? driver.cuFuncGetParamInfo(kernel->function, i, &offset, &length)
-                                         : driver.cuKernelGetParamInfo((CUkernel)kernel->function, i, &offset, &length);
-        if (result != CUDA_SUCCESS)
-            return result == CUDA_ERROR_INVALID_VALUE; // past the last parameter
-        if (!arguments || !arguments[i] || offset < *size || offset + length > room)
+    for (size_t i = 0;; i++) {
+        struct parameter parameter;
+        if (i < kernel->known_parameters)
+            parameter = kernel->parameters[i];
+        else if (!ask_for_parameter(kernel, i, &parameter))
             return false;
-        memset(packed + *size, 0, offset - *size);
-        memcpy(packed + offset, arguments[i], length);
-        *size = (uint32_t)(offset + length);
+        uint32_t end = (uint32_t)parameter.offset + parameter.length;
+        if (!parameter.length)
+            return true;
+        if (!arguments || !arguments[i] || parameter.offset < *size || end > room)
+            return false;
+        memset(packed + *size, 0, parameter.offset - *size);
+        memcpy(packed + parameter.offset, arguments[i], parameter.length);
+        *size = end;
     }
 }
 

@@ -2,6 +2,8 @@
 #pragma once
 #include "cupti/driver.h"
 
+enum { KNOWN_PARAMETERS = 32 };
+
 // A launch's function handle is a CUfunction of a module or a CUkernel of a library.
 struct kernel_handle {
     CUfunction function;
@@ -9,9 +11,15 @@ struct kernel_handle {
     CUlibrary library;
     const char *name; // the driver's; NULL for a handle that the driver does not know
     uint64_t module_id;
+    unsigned known_parameters;
+    struct parameter {
+        uint16_t offset, length; // the length is 0 past the last one
+    } parameters[KNOWN_PARAMETERS];
 };
 
 struct kernel_handle code_find_kernel(CUfunction function);
+// Saves later launches from asking the driver for the layout of the first parameters.
+void code_learn_parameters(struct kernel_handle *kernel);
 // Tells the engine the kernel's module, unless it knows it.
 void code_send(const struct kernel_handle *kernel);
 // Lays out a launch's arguments, given in either of the driver's two ways. False when that cannot be done.

@@ -12,6 +12,8 @@ bool link_is_up(void);
 struct wire_shared *link_shared(void);
 // Sends one message. Any thread may call it.
 bool link_send(enum message_type type, const struct iovec *parts, size_t part_count);
+// The message waits until another is sent, or many are waiting. It is lost if the program is killed first.
+void link_send_later(enum message_type type, struct iovec body);
 // For the thread whose event is held.
 bool link_receive_request(struct wire_request *request);
 void link_reply(struct wire_reply reply);

@@ -75,6 +75,8 @@ static struct known_kernel learn(CUfunction function, CUcontext context, const c
     bool pushed = context && driver.cuCtxPushCurrent(context) == CUDA_SUCCESS;
     driver.cuCtxGetDevice(&device);
     if (pushed) {
+        if (kernel.handle.name)
+            code_learn_parameters(&kernel.handle);
         driver.cuCtxGetId(context, &context_id);
         driver.cuCtxPopCurrent(&(CUcontext){NULL});
     }

@@ -8,26 +8,33 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { SLOT_CHOICES = 8 };
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t slot_keys[WIRE_SHAPES];
 static pthread_once_t key_made = PTHREAD_ONCE_INIT;
 static pthread_key_t own_launch;
 static bool device_sent[WIRE_DEVICES], skipped_any;
 
+// With the lock held. Returns the shape's key. Two shapes that shared a slot would send a message at every turn.
 static uint64_t choose_slot(struct wire_launch *launch)
 {
     uint64_t key = code_hash(&launch->shape, sizeof launch->shape);
-    launch->slot = (uint32_t)((key ^ key >> 32) % WIRE_SHAPES);
+    for (unsigned choice = 0; choice < SLOT_CHOICES; choice++) {
+        launch->slot = (uint32_t)(((key ^ key >> 32) + choice) % WIRE_SHAPES);
+        if (!slot_keys[launch->slot] || slot_keys[launch->slot] == key)
+            break;
+    }
     return key;
 }
 
 // A launch with an obstacle is only counted, so the engine needs to see one of its shape, however busy it is.
 static bool try_to_skip(struct wire_launch *launch, bool flagged)
 {
-    uint64_t key = choose_slot(launch);
-    __auto_type slot = &link_shared()->slots[launch->slot];
     bool unwatched = launch->shape.obstacle >= PROBLEM_PAUSED;
     pthread_mutex_lock(&lock);
+    uint64_t key = choose_slot(launch);
+    __auto_type slot = &link_shared()->slots[launch->slot];
     bool skipped =
         slot_keys[launch->slot] == key && (unwatched || (!flagged && !engine_wants_launches() && slot->skippable));
     if (skipped) {
@@ -53,7 +60,7 @@ static bool send_launch(struct wire_launch *launch, const char *name, uint8_t *p
     for (unsigned watch = 0; watch < WATCH_COUNT; watch++)
         launch->skipped[watch] = atomic_exchange(&link_shared()->slots[launch->slot].skipped[watch], 0);
     launch->after_skips = skipped_any;
-    skipped_any = false;
+    skipped_any = launch->shape.obstacle == PROBLEM_UNCOUNTED;
     struct iovec parts[] = {
         {launch, sizeof *launch}, {parameters, launch->parameters_size}, {(char *)name, strnlen(name, WIRE_NAME_MAX)}};
     bool sent = link_send(MESSAGE_LAUNCH, parts, sizeof parts / sizeof *parts);
@@ -84,7 +91,8 @@ static bool show(const struct call *call, struct watched_launch *watched)
         code_send(&watched->kernel.handle);
     else
         turn_give_back();
-    call_describe(call, &launch->call);
+    // No finding will ask where a launch that is left out was made.
+    (launch->shape.obstacle >= PROBLEM_PAUSED ? call_name : call_describe)(call, &launch->call);
     return send_launch(launch, watched->kernel.name, watched->parameters) && launch->held &&
            serve_event(watched->kernel.context, launch->sighting.sent ? NULL : watched);
 }

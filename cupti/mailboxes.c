@@ -8,6 +8,8 @@
 #include <time.h>
 
 enum { CONTEXTS_MAX = 256, SCAN_MAILBOX = SCOUT_MAILBOXES - 1, SPIN_NANOSECONDS = 5000000, NAP_NANOSECONDS = 50000 };
+// So much of a wait is lost even when the stream has work.
+enum { ROUND_TRIP_NANOSECONDS = 15000 };
 
 // The mailboxes are our own pages, so they outlive their context.
 struct post_office {
@@ -112,7 +114,8 @@ bool mailbox_await_stream(const struct mailbox *mailbox, CUstream stream)
     uint32_t ticket = next_ticket();
     uint64_t start = nanoseconds();
     bool idle = mailbox_post(mailbox, stream, ticket) && mailbox_await(mailbox, ticket);
-    budget_refund(nanoseconds() - start);
+    uint64_t waited = nanoseconds() - start;
+    budget_refund(waited > ROUND_TRIP_NANOSECONDS ? waited - ROUND_TRIP_NANOSECONDS : 0);
     return idle;
 }
 

@@ -1,4 +1,5 @@
 // Opens CUPTI, and hands each of the program's driver calls to its handler.
+#include "cupti/blind.h"
 #include "cupti/budget.h"
 #include "cupti/calls.h"
 #include "cupti/host.h"
@@ -25,21 +26,25 @@ static struct {
 } cupti;
 
 struct watch_options watch_options;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // CUPTI leaves it to us to change a subscription in turn
 static CUpti_SubscriberHandle subscriber;
+static bool exiting;
 static struct call templates[CALLBACK_IDS];
-static _Thread_local unsigned depth; // fpwatch's own driver calls call back too
+static _Thread_local bool own; // fpwatch's own driver calls call back too
+static _Thread_local unsigned depth;
 static _Thread_local struct call current;
 static _Thread_local const char *standing_in_for;
 
 void calls_ignore_this_thread(void)
 {
-    depth = 1;
+    own = true;
 }
 
 struct call calls_stand_in_for_program(void)
 {
     turn_leave();
     depth = 0;
+    own = false;
     standing_in_for = current.name;
     return current;
 }
@@ -49,6 +54,7 @@ void calls_resume(const struct call *outer)
     current = *outer;
     standing_in_for = NULL;
     depth = 1;
+    own = true;
     turn_enter();
 }
 
@@ -59,10 +65,15 @@ CUstream call_stream(const struct call *call)
     return !stream && call->per_thread ? CU_STREAM_PER_THREAD : stream;
 }
 
-void call_describe(const struct call *call, struct wire_call *description)
+void call_name(const struct call *call, struct wire_call *description)
 {
     const char *name = standing_in_for ? standing_in_for : call->name;
     snprintf(description->name, sizeof description->name, "%.*s", (int)strcspn(name, "_"), name);
+}
+
+void call_describe(const struct call *call, struct wire_call *description)
+{
+    call_name(call, description);
     ranges_describe(description->range, sizeof description->range);
     python_describe(&description->script);
     description->frame_count = (uint64_t)backtrace(description->frames, WIRE_FRAMES);
@@ -85,21 +96,27 @@ static void leave(struct call *call)
     if (call->handler->on_exit && link_is_up())
         call->handler->on_exit(call);
     turn_leave();
+    if (call->handler->flags & CALL_LAUNCHES)
+        blind_leave_launch();
 }
 
 static void on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *payload)
 {
     (void)unused;
     const CUpti_CallbackData *data = payload;
-    if (domain != CUPTI_CB_DOMAIN_DRIVER_API || id >= CALLBACK_IDS || !templates[id].handler)
+    if (own || domain != CUPTI_CB_DOMAIN_DRIVER_API || id >= CALLBACK_IDS || !templates[id].handler)
+        return;
+    bool entering = data->callbackSite == CUPTI_API_ENTER;
+    if (!depth && (!entering || (templates[id].handler->flags & CALL_LAUNCHES && !blind_enter_launch())))
         return;
     int saved_errno = errno, cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    if (data->callbackSite == CUPTI_API_ENTER && ++depth == 1) {
+    own = true;
+    if (entering && ++depth == 1) {
         current = templates[id];
         current.parameters = data->functionParams;
         enter(&current);
-    } else if (data->callbackSite == CUPTI_API_EXIT && depth) {
+    } else if (!entering) {
         if (depth == 1) {
             current.parameters = data->functionParams;
             if (current.failure)
@@ -109,6 +126,7 @@ static void on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_Callbac
         }
         depth--;
     }
+    own = false;
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
 }
@@ -201,9 +219,35 @@ void watch_pause(bool pause)
     budget_pause(pause);
 }
 
+// CUPTI may be taken apart while the program exits. A forked child has no spell, but may have a locked lock.
+static void leave_callbacks_alone(void)
+{
+    if (!link_is_up())
+        return;
+    pthread_mutex_lock(&lock);
+    exiting = true;
+    pthread_mutex_unlock(&lock);
+}
+
+void calls_follow_launches(bool follow)
+{
+    static bool guarded;
+    guarded = guarded || atexit(leave_callbacks_alone) == 0;
+    pthread_mutex_lock(&lock);
+    for (CUpti_CallbackId id = 1; id < CALLBACK_IDS && subscriber && guarded && !exiting && link_is_up(); id++)
+        if (templates[id].handler && templates[id].handler->flags & CALL_LAUNCHES)
+            cupti.cuptiEnableCallback(follow, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    pthread_mutex_unlock(&lock);
+}
+
 bool watch_close(void)
 {
+    bool locks = link_is_up();
+    if (locks)
+        pthread_mutex_lock(&lock);
     CUpti_SubscriberHandle ours = __atomic_exchange_n(&subscriber, NULL, __ATOMIC_SEQ_CST);
+    if (locks)
+        pthread_mutex_unlock(&lock);
     if (ours)
         cupti.cuptiUnsubscribe(ours);
     return ours;

@@ -5,19 +5,37 @@
 #include "cupti/serve.h"
 #include "cupti/turn.h"
 
+// Frameworks clear memory dozens of times in each step.
+enum { DESCRIBED_FILLS = 256 };
+
+// Whether a finding may come to name the line of this transfer.
+static bool is_worth_describing(const struct transfer *transfer)
+{
+    static _Atomic uint64_t fills;
+    bool brings_values =
+        transfer->kind == TRANSFER_UPLOAD || (transfer->kind == TRANSFER_FILL && fills++ < DESCRIBED_FILLS);
+    return transfer->poison_tag || (brings_values && !budget_is_spent());
+}
+
 static void report(const struct call *call, struct transfer transfer)
 {
     CUstream stream = call_stream(call);
+    bool following = engine_wants_downloads();
     // A captured call only adds a node to a graph.
-    if (!transfer.size || !transfer.rows || stream_is_capturing(stream))
+    if (!transfer.size || !transfer.rows || (transfer.kind == TRANSFER_DOWNLOAD && !following) ||
+        stream_is_capturing(stream))
         return;
     struct wire_transfer message = {.transfer = transfer};
     uint64_t start = nanoseconds();
     CUcontext context = NULL;
-    message.held = transfer.kind == TRANSFER_DOWNLOAD && engine_wants_downloads() && !streams_are_capturing() &&
+    message.held = transfer.kind == TRANSFER_DOWNLOAD && !streams_are_capturing() &&
                    driver.cuStreamGetCtx(stream, &context) == CUDA_SUCCESS && turn_take();
-    call_describe(call, &message.call);
-    if (link_send(MESSAGE_TRANSFER, &(struct iovec){&message, sizeof message}, 1) && message.held)
+    bool described = following || is_worth_describing(&transfer);
+    (described ? call_describe : call_name)(call, &message.call);
+    struct iovec part = {&message, described ? sizeof message : offsetof(struct wire_transfer, call.range)};
+    if (!following)
+        link_send_later(MESSAGE_TRANSFER, part);
+    else if (link_send(MESSAGE_TRANSFER, &part, 1) && message.held)
         serve_event(context, NULL);
     budget_charge(nanoseconds() - start);
 }

@@ -3,7 +3,6 @@
 #include "cupti/calls.h"
 #include "cupti/host.h"
 
-#include <pthread.h>
 #include <signal.h>
 #include <time.h>
 
@@ -126,17 +125,22 @@ static void *run_waiter(void *argument)
     return NULL;
 }
 
-static bool start_waiter(struct waiter *waiter, CUcontext context, pthread_t *thread)
+bool start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
 {
-    // The program's signals are not for this thread.
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool started = pthread_create(thread, NULL, run, argument) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started;
+}
+
+static bool start_waiter(struct waiter *waiter, CUcontext context, pthread_t *thread)
+{
     waiter->context = context;
-    bool started = pthread_create(thread, NULL, run_waiter, waiter) == 0;
+    bool started = start_thread(thread, run_waiter, waiter);
     if (!started)
         waiter->context = NULL;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return started;
 }
 

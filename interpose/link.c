@@ -23,6 +23,7 @@ enum {
     ENGINE_SILENCE_MS = 10 * 60 * 1000, // far beyond what replay's budgets allow
     LOWEST_DESCRIPTOR = 64,             // out of the way of the program's own numbering
     CHANNELS = 2,
+    BACKLOG_BYTES = 32 << 10,
     SPAWN_STACK_BYTES = 64 << 10
 };
 
@@ -35,6 +36,8 @@ static struct channel channels[CHANNELS], *const events = &channels[0], *const r
 static struct wire_shared *shared;
 static atomic_bool up;
 static pthread_mutex_t sending = PTHREAD_MUTEX_INITIALIZER;
+static uint8_t backlog[BACKLOG_BYTES];
+static size_t backlog_size;
 
 bool link_is_up(void)
 {
@@ -92,13 +95,31 @@ static bool exchange(const struct channel *channel, bool outward, void *bytes, s
     return !problem || lose(problem);
 }
 
+static bool send_backlog(void)
+{
+    size_t size = backlog_size;
+    backlog_size = 0;
+    return !size || exchange(events, true, backlog, size);
+}
+
+void link_send_later(enum message_type type, struct iovec body)
+{
+    struct wire_header header = {type, body.iov_len};
+    pthread_mutex_lock(&sending);
+    if (backlog_size + sizeof header + body.iov_len > sizeof backlog)
+        send_backlog();
+    memcpy(mempcpy(backlog + backlog_size, &header, sizeof header), body.iov_base, body.iov_len);
+    backlog_size += sizeof header + body.iov_len;
+    pthread_mutex_unlock(&sending);
+}
+
 bool link_send(enum message_type type, const struct iovec *parts, size_t part_count)
 {
     struct wire_header header = {type, 0};
     for (size_t i = 0; i < part_count; i++)
         header.size += parts[i].iov_len;
     pthread_mutex_lock(&sending);
-    bool sent = exchange(events, true, &header, sizeof header);
+    bool sent = send_backlog() && exchange(events, true, &header, sizeof header);
     for (size_t i = 0; i < part_count && sent; i++)
         sent = exchange(events, true, parts[i].iov_base, parts[i].iov_len);
     pthread_mutex_unlock(&sending);

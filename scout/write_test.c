@@ -140,7 +140,7 @@ static void write_flags(struct scout_plan *plan, unsigned words)
         offsetof(struct scout_mailbox, raised));
 }
 
-// Threads count themselves out, a warp at a time, and the last one says so.
+// Threads count themselves out, a warp at a time, and the last one says so. Any flags have reached the host by then.
 static void write_completion(struct scout_plan *plan)
 {
     put(plan, "count: ld.param.u32 %%d32, [orders + %zu];\nsetp.eq.u32 %%p, %%d32, 0;\n@%%p exit",
@@ -152,7 +152,7 @@ static void write_completion(struct scout_plan *plan)
     put(plan, "popc.b32 %%a32, %%a32;\natom.global.add.u32 %%b32, [%%b64], %%a32;\nadd.u32 %%b32, %%b32, "
               "%%a32;\nsetp.ne.u32 %%p, %%b32, %%d32;\n@%%p exit");
     put(plan, "st.global.u32 [%%b64], 0;\nld.param.u32 %%c32, [orders + %zu]", offsetof(struct scout_orders, ticket));
-    put(plan, "st.release.sys.global.u32 [%%a64 + %zu], %%c32;\nexit", offsetof(struct scout_mailbox, done));
+    put(plan, "membar.gl;\nst.volatile.global.u32 [%%a64 + %zu], %%c32;\nexit", offsetof(struct scout_mailbox, done));
 }
 
 void write_report(struct scout_plan *plan)

@@ -1,7 +1,8 @@
 """Times programs on a GPU: natively, under fpwatch, with overhead=5%, and under compute-sanitizer's memcheck.
 
 A time is the whole process's, with a warm cache. memcheck would take minutes, so it runs a fiftieth of the rounds, and
-the time that the program measures for its rounds is scaled up.
+the time that the program measures for its rounds is scaled up. The native and the 5% times are each the better of two.
+Host memory is what the engine and the program hold together, less what the native program holds.
 """
 
 from __future__ import annotations
@@ -34,7 +35,7 @@ class Run:
     digest: str
     inner_seconds: float
     gpu_bytes: int
-    engine_bytes: list[int]
+    host_bytes: list[int]
     coverage: dict[str, int]
     loud: int
 
@@ -53,16 +54,18 @@ def engine_of(program: int) -> str:
 
 def run(build: Path, name: str, rounds: int, options: str | None = None, tool: tuple[str, ...] = ()) -> Run:
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as printed:
-        watch = {"LD_PRELOAD": str(build / "libfpwatch.so"), "FPWATCH_OPTIONS": f"out={folder}:{options}"}
+        # LD_PRELOAD cannot hold a space, and the checkout's path may.
+        Path(folder, "build").symlink_to(build)
+        watch = {"LD_PRELOAD": f"{folder}/build/libfpwatch.so", "FPWATCH_OPTIONS": f"out={folder}:{options}"}
         environment = os.environ | ({} if options is None else watch)
         start, engine, sizes = time.monotonic(), "", []
         command = [*tool, str(build / "bench-gpu"), name, str(rounds)]
         with subprocess.Popen(command, stdout=printed, stderr=subprocess.DEVNULL, env=environment) as process:
             while process.poll() is None:
                 time.sleep(0.02)
-                if options is not None and time.monotonic() > start + 1:
-                    engine = engine or engine_of(process.pid)
-                    sizes.append(resident_bytes(engine) if engine else 0)
+                if options is not None and not engine and time.monotonic() > start + 0.5:
+                    engine = engine_of(process.pid)
+                sizes.append(resident_bytes(str(process.pid)) + (resident_bytes(engine) if engine else 0))
         seconds = time.monotonic() - start
         if process.returncode:
             raise SystemExit(f"{name} exited with {process.returncode}")
@@ -75,20 +78,29 @@ def run(build: Path, name: str, rounds: int, options: str | None = None, tool: t
             digest,
             float(inner),
             int(used),
-            [size for size in sizes if size] or [0],
+            sizes,
             report.get("coverage", {}),
             loud,
         )
 
 
-def watched_share(done: Run) -> float:
-    return 1 - done.coverage["unchecked"] / done.coverage["launches"]
+def watched_launches(done: Run) -> int:
+    return done.coverage["launches"] - done.coverage["unchecked"]
+
+
+def added_megabytes(watched: Run, native: Run) -> str:
+    """At the peak, and half and nine tenths of the way through."""
+    sizes = max(watched.host_bytes), *(watched.host_bytes[len(watched.host_bytes) * n // 10] for n in (5, 9))
+    return " / ".join(f"{(size - max(native.host_bytes)) / MB:.0f}" for size in sizes)
 
 
 def compare(build: Path, name: str, memcheck: bool) -> tuple[float, float, float]:
     rounds = ROUNDS[name]
     run(build, name, 9, "")
-    native, default, frugal = (run(build, name, rounds, options) for options in (None, "", "overhead=5%"))
+    default = run(build, name, rounds, "")
+    pairs = [(run(build, name, rounds), run(build, name, rounds, "overhead=5%")) for _ in range(2)]
+    native, frugal = (min(runs, key=lambda each: each.seconds) for runs in zip(*pairs, strict=True))
+    launches = default.coverage["launches"]
     if {default.digest, frugal.digest} != {native.digest} or default.loud or frugal.loud:
         raise SystemExit(f"{name}: fpwatch changed the result, or reported something")
     checked = float("nan")
@@ -97,9 +109,9 @@ def compare(build: Path, name: str, memcheck: bool) -> tuple[float, float, float
         checked = short.seconds + short.inner_seconds * (MEMCHECK_SHARE - 1)
     ratios = default.seconds / native.seconds, frugal.seconds / native.seconds, checked / native.seconds
     print(
-        f"{name:14} {native.seconds:7.2f} s {ratios[0]:7.2f}x {watched_share(default):7.1%}"
-        f" {ratios[1]:7.2f}x {watched_share(frugal):7.1%}"
-        f" {ratios[2]:8.1f}x {max(default.engine_bytes) / MB:6.0f} MB, {default.engine_bytes[-1] / MB:.0f} at the end",
+        f"{name:14} {native.seconds:7.2f} s {ratios[0]:7.2f}x {watched_launches(default) / launches:7.1%}"
+        f" {ratios[1]:7.2f}x {watched_launches(frugal) / launches:7.1%}"
+        f" {ratios[2]:8.1f}x {added_megabytes(default, native)}",
         flush=True,
     )
     return ratios
@@ -110,7 +122,7 @@ def footprint(build: Path) -> None:
     print(f"start-up adds {startups[1] - startups[0]:.2f} s", flush=True)
     native, watched = run(build, "holds-60-gb", 20), run(build, "holds-60-gb", 20, "")
     on_gpu = (watched.gpu_bytes - native.gpu_bytes) / MB
-    print(f"with 60 GB on the GPU: {max(watched.engine_bytes) / MB:.0f} MB on the host, {on_gpu:.0f} MB on the GPU")
+    print(f"with 60 GB on the GPU: {added_megabytes(watched, native)} MB on the host, {on_gpu:.0f} MB on the GPU")
 
 
 def main() -> None:
@@ -119,7 +131,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="default: all, and then start-up and memory")
     parser.add_argument("--no-memcheck", dest="memcheck", action="store_false")
     arguments = parser.parse_args()
-    print("program           native  default watched      5% watched  memcheck engine")
+    print("program           native  default watched      5% watched  memcheck host MB: peak / halfway / late")
     rows = [compare(arguments.build, name, arguments.memcheck) for name in arguments.names or ROUNDS]
     default, frugal, checked = (statistics.geometric_mean(column) for column in zip(*rows, strict=True))
     print(f"geomean: default {default:.2f}x, overhead=5% {frugal:.2f}x, memcheck {checked:.1f}x", flush=True)

@@ -131,7 +131,7 @@ def watch(case: Case, arguments: argparse.Namespace, work: Path) -> list[str]:
     command = [nvcc, f"-arch={arguments.gpu}", "-g", *BUILD_FLAGS[case.build], *flags.split()]
     run([*command, work / case.source.name, "-o", program])
     options = f"out={out}:capture=all:replay=all:{case.setting('options')}"
-    printed = run([program], LD_PRELOAD=str(arguments.build / "libfpwatch.so"), FPWATCH_OPTIONS=options)
+    printed = run([program], LD_PRELOAD=str(work / "build/libfpwatch.so"), FPWATCH_OPTIONS=options)
     if arguments.record and not case.setting("recorded"):
         shutil.copyfile(out / "all.fpw", case.capture)
     changed = not case.setting("varies") and not case.setting("options") and printed != run([program])
@@ -162,6 +162,8 @@ def main() -> int:
     cases = [case for case in cases if not arguments.names or any(name in case.name for name in arguments.names)]
     failed = 0
     with tempfile.TemporaryDirectory(prefix="fpwatch-") as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
+        # LD_PRELOAD cannot hold a space, and the checkout's path may.
+        Path(folder, "build").symlink_to(arguments.build)
         # Built from copies, so that captures do not name the checkout.
         for source in HERE.glob("*.cu*"):
             shutil.copy(source, folder)

@@ -15,7 +15,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { COUNT = 10, PATIENCE_SECONDS = 20, MANY = 1000, CODE_MAX = 1 << 20, OWN_STATUS = 7, NO_DRIVER_STATUS = 9 };
+enum {
+    COUNT = 10,
+    PATIENCE_SECONDS = 20,
+    MANY = 1000,
+    FLOOD = 200000,
+    CODE_MAX = 1 << 20,
+    OWN_STATUS = 7,
+    NO_DRIVER_STATUS = 9
+};
 
 // What marks a program that nvcc has built.
 __attribute__((used, section(".nv_fatbin"))) static const char marker = 0;
@@ -165,7 +173,7 @@ static void compute(char **argv)
     float values[COUNT], lowest;
     CUdeviceptr on_device, result;
     for (int i = 0; i < COUNT; i++)
-        values[i] = IS(story, "correct") || IS(story, "many") ? (float)(COUNT - i) : INFINITY;
+        values[i] = IS(story, "correct") || IS(story, "many") || IS(story, "flood") ? (float)(COUNT - i) : INFINITY;
     CUfunction function = load(argv[1], argv[2]);
     CALL(cuMemAlloc, &on_device, sizeof values);
     CALL(cuMemAlloc, &result, sizeof lowest);
@@ -183,6 +191,15 @@ static void compute(char **argv)
                                            .size = NVTX_EVENT_ATTRIB_STRUCT_SIZE,
                                            .messageType = NVTX_MESSAGE_TYPE_REGISTERED,
                                            .message.registered = nvtxDomainRegisterStringA(NULL, "forward")});
+    }
+    if (IS(story, "flood")) {
+        for (int i = 0; i < FLOOD; i++)
+            launch(function, argv[3], on_device, result);
+        sleep(2);
+        for (int i = 0; i < COUNT; i++)
+            values[i] = INFINITY;
+        CALL(cuMemcpyHtoD, on_device, values, sizeof values);
+        function = load(argv[1], argv[2]);
     }
     for (int i = 0; i < (IS(story, "many") ? MANY : 1); i++)
         launch(function, argv[3], on_device, result);
