@@ -208,7 +208,7 @@ static void last_fields(struct codec *codec, struct launch *launch, struct snaps
 static void screening(struct codec *codec, struct screening *screening)
 {
     NUMBER(screening->done);
-    UP_TO(screening->economy, ECONOMY_ALLOWANCE);
+    UP_TO(screening->economy, ECONOMY_FLOOD);
     NUMBER(screening->after_skips);
     UP_TO(screening->count, MAX_NOMINATED);
     for (size_t i = 0; i < screening->count; i++)

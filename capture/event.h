@@ -48,8 +48,9 @@ struct scan_hit {
 // Why a launch gets less replay than usual.
 enum economy {
     ECONOMY_NONE,
-    ECONOMY_OVERHEAD, // the run has an overhead budget
-    ECONOMY_ALLOWANCE // replay has used up its share of the run for now
+    ECONOMY_OVERHEAD,  // the run has an overhead budget
+    ECONOMY_ALLOWANCE, // replay has used up its share of the run for now
+    ECONOMY_FLOOD      // the launch is handed NaNs or infinities of a finding that has been followed long enough
 };
 
 // What a launch's scout or scan saw.

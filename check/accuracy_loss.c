@@ -210,7 +210,7 @@ static uint64_t steps_for_search(const struct trial *trial)
     }
     uint64_t warps = (launch_block_threads(trial->launch) + WARP_SIZE - 1) / WARP_SIZE;
     uint64_t instructions = trial->all.replay.cost / trial->all.count / WARP_SIZE;
-    if (!adds || instructions < FEWEST_INSTRUCTIONS)
+    if (!adds || in_flood(trial->launch) || instructions < FEWEST_INSTRUCTIONS)
         return 0;
     bool long_loop = instructions / warps >= MANY_INSTRUCTIONS;
     if (trial->familiar && !(long_loop && is_first_serial_launch(trial->launch)))

@@ -15,6 +15,16 @@ struct finding *blame(struct trial *trial, struct cause cause, const struct chan
 // Marks changes that follow from an earlier launch's finding.
 void blame_earlier(struct trial *trial, const struct trail *trail, const struct changes *changes);
 
+static inline bool is_birth(enum kind kind)
+{
+    return kind == KIND_INF_BORN || kind == KIND_NAN_BORN || kind == KIND_ZERO_TIMES_NAN;
+}
+
+// loss_scaling.c
+void note_half_overflow(struct trial *trial, enum kind kind, const struct changes *changes);
+// Makes a birth a note, unless the host is seen to read its values.
+void expect_finding(struct trial *trial, struct record *record);
+
 struct place place_of(struct trial *trial, uint32_t site);
 __attribute__((format(printf, 5, 6))) const struct trail *
 trail_at(struct trial *trial, const struct trail *previous, uint32_t site, struct value value, const char *format, ...);

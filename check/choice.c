@@ -60,6 +60,8 @@ static uint64_t budget_for_whole(const struct trial *trial)
         return ASKED_BUDGET;
     if (launch_block_count(launch) > MAX_WHOLE_THREADS / launch_block_threads(launch))
         return 0;
+    if (in_flood(launch))
+        return 0;
     if (trial->subject->doubted_in)
         return SAMPLE_BUDGET;
     // What atomics sum up or choose can only be judged from all the blocks.
@@ -89,13 +91,17 @@ bool is_first_serial_launch(const struct launch *launch)
            launch_block_threads(launch) <= WARP_SIZE;
 }
 
+static bool is_suspected(const struct trial *trial)
+{
+    return trial->launch->screening.count || trial->subject->doubted_in || trial->session->options.all_blocks;
+}
+
 // The first block tells what the others will cost. Blocks that wait for others get the blocks before them.
 static void choose(struct trial *trial)
 {
     uint64_t total = launch_block_count(trial->launch);
     const struct replay *replay = &trial->all.replay;
-    bool sparing = trial->routine && trial->launch->screening.economy && !trial->handed_marks &&
-                   !is_first_serial_launch(trial->launch);
+    bool sparing = trial->launch->screening.economy && !is_suspected(trial) && !is_first_serial_launch(trial->launch);
     uint64_t budget = sparing ? SPARING_BUDGET : SAMPLE_BUDGET;
     if (!try_blocks(trial, NULL, 1, budget)) {
         if (replay->ending == ENDING_STUCK && total > 1 && total <= MAX_WHOLE_THREADS / MAX_THREADS)
@@ -109,7 +115,9 @@ static void choose(struct trial *trial)
     if (replay->cost > SPARING_BUDGET && (screening->done || screening->scanned) && !screening->count &&
         !trial->handed_marks)
         return;
-    uint64_t count = MIN(MIN(total, SAMPLE_BLOCKS), MAX(usual_budget(trial->launch) / (replay->cost + 1), 2)),
+    uint64_t count = in_flood(trial->launch)
+                         ? 1
+                         : MIN(MIN(total, SAMPLE_BLOCKS), MAX(usual_budget(trial->launch) / (replay->cost + 1), 2)),
              named = count, earlier_budget = budget_for_whole(trial);
     uint64_t *blocks = sample_blocks(trial, &named);
     if (!try_blocks(trial, blocks, named, SAMPLE_BUDGET) && !replay->ending)
@@ -121,9 +129,9 @@ static void choose(struct trial *trial)
 const char *replay_first(struct trial *trial)
 {
     const struct launch *launch = trial->launch;
-    bool suspected = launch->screening.count || trial->subject->doubted_in || trial->session->options.all_blocks;
-    trial->routine = !suspected && !is_handed_fresh_marks(trial->session, launch) &&
-                     (launch->ordinal > 2 || launch->screening.economy);
+    bool suspected = is_suspected(trial);
+    trial->routine = in_flood(launch) || (!suspected && !is_handed_fresh_marks(trial->session, launch) &&
+                                          (launch->ordinal > 2 || launch->screening.economy));
     trial->familiar = trial->routine || (!suspected && launch->ordinal > 2 && trial->subject->examined_in);
     choose(trial);
     trial->whole = trial->all.count == launch_block_count(trial->launch);

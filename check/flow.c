@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_FOLLOWED_FINDINGS = 16, MIN_FOLLOWING_COST = 1 << 24, LEAST_CHARGE = 1 << 22, ARRAY_ALIGNMENT = 256 };
+enum { MAX_FOLLOWED_FINDINGS = 16, ARRAY_ALIGNMENT = 256 };
 
 static bool is_input(const struct trial *trial, const struct mark *mark)
 {
@@ -122,7 +122,7 @@ static void follow_finding(struct trial *trial, struct record *record)
     }
     struct replay replay;
     bool reduces = record->finding.kind == KIND_REDUCTION_IDENTITY;
-    bool by_its_rule = !reduces || trial->all.replay.cost <= MIN_FOLLOWING_COST || may_be_later_stage(trial, record);
+    bool by_its_rule = !reduces || trial->all.replay.cost <= COSTLY_TO_FOLLOW || may_be_later_stage(trial, record);
     replay_as_reference(trial, by_its_rule ? record : NULL, &inputs, &replay);
     struct changes changes = changes_between(trial, &trial->all, &replay);
     if ((changes.words.count || changes_matter(&changes)) && by_its_rule &&
@@ -165,7 +165,7 @@ static bool is_left_alone(const struct mark *mark, const void *trial)
 
 static bool stores_into(const struct memory *written, const struct transfer *upload)
 {
-    uint64_t end = upload->destination + (upload->rows - 1) * upload->destination_pitch + upload->size;
+    uint64_t end = upload_end(upload);
     TABLE_EACH(entry, written->pages)
         for (uint64_t at = MAX(entry->key, upload->destination); at < MIN(entry->key + PAGE_BYTES, end); at++)
             if (page_is_written(entry->value, offset_in_page(at)))
@@ -196,23 +196,9 @@ static void mark_fresh_specials(struct trial *trial)
     }
 }
 
-static void charge_findings(const struct trial *trial)
-{
-    LIST_EACH(region, trial->session->regions) {
-        struct record *record = record_of(region->trail);
-        if (!record || !launch_points_into(trial->launch, region->allocation))
-            continue;
-        record->whole_follows += trial->whole && trial->all.replay.cost > MIN_FOLLOWING_COST;
-        if (record->charged_in != trial->launch->event)
-            record->spent += MAX(session_work(trial->session) - trial->work_before, LEAST_CHARGE);
-        record->charged_in = trial->launch->event;
-    }
-}
-
 void leave_marks(struct trial *trial)
 {
     struct session *session = trial->session;
-    charge_findings(trial);
     if (session->regions.count && !trial->marks_missing)
         mark_fresh_specials(trial);
     if (trial->changed.count)

@@ -13,6 +13,22 @@ static bool has_explicit_test(const struct trial *trial)
     return false;
 }
 
+void note_half_overflow(struct trial *trial, enum kind kind, const struct changes *changes)
+{
+    const struct change *first = changes_first(changes);
+    if (!trial->session->half_overflow_in && is_birth(kind) && first && first->gpu.type == TYPE_F16)
+        trial->session->half_overflow_in = trial->launch->event;
+}
+
+void expect_finding(struct trial *trial, struct record *record)
+{
+    if (record->expected || !is_birth(record->finding.kind) || record->finding.read_by.name)
+        return;
+    record->expected = trial->blamed = true;
+    add_detail(trial, &record->finding, "tested",
+               "half precision overflowed, and a kernel of this program tests for that, as loss scaling does");
+}
+
 // The way from the overflow to the test leads through launches that were not replayed, so all that was born in between
 // is put down to it.
 void check_loss_scaling(struct trial *trial)
@@ -23,16 +39,9 @@ void check_loss_scaling(struct trial *trial)
         return;
     TABLE_EACH(entry, session->records) {
         struct record *record = entry->value;
-        struct finding *finding = &record->finding;
-        bool special =
-            finding->kind == KIND_INF_BORN || finding->kind == KIND_NAN_BORN || finding->kind == KIND_ZERO_TIMES_NAN;
-        if (!special || record->latest_event < session->half_overflow_in || record->expected ||
-            finding->severity != SEVERITY_WARNING)
-            continue;
-        record->expected = true;
-        add_detail(trial, finding, "tested",
-                   "half precision overflowed, and a later kernel tested for that, as loss scaling does");
-        trial->blamed = true;
+        if (record->latest_event >= session->half_overflow_in && record->finding.severity == SEVERITY_WARNING)
+            expect_finding(trial, record);
     }
     session->half_overflow_in = 0;
+    trial->subject->tests_for_overflow = true;
 }

@@ -175,7 +175,8 @@ static void start_over(struct trial *trial, struct finding *finding, struct caus
 {
     finding->place = place_of(trial, cause.where.site);
     finding->thread_known = cause.where.site != NO_SITE;
-    finding->fault = finding->thread_known ? fault_at(trial, cause.where.site) : FAULT_PROGRAM;
+    // A library only computes with the values that it is given.
+    finding->fault = finding->thread_known && !is_birth(cause.kind) ? fault_at(trial, cause.where.site) : FAULT_PROGRAM;
     split_index(cause.where.block, trial->launch->grid, finding->block);
     split_index(cause.where.thread, trial->launch->block, finding->thread);
     finding->launch_ordinal = trial->launch->ordinal;
@@ -258,7 +259,10 @@ struct finding *blame(struct trial *trial, struct cause cause, const struct chan
 {
     bool matters = changes_matter(changes);
     struct record *earlier = matters ? record_of(cause.trail) : NULL;
-    if (earlier && starts_chains(earlier->finding.kind)) {
+    note_half_overflow(trial, cause.kind, changes);
+    // A flood of infinities turns into NaNs all over the program, and the first place is the one to know.
+    bool repeats = earlier && is_birth(cause.kind) && in_flood(trial->launch);
+    if (repeats || (earlier && starts_chains(earlier->finding.kind))) {
         blame_earlier(trial, cause.trail, changes);
         return NULL;
     }
@@ -277,9 +281,8 @@ struct finding *blame(struct trial *trial, struct cause cause, const struct chan
     finding->launch_count += record->latest_event != trial->launch->event;
     record->latest_event = trial->launch->event;
     record->washed_out &= !matters;
-    if ((cause.kind == KIND_INF_BORN || cause.kind == KIND_NAN_BORN) && !trial->session->half_overflow_in &&
-        changes_first(changes) && changes_first(changes)->gpu.type == TYPE_F16)
-        trial->session->half_overflow_in = trial->launch->event;
+    if (earlier && earlier->expected)
+        expect_finding(trial, record);
     struct trail *trail =
         extend(trial->session, cause.trail,
                (struct step){.value = cause.trail ? cause.trail->step.value : (struct value){0}}, trial->launch->event);

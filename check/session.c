@@ -198,7 +198,7 @@ static struct handling take_sightings(struct trial *trial)
     if (launch->screening.sighting_count && trial->kernel && trial->subject->settled_ordinal != launch->ordinal &&
         !snapshot_begin(trial->snapshot))
         check_sightings(trial);
-    struct handling handling = {trial->found, true, trial->blamed, 0};
+    struct handling handling = {trial->found, true, .keep = trial->blamed};
     trial_release(trial);
     return handling;
 }
@@ -226,8 +226,11 @@ struct handling session_launch(struct session *session, const struct launch *lau
         check_tensor_float(&trial);
     if (!reason) {
         bool chosen = is_chosen(trial.subject, launch, number);
-        handling.examined = session->options.all_launches || chosen || launch->screening.count || trial.handed_marks ||
-                            trial.subject->doubted_in;
+        bool screened = launch->screening.done || launch->screening.scanned;
+        handling.examined =
+            launch->screening.count || (in_flood(launch) ? chosen && !screened
+                                                         : session->options.all_launches || chosen ||
+                                                               trial.handed_marks || trial.subject->doubted_in);
         reason = handling.examined ? examine(&trial) : not_chosen(session, launch);
         handling.skippable =
             session->options.all_launches || trial.subject->doubted_in ? 0 : next_chosen(number) - number - 1;
@@ -236,11 +239,19 @@ struct handling session_launch(struct session *session, const struct launch *lau
     if (!launch->obstacle && !launch->screening.lack && !launch->screening.done && number < FIRST_LAUNCHES)
         handling.skippable = 0;
     handling.found = trial.found;
+    handling.listens = trial.subject->tests_for_overflow;
     handling.keep = trial.blamed || trial.handed_marks || trial.subject->doubted_in;
     if (reason)
         count_unchecked(session, launch, reason, 1);
+    // What a flood can get into is worth knowing without a replay.
+    if (!handling.examined && trial.handed_marks && in_flood(launch) && !launch->obstacle &&
+        !snapshot_begin(snapshot)) {
+        ask_about_arguments(launch, snapshot);
+        handling.examined = true;
+    }
     if (reason || !trial.whole)
         note_gap(session, launch, handling.examined ? snapshot : NULL, reason);
+    charge_findings(&trial);
     trial_release(&trial);
     return handling;
 }

@@ -25,6 +25,7 @@ struct handling {
     // This many further launches of the same kernel and shape may be given to session_skip() instead, for as long as
     // session_wants_launches() is false.
     uint64_t skippable;
+    bool listens; // the kernel's flags tell that an overflow was meant, so they are not to be muted
 };
 
 struct handling session_launch(struct session *session, const struct launch *launch, struct snapshot *snapshot);
@@ -43,6 +44,9 @@ bool session_wants_launches(const struct session *session);
 
 // Whether replay has cost more than the launches so far have earned. The next one should then have ECONOMY_ALLOWANCE.
 bool session_is_overdrawn(const struct session *session);
+
+// Whether the launch should have ECONOMY_FLOOD.
+bool session_is_flooded(const struct session *session, const struct launch *launch);
 
 // Comes before session_launch(). True, with the request filled in, when the kernel should have a scout by now: it is
 // `wanted`, or launches are about to be skipped, or this one cannot be replayed in full.

@@ -6,6 +6,8 @@
 #include <string.h>
 
 enum { MAX_ATTRIBUTED_PAGES = 256 };
+// In lane-instructions, for blocks that have NaNs or infinities. A block full of them is ten times as slow to follow.
+enum { EVENTFUL_BUDGET = 1 << 23 };
 
 // The formats that the launch's NaNs and infinities can have, as a set.
 static unsigned formats_in_play(const struct trial *trial)
@@ -47,27 +49,57 @@ struct table pages_with_specials(const struct trial *trial)
     return pages;
 }
 
-// A math function's NaN raises no event, so the blocks that stored one join those that raised some.
-const struct scope *scope_of_specials(struct trial *trial, struct scope *own)
+struct choice {
+    uint64_t *blocks, count, room;
+};
+
+static void choose(struct choice *choice, uint64_t block)
 {
-    const struct scope *focus = trial_scope(trial, REACH_FOCUS);
-    if (focus == &trial->all || !focus->blocks)
-        return focus;
-    uint64_t *blocks = allocate(2 * focus->count, sizeof *blocks), count = focus->count;
-    memcpy(blocks, focus->blocks, count * sizeof *blocks);
+    if (choice->count < choice->room && (!choice->count || choice->blocks[choice->count - 1] != block))
+        choice->blocks[choice->count++] = block;
+}
+
+// A math function's NaN raises no event, nor does one that is only copied. A kernel of several formats has many bits
+// that only look like one.
+static void choose_writers(struct trial *trial, struct choice *choice)
+{
     unsigned formats = formats_in_play(trial);
     struct table pages = pages_with_specials(trial);
-    struct replay attributed;
-    trial_attribute(trial, &trial->all, &pages, &attributed);
+    struct replay attributed = {0};
+    if (pages.entries.count && choice->count < choice->room)
+        trial_attribute(trial, &trial->all, &pages, &attributed);
     TABLE_EACH(entry, pages)
-        for (unsigned at = next_special(entry->value, formats, 0); at < PAGE_BYTES && count < 2 * focus->count;
+        for (unsigned at = next_special(entry->value, formats, 0); at < PAGE_BYTES && choice->count < choice->room;
              at = next_special(entry->value, formats, at + 1)) {
-            uint64_t block = writer_at(&attributed, entry->key + at).block;
-            if (block != blocks[count - 1])
-                blocks[count++] = block;
+            struct writer writer = writer_at(&attributed, entry->key + at);
+            enum type format = format_written_by(trial, writer);
+            if (!type_is_float(format) || next_special(entry->value, 1U << format, at) == at)
+                choose(choice, writer.block);
         }
     replay_release(&attributed);
     table_release(&pages);
-    scope_replay(trial, own, blocks, count, trial_request(trial, &trial->all).budget);
-    return own->replay.ending ? focus : own;
+}
+
+// The scout's blocks come first, then those in which something went wrong, then those that only met or stored one.
+const struct scope *scope_of_specials(struct trial *trial, struct scope *own)
+{
+    const struct scope *all = &trial->all;
+    const struct screening *screening = &trial->launch->screening;
+    uint64_t budget = in_flood(trial->launch) ? EVENTFUL_BUDGET / ROUTINE_DIVISOR : EVENTFUL_BUDGET;
+    uint64_t room = MAX(budget / (all->replay.cost / all->count + 1), 1);
+    if (all->count <= room ||
+        (all->replay.flagged.count <= room && all->replay.cost <= trial_reach(trial, REACH_FOCUS)))
+        return all;
+    struct choice choice = {allocate(room, sizeof *choice.blocks), 0, room};
+    for (unsigned i = 0; i < screening->count; i++)
+        choose(&choice, screening->blocks[i] % launch_block_count(trial->launch));
+    for (unsigned pass = 0; pass < 2; pass++)
+        LIST_EACH(flagged, all->replay.flagged)
+            if (only_met_specials(flagged) == pass)
+                choose(&choice, flagged->block);
+    choose_writers(trial, &choice);
+    if (!choice.count)
+        choose(&choice, all->blocks ? *all->blocks : 0);
+    scope_replay(trial, own, choice.blocks, choice.count, trial_request(trial, all).budget);
+    return own->replay.ending ? trial_scope(trial, REACH_FOCUS) : own;
 }

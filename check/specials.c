@@ -72,14 +72,13 @@ static tag origin_of_value(struct specials *specials, tag name, struct value val
     return add_origin(specials, origin);
 }
 
-static const struct upload *poisoned_with(const struct session *session, uint32_t word)
+// A kernel loads from a page many times, and most pages have had no upload.
+static bool may_be_uploaded(struct specials *specials, uint64_t address)
 {
-    for (uint64_t age = 1; age <= MIN(session->upload_count, REMEMBERED_UPLOADS); age++) {
-        const struct upload *upload = &session->uploads[(session->upload_count - age) % REMEMBERED_UPLOADS];
-        if (upload->transfer.poison_tag && poison_word(upload->transfer.poison_tag) == word)
-            return upload;
-    }
-    return NULL;
+    void **known = table_at(&specials->uploaded_pages, page_of(address));
+    if (!*known)
+        *known = is_uploaded_to_page(specials->trial->session, page_of(address)) ? (void *)specials : specials->trial;
+    return *known == specials;
 }
 
 static tag origin_in_memory(struct specials *specials, struct writer where, uint64_t address)
@@ -97,9 +96,10 @@ static tag origin_in_memory(struct specials *specials, struct writer where, uint
     } else if (page) {
         uint32_t word;
         memcpy(&word, page + offset_in_page(address - address % sizeof word), sizeof word);
-        origin.upload = (word & poison_word(0)) == poison_word(0) ? poisoned_with(session, word) : NULL;
+        origin.upload = (word & poison_word(0)) == poison_word(0) ? upload_poisoned_with(session, word) : NULL;
         origin.stage = origin.upload ? STAGE_POISON : STAGE_LOADED;
-        origin.upload = origin.upload ? origin.upload : upload_at(session, address);
+        origin.upload =
+            origin.upload || !may_be_uploaded(specials, address) ? origin.upload : upload_at(session, address);
     } else {
         return 0;
     }
@@ -388,6 +388,7 @@ void specials_free(struct specials *specials)
     shadow_release(&specials->shadow);
     scope_release(&specials->own);
     table_release(&specials->known);
+    table_release(&specials->uploaded_pages);
     free(specials->origins.items);
     free(specials->printed.items);
     free(specials->arriving);

@@ -36,7 +36,7 @@ struct specials {
     struct scope own;
     const struct scope *scope;
     LIST(struct origin) origins;
-    struct table known;
+    struct table known, uploaded_pages;
     tag *arriving; // at each site
     LIST(tag) printed;
     struct outcome_of_call *outcomes;

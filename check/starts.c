@@ -112,8 +112,7 @@ static tag start_in_memory(struct start_tracker *tracker, const struct lane_step
         if (!reads_as(step, is_zero) && !reads_as(step, is_sentinel) &&
             !(trial->all.replay.used_atomics && accumulates && reads_as(step, is_round)))
             return 0;
-        const struct upload *upload = upload_at(trial->session, step->address);
-        if (!upload || upload->overwritten || trial->session->latest_gap > upload->transfer.event)
+        if (!is_uploaded_since_gap(trial->session, step->address))
             return 0;
     }
     tracker->addresses[step->where.site] = step->address;

@@ -24,8 +24,8 @@ struct record {
     bool washed_out;        // a later launch read its values, and stored the same as without them
     bool expected;          // the program tests for it, so it is a note, or a warning if the host is seen to read it
     uint64_t latest_event;  // the latest launch that was counted
-    uint64_t spent;         // on replaying launches only because they were handed its values
-    uint64_t charged_in;    // the latest such launch
+    uint64_t spent, charged_in; // on launches that were handed its values, and the latest of those
+    uint64_t shown, shown_in;   // the same for all launches since it was found
 };
 
 // A kernel of one module, on one architecture.
@@ -36,6 +36,7 @@ struct subject {
     uint64_t doubted_in;      // the event in which a sample disagreed with the GPU, until a whole replay settles it
     uint64_t examined_in;     // the latest event in which it was replayed
     uint64_t settled_ordinal; // the latest launch that was replayed in full, or had a finding
+    bool tests_for_overflow;  // as loss scaling does
     uint64_t spent_on_fusions;
     unsigned fresh_starts;    // launches that were replayed as the first of their shape
     struct screening changed; // the blocks whose outputs the latest finding in it changed
@@ -108,10 +109,6 @@ __attribute__((format(printf, 5, 6))) const struct trail *trail_on_host(struct s
                                                                         struct value value, const char *format, ...);
 
 // transfers.c
-// Whether the launch's arguments point into memory that holds a value worth a replay.
-bool is_handed_marks(const struct session *session, const struct launch *launch);
-// Whether it is worth a whole replay, as the first few are that pass a finding on.
-bool is_handed_fresh_marks(const struct session *session, const struct launch *launch);
 // Notes launches of which nothing is known.
 void note_skips(struct session *session);
 // Has the snapshot learn which allocations the arguments point into, which it can only do before the kernel runs.
@@ -124,12 +121,30 @@ void note_region(struct session *session, struct region region);
 // Drops the regions that hold nothing any more.
 void prune_regions(struct session *session);
 const struct region *region_at(const struct session *session, uint64_t address);
-// The latest upload that covers an address, or NULL.
-const struct upload *upload_at(const struct session *session, uint64_t address);
-// Whether nothing can have written the address since the host did.
-bool is_uploaded_since_gap(const struct session *session, uint64_t address);
 // The nearest argument that points at or before an address, or 0.
 uint64_t array_start(const struct launch *launch, uint64_t address);
 // The host can read managed and mapped memory without a call that fpwatch sees.
 void note_visible_marks(struct session *session, uint64_t base, uint64_t size);
 bool launch_points_into(const struct launch *launch, struct allocation allocation);
+
+// following.c
+// Whether following the value further can still change what the user is told.
+bool is_open(const struct trail *trail);
+bool wants_launches_for(const struct region *region);
+// Whether the launch's arguments point into memory that holds a value worth following.
+bool is_handed_marks(const struct session *session, const struct launch *launch);
+// Whether it is worth a whole replay, as the first few are that pass a finding on.
+bool is_handed_fresh_marks(const struct session *session, const struct launch *launch);
+
+// uploads.c
+// Where an address lies in a transfer's rows. False when it is in none.
+bool transfer_locate(const struct transfer *transfer, bool in_source, uint64_t address, uint64_t *row,
+                     uint64_t *column);
+void note_upload(struct session *session, const struct transfer *transfer);
+uint64_t upload_end(const struct transfer *upload);
+bool is_uploaded_to_page(const struct session *session, uint64_t page);
+// The latest upload that covers an address, or NULL.
+const struct upload *upload_at(const struct session *session, uint64_t address);
+// Whether nothing can have written the address since the host did.
+bool is_uploaded_since_gap(const struct session *session, uint64_t address);
+const struct upload *upload_poisoned_with(const struct session *session, uint32_t word);

@@ -1,13 +1,12 @@
 // What copies, frees and unfollowed launches do to marked memory, and when a marked value reaches the host.
 #include "check/state.h"
 #include "ieee/number.h"
+#include "scout/scan.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { WHOLE_FOLLOWS = 6, MAX_REGIONS = 256, MAX_SCANNED_BYTES = 1 << 26 };
-// In lane-instructions. After this, a finding's values no longer force launches to be replayed.
-static const uint64_t FOLLOWING_BUDGET = UINT64_C(1) << 33;
+enum { MAX_REGIONS = 256, MAX_SCANNED_BYTES = 1 << 26 };
 
 static bool contains(struct allocation allocation, uint64_t address)
 {
@@ -38,51 +37,6 @@ void ask_about_arguments(const struct launch *launch, struct snapshot *snapshot)
     EACH_ARGUMENT(index, launch)
         if (may_be_address(argument_at(launch, index)))
             snapshot_allocation(snapshot, argument_at(launch, index), &allocation);
-}
-
-// Whether following the value further can still change what the user is told.
-static bool is_open(const struct trail *trail)
-{
-    const struct record *record = record_of(trail);
-    return record && record->finding.severity == SEVERITY_WARNING && !record->finding.read_by.name;
-}
-
-static bool forces_replays(const struct trail *trail)
-{
-    return is_open(trail) && record_of(trail)->spent < FOLLOWING_BUDGET && !record_of(trail)->expected;
-}
-
-bool session_is_following(const struct session *session)
-{
-    LIST_EACH(region, session->regions)
-        if (is_open(region->trail))
-            return true;
-    return false;
-}
-
-bool session_wants_launches(const struct session *session)
-{
-    LIST_EACH(region, session->regions)
-        if (forces_replays(region->trail))
-            return true;
-    return false;
-}
-
-bool is_handed_fresh_marks(const struct session *session, const struct launch *launch)
-{
-    LIST_EACH(region, session->regions)
-        if (forces_replays(region->trail) && record_of(region->trail)->whole_follows < WHOLE_FOLLOWS &&
-            launch_points_into(launch, region->allocation))
-            return true;
-    return false;
-}
-
-bool is_handed_marks(const struct session *session, const struct launch *launch)
-{
-    LIST_EACH(region, session->regions)
-        if (forces_replays(region->trail) && launch_points_into(launch, region->allocation))
-            return true;
-    return false;
 }
 
 const struct region *region_at(const struct session *session, uint64_t address)
@@ -195,40 +149,13 @@ void note_skips(struct session *session)
 {
     session->latest_gap = session->latest_event + 1;
     LIST_EACH(region, session->regions)
-        region->unmarked |= is_recognisable(region) && is_open(region->trail) && !forces_replays(region->trail);
-}
-
-// Where an address lies in a transfer's rows. False when it is in none.
-static bool locate(const struct transfer *transfer, bool in_source, uint64_t address, uint64_t *row, uint64_t *column)
-{
-    uint64_t offset = address - (in_source ? transfer->source : transfer->destination);
-    uint64_t pitch = in_source ? transfer->source_pitch : transfer->destination_pitch;
-    *row = transfer->rows > 1 && pitch ? offset / pitch : 0;
-    *column = offset - *row * pitch;
-    return *row < transfer->rows && *column < transfer->size;
-}
-
-const struct upload *upload_at(const struct session *session, uint64_t address)
-{
-    uint64_t row, column;
-    for (uint64_t age = 1; age <= MIN(session->upload_count, REMEMBERED_UPLOADS); age++) {
-        const struct upload *upload = &session->uploads[(session->upload_count - age) % REMEMBERED_UPLOADS];
-        if (locate(&upload->transfer, false, address, &row, &column))
-            return upload;
-    }
-    return NULL;
-}
-
-bool is_uploaded_since_gap(const struct session *session, uint64_t address)
-{
-    const struct upload *upload = upload_at(session, address);
-    return upload && !upload->overwritten && upload->transfer.event > session->latest_gap;
+        region->unmarked |= is_recognisable(region) && is_open(region->trail) && !wants_launches_for(region);
 }
 
 static bool survives(const struct mark *mark, const void *transfer)
 {
     uint64_t row, column;
-    return !locate(transfer, false, mark->address, &row, &column);
+    return !transfer_locate(transfer, false, mark->address, &row, &column);
 }
 
 static void overwrite(struct session *session, const struct transfer *transfer)
@@ -247,7 +174,7 @@ static void copy_marks(struct session *session, const struct transfer *transfer)
     const struct trail *from = NULL, *to = NULL;
     uint64_t row, column;
     MARKS_EACH(mark, session->marks) {
-        if (!locate(transfer, true, mark->address, &row, &column))
+        if (!transfer_locate(transfer, true, mark->address, &row, &column))
             continue;
         if (mark->trail != from)
             to = trail_on_host(session, from = mark->trail, transfer, mark->gpu, "copied by %s", transfer->call.name);
@@ -270,6 +197,14 @@ static void copy_marks(struct session *session, const struct transfer *transfer)
     free(copies.items);
 }
 
+// A pool holds arrays of any type, and the low half of a float may have any bits.
+static bool may_be_low_half(const uint8_t *page, uint64_t address, const struct transfer *transfer)
+{
+    uint64_t first = MAX(address - address % SCAN_NEIGHBOURHOOD, transfer->source),
+             end = MIN(first - first % SCAN_NEIGHBOURHOOD + SCAN_NEIGHBOURHOOD, transfer->source + transfer->size);
+    return address % sizeof(float) == 0 && !scan_finds_halves(page + offset_in_page(first), end - first);
+}
+
 static void scan_unmarked(struct session *session, const struct transfer *transfer, struct snapshot *snapshot,
                           const struct region *region)
 {
@@ -283,7 +218,11 @@ static void scan_unmarked(struct session *session, const struct transfer *transf
         if (!page)
             return;
         memcpy(&bits, page + offset_in_page(address), size);
-        if (number_classify(region->type, bits) < wanted)
+        struct value found = {region->type, bits};
+        if (number_classify(region->type, bits) < wanted ||
+            (bits != region->trail->step.value.bits && !scan_has_pattern(found)) ||
+            (size == sizeof(uint16_t) && transfer->size % sizeof(float) == 0 &&
+             may_be_low_half(page, address, transfer)))
             continue;
         // Memory that has been reused since may hold a NaN whose source is known to be another.
         const struct mark *mark = marks_at(&session->marks, address + size - 1);
@@ -300,7 +239,7 @@ static bool download(struct session *session, const struct transfer *transfer, s
     bool began = false, readable = false;
     uint64_t row, column;
     MARKS_EACH(mark, session->marks) {
-        if (mark->slight || !is_open(mark->trail) || !locate(transfer, true, mark->address, &row, &column))
+        if (mark->slight || !is_open(mark->trail) || !transfer_locate(transfer, true, mark->address, &row, &column))
             continue;
         readable = began ? readable : snapshot && !snapshot_begin(snapshot);
         began = true;
@@ -333,11 +272,8 @@ struct handling session_transfer(struct session *session, const struct transfer 
 {
     struct handling handling = {0};
     session->latest_event = transfer->event;
-    if (transfer->kind == TRANSFER_UPLOAD || transfer->kind == TRANSFER_FILL || transfer->poison_tag) {
-        struct upload *upload = &session->uploads[session->upload_count++ % REMEMBERED_UPLOADS];
-        *upload = (struct upload){*transfer, false};
-        upload->transfer.call = session_call(session, transfer->call);
-    }
+    if (transfer->kind == TRANSFER_UPLOAD || transfer->kind == TRANSFER_FILL || transfer->poison_tag)
+        note_upload(session, transfer);
     if (transfer->kind != TRANSFER_DOWNLOAD)
         marks_keep(&session->starts, survives, transfer);
     if (!session->regions.count)

@@ -67,18 +67,24 @@ static uint64_t *choose_blocks(const struct trial *trial, uint64_t wanted)
         blocks[count] = screening->blocks[count] % launch_block_count(trial->launch);
     for (unsigned pass = 0; pass < 2; pass++)
         LIST_EACH(flagged, all->replay.flagged)
-            if (count < wanted && ((flagged->events & ~(unsigned)(EVENT_SPECIAL | EVENT_SIGNED_ZEROS)) == 0) == pass)
+            if (count < wanted && only_met_specials(flagged) == pass)
                 blocks[count++] = flagged->block;
     for (uint64_t i = 0, rest = wanted - count; i < rest; i++)
         blocks[count++] = block_in(all, i + 1 < rest || !i ? i : all->count - 1);
     return blocks;
 }
 
+uint64_t trial_reach(const struct trial *trial, enum reach reach)
+{
+    bool brief = reach == REACH_GLANCE ? trial->familiar : trial->routine;
+    unsigned divisor = in_flood(trial->launch) ? FLOOD_DIVISOR : brief ? ROUTINE_DIVISOR : 1;
+    return reach == REACH_ALL ? UINT64_MAX : reach_budgets[reach] / divisor;
+}
+
 const struct scope *trial_scope(struct trial *trial, enum reach reach)
 {
     const struct scope *all = &trial->all;
-    bool brief = reach == REACH_GLANCE ? trial->familiar : trial->routine;
-    uint64_t affordable = reach == REACH_ALL ? UINT64_MAX : reach_budgets[reach] / (brief ? ROUTINE_DIVISOR : 1);
+    uint64_t affordable = trial_reach(trial, reach);
     if (all->replay.cost <= affordable || all->count == 1)
         return all;
     struct scope *scope = &trial->narrow[reach];
@@ -101,7 +107,7 @@ bool trial_observe(struct trial *trial, const struct scope *scope, struct observ
     struct replay replay;
     struct replay_request request = trial_request(trial, scope);
     request.observer = observer;
-    observer->steps_left = MIN(observer->steps_left, MAX_TRACKED_STEPS);
+    observer->steps_left = MIN(observer->steps_left, MAX_TRACKED_STEPS / (in_flood(trial->launch) ? FLOOD_DIVISOR : 1));
     replay_run(&request, &replay);
     bool finished = !replay.ending;
     if (!finished)

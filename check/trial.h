@@ -45,11 +45,15 @@ struct trial {
 };
 
 // How much less the searches cost in a routine launch.
-enum { ROUTINE_DIVISOR = 32 };
+enum { ROUTINE_DIVISOR = 32, FLOOD_DIVISOR = 256 };
+// In lane-instructions, for one replay of a launch.
+enum { COSTLY_TO_FOLLOW = 1 << 24 };
 // The most lanes that one tracked replay is shown.
 static const uint64_t MAX_TRACKED_STEPS = UINT64_C(1) << 28;
 
 struct replay_request trial_request(const struct trial *trial, const struct scope *scope);
+// What the blocks of such a scope may cost.
+uint64_t trial_reach(const struct trial *trial, enum reach reach);
 const struct scope *trial_scope(struct trial *trial, enum reach reach);
 // Replays these blocks, which the scope now owns, in any order and with repeats.
 void scope_replay(const struct trial *trial, struct scope *scope, uint64_t *blocks, uint64_t count, uint64_t budget);
@@ -91,6 +95,20 @@ static inline bool in_routine(const struct kernel *kernel, uint32_t site)
 {
     return kernel->sites.items[site].routine;
 }
+
+static inline bool only_met_specials(const struct flagged_block *block)
+{
+    return !(block->events & ~(unsigned)(EVENT_SPECIAL | EVENT_SIGNED_ZEROS));
+}
+
+// Whether it is handed NaNs or infinities that have spread too far to be followed one by one.
+static inline bool in_flood(const struct launch *launch)
+{
+    return launch->screening.economy == ECONOMY_FLOOD;
+}
+
+// following.c: after each launch, for the findings that are being followed.
+void charge_findings(const struct trial *trial);
 
 // choice.c
 // Chooses the blocks and replays them, before the kernel runs. NULL, or why the launch stays unchecked.

@@ -97,8 +97,10 @@ static void take_unload(struct engine *engine, uint64_t id)
     recorder_add(engine->recorder, (struct record){.type = RECORD_UNLOAD, .module.id = id}, (struct handling){0});
 }
 
-static enum economy economy_of(const struct engine *engine)
+static enum economy economy_of(const struct engine *engine, const struct launch *launch)
 {
+    if (session_is_flooded(engine->session, launch))
+        return ECONOMY_FLOOD;
     if (engine->options.overhead)
         return ECONOMY_OVERHEAD;
     return session_is_overdrawn(engine->session) ? ECONOMY_ALLOWANCE : ECONOMY_NONE;
@@ -121,11 +123,12 @@ static struct launch unpack_launch(struct engine *engine, const struct wire_laun
                             .clustered = shape->clustered,
                             .parameters = parameters,
                             .parameters_size = message->parameters_size,
-                            .screening = {.economy = economy_of(engine), .after_skips = message->after_skips},
+                            .screening = {.after_skips = message->after_skips},
                             .obstacle = problem_texts[shape->obstacle % PROBLEM_COUNT],
                             .call = callsites_find(engine->callsites, &message->call, *name)};
     memcpy(launch.grid, shape->grid, sizeof launch.grid);
     memcpy(launch.block, shape->block, sizeof launch.block);
+    launch.screening.economy = economy_of(engine, &launch);
     if (!launch.obstacle)
         launch.obstacle = launch_shape_problem(&launch);
     return launch;

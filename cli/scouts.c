@@ -146,12 +146,14 @@ uint64_t scouts_after(struct scouts *scouts, const struct launch *launch, const 
     struct loaded *loaded = table_get(&scouts->loaded, screening->scout);
     if (!loaded)
         return UINT64_MAX;
-    bool guilty = handling.found && launch->screening.count && loaded->guilty_replays++ < MAX_GUILTY_REPLAYS;
+    bool wanted = handling.listens || (handling.found && launch->screening.economy != ECONOMY_FLOOD);
+    bool guilty = wanted && launch->screening.count && loaded->guilty_replays++ < MAX_GUILTY_REPLAYS;
     uint64_t quiet = UINT64_MAX;
     uint32_t muted[SCOUT_WORDS] = {0};
     for (unsigned i = 0; i < SCOUT_FLAGS; i++) {
         struct flag_history *flag = &loaded->flags[i];
-        if (screening->blocks[i] && is_nominated(&launch->screening, screening->blocks[i] - 1))
+        if (screening->blocks[i] && !(guilty && handling.listens) &&
+            is_nominated(&launch->screening, screening->blocks[i] - 1))
             back_off(flag, launch->ordinal, guilty);
         if (flag->muted_until <= launch->ordinal)
             continue;

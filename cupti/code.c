@@ -165,8 +165,14 @@ static void forget(const void *handle)
 static void remember(const void *handle, CUlibrary library, struct piece *pieces)
 {
     pthread_mutex_lock(&lock);
+    struct record *record = find(handle);
+    // Libraries ask for the same function before every launch.
+    if (library && record && record->library == library) {
+        pthread_mutex_unlock(&lock);
+        return;
+    }
     forget(handle);
-    struct record *record = malloc(sizeof *record);
+    record = malloc(sizeof *record);
     if (record)
         *record = (struct record){handle, library, ++record_count, pieces, false};
     if (!record || !tsearch(record, &records, compare_records)) {

@@ -20,7 +20,7 @@ static bool is_worth_describing(const struct transfer *transfer)
 static void report(const struct call *call, struct transfer transfer)
 {
     CUstream stream = call_stream(call);
-    bool following = engine_wants_downloads();
+    bool following = transfer.kind == TRANSFER_DOWNLOAD ? engine_wants_downloads() : engine_wants_launches();
     // A captured call only adds a node to a graph.
     if (!transfer.size || !transfer.rows || (transfer.kind == TRANSFER_DOWNLOAD && !following) ||
         stream_is_capturing(stream))

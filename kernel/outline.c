@@ -2,6 +2,19 @@
 
 #include <string.h>
 
+// A matrix product that replay does not know may be all the arithmetic there is. Machine code does not name f16 inputs.
+static uint64_t types_of_product(const char *name)
+{
+    uint64_t types = 0;
+    if (strcasestr(name, ".f32"))
+        types |= UINT64_C(1) << TYPE_F32;
+    if (strcasestr(name, ".bf16"))
+        types |= UINT64_C(1) << TYPE_BF16;
+    else if (strcasestr(name, ".f16") || (strstr(name, "HGMMA") && !strstr(name, ".TF32")))
+        types |= UINT64_C(1) << TYPE_F16;
+    return types;
+}
+
 void outline_add(struct outline *outline, const struct kernel *kernel, size_t site)
 {
     const struct instruction *instruction = &kernel->code.items[site];
@@ -9,10 +22,8 @@ void outline_add(struct outline *outline, const struct kernel *kernel, size_t si
     bool moves = op == OP_MOVE || op == OP_SELECT || op == OP_STORE;
     if (!moves && op != OP_LOAD)
         outline->types |= UINT64_C(1) << instruction->type;
-    // A matrix product that replay does not know may be all the arithmetic there is. Its name has the type of its sums.
-    const char *product = op == OP_STOP ? strcasestr(kernel->sites.items[site].text, "mma") : NULL;
-    if (product && (strcasestr(product, ".f32") || strcasestr(product, ".f16")))
-        outline->types |= UINT64_C(1) << (strcasestr(product, ".f32") ? TYPE_F32 : TYPE_F16);
+    if (op == OP_STOP && strcasestr(kernel->sites.items[site].text, "mma"))
+        outline->types |= types_of_product(kernel->sites.items[site].text);
     bool passes =
         (moves || op == OP_ATOMIC || op == OP_MINIMUM || op == OP_MAXIMUM) && !kernel->sites.items[site].routine;
     uint64_t bits;

@@ -1,5 +1,7 @@
 #include "scout/scan.h"
 
+#include "ieee/format.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,7 +11,7 @@
 enum { TAGS = 1 << 19 };
 // The low half of a float is as good as random, and often matches a 16-bit pattern. So such a match counts only among
 // words whose halves are of about one size. Those of floats are with a chance of 0.3.
-enum { NEIGHBOURHOOD = 256, ALIKE_WITHIN = 0x1400, FEWEST_ALIKE = 8, ALIKE_FOR_EACH_UNLIKE = 4 };
+enum { ALIKE_WITHIN = 0x1400, FEWEST_ALIKE = 8, ALIKE_FOR_EACH_UNLIKE = 4 };
 
 const struct value scan_patterns[SCAN_PATTERN_COUNT] = {
 #define X(type, class, bits) {TYPE_##type, bits},
@@ -84,8 +86,30 @@ static void write_neighbourhood(FILE *out)
             "add.u64 %%x, %%x, 4;\nsetp.lt.u64 %%p, %%x, %%y;\n@%%p bra neighbour;\n"
             "max.u32 %%unlike, %%unlike, %d;\nsetp.lt.u32 %%p, %%alike, %%unlike;\n@%%p and.b32 %%hits, %%hits, %u;\n"
             "believed:\n",
-            halves, NEIGHBOURHOOD, NEIGHBOURHOOD, ALIKE_WITHIN, ALIKE_WITHIN, ALIKE_FOR_EACH_UNLIKE, FEWEST_ALIKE,
-            ~halves);
+            halves, SCAN_NEIGHBOURHOOD, SCAN_NEIGHBOURHOOD, ALIKE_WITHIN, ALIKE_WITHIN, ALIKE_FOR_EACH_UNLIKE,
+            FEWEST_ALIKE, ~halves);
+}
+
+bool scan_finds_halves(const uint8_t *bytes, size_t size)
+{
+    unsigned alike = 0, unlike = 0;
+    for (size_t at = 0; at + sizeof(uint32_t) <= size; at += sizeof(uint32_t)) {
+        uint16_t halves[2];
+        memcpy(halves, bytes + at, sizeof halves);
+        int low = MIN(halves[0] & INT16_MAX, halves[1] & INT16_MAX),
+            high = MAX(halves[0] & INT16_MAX, halves[1] & INT16_MAX);
+        alike += low && high - low < ALIKE_WITHIN;
+        unlike += low && high < (int)format_beyond(TYPE_F16) && high - low >= ALIKE_WITHIN;
+    }
+    return alike >= MAX(ALIKE_FOR_EACH_UNLIKE * unlike, FEWEST_ALIKE);
+}
+
+bool scan_has_pattern(struct value value)
+{
+    for (unsigned i = 0; i < SCAN_PATTERN_COUNT; i++)
+        if (scan_patterns[i].type == value.type && scan_patterns[i].bits == value.bits)
+            return true;
+    return false;
 }
 
 // Before the launch a match is tagged. After it, the first untagged match of each pattern is the answer.

@@ -29,14 +29,14 @@ embedding, encoder, head = model = torch.nn.ModuleList(
 optimiser = torch.optim.AdamW(model.parameters(), 1e-4)
 scaler = torch.amp.GradScaler(init_scale=2.0**30, growth_interval=40, enabled=options.scaled)
 batches = torch.randint(WORDS, (16, BATCH, LENGTH)).cuda()
-positive, top, bottom = (torch.ones(LENGTH, WIDTH).cuda() for _ in range(3))
+positive, top, bottom, least = (torch.ones(LENGTH, WIDTH).cuda() for _ in range(4))
 left, right = (torch.full((WIDTH, WIDTH), 0.01).half().cuda() for _ in range(2))
 right[5, 7] = 100
 
 
 def loss_of(words: torch.Tensor) -> torch.Tensor:
     shift = torch.log(positive)  # <- log
-    gain = torch.fmax(top / bottom, shift)  # <- fmax
+    gain = torch.fmax(top / bottom, least)  # <- fmax
     product = left @ right  # <- overflow
     with torch.autocast("cuda", torch.float16 if options.scaled else torch.bfloat16):
         scores = head(encoder(embedding(words) * gain + shift + product[:LENGTH]))

@@ -7,15 +7,18 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 TRAIN = Path(__file__).resolve().with_name("train.py")
-PLANTS = {"log": "nan-born", "fmax": "nan-dropped", "overflow": "inf-born"}
+PLANTS = {"log": ["nan-born"], "fmax": ["nan-dropped"], "overflow": ["inf-born", "nan-born"]}
+MODES = "eager", "compiled"
 
 
 @dataclass
@@ -55,26 +58,34 @@ def compare(build: Path, mode: str) -> bool:
 
 
 def finds(build: Path, mode: str, plant: str) -> bool:
-    line = next(number for number, text in enumerate(TRAIN.read_text().splitlines(), 1) if text.endswith(f"<- {plant}"))
+    lines = TRAIN.read_text().splitlines()
+    # A compiled function is launched as a whole.
+    wanted = next(n for n, text in enumerate(lines, 1) if (f"<- {plant}" if mode == "eager" else "def loss_of") in text)
+    run = train(build, mode, f"--plant={plant}")
+    # A chain takes the kind and line of its last step, and an infinity soon becomes a NaN.
     found = [
-        (each["kind"], each["launched_by"]["range"], each["line"])
-        for each in train(build, mode, f"--plant={plant}").loud
+        (each["launched_by"]["range"], each["path"][0]["line"], each["kind"], each["severity"]) for each in run.loud
     ]
-    print(f"  {plant}, planted at line {line}: {found}", flush=True)
-    # A compiled function is launched as a whole, from the line that calls it.
-    return [each[:2] for each in found] == [(PLANTS[plant], "step 200")] and (mode != "eager" or found[0][2] == line)
+    print(f"{mode}, {plant} at line {wanted}: {found}, {run.seconds:.0f} s", flush=True)
+    return len(found) == 1 and found[0][:2] == ("step 200", wanted) and found[0][2] in PLANTS[plant]
+
+
+def tolerates_scaling(build: Path) -> bool:
+    run = train(build, "eager", "--scaled")
+    overflows = sum(finding["kind"].endswith("-born") for finding in run.report["findings"])
+    print(f"loss scaling: {len(run.loud)} errors and warnings of {overflows} births, {run.seconds:.0f} s", flush=True)
+    return overflows > 0 and not run.loud
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=lambda path: Path(path).resolve())
     build = parser.parse_args().build
-    passed = []
-    for mode in "eager", "compiled":
-        passed += [compare(build, mode), *(finds(build, mode, plant) for plant in PLANTS)]
-    scaled = train(build, "eager", "--scaled").loud
-    print(f"loss scaling: {len(scaled)} errors and warnings")
-    return int(not all(passed) or bool(scaled))
+    passed = [compare(build, mode) for mode in MODES]
+    with ThreadPoolExecutor(max(len(os.sched_getaffinity(0)) // 4, 1)) as pool:
+        untimed = [pool.submit(tolerates_scaling, build)]
+        untimed += [pool.submit(finds, build, mode, plant) for mode in MODES for plant in PLANTS]
+    return int(not all([*passed, *(each.result() for each in untimed)]))
 
 
 if __name__ == "__main__":

@@ -11,6 +11,8 @@ enum { ARRAYS = 5, THREADS = 32 };
 
 static const char ROOT_OF_NEGATIVE[] = "mov.b32 %f0, %x; sub.f32 %f0, %f0, 1.0; sqrt.rn.f32 %f0, %f0; mov.b32 %y, %f0;";
 static const char FILL_WITH_NAN[] = "mov.b32 %y, 0x7fffffff;";
+static const char HALF_OVERFLOW[] = "{ .reg .b16 %h; cvt.rn.f16.f32 %h, 1e9; mov.b32 %y, {%h, %h}; }";
+static const char COPY[] = "mov.b32 %y, %x;";
 static const char UNKNOWN[] = "wgmma.fence.sync.aligned;";
 
 static struct session *session;
@@ -57,6 +59,8 @@ static void launch(const char *body, unsigned from, unsigned to)
     memcpy(arrays[to], run->replay.ending ? (void *)arrays[from] : output, THREADS * sizeof(float));
     show_pool(host->snapshot, snapshot_put_after);
     snapshot_put_outcome(host->snapshot, (struct outcome){0});
+    host->launch.screening.done = true;
+    host->launch.screening.economy = session_is_flooded(session, &host->launch) ? ECONOMY_FLOOD : ECONOMY_NONE;
     session_launch(session, &host->launch, host->snapshot);
 }
 
@@ -108,6 +112,34 @@ Test(pool, the_programs_own_nan_in_reused_memory_is_not_the_old_one)
     transfer(TRANSFER_UPLOAD, 3);
     transfer(TRANSFER_DOWNLOAD, 3);
     cr_expect_eq(only_finding()->severity, SEVERITY_WARNING);
+}
+
+Test(pool, bits_that_only_look_like_the_lost_value_do_not_reach_the_host)
+{
+    launch(HALF_OVERFLOW, 1, 2);
+    launch(UNKNOWN, 2, 4);
+    for (unsigned i = 0; i < THREADS; i++)
+        arrays[3][i] = 1 + (float)(i * i * 7919 % 65536) * 0x1p-23F;
+    memcpy(&arrays[3][5], &(uint32_t){0x3f807c00}, sizeof(float));
+    memcpy(&arrays[3][6], &(int32_t){-1}, sizeof(float));
+    transfer(TRANSFER_DOWNLOAD, 3);
+    cr_assert_eq(session_results(session)->findings.items[0]->severity, SEVERITY_WARNING);
+    transfer(TRANSFER_DOWNLOAD, 4);
+    cr_expect_eq(only_finding()->severity, SEVERITY_ERROR);
+}
+
+Test(pool, a_flood_is_not_replayed_but_still_reaches_the_host)
+{
+    enum { PASSES = 700 };
+    session = session_create((struct session_options){.threads = 1});
+    launch(ROOT_OF_NEGATIVE, 1, 2);
+    for (unsigned pass = 0; pass < PASSES; pass++)
+        launch(COPY, 2, 3);
+    launch(COPY, 3, 4);
+    transfer(TRANSFER_DOWNLOAD, 4);
+    cr_expect_eq(only_finding()->severity, SEVERITY_ERROR);
+    uint64_t replayed = session_results(session)->kernels.items[0]->verdicts[VERDICT_EXACT];
+    cr_expect(replayed > 8 && replayed < PASSES, "%lu", replayed);
 }
 
 static void expect_note_on_tf32(const char *body)
