@@ -7,11 +7,13 @@
 
 // Kernels that have been watched before get this share of the budget, and a new one may overdraw it a little.
 enum { OLD_KERNELS_PERCENT = 75, OVERDRAFT_NANOSECONDS = 30000000 };
-// What the callbacks of a launch cost when it is only counted (0.8 us on a Xeon), and how many are timed together.
-enum { COUNTING_NANOSECONDS = 800, TIMED_LAUNCHES = 2048 };
+// CUPTI's own part of a launch's callbacks cannot be timed. Counting may take so much of the budget before a blind
+// spell cuts it down, and is judged over so many launches.
+enum { CALLBACK_NANOSECONDS = 400, COUNTING_PERCENT = 70, BLIND_COUNTING_PERCENT = 20, TIMED_LAUNCHES = 2048 };
+static const uint64_t LONGEST_SPELL = 900000000;
 
 static atomic_int pauses;
-static _Atomic uint64_t launches, first_launch;
+static _Atomic uint64_t launches, first_launch, counting;
 static _Atomic int64_t spent;
 static _Thread_local uint64_t tab_opened;
 
@@ -38,15 +40,17 @@ static bool is_affordable(bool watched_before)
     return used <= (watched_before ? allowed / 100 * OLD_KERNELS_PERCENT : allowed + OVERDRAFT_NANOSECONDS);
 }
 
-// Whether counting alone takes half the budget. A spell then cuts that to a quarter. A window needs true numbers.
+// A launch window needs true numbers.
 static bool begins_blind_spell(void)
 {
     static _Atomic uint64_t refused, timed_since;
     if (++refused % TIMED_LAUNCHES)
         return false;
-    uint64_t now = nanoseconds(), since = atomic_exchange(&timed_since, now),
-             spell = 4 * (uint64_t)TIMED_LAUNCHES * COUNTING_NANOSECONDS * 100 / watch_options.overhead;
-    if (now > since + spell / 2 || watch_options.launches[1] != ULLONG_MAX || !go_blind(spell))
+    uint64_t now = nanoseconds(), since = atomic_exchange(&timed_since, now);
+    uint64_t time_to_afford = atomic_exchange(&counting, 0) * 100 / watch_options.overhead * 100,
+             spell = time_to_afford / BLIND_COUNTING_PERCENT;
+    if (now > since + time_to_afford / COUNTING_PERCENT || watch_options.launches[1] != ULLONG_MAX ||
+        !go_blind(spell = spell < LONGEST_SPELL ? spell : LONGEST_SPELL))
         return false;
     timed_since = now + spell;
     return true;
@@ -56,7 +60,6 @@ enum problem budget_admit(const struct known_kernel *kernel, enum problem obstac
 {
     uint64_t number = ++launches;
     bool watched = kernel->history->watched;
-    budget_charge(COUNTING_NANOSECONDS);
     if (obstacle)
         return obstacle == PROBLEM_BUDGET && begins_blind_spell() ? PROBLEM_UNCOUNTED : obstacle;
     if (pauses > 0)
@@ -97,6 +100,12 @@ bool budget_is_spent(void)
 void budget_charge(uint64_t time)
 {
     spent += tab_opened ? 0 : (int64_t)time;
+}
+
+void budget_charge_launch(uint64_t time, bool only_counted)
+{
+    budget_charge(time + CALLBACK_NANOSECONDS);
+    counting += only_counted ? time + CALLBACK_NANOSECONDS : 0;
 }
 
 void budget_refund(uint64_t time)

@@ -14,4 +14,5 @@ void budget_close_tab(void);
 bool budget_is_spent(void);
 // Time by which fpwatch held the program up, and the part of it that the GPU spent on the program's own work.
 void budget_charge(uint64_t time);
+void budget_charge_launch(uint64_t time, bool only_counted);
 void budget_refund(uint64_t time);

@@ -129,6 +129,7 @@ static struct watched_launch *this_threads_launch(void)
 
 void launch_begin(const struct call *call, const struct attempt *attempt)
 {
+    uint64_t start = watch_options.overhead ? nanoseconds() : 0;
     struct watched_launch *watched = this_threads_launch();
     // A captured launch only adds a node to a graph.
     if (!watched || stream_is_capturing(attempt->stream))
@@ -146,7 +147,6 @@ void launch_begin(const struct call *call, const struct attempt *attempt)
     launch->screening.scout = launch->shape.obstacle ? 0 : kernel->scout;
     watched->scouted =
         (struct scouted_launch){kernel, attempt->stream, &launch->shape, watched->parameters, launch->parameters_size};
-    uint64_t start = watch_options.overhead && !launch->shape.obstacle ? nanoseconds() : 0;
     bool flagged = false;
     if (launch->screening.scout) {
         // This thread may wait for a kernel that waits for another thread, which may be waiting to take its turn.
@@ -156,7 +156,7 @@ void launch_begin(const struct call *call, const struct attempt *attempt)
     }
     watched->awaited = !try_to_skip(launch, flagged) && show(call, watched);
     if (start)
-        budget_charge(nanoseconds() - start);
+        budget_charge_launch(nanoseconds() - start, launch->shape.obstacle);
 }
 
 void launch_count(const struct call *call, CUfunction function, CUstream stream, enum problem reason)
