@@ -6,4 +6,5 @@ $(BUILD)/bench-gpu: bench/gpu/programs.cu
 	$(NVCC) -arch=$(FAULT_ARCHITECTURE) -O2 -lineinfo $< -o $@
 
 bench-training: all
+	python3 bench/gpu/first_step.py $(BUILD)
 	python3 bench/gpu/training.py $(BUILD)

@@ -204,6 +204,19 @@ bool snapshot_allocation(struct snapshot *snapshot, uint64_t address, struct all
     return find_page(snapshot, address & -(uint64_t)PAGE_BYTES) && known_allocation(snapshot, address, allocation);
 }
 
+bool snapshot_probe(struct snapshot *snapshot, uint64_t address, struct allocation *allocation)
+{
+    const uint8_t *bytes;
+    if (can_fetch(snapshot) && !known_allocation(snapshot, address, allocation))
+        snapshot->source->fetch(snapshot->source->context, snapshot, address, 0, &bytes);
+    return known_allocation(snapshot, address, allocation);
+}
+
+void snapshot_prefetch(struct snapshot *snapshot, uint64_t page)
+{
+    find_page(snapshot, page);
+}
+
 uint64_t snapshot_symbol(struct snapshot *snapshot, const char *name)
 {
     uint64_t address = 0;

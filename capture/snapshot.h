@@ -23,6 +23,11 @@ const uint8_t *snapshot_before(struct snapshot *snapshot, uint64_t page);
 // The allocation that holds an address. Always known for addresses on a page that snapshot_before() has given, and
 // for those that were asked about before snapshot_run(). Several threads may call this at once.
 bool snapshot_allocation(struct snapshot *snapshot, uint64_t address, struct allocation *allocation);
+// Fetches a page that may be asked for once the kernel has run. Only if it is does a capture hold it.
+void snapshot_prefetch(struct snapshot *snapshot, uint64_t page);
+// Finds an allocation without fetching the page, which is slow for a word that only looks like an address. For one
+// thread.
+bool snapshot_probe(struct snapshot *snapshot, uint64_t address, struct allocation *allocation);
 
 // The address of a global or constant variable of the launch's module; 0 when the driver does not tell.
 uint64_t snapshot_symbol(struct snapshot *snapshot, const char *name);

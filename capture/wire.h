@@ -150,6 +150,7 @@ struct wire_transfer {
 enum request_type {
     REQUEST_BEGIN,   // -> problem
     REQUEST_FETCH,   // `size` pages at `address` -> `size` pages in the window, `value` allocations
+                     // With no pages, only the allocation at the address.
     REQUEST_SYMBOL,  // a name in the window -> `value`
     REQUEST_SCOUT,   // loads and runs the struct wire_scout in the window -> there, a struct wire_screening
     REQUEST_RUN,     // -> problem, `size` printed bytes in the window, and in `value` whether those are known

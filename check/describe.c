@@ -129,5 +129,8 @@ const char *show_thread(struct trial *trial, struct writer where)
 
 enum fault fault_at(const struct trial *trial, uint32_t site)
 {
-    return trial->kernel->sites.items[site].location.in_library ? FAULT_LIBRARY : FAULT_PROGRAM;
+    // torch.compile writes its kernels from the program's own lines.
+    struct location location = trial->kernel->sites.items[site].location;
+    return location.in_library && !(location.file && strstr(location.file, "torchinductor")) ? FAULT_LIBRARY
+                                                                                             : FAULT_PROGRAM;
 }

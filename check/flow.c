@@ -165,7 +165,7 @@ static bool is_left_alone(const struct mark *mark, const void *trial)
 
 static bool stores_into(const struct memory *written, const struct transfer *upload)
 {
-    uint64_t end = upload_end(upload);
+    uint64_t end = destination_end(upload);
     TABLE_EACH(entry, written->pages)
         for (uint64_t at = MAX(entry->key, upload->destination); at < MIN(entry->key + PAGE_BYTES, end); at++)
             if (page_is_written(entry->value, offset_in_page(at)))

@@ -34,21 +34,25 @@ const struct mark *marks_at(const struct marks *marks, uint64_t address)
     return slot ? &page->marks.items[slot - 1] : NULL;
 }
 
-void marks_keep(struct marks *marks, bool (*keeps)(const struct mark *, const void *), const void *context)
+static void sift(struct marked_page *page, bool (*keeps)(const struct mark *, const void *), const void *context)
+{
+    size_t count = 0;
+    LIST_EACH(mark, page->marks)
+        if (keeps(mark, context))
+            page->marks.items[count++] = *mark;
+    if (count == page->marks.count)
+        return;
+    memset(page->slots, 0, sizeof page->slots);
+    for (page->marks.count = 0; page->marks.count < count; page->marks.count++)
+        cover(page, page->marks.count);
+}
+
+static void drop_empty_pages(struct marks *marks)
 {
     struct table remaining = {0};
     TABLE_EACH(entry, marks->pages) {
         struct marked_page *page = entry->value;
-        size_t count = 0;
-        LIST_EACH(mark, page->marks)
-            if (keeps(mark, context))
-                page->marks.items[count++] = *mark;
-        if (count != page->marks.count) {
-            memset(page->slots, 0, sizeof page->slots);
-            for (page->marks.count = 0; page->marks.count < count; page->marks.count++)
-                cover(page, page->marks.count);
-        }
-        if (count) {
+        if (page->marks.count) {
             *table_at(&remaining, entry->key) = page;
             continue;
         }
@@ -57,6 +61,25 @@ void marks_keep(struct marks *marks, bool (*keeps)(const struct mark *, const vo
     }
     table_release(&marks->pages);
     marks->pages = remaining;
+}
+
+void marks_keep_near(struct marks *marks, uint64_t first, uint64_t end,
+                     bool (*keeps)(const struct mark *, const void *), const void *context)
+{
+    bool emptied = false;
+    TABLE_EACH(entry, marks->pages) {
+        if (!page_overlaps(entry->key, first, end))
+            continue;
+        sift(entry->value, keeps, context);
+        emptied |= !((struct marked_page *)entry->value)->marks.count;
+    }
+    if (emptied)
+        drop_empty_pages(marks);
+}
+
+void marks_keep(struct marks *marks, bool (*keeps)(const struct mark *, const void *), const void *context)
+{
+    marks_keep_near(marks, 0, UINT64_MAX, keeps, context);
 }
 
 void marks_release(struct marks *marks)

@@ -41,11 +41,25 @@ struct marks {
     TABLE_EACH(mark##_entry, (set).pages) \
         LIST_EACH(mark, ((struct marked_page *)mark##_entry->value)->marks)
 
+// At least those in [first, end).
+#define MARKS_NEAR(mark, set, first, end) \
+    TABLE_EACH(mark##_entry, (set).pages) \
+        if (page_overlaps(mark##_entry->key, first, end)) \
+            LIST_EACH(mark, ((struct marked_page *)mark##_entry->value)->marks)
+
+static inline bool page_overlaps(uint64_t page, uint64_t first, uint64_t end)
+{
+    return page < end && first < page + PAGE_BYTES;
+}
+
 // Replaces the mark at the same address.
 void marks_add(struct marks *marks, struct mark mark);
 // The mark that covers a byte, or NULL.
 const struct mark *marks_at(const struct marks *marks, uint64_t address);
 void marks_keep(struct marks *marks, bool (*keeps)(const struct mark *mark, const void *context), const void *context);
+// Asks only about those near [first, end), and keeps the others.
+void marks_keep_near(struct marks *marks, uint64_t first, uint64_t end,
+                     bool (*keeps)(const struct mark *mark, const void *context), const void *context);
 void marks_release(struct marks *marks);
 // Whether a page's bytes, which may be NULL, hold the mark's bits.
 bool mark_holds(const struct mark *mark, const uint8_t *page);

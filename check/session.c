@@ -118,6 +118,8 @@ static bool is_chosen(struct subject *subject, const struct launch *launch, uint
 
 static const char *not_chosen(struct session *session, const struct launch *launch)
 {
+    if (in_flood(launch))
+        return "it was handed more NaNs or infinities than can be followed one by one";
     char text[512];
     const char *lack = launch->screening.lack;
     snprintf(text, sizeof text, "not among the launches chosen for replay%s%s; replay=all takes every launch",
@@ -165,7 +167,7 @@ static const char *examine(struct trial *trial)
     if (reason)
         return reason;
     trial->session->examined++;
-    ask_about_arguments(trial->launch, trial->snapshot);
+    ask_about_arguments(trial->launch, trial->snapshot, true);
     reason = replay_first(trial);
     if (reason) {
         if (trial->all.replay.ending == ENDING_NO_MEMORY)
@@ -246,7 +248,7 @@ struct handling session_launch(struct session *session, const struct launch *lau
     // What a flood can get into is worth knowing without a replay.
     if (!handling.examined && trial.handed_marks && in_flood(launch) && !launch->obstacle &&
         !snapshot_begin(snapshot)) {
-        ask_about_arguments(launch, snapshot);
+        ask_about_arguments(launch, snapshot, false);
         handling.examined = true;
     }
     if (reason || !trial.whole)

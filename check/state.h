@@ -112,7 +112,7 @@ __attribute__((format(printf, 5, 6))) const struct trail *trail_on_host(struct s
 // Notes launches of which nothing is known.
 void note_skips(struct session *session);
 // Has the snapshot learn which allocations the arguments point into, which it can only do before the kernel runs.
-void ask_about_arguments(const struct launch *launch, struct snapshot *snapshot);
+void ask_about_arguments(const struct launch *launch, struct snapshot *snapshot, bool with_pages);
 // Notes a launch whose stores were not all seen. The snapshot may be NULL, and the reason is NULL for a sampled launch.
 void note_gap(struct session *session, const struct launch *launch, struct snapshot *snapshot, const char *reason);
 // Only a NaN or an infinity can be recognised again after a gap.
@@ -141,7 +141,7 @@ bool is_handed_fresh_marks(const struct session *session, const struct launch *l
 bool transfer_locate(const struct transfer *transfer, bool in_source, uint64_t address, uint64_t *row,
                      uint64_t *column);
 void note_upload(struct session *session, const struct transfer *transfer);
-uint64_t upload_end(const struct transfer *upload);
+uint64_t destination_end(const struct transfer *transfer);
 bool is_uploaded_to_page(const struct session *session, uint64_t page);
 // The latest upload that covers an address, or NULL.
 const struct upload *upload_at(const struct session *session, uint64_t address);

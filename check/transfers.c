@@ -31,12 +31,13 @@ bool launch_points_into(const struct launch *launch, struct allocation allocatio
     return false;
 }
 
-void ask_about_arguments(const struct launch *launch, struct snapshot *snapshot)
+void ask_about_arguments(const struct launch *launch, struct snapshot *snapshot, bool with_pages)
 {
     struct allocation allocation;
     EACH_ARGUMENT(index, launch)
-        if (may_be_address(argument_at(launch, index)))
-            snapshot_allocation(snapshot, argument_at(launch, index), &allocation);
+        if (may_be_address(argument_at(launch, index)) &&
+            snapshot_probe(snapshot, argument_at(launch, index), &allocation) && with_pages)
+            snapshot_prefetch(snapshot, page_of(argument_at(launch, index)));
 }
 
 const struct region *region_at(const struct session *session, uint64_t address)
@@ -62,13 +63,9 @@ void note_region(struct session *session, struct region region)
 
 static bool holds_marks(const struct session *session, struct allocation allocation)
 {
-    TABLE_EACH(entry, session->marks.pages) {
-        if (entry->key + PAGE_BYTES <= allocation.base || entry->key >= allocation.base + allocation.size)
-            continue;
-        LIST_EACH(mark, ((struct marked_page *)entry->value)->marks)
-            if (contains(allocation, mark->address))
-                return true;
-    }
+    MARKS_NEAR(mark, session->marks, allocation.base, allocation.base + allocation.size)
+        if (contains(allocation, mark->address))
+            return true;
     return false;
 }
 
@@ -103,7 +100,7 @@ static const struct mark *handed_mark(const struct session *session, const struc
 {
     const struct mark *latest = NULL;
     bool whole = launch_points_into(launch, (struct allocation){region->allocation.base, 1, false});
-    MARKS_EACH(mark, session->marks) {
+    MARKS_NEAR(mark, session->marks, region->allocation.base, region->allocation.base + region->allocation.size) {
         if (!contains(region->allocation, mark->address) || (latest && mark->trail->event <= latest->trail->event) ||
             !is_recognisable(&(struct region){.trail = mark->trail, .type = mark->gpu.type}))
             continue;
@@ -141,7 +138,8 @@ void note_gap(struct session *session, const struct launch *launch, struct snaps
         source = region->unmarked ? *region : source;
     }
     EACH_ARGUMENT(index, launch)
-        if (snapshot && source.trail && snapshot_allocation(snapshot, argument_at(launch, index), &source.allocation))
+        if (snapshot && source.trail && may_be_address(argument_at(launch, index)) &&
+            snapshot_probe(snapshot, argument_at(launch, index), &source.allocation))
             note_region(session, source);
 }
 
@@ -150,6 +148,11 @@ void note_skips(struct session *session)
     session->latest_gap = session->latest_event + 1;
     LIST_EACH(region, session->regions)
         region->unmarked |= is_recognisable(region) && is_open(region->trail) && !wants_launches_for(region);
+}
+
+static uint64_t source_end(const struct transfer *transfer)
+{
+    return transfer->source + (transfer->rows - 1) * transfer->source_pitch + transfer->size;
 }
 
 static bool survives(const struct mark *mark, const void *transfer)
@@ -165,7 +168,7 @@ static void overwrite(struct session *session, const struct transfer *transfer)
         if (transfer->destination == region->allocation.base && (frees || transfer->size >= region->allocation.size))
             region->unmarked = false;
     }
-    marks_keep(&session->marks, survives, transfer);
+    marks_keep_near(&session->marks, transfer->destination, destination_end(transfer), survives, transfer);
 }
 
 static void copy_marks(struct session *session, const struct transfer *transfer)
@@ -173,7 +176,7 @@ static void copy_marks(struct session *session, const struct transfer *transfer)
     LIST(struct mark) copies = {0};
     const struct trail *from = NULL, *to = NULL;
     uint64_t row, column;
-    MARKS_EACH(mark, session->marks) {
+    MARKS_NEAR(mark, session->marks, transfer->source, source_end(transfer)) {
         if (!transfer_locate(transfer, true, mark->address, &row, &column))
             continue;
         if (mark->trail != from)
@@ -238,7 +241,7 @@ static bool download(struct session *session, const struct transfer *transfer, s
 {
     bool began = false, readable = false;
     uint64_t row, column;
-    MARKS_EACH(mark, session->marks) {
+    MARKS_NEAR(mark, session->marks, transfer->source, source_end(transfer)) {
         if (mark->slight || !is_open(mark->trail) || !transfer_locate(transfer, true, mark->address, &row, &column))
             continue;
         readable = began ? readable : snapshot && !snapshot_begin(snapshot);
@@ -275,7 +278,7 @@ struct handling session_transfer(struct session *session, const struct transfer 
     if (transfer->kind == TRANSFER_UPLOAD || transfer->kind == TRANSFER_FILL || transfer->poison_tag)
         note_upload(session, transfer);
     if (transfer->kind != TRANSFER_DOWNLOAD)
-        marks_keep(&session->starts, survives, transfer);
+        marks_keep_near(&session->starts, transfer->destination, destination_end(transfer), survives, transfer);
     if (!session->regions.count)
         return handling;
     if (transfer->kind == TRANSFER_DOWNLOAD) {

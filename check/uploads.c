@@ -24,16 +24,16 @@ static const struct upload *aged(const struct session *session, uint64_t age)
                : NULL;
 }
 
-uint64_t upload_end(const struct transfer *upload)
+uint64_t destination_end(const struct transfer *transfer)
 {
-    return upload->destination + (upload->rows - 1) * upload->destination_pitch + upload->size;
+    return transfer->destination + (transfer->rows - 1) * transfer->destination_pitch + transfer->size;
 }
 
 bool is_uploaded_to_page(const struct session *session, uint64_t page)
 {
     const struct upload *upload;
     for (uint64_t age = 0; (upload = aged(session, age)); age++)
-        if (upload->transfer.destination < page + PAGE_BYTES && page < upload_end(&upload->transfer))
+        if (upload->transfer.destination < page + PAGE_BYTES && page < destination_end(&upload->transfer))
             return true;
     return false;
 }

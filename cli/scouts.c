@@ -125,8 +125,9 @@ void scouts_before(struct scouts *scouts, struct live_event *event, struct snaps
         provide(scouts, event, snapshot, launch, screening);
     result->done = screening->watch == WATCH_SCOUTED;
     result->scanned = screening->watch == WATCH_SCANNED;
-    result->lack = table_get(&scouts->loaded, screening->scout) ? "its scout could not be run in time"
-                                                                : table_get(&scouts->refusals, kernel_key(launch));
+    result->lack = result->done                                   ? NULL
+                   : table_get(&scouts->loaded, screening->scout) ? "its scout could not be run in time"
+                                                                  : table_get(&scouts->refusals, kernel_key(launch));
     for (unsigned flag = 0; flag < SCOUT_FLAGS && result->count < MAX_NOMINATED; flag++)
         if (screening->blocks[flag] && !is_nominated(result, screening->blocks[flag] - 1))
             result->blocks[result->count++] = screening->blocks[flag] - 1;

@@ -7,9 +7,8 @@
 
 // Kernels that have been watched before get this share of the budget, and a new one may overdraw it a little.
 enum { OLD_KERNELS_PERCENT = 75, OVERDRAFT_NANOSECONDS = 30000000 };
-// CUPTI's own part of a launch's callbacks cannot be timed. Counting may take so much of the budget before a blind
-// spell cuts it down, and is judged over so many launches.
-enum { CALLBACK_NANOSECONDS = 400, COUNTING_PERCENT = 70, BLIND_COUNTING_PERCENT = 20, TIMED_LAUNCHES = 2048 };
+// Counting may take so much of the budget before a blind spell cuts it down, and is judged over so many launches.
+enum { CALLBACK_NANOSECONDS = 3000, COUNTING_PERCENT = 70, BLIND_COUNTING_PERCENT = 20, TIMED_LAUNCHES = 2048 };
 static const uint64_t LONGEST_SPELL = 900000000;
 
 static atomic_int pauses;
@@ -104,8 +103,10 @@ void budget_charge(uint64_t time)
 
 void budget_charge_launch(uint64_t time, bool only_counted)
 {
-    budget_charge(time + CALLBACK_NANOSECONDS);
-    counting += only_counted ? time + CALLBACK_NANOSECONDS : 0;
+    // CUPTI's own part cannot be timed. It is about as long as ours, and like ours longer when the caches are cold.
+    time += only_counted ? (time < CALLBACK_NANOSECONDS ? time : CALLBACK_NANOSECONDS) : 0;
+    budget_charge(time);
+    counting += only_counted ? time : 0;
 }
 
 void budget_refund(uint64_t time)

@@ -93,6 +93,10 @@ static struct wire_reply fetch(uint64_t first, uint64_t page_count)
     uint64_t size = page_count * PAGE_BYTES, offset = 0, covered = 0, count = 0;
     if (!held.readable || page_count > WIRE_WINDOW_BYTES / PAGE_BYTES || first + size < first)
         return (struct wire_reply){0};
+    if (!page_count) {
+        *shared->allocations = search_at(first, &offset);
+        return (struct wire_reply){.value = shared->allocations->size != 0};
+    }
     while (offset < size) {
         uint64_t next, page_end = (offset | (PAGE_BYTES - 1)) + 1;
         struct allocation found = search_at(first + offset, &next);

@@ -28,7 +28,7 @@ test-scouts-assemble: $(BUILD)/unit-tests
 # Needs PyTorch and torchvision. Launches of the libraries' newest kernels stay unchecked.
 test-training-gpu: all
 	for model in transformer resnet; do for type in fp32 bf16; do \
-		tests/support/watch.py --share 80 $(BUILD)/fpwatch python3 tests/compilers/training_step.py $$model $$type || exit; \
+		tests/support/watch.py --quiet --share 80 $(BUILD)/fpwatch python3 tests/compilers/training_step.py $$model $$type || exit; \
 	done; done
 
 test-compilers-gpu: all $(FEATURE_BUILDS:%=$(COMPILED)/features.%) $(COMPILED)/launch

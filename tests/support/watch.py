@@ -13,6 +13,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--exact", type=int, default=1, help="how many launches must be exact")
     parser.add_argument("--share", type=int, default=100, help="what percentage of the launches must be replayed")
+    parser.add_argument("--quiet", action="store_true", help="there may be no error or warning of any kind")
     parser.add_argument("fpwatch")
     parser.add_argument("command", nargs=argparse.REMAINDER)
     options = parser.parse_args()
@@ -26,6 +27,7 @@ def main() -> int:
         report = json.loads(path.read_text())
     coverage = report["coverage"]
     faults = [finding for finding in report["findings"] if finding["kind"] in ("wrong-result", "race")]
+    faults += [finding for finding in report["findings"] if options.quiet and finding["severity"] != "note"]
     passed = coverage["exact"] >= options.exact and not coverage["diverged"]
     passed &= 100 * coverage["replayed"] >= options.share * coverage["launches"]
     counts = ", ".join(f"{coverage[key]} {key}" for key in ("launches", "exact", "bounded", "diverged", "unchecked"))
