@@ -43,8 +43,7 @@ enum {
     X(FILTERED, "the option kernels or skip left it out") \
     X(OUTSIDE_WINDOW, "the option launches left it out") \
     X(BUDGET, "the overhead budget was spent") \
-    X(UNCOUNTED, "the overhead budget left no time to count the launches that followed, so launch counts and numbers " \
-                 "are too low")
+    X(UNCOUNTED, "the overhead budget left no time to count the launches that followed, so counts are too low")
 
 enum problem {
 #define X(constant, text) PROBLEM_##constant,

@@ -22,13 +22,12 @@ static void report(const struct call *call, struct transfer transfer)
     CUstream stream = call_stream(call);
     bool following = transfer.kind == TRANSFER_DOWNLOAD ? engine_wants_downloads() : engine_wants_launches();
     // A captured call only adds a node to a graph.
-    if (!transfer.size || !transfer.rows || (transfer.kind == TRANSFER_DOWNLOAD && !following) ||
-        stream_is_capturing(stream))
+    if (!transfer.size || !transfer.rows || stream_is_capturing(stream))
         return;
     struct wire_transfer message = {.transfer = transfer};
     uint64_t start = nanoseconds();
     CUcontext context = NULL;
-    message.held = transfer.kind == TRANSFER_DOWNLOAD && !streams_are_capturing() &&
+    message.held = transfer.kind == TRANSFER_DOWNLOAD && following && !streams_are_capturing() &&
                    driver.cuStreamGetCtx(stream, &context) == CUDA_SUCCESS && turn_take();
     bool described = following || is_worth_describing(&transfer);
     (described ? call_describe : call_name)(call, &message.call);
