@@ -10,11 +10,27 @@
 // Arguments of this size are a library's table of settings.
 enum { MANY_SETTINGS_BYTES = 128 };
 
+// A NaN that is a constant or an argument switches a threshold off: one that is compared with, or in a library any,
+// such as a ReLU's. But the negative NaN is what a host's arithmetic makes.
+static bool is_given_as_setting(struct trial *trial, uint32_t site)
+{
+    const struct specials *specials = specials_of(trial);
+    const struct origin *origin = specials->arriving[site] ? origin_at(specials, specials->arriving[site]) : NULL;
+    if (!origin || origin->stage != STAGE_CONSTANT)
+        return false;
+    return instruction_at(trial, site)->op == OP_COMPARE ||
+           (trial->launch->parameters_size >= MANY_SETTINGS_BYTES &&
+            origin->value.bits != (soft_nan(origin->value.type) | format_sign(origin->value.type)));
+}
+
 static struct finding *blame_drop(struct trial *trial, const struct occurrence *witness, const struct changes *changes,
                                   const char *step)
 {
     uint32_t site = witness->where.site;
     const struct instruction *instruction = instruction_at(trial, site);
+    const struct changes none = {0};
+    if (changes_matter(changes) && is_given_as_setting(trial, site))
+        changes = &none;
     const struct trail *trail = trail_at(
         trial, changes_matter(changes) ? specials_arriving(trial, site) : NULL, site,
         instruction->op == OP_COMPARE ? (struct value){0} : result_under(instruction, 0, witness->sources), "%s", step);
@@ -57,14 +73,8 @@ static void report_swallowed(struct trial *trial, const struct occurrence *witne
     finding->fix = "keep the NaN from arising, or test for it first: isnan(x) ? x : ...";
 }
 
-// A NaN that is a constant or an argument, and is only compared, is how libraries switch a threshold off.
 static void report_compared(struct trial *trial, const struct occurrence *witness, const struct changes *changes)
 {
-    const struct specials *specials = changes_matter(changes) ? specials_of(trial) : NULL;
-    const struct changes none = {0};
-    if (specials && specials->arriving[witness->where.site] &&
-        origin_at(specials, specials->arriving[witness->where.site])->stage == STAGE_CONSTANT)
-        changes = &none;
     const char *comparison = show_operation(trial, instruction_at(trial, witness->where.site), witness->sources);
     struct finding *finding = blame_drop(
         trial, witness, changes, arena_format(&trial->arena, "%s is false, and so is its opposite", comparison));
@@ -94,7 +104,8 @@ static struct changes with_nan_ordered(struct trial *trial, const struct experim
     return changes;
 }
 
-// cuBLAS and cuDNN switch a ReLU off by giving it NAN for a threshold. A host's own arithmetic makes a negative NaN.
+// The settings of cuBLAS and cuDNN are also known by their bits: NAN as an argument, or all ones. That takes no search,
+// and holds when a real NaN passes the same site.
 static bool meets_setting(const struct trial *trial, const struct occurrence *occurrence)
 {
     const struct launch *launch = trial->launch;
@@ -102,11 +113,13 @@ static bool meets_setting(const struct trial *trial, const struct occurrence *oc
     if (!type_is_float(type) || launch->parameters_size < MANY_SETTINGS_BYTES)
         return false;
     uint64_t written = soft_nan(type);
-    bool given = false;
+    bool given = false, met = false;
     for (size_t at = 0; at + type_size(type) <= launch->parameters_size; at += type_size(type))
         given |= !memcmp(launch->parameters + at, &written, type_size(type));
-    return given && (type_truncate(type, occurrence->sources[0]) == written ||
-                     type_truncate(type, occurrence->sources[1]) == written);
+    for (unsigned i = 0; i < 2; i++)
+        met |= !type_truncate(type, ~occurrence->sources[i]) ||
+               (given && type_truncate(type, occurrence->sources[i]) == written);
+    return met;
 }
 
 void check_nan_dropped(struct trial *trial)

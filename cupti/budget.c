@@ -5,10 +5,11 @@
 #include <limits.h>
 #include <time.h>
 
-// Kernels that have been watched before get this share of the budget, and a new one may overdraw it a little.
-enum { OLD_KERNELS_PERCENT = 75, OVERDRAFT_NANOSECONDS = 30000000 };
+// Shares of the budget. The rest is for what cannot be timed, such as start-up and a GPU that has been left idle.
+// A new kernel may overdraw its share a little.
+enum { NEW_KERNELS_PERCENT = 80, OLD_KERNELS_PERCENT = 60, OVERDRAFT_NANOSECONDS = 30000000 };
 // Counting may take so much of the budget before a blind spell cuts it down, and is judged over so many launches.
-enum { CALLBACK_NANOSECONDS = 3000, COUNTING_PERCENT = 70, BLIND_COUNTING_PERCENT = 20, TIMED_LAUNCHES = 2048 };
+enum { CALLBACK_NANOSECONDS = 3000, COUNTING_PERCENT = 55, BLIND_COUNTING_PERCENT = 20, TIMED_LAUNCHES = 2048 };
 static const uint64_t LONGEST_SPELL = 900000000;
 
 static atomic_int pauses;
@@ -36,7 +37,8 @@ static bool is_affordable(bool watched_before)
         first_launch = now;
     int64_t used = spent + (tab_opened ? (int64_t)(now - tab_opened) : 0),
             allowed = ((int64_t)(now - first_launch) - used) / 100 * watch_options.overhead;
-    return used <= (watched_before ? allowed / 100 * OLD_KERNELS_PERCENT : allowed + OVERDRAFT_NANOSECONDS);
+    return used <= (watched_before ? allowed / 100 * OLD_KERNELS_PERCENT
+                                   : allowed / 100 * NEW_KERNELS_PERCENT + OVERDRAFT_NANOSECONDS);
 }
 
 // A launch window needs true numbers.

@@ -1,6 +1,7 @@
 """Times train.py natively, under fpwatch, with overhead=5% and under detect_anomaly; then plants faults in it.
 
-A time is that of all the steps, with warm caches, and without Python's start-up.
+A time is that of all the steps, with warm caches, and without Python's start-up. The native and the 5% times
+are each the better of two.
 """
 
 from __future__ import annotations
@@ -44,17 +45,20 @@ def train(build: Path | None, *arguments: str, flags: tuple[str, ...] = ()) -> R
 
 def compare(build: Path, mode: str) -> bool:
     train(build, mode, "--steps=20")
-    native = train(None, mode)
-    runs = {
-        "default": train(build, mode),
-        "overhead=5%": train(build, mode, flags=("--overhead=5%",)),
-        "detect_anomaly": train(None, mode, "--anomaly"),
-    }
-    print(f"{mode}: native {native.seconds:.2f} s")
-    for name, run in runs.items():
+    pairs = [(train(None, mode), train(build, mode, flags=("--overhead=5%",))) for _ in range(2)]
+    native, frugal = (min(runs, key=lambda each: each.seconds) for runs in zip(*pairs, strict=True))
+    print(f"{mode}: native {native.seconds:.2f} s, second half {native.late_seconds:.2f} s")
+
+    def show(name: str, run: Run) -> bool:
         ratios = f"{run.seconds / native.seconds:.2f}x, second half {run.late_seconds / native.late_seconds:.2f}x"
-        print(f"  {name}: {ratios} {run.report.get('coverage', '')}", flush=True)
-    return all(run.digest == native.digest and not run.loud for run in runs.values() if run.report)
+        harmless = run.digest == native.digest and not (run.report and run.loud)
+        verdict = "same losses, no alarm" if harmless else "OTHER LOSSES OR AN ALARM"
+        print(f"  {name}: {ratios}; {verdict} {run.report.get('coverage', '')}", flush=True)
+        return harmless
+
+    passed = show("overhead=5%", frugal) & show("default", train(build, mode))
+    show("detect_anomaly", train(None, mode, "--anomaly"))
+    return passed
 
 
 def finds(build: Path, mode: str, plant: str) -> bool:
@@ -80,12 +84,16 @@ def tolerates_scaling(build: Path) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=lambda path: Path(path).resolve())
-    build = parser.parse_args().build
-    passed = [compare(build, mode) for mode in MODES]
-    with ThreadPoolExecutor(max(len(os.sched_getaffinity(0)) // 4, 1)) as pool:
-        untimed = [pool.submit(tolerates_scaling, build)]
-        untimed += [pool.submit(finds, build, mode, plant) for mode in MODES for plant in PLANTS]
-    return int(not all([*passed, *(each.result() for each in untimed)]))
+    parser.add_argument("parts", nargs="*", help="eager, compiled or plants; default: all")
+    arguments = parser.parse_args()
+    build, parts = arguments.build, arguments.parts or [*MODES, "plants"]
+    passed = [compare(build, mode) for mode in MODES if mode in parts]
+    if "plants" in parts:
+        with ThreadPoolExecutor(max(len(os.sched_getaffinity(0)) // 4, 1)) as pool:
+            untimed = [pool.submit(tolerates_scaling, build)]
+            untimed += [pool.submit(finds, build, mode, plant) for mode in MODES for plant in PLANTS]
+        passed += [each.result() for each in untimed]
+    return int(not passed or not all(passed))
 
 
 if __name__ == "__main__":

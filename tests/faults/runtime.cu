@@ -63,7 +63,10 @@ __global__ void await_flag(volatile int *flag, int *seen)
 {
     unsigned long long start = 0;
     for (unsigned turns = 1; !*flag; turns++) {
-        if (turns % (1 << 20) == 0 && now() - (start = start ? start : now()) > patience)
+        if (turns % (1 << 20))
+            continue;
+        start = start ? start : now();
+        if (now() - start > patience)
             return;
     }
     *seen = 1;
