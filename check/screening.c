@@ -2,7 +2,9 @@
 #include "check/starts.h"
 #include "replay/observer.h"
 
-enum { MAX_STEPS = 1 << 19, FEW_THREADS = 1 << 12, WORD_BYTES = 4 };
+#include <stdlib.h>
+
+enum { MAX_STEPS = 1 << 19, FEW_THREADS = 1 << 12, MANY_SITES = 1 << 11, WORD_BYTES = 4 };
 static const uint64_t BLOCK_BUDGET = UINT64_C(1) << 25;
 
 struct store {
@@ -73,6 +75,17 @@ static uint64_t locate(void *snapshot, const char *name)
     return snapshot_symbol(snapshot, name);
 }
 
+// A replay can only add reasons for a refusal, and a large kernel's is slow.
+static bool is_refused_anyway(struct scout_request *request)
+{
+    if (request->kernel->code.count < MANY_SITES)
+        return false;
+    struct scout scout = scout_write(request);
+    free(scout.text);
+    request->refusal = scout.refusal;
+    return scout.refusal;
+}
+
 bool session_plan_scout(struct session *session, const struct launch *launch, struct snapshot *snapshot, bool wanted,
                         struct scout_request *request)
 {
@@ -93,7 +106,7 @@ bool session_plan_scout(struct session *session, const struct launch *launch, st
         (struct scout_request){trial.kernel,       launch->parameters,           (uint32_t)launch->parameters_size,
                                block_threads,      launch->device->architecture, locate,
                                .context = snapshot};
-    if (!replayable)
+    if (!replayable || is_refused_anyway(request))
         return true;
     struct reader reader = {
         {.enter = enter, .step = watch, .steps_left = UINT64_MAX}, trial.kernel, .request = request};

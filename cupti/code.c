@@ -1,4 +1,5 @@
 #include "cupti/code.h"
+#include "cupti/budget.h"
 #include "cupti/calls.h"
 #include "cupti/host.h"
 #include "cupti/known.h"
@@ -210,8 +211,10 @@ static void loaded_image(struct call *call)
     struct piece *pieces = NULL;
     if (!call->succeeded)
         return;
+    uint64_t start = nanoseconds();
     append_image(&pieces, load->source);
     remember_module(*load->handle, pieces);
+    budget_charge(nanoseconds() - start);
 }
 
 static void loaded_file(struct call *call)

@@ -202,7 +202,7 @@ static const char *make_scout(struct scout_plan *plan)
 struct scout scout_write(const struct scout_request *request)
 {
     struct scout_plan plan = {.request = request, .kernel = request->kernel};
-    plan.scout.refusal = make_scout(&plan);
+    plan.scout.refusal = request->refusal ? request->refusal : make_scout(&plan);
     if (plan.scout.refusal) {
         free(plan.scout.text);
         plan.scout.text = NULL;

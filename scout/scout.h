@@ -23,6 +23,7 @@ struct scout_request {
     struct read_back read_backs[MAX_READ_BACKS];
     unsigned read_back_count;
     bool reads_own_stores; // a replayed block loaded its own global stores in some other way too
+    const char *refusal;   // if one is known already
     bool births;           // also test each operation for making a NaN or an infinity
     bool keeps_stores;     // for tests of the translation: the twin does all that the kernel does
 };
