@@ -9,6 +9,9 @@ enum { MODELLED_ARCHITECTURE = 90 };
 static void doubt_approximations(struct trial *trial, tag *sources)
 {
     const struct kernel *kernel = trial->kernel;
+    // Asking may start a context on the GPU, and a sample that differs proves nothing either way.
+    if (!trial->whole && trial->launch->device->architecture == MODELLED_ARCHITECTURE)
+        return;
     for (uint32_t site = 0; site < kernel->code.count; site++) {
         if (!(kernel->code.items[site].flags & FLAG_APPROXIMATE))
             continue;

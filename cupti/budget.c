@@ -9,8 +9,8 @@
 // A new kernel may overdraw its share a little.
 enum { NEW_KERNELS_PERCENT = 80, OLD_KERNELS_PERCENT = 60, OVERDRAFT_NANOSECONDS = 30000000 };
 // Counting may take so much of the budget before a blind spell cuts it down, and is judged over so many launches.
-enum { CALLBACK_NANOSECONDS = 3000, COUNTING_PERCENT = 55, BLIND_COUNTING_PERCENT = 20, TIMED_LAUNCHES = 2048 };
-static const uint64_t LONGEST_SPELL = 900000000;
+enum { COUNTING_PERCENT = 55, BLIND_COUNTING_PERCENT = 20, TIMED_LAUNCHES = 2048 };
+static const uint64_t LONGEST_SPELL = 900000000, LONGEST_CALLBACK = 3000; // nanoseconds
 
 static atomic_int pauses;
 static _Atomic uint64_t launches, first_launch, counting;
@@ -50,8 +50,8 @@ static bool begins_blind_spell(void)
     uint64_t now = nanoseconds(), since = atomic_exchange(&timed_since, now);
     uint64_t time_to_afford = atomic_exchange(&counting, 0) * 100 / watch_options.overhead * 100,
              spell = time_to_afford / BLIND_COUNTING_PERCENT;
-    if (now > since + time_to_afford / COUNTING_PERCENT || watch_options.launches[1] != ULLONG_MAX ||
-        !go_blind(spell = spell < LONGEST_SPELL ? spell : LONGEST_SPELL))
+    spell = spell < LONGEST_SPELL ? spell : LONGEST_SPELL;
+    if (now > since + time_to_afford / COUNTING_PERCENT || watch_options.launches[1] != ULLONG_MAX || !go_blind(spell))
         return false;
     timed_since = now + spell;
     return true;
@@ -106,7 +106,7 @@ void budget_charge(uint64_t time)
 void budget_charge_launch(uint64_t time, bool only_counted)
 {
     // CUPTI's own part cannot be timed. It is about as long as ours, and like ours longer when the caches are cold.
-    time += only_counted ? (time < CALLBACK_NANOSECONDS ? time : CALLBACK_NANOSECONDS) : 0;
+    time += only_counted ? (time < LONGEST_CALLBACK ? time : LONGEST_CALLBACK) : 0;
     budget_charge(time);
     counting += only_counted ? time : 0;
 }

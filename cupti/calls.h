@@ -44,6 +44,6 @@ struct call calls_stand_in_for_program(void);
 void calls_resume(const struct call *outer);
 CUstream call_stream(const struct call *call);
 void calls_follow_launches(bool follow);
-// Naming is cheap. Describing also walks the stack, which takes 0.1 ms in a framework.
+// Naming is cheap. Describing also walks the stack, which is deep in a framework.
 void call_name(const struct call *call, struct wire_call *description);
 void call_describe(const struct call *call, struct wire_call *description);
