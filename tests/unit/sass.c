@@ -138,6 +138,21 @@ Test(sass, the_scan_knows_the_types_and_constants_behind_an_unknown_instruction)
     }
 }
 
+Test(sass, the_scan_looks_for_the_inputs_and_sums_of_an_unknown_product)
+{
+    const char *lines[] = {"HGMMA.64x8x16.F32.BF16 R24, gdesc[UR4], R24", "HGMMA.64x8x16.F32 R24, gdesc[UR4], R24",
+                           "HGMMA.64x8x8.F32.TF32 R24, gdesc[UR4], R24"};
+    const enum type inputs[] = {TYPE_BF16, TYPE_F16, TYPE_F32};
+    for (size_t line = 0; line < COUNT_OF(lines); line++) {
+        struct kernel *kernel = program_machine_kernel(program, name, listing_of(lines[line]));
+        uint32_t patterns = scan_choose(kernel, NULL, 0);
+        for (unsigned i = 0; i < SCAN_PATTERN_COUNT; i++)
+            cr_expect_eq(patterns >> i & 1, scan_patterns[i].type == TYPE_F32 || scan_patterns[i].type == inputs[line],
+                         "%s, pattern %u", lines[line], i);
+        kernel_free(kernel);
+    }
+}
+
 Test(sass, a_damaged_listing_replays_or_says_why_not)
 {
     static const char letters[] = "RPUZT0129x,.[]|-!@+ c";

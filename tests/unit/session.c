@@ -84,6 +84,14 @@ Test(session, cheap_launches_are_replayed_eight_times_and_then_at_powers_of_two)
         cr_expect_eq(is_next_launch_replayed(), number <= 8 || !(number & (number - 1)), "launch %u", number);
 }
 
+Test(session, under_an_overhead_budget_a_screened_kernel_waits_for_its_replay)
+{
+    prepare(FEW_SETTINGS, 0, 1);
+    host.launch.screening = (struct screening){.done = true, .economy = ECONOMY_OVERHEAD};
+    for (unsigned number = 1; number <= 200; number++, host.launch.event = ++host.launch.ordinal)
+        cr_expect_eq(session_launch(session, &host.launch, host.snapshot).examined, number == 64, "launch %u", number);
+}
+
 Test(session, costly_replays_overdraw_the_allowance_until_later_launches_have_earned_it_back)
 {
     prepare(FEW_SETTINGS, 0, 120000);
