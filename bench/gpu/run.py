@@ -15,6 +15,7 @@ import subprocess
 import tempfile
 import time
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 ROUNDS = {
@@ -101,7 +102,7 @@ def compare(build: Path, name: str, memcheck: bool) -> tuple[float, float, float
     pairs = [(run(build, name, rounds), run(build, name, rounds, "overhead=5%")) for _ in range(2)]
     native, frugal = (min(runs, key=lambda each: each.seconds) for runs in zip(*pairs, strict=True))
     launches = default.coverage["launches"]
-    if {default.digest, frugal.digest} != {native.digest} or default.loud or frugal.loud:
+    if any(each.digest != native.digest or each.loud for each in (default, *chain(*pairs))):
         raise SystemExit(f"{name}: fpwatch changed the result, or reported something")
     checked = float("nan")
     if memcheck:

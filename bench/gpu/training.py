@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -18,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 TRAIN = Path(__file__).resolve().with_name("train.py")
-PLANTS = {"log": ["nan-born"], "fmax": ["nan-dropped"], "overflow": ["inf-born", "nan-born"]}
+PLANTS = {"log": "nan-born", "fmax": "nan-dropped", "overflow": "inf-born"}
 MODES = "eager", "compiled"
 
 
@@ -58,7 +57,7 @@ def compare(build: Path, mode: str) -> bool:
 
     passed = show("overhead=5%", frugal) & show("default", train(build, mode))
     show("detect_anomaly", train(None, mode, "--anomaly"))
-    return passed
+    return passed and all(run.digest == native.digest and not run.loud for _, run in pairs)
 
 
 def finds(build: Path, mode: str, plant: str) -> bool:
@@ -66,12 +65,9 @@ def finds(build: Path, mode: str, plant: str) -> bool:
     # A compiled function is launched as a whole.
     wanted = next(n for n, text in enumerate(lines, 1) if (f"<- {plant}" if mode == "eager" else "def loss_of") in text)
     run = train(build, mode, f"--plant={plant}")
-    # A chain takes the kind and line of its last step, and an infinity soon becomes a NaN.
-    found = [
-        (each["launched_by"]["range"], each["path"][0]["line"], each["kind"], each["severity"]) for each in run.loud
-    ]
+    found = [(each["kind"], each["launched_by"]["range"], each["line"]) for each in run.loud]
     print(f"{mode}, {plant} at line {wanted}: {found}, {run.seconds:.0f} s", flush=True)
-    return len(found) == 1 and found[0][:2] == ("step 200", wanted) and found[0][2] in PLANTS[plant]
+    return found == [(PLANTS[plant], "step 200", wanted)]
 
 
 def tolerates_scaling(build: Path) -> bool:
@@ -89,7 +85,8 @@ def main() -> int:
     build, parts = arguments.build, arguments.parts or [*MODES, "plants"]
     passed = [compare(build, mode) for mode in MODES if mode in parts]
     if "plants" in parts:
-        with ThreadPoolExecutor(max(len(os.sched_getaffinity(0)) // 4, 1)) as pool:
+        # More at once only wait for each other's turns on the GPU.
+        with ThreadPoolExecutor(2) as pool:
             untimed = [pool.submit(tolerates_scaling, build)]
             untimed += [pool.submit(finds, build, mode, plant) for mode in MODES for plant in PLANTS]
         passed += [each.result() for each in untimed]
