@@ -89,6 +89,17 @@ static inline uint64_t launch_block_threads(const struct launch *launch)
     return (uint64_t)launch->block[0] * launch->block[1] * launch->block[2];
 }
 
+// Whether a scout or the scan has looked at all its blocks.
+static inline bool is_watched_on_gpu(const struct launch *launch)
+{
+    return launch->screening.done || launch->screening.scanned;
+}
+
+static inline bool in_flood(const struct launch *launch)
+{
+    return launch->screening.economy == ECONOMY_FLOOD;
+}
+
 // For a word among a launch's parameters.
 static inline bool may_be_address(uint64_t word)
 {

@@ -96,6 +96,11 @@ static bool is_suspected(const struct trial *trial)
     return trial->launch->screening.count || trial->subject->doubted_in || trial->session->options.all_blocks;
 }
 
+static uint64_t sample_size(const struct launch *launch, uint64_t block_cost)
+{
+    return in_flood(launch) ? 1 : MIN(MAX(usual_budget(launch) / (block_cost + 1), 2), SAMPLE_BLOCKS);
+}
+
 // The first block tells what the others will cost. Blocks that wait for others get the blocks before them.
 static void choose(struct trial *trial)
 {
@@ -108,17 +113,14 @@ static void choose(struct trial *trial)
             try_blocks(trial, NULL, total, budget);
         return;
     }
-    const struct screening *screening = &trial->launch->screening;
     if (total == 1 || try_whole(trial) || replay->ending)
         return;
     // One long block is sample enough when the GPU has looked at the others.
-    if (replay->cost > SPARING_BUDGET && (screening->done || screening->scanned) && !screening->count &&
+    if (replay->cost > SPARING_BUDGET && is_watched_on_gpu(trial->launch) && !trial->launch->screening.count &&
         !trial->handed_marks)
         return;
-    uint64_t count = in_flood(trial->launch)
-                         ? 1
-                         : MIN(MIN(total, SAMPLE_BLOCKS), MAX(usual_budget(trial->launch) / (replay->cost + 1), 2)),
-             named = count, earlier_budget = budget_for_whole(trial);
+    uint64_t count = MIN(total, sample_size(trial->launch, replay->cost)), named = count,
+             earlier_budget = budget_for_whole(trial);
     uint64_t *blocks = sample_blocks(trial, &named);
     if (!try_blocks(trial, blocks, named, SAMPLE_BUDGET) && !replay->ending)
         try_blocks(trial, NULL, count, SAMPLE_BUDGET);

@@ -106,14 +106,23 @@ static uint64_t next_chosen(uint64_t launches)
 // `number` counts the launches of this shape.
 static bool is_chosen(struct subject *subject, const struct launch *launch, uint64_t number)
 {
-    const struct screening *screening = &launch->screening;
-    bool waits =
-        screening->economy == ECONOMY_OVERHEAD && (screening->done || screening->scanned) && number < FRUGAL_FIRST;
-    if (screening->economy)
+    enum economy economy = launch->screening.economy;
+    bool waits = economy == ECONOMY_OVERHEAD && is_watched_on_gpu(launch) && number < FRUGAL_FIRST;
+    if (economy)
         return !waits && (!subject->fresh_starts++ || (number >= SPARSE_FROM && next_chosen(number - 1) == number));
     if (next_chosen(number - 1) == number && (number > FIRST_LAUNCHES || subject->fresh_starts++ < MAX_FRESH_STARTS))
         return true;
     return next_chosen(launch->ordinal - 1) == launch->ordinal && subject->fresh_starts >= MAX_FRESH_STARTS;
+}
+
+static bool is_worth_replaying(const struct trial *trial, bool chosen)
+{
+    const struct launch *launch = trial->launch;
+    if (launch->screening.count)
+        return true;
+    if (in_flood(launch))
+        return chosen && !is_watched_on_gpu(launch);
+    return chosen || trial->session->options.all_launches || trial->handed_marks || trial->subject->doubted_in;
 }
 
 static const char *not_chosen(struct session *session, const struct launch *launch)
@@ -227,12 +236,7 @@ struct handling session_launch(struct session *session, const struct launch *lau
     if (number == 1 && trial.kernel && !trial.kernel->problem)
         check_tensor_float(&trial);
     if (!reason) {
-        bool chosen = is_chosen(trial.subject, launch, number);
-        bool screened = launch->screening.done || launch->screening.scanned;
-        handling.examined =
-            launch->screening.count || (in_flood(launch) ? chosen && !screened
-                                                         : session->options.all_launches || chosen ||
-                                                               trial.handed_marks || trial.subject->doubted_in);
+        handling.examined = is_worth_replaying(&trial, is_chosen(trial.subject, launch, number));
         reason = handling.examined ? examine(&trial) : not_chosen(session, launch);
         handling.skippable =
             session->options.all_launches || trial.subject->doubted_in ? 0 : next_chosen(number) - number - 1;

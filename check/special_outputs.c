@@ -49,16 +49,6 @@ struct table pages_with_specials(const struct trial *trial)
     return pages;
 }
 
-struct choice {
-    uint64_t *blocks, count, room;
-};
-
-static void choose(struct choice *choice, uint64_t block)
-{
-    if (choice->count < choice->room && (!choice->count || choice->blocks[choice->count - 1] != block))
-        choice->blocks[choice->count++] = block;
-}
-
 // A math function's NaN raises no event, nor does one that is only copied. A kernel of several formats has many bits
 // that only look like one.
 static void choose_writers(struct trial *trial, struct choice *choice)
@@ -74,32 +64,24 @@ static void choose_writers(struct trial *trial, struct choice *choice)
             struct writer writer = writer_at(&attributed, entry->key + at);
             enum type format = format_written_by(trial, writer);
             if (!type_is_float(format) || next_special(entry->value, 1U << format, at) == at)
-                choose(choice, writer.block);
+                choice_add(choice, writer.block);
         }
     replay_release(&attributed);
     table_release(&pages);
 }
 
-// The scout's blocks come first, then those in which something went wrong, then those that only met or stored one.
 const struct scope *scope_of_specials(struct trial *trial, struct scope *own)
 {
     const struct scope *all = &trial->all;
-    const struct screening *screening = &trial->launch->screening;
     uint64_t budget = in_flood(trial->launch) ? EVENTFUL_BUDGET / ROUTINE_DIVISOR : EVENTFUL_BUDGET;
     uint64_t room = MAX(budget / (all->replay.cost / all->count + 1), 1);
     if (all->count <= room ||
         (all->replay.flagged.count <= room && all->replay.cost <= trial_reach(trial, REACH_FOCUS)))
         return all;
-    struct choice choice = {allocate(room, sizeof *choice.blocks), 0, room};
-    for (unsigned i = 0; i < screening->count; i++)
-        choose(&choice, screening->blocks[i] % launch_block_count(trial->launch));
-    for (unsigned pass = 0; pass < 2; pass++)
-        LIST_EACH(flagged, all->replay.flagged)
-            if (only_met_specials(flagged) == pass)
-                choose(&choice, flagged->block);
+    struct choice choice = choose_eventful(trial, room);
     choose_writers(trial, &choice);
     if (!choice.count)
-        choose(&choice, all->blocks ? *all->blocks : 0);
+        choice_add(&choice, all->blocks ? *all->blocks : 0);
     scope_replay(trial, own, choice.blocks, choice.count, trial_request(trial, all).budget);
     return own->replay.ending ? trial_scope(trial, REACH_FOCUS) : own;
 }

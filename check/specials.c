@@ -98,8 +98,8 @@ static tag origin_in_memory(struct specials *specials, struct writer where, uint
         memcpy(&word, page + offset_in_page(address - address % sizeof word), sizeof word);
         origin.upload = (word & poison_word(0)) == poison_word(0) ? upload_poisoned_with(session, word) : NULL;
         origin.stage = origin.upload ? STAGE_POISON : STAGE_LOADED;
-        origin.upload =
-            origin.upload || !may_be_uploaded(specials, address) ? origin.upload : upload_at(session, address);
+        if (!origin.upload && may_be_uploaded(specials, address))
+            origin.upload = upload_at(session, address);
     } else {
         return 0;
     }

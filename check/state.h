@@ -141,6 +141,7 @@ bool is_handed_fresh_marks(const struct session *session, const struct launch *l
 bool transfer_locate(const struct transfer *transfer, bool in_source, uint64_t address, uint64_t *row,
                      uint64_t *column);
 void note_upload(struct session *session, const struct transfer *transfer);
+uint64_t source_end(const struct transfer *transfer);
 uint64_t destination_end(const struct transfer *transfer);
 bool is_uploaded_to_page(const struct session *session, uint64_t page);
 // The latest upload that covers an address, or NULL.

@@ -4,13 +4,12 @@
 
 #include <string.h>
 
-// An instruction that replay does not know is named in the reason for its stop.
 static bool multiplies_as_tf32(const struct kernel *kernel, uint32_t site)
 {
     const struct instruction *instruction = &kernel->code.items[site];
-    const char *reason = kernel->sites.items[site].text;
-    if (instruction->op == OP_STOP)
-        return strcasestr(reason, "mma") && strcasestr(reason, ".tf32");
+    const char *product = unknown_product_at(kernel, site);
+    if (product)
+        return strcasestr(product, ".tf32");
     return instruction->op == OP_MATRIX && instruction->immediate == TYPE_TF32;
 }
 

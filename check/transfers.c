@@ -150,11 +150,6 @@ void note_skips(struct session *session)
         region->unmarked |= is_recognisable(region) && is_open(region->trail) && !wants_launches_for(region);
 }
 
-static uint64_t source_end(const struct transfer *transfer)
-{
-    return transfer->source + (transfer->rows - 1) * transfer->source_pitch + transfer->size;
-}
-
 static bool survives(const struct mark *mark, const void *transfer)
 {
     uint64_t row, column;

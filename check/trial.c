@@ -56,22 +56,32 @@ static uint64_t block_in(const struct scope *scope, uint64_t position)
     return scope->blocks ? scope->blocks[position] : position;
 }
 
-// The scout's blocks come first. Blocks in which something went wrong come before those that only met a NaN or an
-// infinity.
+void choice_add(struct choice *choice, uint64_t block)
+{
+    if (choice->count < choice->room && (!choice->count || choice->blocks[choice->count - 1] != block))
+        choice->blocks[choice->count++] = block;
+}
+
+struct choice choose_eventful(const struct trial *trial, uint64_t room)
+{
+    const struct screening *screening = &trial->launch->screening;
+    struct choice choice = {allocate(room, sizeof *choice.blocks), 0, room};
+    for (unsigned i = 0; i < screening->count; i++)
+        choice_add(&choice, screening->blocks[i] % launch_block_count(trial->launch));
+    for (unsigned pass = 0; pass < 2; pass++)
+        LIST_EACH(flagged, trial->all.replay.flagged)
+            if (((flagged->events & ~(unsigned)(EVENT_SPECIAL | EVENT_SIGNED_ZEROS)) == 0) == pass)
+                choice_add(&choice, flagged->block);
+    return choice;
+}
+
 static uint64_t *choose_blocks(const struct trial *trial, uint64_t wanted)
 {
     const struct scope *all = &trial->all;
-    const struct screening *screening = &trial->launch->screening;
-    uint64_t *blocks = allocate(wanted, sizeof *blocks), count = 0;
-    for (; count < MIN(screening->count, wanted); count++)
-        blocks[count] = screening->blocks[count] % launch_block_count(trial->launch);
-    for (unsigned pass = 0; pass < 2; pass++)
-        LIST_EACH(flagged, all->replay.flagged)
-            if (count < wanted && only_met_specials(flagged) == pass)
-                blocks[count++] = flagged->block;
-    for (uint64_t i = 0, rest = wanted - count; i < rest; i++)
-        blocks[count++] = block_in(all, i + 1 < rest || !i ? i : all->count - 1);
-    return blocks;
+    struct choice choice = choose_eventful(trial, wanted);
+    for (uint64_t i = 0, rest = wanted - choice.count; i < rest; i++)
+        choice.blocks[choice.count++] = block_in(all, i + 1 < rest || !i ? i : all->count - 1);
+    return choice.blocks;
 }
 
 uint64_t trial_reach(const struct trial *trial, enum reach reach)

@@ -52,7 +52,17 @@ enum { COSTLY_TO_FOLLOW = 1 << 24 };
 static const uint64_t MAX_TRACKED_STEPS = UINT64_C(1) << 28;
 
 struct replay_request trial_request(const struct trial *trial, const struct scope *scope);
-// What the blocks of such a scope may cost.
+// Blocks for a scope, which is to own them.
+struct choice {
+    uint64_t *blocks, count, room;
+};
+
+// The scout's blocks come first, then those in which something went wrong, then those that only met a NaN or infinity.
+struct choice choose_eventful(const struct trial *trial, uint64_t room);
+// Does nothing when there is no room, or the block was the last to be added.
+void choice_add(struct choice *choice, uint64_t block);
+
+// What the blocks of a scope with this reach may cost.
 uint64_t trial_reach(const struct trial *trial, enum reach reach);
 const struct scope *trial_scope(struct trial *trial, enum reach reach);
 // Replays these blocks, which the scope now owns, in any order and with repeats.
@@ -94,17 +104,6 @@ static inline bool is_special(struct value value)
 static inline bool in_routine(const struct kernel *kernel, uint32_t site)
 {
     return kernel->sites.items[site].routine;
-}
-
-static inline bool only_met_specials(const struct flagged_block *block)
-{
-    return !(block->events & ~(unsigned)(EVENT_SPECIAL | EVENT_SIGNED_ZEROS));
-}
-
-// Whether it is handed NaNs or infinities that have spread too far to be followed one by one.
-static inline bool in_flood(const struct launch *launch)
-{
-    return launch->screening.economy == ECONOMY_FLOOD;
 }
 
 // following.c: after each launch, for the findings that are being followed.

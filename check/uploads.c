@@ -24,6 +24,11 @@ static const struct upload *aged(const struct session *session, uint64_t age)
                : NULL;
 }
 
+uint64_t source_end(const struct transfer *transfer)
+{
+    return transfer->source + (transfer->rows - 1) * transfer->source_pitch + transfer->size;
+}
+
 uint64_t destination_end(const struct transfer *transfer)
 {
     return transfer->destination + (transfer->rows - 1) * transfer->destination_pitch + transfer->size;
@@ -33,7 +38,7 @@ bool is_uploaded_to_page(const struct session *session, uint64_t page)
 {
     const struct upload *upload;
     for (uint64_t age = 0; (upload = aged(session, age)); age++)
-        if (upload->transfer.destination < page + PAGE_BYTES && page < destination_end(&upload->transfer))
+        if (page_overlaps(page, upload->transfer.destination, destination_end(&upload->transfer)))
             return true;
     return false;
 }

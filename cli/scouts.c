@@ -147,7 +147,7 @@ uint64_t scouts_after(struct scouts *scouts, const struct launch *launch, const 
     struct loaded *loaded = table_get(&scouts->loaded, screening->scout);
     if (!loaded)
         return UINT64_MAX;
-    bool wanted = handling.listens || (handling.found && launch->screening.economy != ECONOMY_FLOOD);
+    bool wanted = handling.listens || (handling.found && !in_flood(launch));
     bool guilty = wanted && launch->screening.count && loaded->guilty_replays++ < MAX_GUILTY_REPLAYS;
     uint64_t quiet = UINT64_MAX;
     uint32_t muted[SCOUT_WORDS] = {0};

@@ -130,6 +130,8 @@ struct kernel {
 void kernel_finish(struct kernel *kernel);
 // Rewrites the code of fusions.items[index] into one of its possible forms.
 void kernel_choose_fusion(struct kernel *kernel, size_t index, unsigned form);
+// The reason for stopping at a matrix product that replay does not know, which names it; NULL at any other site.
+const char *unknown_product_at(const struct kernel *kernel, size_t site);
 void outline_add(struct outline *outline, const struct kernel *kernel, size_t site);
 // The value of an operand that is made of constant cells.
 bool kernel_constant(const struct kernel *kernel, struct operand operand, uint64_t *bits);

@@ -1,11 +1,12 @@
 #include "kernel/nvdisasm.h"
 
+#include "base/cores.h"
+
 #include <fcntl.h>
 #include <glob.h>
 #include <libgen.h>
 #include <limits.h>
 #include <poll.h>
-#include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -178,8 +179,7 @@ char *nvdisasm_run_early_starter(const char *program, const char *machine, const
         fcntl(process.input, F_SETLEASE, F_UNLCK);
     }
     // A program with a kernel or two gets none, and the more new kernels it has shown, the more are expected.
-    cpu_set_t cores;
-    size_t wanted = sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 0;
+    size_t wanted = core_count();
     for (calls++; calls > 2 && count < MIN(MIN(wanted, calls), MOST_EARLY_STARTERS); count++)
         waiting[count] = start_early(program, machine);
     return suits ? finish(process, piece->size) : NULL;

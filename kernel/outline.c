@@ -2,6 +2,12 @@
 
 #include <string.h>
 
+const char *unknown_product_at(const struct kernel *kernel, size_t site)
+{
+    const char *reason = kernel->sites.items[site].text;
+    return kernel->code.items[site].op == OP_STOP && strcasestr(reason, "mma") ? reason : NULL;
+}
+
 // A matrix product that replay does not know may be all the arithmetic there is. Machine code does not name f16 inputs.
 static uint64_t types_of_product(const char *name)
 {
@@ -22,8 +28,8 @@ void outline_add(struct outline *outline, const struct kernel *kernel, size_t si
     bool moves = op == OP_MOVE || op == OP_SELECT || op == OP_STORE;
     if (!moves && op != OP_LOAD)
         outline->types |= UINT64_C(1) << instruction->type;
-    if (op == OP_STOP && strcasestr(kernel->sites.items[site].text, "mma"))
-        outline->types |= types_of_product(kernel->sites.items[site].text);
+    const char *product = unknown_product_at(kernel, site);
+    outline->types |= product ? types_of_product(product) : 0;
     bool passes =
         (moves || op == OP_ATOMIC || op == OP_MINIMUM || op == OP_MAXIMUM) && !kernel->sites.items[site].routine;
     uint64_t bits;

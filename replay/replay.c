@@ -1,8 +1,8 @@
 // The grid: blocks in fixed groups that run on several cores and commit in order, or in one sequence.
+#include "base/cores.h"
 #include "replay/script.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -160,12 +160,6 @@ static void *work(void *argument)
     pthread_mutex_unlock(&grid->lock);
     block_free(spare);
     return NULL;
-}
-
-static unsigned core_count(void)
-{
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) ? 1 : (unsigned)CPU_COUNT(&cores);
 }
 
 // False when the blocks turned out to need one sequence.

@@ -19,7 +19,7 @@ enum {
     COUNT = 10,
     PATIENCE_SECONDS = 20,
     MANY = 1000,
-    FLOOD = 200000,
+    BURST = 200000,
     CODE_MAX = 1 << 20,
     OWN_STATUS = 7,
     NO_DRIVER_STATUS = 9
@@ -173,7 +173,7 @@ static void compute(char **argv)
     float values[COUNT], lowest;
     CUdeviceptr on_device, result;
     for (int i = 0; i < COUNT; i++)
-        values[i] = IS(story, "correct") || IS(story, "many") || IS(story, "flood") ? (float)(COUNT - i) : INFINITY;
+        values[i] = IS(story, "correct") || IS(story, "many") || IS(story, "burst") ? (float)(COUNT - i) : INFINITY;
     CUfunction function = load(argv[1], argv[2]);
     CALL(cuMemAlloc, &on_device, sizeof values);
     CALL(cuMemAlloc, &result, sizeof lowest);
@@ -192,8 +192,8 @@ static void compute(char **argv)
                                            .messageType = NVTX_MESSAGE_TYPE_REGISTERED,
                                            .message.registered = nvtxDomainRegisterStringA(NULL, "forward")});
     }
-    if (IS(story, "flood")) {
-        for (int i = 0; i < FLOOD; i++)
+    if (IS(story, "burst")) {
+        for (int i = 0; i < BURST; i++)
             launch(function, argv[3], on_device, result);
         sleep(2);
         for (int i = 0; i < COUNT; i++)

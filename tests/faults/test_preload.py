@@ -169,7 +169,7 @@ def report_outlives_the_program(bench: Bench, variant: str) -> None:
 
 @test(gpu=False)
 def budget_too_small_to_count_launches_says_so_and_comes_back(bench: Bench) -> None:
-    said = bench.watch(bench.driver_program("flood"), "out=out:overhead=10%").stderr
+    said = bench.watch(bench.driver_program("burst"), "out=out:overhead=10%").stderr
     assert said.count("too fast to count") == 1 and bench.report()["coverage"]["launches"] < 200000, said
     assert "no time to count" in (bench.folder / "out/report.txt").read_text()
     assert bench.findings() == [("reduction-identity", "error")]

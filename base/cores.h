@@ -1,0 +1,4 @@
+// How many cores this process may run on.
+#pragma once
+
+unsigned core_count(void);
