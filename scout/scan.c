@@ -55,6 +55,19 @@ static void write_entry(FILE *out)
                 class * sizeof(uint64_t), offsetof(struct scan_answer, before[class]));
 }
 
+// Passes over most vectors at a quarter of the cost of comparing them. Every pattern has the bits 0x7c00 set in its top
+// half, and the six lowest bits of a 16-bit one are all alike, which rules out most low halves of floats.
+static void write_sieve(FILE *out)
+{
+    for (unsigned word = 0; word < SCAN_VECTOR / sizeof(uint32_t); word++)
+        fprintf(out,
+                "not.b32 %%a, %%e32_%u;\nand.b32 %%b, %%a, 0x7c000000;\nsetp.eq%s.u32 %%p, %%b, 0%s;\n"
+                "add.u32 %%b, %%e32_%u, 1;\nand.b32 %%b, %%b, 0x3e;\nand.b32 %%a, %%a, 0x7c00;\nor.b32 %%a, %%a, %%b;\n"
+                "setp.eq.or.u32 %%p, %%a, 0, %%p;\n",
+                word, word ? ".or" : "", word ? ", %p" : "", word);
+    fputs("@!%p bra next;\n", out);
+}
+
 static void write_comparisons(FILE *out, unsigned size)
 {
     unsigned bits = size * 8;
@@ -142,10 +155,11 @@ char *scan_write(void)
     size_t size;
     FILE *out = open_memstream(&text, &size);
     write_entry(out);
-    fputs("vector:\nsetp.ge.u64 %p, %at, %end;\n@%p ret;\nmov.u32 %hits, 0;\n"
-          "ld.global.v4.b32 {%e32_0, %e32_1, %e32_2, %e32_3}, [%at];\n"
-          "mov.b64 %e64_0, {%e32_0, %e32_1};\nmov.b64 %e64_1, {%e32_2, %e32_3};\n",
+    fputs("vector:\nsetp.ge.u64 %p, %at, %end;\n@%p ret;\n"
+          "ld.global.v4.b32 {%e32_0, %e32_1, %e32_2, %e32_3}, [%at];\n",
           out);
+    write_sieve(out);
+    fputs("mov.u32 %hits, 0;\nmov.b64 %e64_0, {%e32_0, %e32_1};\nmov.b64 %e64_1, {%e32_2, %e32_3};\n", out);
     for (unsigned word = 0; word < SCAN_VECTOR / sizeof(uint32_t); word++)
         fprintf(out, "mov.b32 {%%e16_%u, %%e16_%u}, %%e32_%u;\n", 2 * word, 2 * word + 1, word);
     for (unsigned element = sizeof(uint16_t); element <= sizeof(uint64_t); element *= 2)

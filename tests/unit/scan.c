@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WORDS = 1 << 14, SPOILED = 7777, EVERY_PATTERN = (1 << SCAN_PATTERN_COUNT) - 1 };
+enum { WORDS = 1 << 14, SPOILED = 7776, EVERY_PATTERN = (1 << SCAN_PATTERN_COUNT) - 1 };
 
 static const uint64_t VARIABLES = 0x100000000000, VARIABLE_BYTES = 4 << 20;
 static uint32_t words[WORDS];
@@ -67,9 +67,11 @@ Test(scan, finds_each_pattern_among_its_type)
 {
     for (unsigned i = 0; i < SCAN_PATTERN_COUNT; i++) {
         unsigned size = type_size(scan_patterns[i].type);
-        (size == sizeof(uint16_t) ? fill_with_halves : fill_with_floats)();
-        memcpy(&words[SPOILED + 1], &scan_patterns[i].bits, size);
-        cr_expect_eq(scan_words().places[i], (SPOILED + 1) / 4 * 4 + 1, "pattern %u", i);
+        for (unsigned offset = 0; offset < SCAN_VECTOR; offset += size) {
+            (size == sizeof(uint16_t) ? fill_with_halves : fill_with_floats)();
+            memcpy((uint8_t *)&words[SPOILED] + offset, &scan_patterns[i].bits, size);
+            cr_expect_eq(scan_words().places[i], SPOILED + 1, "pattern %u at byte %u", i, offset);
+        }
     }
 }
 
