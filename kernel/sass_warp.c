@@ -172,9 +172,16 @@ static void lower_barrier(struct lowering *lowering, unsigned unused)
     sass_take(lowering, "DEFER_BLOCKING");
     if (mode < 0 || reduces != (mode >= BARRIER_COUNT))
         sass_refuse(lowering, NULL);
+    bool varies = sass_next_is(lowering, SASS_REGISTER);
     barrier.sources[0] = sass_integer(lowering, TYPE_U32);
-    if (sass_next_is(lowering, SASS_NUMBER))
+    // There is room for one register. Printed twice, it holds the thread count above the barrier's number.
+    if (varies && sass_next_is(lowering, SASS_REGISTER)) {
+        barrier.sources[0] = COMPUTE(lowering, AND, TYPE_U32, barrier.sources[0], sass_constant(lowering, 0xf));
+        barrier.sources[1] =
+            COMPUTE(lowering, SHIFT_RIGHT, TYPE_U32, sass_integer(lowering, TYPE_U32), sass_constant(lowering, 16));
+    } else if (sass_next_is(lowering, SASS_NUMBER) || sass_next_is(lowering, SASS_REGISTER)) {
         barrier.sources[1] = sass_integer(lowering, TYPE_U32);
+    }
     if (reduces) {
         barrier.sources[2] = sass_predicate(lowering);
         barrier.results[0].low = CELL_BARRIER_RESULT;

@@ -92,6 +92,18 @@ __global__ void named_barriers(const float *in, float *out)
     }
 }
 
+// Each half of the block has its own barrier. The barriers' numbers and counts are in registers.
+__global__ void computed_barriers(const float *in, float *out)
+{
+    __shared__ float handed[THREADS];
+    unsigned half = blockDim.x / 2;
+    handed[threadIdx.x] = 2 * in[place()];
+    asm volatile("bar.sync %0, %1;" ::"r"(1 + threadIdx.x / half), "r"(half) : "memory");
+    float near = handed[threadIdx.x ^ (half - 1)];
+    asm volatile("bar.sync 3, %0;" ::"r"(blockDim.x) : "memory");
+    out[place()] = near + handed[THREADS - 1 - threadIdx.x];
+}
+
 __global__ void whole_grid(const float *in, float *out)
 {
     out[COUNT + place()] = in[place()] + 1;
@@ -115,7 +127,7 @@ int main()
     cudaMalloc(&out, sizeof(float) * SCANNED);
     cudaMemcpy(in, values.data(), sizeof(float) * SCANNED, cudaMemcpyHostToDevice);
     cudaMemcpyToSymbol(weights, values.data(), sizeof weights);
-    for (auto kernel : {functions, halves, variables, recursion, indirect_calls, async_copy, named_barriers, printing})
+    for (auto kernel : {functions, halves, variables, recursion, indirect_calls, async_copy, named_barriers, computed_barriers, printing})
         kernel<<<BLOCKS, THREADS, sizeof(float) * THREADS>>>(in, out);
     void *arguments[] = {&in, &out};
     cudaLaunchCooperativeKernel(whole_grid, BLOCKS, THREADS, arguments);

@@ -101,6 +101,14 @@ LISTING_TEST(three_terms_carry_twice,
              (UINT64_C(0x1fffffffe) + t) >> 32)
 LISTING_TEST(an_unknown_instruction_that_no_lane_runs_is_harmless,
              "ISETP.LT.AND P0, PT, R0, RZ, PT\n@P0 HGMMA.64x8x16.F32 R24, gdesc[UR4], R24\nMOV R4, R0", t)
+// Each warp waits at a barrier of its own, which would never open if it expected the whole block.
+LISTING_TEST(one_register_holds_a_barriers_count_and_number,
+             "LEA.HI R4, R0, 0x200001, RZ, 0x1b\nBAR.SYNC.DEFER_BLOCKING R4, R4\nBAR.SYNC.DEFER_BLOCKING 0x0",
+             0x200001 + t / 32)
+LISTING_TEST(a_barriers_count_may_be_in_a_register,
+             "MOV R4, 0x20\nISETP.GT.AND P0, PT, R0, 0x1f, PT\n@P0 BAR.SYNC.DEFER_BLOCKING 0x1, R4\n"
+             "BAR.SYNC.DEFER_BLOCKING 0x0",
+             32)
 
 Test(sass, what_is_not_understood_stops_the_replay_by_name)
 {
