@@ -7,8 +7,9 @@
 #include <string.h>
 
 // INT_MAX has the bits of the GPU's NaN, and the low word of a double may have any. Their neighbours give them away:
-// read as floats, small integers are tiny and negative ones are NaNs.
-enum { NEIGHBOURHOOD = 1024, WORDS_FOR_EACH_ODD = 20 };
+// read as floats, small integers are tiny and negative ones are NaNs. A pool hands out no less than a neighbourhood,
+// so it holds one array.
+enum { NEIGHBOURHOOD = 512, WORDS_FOR_EACH_ODD = 20 };
 static const long double TINY = 0x1p-60L;
 
 static uint64_t element_at(const uint8_t *page, uint64_t address, enum type type)
@@ -18,17 +19,19 @@ static uint64_t element_at(const uint8_t *page, uint64_t address, enum type type
     return bits;
 }
 
-static bool lies_among_floats(const uint8_t *page, uint64_t place, struct value pattern)
+static bool lies_among_floats(const uint8_t *page, uint64_t place, struct allocation allocation)
 {
     unsigned words = 0, odd = 0;
-    for (uint64_t at = place - place % NEIGHBOURHOOD; at / NEIGHBOURHOOD == place / NEIGHBOURHOOD;
-         at += sizeof(float)) {
+    uint64_t first = place - place % NEIGHBOURHOOD;
+    for (uint64_t at = first; at - first < NEIGHBOURHOOD; at += sizeof(float)) {
+        if (at - allocation.base >= allocation.size)
+            continue;
         uint64_t bits = element_at(page, at, TYPE_F32);
         long double value = number_value(TYPE_F32, bits);
         words += value != 0;
         odd += number_nan_tag(TYPE_F32, bits) || (value != 0 && value > -TINY && value < TINY);
     }
-    return pattern.type != TYPE_F32 || odd * WORDS_FOR_EACH_ODD <= words;
+    return odd * WORDS_FOR_EACH_ODD <= words;
 }
 
 // The matches in the sighted vector that no finding explains.
@@ -38,7 +41,9 @@ static struct changes find_outputs(struct trial *trial, const struct scan_hit *s
     struct value pattern = scan_patterns[sighting->pattern % SCAN_PATTERN_COUNT];
     uint64_t place = sighting->place - sighting->place % SCAN_VECTOR;
     const uint8_t *page = snapshot_before(trial->snapshot, page_of(place));
-    if (!page || !lies_among_floats(page, place, pattern))
+    struct allocation allocation;
+    if (!page || !snapshot_allocation(trial->snapshot, place, &allocation) ||
+        (pattern.type == TYPE_F32 && !lies_among_floats(page, place, allocation)))
         return outputs;
     for (uint64_t at = place; at - place < SCAN_VECTOR; at += type_size(pattern.type)) {
         const struct mark *mark = marks_at(&trial->session->marks, at);
