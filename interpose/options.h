@@ -15,7 +15,7 @@ struct options {
     unsigned overhead, threads, deadline, exit_status;
 };
 
-enum option_type { OPTION_PATH, OPTION_CHOICE, OPTION_NUMBER, OPTION_PERCENT, OPTION_RANGE };
+enum option_type { OPTION_PATH, OPTION_GLOBS, OPTION_CHOICE, OPTION_NUMBER, OPTION_PERCENT, OPTION_RANGE };
 
 struct option_facts {
     const char *name;
@@ -31,7 +31,11 @@ extern const struct option_facts option_facts[];
 
 enum { OPTION_ERROR_SIZE = 256 };
 
-// Reads "key=value:key=value" over the defaults; NULL gives the defaults. A later key wins.
+// Reads "key=value:key=value" over the defaults; NULL gives the defaults. A later key wins. man/libfpwatch.7 has the
+// syntax. On failure `error` is the first error, and the good options are still set; a bad exitcode sets 2.
 bool options_parse(struct options *options, const char *text, char error[OPTION_ERROR_SIZE]);
-// Sets one, whose value may hold a colon.
+// Sets one, from a "name=value" that a shell has already split and unquoted. A path's leading ~ is expanded.
 bool options_set(struct options *options, const char *pair, char error[OPTION_ERROR_SIZE]);
+// Writes a pair so that options_parse, wherever it stands among others, sets just what options_set would. Fails
+// without an = or without room; twice the pair's length and three more bytes are always enough.
+bool options_quote(char *out, size_t room, const char *pair);
