@@ -4,92 +4,34 @@
 #include <ctype.h>
 #include <fnmatch.h>
 #include <stdlib.h>
-#include <strings.h>
 
-enum { PATTERN_MAX = 4096 };
-
-static char *trimmed(char *text)
+// An absent list matches anything.
+static bool has_name(const struct rule_item *items, const char *name, int flags)
 {
-    char *end = text + strlen(text);
-    while (end > text && isspace((unsigned char)end[-1]))
-        *--end = '\0';
-    return text + strspn(text, " \t");
-}
-
-static bool names_a_kind(const char *pattern)
-{
-    for (size_t kind = 0; kind < KIND_COUNT; kind++)
-        if (fnmatch(pattern, kind_names[kind], FNM_CASEFOLD) == 0)
+    for (const struct rule_item *item = items; item; item = item->next)
+        if (fnmatch(item->pattern, name, flags) == 0)
             return true;
-    return false;
-}
-
-static const char *set_field(struct arena *arena, struct rule *rule, const char *key, const char *value)
-{
-    if (strcasecmp(key, "line") == 0) {
-        unsigned long long line = strtoull(value, NULL, 10);
-        if (value[strspn(value, "0123456789")] || !line || line > UINT32_MAX)
-            return "line: takes a number from 1 up";
-        bool repeated = rule->line;
-        rule->line = (uint32_t)line;
-        return repeated ? "the rule already has a line" : NULL;
-    }
-    const char **pattern = strcasecmp(key, "kernel") == 0 ? &rule->kernel : &rule->file;
-    bool repeated = *pattern;
-    *pattern = value;
-    return repeated ? arena_format(arena, "the rule already has a %s", key) : NULL;
-}
-
-static const char *parse_line(struct suppressions *suppressions, char *line)
-{
-    struct arena *arena = &suppressions->arena;
-    char *colon = strchr(line, ':');
-    if (!*line || *line == '#')
-        return NULL;
-    if (!colon || strlen(line) > PATTERN_MAX)
-        return colon ? "it is too long" : "write KEYWORD: VALUE";
-    *colon = '\0';
-    const char *key = trimmed(line), *value = trimmed(colon + 1);
-    bool starts = strcasecmp(key, "kind") == 0;
-    if (!starts && strcasecmp(key, "kernel") != 0 && strcasecmp(key, "file") != 0 && strcasecmp(key, "line") != 0)
-        return arena_format(arena, "unknown keyword '%.60s'; use kind, kernel, file or line", key);
-    if (!*value)
-        return arena_format(arena, "%s: has no value", key);
-    if (starts) {
-        LIST_ADD(suppressions->rules, (struct rule){.kind = value});
-        return names_a_kind(value) ? NULL : arena_format(arena, "no kind of finding is called '%.60s'", value);
-    }
-    if (!suppressions->rules.count)
-        return "a rule starts with kind: (write kind: * for any)";
-    return set_field(arena, &suppressions->rules.items[suppressions->rules.count - 1], key, value);
-}
-
-const char *suppressions_parse(struct suppressions *suppressions, const char *text, size_t size)
-{
-    if (memchr(text, '\0', size))
-        return "it holds a NUL byte; save it as UTF-8";
-    size_t skipped = byte_order_mark_size(text, size);
-    char *rest = arena_copy(&suppressions->arena, text + skipped, size - skipped);
-    for (unsigned number = 1; *rest; number++) {
-        char *line = rest, *end = line + strcspn(line, "\r\n");
-        rest = end + (end[0] == '\r' && end[1] == '\n' ? 2 : *end != '\0');
-        *end = '\0';
-        const char *problem = parse_line(suppressions, trimmed(line));
-        if (problem)
-            return arena_format(&suppressions->arena, "line %u: %s", number, problem);
-    }
-    return NULL;
+    return !items;
 }
 
 // A pattern matches the whole path, or its last parts.
+static bool has_place(const struct rule_item *items, struct source_line source)
+{
+    for (const struct rule_item *item = items; item; item = item->next) {
+        if (item->line && item->line != source.line)
+            continue;
+        if (!item->pattern)
+            return true;
+        for (const char *part = source.file; part; part = strchr(part, '/') ? strchr(part, '/') + 1 : NULL)
+            if (fnmatch(item->pattern, part, 0) == 0)
+                return true;
+    }
+    return !items;
+}
+
 static bool is_at(const struct rule *rule, struct source_line source)
 {
-    if (rule->line && rule->line != source.line)
-        return false;
-    for (const char *part = source.file; rule->file && part; part = strchr(part, '/') ? strchr(part, '/') + 1 : NULL)
-        if (fnmatch(rule->file, part, 0) == 0)
-            return true;
-    return !rule->file;
+    return has_place(rule->items[RULE_FILE], source) && has_place(rule->items[RULE_LINE], source);
 }
 
 bool suppressions_cover(const struct suppressions *suppressions, const struct finding *finding)
@@ -102,10 +44,10 @@ bool suppressions_cover(const struct suppressions *suppressions, const struct fi
     bool covered = false;
     LIST_EACH(rule, suppressions->rules) {
         if (covered || !(is_at(rule, lead_line(finding)) || is_at(rule, finding->place.source)) ||
-            fnmatch(rule->kind, kind_names[finding->kind], FNM_CASEFOLD) != 0)
+            !has_name(rule->items[RULE_KIND], kind_names[finding->kind], FNM_CASEFOLD))
             continue;
         for (size_t i = 0; i < COUNT_OF(names); i++)
-            covered |= !rule->kernel || fnmatch(rule->kernel, names[i], 0) == 0;
+            covered |= has_name(rule->items[RULE_KERNEL], names[i], 0);
     }
     arena_release(&arena);
     return covered;
@@ -134,7 +76,7 @@ static void write_pattern(const char *key, const char *name, FILE *out)
         if (shown || *at == ' ')
             fputc(shown ? '*' : '?', out);
         else
-            fprintf(out, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+            fprintf(out, "%s%c", strchr("*?[\\,:#~\"'", *at) ? "\\" : "", *at);
         at += shown ? strlen("xNN") : 0;
     }
     fputs(*name ? "\n" : "*\n", out);

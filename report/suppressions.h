@@ -2,10 +2,18 @@
 #pragma once
 #include "report/report.h"
 
-// Each pattern is NULL, and the line 0, where the rule does not mind.
-struct rule {
-    const char *kind, *kernel, *file;
+enum rule_keyword { RULE_KIND, RULE_KERNEL, RULE_FILE, RULE_LINE, RULE_KEYWORD_COUNT };
+
+// One item of a keyword's list. The pattern is NULL, and the line 0, where it does not mind.
+struct rule_item {
+    const char *pattern;
     uint32_t line;
+    const struct rule_item *next;
+};
+
+// A finding must match an item of each keyword that the rule has.
+struct rule {
+    const struct rule_item *items[RULE_KEYWORD_COUNT];
 };
 
 // A zeroed struct suppresses nothing.
@@ -14,7 +22,7 @@ struct suppressions {
     struct arena arena;
 };
 
-// Returns NULL, or what is wrong and on which line.
+// Returns NULL, or what is wrong and on which line; such a file adds no rule.
 const char *suppressions_parse(struct suppressions *suppressions, const char *text, size_t size);
 bool suppressions_cover(const struct suppressions *suppressions, const struct finding *finding);
 // Takes the covered findings out of the report, and counts them.

@@ -8,9 +8,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     static const struct finding finding = {.kind = KIND_NAN_BORN,
                                            .place = {.kernel = "_Z7softmaxPf", .source = {"/src/app.cu", 14, 3}}};
     struct suppressions suppressions = {0};
-    if (!suppressions_parse(&suppressions, (const char *)bytes, size))
-        assert(suppressions.rules.count || !suppressions_cover(&suppressions, &finding));
-    suppressions_cover(&suppressions, &finding);
+    const char *problem = suppressions_parse(&suppressions, (const char *)bytes, size);
+    bool covered = suppressions_cover(&suppressions, &finding);
+    assert(!problem || !suppressions.rules.count);
+    assert(suppressions.rules.count || !covered);
+    LIST_EACH(rule, suppressions.rules)
+        assert(rule->items[RULE_KIND]);
     suppressions_release(&suppressions);
     return 0;
 }
