@@ -267,9 +267,12 @@ void codec_record(struct codec *codec, struct record *record, struct references 
     require(codec, codec->input == codec->end, "it has bytes after its last field");
 }
 
-void codec_page(struct codec *codec, bool *after, uint64_t *address, const uint8_t **bytes)
+void codec_page(struct codec *codec, bool *after, uint64_t *address, const uint8_t **bytes, const void **known)
 {
-    NUMBER(*after);
+    enum { AFTER = 1, TRIMMED = 2 };
+    uint64_t flags = pass_number(codec, (*after ? AFTER : 0) | (*known ? TRIMMED : 0), AFTER | TRIMMED);
+    *after = flags & AFTER;
     *address = pass_number(codec, *address >> PAGE_BITS, UINT64_MAX >> PAGE_BITS) << PAGE_BITS;
     *bytes = pass_bytes(codec, *bytes, PAGE_BYTES);
+    *known = flags & TRIMMED ? pass_bytes(codec, *known, sizeof(byte_set)) : NULL;
 }

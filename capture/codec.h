@@ -43,4 +43,5 @@ struct references {
 
 // When reading, the record's snapshot is the one that the pages before it went into.
 void codec_record(struct codec *codec, struct record *record, struct references *references);
-void codec_page(struct codec *codec, bool *after, uint64_t *address, const uint8_t **bytes);
+// `known` is a byte_set, which need not be aligned, or NULL for the whole page.
+void codec_page(struct codec *codec, bool *after, uint64_t *address, const uint8_t **bytes, const void **known);

@@ -93,9 +93,12 @@ static void read_pages(struct codec *codec, struct snapshot *snapshot)
         bool after = false;
         uint64_t address = 0;
         const uint8_t *bytes = NULL;
-        codec_page(codec, &after, &address, &bytes);
+        const void *known = NULL;
+        codec_page(codec, &after, &address, &bytes, &known);
         if (bytes)
             (after ? snapshot_put_after : snapshot_put_before)(snapshot, address, bytes);
+        if (bytes && known)
+            snapshot_put_known(snapshot, after ? MOMENT_AFTER : MOMENT_BEFORE, address, known);
     }
 }
 

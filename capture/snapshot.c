@@ -57,7 +57,7 @@ static void put_pages(struct snapshot *snapshot, struct table *table, uint64_t f
     const uint8_t *kept = keep_bytes(snapshot, bytes, count * PAGE_BYTES);
     struct page *pages = arena_allocate(&snapshot->arena, count, sizeof *pages);
     for (size_t i = 0; i < count; i++) {
-        pages[i] = (struct page){kept + i * PAGE_BYTES, (uint32_t)count, wanted};
+        pages[i] = (struct page){kept + i * PAGE_BYTES, (uint32_t)count, .wanted = wanted};
         *table_at(table, first + i * PAGE_BYTES) = &pages[i];
     }
 }
@@ -175,14 +175,18 @@ static struct page *find_page(struct snapshot *snapshot, uint64_t page)
     return found;
 }
 
+struct page *snapshot_page(struct snapshot *snapshot, enum moment moment, uint64_t page)
+{
+    struct page *found = moment == MOMENT_AFTER ? table_get(&snapshot->after, page) : find_page(snapshot, page);
+    if (found && !__atomic_load_n(&found->wanted, __ATOMIC_RELAXED))
+        __atomic_store_n(&found->wanted, true, __ATOMIC_RELAXED);
+    return found;
+}
+
 const uint8_t *snapshot_before(struct snapshot *snapshot, uint64_t page)
 {
-    struct page *found = find_page(snapshot, page);
-    if (!found)
-        return NULL;
-    if (!__atomic_load_n(&found->wanted, __ATOMIC_RELAXED))
-        __atomic_store_n(&found->wanted, true, __ATOMIC_RELAXED);
-    return found->bytes;
+    const struct page *found = snapshot_page(snapshot, MOMENT_BEFORE, page);
+    return found ? found->bytes : NULL;
 }
 
 static bool known_allocation(struct snapshot *snapshot, uint64_t address, struct allocation *allocation)

@@ -1,9 +1,8 @@
 // Device memory around one event. A live snapshot asks the watched process and remembers every answer; one from a
 // capture has only the remembered answers. The same questions therefore get the same answers from both.
 #pragma once
+#include "capture/byte_set.h"
 #include "capture/event.h"
-
-enum { PAGE_BITS = 12, PAGE_BYTES = 1 << PAGE_BITS };
 
 struct snapshot;
 
@@ -45,6 +44,23 @@ struct outcome snapshot_run(struct snapshot *snapshot, const uint64_t *pages, si
 
 // A page as the launch left it. NULL unless snapshot_run() fetched it.
 const uint8_t *snapshot_after(struct snapshot *snapshot, uint64_t page);
+
+// trim.c: a capture holds only the bytes that somebody has said to keep. In a snapshot that was read from one, the
+// others are 0 and mean nothing. These calls never overlap, and ignore a page that is not at hand.
+enum moment { MOMENT_BEFORE, MOMENT_AFTER };
+// False when some of the bytes have been trimmed away.
+bool snapshot_keep(struct snapshot *snapshot, enum moment moment, uint64_t page, const byte_set bytes);
+// The same for bytes from before the event that end within their page.
+bool snapshot_keep_range(struct snapshot *snapshot, uint64_t address, unsigned size);
+// Whether none of such bytes has been trimmed away.
+bool snapshot_has_range(struct snapshot *snapshot, uint64_t address, unsigned size);
+// Whether memory held these low bytes of `bits` before the event. They are kept only if it did.
+bool snapshot_holds(struct snapshot *snapshot, uint64_t address, unsigned size, uint64_t bits);
+// Makes capture_write() leave out what was not kept.
+void snapshot_trim(struct snapshot *snapshot);
+bool snapshot_is_trimmed(const struct snapshot *snapshot);
+// Whether the snapshot has the launch's results, but not for all of these bytes.
+bool snapshot_lacks_results(struct snapshot *snapshot, uint64_t page, const byte_set bytes);
 
 // Questions that take another run on the same GPU, in another process. They are slow, and come after snapshot_run().
 enum question {

@@ -27,6 +27,8 @@ struct page {
     const uint8_t *bytes;
     uint32_t fetched_with; // how many pages its request brought
     bool wanted;           // false while it was only read ahead; captures leave such pages out
+    uint64_t *kept;        // a byte_set of what its capture needs, or NULL for nothing
+    const uint64_t *known; // a byte_set of what trimming has left, or NULL for all
 };
 
 struct located_symbol {
@@ -42,7 +44,7 @@ struct snapshot {
     const char *disassembly;
     struct outcome outcome;
     enum answer answers[QUESTION_COUNT];
-    bool begun, ran, too_large;
+    bool begun, ran, too_large, trimmed;
 
     const struct snapshot_source *source; // NULL unless live
     pthread_rwlock_t lock;
@@ -51,6 +53,11 @@ struct snapshot {
     uint8_t *room; // what is left of the latest buffer
     size_t room_size, kept_bytes;
 };
+
+// NULL for a page that is not at hand. One from before the event counts as wanted.
+struct page *snapshot_page(struct snapshot *snapshot, enum moment moment, uint64_t page);
+// Says which bytes of a page that was just put are known.
+void snapshot_put_known(struct snapshot *snapshot, enum moment moment, uint64_t page, const void *known);
 
 // The source must outlive the snapshot.
 struct snapshot *snapshot_create_live(const struct snapshot_source *source);

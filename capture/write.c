@@ -34,8 +34,13 @@ static void write_pages(FILE *file, struct codec *codec, const struct table *pag
 {
     TABLE_EACH(entry, *pages) {
         struct page page = *(const struct page *)entry->value;
-        if (page.wanted)
-            codec_page(codec, &after, &(uint64_t){entry->key}, &page.bytes);
+        if (!page.wanted)
+            continue;
+        uint8_t trimmed[PAGE_BYTES];
+        for (unsigned offset = 0; page.known && offset < PAGE_BYTES; offset++)
+            trimmed[offset] = byte_set_has(page.known, offset) ? page.bytes[offset] : 0;
+        codec_page(codec, &after, &(uint64_t){entry->key}, &(const uint8_t *){page.known ? trimmed : page.bytes},
+                   &(const void *){page.known});
         if (codec->output.count >= (size_t)PAGES_IN_A_RECORD * PAGE_BYTES)
             flush(file, RECORD_PAGES, codec);
     }

@@ -115,6 +115,13 @@ static uint64_t digest_of_prints(const struct replay *replay)
 
 struct changes changes_between(struct trial *trial, const struct scope *scope, const struct replay *experiment)
 {
+    bool known = experiment->ending || (keep_unshared_stores(trial, experiment, &scope->replay) &&
+                                        keep_unshared_stores(trial, &scope->replay, experiment));
+    if (!known || (experiment->lacks_input && !scope->replay.lacks_input)) {
+        trial_limit(trial,
+                    "an experiment needs bytes that the capture does not hold, so its event may not be harmless");
+        return (struct changes){0};
+    }
     struct changes changes = {.diverted = experiment->ending == ENDING_NO_MEMORY || experiment->ending == ENDING_FAULT};
     if (experiment->ending && !changes.diverted)
         trial_limit(trial, "an experiment did not finish, so its event may not be harmless");

@@ -44,6 +44,9 @@ static bool try_blocks(struct trial *trial, uint64_t *blocks, uint64_t count, ui
     // A fault in any block is worth more than a clean sample.
     bool faults = scope.replay.ending == ENDING_NO_MEMORY || scope.replay.ending == ENDING_FAULT;
     bool finished = !scope.replay.ending;
+    // A capture may have been trimmed to fewer blocks than these.
+    if (lacks_results(trial, &scope.replay) || (faults && scope.replay.lacks_input))
+        finished = faults = false;
     if (finished || faults || !trial->all.count) {
         scope_release(&trial->all);
         trial->all = scope;

@@ -10,7 +10,7 @@ enum { MAX_FOLLOWED_FINDINGS = 16, ARRAY_ALIGNMENT = 256 };
 
 static bool is_input(const struct trial *trial, const struct mark *mark)
 {
-    return mark->reference.type && mark_holds(mark, snapshot_before(trial->snapshot, page_of(mark->address)));
+    return mark->reference.type && mark_holds(mark, trial->snapshot);
 }
 
 static bool is_overwritten(const struct trial *trial, const struct mark *mark)
@@ -45,6 +45,7 @@ static bool needs_inputs(struct trial *trial, const struct record *record, const
 {
     struct replay without;
     replay_as_reference(trial, record, NULL, &without);
+    keep_unshared_stores(trial, with_inputs, &without);
     bool differs = without.ending != with_inputs->ending || with_inputs->prints.count;
     TABLE_EACH(entry, with_inputs->written.pages) {
         const struct page *page = entry->value, *other = table_get(&without.written.pages, entry->key);
@@ -74,7 +75,8 @@ static void put_for_equals(const struct trial *trial, struct memory *inputs, str
         page = offset_in_page(mark.address) && mark.address != allocation.base
                    ? page
                    : snapshot_before(trial->snapshot, page_of(mark.address));
-        if (mark_holds(&mark, page))
+        // Not mark_holds(), since only those that the replay goes on to read matter.
+        if (page && !memcmp(page + offset_in_page(mark.address), &mark.gpu.bits, type_size(mark.gpu.type)))
             put_reference(trial, inputs, &mark, mark.address);
     }
 }

@@ -91,7 +91,7 @@ void marks_release(struct marks *marks)
     table_release(&marks->pages);
 }
 
-bool mark_holds(const struct mark *mark, const uint8_t *page)
+bool mark_holds(const struct mark *mark, struct snapshot *snapshot)
 {
-    return page && !memcmp(page + offset_in_page(mark->address), &mark->gpu.bits, type_size(mark->gpu.type));
+    return snapshot_holds(snapshot, mark->address, type_size(mark->gpu.type), mark->gpu.bits);
 }

@@ -61,5 +61,5 @@ void marks_keep(struct marks *marks, bool (*keeps)(const struct mark *mark, cons
 void marks_keep_near(struct marks *marks, uint64_t first, uint64_t end,
                      bool (*keeps)(const struct mark *mark, const void *context), const void *context);
 void marks_release(struct marks *marks);
-// Whether a page's bytes, which may be NULL, hold the mark's bits.
-bool mark_holds(const struct mark *mark, const uint8_t *page);
+// Whether memory held the mark's bits before the event. A capture then keeps them.
+bool mark_holds(const struct mark *mark, struct snapshot *snapshot);

@@ -178,6 +178,8 @@ static const char *examine(struct trial *trial)
     trial->session->examined++;
     ask_about_arguments(trial->launch, trial->snapshot, true);
     reason = replay_first(trial);
+    // An experiment cannot be made again later. It may take a way of its own, and then its capture has to allow that.
+    trial->keeps_reads = trial->session->captured;
     if (reason) {
         if (trial->all.replay.ending == ENDING_NO_MEMORY)
             check_wrapped_index(trial);
@@ -235,6 +237,9 @@ struct handling session_launch(struct session *session, const struct launch *lau
     trial.kernel = trial.subject->kernel;
     if (number == 1 && trial.kernel && !trial.kernel->problem)
         check_tensor_float(&trial);
+    // Most launches go into no capture, so the first replay keeps nothing unless this one is sure to.
+    bool surely_kept = session->captured && (session->all_captured || trial.handed_marks);
+    trial.keeps_reads = surely_kept;
     if (!reason) {
         handling.examined = is_worth_replaying(&trial, is_chosen(trial.subject, launch, number));
         reason = handling.examined ? examine(&trial) : not_chosen(session, launch);
@@ -249,6 +254,8 @@ struct handling session_launch(struct session *session, const struct launch *lau
     handling.keep = trial.blamed || trial.handed_marks || trial.subject->doubted_in;
     if (reason)
         count_unchecked(session, launch, reason, 1);
+    if (handling.examined && session->captured && (handling.keep || session->all_captured))
+        keep_launch(&trial, surely_kept);
     // What a flood can get into is worth knowing without a replay.
     if (!handling.examined && trial.handed_marks && in_flood(launch) && !launch->obstacle &&
         !snapshot_begin(snapshot)) {

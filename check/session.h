@@ -17,6 +17,9 @@ struct session;
 struct session *session_create(struct session_options options);
 void session_free(struct session *session);
 
+// Has the snapshot of each event that is to be kept, or of each that is examined, ready for snapshot_trim().
+void session_expect_captures(struct session *session, bool of_all);
+
 // What became of an event.
 struct handling {
     bool found;    // it changed an output under some finding

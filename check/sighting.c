@@ -47,8 +47,8 @@ static struct changes find_outputs(struct trial *trial, const struct scan_hit *s
         return outputs;
     for (uint64_t at = place; at - place < SCAN_VECTOR; at += type_size(pattern.type)) {
         const struct mark *mark = marks_at(&trial->session->marks, at);
-        if (element_at(page, at, pattern.type) == pattern.bits &&
-            (!mark || mark->trail->event < trial->subject->examined_in))
+        if ((!mark || mark->trail->event < trial->subject->examined_in) &&
+            snapshot_holds(trial->snapshot, at, type_size(pattern.type), pattern.bits))
             LIST_ADD(outputs.words, (struct change){at, pattern, .writer.site = NO_SITE});
     }
     return outputs;

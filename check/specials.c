@@ -88,7 +88,7 @@ static tag origin_in_memory(struct specials *specials, struct writer where, uint
     const struct mark *mark = marks_at(&session->marks, address);
     const struct region *region = region_at(session, address);
     struct origin origin = {STAGE_MARKED, .where = where};
-    if (mark && is_special(mark->gpu) && mark_holds(mark, page)) {
+    if (mark && is_special(mark->gpu) && mark_holds(mark, specials->trial->snapshot)) {
         origin.trail = mark->trail;
         origin.value = mark->gpu;
     } else if (region && region->unmarked && !is_uploaded_since_gap(session, address)) {
@@ -97,6 +97,8 @@ static tag origin_in_memory(struct specials *specials, struct writer where, uint
         uint32_t word;
         memcpy(&word, page + offset_in_page(address - address % sizeof word), sizeof word);
         origin.upload = (word & poison_word(0)) == poison_word(0) ? upload_poisoned_with(session, word) : NULL;
+        if (origin.upload)
+            snapshot_keep_range(specials->trial->snapshot, address - address % sizeof word, sizeof word);
         origin.stage = origin.upload ? STAGE_POISON : STAGE_LOADED;
         if (!origin.upload && may_be_uploaded(specials, address))
             origin.upload = upload_at(session, address);

@@ -127,9 +127,7 @@ static void tag_load(struct start_tracker *tracker, struct tracked *tracked)
     if (step->space != SPACE_GLOBAL || tag_of(tracked->old, step->instruction->type))
         return;
     // A value with no tag may be one that the launch itself has stored.
-    const uint8_t *before = snapshot_before(tracker->trial->snapshot, page_of(step->address));
-    if (before &&
-        mark_holds(&(struct mark){step->address, {step->instruction->type, step->old}, .trail = NULL}, before))
+    if (snapshot_holds(tracker->trial->snapshot, step->address, step->size, step->old))
         tracked->results[0] = tags_all(start_in_memory(tracker, step));
 }
 

@@ -60,6 +60,7 @@ enum { REMEMBERED_UPLOADS = 1024, FIRST_LAUNCHES = 8 };
 
 struct session {
     struct session_options options;
+    bool captured, all_captured; // see session_expect_captures()
     struct arena arena;
     struct results results;
     struct table texts;     // file, kernel and function names, kept once

@@ -196,11 +196,14 @@ static void copy_marks(struct session *session, const struct transfer *transfer)
 }
 
 // A pool holds arrays of any type, and the low half of a float may have any bits.
-static bool may_be_low_half(const uint8_t *page, uint64_t address, const struct transfer *transfer)
+// A capture keeps only the value that passed this test, and not the neighbours that it takes.
+static bool may_be_low_half(struct snapshot *snapshot, const uint8_t *page, uint64_t address,
+                            const struct transfer *transfer)
 {
     uint64_t first = MAX(address - address % SCAN_NEIGHBOURHOOD, transfer->source),
              end = MIN(first - first % SCAN_NEIGHBOURHOOD + SCAN_NEIGHBOURHOOD, transfer->source + transfer->size);
-    return address % sizeof(float) == 0 && !scan_finds_halves(page + offset_in_page(first), end - first);
+    return address % sizeof(float) == 0 && snapshot_has_range(snapshot, first, (unsigned)(end - first)) &&
+           !scan_finds_halves(page + offset_in_page(first), end - first);
 }
 
 static void scan_unmarked(struct session *session, const struct transfer *transfer, struct snapshot *snapshot,
@@ -220,11 +223,12 @@ static void scan_unmarked(struct session *session, const struct transfer *transf
         if (number_classify(region->type, bits) < wanted ||
             (bits != region->trail->step.value.bits && !scan_has_pattern(found)) ||
             (size == sizeof(uint16_t) && transfer->size % sizeof(float) == 0 &&
-             may_be_low_half(page, address, transfer)))
+             may_be_low_half(snapshot, page, address, transfer)))
             continue;
         // Memory that has been reused since may hold a NaN whose source is known to be another.
         const struct mark *mark = marks_at(&session->marks, address + size - 1);
-        if (!(mark && mark_holds(mark, page)) && !is_uploaded_since_gap(session, address)) {
+        if (!(mark && mark_holds(mark, snapshot)) && !is_uploaded_since_gap(session, address)) {
+            snapshot_keep_range(snapshot, address, size);
             record_reached_host(session, region->trail, transfer->call, transfer->event);
             return;
         }
@@ -242,7 +246,7 @@ static bool download(struct session *session, const struct transfer *transfer, s
         readable = began ? readable : snapshot && !snapshot_begin(snapshot);
         began = true;
         const uint8_t *page = readable ? snapshot_before(snapshot, page_of(mark->address)) : NULL;
-        if (page ? mark_holds(mark, page) : session->latest_gap <= mark->trail->event)
+        if (page ? mark_holds(mark, snapshot) : session->latest_gap <= mark->trail->event)
             record_reached_host(session, mark->trail, transfer->call, transfer->event);
     }
     const struct region *region = region_at(session, transfer->source);

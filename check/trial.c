@@ -22,6 +22,7 @@ struct replay_request trial_request(const struct trial *trial, const struct scop
                                    scope->count,
                                    DETOUR_FACTOR * scope->replay.cost + DETOUR_ALLOWANCE,
                                    .threads = trial->session->options.threads,
+                                   .keeps_reads = trial->keeps_reads,
                                    .effort = &trial->session->effort};
 }
 

@@ -36,6 +36,7 @@ struct trial {
     bool blamed;              // a finding or a mark refers to this launch
     bool print_explained;     // a finding accounts for what it printed
     bool marks_missing;       // it may have stored more NaNs or infinities than were marked
+    bool keeps_reads;         // for a capture
     struct scope all, narrow[REACH_ALL];
     struct outcome outcome;
     struct marks marks;  // on its outputs. The first finding to mark a word explains it
@@ -105,6 +106,14 @@ static inline bool in_routine(const struct kernel *kernel, uint32_t site)
 {
     return kernel->sites.items[site].routine;
 }
+
+// keeping.c
+// Keeps what the replayed blocks read and stored, with one more replay unless the first has seen to the reads.
+void keep_launch(struct trial *trial, bool first_reads_kept);
+// Where only `one` stores, `other` leaves what was there, so comparing the two needs that. False when it is not known.
+bool keep_unshared_stores(const struct trial *trial, const struct replay *one, const struct replay *other);
+// Whether the replay stores where a trimmed capture does not have what the GPU did.
+bool lacks_results(const struct trial *trial, const struct replay *replay);
 
 // following.c: after each launch, for the findings that are being followed.
 void charge_findings(const struct trial *trial);

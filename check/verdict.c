@@ -52,6 +52,8 @@ static bool leave_out_doubts(struct trial *trial, struct comparison *comparison,
 static const char *excuse(struct trial *trial, bool searched)
 {
     struct subject *subject = trial->subject;
+    if (trial->all.replay.lacks_input || lacks_results(trial, &trial->all.replay))
+        return "the replay touches bytes that the capture does not hold";
     if (subject->other_code)
         return "the output differs, but the GPU ran machine code that was not built from this PTX";
     if (trial->kernel->unproved)

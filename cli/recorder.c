@@ -32,11 +32,13 @@ struct recorder {
 };
 
 struct recorder *recorder_create(enum capture_choice choice, struct run_facts run, const char *folder,
-                                 const struct session *session)
+                                 struct session *session)
 {
     struct recorder *recorder = allocate(1, sizeof *recorder);
     run.whole = choice == CAPTURE_ALL;
     *recorder = (struct recorder){.choice = choice, .run = run, .session = session};
+    if (choice != CAPTURE_NONE)
+        session_expect_captures(session, choice == CAPTURE_ALL);
     folder_clear(folder);
     if (choice != CAPTURE_ALL)
         return recorder;
@@ -112,6 +114,8 @@ void recorder_add(struct recorder *recorder, struct record record, struct handli
         record.type = RECORD_SKIP;
         record.count = 1;
     }
+    if (record.snapshot && (recorder->whole.file || handling.keep))
+        snapshot_trim(record.snapshot);
     if (recorder->whole.file)
         writer_add(&recorder->whole, record);
     if (recorder->choice != CAPTURE_FINDINGS)

@@ -9,7 +9,7 @@ struct recorder;
 
 // For CAPTURE_ALL the folder must exist. The run's texts, and those of each event's call, must outlive the recorder.
 struct recorder *recorder_create(enum capture_choice choice, struct run_facts run, const char *folder,
-                                 const struct session *session);
+                                 struct session *session);
 void recorder_add(struct recorder *recorder, struct record record, struct handling handling);
 // Writes the captures into the folder, and names them in the report's entries. Failures are said.
 void recorder_finish(struct recorder *recorder, const char *folder, struct report *report);

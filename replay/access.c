@@ -63,10 +63,7 @@ bool local_reserve(struct block *block, uint64_t end, uint32_t lane)
 static void resolve(struct lane_step *step, enum space space, uint64_t address)
 {
     if (space == SPACE_GENERIC)
-        space = address >> 32 == WINDOW_SHARED      ? SPACE_SHARED
-                : address >> 32 == WINDOW_LOCAL     ? SPACE_LOCAL
-                : address >> 32 == WINDOW_PARAMETER ? SPACE_PARAMETER
-                                                    : SPACE_GLOBAL;
+        space = space_of(address);
     step->space = space;
     step->address = space == SPACE_GLOBAL ? address : (uint32_t)address;
 }
@@ -80,6 +77,8 @@ static const uint8_t *locate(struct block *block, const struct lane_step *step, 
     if (step->address % step->size) {
         block_stop(block, lane, ENDING_FAULT, "the kernel makes a misaligned access");
     } else if (step->space == SPACE_GLOBAL) {
+        if (block->plan->notes_reads && (!writes || step->instruction->op == OP_ATOMIC))
+            reads_note(block->worker, step->address, step->size);
         const struct translation *page = translate(block, step->address, lane, writes);
         return page ? page->bytes + offset_in_page(step->address) : NULL;
     } else if (step->space == SPACE_LOCAL) {
@@ -189,6 +188,8 @@ void defer_atomic(struct block *block, uint64_t address, uint64_t value, uint32_
         *slot_for(worker, page) = (struct translation){0};
     }
     worker->latest_deferred_page = page;
+    if (block->plan->notes_reads)
+        reads_note(worker, address, type_size(block->plan->kernel->code.items[block->site].type));
     LIST_ADD(worker->deferred, (struct deferred_atomic){address, value, {block->index, block->site, lane}});
 }
 

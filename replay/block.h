@@ -28,6 +28,8 @@ struct plan {
     handler **shortcuts; // NULL where lanes go one by one
     handler **vectors;
     handler **straight; // the shortcut, where it needs no guard or meeting; else NULL
+    handler **loads;    // the shortcut that reads_note_and_load() stands in for
+    bool notes_reads;
     // The active lanes in which a predicate holds, for the warps from first_warp to end_warp.
     void (*lanes_where)(struct block *block, cell predicate, bool negated, uint32_t *lanes);
     void (*fill_lanes)(struct block *block, cell name);
@@ -57,6 +59,12 @@ struct deferred_atomic {
     struct writer where;
 };
 
+struct reads {
+    struct table pages; // a byte_set for each
+    struct arena arena;
+    uint64_t latest_page, *latest;
+};
+
 // Runs one group of blocks at a time.
 struct worker {
     _Alignas(64) const struct plan *plan;
@@ -66,6 +74,7 @@ struct worker {
     LIST(struct deferred_atomic) deferred;
     struct table deferred_pages;
     uint64_t latest_deferred_page;
+    struct reads reads;
     bool needs_sequence; // it touched a page with deferred atomics
     uint64_t progress;   // counts the stores that another thread could be waiting for
     uint64_t clock;
@@ -288,6 +297,22 @@ static inline struct translation *translate(struct block *block, uint64_t addres
         return known;
     return translate_miss(block, address, lane, writes);
 }
+
+// Where a generic address points.
+static inline enum space space_of(uint64_t address)
+{
+    return address >> 32 == WINDOW_SHARED      ? SPACE_SHARED
+           : address >> 32 == WINDOW_LOCAL     ? SPACE_LOCAL
+           : address >> 32 == WINDOW_PARAMETER ? SPACE_PARAMETER
+                                               : SPACE_GLOBAL;
+}
+
+// reads.c
+void reads_note(struct worker *worker, uint64_t address, uint64_t size);
+void reads_note_and_load(struct block *block, const struct instruction *instruction);
+// Has the snapshot keep what the group read. False when it lacks some of that.
+bool reads_commit(const struct worker *worker);
+void reads_release(struct reads *reads);
 
 // print.c
 void step_print(struct block *block, struct lane_step *step);

@@ -10,8 +10,8 @@ struct writer {
 
 struct page {
     _Alignas(64) uint8_t bytes[PAGE_BYTES];
-    uint64_t written[PAGE_BYTES / 64]; // a bit for each byte
-    struct writer *writers;            // for each byte, when the replay was asked to attribute; else NULL
+    byte_set written;
+    struct writer *writers; // for each byte, when the replay was asked to attribute; else NULL
 };
 
 // A zeroed struct is empty.
@@ -19,19 +19,9 @@ struct memory {
     struct table pages; // by address
 };
 
-static inline uint64_t page_of(uint64_t address)
-{
-    return address & ~(uint64_t)(PAGE_BYTES - 1);
-}
-
-static inline unsigned offset_in_page(uint64_t address)
-{
-    return (unsigned)(address & (PAGE_BYTES - 1));
-}
-
 static inline bool page_is_written(const struct page *page, unsigned offset)
 {
-    return page->written[offset / 64] >> offset % 64 & 1;
+    return byte_set_has(page->written, offset);
 }
 
 // For up to 64 bytes that end within the page.
@@ -46,11 +36,7 @@ static inline void page_mark(struct page *page, unsigned offset, unsigned size)
 // The same for any number of bytes but 0.
 static inline void page_mark_range(struct page *page, unsigned offset, unsigned size)
 {
-    unsigned last = offset + size - 1;
-    uint64_t bits = UINT64_MAX << offset % 64;
-    for (unsigned word = offset / 64; word < last / 64; word++, bits = UINT64_MAX)
-        page->written[word] |= bits;
-    page->written[last / 64] |= bits & UINT64_MAX >> (63 - last % 64);
+    byte_set_add(page->written, offset, size);
 }
 
 // Adds a page that is not there yet, with these bytes (NULL for zeros) and nothing marked as written.

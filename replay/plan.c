@@ -88,9 +88,10 @@ static void choose_handlers(struct plan *plan)
     plan->lanes_where = set->lanes_where;
     plan->run_ahead = set->run_ahead;
     plan->fill_lanes = set->fill_lanes;
-    plan->shortcuts = allocate(3 * count, sizeof *plan->shortcuts);
+    plan->shortcuts = allocate(4 * count, sizeof *plan->shortcuts);
     plan->vectors = plan->shortcuts + count;
     plan->straight = plan->vectors + count;
+    plan->loads = plan->straight + count;
     for (size_t site = 0; site < count; site++) {
         const struct instruction *instruction = &plan->kernel->code.items[site];
         if (!needs_each_lane(plan->request, instruction))
@@ -99,6 +100,10 @@ static void choose_handlers(struct plan *plan)
             continue;
         handler *for_ramps = first_choice(set->for_ramps, COUNT_OF(set->for_ramps), instruction);
         plan->shortcuts[site] = for_ramps ? for_ramps : plan->vectors[site];
+        if (plan->notes_reads && instruction->op == OP_LOAD && !is_private(instruction)) {
+            plan->loads[site] = plan->shortcuts[site];
+            plan->shortcuts[site] = reads_note_and_load;
+        }
         if (!instruction->guard && op_facts[instruction->op].class != CLASS_WARP)
             plan->straight[site] = plan->shortcuts[site];
     }
@@ -139,7 +144,7 @@ static void learn_functions(struct plan *plan, const struct symbol *table, uint6
         struct symbol *target = &plan->kernel->symbols.items[table->relocations[i].symbol];
         uint64_t at = address + table->relocations[i].offset, value;
         const uint8_t *page = target->entry != NO_SITE && at % sizeof value == 0 ? plan_page(plan, page_of(at)) : NULL;
-        if (!page)
+        if (!page || !snapshot_keep_range(plan->request->snapshot, at, sizeof value))
             continue;
         memcpy(&value, page + offset_in_page(at), sizeof value);
         *table_at(&plan->functions, value) = target;
@@ -202,6 +207,7 @@ const char *plan_make(struct plan *plan, const struct replay_request *request)
         for (uint32_t lane = 0; lane < plan->threads; lane++)
             plan->thread_positions[axis][lane] = lane / period % launch->block[axis];
     }
+    plan->notes_reads = request->keeps_reads || snapshot_is_trimmed(request->snapshot);
     choose_handlers(plan);
     place_symbols(plan);
     return NULL;

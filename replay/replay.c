@@ -73,6 +73,7 @@ static void commit(struct worker *worker, struct replay *replay)
         part->sums = (struct table){0};
     }
     commit_atomics(worker, replay);
+    replay->lacks_input |= !reads_commit(worker);
     LIST_EACH(occurrence, part->occurrences)
         replay_note_events(replay, occurrence);
     LIST_EACH(flagged, part->flagged)
@@ -128,6 +129,7 @@ static void commit_finished_groups(struct grid *grid)
         if (wanted)
             commit(worker, grid->replay);
         replay_release(&worker->part);
+        reads_release(&worker->reads);
         pthread_mutex_lock(&grid->lock);
         grid->needs_sequence |= wanted && worker->needs_sequence;
         grid->over = grid->replay->ending != ENDING_FINISHED;

@@ -39,6 +39,7 @@ struct replay_request {
     enum simd simd;
     unsigned threads;      // 0: one for each core
     bool count_decisions;  // fill in `decisions`
+    bool keeps_reads;      // has the snapshot keep the bytes that are read, for a capture
     struct effort *effort; // is added to; may be NULL
 };
 
@@ -94,6 +95,7 @@ struct replay {
     bool depends_on_order;   // it used a value that another schedule or the hardware could change
     bool used_atomics;       // on global memory
     bool reduced_by_atomics; // some of those did more than count or set bits
+    bool lacks_input;        // it read bytes that were trimmed from its capture, and took them for 0
 };
 
 void replay_run(const struct replay_request *request, struct replay *replay);

@@ -1,0 +1,34 @@
+// Pages, and sets of the bytes of one.
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { PAGE_BITS = 12, PAGE_BYTES = 1 << PAGE_BITS, BYTE_SET_WORDS = PAGE_BYTES / 64 };
+
+// A bit for each byte.
+typedef uint64_t byte_set[BYTE_SET_WORDS];
+
+static inline uint64_t page_of(uint64_t address)
+{
+    return address & ~(uint64_t)(PAGE_BYTES - 1);
+}
+
+static inline unsigned offset_in_page(uint64_t address)
+{
+    return (unsigned)(address & (PAGE_BYTES - 1));
+}
+
+static inline bool byte_set_has(const byte_set set, unsigned offset)
+{
+    return set[offset / 64] >> offset % 64 & 1;
+}
+
+// For any number of bytes but 0 that end within the page.
+static inline void byte_set_add(byte_set set, unsigned offset, unsigned size)
+{
+    unsigned last = offset + size - 1;
+    uint64_t bits = UINT64_MAX << offset % 64;
+    for (unsigned word = offset / 64; word < last / 64; word++, bits = UINT64_MAX)
+        set[word] |= bits;
+    set[last / 64] |= bits & UINT64_MAX >> (63 - last % 64);
+}
