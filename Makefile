@@ -98,6 +98,8 @@ $(BUILD)/preload/%.o: %.c
 $(BUILD)/cupti/%.o: LANGUAGE += $(CUDA_FLAGS)
 $(BUILD)/cli/%.o: LANGUAGE += $(CUDA_FLAGS)
 
+# The simulated GPU links them into a shared library.
+$(ENGINE_OBJECTS): LANGUAGE += -fPIC -fno-semantic-interposition
 $(BUILD)/libengine.a: $(ENGINE_OBJECTS)
 	rm -f $@ && $(AR) rcs $@ $^
 

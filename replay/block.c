@@ -248,6 +248,8 @@ static bool run_carefully(struct block *block, const struct instruction *instruc
         script_note_control(block->worker->script, block, instruction);
     uint32_t chosen[MAX_WARPS], target = (uint32_t)instruction->immediate;
     enum share share = apply_guard(block, instruction, chosen);
+    if (share != SHARE_NONE && op == OP_FENCE && instruction->mode == FENCE_MEMORY && block->plan->request->live)
+        block->plan->request->live->fence(&block->worker->part.written);
     if (share == SHARE_NONE || op == OP_FENCE) {
         block->site++;
         return true;

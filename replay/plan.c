@@ -115,7 +115,7 @@ const uint8_t *plan_page(const struct plan *plan, uint64_t page)
     const struct page *found = first ? table_get(&first->pages, page) : NULL;
     if (found || is_invented_address(page))
         return found ? found->bytes : NULL;
-    return snapshot_before(plan->request->snapshot, page);
+    return plan->request->live ? plan->request->live->page(page) : snapshot_before(plan->request->snapshot, page);
 }
 
 static uint8_t *invented_byte(struct plan *plan, uint64_t address)

@@ -55,8 +55,11 @@ static void run_blocks(struct worker *worker, uint64_t next, uint64_t end)
         } else if (worker->progress != progress) {
             idle = 0;
         } else if (turn++, ++idle > MAX_IDLE_TURNS) {
-            block_stop(block, 0, ENDING_STUCK,
-                       "the kernel waits for the host, another kernel or a block that was not replayed");
+            const struct live_memory *live = worker->plan->in_sequence ? worker->plan->request->live : NULL;
+            if (!live || !live->wait(&worker->part.written))
+                block_stop(block, 0, ENDING_STUCK,
+                           "the kernel waits for the host, another kernel or a block that was not replayed");
+            idle = 0;
         }
     }
     LIST_EACH(block, resident)

@@ -24,6 +24,14 @@ struct effort {
     uint64_t instructions, steps, sites, pages; // run; shown to an observer; planned; written
 };
 
+// Memory that changes while the kernel runs, for a replay that stands in for a GPU. Such a replay is not pure.
+struct live_memory {
+    const uint8_t *(*page)(uint64_t page); // in place of snapshot_before()
+    // These come only while blocks run in one sequence, with the stores so far, whose pages they may change.
+    void (*fence)(struct memory *written);
+    bool (*wait)(struct memory *written); // every thread waits for memory to change; false ends the replay
+};
+
 struct replay_request {
     const struct kernel *kernel;
     const struct launch *launch;
@@ -41,6 +49,8 @@ struct replay_request {
     bool count_decisions;  // fill in `decisions`
     bool keeps_reads;      // has the snapshot keep the bytes that are read, for a capture
     struct effort *effort; // is added to; may be NULL
+
+    const struct live_memory *live; // or NULL
 };
 
 enum ending {

@@ -1,4 +1,4 @@
-"""Checks the findings on the programs of this folder: from their captures, or live on a GPU.
+"""Checks the findings on the programs of this folder: from their captures, or live on a real or simulated GPU.
 
 A guilty line ends in `// <- SEVERITY KIND "words"...`, and the finding must hold those words. Any other error or
 warning fails the program. Each is built optimised, with -G, and with its fixes applied, which must leave nothing but
@@ -9,6 +9,7 @@ notes. Leading comments can give `flags`, `fixed flags`, `options`, `builds`, `f
 from __future__ import annotations
 
 import argparse
+import hashlib
 import json
 import os
 import re
@@ -31,6 +32,8 @@ BUILD_FLAGS = {
     "fast": ["-lineinfo", "-use_fast_math"],
     "bare": [],
 }
+SIMULATED_ARCHITECTURE = "sm_90"
+SIMULATED_DEADLINE_MS = 120_000  # its kernels take as long as their replay
 
 
 @dataclass
@@ -124,17 +127,48 @@ def faulty_nvcc(case: Case, nvcc: str, work: Path) -> str:
     return str(tools / "nvcc")
 
 
-def watch(case: Case, arguments: argparse.Namespace, work: Path) -> list[str]:
-    fixed, program, out = case.build == "fixed", work / case.name, work / f"{case.name}.live"
+def compile_case(case: Case, arguments: argparse.Namespace, work: Path, source: Path, more: list[str | Path]) -> None:
+    fixed = case.build == "fixed"
     nvcc = faulty_nvcc(case, arguments.nvcc, work) if case.setting("miscompile") and not fixed else arguments.nvcc
     flags = (fixed and case.setting("fixed flags")) or case.setting("flags")
-    command = [nvcc, f"-arch={arguments.gpu}", "-g", *BUILD_FLAGS[case.build], *flags.split()]
-    run([*command, work / case.source.name, "-o", program])
-    options = f"out={out}:capture=all:replay=all:{case.setting('options')}"
-    printed = run([program], LD_PRELOAD=str(work / "build/libfpwatch.so"), FPWATCH_OPTIONS=options)
+    run([nvcc, f"-arch={arguments.gpu}", "-g", *BUILD_FLAGS[case.build], *flags.split(), source, *more])
+
+
+def program_for_gpu(case: Case, arguments: argparse.Namespace, work: Path) -> Path:
+    compile_case(case, arguments, work, work / case.source.name, ["-o", work / case.name])
+    return work / case.name
+
+
+def program_for_simulation(case: Case, arguments: argparse.Namespace, work: Path) -> Path:
+    """Compiling takes far longer than running, so the program is kept until what it was made from changes."""
+    libraries: Path = arguments.build / "simulated"
+    program, stamp = libraries / "cases" / case.name, libraries / "cases" / f"{case.name}.stamp"
+    inputs = [path.read_text() for path in (case.source, *sorted(HERE.glob("*.cuh")))]
+    inputs += [*BUILD_FLAGS[case.build], run([arguments.nvcc, "--version"])]
+    digest = hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
+    if not (program.exists() and stamp.exists() and stamp.read_text() == digest):
+        program.parent.mkdir(exist_ok=True)
+        stamp.unlink(missing_ok=True)
+        compile_case(case, arguments, work, case.source, ["-cudart", "shared", "-L", libraries, "-o", program])
+        stamp.write_text(digest)
+    return program
+
+
+def simulation(case: Case, work: Path) -> dict[str, str]:
+    """The environment that puts a program on the simulated GPU. A miscompile shows only in the machine code."""
+    variables = {"LD_LIBRARY_PATH": str(work / "build/simulated")}
+    return variables | ({"SIMULATED_MACHINE_CODE": "1"} if case.setting("miscompile") else {})
+
+
+def watch(case: Case, arguments: argparse.Namespace, work: Path) -> list[str]:
+    program = (program_for_simulation if arguments.simulated else program_for_gpu)(case, arguments, work)
+    device, out = simulation(case, work) if arguments.simulated else {}, work / f"{case.name}.live"
+    patience = f"deadline={SIMULATED_DEADLINE_MS}:" if arguments.simulated else ""
+    options = f"out={out}:capture=all:replay=all:{patience}{case.setting('options')}"
+    printed = run([program], LD_PRELOAD=str(work / "build/libfpwatch.so"), FPWATCH_OPTIONS=options, **device)
     if arguments.record and not case.setting("recorded"):
         shutil.copyfile(out / "all.fpw", case.capture)
-    changed = not case.setting("varies") and not case.setting("options") and printed != run([program])
+    changed = not case.setting("varies") and not case.setting("options") and printed != run([program], **device)
     return case.problems(out) + replay(case, arguments, out / "all.fpw", work) + ["its output changed"] * changed
 
 
@@ -155,9 +189,13 @@ def main() -> int:
     parser.add_argument("build", type=lambda path: Path(path).resolve(), help="the folder that holds fpwatch")
     parser.add_argument("names", nargs="*", help="parts of the names of the cases to run")
     parser.add_argument("--gpu", metavar="ARCHITECTURE", help="build for this GPU (sm_90) and watch live")
+    parser.add_argument("--simulated", action="store_true", help="watch live on the GPU of `make simulated`")
     parser.add_argument("--nvcc", default="nvcc")
     parser.add_argument("--record", action="store_true", help="with --gpu, replace the captures")
     arguments = parser.parse_args()
+    if arguments.simulated and (arguments.gpu or arguments.record):
+        parser.error("--simulated goes with neither --gpu nor --record: captures come from a real GPU")
+    arguments.gpu = SIMULATED_ARCHITECTURE if arguments.simulated else arguments.gpu
     cases = [case for case in all_cases() if arguments.gpu or not case.setting("recorded")]
     cases = [case for case in cases if not arguments.names or any(name in case.name for name in arguments.names)]
     failed = 0

@@ -1,0 +1,203 @@
+// The driver's calls that allocate, pin, map, free and describe memory.
+#include "tests/simulated/callbacks.h"
+#include "tests/simulated/device.h"
+#include "tests/simulated/memory.h"
+#include "tests/simulated/streams.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+enum { PITCH_ALIGNMENT = 512 };
+
+static CUresult pinning_problem(void)
+{
+    return getenv("SIMULATED_NO_PINNING") ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
+}
+
+static CUresult allocate_as(enum memory_kind kind, CUdeviceptr *address, size_t size)
+{
+    CUresult problem = context_problem() ?: !address || !size ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+    if (problem)
+        return problem;
+    *address = memory_allocate(size, kind);
+    return *address ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+static CUresult allocate_pinned(void **pointer, size_t size)
+{
+    CUdeviceptr address = 0;
+    CUresult result = pinning_problem() ?: allocate_as(MEMORY_PINNED, &address, size);
+    *pointer = (void *)address;
+    return result;
+}
+
+static bool starts_one_of(enum memory_kind kind, uint64_t address)
+{
+    struct range found = memory_find(address);
+    return found.base == address && (found.kind == MEMORY_MANAGED ? MEMORY_DEVICE : found.kind) == kind;
+}
+
+// A free waits for all work, as the real one does.
+static CUresult free_as(enum memory_kind kind, uint64_t address)
+{
+    CUresult problem = context_problem()
+                           ?: starts_one_of(kind, address) ? streams_synchronize()
+                                                           : CUDA_ERROR_INVALID_VALUE;
+    if (!problem)
+        memory_free(address);
+    return problem;
+}
+
+CUresult cuMemAlloc(CUdeviceptr *address, size_t size)
+{
+    REPORTED(cuMemAlloc, allocate_as(MEMORY_DEVICE, address, size), address, size);
+}
+
+CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream)
+{
+    REPORTED(cuMemAllocAsync, allocate_as(MEMORY_DEVICE, address, size), address, size, stream);
+}
+
+CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned flags)
+{
+    REPORTED(cuMemAllocManaged, allocate_as(MEMORY_MANAGED, address, size), address, size, flags);
+}
+
+CUresult cuMemAllocPitch(CUdeviceptr *address, size_t *pitch, size_t width, size_t height, unsigned element_size)
+{
+    *pitch = (width + PITCH_ALIGNMENT - 1) / PITCH_ALIGNMENT * PITCH_ALIGNMENT;
+    REPORTED(cuMemAllocPitch, allocate_as(MEMORY_DEVICE, address, *pitch * height), address, pitch, width, height,
+             element_size);
+}
+
+CUresult cuMemAllocHost(void **pointer, size_t size)
+{
+    REPORTED(cuMemAllocHost, allocate_pinned(pointer, size), pointer, size);
+}
+
+CUresult cuMemHostAlloc(void **pointer, size_t size, unsigned flags)
+{
+    REPORTED(cuMemHostAlloc, allocate_pinned(pointer, size), pointer, size, flags);
+}
+
+CUresult cuMemFree(CUdeviceptr address)
+{
+    REPORTED(cuMemFree, free_as(MEMORY_DEVICE, address), address);
+}
+
+static void free_now(void *address)
+{
+    memory_free((uintptr_t)address);
+}
+
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
+{
+    struct work work = {WORK_HOST, .host = {free_now, (void *)address}};
+    REPORTED(cuMemFreeAsync,
+             starts_one_of(MEMORY_DEVICE, address) ? stream_submit(stream, work) : CUDA_ERROR_INVALID_VALUE, address,
+             stream);
+}
+
+CUresult cuMemFreeHost(void *pointer)
+{
+    REPORTED(cuMemFreeHost, free_as(MEMORY_PINNED, (uintptr_t)pointer), pointer);
+}
+
+static CUresult register_host(void *pointer, size_t size)
+{
+    if (!pointer || !size)
+        return CUDA_ERROR_INVALID_VALUE;
+    return memory_adopt((struct range){(uintptr_t)pointer, size, MEMORY_REGISTERED})
+               ? CUDA_SUCCESS
+               : CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
+}
+
+CUresult cuMemHostRegister(void *pointer, size_t size, unsigned flags)
+{
+    REPORTED(cuMemHostRegister, context_problem() ?: pinning_problem() ?: register_host(pointer, size), pointer, size, flags);
+}
+
+CUresult cuMemHostUnregister(void *pointer)
+{
+    REPORTED(cuMemHostUnregister, free_as(MEMORY_REGISTERED, (uintptr_t)pointer), pointer);
+}
+
+CUresult cuMemHostGetDevicePointer(CUdeviceptr *address, void *pointer, unsigned flags)
+{
+    *address = (uintptr_t)pointer;
+    return !flags && is_on_host(memory_find(*address).kind) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuMemAddressReserve(CUdeviceptr *address, size_t size, size_t alignment, CUdeviceptr wish,
+                             unsigned long long flags)
+{
+    REPORTED(cuMemAddressReserve, (*address = memory_reserve(wish, size)) ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY,
+             address, size, alignment, wish, flags);
+}
+
+// Memory comes into being where it is mapped, so two mappings of one handle share nothing.
+CUresult cuMemCreate(CUmemGenericAllocationHandle *memory, size_t size, const CUmemAllocationProp *properties,
+                     unsigned long long flags)
+{
+    REPORTED(cuMemCreate, (*memory = size, CUDA_SUCCESS), memory, size, properties, flags);
+}
+
+static CUresult map_at(CUdeviceptr address, size_t size)
+{
+    bool mapped = mprotect((void *)address, size, PROT_READ | PROT_WRITE) == 0 &&
+                  memory_adopt((struct range){address, size, MEMORY_DEVICE});
+    return mapped ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset, CUmemGenericAllocationHandle memory,
+                  unsigned long long flags)
+{
+    REPORTED(cuMemMap, map_at(address, size), address, size, offset, memory, flags);
+}
+
+CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc *access, size_t count)
+{
+    REPORTED(cuMemSetAccess, memory_find(address).size ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE, address, size, access,
+             count);
+}
+
+CUresult cuMemGetAddressRange(CUdeviceptr *base, size_t *size, CUdeviceptr address)
+{
+    struct range found = memory_find(address);
+    if (found.size && base)
+        *base = found.base;
+    if (found.size && size)
+        *size = found.size;
+    return context_problem() ?: found.size ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+}
+
+static bool describe(struct range range, CUdeviceptr address, CUpointer_attribute attribute, void *value)
+{
+    bool known = range.size, on_host = is_on_host(range.kind), managed = range.kind == MEMORY_MANAGED;
+    switch (attribute) {
+    case CU_POINTER_ATTRIBUTE_CONTEXT: *(CUcontext *)value = known ? context_primary() : NULL; break;
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+        *(unsigned *)value = !known ? 0 : on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+        break;
+    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: *(CUdeviceptr *)value = known ? address : 0; break;
+    case CU_POINTER_ATTRIBUTE_HOST_POINTER: *(void **)value = on_host || managed ? (void *)address : NULL; break;
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED: *(unsigned *)value = managed; break;
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: *(int *)value = known ? 0 : CU_DEVICE_INVALID; break;
+    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: *(CUdeviceptr *)value = range.base; break;
+    case CU_POINTER_ATTRIBUTE_RANGE_SIZE: *(size_t *)value = range.size; break;
+    case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
+        *(unsigned *)value = known ? CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE : 0;
+        break;
+    default: return false;
+    }
+    return true;
+}
+
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **values, CUdeviceptr address)
+{
+    struct range range = memory_find(address);
+    for (unsigned i = 0; i < count; i++)
+        if (!describe(range, address, attributes[i], values[i]))
+            return CUDA_ERROR_NOT_SUPPORTED;
+    return CUDA_SUCCESS;
+}

@@ -1,0 +1,28 @@
+// The one simulated GPU, which has an H100's limits, and its one context.
+#pragma once
+#include <cuda.h>
+#include <stdbool.h>
+
+enum {
+    ARCHITECTURE = 90,
+    MULTIPROCESSORS = 132,
+    BLOCK_THREADS_MAX = 1024,
+    BLOCK_DEPTH_MAX = 64,
+    MULTIPROCESSOR_THREADS = 2048,
+    MULTIPROCESSOR_BLOCKS = 32,
+    MULTIPROCESSOR_SHARED_BYTES = 228 << 10,
+    SHARED_BYTES_DEFAULT = 48 << 10,
+    SHARED_BYTES_RESERVED = 1 << 10, // of each block's, for the system
+    SHARED_BYTES_MAX = MULTIPROCESSOR_SHARED_BYTES - SHARED_BYTES_RESERVED
+};
+
+// False before cuInit(), and in a forked child.
+bool device_is_started(void);
+CUcontext context_primary(void);
+// NULL when the thread has none.
+CUcontext context_current(void);
+// Why this thread cannot use the GPU, if it cannot.
+CUresult context_problem(void);
+// A kernel's fault, which every later call returns until the context is reset.
+CUresult context_fault(void);
+void context_set_fault(CUresult fault);

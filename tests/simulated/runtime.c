@@ -1,0 +1,116 @@
+// The runtime's device, errors, streams, events and graphs.
+#include "tests/simulated/runtime.h"
+#include "tests/simulated/errors.h"
+
+static _Thread_local cudaError_t last_error;
+
+CUresult runtime_enter(void)
+{
+    CUcontext context = NULL;
+    CUresult result = cuInit(0) ?: cuCtxGetCurrent(&context);
+    return result || context ? result : cuDevicePrimaryCtxRetain(&context, 0) ?: cuCtxSetCurrent(context);
+}
+
+cudaError_t runtime_leave(int result)
+{
+    if (result && result != cudaErrorNotReady)
+        last_error = (cudaError_t)result;
+    return (cudaError_t)result;
+}
+
+cudaError_t cudaPeekAtLastError(void)
+{
+    return last_error;
+}
+
+cudaError_t cudaGetLastError(void)
+{
+    cudaError_t error = last_error;
+    last_error = cudaSuccess;
+    return error;
+}
+
+#define RUNTIME_ERRORS(X) \
+    ERRORS(X) \
+    X(, cudaErrorInvalidSymbol, "invalid device symbol") \
+    X(, cudaErrorInvalidDeviceFunction, "invalid device function") \
+    X(, cudaErrorInvalidMemcpyDirection, "invalid copy direction for memcpy") \
+    X(, cudaErrorMissingConfiguration, "__global__ function call is not configured")
+
+const char *cudaGetErrorName(cudaError_t error)
+{
+#define X(in_driver, in_runtime, text) error == in_runtime ? #in_runtime:
+    return RUNTIME_ERRORS(X) "unrecognized error code";
+#undef X
+}
+
+const char *cudaGetErrorString(cudaError_t error)
+{
+#define X(in_driver, in_runtime, text) error == in_runtime ? text:
+    return RUNTIME_ERRORS(X) "unrecognized error code";
+#undef X
+}
+
+static size_t attribute(CUdevice_attribute name)
+{
+    int value = 0;
+    cuDeviceGetAttribute(&value, name, 0);
+    return (size_t)value;
+}
+
+static CUresult get_properties(struct cudaDeviceProp *properties, int device)
+{
+    *properties = (struct cudaDeviceProp){
+        .major = (int)attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR),
+        .minor = (int)attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+        .multiProcessorCount = (int)attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+        .warpSize = (int)attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE),
+        .maxThreadsPerBlock = (int)attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+        .maxThreadsPerMultiProcessor = (int)attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
+        .sharedMemPerBlock = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK),
+        .sharedMemPerBlockOptin = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)};
+    return cuDeviceGetName(properties->name, sizeof properties->name, device);
+}
+
+// clang-format off
+FORWARD(cudaGetDeviceCount, (int *count), cuDeviceGetCount(count))
+FORWARD(cudaGetDevice, (int *device), cuCtxGetDevice(device))
+FORWARD(cudaSetDevice, (int device), cuDeviceGet(&(CUdevice){0}, device))
+FORWARD(cudaGetDeviceProperties, (struct cudaDeviceProp *properties, int device), get_properties(properties, device))
+FORWARD(cudaDeviceGetAttribute, (int *value, enum cudaDeviceAttr name, int device),
+        cuDeviceGetAttribute(value, (CUdevice_attribute)name, device))
+FORWARD(cudaDeviceSynchronize, (void), cuCtxSynchronize())
+FORWARD(cudaDeviceReset, (void), cuDevicePrimaryCtxReset(0))
+
+FORWARD(cudaStreamCreate, (cudaStream_t *stream), cuStreamCreate(stream, 0))
+FORWARD(cudaStreamCreateWithFlags, (cudaStream_t *stream, unsigned flags), cuStreamCreate(stream, flags))
+FORWARD(cudaStreamDestroy, (cudaStream_t stream), cuStreamDestroy(stream))
+FORWARD(cudaStreamSynchronize, (cudaStream_t stream), cuStreamSynchronize(stream))
+FORWARD(cudaStreamQuery, (cudaStream_t stream), cuStreamQuery(stream))
+FORWARD(cudaStreamWaitEvent, (cudaStream_t stream, cudaEvent_t event, unsigned flags),
+        cuStreamWaitEvent(stream, event, flags))
+FORWARD(cudaLaunchHostFunc, (cudaStream_t stream, cudaHostFn_t function, void *data),
+        cuLaunchHostFunc(stream, function, data))
+
+FORWARD(cudaEventCreate, (cudaEvent_t *event), cuEventCreate(event, 0))
+FORWARD(cudaEventCreateWithFlags, (cudaEvent_t *event, unsigned flags), cuEventCreate(event, flags))
+FORWARD(cudaEventDestroy, (cudaEvent_t event), cuEventDestroy(event))
+FORWARD(cudaEventRecord, (cudaEvent_t event, cudaStream_t stream), cuEventRecord(event, stream))
+FORWARD(cudaEventQuery, (cudaEvent_t event), cuEventQuery(event))
+FORWARD(cudaEventSynchronize, (cudaEvent_t event), cuEventSynchronize(event))
+FORWARD(cudaEventElapsedTime, (float *milliseconds, cudaEvent_t start, cudaEvent_t end),
+        cuEventElapsedTime(milliseconds, start, end))
+
+FORWARD(cudaStreamBeginCapture, (cudaStream_t stream, enum cudaStreamCaptureMode mode),
+        cuStreamBeginCapture(stream, (CUstreamCaptureMode)mode))
+FORWARD(cudaStreamEndCapture, (cudaStream_t stream, cudaGraph_t *graph), cuStreamEndCapture(stream, graph))
+FORWARD(cudaStreamIsCapturing, (cudaStream_t stream, enum cudaStreamCaptureStatus *status),
+        cuStreamIsCapturing(stream, (CUstreamCaptureStatus *)status))
+FORWARD(cudaGraphInstantiate, (cudaGraphExec_t *executable, cudaGraph_t graph, unsigned long long flags),
+        cuGraphInstantiateWithFlags(executable, graph, flags))
+FORWARD(cudaGraphLaunch, (cudaGraphExec_t executable, cudaStream_t stream), cuGraphLaunch(executable, stream))
+FORWARD(cudaGraphGetNodes, (cudaGraph_t graph, cudaGraphNode_t *nodes, size_t *count),
+        cuGraphGetNodes(graph, nodes, count))
+FORWARD(cudaGraphDestroy, (cudaGraph_t graph), cuGraphDestroy(graph))
+FORWARD(cudaGraphExecDestroy, (cudaGraphExec_t executable), cuGraphExecDestroy(executable))
+// clang-format on
