@@ -25,7 +25,7 @@ SIMD_FLAGS_avx512 = $(SIMD_FLAGS_avx2) -mavx512f -mavx512vl -mavx512bw -mavx512d
 
 ENGINE_FOLDERS = base ieee kernel replay scout capture check report cli
 ENGINE_SOURCES = $(filter-out $(SIMD_SOURCES) cli/main.c,$(wildcard $(ENGINE_FOLDERS:=/*.c))) \
-	interpose/options.c cupti/driver.c cupti/relaunch.c
+	interpose/job.c interpose/options.c cupti/driver.c cupti/relaunch.c
 ENGINE_OBJECTS = $(ENGINE_SOURCES:%.c=$(BUILD)/%.o) $(foreach set,$(SIMD_SETS),$(SIMD_SOURCES:%.c=$(BUILD)/%.$(set).o))
 LIBRARY_SOURCES = $(filter-out cupti/relaunch.c,$(wildcard interpose/*.c cupti/*.c))
 LIBRARY_OBJECTS = $(LIBRARY_SOURCES:%.c=$(BUILD)/preload/%.o)
@@ -63,7 +63,7 @@ PYTHON_FILES := $(shell find scripts tests bench -name '*.py')
 TIDY_STAMPS = $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 
 # scripts/setup puts its Python tools there.
-lint format test-faults bench-reports: export PATH := $(CURDIR)/.venv/bin:$(PATH)
+lint format test-faults test-faults-gpu bench-reports: export PATH := $(CURDIR)/.venv/bin:$(PATH)
 lint:
 	@echo clang-format, ruff
 	@clang-format --dry-run --Werror $(C_FILES)

@@ -14,11 +14,23 @@ struct arena_chunk {
     _Alignas(ARENA_ALIGNMENT) unsigned char bytes[];
 };
 
+static void say_lack_of_memory(void)
+{
+    fputs("fpwatch: there is not enough memory to go on\n", stderr);
+}
+
+static void (*last_words)(void) = say_lack_of_memory;
+
+void on_lack_of_memory(void (*speak)(void))
+{
+    last_words = speak;
+}
+
 static void *or_exit(void *memory)
 {
     if (memory)
         return memory;
-    fputs("fpwatch: there is not enough memory to go on\n", stderr);
+    last_words();
     _exit(2);
 }
 

@@ -10,6 +10,9 @@
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 
+// Replaces that line. The function must not allocate.
+void on_lack_of_memory(void (*speak)(void));
+
 // Zeroed, and never NULL. Release with free().
 __attribute__((returns_nonnull)) void *allocate(size_t count, size_t size);
 // The same, on a cache line boundary.

@@ -59,6 +59,26 @@ void **table_at(struct table *table, uint64_t key)
     return &table->entries.items[*slot - 1].value;
 }
 
+void table_remove(struct table *table, uint64_t key)
+{
+    uint32_t *slot = table->slot_count ? slot_of(table, key) : NULL;
+    if (!slot || !*slot)
+        return;
+    uint32_t place = *slot;
+    *slot = 0;
+    // What came after it in its run of slots may have been pushed there by it.
+    for (size_t index = (size_t)(slot - table->slots) + 1; table->slots[index &= table->slot_count - 1]; index++) {
+        uint32_t moved = table->slots[index];
+        table->slots[index] = 0;
+        *slot_of(table, table->entries.items[moved - 1].key) = moved;
+    }
+    struct table_entry last = table->entries.items[--table->entries.count];
+    if (place <= table->entries.count) {
+        *slot_of(table, last.key) = place;
+        table->entries.items[place - 1] = last;
+    }
+}
+
 void table_release(struct table *table)
 {
     free(table->entries.items);

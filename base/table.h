@@ -20,6 +20,8 @@ void *table_get(const struct table *table, uint64_t key);
 void table_prefetch(const struct table *table, uint64_t key);
 // Where the key's value lives; a new key starts as NULL. Valid until the next insertion.
 void **table_at(struct table *table, uint64_t key);
+// The last entry takes its place in the order.
+void table_remove(struct table *table, uint64_t key);
 // Leaves an empty table. The values are the caller's.
 void table_release(struct table *table);
 

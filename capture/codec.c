@@ -261,6 +261,7 @@ void codec_record(struct codec *codec, struct record *record, struct references 
         NUMBER(record->excerpt.line);
         text(codec, &record->excerpt.text);
         break;
+    case RECORD_GAP: text(codec, &record->gap); break;
     case RECORD_END: NUMBER(record->count); break;
     case RECORD_PAGES: break;
     }

@@ -17,7 +17,8 @@ enum record_type {
     RECORD_UNLOAD,
     RECORD_EXCERPT,
     RECORD_END,
-    RECORD_SCREENING // part of the next launch; only the reader and the writer see these
+    RECORD_SCREENING, // part of the next launch; only the reader and the writer see these
+    RECORD_GAP
 };
 
 struct run_facts {
@@ -42,6 +43,7 @@ struct record {
         struct launch launch; // for RECORD_SKIP too
         struct transfer transfer;
         struct excerpt excerpt;
+        const char *gap; // why some of the run is not here
     };
     unsigned architecture;     // of the GPUs that a module's images were chosen for
     uint64_t count;            // of skipped launches

@@ -46,8 +46,7 @@ static const char *check_frames(struct capture_reader *reader)
             return arena_format(&reader->arena, "it is truncated: the record at byte %zu is cut short", offset);
         if (frame_checksum(at, frame.packed_size) != frame.checksum)
             return arena_format(&reader->arena, "it is damaged: the record at byte %zu fails its checksum", offset);
-        if (frame.type < RECORD_RUN || frame.type > RECORD_SCREENING ||
-            (frame.type == RECORD_RUN) != (at == reader->next))
+        if (frame.type < RECORD_RUN || frame.type > RECORD_GAP || (frame.type == RECORD_RUN) != (at == reader->next))
             return arena_format(&reader->arena, "it is damaged: the record at byte %zu has a wrong type", offset);
         lasting += lasts(frame.type) ? frame.plain_size : 0;
         pages = frame.type == RECORD_PAGES || frame.type == RECORD_SCREENING ? pages + frame.plain_size : 0;

@@ -3,6 +3,7 @@
 // Events go to the engine in order, on one socket. When an event is `held`, its thread then answers requests on a
 // second socket until REQUEST_RELEASE. Only one event is held at a time. Bulk data goes through shared memory.
 #pragma once
+#include "capture/problem.h"
 #include "capture/snapshot.h"
 #include "scout/mailbox.h"
 #include "scout/patterns.h"
@@ -13,7 +14,7 @@
 enum { WIRE_EVENTS_FD = 3, WIRE_REQUESTS_FD, WIRE_SHARED_FD, WIRE_FD_END };
 
 enum {
-    WIRE_VERSION = 4, // the engine sends this byte on the events socket when it is ready
+    WIRE_VERSION = 5, // the engine sends this byte on the events socket when it is ready, and then whether to watch
     WIRE_FRAMES = 48,
     WIRE_PATH_MAX = 512,
     WIRE_DEVICES = 256,
@@ -25,39 +26,6 @@ enum {
     WIRE_NAME_MAX = 64 << 10
 };
 
-#define PROBLEMS(X) \
-    X(NONE, NULL) \
-    X(GRAPH, "its CUDA graph could not be run node by node") \
-    X(CAPTURING, "a stream was being captured into a CUDA graph") \
-    X(OLD_LAUNCH, "it was launched through a deprecated driver call") \
-    X(PARAMETERS, "the driver did not describe the kernel's parameters") \
-    X(BUSY, "earlier or overlapping work on the GPU did not finish before the deadline") \
-    X(OVERLAP, "another thread's work overlapped the launch") \
-    X(EARLIER_FAULT, "the GPU had already faulted") \
-    X(REFUSED, "the driver refused the launch") \
-    X(DEADLINE, "the kernel did not finish before the deadline") \
-    X(FAULT, "the kernel faulted") \
-    X(GONE, "the program ended during the launch") \
-    /* From here on, launches are left out on purpose. */ \
-    X(PAUSED, "the program had called fpwatch_pause()") \
-    X(FILTERED, "the option kernels or skip left it out") \
-    X(OUTSIDE_WINDOW, "the option launches left it out") \
-    X(BUDGET, "the overhead budget was spent") \
-    X(UNCOUNTED, "the overhead budget left no time to count the launches that followed, so counts are too low")
-
-enum problem {
-#define X(constant, text) PROBLEM_##constant,
-    PROBLEMS(X)
-#undef X
-        PROBLEM_COUNT
-};
-
-static const char *const problem_texts[PROBLEM_COUNT] = {
-#define X(constant, text) text,
-    PROBLEMS(X)
-#undef X
-};
-
 enum message_type {
     MESSAGE_DEVICE,   // struct wire_device
     MESSAGE_IMAGE,    // a module id, then the next of that module's images
@@ -65,8 +33,12 @@ enum message_type {
     MESSAGE_LAUNCH,   // struct wire_launch, then the parameters, then the kernel's name
     MESSAGE_TRANSFER, // struct wire_transfer
     MESSAGE_CHECK,    // -> a uint32_t: the errors and warnings so far
-    MESSAGE_FINISH    // the program is exiting, and waits for the reports -> a byte: whether there are errors
+    MESSAGE_GAP,      // a text: why some of the run goes unchecked
+    MESSAGE_FINISH,   // the program is exiting, and waits for the reports -> a byte: whether exitcode= applies
+    MESSAGE_NONE
 };
+
+#define DESCRIPTORS_CLOSED "the program closed fpwatch's descriptors"
 
 struct wire_header {
     uint64_t type, size;
@@ -111,6 +83,7 @@ enum watch { WATCH_NONE, WATCH_SCOUTED, WATCH_SCANNED, WATCH_COUNT };
 struct wire_screening {
     uint32_t scout; // 1 + an index into `muted`; 0 when the kernel has none
     enum watch watch;
+    bool stopped;                 // its scout stopped, rather than go where the kernel might not
     uint32_t blocks[SCOUT_FLAGS]; // as in struct scout_mailbox
 };
 
@@ -123,6 +96,7 @@ struct wire_sighting {
 
 struct wire_scout {
     uint32_t shared_size;
+    bool may_stop;
     uint32_t patterns; // when it is the scan, and not a scout
     uint64_t symbols[SCOUT_SYMBOLS];
     char text[]; // empty for a kernel with nothing to test

@@ -104,6 +104,7 @@ void code_unload(struct session *session, uint64_t module_id)
             continue;
         }
         kernel_free(subject->kernel);
+        table_release(&subject->shapes);
         free(subject);
     }
     TABLE_EACH(entry, session->codes) {

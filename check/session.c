@@ -1,4 +1,5 @@
 // Which launches are checked, in what steps, and the count of it.
+#include "capture/problem.h"
 #include "check/checks.h"
 
 #include <stdio.h>
@@ -42,7 +43,6 @@ void session_free(struct session *session)
     table_release(&session->texts);
     table_release(&session->records);
     table_release(&session->coverages);
-    table_release(&session->shapes);
     arena_release(&session->arena);
     free(session);
 }
@@ -75,6 +75,8 @@ static void count_unchecked(struct session *session, const struct launch *launch
     snprintf(words, sizeof words, "%s%s", launch->screening.scanned ? "only scanned for NaN and infinity: " : "",
              reason);
     const char *text = session_text(session, words);
+    if (lapse_of_reason(reason) == LAPSE_NO_LAUNCH)
+        return;
     coverage->launches += count;
     // A flag that no replay judged leaves the launch unchecked.
     if (launch->screening.done && !launch->screening.count) {
@@ -91,10 +93,9 @@ static uint64_t count_shape(struct session *session, const struct launch *launch
 {
     uint64_t shape =
         hash_pair(hash_bytes(launch->grid, sizeof launch->grid), hash_bytes(launch->block, sizeof launch->block));
-    uint64_t kernel = hash_pair(hash_text(launch->kernel), launch->module ? launch->module->id : 0);
-    uint64_t **count = (uint64_t **)table_at(&session->shapes, hash_pair(kernel, shape));
-    *count = *count ? *count : arena_allocate(&session->arena, 1, sizeof **count);
-    return **count += more;
+    void **count = table_at(&subject_of(session, launch)->shapes, shape);
+    *count = (void *)((uintptr_t)*count + more);
+    return (uintptr_t)*count;
 }
 
 // The first launches, then each whose number is a power of two.

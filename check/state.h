@@ -38,6 +38,7 @@ struct subject {
     uint64_t settled_ordinal; // the latest launch that was replayed in full, or had a finding
     bool tests_for_overflow;  // as loss scaling does
     uint64_t spent_on_fusions;
+    struct table shapes;      // the count of its launches in each
     unsigned fresh_starts;    // launches that were replayed as the first of their shape
     struct screening changed; // the blocks whose outputs the latest finding in it changed
 };
@@ -66,7 +67,6 @@ struct session {
     struct table texts;     // file, kernel and function names, kept once
     struct table records;   // by kind and line
     struct table coverages; // by kernel name
-    struct table shapes;    // launches so far, by kernel and shape
     struct table codes, subjects;
     struct marks marks;
     struct marks starts; // sentinels that kernels stored as constants. Those with a reference are partial results

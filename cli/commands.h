@@ -15,7 +15,8 @@ int trace_command(int argc, char **argv);
 int merge_command(int argc, char **argv);
 int diff_command(int argc, char **argv);
 int suppress_command(int argc, char **argv);
-// These two are started by fpwatch itself.
+// These are started by fpwatch itself.
+int conclude_command(int argc, char **argv);
 int engine_command(int argc, char **argv);
 int repeat_command(int argc, char **argv);
 

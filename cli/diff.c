@@ -1,6 +1,7 @@
 // `fpwatch diff`: the errors and warnings that came, grew worse or went between two reports.
 #include "cli/commands.h"
 #include "cli/reports.h"
+#include "report/outcome.h"
 #include "report/words.h"
 
 #include <getopt.h>
@@ -34,7 +35,12 @@ static int compare(const struct report *old, const struct report *new)
                worse, gone,
                (unsigned long long)(after.findings[SEVERITY_ERROR] + after.findings[SEVERITY_WARNING] - added - worse),
                (unsigned long long)before.replayed, (unsigned long long)after.replayed);
-    return added || worse ? STATUS_DIFFERENT : STATUS_OK;
+    struct arena arena = {0};
+    struct judgement judgement = report_judge(&arena, new);
+    int status =
+        judgement.gaps.count ? complain("the new run is incomplete: %s", gap_words(&arena, &judgement)) : STATUS_OK;
+    arena_release(&arena);
+    return added || worse ? STATUS_DIFFERENT : status;
 }
 
 int diff_command(int argc, char **argv)

@@ -1,32 +1,23 @@
-// `fpwatch engine PID PROGRAM`, which the preloaded library starts: checks the program's events until it ends.
-#include "cli/alerts.h"
+// `fpwatch engine`, which the preloaded library starts: checks the program's events until it ends.
 #include "cli/callsite.h"
 #include "cli/commands.h"
-#include "cli/folder.h"
 #include "cli/live.h"
 #include "cli/progress.h"
-#include "cli/recorder.h"
-#include "cli/reports.h"
+#include "cli/publisher.h"
 #include "cli/scouts.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/random.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 struct engine {
     struct options options;
-    const char *program, *folder;
+    struct watched watched;
     struct wire_shared *shared;
     struct session *session;
-    struct recorder *recorder;
     struct callsites *callsites;
-    struct suppressions suppressions;
-    struct report report;
-    struct alerts alerts;
+    struct publisher publisher;
     struct scouts scouts;
     struct table devices, modules;
     struct table shapes; // by slot: a launch like those that the program skips there
@@ -45,11 +36,19 @@ static void take_device(struct engine *engine, const struct wire_device *message
 static void take_image(struct engine *engine, const uint64_t *id, size_t size)
 {
     void **slot = table_at(&engine->modules, *id);
-    struct module *module = *slot = *slot ? *slot : arena_allocate(&engine->arena, 1, sizeof *module);
+    struct module *module = *slot = *slot ? *slot : allocate(1, sizeof *module);
     struct image *images = reallocate((void *)module->images, module->image_count + 1, sizeof *images);
-    images[module->image_count] =
-        (struct image){arena_copy(&engine->arena, id + 1, size - sizeof *id), size - sizeof *id};
+    size -= sizeof *id;
+    images[module->image_count] = (struct image){memcpy(allocate(size + 1, 1), id + 1, size), size};
     *module = (struct module){*id, module->image_count + 1, images};
+}
+
+static void free_module(struct module *module)
+{
+    for (size_t i = 0; i < module->image_count; i++)
+        free((void *)module->images[i].bytes);
+    free((void *)module->images);
+    free(module);
 }
 
 static void count_skipped(struct engine *engine, struct launch *like, enum watch watch, uint64_t count)
@@ -59,7 +58,7 @@ static void count_skipped(struct engine *engine, struct launch *like, enum watch
     like->screening = (struct screening){
         .done = watch == WATCH_SCOUTED, .lack = like->screening.lack, .scanned = watch == WATCH_SCANNED};
     session_skip(engine->session, like, count);
-    recorder_add(engine->recorder, (struct record){.type = RECORD_SKIP, .launch = *like, .count = count},
+    recorder_add(engine->publisher.recorder, (struct record){.type = RECORD_SKIP, .launch = *like, .count = count},
                  (struct handling){0});
 }
 
@@ -89,12 +88,23 @@ static void answer_check(const struct engine *engine)
 
 static void take_unload(struct engine *engine, uint64_t id)
 {
-    const struct module *module = table_get(&engine->modules, id);
+    struct module *module = table_get(&engine->modules, id);
     if (!module)
         return;
     collect_skipped(engine, module);
     session_unload(engine->session, id);
-    recorder_add(engine->recorder, (struct record){.type = RECORD_UNLOAD, .module.id = id}, (struct handling){0});
+    recorder_add(engine->publisher.recorder, (struct record){.type = RECORD_UNLOAD, .module.id = id},
+                 (struct handling){0});
+    scouts_unload(&engine->scouts, id);
+    for (size_t i = engine->shapes.entries.count; i--;) {
+        struct table_entry shape = engine->shapes.entries.items[i];
+        if (((const struct launch *)shape.value)->module == module) {
+            free(shape.value);
+            table_remove(&engine->shapes, shape.key);
+        }
+    }
+    table_remove(&engine->modules, id);
+    free_module(module);
 }
 
 static enum economy economy_of(const struct engine *engine, const struct launch *launch)
@@ -141,7 +151,7 @@ static void take_launch(struct engine *engine, struct wire_launch *message)
     void **like = table_at(&engine->shapes, slot);
     for (enum watch watch = 0; watch < WATCH_COUNT; watch++)
         count_skipped(engine, *like, watch, message->skipped[watch]);
-    struct launch *kept = *like = *like ? *like : arena_allocate(&engine->arena, 1, sizeof launch);
+    struct launch *kept = *like = *like ? *like : allocate(1, sizeof launch);
     *kept = launch;
     kept->call.range = NULL;
     kept->parameters = NULL;
@@ -161,10 +171,13 @@ static void take_launch(struct engine *engine, struct wire_launch *message)
         engine->shared->slots[slot].skippable = MIN(handling.skippable, quiet);
     publish_interest(engine);
     engine->shared->launches_handled++;
-    live_release(&event, event.may_halt && event.held && alerts_call_for_halt(&engine->alerts));
-    recorder_add(engine->recorder, (struct record){.type = RECORD_LAUNCH, .launch = launch, .snapshot = snapshot},
-                 handling);
+    live_release(&event, event.may_halt && event.held && publisher_calls_for_halt(&engine->publisher));
+    recorder_add(engine->publisher.recorder,
+                 (struct record){.type = RECORD_LAUNCH, .launch = launch, .snapshot = snapshot}, handling);
     snapshot_free(snapshot);
+    if (message->sighting.sent && !message->sighting.finished)
+        publisher_add_gap(&engine->publisher,
+                          "a kernel did not finish before the deadline, so its output was not scanned");
 }
 
 static void take_transfer(struct engine *engine, const void *body, size_t size)
@@ -179,114 +192,98 @@ static void take_transfer(struct engine *engine, const void *body, size_t size)
     struct handling handling = session_transfer(engine->session, &transfer, snapshot);
     publish_interest(engine);
     live_release(&event, false);
-    recorder_add(engine->recorder, (struct record){.type = RECORD_TRANSFER, .transfer = transfer, .snapshot = snapshot},
-                 handling);
+    recorder_add(engine->publisher.recorder,
+                 (struct record){.type = RECORD_TRANSFER, .transfer = transfer, .snapshot = snapshot}, handling);
     snapshot_free(snapshot);
 }
 
-// False when the program is exiting, has crashed or was killed.
-static bool take_message(struct engine *engine)
+// Returns its type, which is MESSAGE_NONE when the link has ended.
+static enum message_type take_message(struct engine *engine)
 {
     struct wire_header header;
-    alerts_wait(&engine->alerts, WIRE_EVENTS_FD);
-    if (!live_receive(WIRE_EVENTS_FD, &header, sizeof header) || header.type >= MESSAGE_FINISH)
-        return false;
+    publisher_wait(&engine->publisher, WIRE_EVENTS_FD);
+    if (!live_receive(WIRE_EVENTS_FD, &header, sizeof header) || header.type > MESSAGE_FINISH)
+        return MESSAGE_NONE;
+    if (header.type < MESSAGE_CHECK)
+        publisher_begin(&engine->publisher);
     void *body = allocate(header.size + 1, 1); // the NUL ends a kernel's name
-    bool whole = live_receive(WIRE_EVENTS_FD, body, header.size);
-    switch (whole ? header.type : MESSAGE_FINISH) {
+    enum message_type type = live_receive(WIRE_EVENTS_FD, body, header.size) ? header.type : MESSAGE_NONE;
+    switch (type) {
     case MESSAGE_DEVICE: take_device(engine, body); break;
     case MESSAGE_IMAGE: take_image(engine, body, header.size); break;
     case MESSAGE_UNLOAD: take_unload(engine, *(const uint64_t *)body); break;
     case MESSAGE_LAUNCH: take_launch(engine, body); break;
     case MESSAGE_CHECK: answer_check(engine); break;
     case MESSAGE_TRANSFER: take_transfer(engine, body, header.size); break;
+    case MESSAGE_GAP: publisher_add_gap(&engine->publisher, body); break;
     default: break;
     }
     free(body);
-    return whole;
+    return type;
 }
 
-static bool folder_is_always_made(const struct engine *engine)
+// Returns whether the program is to be watched.
+static bool prepare(struct engine *engine)
 {
-    return *engine->options.out || engine->options.capture == CAPTURE_ALL;
-}
-
-static struct process describe_process(struct engine *engine)
-{
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, sizeof host - 1);
-    struct device *devices = arena_allocate(&engine->arena, engine->devices.entries.count, sizeof *devices);
-    size_t count = 0;
-    TABLE_EACH(device, engine->devices)
-        devices[count++] = *(const struct device *)device->value;
-    return (struct process){arena_text(&engine->arena, host), job_rank(), devices, count};
-}
-
-static void publish(struct engine *engine)
-{
-    struct report *report = &engine->report;
-    collect_skipped(engine, NULL);
-    session_finish(engine->session);
-    report_add(report, session_results(engine->session));
-    LIST_ADD(report->processes, describe_process(engine));
-    report_identify(report);
-    suppressions_apply(&engine->suppressions, report);
-    alerts_finish(&engine->alerts);
-    struct totals totals = report_totals(report);
-    bool wanted = folder_is_always_made(engine) || totals.findings[SEVERITY_ERROR] || totals.findings[SEVERITY_WARNING];
-    const char *problem = wanted ? folder_make(engine->folder) : NULL;
-    if (problem)
-        complain("cannot write to %s: %s", engine->folder, problem);
-    const char *folder = wanted && !problem ? engine->folder : NULL;
-    if (folder)
-        recorder_finish(engine->recorder, folder, report);
-    folder_publish(folder, report);
-}
-
-// Returns NULL, or why the program will not be watched.
-static const char *prepare(struct engine *engine, const char *pid)
-{
-    struct arena *arena = &engine->arena;
     const struct options *options = &engine->options;
     char error[OPTION_ERROR_SIZE];
-    if (!options_parse(&engine->options, getenv("FPWATCH_OPTIONS"), error))
-        return arena_format(arena, "FPWATCH_OPTIONS: %s", error);
-    const char *problem = suppressions_load(&engine->suppressions, options->suppressions);
-    if (problem)
-        return problem;
-    engine->folder = folder_of_process(arena, options->out, engine->program, pid);
-    if (!engine->folder)
-        return "FPWATCH_OPTIONS: in out=, % must be followed by p, r, h or %";
-    problem = folder_is_always_made(engine) ? folder_make(engine->folder) : NULL;
-    if (problem)
-        return arena_format(arena, "cannot write to %s: %s", engine->folder, problem);
-    engine->shared = mmap(NULL, sizeof *engine->shared, PROT_READ | PROT_WRITE, MAP_SHARED, WIRE_SHARED_FD, 0);
-    if (engine->shared == MAP_FAILED)
-        return "the engine cannot map the memory that it shares with the program";
-
-    struct run_facts run = {.program = engine->program, .all_blocks = options->all_blocks};
-    getentropy(&run.id, sizeof run.id);
+    bool valid = options_parse(&engine->options, getenv("FPWATCH_OPTIONS"), error);
     engine->session = session_create((struct session_options){
         .all_launches = options->all_launches, .all_blocks = options->all_blocks, .threads = options->threads});
-    engine->report = (struct report){.program = engine->program, .sources.from_disk = true};
-    engine->alerts =
-        (struct alerts){.session = engine->session, .suppressions = &engine->suppressions, .report = &engine->report};
+    engine->publisher = (struct publisher){&engine->watched, options, engine->session, .devices = &engine->devices};
+    engine->callsites = callsites_create(engine->watched.pid);
+    engine->shared = mmap(NULL, sizeof *engine->shared, PROT_READ | PROT_WRITE, MAP_SHARED, WIRE_SHARED_FD, 0);
     engine->scouts = (struct scouts){.session = engine->session, .shared = engine->shared};
-    engine->recorder = recorder_create(options->capture, run, engine->folder, engine->session);
-    engine->callsites = callsites_create((pid_t)strtol(pid, NULL, 10));
-    return NULL;
+    if (!publisher_open(&engine->publisher, valid ? NULL : error))
+        return false;
+    if (engine->shared == MAP_FAILED)
+        publisher_add_gap(&engine->publisher, "the engine cannot map the memory that it shares with the program");
+    return engine->shared != MAP_FAILED;
+}
+
+// When memory runs out, the kernel is to end this process, and not the program.
+static void offer_self_first(void)
+{
+    FILE *file = fopen("/proc/self/oom_score_adj", "we");
+    if (file) {
+        fputs("1000", file);
+        fclose(file);
+    }
+}
+
+// Some sandboxes close a dying process's files first.
+static bool outlives_link(pid_t program)
+{
+    enum { LOOKS = 20, LOOK_MICROSECONDS = 10000 };
+    for (int i = 0; i < LOOKS && process_is_running(program); i++)
+        usleep(LOOK_MICROSECONDS);
+    return process_is_running(program);
+}
+
+// A program that has replaced itself no longer has the shared memory.
+static bool still_has_library(pid_t program)
+{
+    char line[PATH_MAX];
+    snprintf(line, sizeof line, "/proc/%d/maps", program);
+    FILE *maps = fopen(line, "re");
+    bool found = false;
+    while (maps && !found && fgets(line, sizeof line, maps))
+        found = strstr(line, "/memfd:fpwatch ");
+    if (maps)
+        fclose(maps);
+    return found;
 }
 
 static void release(struct engine *engine)
 {
-    report_release(&engine->report);
-    suppressions_release(&engine->suppressions);
+    publisher_release(&engine->publisher);
     scouts_release(&engine->scouts);
-    recorder_free(engine->recorder);
     session_free(engine->session);
     callsites_free(engine->callsites);
     TABLE_EACH(module, engine->modules)
-        free((void *)((struct module *)module->value)->images);
+        free_module(module->value);
+    TABLE_EACH(shape, engine->shapes)
+        free(shape->value);
     table_release(&engine->devices);
     table_release(&engine->modules);
     table_release(&engine->shapes);
@@ -296,32 +293,20 @@ static void release(struct engine *engine)
 
 int engine_command(int argc, char **argv)
 {
-    struct stat status;
-    if (argc != 3 || fstat(WIRE_REQUESTS_FD, &status) != 0 || !S_ISSOCK(status.st_mode))
-        return complain("the engine is started by libfpwatch.so; use `fpwatch run PROGRAM`");
-    // The program's own pipes and locks must end when it does, and a closed stderr must not cost the report.
-    closefrom(WIRE_FD_END);
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    // A batch system signals every process of a job. The engine ends when the program does, with its report written.
-    static const int meant_for_the_program[] = {SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2};
-    for (size_t i = 0; i < COUNT_OF(meant_for_the_program); i++)
-        signal(meant_for_the_program[i], SIG_IGN);
-
-    struct engine engine = {.program = argv[2]};
-    const char *problem = prepare(&engine, argv[1]);
-    if (problem)
-        complain("%s; the program runs unchecked", problem);
-    live_send(WIRE_EVENTS_FD, &(uint8_t){problem ? 0 : WIRE_VERSION}, 1);
-    if (problem) {
-        suppressions_release(&engine.suppressions);
-        arena_release(&engine.arena);
+    static struct engine engine;
+    if (!watched_read(&engine.watched, argc, argv))
         return STATUS_REFUSED;
-    }
-    while (take_message(&engine))
+    offer_self_first();
+    live_send(WIRE_EVENTS_FD, (uint8_t[]){WIRE_VERSION, prepare(&engine)}, 2);
+    enum message_type last;
+    while ((last = take_message(&engine)) < MESSAGE_FINISH)
         continue;
-    publish(&engine);
-    live_send(WIRE_EVENTS_FD, &(uint8_t){report_fails(&engine.report)}, 1);
+    bool goes_on = last != MESSAGE_FINISH && outlives_link(engine.watched.pid);
+    if (goes_on && still_has_library(engine.watched.pid))
+        publisher_add_gap(&engine.publisher, DESCRIPTORS_CLOSED ", and the rest of the run is unchecked");
+    collect_skipped(&engine, NULL);
+    session_finish(engine.session);
+    live_send(WIRE_EVENTS_FD, &(uint8_t){publisher_finish(&engine.publisher, !goes_on)}, 1);
     release(&engine);
     return STATUS_OK;
 }

@@ -1,4 +1,5 @@
 #include "cli/folder.h"
+#include "capture/codec.h"
 #include "cli/commands.h"
 
 #include <dirent.h>
@@ -6,65 +7,33 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-// Open MPI, MPICH, torchrun, Slurm and PMIx. The inner ones come first, since they may run under the others.
-static const struct launcher {
-    const char *rank, *size;
-} launchers[] = {{"RANK", "WORLD_SIZE"},
-                 {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-                 {"PMI_RANK", "PMI_SIZE"},
-                 {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
-                 {"PMIX_RANK", "PMIX_SIZE"}};
+// What fpwatch writes, and what every release has put at the start of each, and somewhere in it.
+static const struct own_file {
+    const char *name, *start, *inside;
+    void (*write)(struct report *, FILE *);
+} own_files[] = {
+    {"report.json", "{\n  \"format\": ", "\n  \"coverage\": {\n    \"launches\": ", report_write_json},
+    {"report.txt", "", "\nCoverage by kernel\n", report_write_text},
+    {"report.txt", "fpwatch: ", " only screened for special values, 0 unchecked.\n", NULL},
+    {"report.sarif", "{\n  \"version\": ", "\"driver\": {\n          \"name\": \"fpwatch\"", report_write_sarif},
+    {"report.html", "<!doctype html>\n", "</style>\n<title>fpwatch: ", report_write_html},
+    {"@(finding-+([0-9])|all).fpw", NULL, "", NULL},
+};
 
-static int64_t number_in(const char *variable)
-{
-    const char *value = getenv(variable);
-    return value && *value && !value[strspn(value, "0123456789")] ? strtoll(value, NULL, 10) : NO_RANK;
-}
-
-static const struct launcher *find_launcher(void)
-{
-    for (size_t i = 0; i < COUNT_OF(launchers); i++)
-        if (number_in(launchers[i].rank) != NO_RANK)
-            return &launchers[i];
-    return NULL;
-}
-
-int64_t job_rank(void)
-{
-    const struct launcher *launcher = find_launcher();
-    return launcher ? number_in(launcher->rank) : NO_RANK;
-}
-
-static const char *rank_text(struct arena *arena)
-{
-    return arena_format(arena, "%" PRId64, MAX(job_rank(), 0));
-}
-
-const char *folder_of_process(struct arena *arena, const char *out, const char *program, const char *pid)
-{
-    const struct launcher *launcher = find_launcher();
-    bool several = launcher && (number_in(launcher->size) > 1 || job_rank() > 0);
-    if (!*out)
-        return arena_format(arena, "fpwatch.%s.%s%s%s", program, pid, several ? ".rank" : "",
-                            several ? rank_text(arena) : "");
-    bool own = strstr(out, "%r") || strstr(out, "%p");
-    return folder_name(arena, several && !own ? arena_format(arena, "%s/rank%%r", out) : out, pid);
-}
-
-const char *folder_name(struct arena *arena, const char *pattern, const char *pid)
+const char *folder_name(struct arena *arena, const char *pattern, pid_t pid, struct rank rank)
 {
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
     const char *name = "";
     for (const char *mark; (mark = strchr(pattern, '%')); pattern = mark + 2) {
-        const char *value = mark[1] == 'p'   ? pid
-                            : mark[1] == 'r' ? rank_text(arena)
+        const char *value = mark[1] == 'p'   ? arena_format(arena, "%d", pid)
+                            : mark[1] == 'r' ? arena_format(arena, "%" PRId64, MAX(rank.number, 0))
                             : mark[1] == 'h' ? host
                             : mark[1] == '%' ? "%"
                                              : NULL;
@@ -75,6 +44,26 @@ const char *folder_name(struct arena *arena, const char *pattern, const char *pi
     return arena_format(arena, "%s%s", name, pattern);
 }
 
+const char *folder_of_process(struct arena *arena, const char *out, const char *program, pid_t pid, struct rank rank)
+{
+    bool several = is_one_of_several(rank);
+    if (!*out)
+        return arena_format(arena, "fpwatch.%s.%d%s", program, pid,
+                            several ? folder_name(arena, ".rank%r", pid, rank) : "");
+    bool own = strstr(out, "%r") || strstr(out, "%p");
+    return folder_name(arena, several && !own ? arena_format(arena, "%s/rank%%r", out) : out, pid, rank);
+}
+
+const char *folder_inside(struct arena *arena, const char *folder, const char *program, pid_t pid)
+{
+    return arena_format(arena, "%s/fpwatch.%s.%d", folder, program, pid);
+}
+
+bool folder_is_named_by_fpwatch(const char *name)
+{
+    return fnmatch("@(rank+([0-9])|fpwatch.*.?(rank)+([0-9]))", name, FNM_EXTMATCH) == 0;
+}
+
 const char *folder_make(const char *folder)
 {
     char path[PATH_MAX];
@@ -82,61 +71,131 @@ const char *folder_make(const char *folder)
         return strerror(ENAMETOOLONG);
     for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
-        if (mkdir(path, ACCESSPERMS) != 0 && errno != EEXIST)
+        if (mkdir(path, S_IRWXU) != 0 && errno != EEXIST)
             return strerror(errno);
         *slash = '/';
     }
     return *folder && access(path, W_OK | X_OK) == 0 ? NULL : strerror(*folder ? errno : ENOENT);
 }
 
-void folder_clear(const char *folder)
+enum owner { OWNER_OF_OTHER_NAME, OWNER_FOREIGN, OWNER_FPWATCH };
+
+static enum owner owner_of(int folder, const char *name)
 {
+    enum owner owner = OWNER_OF_OTHER_NAME;
+    for (const struct own_file *own = own_files; own < own_files + COUNT_OF(own_files); own++) {
+        if (owner == OWNER_FPWATCH || fnmatch(own->name, name, FNM_EXTMATCH) != 0)
+            continue;
+        struct image file = {0};
+        int descriptor = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
+        size_t start_size = own->start ? strlen(own->start) : sizeof capture_magic;
+        bool matches = descriptor >= 0 && !map_descriptor(descriptor, &file) && file.size >= start_size &&
+                       memcmp(file.bytes, own->start ? own->start : capture_magic, start_size) == 0 &&
+                       memmem(file.bytes, file.size, own->inside, strlen(own->inside));
+        owner = matches ? OWNER_FPWATCH : OWNER_FOREIGN;
+        unmap_file(file);
+        if (descriptor >= 0)
+            close(descriptor);
+    }
+    return owner;
+}
+
+const char *folder_foreign_file(struct arena *arena, const char *folder)
+{
+    const char *foreign = NULL;
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return NULL;
+    for (const struct dirent *each; !foreign && (each = readdir(listing));)
+        if (owner_of(dirfd(listing), each->d_name) == OWNER_FOREIGN)
+            foreign = arena_text(arena, each->d_name);
+    closedir(listing);
+    return foreign;
+}
+
+static int locked = -1;
+
+void folder_unlock(void)
+{
+    if (locked >= 0)
+        close(locked);
+    locked = -1;
+}
+
+bool folder_lock(const char *folder)
+{
+    folder_unlock();
+    locked = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    // Some network file systems cannot lock a folder at all.
+    return locked < 0 || flock(locked, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
+void folder_empty(const char *folder, const char *to)
+{
+    struct arena arena = {0};
     DIR *listing = opendir(folder);
     if (!listing)
         return;
-    for (const struct dirent *each; (each = readdir(listing));)
-        if (fnmatch("@(report.@(txt|html|json|sarif)|finding-+([0-9]).fpw|all.fpw)", each->d_name, FNM_EXTMATCH) == 0)
+    for (const struct dirent *each; (each = readdir(listing));) {
+        if (owner_of(dirfd(listing), each->d_name) != OWNER_FPWATCH)
+            continue;
+        if (to)
+            renameat(dirfd(listing), each->d_name, AT_FDCWD, arena_format(&arena, "%s/%s", to, each->d_name));
+        else
             unlinkat(dirfd(listing), each->d_name, 0);
+    }
     closedir(listing);
+    arena_release(&arena);
 }
 
-FILE *folder_create_file(const char *folder, const char *name, bool secret)
+FILE *folder_create_file(const char *folder, const char *name)
 {
     char path[2 * PATH_MAX];
     snprintf(path, sizeof path, "%s/%s", folder, name);
-    unlink(path);
-    int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, secret ? S_IRUSR | S_IWUSR : DEFFILEMODE);
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     return descriptor < 0 ? NULL : fdopen(descriptor, "w");
 }
 
-bool folder_close_file(FILE *file, const char *folder, const char *name)
+const char *folder_close_file(struct arena *arena, FILE *file, const char *folder, const char *name)
 {
     bool written = file && !ferror(file);
     if (file && fclose(file) == 0 && written)
-        return true;
-    complain("cannot write %s/%s: %s", folder, name, strerror(errno));
-    return false;
+        return NULL;
+    return arena_format(arena, "cannot write %s/%s: %s", folder, name, strerror(errno));
 }
 
-static bool write_report(const char *folder, const char *name, void (*write)(struct report *, FILE *),
-                         struct report *report)
+static const char *replace(const char *folder, const char *name, void (*write)(struct report *, FILE *),
+                           struct report *report)
 {
-    FILE *file = folder_create_file(folder, name, false);
+    struct arena *arena = &report->arena;
+    char *draft = arena_format(arena, "%s/.fpwatch-XXXXXX", folder);
+    int descriptor = mkostemp(draft, O_CLOEXEC);
+    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "w");
     if (file)
         write(report, file);
-    return folder_close_file(file, folder, name);
+    const char *problem = folder_close_file(arena, file, folder, name);
+    if (!problem && rename(draft, arena_format(arena, "%s/%s", folder, name)) != 0)
+        problem = folder_close_file(arena, NULL, folder, name);
+    if (problem && descriptor >= 0)
+        unlink(draft);
+    return problem;
 }
 
-bool folder_publish(const char *folder, struct report *report)
+const char *folder_write_json(const char *folder, const char *name, struct report *report)
 {
-    char html_path[2 * PATH_MAX];
-    report_rank(report);
-    bool written = folder && write_report(folder, "report.json", report_write_json, report) &&
-                   write_report(folder, "report.txt", report_write_text, report) &&
-                   write_report(folder, "report.sarif", report_write_sarif, report) &&
-                   write_report(folder, "report.html", report_write_html, report);
-    if (written)
-        snprintf(html_path, sizeof html_path, "%s/report.html", folder);
-    report_write_terminal(report, stderr, written ? html_path : NULL);
-    return written || !folder;
+    return replace(folder, name, report_write_json, report);
+}
+
+const char *folder_write_reports(const char *folder, struct report *report)
+{
+    const char *problem = folder_make(folder), *foreign = folder_foreign_file(&report->arena, folder);
+    if (problem)
+        return arena_format(&report->arena, "cannot write to %s: %s", folder, problem);
+    if (foreign)
+        return arena_format(&report->arena, "cannot write to %s: fpwatch did not write the %s that is there", folder,
+                            foreign);
+    for (size_t i = 0; i < COUNT_OF(own_files) && !problem; i++)
+        if (own_files[i].write)
+            problem = replace(folder, own_files[i].name, own_files[i].write, report);
+    return problem;
 }

@@ -13,7 +13,8 @@ static const struct command {
     int (*run)(int argc, char **argv);
     const char *arguments, *help; // NULL for those that only fpwatch starts
 } commands[] = {
-    {"run", run_command, "[OPTION]... PROGRAM [ARGUMENT]...", "watch a program, as LD_PRELOAD=libfpwatch.so does"},
+    {"run", run_command, "[OPTION]... PROGRAM [ARGUMENT]...",
+     "watch a command and all its processes, and give one verdict"},
     {"replay", replay_command, "[--out DIR] [--suppressions FILE] [--exitcode N] [--threads N] [--sass] CAPTURE...",
      "check captures, or folders of them; needs no GPU"},
     {"trace", trace_command, "CAPTURE [--finding N]", "print the operations behind a finding"},
@@ -27,6 +28,7 @@ static const struct command {
      "run a capture's code on this machine's GPUs, and compare"},
     {"explain", explain_command, "[--type FORMAT] VALUE",
      "decode bits, a number or a nan(\"...\"), as the host and the GPU treat it"},
+    {"conclude", conclude_command, NULL, NULL},
     {"engine", engine_command, NULL, NULL},
     {"repeat", repeat_command, NULL, NULL},
 };

@@ -1,7 +1,8 @@
 #include "cli/playback.h"
 #include "cli/progress.h"
+#include "report/outcome.h"
 
-const char *playback_run(struct playback *playback, unsigned threads, bool machine_code, struct sources *sources)
+const char *playback_run(struct playback *playback, unsigned threads, bool machine_code, struct report *report)
 {
     struct record record;
     playback->reader = capture_open(playback->file.bytes, playback->file.size);
@@ -19,7 +20,10 @@ const char *playback_run(struct playback *playback, unsigned threads, bool machi
         case RECORD_SKIP: session_skip(session, &record.launch, record.count); break;
         case RECORD_TRANSFER: session_transfer(session, &record.transfer, record.snapshot); break;
         case RECORD_UNLOAD: session_unload(session, record.module.id); break;
-        case RECORD_EXCERPT: sources_put(sources, record.excerpt.file, record.excerpt.line, record.excerpt.text); break;
+        case RECORD_EXCERPT:
+            sources_put(&report->sources, record.excerpt.file, record.excerpt.line, record.excerpt.text);
+            break;
+        case RECORD_GAP: report_add_gap(report, record.gap); break;
         default: break;
         }
     }

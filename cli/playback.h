@@ -2,7 +2,7 @@
 #pragma once
 #include "capture/file.h"
 #include "check/session.h"
-#include "report/sources.h"
+#include "report/report.h"
 
 struct playback {
     struct image file; // the caller's
@@ -12,7 +12,8 @@ struct playback {
     struct session *session;
 };
 
-// Finishes the session, and puts the capture's source lines into `sources`. Returns NULL, or why it is refused.
-const char *playback_run(struct playback *playback, unsigned threads, bool machine_code, struct sources *sources);
+// Finishes the session, and puts the capture's source lines and gaps into the report. Returns NULL, or why it is
+// refused.
+const char *playback_run(struct playback *playback, unsigned threads, bool machine_code, struct report *report);
 // Ends the results' life too.
 void playback_release(struct playback *playback);

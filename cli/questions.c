@@ -70,8 +70,7 @@ static enum answer ask_cache_or_gpu(struct arena *arena, const struct device *de
     if (folder && access(arena_format(arena, "%s/%s", folder, name), F_OK) == 0)
         return ANSWER_YES;
     enum answer answer = run_probe(device, words);
-    FILE *note =
-        answer == ANSWER_YES && folder && !folder_make(folder) ? folder_create_file(folder, name, false) : NULL;
+    FILE *note = answer == ANSWER_YES && folder && !folder_make(folder) ? folder_create_file(folder, name) : NULL;
     if (note) {
         fputs(subject, note);
         fclose(note);

@@ -16,7 +16,8 @@ static const char whole_name[] = "all.fpw";
 struct spooled {
     off_t start, end;
     const struct device *device; // NULL for a transfer
-    const struct module *module;
+    const struct module *module; // NULL too once the program has unloaded it
+    const struct spooled *unloaded_module;
 };
 
 struct recorder {
@@ -31,6 +32,13 @@ struct recorder {
     struct arena arena;
 };
 
+// False when the file, which may be NULL, was not written in full. That is said.
+static bool close_file(struct recorder *recorder, FILE *file, const char *folder, const char *name)
+{
+    const char *problem = folder_close_file(&recorder->arena, file, folder, name);
+    return !problem || !complain("%s", problem);
+}
+
 struct recorder *recorder_create(enum capture_choice choice, struct run_facts run, const char *folder,
                                  struct session *session)
 {
@@ -39,14 +47,13 @@ struct recorder *recorder_create(enum capture_choice choice, struct run_facts ru
     *recorder = (struct recorder){.choice = choice, .run = run, .session = session};
     if (choice != CAPTURE_NONE)
         session_expect_captures(session, choice == CAPTURE_ALL);
-    folder_clear(folder);
     if (choice != CAPTURE_ALL)
         return recorder;
-    FILE *file = folder_create_file(folder, whole_name, true);
+    FILE *file = folder_create_file(folder, whole_name);
     if (file)
         recorder->whole = writer_start(file, run);
     else
-        folder_close_file(NULL, folder, whole_name);
+        close_file(recorder, NULL, folder, whole_name);
     return recorder;
 }
 
@@ -106,6 +113,29 @@ static void remember_transfer(struct recorder *recorder, const struct transfer *
     memcpy(recorder->recent.items, recorder->recent.items + RECENT_TRANSFERS, RECENT_TRANSFERS * sizeof *transfer);
 }
 
+// The engine is about to free the module, so the events that need it find it in the spool.
+static void spool_module(struct recorder *recorder, uint64_t id)
+{
+    struct table by_architecture = {0};
+    TABLE_EACH(entry, recorder->spooled) {
+        struct spooled *event = entry->value;
+        if (!event || !event->module || event->module->id != id)
+            continue;
+        void **copy = table_at(&by_architecture, event->device->architecture);
+        struct spooled range = {.start = ftello(recorder->spool)};
+        if (!*copy && range.start <= SPOOL_BYTES_MAX) {
+            writer_write_module(recorder->spool, event->module, event->device->architecture);
+            range.end = ftello(recorder->spool);
+            if (fflush(recorder->spool) == 0 && !ferror(recorder->spool))
+                *copy = arena_copy(&recorder->arena, &range, sizeof range);
+        }
+        event->module = NULL;
+        event->unloaded_module = *copy;
+        entry->value = *copy ? event : NULL;
+    }
+    table_release(&by_architecture);
+}
+
 void recorder_add(struct recorder *recorder, struct record record, struct handling handling)
 {
     if (!handling.examined)
@@ -120,7 +150,9 @@ void recorder_add(struct recorder *recorder, struct record record, struct handli
         writer_add(&recorder->whole, record);
     if (recorder->choice != CAPTURE_FINDINGS)
         return;
-    if (record.type == RECORD_TRANSFER && !handling.examined)
+    if (record.type == RECORD_UNLOAD)
+        spool_module(recorder, record.module.id);
+    else if (record.type == RECORD_TRANSFER && !handling.examined)
         remember_transfer(recorder, &record.transfer);
     else if (handling.keep)
         spool(recorder, record.type == RECORD_TRANSFER ? record.transfer.event : record.launch.event, record);
@@ -146,6 +178,8 @@ static void copy_event(struct recorder *recorder, const struct spooled *spooled,
     char buffer[COPY_BYTES];
     if (spooled->device)
         writer_introduce(writer, spooled->device, spooled->module);
+    if (spooled->unloaded_module && writer_lacks_module(writer, (uintptr_t)spooled->unloaded_module))
+        copy_event(recorder, spooled->unloaded_module, writer);
     for (off_t at = spooled->start; at < spooled->end;) {
         ssize_t size = pread(fileno(recorder->spool), buffer, (size_t)MIN(spooled->end - at, COPY_BYTES), at);
         if (size <= 0)
@@ -172,7 +206,7 @@ static void write_slice(struct recorder *recorder, const char *folder, struct re
             return;
         }
     }
-    FILE *file = folder_create_file(folder, name, true);
+    FILE *file = folder_create_file(folder, name);
     if (file) {
         struct capture_writer writer = writer_start(file, recorder->run);
         LIST_EACH(event, finding->events)
@@ -182,7 +216,7 @@ static void write_slice(struct recorder *recorder, const char *folder, struct re
                 write_excerpts(&writer, &report->sources, entry->finding);
         writer_finish(&writer);
     }
-    if (folder_close_file(file, folder, name))
+    if (close_file(recorder, file, folder, name))
         LIST_EACH(entry, report->entries)
             if (same_events(entry->finding, finding))
                 entry->capture = name;
@@ -192,8 +226,10 @@ static void finish_whole(struct recorder *recorder, const char *folder, struct r
 {
     LIST_EACH(entry, report->entries)
         write_excerpts(&recorder->whole, &report->sources, entry->finding);
+    LIST_EACH(gap, report->gaps)
+        writer_add(&recorder->whole, (struct record){.type = RECORD_GAP, .gap = *gap});
     writer_finish(&recorder->whole);
-    if (folder_close_file(recorder->whole.file, folder, whole_name))
+    if (close_file(recorder, recorder->whole.file, folder, whole_name))
         LIST_EACH(entry, report->entries)
             entry->capture = whole_name;
 }
@@ -204,7 +240,6 @@ void recorder_finish(struct recorder *recorder, const char *folder, struct repor
         finish_whole(recorder, folder, report);
     if (recorder->choice != CAPTURE_FINDINGS)
         return;
-    folder_clear(folder);
     spool_listed_transfers(recorder);
     report_rank(report);
     size_t slices = 0;
@@ -216,6 +251,8 @@ void recorder_finish(struct recorder *recorder, const char *folder, struct repor
 
 void recorder_free(struct recorder *recorder)
 {
+    if (!recorder)
+        return;
     if (recorder->spool)
         fclose(recorder->spool);
     table_release(&recorder->spooled);

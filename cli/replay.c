@@ -1,5 +1,6 @@
 // `fpwatch replay`: checks captures as a live run would be, and makes one report of them all.
 #include "cli/commands.h"
+#include "cli/parts.h"
 #include "cli/playback.h"
 #include "cli/reports.h"
 
@@ -27,6 +28,20 @@ static int is_capture(const struct dirent *entry)
     return fnmatch("*.fpw", entry->d_name, 0) == 0;
 }
 
+// Returns how many, or -1.
+static int add_folder(struct replay *replay, const char *folder)
+{
+    struct dirent **names = NULL;
+    int count = scandir(folder, &names, is_capture, versionsort);
+    for (int i = 0; i < count; i++) {
+        LIST_ADD(replay->paths, arena_format(&replay->arena, "%s/%s", folder, names[i]->d_name));
+        free(names[i]);
+    }
+    free(names);
+    return count;
+}
+
+// A command of several processes keeps each one's captures in a folder inside its own.
 static int add_path(struct replay *replay, const char *path)
 {
     struct stat status;
@@ -34,15 +49,15 @@ static int add_path(struct replay *replay, const char *path)
         LIST_ADD(replay->paths, path);
         return STATUS_OK;
     }
-    struct dirent **names = NULL;
-    int count = scandir(path, &names, is_capture, versionsort), error = errno;
-    for (int i = 0; i < count; i++) {
-        LIST_ADD(replay->paths, arena_format(&replay->arena, "%s/%s", path, names[i]->d_name));
-        free(names[i]);
-    }
-    free(names);
+    part_list parts = {0};
+    size_t earlier = replay->paths.count;
+    parts_find(&parts, path, false);
+    LIST_EACH(part, parts)
+        add_folder(replay, part->folder);
+    parts_release(&parts);
+    int count = replay->paths.count > earlier ? 1 : add_folder(replay, path);
     return count > 0 ? STATUS_OK
-                     : complain("cannot replay %s: %s", path, count ? strerror(error) : "it holds no *.fpw file");
+                     : complain("cannot replay %s: %s", path, count ? strerror(errno) : "it holds no *.fpw file");
 }
 
 static uint64_t key_of(const struct finding *finding, uint64_t run)
@@ -84,7 +99,7 @@ static int play(struct replay *replay, const char *path)
     struct playback playback = {0};
     const char *problem = map_file(path, &playback.file);
     if (!problem)
-        problem = playback_run(&playback, replay->options.threads, replay->machine_code, &replay->report.sources);
+        problem = playback_run(&playback, replay->options.threads, replay->machine_code, &replay->report);
     LIST_ADD(replay->playbacks, playback);
     if (problem)
         return complain("cannot replay %s: %s", path, problem);

@@ -1,11 +1,11 @@
 #include "cli/reports.h"
 #include "cli/commands.h"
 #include "cli/folder.h"
+#include "cli/parts.h"
+#include "report/outcome.h"
 
-#include <dirent.h>
-#include <fnmatch.h>
-#include <libgen.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,64 +20,50 @@ static const char *map_small_file(struct arena *arena, const char *path, off_t m
     return map_file(path, file);
 }
 
-// A report names its captures from its own folder.
-static void locate_captures(struct report *report, const char *path)
+const char *report_load(struct report *report, const char *path)
 {
-    const char *folder = dirname(arena_text(&report->arena, path));
+    struct image file;
+    const char *problem = map_small_file(&report->arena, path, REPORT_BYTES_MAX, &file);
+    problem = problem ? problem : report_read_json(report, file.bytes, file.size);
+    unmap_file(file);
+    return problem;
+}
+
+void report_locate_captures(struct report *report, const char *folder)
+{
     LIST_EACH(entry, report->entries)
         if (entry->capture && !strchr(entry->capture, '/'))
             entry->capture = arena_format(&report->arena, "%s/%s", folder, entry->capture);
 }
 
-static bool load_file(struct loaded *loaded, const char *path)
-{
-    struct image file;
-    LIST_ADD(loaded->parts, (struct report){0});
-    struct report *part = &loaded->parts.items[loaded->parts.count - 1];
-    const char *problem = map_small_file(&part->arena, path, REPORT_BYTES_MAX, &file);
-    problem = problem ? problem : report_read_json(part, file.bytes, file.size);
-    unmap_file(file);
-    locate_captures(part, path);
-    return !problem || !complain("cannot read %s: %s", path, problem);
-}
-
-// An earlier merge may lie beside its parts or around them, and is then left out.
-static bool load_folder(struct loaded *loaded, const char *folder)
-{
-    struct arena arena = {0};
-    struct dirent **names = NULL;
-    size_t earlier = loaded->parts.count;
-    bool good = true;
-    for (int i = 0, count = scandir(folder, &names, NULL, versionsort); i < count; i++) {
-        const char *path = arena_format(&arena, "%s/%s/report.json", folder, names[i]->d_name);
-        bool written = access(path, F_OK) == 0;
-        if (!written && fnmatch("rank+([0-9])", names[i]->d_name, FNM_EXTMATCH) == 0)
-            complain("%s is missing: that process has not ended, or was killed with its engine", path);
-        if (good && written && *names[i]->d_name != '.' && (good = load_file(loaded, path)) &&
-            loaded->parts.items[loaded->parts.count - 1].processes.count > 1)
-            report_release(&loaded->parts.items[--loaded->parts.count]);
-        free(names[i]);
-    }
-    free(names);
-    if (good && loaded->parts.count == earlier)
-        good = load_file(loaded, arena_format(&arena, "%s/report.json", folder));
-    arena_release(&arena);
-    return good;
-}
-
 bool reports_load(struct loaded *loaded, char **paths, size_t count, bool always_merge)
 {
-    for (size_t i = 0; i < count; i++) {
+    part_list parts = {0};
+    struct arena arena = {0};
+    bool good = true, from_inside = false;
+    for (size_t i = 0; i < count && good; i++) {
         struct stat status;
+        size_t earlier = parts.count;
         bool is_folder = stat(paths[i], &status) == 0 && S_ISDIR(status.st_mode);
-        if (!(is_folder ? load_folder : load_file)(loaded, paths[i]))
-            return false;
+        good = is_folder ? parts_find(&parts, paths[i], true) : parts_add_file(&parts, paths[i]);
+        if (good && parts.count == earlier)
+            good = parts_add_file(&parts, arena_format(&arena, "%s/report.json", paths[i]));
+        from_inside |= good && is_folder && strcmp(parts.items[earlier].folder, paths[i]) > 0;
     }
+    LIST_EACH(part, parts) {
+        report_locate_captures(&part->report, part->folder);
+        LIST_ADD(loaded->parts, part->report);
+    }
+    free(parts.items);
+    arena_release(&arena);
     if (loaded->parts.count == 1 && !always_merge)
         loaded->report = loaded->parts.items[--loaded->parts.count];
     else
         report_merge(&loaded->report, loaded->parts.items, loaded->parts.count);
-    return true;
+    // One rank's own folder is not expected to hold the others.
+    if (always_merge || from_inside || loaded->report.processes.count > 1)
+        loaded->report.ranks = RANKS_ALL;
+    return good;
 }
 
 void reports_release(struct loaded *loaded)
@@ -99,19 +85,28 @@ const char *suppressions_load(struct suppressions *suppressions, const char *pat
     return problem ? arena_format(&suppressions->arena, "cannot read the suppressions in %s: %s", path, problem) : NULL;
 }
 
-bool report_fails(const struct report *report)
+bool report_save(struct report *report, const char *folder)
 {
-    return report_totals(report).findings[SEVERITY_ERROR];
+    report_rank(report);
+    const char *problem = folder_write_reports(folder, report);
+    if (problem)
+        report_add_gap(report, problem);
+    return !problem;
+}
+
+void report_print(struct report *report, const char *folder)
+{
+    report_rank(report);
+    report_write_terminal(report, stderr, folder ? arena_format(&report->arena, "%s/report.html", folder) : NULL);
 }
 
 int report_conclude(struct report *report, const struct suppressions *suppressions, const struct options *options)
 {
-    const char *folder = *options->out ? options->out : NULL, *problem = folder ? folder_make(folder) : NULL;
-    if (problem)
-        complain("cannot write to %s: %s", folder, problem);
     report_identify(report);
     suppressions_apply(suppressions, report);
-    if (!folder_publish(problem ? NULL : folder, report) || problem)
+    bool saved = *options->out && report_save(report, options->out);
+    report_print(report, saved ? options->out : NULL);
+    if (*options->out && !saved)
         return STATUS_REFUSED;
-    return report_fails(report) ? (int)options->exit_status : STATUS_OK;
+    return report_fails(report, false) ? (int)options->exit_status : STATUS_OK;
 }

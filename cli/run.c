@@ -1,16 +1,16 @@
-// `fpwatch run`: sets the environment and becomes the program, so that signals and the exit status are its own.
+// `fpwatch run`: sets the environment, runs the command, and concludes its job.
 #include "cli/commands.h"
+#include "cli/conclude.h"
 #include "cli/folder.h"
 #include "cli/reports.h"
+#include "cli/supervise.h"
 
-#include <errno.h>
+#include <fnmatch.h>
 #include <getopt.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127 }; // as shells have them
 
 static const char library_name[] = "libfpwatch.so";
 
@@ -21,10 +21,10 @@ static const char *joined(struct arena *arena, const char *first, const char *se
                                                 : second;
 }
 
-// The library would say the same, but then lets the program run unchecked, and a test of it pass.
+// The library would say the same, but then lets the program run unchecked.
 static int check_files(struct arena *arena, const struct options *options)
 {
-    if (!folder_name(arena, options->out, ""))
+    if (!folder_name(arena, options->out, 0, job_rank()))
         return complain("run: in --out, %% must be followed by p, r, h or %%");
     struct suppressions suppressions = {0};
     const char *problem = suppressions_load(&suppressions, options->suppressions);
@@ -33,7 +33,7 @@ static int check_files(struct arena *arena, const struct options *options)
     return status;
 }
 
-static int set_options(struct arena *arena, int argc, char **argv)
+static int set_options(struct arena *arena, struct options *options, int argc, char **argv)
 {
     size_t count = 0;
     while (option_facts[count].name)
@@ -45,12 +45,13 @@ static int set_options(struct arena *arena, int argc, char **argv)
     for (int result, index; (result = getopt_long(argc, argv, "+:", flags, &index)) != -1;) {
         if (result)
             return complain_about_flag(result, argv);
-        if (strchr(optarg, ':'))
-            return complain("run: the value of --%s cannot hold a colon", flags[index].name);
-        text = joined(arena, text, arena_format(arena, "%s=%s", flags[index].name, optarg));
+        const char *pair = arena_format(arena, "%s=%s", flags[index].name, optarg);
+        size_t room = 2 * strlen(pair) + 3;
+        char *quoted = arena_allocate(arena, room, 1);
+        options_quote(quoted, room, pair);
+        text = joined(arena, text, quoted);
     }
     char error[OPTION_ERROR_SIZE];
-    struct options *options = arena_allocate(arena, 1, sizeof *options);
     if (!options_parse(options, text, error))
         return complain("run: %s", error);
     if (text)
@@ -76,17 +77,59 @@ static int set_preload(struct arena *arena)
     return STATUS_OK;
 }
 
+// A debugger follows this process, and not its child.
+static bool is_traced(void)
+{
+    char line[256];
+    FILE *status = fopen("/proc/self/status", "re");
+    bool traced = false;
+    while (status && fgets(line, sizeof line, status))
+        traced |= fnmatch("TracerPid:\t[1-9]*", line, 0) == 0;
+    if (status)
+        fclose(status);
+    return traced;
+}
+
+static void share_job(const struct job *job)
+{
+    char text[JOB_TEXT_SIZE], here[PATH_MAX];
+    const char *options = getenv("FPWATCH_OPTIONS");
+    job_write(job, text);
+    setenv(JOB_VARIABLE, text, true);
+    setenv(START_VARIABLE, getcwd(here, sizeof here) ? here : ".", true);
+    setenv(START_OPTIONS_VARIABLE, options ? options : "", true);
+}
+
+static int lead(char **command, const struct options *options)
+{
+    struct job outer;
+    const char *slash = strrchr(command[0], '/');
+    struct watched leader = {getpid(), slash ? slash + 1 : command[0], .speaks = true};
+    bool nested = job_read(&outer, getenv(JOB_VARIABLE));
+    job_found(&leader.job, nested ? &outer : NULL, true);
+    nested = nested && job_is_led(&outer) && outer.leader != getpid();
+    // The command can lead the job itself, as it does under LD_PRELOAD.
+    leader.job.supervised = !is_traced() && job_open_registry(&leader.job);
+    share_job(&leader.job);
+    if (!leader.job.supervised)
+        return become_command(command);
+    int status;
+    if (!supervise(command, &leader.job, &status)) {
+        registry_remove(&leader.job);
+        return status;
+    }
+    bool fails = job_conclude(&leader, options, nested ? &outer : NULL);
+    status = end_like_command(status);
+    return fails && !status ? (int)options->exit_status : status;
+}
+
 int run_command(int argc, char **argv)
 {
+    static struct options options;
     struct arena arena = {0};
-    int status = set_options(&arena, argc, argv);
+    int status = set_options(&arena, &options, argc, argv);
     if (!status)
         status = optind == argc ? complain("run: name a program to watch") : set_preload(&arena);
     arena_release(&arena);
-    if (status)
-        return status;
-    execvp(argv[optind], argv + optind);
-    int error = errno;
-    complain("cannot run %s: %s", argv[optind], strerror(error));
-    return error == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+    return status ? status : lead(argv + optind, &options);
 }

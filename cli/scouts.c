@@ -15,7 +15,14 @@ struct flag_history {
 struct loaded {
     struct flag_history flags[SCOUT_FLAGS];
     unsigned guilty_replays;
-    bool tried_births;
+    bool tried_births, tried_scan;
+};
+
+// Why a kernel has no scout.
+struct refusal {
+    uint64_t module_id;
+    const char *text;
+    bool hopeless; // it has no scan either
 };
 
 static uint64_t kernel_key(const struct launch *launch)
@@ -35,6 +42,7 @@ static const char *load(struct scouts *scouts, struct live_event *event, struct 
         return scout.refusal ? scout.refusal : "its scout would be too large";
     }
     message->shared_size = scout.shared_size;
+    message->may_stop = scout.may_stop;
     message->patterns = patterns;
     memcpy(message->symbols, scout.symbols, sizeof scout.symbols);
     memcpy(message->text, scout.text ? scout.text : "", size + 1);
@@ -50,9 +58,16 @@ static const char *load_scout(struct scouts *scouts, struct live_event *event, c
     if (refusal)
         return refusal;
     void **loaded = table_at(&scouts->loaded, screening->scout);
-    *loaded = *loaded ? *loaded : arena_allocate(&scouts->arena, 1, sizeof(struct loaded));
+    *loaded = *loaded ? *loaded : allocate(1, sizeof(struct loaded));
     *(struct loaded *)*loaded = (struct loaded){.tried_births = request->births};
     return NULL;
+}
+
+static bool load_scan(struct scouts *scouts, struct live_event *event, const struct launch *launch,
+                      const struct kernel *kernel, struct wire_screening *screening)
+{
+    uint32_t patterns = scan_choose(kernel, launch->parameters, launch->parameters_size);
+    return patterns && !load(scouts, event, (struct scout){.text = scan_write()}, patterns, screening);
 }
 
 // Loads the kernel's scout, or failing that the scan.
@@ -63,10 +78,13 @@ static void provide_first(struct scouts *scouts, struct live_event *event, const
         launch->clustered ? "it runs in thread block clusters" : load_scout(scouts, event, request, screening);
     if (!refusal)
         return;
-    uint32_t patterns = scan_choose(request->kernel, launch->parameters, launch->parameters_size);
-    *table_at(&scouts->refusals, kernel_key(launch)) = (void *)refusal;
-    if (!patterns || load(scouts, event, (struct scout){.text = scan_write()}, patterns, screening))
-        *table_at(&scouts->hopeless, kernel_key(launch)) = scouts;
+    void **slot = table_at(&scouts->refusals, kernel_key(launch));
+    struct refusal *kept = *slot = *slot ? *slot : allocate(1, sizeof *kept);
+    *kept = (struct refusal){launch->module ? launch->module->id : 0, refusal,
+                             !load_scan(scouts, event, launch, request->kernel, screening)};
+    // The number may have been an unloaded kernel's.
+    free(table_get(&scouts->loaded, screening->scout));
+    table_remove(&scouts->loaded, screening->scout);
 }
 
 // Harmless NaNs or infinities would hide a new one behind them, even in the launch where they first show. So a kernel
@@ -80,12 +98,20 @@ static struct loaded *lacking_births(const struct scouts *scouts, const struct w
     return NULL;
 }
 
+// For the launches in which its scout stops.
+static struct loaded *lacking_scan(const struct scouts *scouts, const struct wire_screening *screening)
+{
+    struct loaded *loaded = table_get(&scouts->loaded, screening->scout);
+    return loaded && screening->stopped && !loaded->tried_scan && !screening->watch ? loaded : NULL;
+}
+
 static void provide(struct scouts *scouts, struct live_event *event, struct snapshot *snapshot,
                     const struct launch *launch, struct wire_screening *screening)
 {
-    bool first = !screening->scout && !table_get(&scouts->hopeless, kernel_key(launch));
+    const struct refusal *refusal = table_get(&scouts->refusals, kernel_key(launch));
+    bool first = !screening->scout && !(refusal && refusal->hopeless);
     struct scout_request request;
-    if ((!first && !lacking_births(scouts, screening)) ||
+    if ((!first && !lacking_births(scouts, screening) && !lacking_scan(scouts, screening)) ||
         !session_plan_scout(scouts->session, launch, snapshot, !first || launch->screening.economy, &request))
         return;
     if (first)
@@ -95,6 +121,22 @@ static void provide(struct scouts *scouts, struct live_event *event, struct snap
         request.births = loaded->tried_births = true;
         load_scout(scouts, event, &request, screening);
     }
+    loaded = lacking_scan(scouts, screening);
+    if (loaded) {
+        loaded->tried_scan = true;
+        load_scan(scouts, event, launch, request.kernel, screening);
+    }
+}
+
+static const char *lack_of(const struct scouts *scouts, const struct launch *launch,
+                           const struct wire_screening *screening)
+{
+    const struct refusal *refusal = table_get(&scouts->refusals, kernel_key(launch));
+    if (screening->watch == WATCH_SCOUTED)
+        return NULL;
+    if (screening->stopped)
+        return "it may steer by what it has stored, which its scout cannot follow";
+    return table_get(&scouts->loaded, screening->scout) ? "its scout could not be run" : refusal ? refusal->text : NULL;
 }
 
 static void take_sighting(const struct wire_sighting *sighting, struct screening *result)
@@ -125,9 +167,7 @@ void scouts_before(struct scouts *scouts, struct live_event *event, struct snaps
         provide(scouts, event, snapshot, launch, screening);
     result->done = screening->watch == WATCH_SCOUTED;
     result->scanned = screening->watch == WATCH_SCANNED;
-    result->lack = result->done                                   ? NULL
-                   : table_get(&scouts->loaded, screening->scout) ? "its scout could not be run in time"
-                                                                  : table_get(&scouts->refusals, kernel_key(launch));
+    result->lack = lack_of(scouts, launch, screening);
     for (unsigned flag = 0; flag < SCOUT_FLAGS && result->count < MAX_NOMINATED; flag++)
         if (screening->blocks[flag] && !is_nominated(result, screening->blocks[flag] - 1))
             result->blocks[result->count++] = screening->blocks[flag] - 1;
@@ -165,10 +205,23 @@ uint64_t scouts_after(struct scouts *scouts, const struct launch *launch, const 
     return quiet;
 }
 
+void scouts_unload(struct scouts *scouts, uint64_t module_id)
+{
+    for (size_t i = scouts->refusals.entries.count; i--;) {
+        struct table_entry entry = scouts->refusals.entries.items[i];
+        if (((const struct refusal *)entry.value)->module_id == module_id) {
+            free(entry.value);
+            table_remove(&scouts->refusals, entry.key);
+        }
+    }
+}
+
 void scouts_release(struct scouts *scouts)
 {
+    TABLE_EACH(entry, scouts->loaded)
+        free(entry->value);
+    TABLE_EACH(entry, scouts->refusals)
+        free(entry->value);
     table_release(&scouts->loaded);
     table_release(&scouts->refusals);
-    table_release(&scouts->hopeless);
-    arena_release(&scouts->arena);
 }

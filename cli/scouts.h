@@ -9,8 +9,6 @@ struct scouts {
     struct wire_shared *shared;
     struct table loaded;   // by the preloaded half's number for the scout
     struct table refusals; // by kernel: why it has no scout
-    struct table hopeless; // the kernels that have no scan either
-    struct arena arena;
 };
 
 // Before the session sees a launch: fills in its screening, and loads and runs a scout if it is time for one.
@@ -19,4 +17,5 @@ void scouts_before(struct scouts *scouts, struct live_event *event, struct snaps
 // Afterwards: lets the flags that were looked into back off. Returns how many launches may pass until one is unmuted.
 uint64_t scouts_after(struct scouts *scouts, const struct launch *launch, const struct wire_screening *screening,
                       struct handling handling);
+void scouts_unload(struct scouts *scouts, uint64_t module_id);
 void scouts_release(struct scouts *scouts);

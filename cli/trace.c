@@ -13,7 +13,7 @@ struct tracing {
 static const char *play(struct tracing *tracing, struct image file, unsigned traced)
 {
     tracing->playback = (struct playback){.file = file, .traced = traced};
-    const char *problem = playback_run(&tracing->playback, 0, false, &tracing->report.sources);
+    const char *problem = playback_run(&tracing->playback, 0, false, &tracing->report);
     if (!problem)
         report_add(&tracing->report, session_results(tracing->playback.session));
     report_identify(&tracing->report);

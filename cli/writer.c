@@ -10,7 +10,7 @@ struct capture_writer writer_start(FILE *file, struct run_facts run)
 }
 
 // A fatbin holds code for many GPUs. The cubin stays beside the PTX, since it is what ran and what `rerun` loads.
-static void write_module(FILE *file, const struct module *module, unsigned architecture)
+void writer_write_module(FILE *file, const struct module *module, unsigned architecture)
 {
     struct arena arena = {0};
     code_list codes = {0};
@@ -35,12 +35,17 @@ static bool is_new(struct table *written, uint64_t key)
     return fresh;
 }
 
+bool writer_lacks_module(struct capture_writer *writer, uint64_t key)
+{
+    return is_new(&writer->modules, key);
+}
+
 void writer_introduce(struct capture_writer *writer, const struct device *device, const struct module *module)
 {
     if (is_new(&writer->devices, device->ordinal))
         capture_write(writer->file, (struct record){.type = RECORD_DEVICE, .device = *device});
-    if (module && is_new(&writer->modules, hash_pair(module->id, device->architecture)))
-        write_module(writer->file, module, device->architecture);
+    if (module && writer_lacks_module(writer, hash_pair(module->id, device->architecture)))
+        writer_write_module(writer->file, module, device->architecture);
 }
 
 void writer_add(struct capture_writer *writer, struct record record)

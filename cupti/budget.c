@@ -1,16 +1,14 @@
 #include "cupti/budget.h"
-#include "cupti/blind.h"
 #include "cupti/calls.h"
+#include "cupti/sharing.h"
 
-#include <limits.h>
 #include <time.h>
 
 // Shares of the budget. The rest is for what cannot be timed, such as start-up and a GPU that has been left idle.
 // A new kernel may overdraw its share a little.
 enum { NEW_KERNELS_PERCENT = 80, OLD_KERNELS_PERCENT = 60, OVERDRAFT_NANOSECONDS = 30000000 };
-// Counting may take so much of the budget before a blind spell cuts it down, and is judged over so many launches.
-enum { COUNTING_PERCENT = 55, BLIND_COUNTING_PERCENT = 20, TIMED_LAUNCHES = 2048 };
-static const uint64_t LONGEST_SPELL = 900000000, LONGEST_CALLBACK = 3000; // nanoseconds
+// Every launch is counted, whatever that costs. It takes no more than this from the budget, so that some are watched.
+enum { COUNTING_PERCENT = 40, LONGEST_CALLBACK_NANOSECONDS = 3000 };
 
 static atomic_int pauses;
 static _Atomic uint64_t launches, first_launch, counting;
@@ -35,26 +33,11 @@ static bool is_affordable(bool watched_before)
     uint64_t now = nanoseconds();
     if (!first_launch)
         first_launch = now;
-    int64_t used = spent + (tab_opened ? (int64_t)(now - tab_opened) : 0),
-            allowed = ((int64_t)(now - first_launch) - used) / 100 * watch_options.overhead;
+    int64_t used = spent + (tab_opened ? (int64_t)(now - tab_opened) : 0), counted = (int64_t)counting,
+            allowed = ((int64_t)(now - first_launch) - used - counted) / 100 * watch_options.overhead;
+    used += counted < allowed / 100 * COUNTING_PERCENT ? counted : allowed / 100 * COUNTING_PERCENT;
     return used <= (watched_before ? allowed / 100 * OLD_KERNELS_PERCENT
                                    : allowed / 100 * NEW_KERNELS_PERCENT + OVERDRAFT_NANOSECONDS);
-}
-
-// A launch window needs true numbers.
-static bool begins_blind_spell(void)
-{
-    static _Atomic uint64_t refused, timed_since;
-    if (++refused % TIMED_LAUNCHES)
-        return false;
-    uint64_t now = nanoseconds(), since = atomic_exchange(&timed_since, now);
-    uint64_t time_to_afford = atomic_exchange(&counting, 0) * 100 / watch_options.overhead * 100,
-             spell = time_to_afford / BLIND_COUNTING_PERCENT;
-    spell = spell < LONGEST_SPELL ? spell : LONGEST_SPELL;
-    if (now > since + time_to_afford / COUNTING_PERCENT || watch_options.launches[1] != ULLONG_MAX || !go_blind(spell))
-        return false;
-    timed_since = now + spell;
-    return true;
 }
 
 enum problem budget_admit(const struct known_kernel *kernel, enum problem obstacle)
@@ -62,15 +45,17 @@ enum problem budget_admit(const struct known_kernel *kernel, enum problem obstac
     uint64_t number = ++launches;
     bool watched = kernel->history->watched;
     if (obstacle)
-        return obstacle == PROBLEM_BUDGET && begins_blind_spell() ? PROBLEM_UNCOUNTED : obstacle;
+        return obstacle;
     if (pauses > 0)
         return PROBLEM_PAUSED;
     if (!kernel->selected)
         return PROBLEM_FILTERED;
     if (number < watch_options.launches[0] || number > watch_options.launches[1])
         return PROBLEM_OUTSIDE_WINDOW;
+    if (sharing_is_profiling())
+        return PROBLEM_PROFILER;
     if (watch_options.overhead && !(tab_opened && watched && kernel->scout) && !is_affordable(watched))
-        return begins_blind_spell() ? PROBLEM_UNCOUNTED : PROBLEM_BUDGET;
+        return PROBLEM_BUDGET;
     kernel->history->watched = true;
     return PROBLEM_NONE;
 }
@@ -81,7 +66,9 @@ enum problem budget_open_tab(bool watched_before)
         return PROBLEM_PAUSED;
     if (launches >= watch_options.launches[1])
         return PROBLEM_OUTSIDE_WINDOW;
-    if (watch_options.overhead && (is_blind() || !is_affordable(watched_before)))
+    if (sharing_is_profiling())
+        return PROBLEM_PROFILER;
+    if (watch_options.overhead && !is_affordable(watched_before))
         return PROBLEM_BUDGET;
     tab_opened = nanoseconds();
     return PROBLEM_NONE;
@@ -106,9 +93,10 @@ void budget_charge(uint64_t time)
 void budget_charge_launch(uint64_t time, bool only_counted)
 {
     // CUPTI's own part cannot be timed. It is about as long as ours, and like ours longer when the caches are cold.
-    time += only_counted ? (time < LONGEST_CALLBACK ? time : LONGEST_CALLBACK) : 0;
-    budget_charge(time);
-    counting += only_counted ? time : 0;
+    if (only_counted)
+        counting += time + (time < LONGEST_CALLBACK_NANOSECONDS ? time : LONGEST_CALLBACK_NANOSECONDS);
+    else
+        budget_charge(time);
 }
 
 void budget_refund(uint64_t time)

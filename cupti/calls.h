@@ -18,8 +18,7 @@ struct call {
 
 enum {
     CALL_USES_GPU = 1, // it must not run while another thread's launch is being checked
-    CALL_PRINTS = 2,   // the driver prints device printf in it
-    CALL_LAUNCHES = 4  // it launches one kernel, and goes unseen in a blind spell
+    CALL_PRINTS = 2    // the driver prints device printf in it
 };
 
 struct handler {
@@ -43,7 +42,6 @@ void calls_ignore_this_thread(void);
 struct call calls_stand_in_for_program(void);
 void calls_resume(const struct call *outer);
 CUstream call_stream(const struct call *call);
-void calls_follow_launches(bool follow);
 // Naming is cheap. Describing also walks the stack, which is deep in a framework.
 void call_name(const struct call *call, struct wire_call *description);
 void call_describe(const struct call *call, struct wire_call *description);

@@ -2,7 +2,7 @@
 #include "cupti/budget.h"
 #include "cupti/calls.h"
 #include "cupti/host.h"
-#include "cupti/known.h"
+#include "cupti/scouts.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -155,8 +155,10 @@ static void forget(const void *handle)
     if (!record)
         return;
     known_forget_all();
-    if (record->sent)
+    if (record->sent) {
+        scouts_retire(record->id);
         link_send(MESSAGE_UNLOAD, &(struct iovec){&record->id, sizeof record->id}, 1);
+    }
     tdelete(record, &records, compare_records);
     drop(&record->pieces);
     free(record);

@@ -32,14 +32,17 @@
     X(cuLinkCreate) \
     X(cuLinkAddData) \
     X(cuLinkComplete) \
+    X(cuModuleUnload) \
     X(cuModuleGetFunction) \
     X(cuModuleGetGlobal) \
     X(cuLibraryGetGlobal) \
     X(cuLibraryGetManaged) \
+    X(cuFuncGetAttribute) \
     X(cuFuncGetModule) \
     X(cuFuncGetName) \
     X(cuFuncGetParamInfo) \
     X(cuFuncSetAttribute) \
+    X(cuKernelGetFunction) \
     X(cuKernelGetLibrary) \
     X(cuKernelGetName) \
     X(cuKernelGetParamInfo) \

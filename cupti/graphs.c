@@ -1,6 +1,5 @@
 // Keeps a copy of each executable graph up to date. A launch that is to be watched runs the copy's nodes, and the
 // driver is handed an empty graph in place of the program's, which is never changed.
-#include "cupti/blind.h"
 #include "cupti/budget.h"
 #include "cupti/graph_run.h"
 #include "cupti/host.h"
@@ -275,8 +274,6 @@ static void launched(struct call *call)
     const struct executable *executable = subject_of(call);
     if (executable && executable->context)
         driver.cuEventRecord(executable->finished, stream);
-    if (is_blind())
-        return;
     if (executable && executable->copy)
         graph_count(executable->copy, call, passed_over);
     else

@@ -7,7 +7,10 @@
 // One line on stderr, after "fpwatch: ".
 __attribute__((format(printf, 1, 2))) void say(const char *format, ...);
 
-// False once the engine is lost, which has then been said, and in a forked child. The calls below then fail.
+// Some of the run goes unchecked for this reason, which makes it incomplete.
+__attribute__((format(printf, 1, 2))) void report_gap(const char *format, ...);
+
+// False once the engine is lost, which has then been reported, and in a forked child. The calls below then fail.
 bool link_is_up(void);
 struct wire_shared *link_shared(void);
 // Sends one message. Any thread may call it.

@@ -12,6 +12,8 @@
 #include <string.h>
 
 enum { CACHED_KERNELS = 1021 };
+// CUDA Programming Guide, "Technical Specifications per Compute Capability".
+enum { BLOCK_THREADS_MAX = 1024, BLOCK_DEPTH_MAX = 64 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic uint64_t generation = 1;
@@ -66,6 +68,29 @@ static bool matches(const char *globs, const char *name)
     return false;
 }
 
+static void learn_limits(struct known_kernel *kernel)
+{
+    int threads = 0;
+    kernel->in_context = kernel->handle.module ? kernel->handle.function : NULL;
+    if (!kernel->in_context)
+        driver.cuKernelGetFunction(&kernel->in_context, (CUkernel)kernel->handle.function);
+    if (kernel->in_context)
+        driver.cuFuncGetAttribute(&threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, kernel->in_context);
+    kernel->most_threads = threads > 0 ? (uint32_t)threads : BLOCK_THREADS_MAX;
+}
+
+bool known_to_be_refused(const struct known_kernel *kernel, const struct wire_shape *shape)
+{
+    int most_shared = INT_MAX;
+    // The program may change this limit at any time.
+    if (shape->dynamic_shared_size && kernel->in_context)
+        driver.cuFuncGetAttribute(&most_shared, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, kernel->in_context);
+    return !kernel->context || !kernel->handle.name || !shape_threads(shape) ||
+           (uint64_t)shape->block[0] * shape->block[1] * shape->block[2] > kernel->most_threads ||
+           shape->block[2] > BLOCK_DEPTH_MAX || shape->grid[0] > INT_MAX || shape->grid[1] > UINT16_MAX ||
+           shape->grid[2] > UINT16_MAX || shape->dynamic_shared_size > (uint32_t)most_shared;
+}
+
 // A library's kernel runs in its stream's context, which need not be the current one.
 static struct known_kernel learn(CUfunction function, CUcontext context, const char *stand_in)
 {
@@ -75,8 +100,10 @@ static struct known_kernel learn(CUfunction function, CUcontext context, const c
     bool pushed = context && driver.cuCtxPushCurrent(context) == CUDA_SUCCESS;
     driver.cuCtxGetDevice(&device);
     if (pushed) {
-        if (kernel.handle.name)
+        if (kernel.handle.name) {
             code_learn_parameters(&kernel.handle);
+            learn_limits(&kernel);
+        }
         driver.cuCtxGetId(context, &context_id);
         driver.cuCtxPopCurrent(&(CUcontext){NULL});
     }

@@ -56,12 +56,11 @@ static void launching_on_many_devices(struct call *call)
         launch_count(call, launch->launchParamsList[i].function, NULL, PROBLEM_OLD_LAUNCH);
 }
 
-enum { LAUNCHES = CALL_USES_GPU | CALL_LAUNCHES };
-
 const struct handler launch_handlers[] = {
-    {"cuLaunchKernel", LAUNCHES, launching_plainly, launched, STREAM_OF(cuLaunchKernel)},
-    {"cuLaunchKernelEx", LAUNCHES, launching_with_attributes, launched, 0},
-    {"cuLaunchCooperativeKernel", LAUNCHES, launching_cooperatively, launched, STREAM_OF(cuLaunchCooperativeKernel)},
+    {"cuLaunchKernel", CALL_USES_GPU, launching_plainly, launched, STREAM_OF(cuLaunchKernel)},
+    {"cuLaunchKernelEx", CALL_USES_GPU, launching_with_attributes, launched, 0},
+    {"cuLaunchCooperativeKernel", CALL_USES_GPU, launching_cooperatively, launched,
+     STREAM_OF(cuLaunchCooperativeKernel)},
     {"cuLaunch", CALL_USES_GPU, launching_the_old_way, NULL, 0},
     {"cuLaunchGrid", CALL_USES_GPU, launching_the_old_way, NULL, 0},
     {"cuLaunchGridAsync", CALL_USES_GPU, launching_the_old_way, NULL, 0},

@@ -8,7 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SLOT_CHOICES = 8 };
+// A stopped scout asks the engine for a scan, which can only be loaded while the GPU is idle.
+enum { SLOT_CHOICES = 8, STOPS_SHOWN = 8 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t slot_keys[WIRE_SHAPES];
@@ -28,22 +29,27 @@ static uint64_t choose_slot(struct wire_launch *launch)
     return key;
 }
 
-// A launch with an obstacle is only counted, so the engine needs to see one of its shape, however busy it is.
-static bool try_to_skip(struct wire_launch *launch, bool flagged)
+static bool is_only_counted(const struct wire_launch *launch)
 {
-    bool unwatched = launch->shape.obstacle >= PROBLEM_PAUSED;
+    return problem_lapses[launch->shape.obstacle] == LAPSE_LEFT_OUT || launch->shape.obstacle == PROBLEM_PROFILER;
+}
+
+// The engine needs to see one launch of each shape that is only counted, however busy it is.
+static bool try_to_skip(struct watched_launch *watched, bool flagged)
+{
+    struct wire_launch *launch = &watched->message;
+    bool unwatched = is_only_counted(launch);
     pthread_mutex_lock(&lock);
     uint64_t key = choose_slot(launch);
     __auto_type slot = &link_shared()->slots[launch->slot];
     bool skipped =
         slot_keys[launch->slot] == key && (unwatched || (!flagged && !engine_wants_launches() && slot->skippable));
-    if (skipped) {
-        slot->skippable -= !unwatched;
-        slot->skipped[launch->screening.watch]++;
-        skipped_any = true;
-    } else {
+    if (skipped && !unwatched)
+        slot->skippable--;
+    if (!skipped)
         engine_expect_launch();
-    }
+    skipped_any |= skipped;
+    watched->tally = skipped ? &slot->skipped[launch->screening.watch] : NULL;
     pthread_mutex_unlock(&lock);
     return skipped;
 }
@@ -60,7 +66,7 @@ static bool send_launch(struct wire_launch *launch, const char *name, uint8_t *p
     for (unsigned watch = 0; watch < WATCH_COUNT; watch++)
         launch->skipped[watch] = atomic_exchange(&link_shared()->slots[launch->slot].skipped[watch], 0);
     launch->after_skips = skipped_any;
-    skipped_any = launch->shape.obstacle == PROBLEM_UNCOUNTED;
+    skipped_any = false;
     struct iovec parts[] = {
         {launch, sizeof *launch}, {parameters, launch->parameters_size}, {(char *)name, strnlen(name, WIRE_NAME_MAX)}};
     bool sent = link_send(MESSAGE_LAUNCH, parts, sizeof parts / sizeof *parts);
@@ -74,8 +80,17 @@ bool launch_screen(struct watched_launch *watched)
     screening->watch = WATCH_NONE;
     if (watched->message.parameters_size > SCOUTED_PARAMETERS_MAX)
         return false;
-    if (!scouts_at(screening->scout)->patterns)
-        return scouts_run(&watched->scouted, screening);
+    struct loaded_scout *scout = scouts_at(screening->scout);
+    enum scouting result = scout->has_twin ? scouts_run(&watched->scouted, screening) : SCOUTING_STOPPED;
+    screening->stopped = scout->has_twin && result == SCOUTING_STOPPED;
+    if (result == SCOUTING_QUIET || result == SCOUTING_RAISED)
+        screening->watch = WATCH_SCOUTED;
+    if (result == SCOUTING_LATE)
+        watched->message.shape.obstacle = PROBLEM_BUSY;
+    if (result != SCOUTING_STOPPED)
+        return result == SCOUTING_RAISED;
+    if (!scout->patterns)
+        return scout->stops_shown < STOPS_SHOWN && ++scout->stops_shown;
     screening->watch = scan_begin(&watched->scan, &watched->scouted, screening->scout) ? WATCH_SCANNED : WATCH_NONE;
     return false;
 }
@@ -92,7 +107,7 @@ static bool show(const struct call *call, struct watched_launch *watched)
     else
         turn_give_back();
     // No finding will ask where a launch that is left out was made.
-    (launch->shape.obstacle >= PROBLEM_PAUSED ? call_name : call_describe)(call, &launch->call);
+    (is_only_counted(launch) ? call_name : call_describe)(call, &launch->call);
     return send_launch(launch, watched->kernel.name, watched->parameters) && launch->held &&
            serve_event(watched->kernel.context, launch->sighting.sent ? NULL : watched);
 }
@@ -100,13 +115,15 @@ static bool show(const struct call *call, struct watched_launch *watched)
 static enum problem obstacle_to(struct watched_launch *watched, const struct attempt *attempt)
 {
     const struct known_kernel *kernel = &watched->kernel;
+    if (!attempt->shape.obstacle && !streams_are_capturing() && known_to_be_refused(kernel, &attempt->shape))
+        return PROBLEM_REFUSED;
     enum problem left_out = budget_admit(kernel, attempt->shape.obstacle);
     if (left_out)
         return left_out;
     if (streams_are_capturing())
         return PROBLEM_CAPTURING;
-    if (!kernel->context || !kernel->handle.name)
-        return PROBLEM_REFUSED;
+    if (patience_is_spent())
+        return PROBLEM_BUSY;
     return code_pack_parameters(&kernel->handle, attempt->arguments, attempt->extra, watched->parameters,
                                 sizeof watched->parameters, &watched->message.parameters_size)
                ? PROBLEM_NONE
@@ -144,6 +161,11 @@ void launch_begin(const struct call *call, const struct attempt *attempt)
     launch->shape.name_hash = kernel->history->name_hash;
     launch->shape.module = kernel->handle.module_id;
     launch->shape.obstacle = obstacle_to(watched, attempt);
+    watched->doomed = launch->shape.obstacle == PROBLEM_REFUSED;
+    if (watched->doomed) {
+        kernel->history->launches--;
+        return;
+    }
     launch->screening.scout = launch->shape.obstacle ? 0 : kernel->scout;
     watched->scouted =
         (struct scouted_launch){kernel, attempt->stream, &launch->shape, watched->parameters, launch->parameters_size};
@@ -154,7 +176,8 @@ void launch_begin(const struct call *call, const struct attempt *attempt)
         flagged = launch_screen(watched);
         turn_enter();
     }
-    watched->awaited = !try_to_skip(launch, flagged) && show(call, watched);
+    watched->awaited = !try_to_skip(watched, flagged) && show(call, watched);
+    patience_queue(&kernel->history->work, attempt->stream);
     if (start)
         budget_charge_launch(nanoseconds() - start, launch->shape.obstacle);
 }
@@ -162,11 +185,29 @@ void launch_begin(const struct call *call, const struct attempt *attempt)
 void launch_count(const struct call *call, CUfunction function, CUstream stream, enum problem reason)
 {
     launch_begin(call, &(struct attempt){function, stream, .shape.obstacle = reason});
+    launch_end(call, true);
+}
+
+// A launch that the driver refuses is not counted.
+static void count(const struct call *call, struct watched_launch *watched, bool succeeded)
+{
+    if (watched->doomed && succeeded) {
+        watched->message.shape.obstacle = PROBLEM_UNFORESEEN;
+        watched->kernel.history->launches++;
+        if (!try_to_skip(watched, false))
+            show(call, watched);
+    }
+    if (watched->tally && succeeded)
+        ++*watched->tally;
+    watched->doomed = false;
+    watched->tally = NULL;
 }
 
 void launch_end(const struct call *call, bool succeeded)
 {
     struct watched_launch *watched = this_threads_launch();
+    if (watched)
+        count(call, watched, succeeded);
     if (!watched || (!watched->awaited && !watched->scan.scout))
         return;
     uint64_t start = nanoseconds();
@@ -177,7 +218,7 @@ void launch_end(const struct call *call, bool succeeded)
         turn_leave();
         bool shown = scan_end(&watched->scan, &watched->message.sighting);
         turn_enter();
-        if (shown) {
+        if (shown && succeeded) {
             engine_expect_launch();
             show(call, watched);
         }

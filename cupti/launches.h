@@ -16,7 +16,9 @@ struct watched_launch {
     struct wire_launch message;
     struct scouted_launch scouted;
     struct scan scan;
-    bool awaited; // by the engine
+    bool awaited;            // by the engine
+    bool doomed;             // the driver is expected to refuse it
+    _Atomic uint64_t *tally; // that counts it if the driver takes it, when the engine is not told
     _Alignas(16) uint8_t parameters[WIRE_PARAMETERS_MAX];
 };
 
@@ -25,5 +27,5 @@ void launch_begin(const struct call *call, const struct attempt *attempt);
 void launch_end(const struct call *call, bool succeeded);
 // Counts a launch that is not watched. A graph whose kernels are unknown has no function.
 void launch_count(const struct call *call, CUfunction function, CUstream stream, enum problem reason);
-// Runs the scout that the message names, or begins its scan. Returns whether a flag was raised.
+// Runs the scout that the message names, or begins its scan. Returns whether the engine has to see the launch.
 bool launch_screen(struct watched_launch *watched);

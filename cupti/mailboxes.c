@@ -1,6 +1,7 @@
 #include "cupti/mailboxes.h"
 #include "cupti/budget.h"
 #include "cupti/calls.h"
+#include "cupti/patience.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -16,6 +17,7 @@ struct post_office {
     uint64_t context_id;
     struct scout_mailbox *boxes;
     CUdeviceptr on_device;
+    CUfunction scan;
     atomic_bool busy[SCOUT_MAILBOXES];
     _Atomic uint32_t overdue[SCOUT_MAILBOXES]; // the ticket of a kernel that missed its deadline, and may still write
 };
@@ -52,6 +54,11 @@ struct post_office *office_of(uint64_t context_id)
     return office;
 }
 
+CUfunction *office_scan(struct post_office *office)
+{
+    return &office->scan;
+}
+
 static uint32_t done_of(const struct scout_mailbox *box)
 {
     return __atomic_load_n(&box->done, __ATOMIC_ACQUIRE);
@@ -68,8 +75,8 @@ bool mailbox_take(struct post_office *office, bool for_scan, struct mailbox *mai
             continue;
         }
         office->overdue[index] = 0;
-        if (box->raised || for_scan)
-            memset(&box->raised, 0, sizeof *box - offsetof(struct scout_mailbox, raised));
+        if (box->stopped || box->raised || for_scan)
+            memset(&box->stopped, 0, sizeof *box - offsetof(struct scout_mailbox, stopped));
         *mailbox = (struct mailbox){office, index, box, office->on_device + index * sizeof *box};
         return true;
     }
@@ -95,17 +102,19 @@ bool mailbox_post(const struct mailbox *mailbox, CUstream stream, uint32_t ticke
     return false;
 }
 
-bool mailbox_await(const struct mailbox *mailbox, uint32_t ticket)
+bool mailbox_await(const struct mailbox *mailbox, CUstream stream, uint32_t ticket)
 {
-    uint64_t start = nanoseconds(), deadline = start + (uint64_t)watch_options.deadline * 1000000;
-    for (uint64_t now = start; done_of(mailbox->here) != ticket; now = nanoseconds()) {
-        if (now > deadline) {
+    struct wait wait = patience_begin();
+    for (uint64_t now = wait.start; done_of(mailbox->here) != ticket; now = nanoseconds()) {
+        if (now > wait.end) {
             mailbox->office->overdue[mailbox->index] = ticket;
+            patience_missed(wait);
             return false;
         }
-        if (now - start > SPIN_NANOSECONDS)
+        if (now - wait.start > SPIN_NANOSECONDS)
             nanosleep(&(struct timespec){0, NAP_NANOSECONDS}, NULL);
     }
+    patience_stream_is_idle(wait, stream);
     return true;
 }
 
@@ -113,13 +122,8 @@ bool mailbox_await_stream(const struct mailbox *mailbox, CUstream stream)
 {
     uint32_t ticket = next_ticket();
     uint64_t start = nanoseconds();
-    bool idle = mailbox_post(mailbox, stream, ticket) && mailbox_await(mailbox, ticket);
+    bool idle = mailbox_post(mailbox, stream, ticket) && mailbox_await(mailbox, stream, ticket);
     uint64_t waited = nanoseconds() - start;
     budget_refund(waited > ROUND_TRIP_NANOSECONDS ? waited - ROUND_TRIP_NANOSECONDS : 0);
     return idle;
-}
-
-bool mailbox_is_overdue(const struct mailbox *mailbox)
-{
-    return mailbox->office->overdue[mailbox->index];
 }

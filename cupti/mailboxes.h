@@ -14,6 +14,8 @@ struct mailbox {
 
 // A context's mailboxes, or NULL. The context must be current.
 struct post_office *office_of(uint64_t context_id);
+// Where the scan is kept that the context's kernels share.
+CUfunction *office_scan(struct post_office *office);
 // An empty mailbox, or false when all are in use. Scans share their memory on the GPU, so they have only one.
 bool mailbox_take(struct post_office *office, bool for_scan, struct mailbox *mailbox);
 void mailbox_give_back(const struct mailbox *mailbox);
@@ -23,7 +25,6 @@ uint32_t next_ticket(void);
 // Has the stream write the ticket once its work so far is done.
 bool mailbox_post(const struct mailbox *mailbox, CUstream stream, uint32_t ticket);
 // False at the deadline. The mailbox is then not handed out again until the ticket has come.
-bool mailbox_await(const struct mailbox *mailbox, uint32_t ticket);
+bool mailbox_await(const struct mailbox *mailbox, CUstream stream, uint32_t ticket);
 // Waits for the program's own queued work, which is no overhead.
 bool mailbox_await_stream(const struct mailbox *mailbox, CUstream stream);
-bool mailbox_is_overdue(const struct mailbox *mailbox);

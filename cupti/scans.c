@@ -76,7 +76,8 @@ static bool launch_scan(struct scan *scan, bool after)
             blocks *= 2;
     scan->orders.after = after;
     CUlaunchConfig config = {(unsigned)blocks, scan->range_count, 1, SCAN_BLOCK, 1, 1, .hStream = scan->stream};
-    return driver.cuLaunchKernelEx(&config, scan->scout->function, (void *[]){&scan->orders}, NULL) == CUDA_SUCCESS;
+    return driver.cuLaunchKernelEx(&config, *office_scan(scan->scout->office), (void *[]){&scan->orders}, NULL) ==
+           CUDA_SUCCESS;
 }
 
 bool scan_begin(struct scan *scan, const struct scouted_launch *launch, uint32_t scout)
@@ -85,7 +86,7 @@ bool scan_begin(struct scan *scan, const struct scouted_launch *launch, uint32_t
     scan->context = launch->kernel->context;
     scan->stream = launch->stream;
     bool pushed = context_enter(scan->context);
-    bool taken = find_ranges(scan, launch) && scouts_take_mailbox(scan->scout, &scan->mailbox);
+    bool taken = find_ranges(scan, launch) && mailbox_take(scan->scout->office, true, &scan->mailbox);
     scan->orders.answer = scan->mailbox.on_device + offsetof(struct scout_mailbox, blocks);
     scan->orders.ticket = next_ticket();
     scan->orders.patterns = scan->scout->patterns;
@@ -93,7 +94,7 @@ bool scan_begin(struct scan *scan, const struct scouted_launch *launch, uint32_t
                  launch_scan(scan, false);
     context_leave(pushed);
     if (taken && !begun)
-        scouts_give_back_mailbox(scan->scout, &scan->mailbox);
+        mailbox_give_back(&scan->mailbox);
     if (!begun)
         scan->scout = NULL;
     return begun;
@@ -126,10 +127,10 @@ bool scan_end(struct scan *scan, struct wire_sighting *sighting)
     bool pushed = context_enter(scan->context);
     *sighting = (struct wire_sighting){.sent = true};
     sighting->finished = launch_scan(scan, true) && mailbox_post(&scan->mailbox, scan->stream, ticket) &&
-                         mailbox_await(&scan->mailbox, ticket);
+                         mailbox_await(&scan->mailbox, scan->stream, ticket);
     context_leave(pushed);
     memcpy(&answer, scan->mailbox.here->blocks, sizeof answer);
-    scouts_give_back_mailbox(scan->scout, &scan->mailbox);
+    mailbox_give_back(&scan->mailbox);
     bool shown = !sighting->finished || weigh(scan, &answer, sighting);
     scan->scout = NULL;
     return shown;

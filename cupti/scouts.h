@@ -3,7 +3,7 @@
 #include "cupti/known.h"
 #include "cupti/mailboxes.h"
 
-enum { SCOUTED_PARAMETERS_MAX = 4096 };
+enum { SCOUTED_PARAMETERS_MAX = 4096, SCOUT_MODULES = 2 };
 
 // A launch that is about to be made.
 struct scouted_launch {
@@ -14,26 +14,31 @@ struct scouted_launch {
     uint32_t parameters_size;
 };
 
+// A kernel's twin, its scan, or both: the scan then stands in for launches in which the twin stops.
 struct loaded_scout {
-    uint64_t kernel_key, context_id;
+    uint64_t kernel_key, module_id, context_id;
     struct post_office *office;
-    _Atomic(CUfunction) function;   // NULL for a kernel with nothing to test
-    uint32_t shared_size, patterns; // as in struct wire_scout
+    bool has_twin, may_stop;
+    _Atomic(CUfunction) twin; // NULL for a kernel with nothing to test
+    uint32_t shared_size;
     uint64_t symbols[SCOUT_SYMBOLS];
-    // A stream that waits for the host would cost a deadline at each launch, so the scout then rests for longer and
-    // longer.
-    _Atomic uint32_t rest, next_rest;
+    _Atomic uint32_t patterns; // of the scan; 0 without one
+    atomic_uint stops_shown;
+    CUmodule modules[SCOUT_MODULES]; // another thread may still be running the twin that a later one replaced
+    bool retired;
 };
 
 struct loaded_scout *scouts_at(uint32_t number);
-// False while the scout rests, or when no mailbox is free.
-bool scouts_take_mailbox(struct loaded_scout *scout, struct mailbox *mailbox);
-void scouts_give_back_mailbox(struct loaded_scout *scout, const struct mailbox *mailbox);
-
 // The number of the scout of this kernel and context, or 0.
 uint32_t scouts_find(uint64_t kernel_key, uint64_t context_id);
-// Only while the context is idle and current. Returns the scout's number, or 0. It replaces the kernel's earlier one.
+// Only while the context is idle and current. Returns the scout's number, or 0. A twin replaces the kernel's earlier
+// one.
 uint32_t scouts_load(const struct known_kernel *kernel, const struct wire_scout *scout);
-// Runs `screening->scout` in the launch's stream, and waits for it until the deadline. Returns whether it raised a
-// flag; only then are the screening's blocks written.
-bool scouts_run(const struct scouted_launch *launch, struct wire_screening *screening);
+// The program has unloaded the module. Unloading a scout may wait for the GPU, so that is left to the next load.
+void scouts_retire(uint64_t module_id);
+
+enum scouting { SCOUTING_QUIET, SCOUTING_RAISED, SCOUTING_STOPPED, SCOUTING_LATE, SCOUTING_FAILED };
+
+// Runs the twin of `screening->scout` in the launch's stream, and waits for it. Only a raised flag writes the
+// screening's blocks.
+enum scouting scouts_run(const struct scouted_launch *launch, struct wire_screening *screening);

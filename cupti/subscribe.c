@@ -1,8 +1,8 @@
 // Opens CUPTI, and hands each of the program's driver calls to its handler.
-#include "cupti/blind.h"
 #include "cupti/budget.h"
 #include "cupti/calls.h"
 #include "cupti/host.h"
+#include "cupti/sharing.h"
 #include "cupti/turn.h"
 
 #include <dlfcn.h>
@@ -15,20 +15,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CALLBACK_IDS = 2048, OLDEST_CUPTI = 12 };
-
-#define CUPTI_FUNCTIONS(X) X(cuptiSubscribe) X(cuptiUnsubscribe) X(cuptiEnableCallback) X(cuptiGetCallbackName)
-
-static struct {
-#define X(name) __typeof__(name) *(name);
-    CUPTI_FUNCTIONS(X)
-#undef X
-} cupti;
+enum { OLDEST_CUPTI = 12 };
 
 struct watch_options watch_options;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // CUPTI leaves it to us to change a subscription in turn
-static CUpti_SubscriberHandle subscriber;
-static bool exiting;
+static _Thread_local bool called_back;
 static struct call templates[CALLBACK_IDS];
 static _Thread_local bool own; // fpwatch's own driver calls call back too
 static _Thread_local unsigned depth;
@@ -96,18 +86,12 @@ static void leave(struct call *call)
     if (call->handler->on_exit && link_is_up())
         call->handler->on_exit(call);
     turn_leave();
-    if (call->handler->flags & CALL_LAUNCHES)
-        blind_leave_launch();
 }
 
-static void on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *payload)
+static void follow(CUpti_CallbackId id, const CUpti_CallbackData *data)
 {
-    (void)unused;
-    const CUpti_CallbackData *data = payload;
-    if (own || domain != CUPTI_CB_DOMAIN_DRIVER_API || id >= CALLBACK_IDS || !templates[id].handler)
-        return;
     bool entering = data->callbackSite == CUPTI_API_ENTER;
-    if (!depth && (!entering || (templates[id].handler->flags & CALL_LAUNCHES && !blind_enter_launch())))
+    if (!depth && !entering)
         return;
     int saved_errno = errno, cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
@@ -129,6 +113,16 @@ static void on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_Callbac
     own = false;
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
+}
+
+static bool on_callback(CUpti_CallbackId id, const CUpti_CallbackData *data)
+{
+    called_back = true;
+    if (own)
+        return false;
+    if (id < CALLBACK_IDS && templates[id].handler)
+        follow(id, data);
+    return true;
 }
 
 static void *open_version(int version, const char *prefix, const char *folder, int flags)
@@ -159,31 +153,17 @@ static void *find_cupti(void)
     return library;
 }
 
-const char *watch_open(struct watch_options options)
+static const char *subscribe(void)
 {
-    watch_options = options;
     const char *problem = driver_open();
     if (problem)
         return problem;
-    void *library = *options.cupti ? dlopen(options.cupti, RTLD_NOW) : find_cupti();
-    if (!library)
-        return *options.cupti ? "the CUPTI library that the option cupti= names cannot be loaded"
-                              : "no CUPTI (libcupti.so.13 or .12) was found: name it with the option cupti=FILE";
-    bool complete = true;
-#define X(name) complete &= (cupti.name = (__typeof__(name) *)dlsym(library, #name)) != NULL;
-    CUPTI_FUNCTIONS(X)
-#undef X
-    if (!complete)
-        return "the CUPTI library lacks the callback interface";
-    CUptiResult result = cupti.cuptiSubscribe(&subscriber, on_callback, NULL);
-    if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
-        return "another tool is already using CUPTI";
-    if (result != CUPTI_SUCCESS)
-        return "CUPTI did not start; it may not match the driver";
-    // The first backtrace loads the unwinder, which is better done outside a callback.
-    void *frame;
-    backtrace(&frame, 1);
-    return NULL;
+    bool named = *watch_options.cupti;
+    void *library = sharing_has_library() ? NULL : named ? dlopen(watch_options.cupti, RTLD_NOW) : find_cupti();
+    if (!library && !sharing_has_library())
+        return named ? "the CUPTI library that the option cupti= names cannot be loaded"
+                     : "no CUPTI (libcupti.so.13 or .12) was found: name it with the option cupti=FILE";
+    return sharing_open(library, on_callback);
 }
 
 // Calls are matched by name, so that the headers of one CUDA version serve the drivers of the others.
@@ -201,17 +181,46 @@ static struct call match(const char *name)
     return (struct call){0};
 }
 
-const char *watch_start(void)
+// A tool that finds CUPTI's functions by itself can end the callbacks without a word.
+static void check_that_callbacks_lasted(void)
 {
-    unsigned enabled = 0;
+    if (!link_is_up() || own || !sharing_is_open())
+        return;
+    own = true;
+    called_back = false;
+    if (driver.cuDeviceGetCount(&(int){0}) == CUDA_SUCCESS && !called_back)
+        report_gap("another tool took CUPTI away, and the rest of the run is unchecked");
+    own = false;
+}
+
+// A CUPTI that lacks one of these would miss launches or code in silence.
+static bool is_essential(const char *name)
+{
+    return strcmp(name, "cuLaunchKernel") == 0 || strcmp(name, "cuLaunchKernelEx") == 0 ||
+           strcmp(name, "cuLibraryLoadData") == 0;
+}
+
+const char *watch_start(struct watch_options options)
+{
+    enum { ESSENTIAL_CALLS = 3 };
+    watch_options = options;
+    const char *problem = subscribe();
+    if (problem)
+        return problem;
+    // The first backtrace loads the unwinder, which is better done outside a callback.
+    backtrace(&(void *){NULL}, 1);
+    unsigned essential = 0;
     for (CUpti_CallbackId id = 1; id < CALLBACK_IDS; id++) {
-        const char *name = NULL;
-        if (cupti.cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) == CUPTI_SUCCESS && name)
-            templates[id] = match(name);
+        const char *name = sharing_name(id);
+        templates[id] = name ? match(name) : (struct call){0};
         if (templates[id].handler)
-            enabled += cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id) == CUPTI_SUCCESS;
+            essential += sharing_follow(id) && is_essential(name);
+        else if (name && strcmp(name, "cuDeviceGetCount") == 0 && sharing_follow(id))
+            atexit(check_that_callbacks_lasted);
     }
-    return enabled ? NULL : "CUPTI would not enable its callbacks";
+    return essential == ESSENTIAL_CALLS ? NULL
+                                        : "this CUPTI is too old to see every launch: name one of CUDA 12.5 or later "
+                                          "with the option cupti=FILE";
 }
 
 void watch_pause(bool pause)
@@ -219,36 +228,7 @@ void watch_pause(bool pause)
     budget_pause(pause);
 }
 
-// CUPTI may be taken apart while the program exits. A forked child has no spell, but may have a locked lock.
-static void leave_callbacks_alone(void)
+bool watch_is_busy_here(void)
 {
-    if (!link_is_up())
-        return;
-    pthread_mutex_lock(&lock);
-    exiting = true;
-    pthread_mutex_unlock(&lock);
-}
-
-void calls_follow_launches(bool follow)
-{
-    static bool guarded;
-    guarded = guarded || atexit(leave_callbacks_alone) == 0;
-    pthread_mutex_lock(&lock);
-    for (CUpti_CallbackId id = 1; id < CALLBACK_IDS && subscriber && guarded && !exiting && link_is_up(); id++)
-        if (templates[id].handler && templates[id].handler->flags & CALL_LAUNCHES)
-            cupti.cuptiEnableCallback(follow, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
-    pthread_mutex_unlock(&lock);
-}
-
-bool watch_close(void)
-{
-    bool locks = link_is_up();
-    if (locks)
-        pthread_mutex_lock(&lock);
-    CUpti_SubscriberHandle ours = __atomic_exchange_n(&subscriber, NULL, __ATOMIC_SEQ_CST);
-    if (locks)
-        pthread_mutex_unlock(&lock);
-    if (ours)
-        cupti.cuptiUnsubscribe(ours);
-    return ours;
+    return own;
 }

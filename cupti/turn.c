@@ -2,11 +2,13 @@
 #include "cupti/budget.h"
 #include "cupti/calls.h"
 #include "cupti/host.h"
+#include "cupti/patience.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <time.h>
 
-enum { WAITERS = 64, POLL_NANOSECONDS = 50000, MILLION = 1000000 };
+enum { WAITERS = 64, POLL_NANOSECONDS = 50000, MILLION = 1000000, BILLION = 1000000000 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool taken;
@@ -125,7 +127,8 @@ static void *run_waiter(void *argument)
     return NULL;
 }
 
-bool start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
+// The thread gets none of the program's signals.
+static bool start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
 {
     sigset_t all, before;
     sigfillset(&all);
@@ -145,16 +148,17 @@ static bool start_waiter(struct waiter *waiter, CUcontext context, pthread_t *th
 }
 
 // CUDA_ERROR_NOT_READY when the deadline came first. A context that missed one is not waited for until it is idle.
-static CUresult wait_for_context(CUcontext context, uint64_t deadline)
+static CUresult wait_for_context(CUcontext context, struct wait wait)
 {
     struct waiter *waiter = waiter_on(NULL);
     pthread_t thread;
-    if (waiter_on(context) || !waiter || !start_waiter(waiter, context, &thread))
+    if (wait.end == wait.start || waiter_on(context) || !waiter || !start_waiter(waiter, context, &thread))
         return CUDA_ERROR_NOT_READY;
-    struct timespec end = {(time_t)(deadline / 1000), (long)(deadline % 1000 * MILLION)};
+    struct timespec end = {(time_t)(wait.end / BILLION), (long)(wait.end % BILLION)};
     uint64_t start = nanoseconds();
     bool joined = pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &end) == 0;
     budget_refund(nanoseconds() - start);
+    (joined ? patience_all_is_idle : patience_missed)(wait);
     if (joined)
         return waiter->result;
     pthread_detach(thread);
@@ -171,15 +175,18 @@ static bool is_alone(void)
 
 enum problem turn_wait_before(CUcontext context)
 {
-    uint64_t deadline = deadline_from_now();
+    struct wait wait = patience_begin();
     if (waiter_on(context))
         return PROBLEM_BUSY;
-    while (!is_alone())
-        if (!pause_until(deadline))
+    while (!is_alone()) {
+        if (!pause_until(wait.end / MILLION + 1)) {
+            patience_missed(wait);
             return PROBLEM_BUSY;
+        }
+    }
     if (streams_are_capturing())
         return PROBLEM_CAPTURING;
-    CUresult result = wait_for_context(context, deadline);
+    CUresult result = wait_for_context(context, wait);
     return result == CUDA_SUCCESS           ? PROBLEM_NONE
            : result == CUDA_ERROR_NOT_READY ? PROBLEM_BUSY
                                             : PROBLEM_EARLIER_FAULT;
@@ -190,7 +197,7 @@ enum problem turn_wait_after(CUcontext context)
     turn_limit(false);
     if (overlapped)
         return PROBLEM_OVERLAP;
-    CUresult result = wait_for_context(context, deadline_from_now());
+    CUresult result = wait_for_context(context, patience_begin());
     return result == CUDA_SUCCESS ? PROBLEM_NONE : result == CUDA_ERROR_NOT_READY ? PROBLEM_DEADLINE : PROBLEM_FAULT;
 }
 
@@ -240,12 +247,31 @@ static void forget_kernels(struct call *call)
     known_forget_all();
 }
 
+static void context_is_idle(struct call *call)
+{
+    if (call->succeeded)
+        patience_all_is_idle(patience_begin());
+}
+
+static void stream_is_idle(struct call *call)
+{
+    if (call->succeeded)
+        patience_stream_is_idle(patience_begin(), call_stream(call));
+}
+
+// These can hold a stream until the host lets it go, as a kernel can.
+static void holding_stream(struct call *call)
+{
+    static struct queued_work hold;
+    patience_queue(&hold, call_stream(call));
+}
+
 enum { WAITS = CALL_USES_GPU | CALL_PRINTS, FIRST_PARAMETER = 1 };
 
 const struct handler wait_handlers[] = {
-    {"cuCtxSynchronize", WAITS, NULL, NULL, 0},
-    {"cuCtxSynchronize_v2", WAITS, NULL, NULL, 0},
-    {"cuStreamSynchronize", WAITS, NULL, NULL, 0},
+    {"cuCtxSynchronize", WAITS, NULL, context_is_idle, 0},
+    {"cuCtxSynchronize_v2", WAITS, NULL, context_is_idle, 0},
+    {"cuStreamSynchronize", WAITS, NULL, stream_is_idle, FIRST_PARAMETER},
     {"cuEventSynchronize", WAITS, NULL, NULL, 0},
     {"cuCtxDestroy_v2", WAITS, outwait_waiters, NULL, 0},
     {"cuDevicePrimaryCtxRelease", 0, NULL, forget_kernels, 0},
@@ -256,10 +282,11 @@ const struct handler wait_handlers[] = {
     {"cuStreamBeginCapture_v2", CALL_USES_GPU, NULL, count_capture, 0},
     {"cuStreamBeginCaptureToGraph", CALL_USES_GPU, NULL, count_capture, 0},
     {"cuStreamEndCapture", CALL_USES_GPU, note_capture, discount_capture, FIRST_PARAMETER},
-    {"cuLaunchHostFunc", WAITS, NULL, NULL, 0},
-    {"cuStreamAddCallback", WAITS, NULL, NULL, 0},
+    {"cuLaunchHostFunc", WAITS, NULL, holding_stream, FIRST_PARAMETER},
+    {"cuStreamAddCallback", WAITS, NULL, holding_stream, FIRST_PARAMETER},
+    {"cuStreamWaitValue*", 0, NULL, holding_stream, FIRST_PARAMETER},
     {"cuStreamWriteValue32_v2", CALL_USES_GPU, NULL, NULL, 0},
     {"cuStreamWriteValue64_v2", CALL_USES_GPU, NULL, NULL, 0},
-    {"cuStreamBatchMemOp_v2", CALL_USES_GPU, NULL, NULL, 0},
+    {"cuStreamBatchMemOp_v2", CALL_USES_GPU, NULL, holding_stream, FIRST_PARAMETER},
     {0},
 };

@@ -3,11 +3,6 @@
 #pragma once
 #include "cupti/driver.h"
 
-#include <pthread.h>
-
-// The thread gets none of the program's signals.
-bool start_thread(pthread_t *thread, void *(*run)(void *), void *argument);
-
 // For a wait that polls. Pausing returns false, at once, when the deadline has come.
 uint64_t deadline_from_now(void);
 bool pause_until(uint64_t deadline);

@@ -11,10 +11,8 @@ struct watch_options {
     unsigned long long launches[2]; // the first and the last to watch
 };
 
-// Both are called while the driver starts, and return NULL or why the program cannot be watched. Between them the
-// engine is started.
-const char *watch_open(struct watch_options options);
-const char *watch_start(void);
-// Leaves CUPTI to others. Returns whether fpwatch had it.
-bool watch_close(void);
+// Called while the driver starts, once the engine has. Returns NULL, or why the program cannot be watched.
+const char *watch_start(struct watch_options options);
 void watch_pause(bool pause);
+// Whether this thread is inside fpwatch, as it can be in a signal handler.
+bool watch_is_busy_here(void);

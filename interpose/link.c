@@ -1,30 +1,22 @@
 #include "interpose/link.h"
 #include "cupti/host.h"
+#include "interpose/job.h"
+#include "interpose/spawn.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <poll.h>
 #include <pthread.h>
-#include <sched.h>
-#include <signal.h>
-#include <spawn.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
     ENGINE_SILENCE_MS = 10 * 60 * 1000, // far beyond what replay's budgets allow
-    LOWEST_DESCRIPTOR = 64,             // out of the way of the program's own numbering
     CHANNELS = 2,
-    BACKLOG_BYTES = 32 << 10,
-    SPAWN_STACK_BYTES = 64 << 10
+    BACKLOG_BYTES = 32 << 10
 };
 
 struct channel {
@@ -59,7 +51,7 @@ static bool lose(const char *cause)
 {
     if (!atomic_exchange(&up, false))
         return false;
-    say("%s; the rest of the run is unchecked", cause);
+    report_gap("%s, and the rest of the run is unchecked", cause);
     for (size_t i = 0; i < CHANNELS; i++)
         if (is_ours(&channels[i]))
             shutdown(channels[i].descriptor, SHUT_RDWR);
@@ -70,7 +62,7 @@ static bool lose(const char *cause)
 static const char *move_bytes(const struct channel *channel, bool outward, void *bytes, size_t size)
 {
     if (!is_ours(channel))
-        return "the program closed fpwatch's descriptors";
+        return DESCRIPTORS_CLOSED;
     while (size) {
         ssize_t moved = outward ? send(channel->descriptor, bytes, size, MSG_NOSIGNAL | MSG_DONTWAIT)
                                 : recv(channel->descriptor, bytes, size, MSG_DONTWAIT);
@@ -136,13 +128,21 @@ void link_reply(struct wire_reply reply)
     exchange(requests, true, &reply, sizeof reply);
 }
 
-bool link_finish(void)
+static enum ending await_ending(void)
 {
-    uint8_t has_errors = false;
-    if (up && link_send(MESSAGE_FINISH, NULL, 0))
-        exchange(events, false, &has_errors, sizeof has_errors);
+    uint8_t fails = false;
+    return move_bytes(events, false, &fails, sizeof fails) ? ENDING_UNKNOWN : fails ? ENDING_FAILS : ENDING_PASSES;
+}
+
+enum ending link_finish(void)
+{
+    if (!up || !link_send(MESSAGE_FINISH, NULL, 0))
+        return ENDING_UNKNOWN;
+    enum ending ending = await_ending();
+    if (!ending)
+        lose("the engine has died");
     up = false;
-    return has_errors;
+    return ending;
 }
 
 int link_count_findings(void)
@@ -163,71 +163,6 @@ void link_forget(void)
     for (size_t i = 0; i < CHANNELS; i++)
         if (is_ours(&channels[i]))
             close(channels[i].descriptor);
-}
-
-struct spawn {
-    char path[PATH_MAX], pid[16];
-    int descriptors[WIRE_FD_END];
-    char **environment;
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    int error;
-};
-
-static int run_go_between(void *argument)
-{
-    struct spawn *spawn = argument;
-    char *arguments[] = {spawn->path, "engine", spawn->pid, program_invocation_short_name, NULL};
-    spawn->error = posix_spawn(NULL, spawn->path, &spawn->actions, &spawn->attributes, arguments, spawn->environment);
-    return 0;
-}
-
-// The engine must not be the program's child, or wait() would wait for it. So a go-between starts it and ends. One
-// that is cloned with no exit signal is itself invisible to wait() and SIGCHLD.
-static int spawn_detached(struct spawn *spawn)
-{
-    static _Alignas(16) char stack[SPAWN_STACK_BYTES];
-    sigset_t all, none, before;
-    sigfillset(&all);
-    sigemptyset(&none);
-    posix_spawnattr_init(&spawn->attributes);
-    posix_spawnattr_setflags(&spawn->attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
-    posix_spawnattr_setsigdefault(&spawn->attributes, &all);
-    posix_spawnattr_setsigmask(&spawn->attributes, &none);
-    posix_spawn_file_actions_init(&spawn->actions);
-    for (int target = WIRE_EVENTS_FD; target < WIRE_FD_END; target++)
-        posix_spawn_file_actions_adddup2(&spawn->actions, spawn->descriptors[target], target);
-    posix_spawn_file_actions_addopen(&spawn->actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_addopen(&spawn->actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pid_t go_between = clone(run_go_between, stack + sizeof stack, CLONE_VM | CLONE_VFORK, spawn);
-    if (go_between < 0)
-        spawn->error = errno;
-    else
-        waitpid(go_between, NULL, (int)__WCLONE);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    posix_spawn_file_actions_destroy(&spawn->actions);
-    posix_spawnattr_destroy(&spawn->attributes);
-    return spawn->error;
-}
-
-static bool sets(const char *entry, const char *prefix)
-{
-    return strncmp(entry, prefix, strlen(prefix)) == 0;
-}
-
-static char **environment_without_preload(void)
-{
-    size_t count = 0;
-    while (environ && environ[count])
-        count++;
-    char **copy = calloc(count + 1, sizeof *copy);
-    for (size_t i = 0, kept = 0; copy && i < count; i++)
-        if (!sets(environ[i], "LD_PRELOAD=") && !sets(environ[i], "CUDA_INJECTION64_PATH=") &&
-            !sets(environ[i], "NVTX_INJECTION64_PATH="))
-            copy[kept++] = environ[i];
-    return copy;
 }
 
 static int moved_up(int descriptor)
@@ -254,9 +189,7 @@ static bool open_channel(struct channel *channel, int *far_end)
 
 static bool open_shared(int *descriptor)
 {
-    // Going past this limit would kill the program.
-    struct rlimit file_size;
-    if (getrlimit(RLIMIT_FSIZE, &file_size) == 0 && file_size.rlim_cur < sizeof *shared) {
+    if (!may_write(sizeof *shared)) {
         errno = EFBIG;
         return false;
     }
@@ -267,46 +200,43 @@ static bool open_shared(int *descriptor)
     return shared != MAP_FAILED;
 }
 
-// The engine is beside the library in a build folder, and in ../bin once installed.
-static bool find_engine(const char *library, char path[PATH_MAX])
+// Returns 0 or an errno. Only an engine that watches needs more than the socket for events.
+static int start_engine(char *path, bool watches)
 {
-    int folder_length = (int)(strrchr(library, '/') - library);
-    snprintf(path, PATH_MAX, "%.*s/fpwatch", folder_length, library);
-    if (access(path, X_OK) != 0)
-        snprintf(path, PATH_MAX, "%.*s/../bin/fpwatch", folder_length, library);
-    return access(path, X_OK) == 0;
-}
-
-static int start_engine(struct spawn *spawn)
-{
-    snprintf(spawn->pid, sizeof spawn->pid, "%d", getpid());
-    spawn->environment = environment_without_preload();
-    bool ready = spawn->environment && open_channel(events, &spawn->descriptors[WIRE_EVENTS_FD]) &&
-                 open_channel(requests, &spawn->descriptors[WIRE_REQUESTS_FD]) &&
-                 open_shared(&spawn->descriptors[WIRE_SHARED_FD]);
-    int error = ready ? spawn_detached(spawn) : errno;
+    int descriptors[WIRE_FD_END] = {0};
+    bool ready = open_channel(events, &descriptors[WIRE_EVENTS_FD]) &&
+                 (!watches || (open_channel(requests, &descriptors[WIRE_REQUESTS_FD]) &&
+                               open_shared(&descriptors[WIRE_SHARED_FD])));
+    int error = ready ? spawn_engine(path, watches ? "engine" : "conclude", descriptors) : errno;
     for (int target = WIRE_EVENTS_FD; target < WIRE_FD_END; target++)
-        if (spawn->descriptors[target] > 0)
-            close(spawn->descriptors[target]);
-    free(spawn->environment);
+        if (descriptors[target] > 0)
+            close(descriptors[target]);
     return error;
 }
 
 bool link_start(const char *library)
 {
-    static struct spawn spawn;
-    uint8_t version = 0;
+    char path[PATH_MAX];
+    uint8_t version = 0, watches = false;
     int error;
-    if (!find_engine(library, spawn.path))
-        say("the engine, fpwatch, is neither beside %s nor in ../bin; the program runs unchecked", library);
-    else if ((error = start_engine(&spawn)))
-        say("cannot start the engine %s: %s; the program runs unchecked", spawn.path, strerror(error));
-    else if (move_bytes(events, false, &version, sizeof version))
-        say("the engine %s ended as it started; the program runs unchecked", spawn.path);
-    else if (version && version != WIRE_VERSION) // 0: it refused, and said why
-        say("the engine %s is from another version of fpwatch; the program runs unchecked", spawn.path);
-    up = version == WIRE_VERSION;
+    if (!spawn_find_engine(library, path))
+        report_gap("the engine, fpwatch, is neither beside %s nor in ../bin", library);
+    else if ((error = start_engine(path, true)))
+        report_gap("cannot start the engine %s: %s", path, strerror(error));
+    else if (move_bytes(events, false, &version, 1) ||
+             (version == WIRE_VERSION && move_bytes(events, false, &watches, 1)))
+        report_gap("the engine %s ended as it started", path);
+    else if (version != WIRE_VERSION)
+        report_gap("the engine %s is from another version of fpwatch", path);
+    else
+        up = true;
     if (!up)
         link_forget();
-    return up;
+    return watches;
+}
+
+enum ending link_conclude(const char *library)
+{
+    char path[PATH_MAX];
+    return spawn_find_engine(library, path) && !start_engine(path, false) ? await_ending() : ENDING_UNKNOWN;
 }

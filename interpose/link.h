@@ -2,11 +2,18 @@
 #pragma once
 #include <stdbool.h>
 
-// Starts the engine that belongs to the library at this path. Failure has been said, by the engine or by this.
+enum { LOWEST_DESCRIPTOR = 64 }; // out of the way of the program's own numbering
+
+// Starts the engine that belongs to the library at this path. Returns whether the program is to be watched; if not,
+// that has been reported.
 bool link_start(const char *library);
+
+enum ending { ENDING_UNKNOWN, ENDING_PASSES, ENDING_FAILS };
+
 // Waits until the reports are written.
-// Returns whether they hold an error.
-bool link_finish(void);
+enum ending link_finish(void);
+// For a leader whose own engine is not there to conclude the job: starts one that does, and waits for it.
+enum ending link_conclude(const char *library);
 // For a forked child: the engine is its parent's.
 void link_forget(void);
 // Waits for the engine to catch up, and returns its count of errors and warnings.

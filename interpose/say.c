@@ -1,10 +1,15 @@
 // The preloaded half's one way to speak.
+#include "interpose/say.h"
 #include "cupti/host.h"
+#include "interpose/member.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+
+static _Atomic pid_t gap_in;
+static bool about_to_conclude;
 
 // Bypasses stdio, whose locks and buffers are the program's.
 void say(const char *format, ...)
@@ -19,6 +24,31 @@ void say(const char *format, ...)
         if ((unsigned char)line[length] < ' ')
             line[length] = '?';
     line[length] = '\n';
-    ssize_t written = write(STDERR_FILENO, line, length + 1);
+    int terminal = member_terminal();
+    ssize_t written = write(terminal < 0 ? STDERR_FILENO : terminal, line, length + 1);
     (void)written; // there is nowhere else to report it
+}
+
+void report_gap(const char *format, ...)
+{
+    char gap[GAP_TEXT_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(gap, sizeof gap, format, arguments);
+    va_end(arguments);
+    if (link_is_up() && link_send(MESSAGE_GAP, &(struct iovec){gap, strlen(gap)}, 1))
+        return;
+    gap_in = getpid();
+    if (!member_leave_note(gap) || (member_terminal() >= 0 && !about_to_conclude))
+        say("incomplete: %s", gap);
+}
+
+void leave_gaps_to_conclusion(void)
+{
+    about_to_conclude = true;
+}
+
+bool has_unheard_gap(void)
+{
+    return gap_in == getpid();
 }

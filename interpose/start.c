@@ -3,7 +3,9 @@
 #include "cupti/watch.h"
 #include "include/fpwatch.h"
 #include "interpose/link.h"
+#include "interpose/member.h"
 #include "interpose/options.h"
+#include "interpose/say.h"
 #include "interpose/tap.h"
 
 #include <dlfcn.h>
@@ -14,50 +16,48 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static const char injection_variable[] = "CUDA_INJECTION64_PATH";
 
 static char library[PATH_MAX];
 static struct options options;
-static pid_t first_process;
+static pid_t first_process, finished_in;
 static atomic_bool injected;
-static bool has_errors;
+static bool fails;
 
-static bool read_options(void)
+// The engine reports a bad one.
+static void read_options(void)
 {
     char error[OPTION_ERROR_SIZE];
-    bool valid = options_parse(&options, getenv("FPWATCH_OPTIONS"), error);
-    if (!valid)
-        say("FPWATCH_OPTIONS: %s; the program runs unchecked", error);
-    return valid;
+    options_parse(&options, getenv("FPWATCH_OPTIONS"), error);
 }
 
 static void forget_parent(void)
 {
     link_forget();
     tap_forget();
+    member_forget_terminal();
 }
 
 static void start(void)
 {
-    if (!read_options())
+    static char cupti[2 * PATH_MAX];
+    read_options();
+    if (!link_start(library))
         return;
-    const char *problem = watch_open((struct watch_options){options.cupti,
-                                                            options.deadline,
-                                                            options.poison,
-                                                            options.overhead,
-                                                            options.kernels,
-                                                            options.skip,
-                                                            {options.launches[0], options.launches[1]}});
-    if (!problem && link_start(library)) {
-        pthread_atfork(NULL, NULL, forget_parent);
-        problem = watch_start();
-    } else if (!problem) {
-        watch_close();
-    }
+    bool relative = *options.cupti != '/' && strchr(options.cupti, '/');
+    snprintf(cupti, sizeof cupti, "%s%s%s", relative ? member_start_folder() : "", relative ? "/" : "", options.cupti);
+    const char *problem = watch_start((struct watch_options){cupti,
+                                                             options.deadline,
+                                                             options.poison,
+                                                             options.overhead,
+                                                             options.kernels,
+                                                             options.skip,
+                                                             {options.launches[0], options.launches[1]}});
     if (problem)
-        say("%s; the program runs unchecked", problem);
+        report_gap("%s", problem);
 }
 
 // The driver calls this as it starts. It would take a 0 as its own failure.
@@ -77,34 +77,6 @@ __attribute__((visibility("default"))) int fpwatch_control(int command)
         watch_pause(command == FPWATCH_PAUSE);
     errno = saved_errno;
     return findings;
-}
-
-// A handler that is registered before main() runs after every destructor, so only stdio's buffers are left.
-static void change_exit_status(int status, void *unused)
-{
-    (void)unused;
-    tap_flush();
-    has_errors |= link_finish();
-    if (!has_errors || !options.exit_status || status)
-        return;
-    fflush(NULL);
-    _exit((int)options.exit_status);
-}
-
-__attribute__((constructor)) static void ask_for_injection(void)
-{
-    int saved_errno = errno;
-    Dl_info info;
-    const char *tool = getenv(injection_variable);
-    const char *given = getenv("FPWATCH_OPTIONS");
-    first_process = getpid();
-    if (given && strstr(given, "exitcode="))
-        on_exit(change_exit_status, NULL);
-    if (dladdr(library, &info) && realpath(info.dli_fname, library) && !(tool && *tool)) {
-        setenv(injection_variable, library, true);
-        setenv("NVTX_INJECTION64_PATH", library, false);
-    }
-    errno = saved_errno;
 }
 
 static bool has_device_code_section(int file)
@@ -135,24 +107,91 @@ static void explain_why_nothing_ran(void)
 {
     const char *tool = getenv(injection_variable);
     bool displaced = tool && strcmp(tool, library) != 0;
-    bool meant_to_use_cuda = is_cuda_program() || (displaced && dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD));
-    if (!meant_to_use_cuda || !read_options())
+    bool driver_is_loaded = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    if (displaced && (driver_is_loaded || is_cuda_program()))
+        report_gap("another tool is already injected (%s=%s)", injection_variable, tool);
+    else if (is_cuda_program() && !driver_is_loaded && !dlopen("libcuda.so.1", RTLD_LAZY))
+        report_gap("no CUDA driver (libcuda.so.1) was found");
+    else if (is_cuda_program() && job_is_led(member_job()))
+        job_open_registry(member_job()); // so that a leader concludes, and says if no other process was checked either
+}
+
+// A forked child that has no engine of its own has nothing to finish.
+static void finish(void)
+{
+    const struct job *job = member_job();
+    if (finished_in == getpid() || watch_is_busy_here())
         return;
-    if (displaced)
-        say("another tool is already injected (%s=%s); nothing was checked", injection_variable, tool);
-    else if (!dlopen("libcuda.so.1", RTLD_LAZY))
-        say("no CUDA driver (libcuda.so.1) was found; nothing was checked");
-    else
-        say("the CUDA driver never started in process %d (%s); nothing was checked there", getpid(),
-            program_invocation_short_name);
+    finished_in = getpid();
+    enum ending ending = link_finish();
+    if (member_heads_rank() && !member_leads())
+        member_leave_note("");
+    bool concludes = !ending && member_leads() && access(job->registry, F_OK) == 0;
+    if (concludes) {
+        ending = link_conclude(library);
+        member_remove_note();
+        if (!ending)
+            say("incomplete: no engine could be started to write the report");
+    }
+    fails = ending ? ending == ENDING_FAILS : concludes || (has_unheard_gap() && !(job->supervised && job_is_led(job)));
+    if (fails && !injected)
+        read_options();
 }
 
 // Destructors run after the program's exit handlers, so launches made there are still seen.
-__attribute__((destructor)) static void finish(void)
+__attribute__((destructor)) static void finish_at_exit(void)
 {
     tap_flush();
-    if (injected)
-        has_errors |= link_finish();
-    else if (getpid() == first_process)
+    if (member_leads())
+        leave_gaps_to_conclusion();
+    if (!injected && getpid() == first_process && finished_in != getpid())
         explain_why_nothing_ran();
+    finish();
+}
+
+static int status_for(int status)
+{
+    return fails && finished_in == getpid() && !(uint8_t)status ? (int)options.exit_status : status;
+}
+
+// A handler that is registered before main() runs after every destructor, so only stdio's buffers are left.
+static void change_exit_status(int status, void *unused)
+{
+    (void)unused;
+    finish_at_exit();
+    if (status_for(status) == status)
+        return;
+    fflush(NULL);
+    _exit(status);
+}
+
+// Shells and Python's os._exit() end this way. A child of vfork() does too, and must leave our memory alone.
+__attribute__((visibility("default"))) void _exit(int status) // NOLINT(bugprone-reserved-identifier)
+{
+    if (member_leads() || member_heads_rank())
+        finish();
+    for (;;)
+        syscall(SYS_exit_group, status_for(status));
+}
+
+__attribute__((visibility("default"))) void _Exit(int status) // NOLINT(bugprone-reserved-identifier)
+{
+    _exit(status);
+}
+
+__attribute__((constructor)) static void ask_for_injection(void)
+{
+    int saved_errno = errno;
+    Dl_info info;
+    const char *tool = getenv(injection_variable);
+    first_process = getpid();
+    member_join();
+    on_exit(change_exit_status, NULL);
+    pthread_atfork(NULL, NULL, forget_parent);
+    if (dladdr(library, &info) && realpath(info.dli_fname, library) && !(tool && *tool)) {
+        set_variable(injection_variable, library);
+        if (!getenv("NVTX_INJECTION64_PATH"))
+            set_variable("NVTX_INJECTION64_PATH", library);
+    }
+    errno = saved_errno;
 }

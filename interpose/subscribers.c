@@ -1,16 +1,10 @@
-// CUPTI takes one subscriber, and the program's own comes first.
-#include "cupti/host.h"
-#include "cupti/watch.h"
+// Takes the program's own calls to CUPTI, which it has to share with fpwatch.
+#include "cupti/sharing.h"
 
 #include <dlfcn.h>
 
-enum { CUPTI_NOT_INITIALIZED = 15 };
-
-// Each form of the call takes at most four pointers.
-typedef int subscribe_function(void *, void *, void *, void *);
-
 // A library that was opened privately, as Python opens them, has its CUPTI out of RTLD_NEXT's sight.
-static subscribe_function *find_real(const char *name, const void *caller)
+static shared_function *find_real(const char *name, const void *caller)
 {
     Dl_info info;
     void *real = dlsym(RTLD_NEXT, name);
@@ -19,19 +13,17 @@ static subscribe_function *find_real(const char *name, const void *caller)
         real = dlsym(library, name);
         dlclose(library);
     }
-    return (subscribe_function *)real;
+    return (shared_function *)real;
 }
 
-#define STEP_ASIDE(name) \
-    __attribute__((visibility("default"))) int name(void *subscriber, void *callback, void *data, void *parameters) \
+// Each has another name in C, where <cupti.h> gives it its true parameters.
+#define X(name) \
+    __attribute__((visibility("default"))) shared_function exported_##name __asm__(#name); \
+    CUptiResult exported_##name(uintptr_t first, uintptr_t second, uintptr_t third, uintptr_t fourth) \
     { \
-        subscribe_function *real = find_real(#name, __builtin_return_address(0)); \
-        if (!real || real == (name)) \
-            return CUPTI_NOT_INITIALIZED; \
-        if (watch_close()) \
-            say("the program subscribes to CUPTI itself; the rest of the run is unchecked"); \
-        return real(subscriber, callback, data, parameters); \
+        shared_function *real = find_real(#name, __builtin_return_address(0)); \
+        if (!real || real == exported_##name) \
+            return CUPTI_ERROR_NOT_INITIALIZED; \
+        return sharing_call(SHARED_##name, real, (uintptr_t[]){first, second, third, fourth}); \
     }
-
-STEP_ASIDE(cuptiSubscribe)
-STEP_ASIDE(cuptiSubscribe_v2)
+SHARED_CALLS(X)

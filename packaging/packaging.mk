@@ -23,5 +23,5 @@ dist:
 	@mkdir -p $(BUILD)
 	git archive --prefix=fpwatch-$(VERSION)/ -o $(BUILD)/fpwatch-$(VERSION).tar.gz HEAD
 
-test-package: all $(FAULTS)/driver_program $(FAULTS)/mock/libcuda.so.1
+test-package: all $(FAULTS)/driver_program simulated
 	CUDA_HOME="$(CUDA_ROOT)" packaging/test $(FAULTS)

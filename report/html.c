@@ -1,5 +1,6 @@
 // The report as one HTML file, which needs no script and no network. Each part of the page is one function.
 #include "report/html_style.h"
+#include "report/outcome.h"
 #include "report/page.h"
 
 #include <fnmatch.h>
@@ -226,6 +227,9 @@ void report_write_html(struct report *report, FILE *out)
             html_style);
     emit(&page, "<title>fpwatch: %s</title>\n<main>\n<h1>fpwatch: %s</h1>\n<p>%s <a href=#coverage>Coverage</a>\n",
          program, program, summary_words(&page.arena, report));
+    struct judgement judgement = report_judge(&page.arena, report);
+    LIST_EACH(gap, judgement.gaps)
+        emit(&page, gap == judgement.gaps.items ? "<h2>Gaps</h2>\n<p>%s.\n" : "<p>%s.\n", gap->text);
     if (advice_words(report))
         emit(&page, "<p>Hint: %s.\n", advice_words(report));
     findings(&page);

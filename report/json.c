@@ -1,5 +1,6 @@
 // report.json. man/libfpwatch.7 describes its fields; scripts depend on them.
 #include "report/json.h"
+#include "report/outcome.h"
 
 #include <inttypes.h>
 
@@ -160,8 +161,22 @@ static json_t *process(struct arena *arena, const struct process *process)
     json_t *devices = json_array();
     for (size_t i = 0; i < process->device_count; i++)
         json_array_append_new(devices, device(arena, &process->devices[i]));
-    return json_pack("{so so so}", "host", text(arena, process->host), "rank",
-                     process->rank == NO_RANK ? json_null() : json_integer(process->rank), "devices", devices);
+    struct rank rank = process->rank;
+    return json_pack("{so so so so so so so ss ss so so so}", "host", text(arena, process->host), "rank",
+                     rank.number == NO_RANK ? json_null() : json_integer(rank.number), "devices", devices, "ranks",
+                     json_integer(rank.size), "ranks_on_host", json_integer(rank.size_on_host), "launch",
+                     text(arena, rank.launch), "pid", json_integer(process->pid), "id", id_words(arena, process->id),
+                     "job", id_words(arena, process->job), "started", number(process->started), "ended",
+                     number(process->ended), "generation", number(process->generation));
+}
+
+static json_t *gaps(struct arena *arena, const struct judgement *judgement)
+{
+    json_t *array = json_array();
+    LIST_EACH(gap, judgement->gaps)
+        json_array_append_new(
+            array, json_pack("{ss so}", "cause", gap_cause_names[gap->cause], "text", text(arena, gap->text)));
+    return array;
 }
 
 static json_t *reasons(struct arena *arena, const struct reason *reasons, size_t count)
@@ -205,9 +220,12 @@ void report_write_json(struct report *report, FILE *out)
         json_pack("{so so so so}", "launches", number(totals.launches), "scouted", number(totals.scouted), "replayed",
                   number(totals.replayed), "sampled", number(totals.sampled));
     json_object_set_new(coverage, "scanned", number(totals.scanned));
-    json_t *root = json_pack("{si so so so so so so}", "format", JSON_FORMAT, "program", text(&arena, report->program),
-                             "findings", findings, "coverage", with_verdicts(coverage, totals.verdicts), "kernels",
-                             kernels, "suppressed", number(report->suppressed), "processes", processes);
+    struct judgement judgement = report_judge(&arena, report);
+    json_t *root =
+        json_pack("{si so ss so so so so so so}", "format", JSON_FORMAT, "program", text(&arena, report->program),
+                  "outcome", outcome_names[judgement.outcome], "gaps", gaps(&arena, &judgement), "findings", findings,
+                  "coverage", with_verdicts(coverage, totals.verdicts), "kernels", kernels, "suppressed",
+                  number(report->suppressed), "processes", processes);
     json_dumpf(root, out, JSON_INDENT(2));
     fputc('\n', out);
     json_decref(root);

@@ -1,6 +1,7 @@
 // Reads report.json back. A field that is missing or of another type reads as empty, except those that say what a
 // finding is.
 #include "report/json.h"
+#include "report/outcome.h"
 
 #include <stdlib.h>
 
@@ -205,9 +206,27 @@ static void add_process(struct report *report, const json_t *object)
     size_t count = 0;
     EACH_ITEM(item, listed)
         devices[count++] = device(&report->arena, item);
-    LIST_ADD(report->processes,
-             (struct process){text_in(&report->arena, object, "host"),
-                              json_is_integer(rank) ? (int64_t)count_of(rank) : NO_RANK, devices, count});
+    struct rank place = {json_is_integer(rank) ? (int64_t)count_of(rank) : NO_RANK, (int64_t)count_in(object, "ranks"),
+                         (int64_t)count_in(object, "ranks_on_host"), text_in(&report->arena, object, "launch")};
+    LIST_ADD(report->processes, (struct process){text_in(&report->arena, object, "host"), place, devices, count,
+                                                 (pid_t)count_in(object, "pid"), hexadecimal_in(object, "id"),
+                                                 hexadecimal_in(object, "job"), count_in(object, "started"),
+                                                 count_in(object, "ended"), count_in(object, "generation")});
+}
+
+// In one process's report, a kernel's launches are those that a finding's is counted among.
+static void count_kernel_launches(struct report *report)
+{
+    struct table kernels = {0};
+    LIST_EACH(kernel, report->kernels)
+        *table_at(&kernels, hash_text((*kernel)->kernel)) = (void *)*kernel;
+    LIST_EACH(entry, report->entries) {
+        struct finding *finding = (struct finding *)entry->finding;
+        const struct kernel_coverage *kernel =
+            finding->place.kernel ? table_get(&kernels, hash_text(finding->place.kernel)) : NULL;
+        finding->kernel_launches = kernel ? kernel->launches : 0;
+    }
+    table_release(&kernels);
 }
 
 static const char *read_root(struct report *report, const json_t *root)
@@ -227,6 +246,11 @@ static const char *read_root(struct report *report, const json_t *root)
         add_kernel(report, item);
     EACH_ITEM(item, findings)
         problem = problem ? problem : add_entry(report, item);
+    EACH_ITEM(item, json_object_get(root, "gaps"))
+        if (choice_in(item, "cause", gap_cause_names, COUNT_OF(gap_cause_names)) == GAP_PROCESS)
+            report_add_gap(report, words_in(&report->arena, item, "text"));
+    if (report->processes.count == 1)
+        count_kernel_launches(report);
     return problem;
 }
 

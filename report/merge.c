@@ -1,4 +1,5 @@
 // One report of many processes, and the words for which of them had a finding.
+#include "report/outcome.h"
 #include "report/words.h"
 
 #include <inttypes.h>
@@ -113,7 +114,9 @@ void report_merge(struct report *merged, struct report *parts, size_t part_count
         merged->program = same ? part->program : "several programs";
         merged->suppressed += part->suppressed;
         if (!part->processes.count)
-            LIST_ADD(merged->processes, (struct process){.rank = NO_RANK});
+            LIST_ADD(merged->processes, (struct process){.rank.number = NO_RANK});
+        LIST_EACH(gap, part->gaps)
+            report_add_gap(merged, *gap);
         LIST_EACH(process, part->processes)
             LIST_ADD(merged->processes, *process);
         LIST_EACH(entry, part->entries)
@@ -139,8 +142,8 @@ static const char *rank_words(struct arena *arena, const struct report *report, 
     int64_t *ranks = arena_allocate(arena, entry->sightings.count, sizeof *ranks);
     size_t count = 0;
     LIST_EACH(sighting, entry->sightings)
-        if (report->processes.items[sighting->process].rank != NO_RANK)
-            ranks[count++] = report->processes.items[sighting->process].rank;
+        if (report->processes.items[sighting->process].rank.number != NO_RANK)
+            ranks[count++] = report->processes.items[sighting->process].rank.number;
     qsort(ranks, count, sizeof *ranks, compare_ranks);
     const char *words = !count ? "" : ranks[0] == ranks[count - 1] ? ": rank" : ": ranks";
     for (size_t first = 0, last = 0, ranges = 0; first < count; first = ++last, ranges++) {

@@ -9,7 +9,8 @@ void report_add(struct report *report, const struct results *results)
         if (!(*finding)->absorbed)
             LIST_ADD(report->entries, (struct entry){.finding = *finding});
     LIST_EACH(kernel, results->kernels)
-        LIST_ADD(report->kernels, *kernel);
+        if ((*kernel)->launches)
+            LIST_ADD(report->kernels, *kernel);
 }
 
 static uint64_t hash_without_spaces(uint64_t hash, const char *text)
@@ -98,6 +99,7 @@ void report_release(struct report *report)
     free(report->entries.items);
     free(report->kernels.items);
     free(report->processes.items);
+    free(report->gaps.items);
     arena_release(&report->arena);
     sources_release(&report->sources);
     *report = (struct report){0};

@@ -1,18 +1,24 @@
 // Turns results into what people and scripts read. Every format is written to a stream; failures show in ferror().
 #pragma once
 #include "check/finding.h"
+#include "interpose/job.h"
 #include "report/sources.h"
 
 #define FPWATCH_VERSION "0.1.0"
 
-enum { NO_RANK = -1, TERMINAL_FINDINGS_MAX = 50 };
+enum { TERMINAL_FINDINGS_MAX = 50 };
 
 // A watched process, and the GPUs that it launched on.
 struct process {
     const char *host; // NULL when unknown
-    int64_t rank;
+    struct rank rank;
     const struct device *devices;
     size_t device_count;
+    // These tell one job's reports from another's, and are 0 when unknown.
+    pid_t pid;
+    uint64_t id, job;
+    uint64_t started, ended; // in milliseconds since 1970
+    uint64_t generation;     // how many reports its folder has held before
 };
 
 // That a process had a finding, and on which GPU it first did.
@@ -30,13 +36,17 @@ struct entry {
     LIST(struct sighting) sightings; // only in a merged report
 };
 
+enum expected_ranks { RANKS_NONE, RANKS_OF_HOST, RANKS_ALL };
+
 // A zeroed struct is an empty report. What it points to is the caller's, unless it is in `arena`.
 struct report {
     const char *program;
     LIST(struct entry) entries;
     LIST(const struct kernel_coverage *) kernels;
     LIST(struct process) processes;
-    uint64_t suppressed; // errors and warnings
+    LIST(const char *) gaps;   // that its processes met
+    enum expected_ranks ranks; // of its processes' launchers
+    uint64_t suppressed;       // errors and warnings
     struct sources sources;
     struct arena arena;
 };

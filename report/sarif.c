@@ -1,5 +1,6 @@
 // report.sarif: the findings in SARIF 2.1.0, which code scanning services and editors read.
 #include "report/json.h"
+#include "report/outcome.h"
 
 #include <ctype.h>
 
@@ -89,8 +90,12 @@ static json_t *result(struct arena *arena, const struct entry *entry)
 static json_t *invocation(struct arena *arena, const struct report *report)
 {
     const char *level = report_totals(report).verdicts[VERDICT_UNCHECKED] ? "warning" : "note";
-    return json_pack("{sb s[{ss so}]}", "executionSuccessful", true, "toolExecutionNotifications", "level", level,
-                     "message", message(arena, summary_words(arena, report)));
+    struct judgement judgement = report_judge(arena, report);
+    json_t *notices = json_pack("[{ss so}]", "level", level, "message", message(arena, summary_words(arena, report)));
+    LIST_EACH(gap, judgement.gaps)
+        json_array_append_new(notices, json_pack("{ss so}", "level", "error", "message", message(arena, gap->text)));
+    return json_pack("{sb so s{ss}}", "executionSuccessful", !judgement.gaps.count, "toolExecutionNotifications",
+                     notices, "properties", "outcome", outcome_names[judgement.outcome]);
 }
 
 void report_write_sarif(struct report *report, FILE *out)

@@ -1,5 +1,6 @@
 // The report as plain text, laid out like a compiler's diagnostics.
 #include "ieee/number.h"
+#include "report/outcome.h"
 #include "report/words.h"
 
 #include <inttypes.h>
@@ -161,8 +162,12 @@ void report_write_text(struct report *report, FILE *out)
     struct printer printer = {.out = out};
     write_findings(&printer, report, SIZE_MAX, true);
     line(&printer, "fpwatch: %s", summary_words(&printer.arena, report));
-    if (report->kernels.count)
-        fputs("\nCoverage by kernel\n", out);
+    struct judgement judgement = report_judge(&printer.arena, report);
+    if (judgement.gaps.count)
+        fputs("\nGaps\n", out);
+    LIST_EACH(gap, judgement.gaps)
+        line(&printer, "   %s", gap->text);
+    fputs("\nCoverage by kernel\n", out);
     LIST_EACH(kernel, report->kernels)
         write_coverage(&printer, *kernel);
     arena_release(&printer.arena);

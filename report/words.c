@@ -1,5 +1,6 @@
 #include "report/words.h"
 #include "ieee/number.h"
+#include "report/outcome.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -195,16 +196,20 @@ const char *step_words(struct arena *arena, const struct step *step)
 const char *summary_words(struct arena *arena, const struct report *report)
 {
     struct totals totals = report_totals(report);
-    const char *found =
-        totals.findings[SEVERITY_ERROR] || totals.findings[SEVERITY_WARNING] ? "" : "no errors or warnings";
+    struct judgement judgement = report_judge(arena, report);
+    const char *found = judgement.outcome == OUTCOME_CLEAN ? "no errors or warnings" : "";
     for (int severity = SEVERITY_ERROR; severity >= SEVERITY_NOTE; severity--)
         if (totals.findings[severity])
             found = arena_format(arena, "%s%s%" PRIu64 " %s%s", found, *found ? ", " : "", totals.findings[severity],
                                  severity_names[severity], totals.findings[severity] == 1 ? "" : "s");
     if (report->suppressed)
-        found = arena_format(arena, "%s, %" PRIu64 " suppressed", found, report->suppressed);
+        found = arena_format(arena, "%s%s%" PRIu64 " suppressed", found, *found ? ", " : "", report->suppressed);
     if (report->processes.count > 1)
-        found = arena_format(arena, "%s in %zu processes", found, report->processes.count);
+        found = arena_format(arena, "%s%s%zu processes", found, *found ? " in " : "", report->processes.count);
+    if (judgement.outcome == OUTCOME_INCOMPLETE)
+        found = arena_format(arena, "incomplete: %s%s%s", gap_words(arena, &judgement), *found ? ". " : "", found);
+    else if (judgement.gaps.count)
+        found = arena_format(arena, "%s, and incomplete: %s", found, gap_words(arena, &judgement));
     uint64_t unchecked = totals.verdicts[VERDICT_UNCHECKED];
     return arena_format(
         arena, "%s. %s: %" PRIu64 " replayed%s, %" PRIu64 " only screened for special values, %" PRIu64 " unchecked%s.",

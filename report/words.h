@@ -41,7 +41,7 @@ const char *headline_words(struct arena *arena, const struct finding *finding);
 // Which processes and GPUs of a merged report had the finding; NULL in any other report.
 const char *sighting_words(struct arena *arena, const struct report *report, const struct entry *entry);
 const char *step_words(struct arena *arena, const struct step *step);
-// "1 error. 1 launch: 1 replayed, 0 only screened for special values, 0 unchecked."
+// The outcome and the coverage: "1 error. 1 launch: 1 replayed, 0 only screened for special values, 0 unchecked."
 const char *summary_words(struct arena *arena, const struct report *report);
 // The reason that most unchecked launches had, or NULL.
 const char *unchecked_words(struct arena *arena, const struct report *report);

@@ -117,11 +117,22 @@ static bool need_sources(struct scout_plan *plan, uint32_t site, unsigned source
     return grew;
 }
 
+static size_t count_live(const struct scout_plan *plan)
+{
+    size_t count = 0;
+    for (size_t site = 0; site < plan->kernel->code.count; site++)
+        count += plan->live[site];
+    return count;
+}
+
 // Global stores are never live. Others are once anything that they may have written is loaded.
-void find_live_sites(struct scout_plan *plan)
+bool find_live_sites(struct scout_plan *plan)
 {
     const struct kernel *kernel = plan->kernel;
-    plan->live = arena_allocate(&plan->arena, kernel->code.count, sizeof *plan->live);
+    size_t before = count_live(plan);
+    for (uint32_t site = 0; site < kernel->code.count; site++)
+        if (plan->checks[site])
+            need_sources(plan, site, 1U << GUARD_SOURCE | 1);
     LIST_EACH(test, plan->tests) {
         bool needs_result = test->source == RESULT_SOURCE;
         plan->live[test->site] |= needs_result;
@@ -151,4 +162,5 @@ void find_live_sites(struct scout_plan *plan)
             }
         }
     }
+    return count_live(plan) > before;
 }

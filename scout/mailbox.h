@@ -16,8 +16,9 @@ struct scout_orders {
 
 // In host memory that the GPU can write.
 struct scout_mailbox {
-    uint32_t done; // the ticket, once the scout has finished
-    uint32_t raised;
+    uint32_t done;    // the ticket, once the scout has finished
+    uint32_t stopped; // it may have missed one of the kernel's stores, so its flags say nothing
+    uint32_t raised, spare;
     uint32_t blocks[SCOUT_FLAGS]; // for each flag, 1 + a block that raised it; or 0
 };
 

@@ -32,6 +32,26 @@ struct test {
     unsigned flag;
 };
 
+// What a scout makes sure of before an access, where its address is global.
+enum __attribute__((packed)) check {
+    CHECK_NONE,
+    CHECK_LOAD,   // it lies in the window of one of its bases
+    CHECK_STORE,  // it lies in no window
+    CHECK_PRIVATE // it must not be global at all
+};
+
+// A pointer that addresses start from.
+struct base {
+    bool is_variable;
+    uint32_t index; // among the symbols, or the offset among the arguments
+};
+
+typedef uint64_t base_set;
+enum { MAX_BASES = 64 };
+
+// Private memory, as far as the analyses tell it apart: slots of the stack, then anywhere in it, then shared memory.
+enum { PLACE_LOCAL = 1024, PLACE_SHARED, PRIVATE_PLACES };
+
 struct scout_plan {
     const struct scout_request *request;
     const struct kernel *kernel;
@@ -41,6 +61,11 @@ struct scout_plan {
     LIST(struct test) tests; // by site
     bool *live;              // the sites that the tests, or the way to them, depend on
     uint8_t *symbol_slots;   // for each symbol, 1 + its index among the orders' symbols; 0 for a copy
+    enum check *checks;      // by site
+    struct base bases[MAX_BASES];
+    unsigned base_count;
+    base_set *site_bases, windows;
+    bool stops_together; // a flag in shared memory tells a block's threads that one has stopped
     FILE *out;
     struct arena arena;
 };
@@ -60,11 +85,34 @@ static inline bool falls_through(const struct instruction *instruction)
            (instruction->op != OP_BRANCH && instruction->op != OP_EXIT && instruction->op != OP_STOP);
 }
 
+// Where a thread may learn what another of its block has done.
+static inline bool is_meeting(const struct instruction *instruction)
+{
+    enum op op = instruction->op;
+    bool may_be_shared = instruction->space == SPACE_SHARED || instruction->space == SPACE_GENERIC;
+    if (op_facts[op].class == CLASS_MEMORY)
+        return may_be_shared && (op == OP_ATOMIC || instruction->flags & FLAG_ORDERED);
+    return op_facts[op].class == CLASS_WARP || op == OP_BARRIER || op == OP_FENCE;
+}
+
 // These steps return NULL, or a refusal.
 const char *find_edges(struct scout_plan *plan);   // edges.c
 void choose_tests(struct scout_plan *plan);        // tests.c
-void find_live_sites(struct scout_plan *plan);     // edges.c
 const char *check_safety(struct scout_plan *plan); // safety.c
+// edges.c: adds the sites that the tests and checks so far need. Returns whether there were any.
+bool find_live_sites(struct scout_plan *plan);
+
+// bases.c
+void find_bases(struct scout_plan *plan);
+bool has_only_variable_bases(const struct scout_plan *plan, uint32_t site);
+unsigned private_place(const struct kernel *kernel, const struct instruction *access);
+
+// write_guard.c
+void write_guard_entry(struct scout_plan *plan);
+void write_check(struct scout_plan *plan, uint32_t site);
+// Stops the thread, and the lanes that are in step with it, where %p holds.
+void write_stop(struct scout_plan *plan);
+void write_stop_with_others(struct scout_plan *plan);
 
 // text.c. Values pass through scratch registers, named by a letter and a width: %a32, %r64.
 __attribute__((format(printf, 2, 3))) void put(struct scout_plan *plan, const char *format, ...);
@@ -80,6 +128,9 @@ bool write_float(struct scout_plan *plan, const struct instruction *instruction)
 bool write_integer(struct scout_plan *plan, const struct instruction *instruction); // write_integer.c
 // These read and write their own operands.
 bool write_machine(struct scout_plan *plan, const struct instruction *instruction); // write_machine.c
+// These leave an access's address, as the instruction form has it, in %a64; and a variable's in %r64.
+void write_plain_address(struct scout_plan *plan, const struct instruction *access); // write_machine.c
+void write_variable_address(struct scout_plan *plan, uint32_t symbol);               // write_machine.c
 // Keeps a store's address and value for the loads that read it back.
 void write_handover(struct scout_plan *plan, uint32_t site);       // write_machine.c
 bool hands_over(const struct scout_plan *plan, uint32_t site);     // write_machine.c

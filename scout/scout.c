@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 enum { MAX_SCOUTED_SITES = 1 << 16, MAX_COPIED_BYTES = 1 << 16, REGISTER_FILE = 1 << 16, MAX_REGISTERS = 255 };
+enum { STOP_FLAG_BYTES = 8 }; // a word, and room to align it
 // PTX for this architecture runs on all later ones.
 enum { NEWEST_TARGET = 90 };
 
@@ -68,6 +69,7 @@ static const char *size_memory(struct scout_plan *plan)
                                               : access->space == SPACE_SHARED || access->space == SPACE_GENERIC))
             plan->scout.shared_size = kernel->shared_size;
     }
+    plan->scout.shared_size += plan->stops_together ? STOP_FLAG_BYTES : 0;
     return NULL;
 }
 
@@ -98,6 +100,8 @@ static void write_entry(struct scout_plan *plan)
         put(plan, "mov.b64 %%kept_at%u, 0", i);
     for (unsigned word = 0; word < SCOUT_WORDS; word++)
         put(plan, "mov.b32 %%flags%u, 0", word);
+    if (plan->scout.may_stop)
+        write_guard_entry(plan);
     put(plan, "bra site%u", kernel->entry);
 }
 
@@ -127,6 +131,13 @@ static bool write_site(struct scout_plan *plan, uint32_t site, const struct test
     const char *negation = instruction->guard_negated ? "!" : "";
     if (instruction->guard)
         read_predicate(plan, "%guard", instruction->guard);
+    if (op == OP_STOP && plan->stops_together) {
+        put(plan, instruction->guard ? "mov.pred %%p, %%guard" : "setp.eq.u32 %%p, %%v0, 0");
+        if (instruction->guard && instruction->guard_negated)
+            put(plan, "not.pred %%p, %%p");
+        write_stop(plan);
+        return true;
+    }
     if (op == OP_BRANCH || op == OP_EXIT || op == OP_STOP) {
         put(plan, "%s%s%sbra site%" PRId64, instruction->guard ? "@" : "", instruction->guard ? negation : "",
             instruction->guard ? "%guard " : "",
@@ -138,12 +149,16 @@ static bool write_site(struct scout_plan *plan, uint32_t site, const struct test
     for (const struct test *test = tests; test < end; test++)
         if (test->source != RESULT_SOURCE)
             write_test(plan, test);
+    if (plan->checks[site])
+        write_check(plan, site);
     write_handover(plan, site);
     if (plan->live[site] && !(op_facts[op].class == CLASS_PURE ? write_pure : write_machine)(plan, instruction))
         return false;
     for (const struct test *test = tests; test < end; test++)
         if (test->source == RESULT_SOURCE)
             write_test(plan, test);
+    if (plan->stops_together && plan->live[site] && is_meeting(instruction))
+        write_stop_with_others(plan);
     if (instruction->guard)
         fprintf(plan->out, "past%u:\n", site);
     return true;
@@ -160,7 +175,7 @@ static const char *write_body(struct scout_plan *plan)
             next++;
         if (kernel->sites.items[site].leads || site == kernel->entry)
             fprintf(plan->out, "site%u:\n", site);
-        if ((plan->live[site] || first < next || hands_over(plan, site)) &&
+        if ((plan->live[site] || first < next || plan->checks[site] || hands_over(plan, site)) &&
             !write_site(plan, site, plan->tests.items + first, plan->tests.items + next))
             return "one of its instructions cannot be written as PTX";
     }
@@ -193,6 +208,8 @@ static const char *make_scout(struct scout_plan *plan)
         return NULL;
     if (plan->request->reads_own_stores)
         return "it reads back what it stores";
+    plan->live = arena_allocate(&plan->arena, plan->kernel->code.count, sizeof *plan->live);
+    plan->checks = arena_allocate(&plan->arena, plan->kernel->code.count, sizeof *plan->checks);
     find_live_sites(plan);
     refusal = plan->request->keeps_stores ? NULL : check_safety(plan);
     refusal = refusal ? refusal : size_memory(plan);

@@ -25,15 +25,20 @@ static bool write_special(struct scout_plan *plan, const struct instruction *ins
     return true;
 }
 
-static void write_symbol(struct scout_plan *plan, const struct instruction *instruction)
+void write_variable_address(struct scout_plan *plan, uint32_t symbol)
 {
-    unsigned slot = plan->symbol_slots[instruction->immediate];
+    unsigned slot = plan->symbol_slots[symbol];
     if (slot)
         put(plan, "ld.param.u64 %%r64, [orders + %zu]",
             offsetof(struct scout_orders, symbols) + (slot - 1) * sizeof(uint64_t));
     else
-        put(plan, "mov.u64 %%r64, variable%" PRId64, instruction->immediate);
-    write_operand(plan, instruction->results[0], TYPE_U64);
+        put(plan, "mov.u64 %%r64, variable%u", symbol);
+}
+
+void write_plain_address(struct scout_plan *plan, const struct instruction *access)
+{
+    read_operand(plan, 'a', access->sources[0], TYPE_U64);
+    put(plan, "add.u64 %%a64, %%a64, %" PRId64, access->immediate);
 }
 
 // The instruction form has its own windows onto shared and local memory. Leaves %q true for those.
@@ -68,8 +73,7 @@ static const char *write_address(struct scout_plan *plan, const struct instructi
         put(plan, "add.u64 %%a64, %%a64, %%t64");
         return "%a64";
     }
-    read_operand(plan, 'a', access->sources[0], TYPE_U64);
-    put(plan, "add.u64 %%a64, %%a64, %" PRId64, access->immediate);
+    write_plain_address(plan, access);
     if (access->space == SPACE_GENERIC)
         write_generic_address(plan);
     return "%a64";
@@ -99,12 +103,6 @@ bool hands_over(const struct scout_plan *plan, uint32_t site)
         if (plan->request->read_backs[i].store == site && plan->live[plan->request->read_backs[i].load])
             return true;
     return false;
-}
-
-static void write_plain_address(struct scout_plan *plan, const struct instruction *access)
-{
-    read_operand(plan, 'a', access->sources[0], TYPE_U64);
-    put(plan, "add.u64 %%a64, %%a64, %" PRId64, access->immediate);
 }
 
 void write_handover(struct scout_plan *plan, uint32_t site)
@@ -226,7 +224,10 @@ bool write_machine(struct scout_plan *plan, const struct instruction *instructio
 {
     switch (instruction->op) {
     case OP_SPECIAL: return write_special(plan, instruction);
-    case OP_SYMBOL: write_symbol(plan, instruction); return true;
+    case OP_SYMBOL:
+        write_variable_address(plan, (uint32_t)instruction->immediate);
+        write_operand(plan, instruction->results[0], TYPE_U64);
+        return true;
     case OP_ACTIVE_MASK:
         put(plan, "activemask.b32 %%r32");
         write_operand(plan, instruction->results[0], TYPE_U32);

@@ -1,9 +1,10 @@
 // driver_program CODE LOAD LAUNCH STORY: finds the minimum of ten numbers through the driver API. LOAD and LAUNCH
-// choose the calls, and STORY what else happens. It runs on a real driver, and with "data plain" on mock_driver.c too.
+// choose the calls, and STORY what else happens. It runs on a real driver and on the simulated one.
 #include <cuda.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <glob.h>
+#include <limits.h>
 #include <math.h>
 #include <nvtx3/nvToolsExt.h>
 #include <signal.h>
@@ -11,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,6 +22,7 @@ enum {
     PATIENCE_SECONDS = 20,
     MANY = 1000,
     BURST = 200000,
+    ROUNDS = 60,
     CODE_MAX = 1 << 20,
     OWN_STATUS = 7,
     NO_DRIVER_STATUS = 9
@@ -29,7 +32,7 @@ enum {
 __attribute__((used, section(".nv_fatbin"))) static const char marker = 0;
 
 static void *library;
-static bool says_goodbye;
+static bool says_goodbye, pads_code;
 static char code[CODE_MAX];
 
 #define QUOTE(name) #name
@@ -84,6 +87,10 @@ static CUfunction load(const char *path, const char *how)
         exit(1);
     size_t size = fread(code, 1, sizeof code - 1, file);
     fclose(file);
+    if (pads_code) {
+        memset(code + size, ' ', sizeof code - 1 - size);
+        size = sizeof code - 1;
+    }
     CUmodule module;
     CUfunction function;
     if (strstr(how, "library"))
@@ -123,8 +130,10 @@ static void launch(CUfunction function, const char *how, CUdeviceptr values, CUd
 }
 
 // The engine's arguments are "engine" and the id of the process that it watches.
-static void signal_own_engine(int number)
+// Without an engine, this is an id that no process has.
+static pid_t own_engine(void)
 {
+    pid_t engine = INT_MAX;
     char wanted[64], found[4096];
     size_t length = (size_t)snprintf(wanted, sizeof wanted, "/fpwatch%cengine%c%d", 0, 0, getpid()) + 1;
     glob_t all;
@@ -134,10 +143,58 @@ static void signal_own_engine(int number)
         if (!file)
             continue;
         if (memmem(found, fread(found, 1, sizeof found, file), wanted, length))
-            kill((pid_t)strtol(all.gl_pathv[i] + strlen("/proc/"), NULL, 10), number);
+            engine = (pid_t)strtol(all.gl_pathv[i] + strlen("/proc/"), NULL, 10);
         fclose(file);
     }
     globfree(&all);
+    return engine;
+}
+
+static long resident_kilobytes(pid_t process)
+{
+    char text[256] = "";
+    snprintf(text, sizeof text, "/proc/%d/statm", process);
+    FILE *file = fopen(text, "r");
+    const char *pages = file && fgets(text, sizeof text, file) ? strchr(text, ' ') : NULL;
+    if (file)
+        fclose(file);
+    return pages ? strtol(pages, NULL, 10) * (getpagesize() >> 10) : 0;
+}
+
+static void unload(CUfunction function)
+{
+    CUmodule module;
+    CALL(cuFuncGetModule, &module, function);
+    CALL(cuModuleUnload, module);
+}
+
+// Each module is a megabyte, and is launched from often enough to get a scout.
+static void churn(char **argv, CUdeviceptr values, CUdeviceptr result, bool unloads)
+{
+    long early = 0;
+    pads_code = true;
+    for (int round = 1; round <= ROUNDS; round++) {
+        CUfunction function = load(argv[1], argv[2]);
+        for (int i = 0; i < (unloads ? COUNT : 1); i++)
+            launch(function, argv[3], values, result);
+        if (unloads)
+            unload(function);
+        if (round == ROUNDS / 3)
+            early = resident_kilobytes(getpid()) + resident_kilobytes(own_engine());
+    }
+    if (unloads)
+        fprintf(stderr, "grew by %ld kB\n", resident_kilobytes(getpid()) + resident_kilobytes(own_engine()) - early);
+}
+
+// Once the engine has had time to judge what came before.
+static void lose_engine(char **argv, CUdeviceptr values, CUdeviceptr result, bool starves)
+{
+    usleep(500000);
+    if (starves)
+        prlimit(own_engine(), RLIMIT_AS, &(struct rlimit){1, 1}, NULL);
+    else
+        kill(own_engine(), SIGKILL);
+    churn(argv, values, result, false);
 }
 
 static void wait_for_all_children(void)
@@ -173,13 +230,15 @@ static void compute(char **argv)
     float values[COUNT], lowest;
     CUdeviceptr on_device, result;
     for (int i = 0; i < COUNT; i++)
-        values[i] = IS(story, "correct") || IS(story, "many") || IS(story, "burst") ? (float)(COUNT - i) : INFINITY;
+        values[i] = IS(story, "correct") || IS(story, "many") || IS(story, "burst") || IS(story, "churn")
+                        ? (float)(COUNT - i)
+                        : INFINITY;
     CUfunction function = load(argv[1], argv[2]);
     CALL(cuMemAlloc, &on_device, sizeof values);
     CALL(cuMemAlloc, &result, sizeof lowest);
     CALL(cuMemcpyHtoD, on_device, values, sizeof values);
     if (IS(story, "kill-engine"))
-        signal_own_engine(SIGKILL);
+        kill(own_engine(), SIGKILL);
     if (IS(story, "close-descriptors"))
         close_range(64, 80, 0);
     if (IS(story, "ranges")) {
@@ -205,6 +264,14 @@ static void compute(char **argv)
         launch(function, argv[3], on_device, result);
     CALL(cuMemcpyDtoH, &lowest, result, sizeof lowest); // the host reads it here
     printf("%g\n", (double)lowest);
+    if (IS(story, "unloads"))
+        unload(function);
+    if (IS(story, "churn"))
+        churn(argv, on_device, result, true);
+    if (IS(story, "starve-engine") || IS(story, "kill-engine-later"))
+        lose_engine(argv, on_device, result, IS(story, "starve-engine"));
+    if (IS(story, "awaits-nothing"))
+        usleep(2500000);
 }
 
 int main(int argc, char **argv)
@@ -230,7 +297,7 @@ int main(int argc, char **argv)
         await_error();
     fflush(stdout);
     if (IS(story, "time-limit")) {
-        signal_own_engine(SIGTERM);
+        kill(own_engine(), SIGTERM);
         raise(SIGTERM);
     }
     if (IS(story, "crash") || IS(story, "killed"))

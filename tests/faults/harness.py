@@ -6,18 +6,15 @@ import json
 import os
 import subprocess
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pytest
+
 HERE = Path(__file__).resolve().parent
 SECONDS_MAX = 120
-
-
-class Skipped(Exception):
-    """A test needs this, which is not installed."""
+real, simulated = pytest.mark.real, pytest.mark.simulated
 
 
 @dataclass
@@ -36,7 +33,7 @@ class Bench:
     def run(self, *command: str | Path, **variables: str) -> Result:
         environment = {**os.environ, "XDG_CACHE_HOME": str(self.folder / "cache")}
         if not self.gpu:
-            environment["LD_LIBRARY_PATH"] = str(self.build / "faults/mock")
+            environment["LD_LIBRARY_PATH"] = str(self.build / "simulated")
         # Files, not pipes: a pipe would wait for the engine, and hide a report that comes after the program's exit.
         out, err = self.folder / "stdout", self.folder / "stderr"
         with out.open("w") as stdout, err.open("w") as stderr:
@@ -48,14 +45,18 @@ class Bench:
     def fpwatch(self, *arguments: str | Path, **variables: str) -> Result:
         return self.run(self.build / "fpwatch", *arguments, **variables)
 
-    def options(self, text: str) -> str:
-        return text if self.gpu else f"cupti={self.build}/faults/mock/libcuda.so.1:{text}"
+    def program(self, name: str) -> str:
+        """One that nvcc builds, which it does apart for the simulated GPU."""
+        path = self.build / ("faults" if self.gpu else "faults/simulated") / name
+        if not path.exists():
+            pytest.skip("needs nvcc")
+        return str(path)
 
     def watch(self, command: list[str], options: str = "out=out", preload: str = "", **variables: str) -> Result:
         """Checks that the program prints and ends as it does without fpwatch."""
         native = self.run(*command, **variables)
         preload = preload or str(self.build / "libfpwatch.so")
-        watched = self.run(*command, LD_PRELOAD=preload, FPWATCH_OPTIONS=self.options(options), **variables)
+        watched = self.run(*command, LD_PRELOAD=preload, FPWATCH_OPTIONS=options, **variables)
         assert (watched.status, watched.stdout) == (native.status, native.stdout), f"{native}\nbecame\n{watched}"
         return watched
 
@@ -77,31 +78,20 @@ class Bench:
             time.sleep(0.05)
 
 
-@dataclass
-class Test:
-    name: str
-    body: Callable[[Bench], None]
-    on_mock: bool
-    on_gpu: bool
-
-
-TESTS: list[Test] = []
-
-
-def test(*variants: str, mock: bool = True, gpu: bool = True) -> Callable[[Callable[..., None]], None]:
-    """Registers a test, or one for each variant, which it gets as `variant`."""
-
-    def register(body: Callable[..., None]) -> None:
-        TESTS.extend(Test(f"{body.__name__}[{each}]", partial(body, variant=each), mock, gpu) for each in variants)
-        if not variants:
-            TESTS.append(Test(body.__name__, body, mock, gpu))
-
-    return register
+def variants(*names: str) -> pytest.MarkDecorator:
+    return pytest.mark.parametrize("variant", names)
 
 
 def one_line(result: Result, words: str) -> None:
     lines = result.stderr.splitlines()
     assert len(lines) == 1 and lines[0].startswith("fpwatch: ") and words in lines[0], result
+
+
+def incomplete(result: Result, words: str) -> None:
+    """Checks that the last line says so, and why."""
+    last = result.stderr.splitlines()[-1]
+    assert last.startswith("fpwatch: ") and "incomplete: " in last and words in last, result
+    assert "no errors or warnings" not in result.stderr, result
 
 
 def line_of(name: str, words: str) -> int:

@@ -221,13 +221,6 @@ static void with_check(int launch)
         fprintf(stderr, "findings: %d\n", fpwatch_check());
 }
 
-static void with_own_subscriber(int launch)
-{
-    void *cupti = launch == FAULTY_LAUNCH + 5 ? dlopen(getenv("STORIES_CUPTI"), RTLD_NOW | RTLD_GLOBAL) : nullptr, *subscriber;
-    if (cupti)
-        printf("subscribed: %d\n", ((int (*)(void **, void (*)(), void *))dlsym(RTLD_DEFAULT, "cuptiSubscribe"))(&subscriber, [] {}, nullptr));
-}
-
 int main(int argc, char **argv)
 {
     auto is = [&](const char *name) { return argc > 1 && !strcmp(argv[1], name); };
@@ -257,7 +250,6 @@ int main(int argc, char **argv)
         behind_waiting_kernel();
     } else if (argc > 1) {
         one_bad_root(memory_of_kind(argv[1]), is("capture") ? new_stream() : nullptr,
-                     is("capture") ? with_capture : is("children") ? with_children : is("pause") ? with_pause : is("check") ? with_check
-                     : is("subscriber") ? with_own_subscriber : nullptr);
+                     is("capture") ? with_capture : is("children") ? with_children : is("pause") ? with_pause : is("check") ? with_check : nullptr);
     }
 }

@@ -4,14 +4,13 @@ import json
 import re
 import shlex
 
-from harness import HERE, Bench, one_line, test
+from harness import HERE, Bench, one_line, simulated, variants
 
 REFUSALS = {
     "frobnicate": "unknown command 'frobnicate'",
     "run": "name a program",
     "run --colour=red true": "unknown flag '--colour=red'",
     "run --threads many true": "threads takes a number from 0 to 1024",
-    "run --out a:b true": "cannot hold a colon",
     "run --out %x true": "% must be followed by p, r, h or %",
     "run --suppressions missing true": "suppressions in missing: No such file",
     "replay": "name a capture",
@@ -37,32 +36,32 @@ REFUSALS = {
 }
 
 
-@test(*REFUSALS, gpu=False)
-def refused(bench: Bench, variant: str) -> None:
+@simulated
+@variants(*REFUSALS)
+def test_refused(bench: Bench, variant: str) -> None:
     result = bench.fpwatch(*shlex.split(variant))
     one_line(result, REFUSALS[variant])
     assert result.status == 2
 
 
-@test()
-def run_from_an_installed_folder_with_a_space(bench: Bench) -> None:
+def test_run_from_an_installed_folder_with_a_space(bench: Bench) -> None:
     for name, place in (("fpwatch", "bin"), ("libfpwatch.so", "lib")):
         (bench.folder / "my tools" / place).mkdir(parents=True)
         # Not in this process: another thread's child would hold the file open, and it could not be run.
         bench.run("cp", bench.build / name, f"my tools/{place}")
     command = ["my tools/bin/fpwatch", "run", "--out", "out", *bench.driver_program("plain")]
-    result = bench.run(*command, FPWATCH_OPTIONS=bench.options("out=overridden"))
+    result = bench.run(*command, FPWATCH_OPTIONS="out=overridden")
     assert (result.status, result.stdout) == (7, "3.40282e+38\n")
     assert bench.findings() == [("reduction-identity", "error")]
 
 
-@test(gpu=False)
-def run_ends_like_a_shell_when_there_is_no_program(bench: Bench) -> None:
+@simulated
+def test_run_ends_like_a_shell_when_there_is_no_program(bench: Bench) -> None:
     assert bench.fpwatch("run", "./missing").status == 127
 
 
-@test(gpu=False)
-def damaged_capture_is_refused_with_the_cause(bench: Bench) -> None:
+@simulated
+def test_damaged_capture_is_refused_with_the_cause(bench: Bench) -> None:
     bench.watch(bench.driver_program("plain"))
     whole = (bench.folder / "out/finding-1.fpw").read_bytes()
     flipped = whole[:40] + bytes([whole[40] ^ 1]) + whole[41:]
@@ -71,14 +70,14 @@ def damaged_capture_is_refused_with_the_cause(bench: Bench) -> None:
         one_line(bench.fpwatch("replay", "bad.fpw"), cause)
 
 
-@test(gpu=False)
-def replay_quotes_source_from_the_capture(bench: Bench) -> None:
+@simulated
+def test_replay_quotes_source_from_the_capture(bench: Bench) -> None:
     bench.watch(bench.driver_program("plain"))
     assert "| " + "        CALL(cuLaunchKernel, function" in bench.fpwatch("replay", "out").stderr
 
 
-@test(gpu=False)
-def inspect_names_what_stops_a_kernel(bench: Bench) -> None:
+@simulated
+def test_inspect_names_what_stops_a_kernel(bench: Bench) -> None:
     text = (HERE / "smallest.ptx").read_text()
     other = text[text.index(".visible") :].replace("smallest", "odd").replace("min.f32", "frobnicate.f32")
     (bench.folder / "two.ptx").write_text(text + other)
@@ -88,8 +87,7 @@ def inspect_names_what_stops_a_kernel(bench: Bench) -> None:
     assert "1 of 2 kernels can be replayed. What stops the rest:" in bench.fpwatch("inspect", "two.ptx").stdout
 
 
-@test()
-def rerun_agrees_on_a_sound_gpu(bench: Bench) -> None:
+def test_rerun_agrees_on_a_sound_gpu(bench: Bench) -> None:
     bench.watch(bench.driver_program("correct"), "out=out:capture=all")
     result = bench.fpwatch("rerun", "out/all.fpw", "--all-devices")
     assert result.status == 0 and "agrees with the recording" in result.stdout and "DIFFERS" not in result.stdout, (
@@ -98,12 +96,12 @@ def rerun_agrees_on_a_sound_gpu(bench: Bench) -> None:
     one_line(bench.fpwatch("rerun", "out/all.fpw", "--device", "99"), "there is no device 99")
 
 
-@test(gpu=False)
-def rerun_shows_which_gpu_is_wrong(bench: Bench) -> None:
-    bench.watch(bench.driver_program("correct"), MOCK_WRONG="1")
+@simulated
+def test_rerun_shows_which_gpu_is_wrong(bench: Bench) -> None:
+    bench.watch(bench.driver_program("correct"), SIMULATED_WRONG="1")
     assert bench.findings() == [("wrong-result", "error")]
-    result = bench.fpwatch("rerun", "out/finding-1.fpw", "--device", "1")
-    recorded, sound = result.stdout.split("device 1")
+    result = bench.fpwatch("rerun", "out/finding-1.fpw", "--device", "0")
+    recorded, _, sound = result.stdout.rpartition("device 0")
     assert result.status == 1 and "DIFFERS from the replay" in recorded, result
     assert "0x3f800000, where 0x40000000 was recorded" in sound and "agrees with the replay" in sound, result
 
@@ -118,8 +116,9 @@ EXPLANATIONS = {
 }
 
 
-@test(*EXPLANATIONS, gpu=False)
-def explain(bench: Bench, variant: str) -> None:
+@simulated
+@variants(*EXPLANATIONS)
+def test_explain(bench: Bench, variant: str) -> None:
     result = bench.fpwatch("explain", *shlex.split(variant))
     assert result.status == 0
     assert re.search(EXPLANATIONS[variant], result.stdout, re.DOTALL), result.stdout

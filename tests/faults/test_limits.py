@@ -6,7 +6,7 @@ import struct
 from pathlib import Path
 
 from forged import MODULE, capture, launch_of, ptx, record
-from harness import HERE, Bench, Result, one_line, test
+from harness import HERE, Bench, Result, one_line, simulated, variants
 
 LARGEST_GRID = (2**31 - 1, 65535, 65535)
 
@@ -33,8 +33,9 @@ OVERSIZED = {
 }
 
 
-@test(*OVERSIZED, gpu=False)
-def oversized(bench: Bench, variant: str) -> None:
+@simulated
+@variants(*OVERSIZED)
+def test_oversized(bench: Bench, variant: str) -> None:
     with (bench.folder / "huge").open("wb") as huge:
         huge.truncate(3 << 30)
     (bench.folder / "deep").write_text("[" * 10**6)
@@ -56,30 +57,31 @@ HARMFUL = {
 }
 
 
-@test(*HARMFUL, gpu=False)
-def harmful_kernel_is_left_unchecked(bench: Bench, variant: str) -> None:
+@simulated
+@variants(*HARMFUL)
+def test_harmful_kernel_is_left_unchecked(bench: Bench, variant: str) -> None:
     body, reason = HARMFUL[variant]
     (bench.folder / "a.fpw").write_bytes(capture(launch_of(ptx(body))))
     result = capped(bench, "replay", "--threads=2", "a.fpw")
     assert result.status == 0 and reason in result.stderr and " 1 unchecked." in result.stderr, result
 
 
-@test(gpu=False)
-def largest_grid_is_sampled_whatever_the_capture_asks(bench: Bench) -> None:
+@simulated
+def test_largest_grid_is_sampled_whatever_the_capture_asks(bench: Bench) -> None:
     (bench.folder / "a.fpw").write_bytes(capture(launch_of(ptx("st.u32 [%at], 0;"), LARGEST_GRID), all_blocks=True))
     assert "1 replayed (1 in part)" in capped(bench, "replay", "--threads=2", "a.fpw").stderr
 
 
-@test(gpu=False)
-def long_loop_of_atomics_fits_in_memory(bench: Bench) -> None:
+@simulated
+def test_long_loop_of_atomics_fits_in_memory(bench: Bench) -> None:
     loop = "AGAIN: red.global.or.b32 [%at], 0; add.u32 %x, %x, 1; setp.lt.u32 %p, %x, 20000; @%p bra AGAIN;"
     (bench.folder / "a.fpw").write_bytes(capture(launch_of(ptx("mov.u32 %x, 0; " + loop))))
     result = capped(bench, "replay", "--threads=2", "a.fpw")
     assert "no errors or warnings. 1 launch: 1 replayed" in result.stderr, result
 
 
-@test(gpu=False)
-def file_that_a_capture_names_is_not_read(bench: Bench) -> None:
+@simulated
+def test_file_that_a_capture_names_is_not_read(bench: Bench) -> None:
     secret = bench.folder / "secret.cu"
     secret.write_text("the password\n")
     os.utime(secret, (0, 0))

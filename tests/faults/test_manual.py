@@ -3,7 +3,7 @@
 import json
 import re
 
-from harness import HERE, Bench, test
+from harness import HERE, Bench, simulated
 
 ROOT = HERE.parents[1]
 
@@ -12,8 +12,8 @@ def manual(name: str) -> str:
     return (ROOT / "man" / name).read_text()
 
 
-@test(gpu=False)
-def manual_has_every_command_with_its_flags(bench: Bench) -> None:
+@simulated
+def test_manual_has_every_command_with_its_flags(bench: Bench) -> None:
     usage = dict(re.findall(r"^  fpwatch (\w+) (.*)", bench.fpwatch("--help").stdout, re.M))
     text = manual("fpwatch.1")
     synopsis = dict(re.findall(r"^\.Nm\n\.Cm (\w+)\n((?:\.(?:Op|Ar) .*\n)*)", text, re.M))
@@ -22,8 +22,8 @@ def manual_has_every_command_with_its_flags(bench: Bench) -> None:
         assert re.findall(r"--([\w-]+)", arguments) == re.findall(r"Fl -(\w[\w-]*)", synopsis[command]), command
 
 
-@test(gpu=False)
-def manual_has_every_option_with_its_choices(bench: Bench) -> None:
+@simulated
+def test_manual_has_every_option_with_its_choices(bench: Bench) -> None:
     usage = dict(re.findall(r"^  --(\w+)=(\S+)", bench.fpwatch("--help").stdout, re.M))
     described = dict(re.findall(r"^\.It Cm (\w+) Ns = Ns (.*)", manual("libfpwatch.7"), re.M))
     assert list(usage) == list(described)
@@ -31,8 +31,8 @@ def manual_has_every_option_with_its_choices(bench: Bench) -> None:
         assert "|" not in values or described[option] == "Cm " + values.replace("|", " | "), option
 
 
-@test(gpu=False)
-def manual_has_an_example_and_a_fix_of_every_kind(bench: Bench) -> None:
+@simulated
+def test_manual_has_an_example_and_a_fix_of_every_kind(bench: Bench) -> None:
     bench.fpwatch("replay", "--out=out", ROOT / "examples/minimum.fpw")
     (run,) = json.loads((bench.folder / "out/report.sarif").read_text())["runs"]
     sections = manual("fpwatch-findings.7").split("\n.Ss ")[1:]
@@ -40,8 +40,8 @@ def manual_has_an_example_and_a_fix_of_every_kind(bench: Bench) -> None:
     assert all("\n.Bd -literal" in each and "\nFix: " in each for each in sections)
 
 
-@test(gpu=False)
-def readme_lists_every_page_and_no_link_is_broken(bench: Bench) -> None:
+@simulated
+def test_readme_lists_every_page_and_no_link_is_broken(bench: Bench) -> None:
     pages = [*ROOT.glob("docs/*.md"), *ROOT.glob("man/*")]
     linked = {
         page: {(page.parent / target).resolve() for target in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text())}

@@ -1,14 +1,14 @@
-"""Each way of loading, launching and allocating, and programs that a watcher could hang or disturb. Needs a GPU."""
+"""Each way of loading, launching and allocating, and programs that a watcher could hang or disturb."""
 
 from typing import Any
 
-from harness import Bench, line_of, test
+from harness import Bench, line_of, real, variants
 
 LOADS = ["file", "data-ex", "link-data", "link-file", "library", "library-file", "library-function", "library-module"]
 
 
 def watch_runtime(bench: Bench, story: str, options: str = "") -> dict[str, Any]:
-    bench.watch([f"{bench.build}/faults/runtime", story], f"out=out:{options}")
+    bench.watch([bench.program("runtime"), story], f"out=out:{options}")
     assert bench.findings() == []
     coverage: dict[str, Any] = bench.report()["coverage"]
     assert coverage["diverged"] == 0, coverage
@@ -22,33 +22,37 @@ def is_caught(bench: Bench, command: list[str]) -> None:
     assert bench.findings() == [("reduction-identity", "error")]
 
 
-@test(*LOADS, mock=False)
-def load_ptx(bench: Bench, variant: str) -> None:
+@real
+@variants(*LOADS)
+def test_load_ptx(bench: Bench, variant: str) -> None:
     is_caught(bench, bench.driver_program("plain", load=variant))
 
 
-@test("fatbinary", "file", "library", mock=False)
-def load_fatbin(bench: Bench, variant: str) -> None:
+@real
+@variants("fatbinary", "file", "library")
+def test_load_fatbin(bench: Bench, variant: str) -> None:
     program = bench.build / "faults/driver_program"
     is_caught(bench, [str(program), f"{program.parent}/smallest.fatbin", variant, "plain", "plain"])
 
 
-@test("packed", "ex", "cooperative", "plain_ptsz", "ex_ptsz", "cooperative_ptsz", mock=False)
-def launch(bench: Bench, variant: str) -> None:
+@real
+@variants("packed", "ex", "cooperative", "plain_ptsz", "ex_ptsz", "cooperative_ptsz")
+def test_launch(bench: Bench, variant: str) -> None:
     how, separator, suffix = variant.partition("_")
     program, *arguments = bench.driver_program("plain", launch=how)
     is_caught(bench, [program + separator + suffix, *arguments])
 
 
-@test(mock=False)
-def contexts_on_every_device(bench: Bench) -> None:
+@real
+def test_contexts_on_every_device(bench: Bench) -> None:
     bench.watch(bench.driver_program("contexts"))
     coverage = bench.report()["coverage"]
     assert coverage["exact"] == coverage["launches"] >= 2, coverage
 
 
-@test("runtime", "runtime_shared", "runtime_linked", mock=False)
-def lines_are_named(bench: Bench, variant: str) -> None:
+@real
+@variants("runtime", "runtime_shared", "runtime_linked")
+def test_lines_are_named(bench: Bench, variant: str) -> None:
     is_caught(bench, [f"{bench.build}/faults/{variant}", "minimum"])
     finding = bench.report()["findings"][0]
     assert finding["launched_by"]["line"] == line_of("runtime.cu", "launched here"), finding
@@ -57,40 +61,43 @@ def lines_are_named(bench: Bench, variant: str) -> None:
     assert finding["line"] == line_of("runtime.cu", "the guilty line"), finding
 
 
-@test("host_flag", "device_flag", mock=False)
-def kernel_spins_on_a_flag(bench: Bench, variant: str) -> None:
+@real
+@variants("host_flag", "device_flag")
+def test_kernel_spins_on_a_flag(bench: Bench, variant: str) -> None:
     assert watch_runtime(bench, variant)["unchecked"] >= 1
 
 
-@test("two_streams", "threads", "printing", "memory_kinds", "variables", "large", "reset", mock=False)
-def every_launch_is_replayed(bench: Bench, variant: str) -> None:
+@real
+@variants("two_streams", "threads", "printing", "memory_kinds", "variables", "large", "reset")
+def test_every_launch_is_replayed(bench: Bench, variant: str) -> None:
     coverage = watch_runtime(bench, variant, "replay=all")
     assert coverage["replayed"] == coverage["launches"] > 0, bench.report()["kernels"]
 
 
-@test(mock=False)
-def graph_launches_are_replayed(bench: Bench) -> None:
+@real
+def test_graph_launches_are_replayed(bench: Bench) -> None:
     coverage = watch_runtime(bench, "graph")
     assert (coverage["launches"], coverage["replayed"], coverage["unchecked"]) == (4, 4, 0), coverage
 
 
-@test(mock=False)
-def skipped_launches_are_counted(bench: Bench) -> None:
+@real
+def test_skipped_launches_are_counted(bench: Bench) -> None:
     assert watch_runtime(bench, "many")["launches"] == 100000
 
 
-@test(mock=False)
-def programs_own_errors_are_kept(bench: Bench) -> None:
+@real
+def test_programs_own_errors_are_kept(bench: Bench) -> None:
     assert watch_runtime(bench, "bad_launches")["replayed"] == 0
 
 
-@test("printing", "variables", mock=False)
-def rerun_repeats(bench: Bench, variant: str) -> None:
+@real
+@variants("printing", "variables")
+def test_rerun_repeats(bench: Bench, variant: str) -> None:
     watch_runtime(bench, variant, "capture=all")
     result = bench.fpwatch("rerun", "out/all.fpw")
     assert result.status == 0 and result.stdout.count("agrees with the recording") == 3, result
 
 
-@test(mock=False)
-def poison_fills_fresh_memory(bench: Bench) -> None:
-    assert "nan" in bench.fpwatch("run", "--poison=1", bench.build / "faults/runtime", "unwritten").stdout
+@real
+def test_poison_fills_fresh_memory(bench: Bench) -> None:
+    assert "nan" in bench.fpwatch("run", "--poison=1", bench.program("runtime"), "unwritten").stdout

@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 
-from harness import HERE, Bench, line_of, test
+from harness import HERE, Bench, line_of, variants
 
 FRAMEWORK = """
 import threading
@@ -21,14 +21,14 @@ def backward(calls):
 """
 
 
-@test(
+@variants(
     *(
         f"{story} {python}"
         for story in ("forward", "backward")
         for python in [sys.executable, *os.environ.get("PYTHONS", "").split()]
     )
 )
-def python_line_leads(bench: Bench, variant: str) -> None:
+def test_python_line_leads(bench: Bench, variant: str) -> None:
     story, python = variant.split(" ", 1)
     package = bench.folder / "site-packages/torch/autograd"
     package.mkdir(parents=True)
@@ -42,8 +42,7 @@ def python_line_leads(bench: Bench, variant: str) -> None:
     assert f"# the {story} line" in result.stderr and "-lineinfo" not in result.stderr, result
 
 
-@test()
-def nvtx_range_is_named(bench: Bench) -> None:
+def test_nvtx_range_is_named(bench: Bench) -> None:
     result = bench.watch(bench.driver_program("ranges"))
     assert "   range  step 3 > forward\n" in result.stderr, result
     assert bench.report()["findings"][0]["launched_by"]["range"] == "step 3 > forward"

@@ -1,10 +1,9 @@
-"""Scouts and the options that choose launches, on programs that make many. Needs a GPU."""
+"""Scouts and the options that choose launches, on programs that make many."""
 
 import re
-from pathlib import Path
 from typing import Any
 
-from harness import Bench, test
+from harness import Bench, real, variants
 
 ROOT_LAUNCHES, FAULTY_LAUNCH = 300, 100
 
@@ -12,7 +11,7 @@ ROOT_LAUNCHES, FAULTY_LAUNCH = 300, 100
 def story(
     bench: Bench, name: str, options: str = "", **variables: str
 ) -> tuple[list[dict[str, Any]], dict[str, int], str]:
-    result = bench.watch([f"{bench.build}/faults/stories", name], f"out=out:{options}", **variables)
+    result = bench.watch([bench.program("stories"), name], f"out=out:{options}", **variables)
     report = bench.report()
     return [f for f in report["findings"] if f["severity"] != "note"], report["coverage"], result.stderr
 
@@ -21,10 +20,11 @@ def found_the_root(findings: list[dict[str, Any]]) -> None:
     assert [(f["kind"], f["launch"]) for f in findings] == [("nan-born", FAULTY_LAUNCH)], findings
 
 
-@test(*map(str, range(10)), mock=False)
-def ten_needles_are_found(bench: Bench, variant: str) -> None:
+@real
+@variants(*map(str, range(10)))
+def test_ten_needles_are_found(bench: Bench, variant: str) -> None:
     environment = {"LD_PRELOAD": str(bench.build / "libfpwatch.so"), "FPWATCH_OPTIONS": "out=out:threads=2"}
-    planted = bench.run(f"{bench.build}/faults/stories", "needles", variant, **environment).stdout.splitlines()
+    planted = bench.run(bench.program("stories"), "needles", variant, **environment).stdout.splitlines()
     report = bench.report()
     found = [
         f"{re.sub(r'^.*<|>.*$', '', f['kernel'])} {f['launch']} {f['address']}"
@@ -35,72 +35,63 @@ def ten_needles_are_found(bench: Bench, variant: str) -> None:
     assert report["coverage"]["unchecked"] == 0, report["kernels"]
 
 
-@test("plain", "pool", "pinned", "managed", "mapped-range", "children", "capture", mock=False)
-def one_bad_launch_is_found(bench: Bench, variant: str) -> None:
+@real
+@variants("plain", "pool", "pinned", "managed", "mapped-range", "children", "capture")
+def test_one_bad_launch_is_found(bench: Bench, variant: str) -> None:
     findings, coverage, _ = story(bench, variant)
     found_the_root(findings)
     assert coverage["unchecked"] == 0 and coverage["scouted"] > 250, coverage
 
 
-@test(mock=False)
-def flagged_launch_replays_from_its_capture(bench: Bench) -> None:
+@real
+def test_flagged_launch_replays_from_its_capture(bench: Bench) -> None:
     story(bench, "plain")
     bench.fpwatch("replay", "--out", "again", "out")
     assert bench.findings("again") == bench.findings() == [("nan-born", "warning")]
 
 
-@test("threads", "reset", mock=False)
-def each_run_of_the_kernel_is_screened(bench: Bench, variant: str) -> None:
+@real
+@variants("threads", "reset")
+def test_each_run_of_the_kernel_is_screened(bench: Bench, variant: str) -> None:
     findings, coverage, _ = story(bench, variant)
     assert [f["kind"] for f in findings] == ["nan-born"] and findings[0]["launches"] >= 2, findings
     assert coverage["scouted"] > 0.8 * coverage["launches"], coverage
 
 
-@test(mock=False)
-def scouted_kernel_faults(bench: Bench) -> None:
+@real
+def test_scouted_kernel_faults(bench: Bench) -> None:
     found_the_root(story(bench, "fault", "deadline=300")[0])
 
 
-@test(mock=False)
-def program_replaces_itself(bench: Bench) -> None:
-    bench.watch([f"{bench.build}/faults/stories", "exec"])
+@real
+def test_program_replaces_itself(bench: Bench) -> None:
+    bench.watch([bench.program("stories"), "exec"])
     bench.await_coverage_line()
     assert bench.findings() == [("nan-born", "warning")]
 
 
-@test(mock=False)
-def scout_waits_behind_a_kernel_that_waits_for_another(bench: Bench) -> None:
+@real
+def test_scout_waits_behind_a_kernel_that_waits_for_another(bench: Bench) -> None:
     findings, coverage, said = story(bench, "waiting", "deadline=200")
     assert findings == [] and coverage["unchecked"] > 0, said
 
 
-@test(mock=False)
-def kernel_without_a_scout_is_scanned(bench: Bench) -> None:
+@real
+def test_kernel_without_a_scout_is_scanned(bench: Bench) -> None:
     findings, coverage, _ = story(bench, "unscoutable")
     found_the_root(findings)
     assert coverage["scouted"] == 0 and coverage["scanned"] == coverage["unchecked"] > 50, coverage
     assert "hand each other values" in (bench.folder / "out/report.txt").read_text()
 
 
-@test("skip=ro?t", "kernels=other,absent", "launches=101-", "launches=1-99", "pause", mock=False)
-def launch_is_left_out(bench: Bench, variant: str) -> None:
+@real
+@variants("skip=ro?t", "kernels=other,absent", "launches=101-", "launches=1-99", "pause")
+def test_launch_is_left_out(bench: Bench, variant: str) -> None:
     findings, coverage, _ = story(bench, "pause") if variant == "pause" else story(bench, "plain", variant)
     left_out = {"launches=101-": 100, "launches=1-99": 201, "pause": 10}.get(variant, ROOT_LAUNCHES)
     assert findings == [] and (coverage["launches"], coverage["unchecked"]) == (ROOT_LAUNCHES, left_out), coverage
 
 
-@test(mock=False)
-def check_counts_findings(bench: Bench) -> None:
+@real
+def test_check_counts_findings(bench: Bench) -> None:
     assert re.findall(r"findings: (\d+)", story(bench, "check")[2]) == ["0", "1"]
-
-
-@test(mock=False)
-def program_subscribes_to_cupti_later(bench: Bench) -> None:
-    cupti = next(
-        path
-        for folder in ("lib64", "extras/CUPTI/lib64")
-        for path in Path("/usr/local/cuda", folder).glob("libcupti.so.*")
-    )
-    findings, _, said = story(bench, "subscriber", f"cupti={cupti}", STORIES_CUPTI=str(cupti))
-    found_the_root(findings)
-    assert said.count("subscribes to CUPTI itself") == 1, said

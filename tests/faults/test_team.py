@@ -7,27 +7,26 @@ import shutil
 import signal
 import subprocess
 
-from harness import HERE, SECONDS_MAX, Bench, Skipped, line_of, one_line, test
+import pytest
+from harness import HERE, SECONDS_MAX, Bench, line_of, one_line, simulated, variants
 
 FOUND = [("reduction-identity", "error")]
 EXAMPLE = HERE.parents[1] / "examples/minimum.fpw"
 
 
 def run(bench: Bench, story: str, *flags: str, **variables: str) -> tuple[int, str, str]:
-    result = bench.fpwatch("run", *flags, *bench.driver_program(story), FPWATCH_OPTIONS=bench.options(""), **variables)
+    result = bench.fpwatch("run", *flags, *bench.driver_program(story), **variables)
     return result.status, result.stdout, result.stderr
 
 
-@test()
-def exitcode_replaces_only_success(bench: Bench) -> None:
+def test_exitcode_replaces_only_success(bench: Bench) -> None:
     assert run(bench, "succeeds", "--exitcode=42")[:2] == (42, "3.40282e+38\nat exit\n")
     assert run(bench, "succeeds")[0] == 0
     assert run(bench, "plain", "--exitcode=42")[0] == 7
     assert bench.fpwatch("replay", "--exitcode=5", EXAMPLE).status == 5
 
 
-@test()
-def written_suppressions_silence_the_same_run(bench: Bench) -> None:
+def test_written_suppressions_silence_the_same_run(bench: Bench) -> None:
     run(bench, "succeeds", "--out=first")
     (bench.folder / "rules").write_text(bench.fpwatch("suppress", "first").stdout)
     status, _, said = run(bench, "succeeds", "--out=out", "--suppressions=rules", "--exitcode=42")
@@ -35,15 +34,15 @@ def written_suppressions_silence_the_same_run(bench: Bench) -> None:
     assert bench.findings() == [] and bench.report()["suppressed"] == 1 and not list(bench.folder.glob("out/*.fpw"))
 
 
-@test(gpu=False)
-def bad_suppressions_are_named(bench: Bench) -> None:
+@simulated
+def test_bad_suppressions_are_named(bench: Bench) -> None:
     (bench.folder / "rules").write_text("kind: *\n\ncolour: red\n")
     one_line(bench.watch(bench.driver_program("plain"), "suppressions=rules"), "line 3: unknown keyword 'colour'")
     one_line(bench.fpwatch("replay", "--suppressions=missing", EXAMPLE), "missing: No such file")
 
 
-@test(gpu=False)
-def diff_tells_new_from_old(bench: Bench) -> None:
+@simulated
+def test_diff_tells_new_from_old(bench: Bench) -> None:
     for story in ("plain", "correct", "succeeds"):
         run(bench, story, f"--out={story}")
     same, new, gone = (
@@ -54,18 +53,17 @@ def diff_tells_new_from_old(bench: Bench) -> None:
     assert new.stdout.startswith("new   ") and gone.stdout.startswith("gone  ") and "[reduction-identity]" in new.stdout
 
 
-@test()
-def halt_ends_a_program_that_has_no_debugger(bench: Bench) -> None:
+def test_halt_ends_a_program_that_has_no_debugger(bench: Bench) -> None:
     status, printed, said = run(bench, "plain", "--halt=error", "--out=out")
     assert (status, printed) == (-signal.SIGTRAP, "") and "[reduction-identity]" in said
     bench.await_coverage_line()
     assert run(bench, "correct", "--halt=error")[:2] == (7, "1\n")
 
 
-@test(gpu=False)
-def halt_shows_the_launch_in_gdb(bench: Bench) -> None:
+@simulated
+def test_halt_shows_the_launch_in_gdb(bench: Bench) -> None:
     if not shutil.which("gdb"):
-        raise Skipped("gdb")
+        pytest.skip("needs gdb")
     command = [f"{bench.build}/fpwatch", "run", "--halt=error", *bench.driver_program("plain")]
     result = bench.run(
         "gdb",
@@ -76,15 +74,14 @@ def halt_shows_the_launch_in_gdb(bench: Bench) -> None:
         "-ex=continue",
         "--args",
         *command,
-        FPWATCH_OPTIONS=bench.options("out=out"),
+        FPWATCH_OPTIONS="out=out",
     )
     launch = line_of("driver_program.c", "NULL, arguments, NULL);")
     assert "SIGTRAP" in result.stdout and f"driver_program.c:{launch}\n" in result.stdout, result
     assert "exited with code 07" in result.stdout and bench.findings() == FOUND
 
 
-@test()
-def error_is_printed_while_the_program_runs(bench: Bench) -> None:
+def test_error_is_printed_while_the_program_runs(bench: Bench) -> None:
     said = run(bench, "awaits-error", "--out=out")[2]
     assert said.count("[reduction-identity]") == 1 and said.index("[reduction-identity]") < said.index("still running")
 
@@ -98,15 +95,15 @@ def on_terminal(bench: Bench, **variables: str) -> bytes:
         return terminal.read(1 << 16)
 
 
-@test(gpu=False)
-def colour_is_for_terminals_that_want_it(bench: Bench) -> None:
+@simulated
+def test_colour_is_for_terminals_that_want_it(bench: Bench) -> None:
     assert b"\033[1;31merror: \033[m" in on_terminal(bench)
     assert b"\033" not in on_terminal(bench, NO_COLOR="1") + on_terminal(bench, TERM="dumb")
     assert "\033" not in bench.fpwatch("replay", EXAMPLE).stderr
 
 
-@test(gpu=False)
-def trace_leads_from_the_input_to_the_store(bench: Bench) -> None:
+@simulated
+def test_trace_leads_from_the_input_to_the_store(bench: Bench) -> None:
     capture = HERE.parent / "cases/captures/nan_dropped.optimised.fpw"
     bench.fpwatch("replay", "--out=out", capture)
     finding = next(each for each in bench.report()["findings"] if "saturate" in each["message"])
@@ -118,8 +115,8 @@ def trace_leads_from_the_input_to_the_store(bench: Bench) -> None:
     assert "shows no finding 999, but these" in bench.fpwatch("trace", capture, "--finding=999").stderr
 
 
-@test(gpu=False)
-def trace_follows_an_infinity_through_a_long_sum(bench: Bench) -> None:
+@simulated
+def test_trace_follows_an_infinity_through_a_long_sum(bench: Bench) -> None:
     capture = HERE.parent / "cases/captures/nan_born.optimised.fpw"
     bench.fpwatch("replay", "--out=out", capture)
     (finding,) = (each for each in bench.report()["findings"] if "unshifted_softmax" in each["kernel"])
@@ -128,15 +125,13 @@ def trace_follows_an_infinity_through_a_long_sum(bench: Bench) -> None:
     assert len(sums) == 5 and all("#" in step.split("from")[1] for step in sums), steps
 
 
-@test(gpu=False)
-def one_bad_gpu_stands_out_under_open_mpi(bench: Bench) -> None:
+@simulated
+def test_one_bad_gpu_stands_out_under_open_mpi(bench: Bench) -> None:
     if not shutil.which("mpirun"):
-        raise Skipped("mpirun")
-    rank = 'export MOCK_GPU=$OMPI_COMM_WORLD_RANK; [ $MOCK_GPU != 2 ] || export MOCK_WRONG=1; "$@"; true'
+        pytest.skip("needs mpirun")
+    rank = 'export SIMULATED_GPU=$OMPI_COMM_WORLD_RANK; [ $SIMULATED_GPU != 2 ] || export SIMULATED_WRONG=1; "$@"; true'
     command = ["sh", "-c", rank, "sh", f"{bench.build}/fpwatch", "run", "--out=job", *bench.driver_program("correct")]
-    job = bench.run(
-        "mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "4", *command, FPWATCH_OPTIONS=bench.options("")
-    )
+    job = bench.run("mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "4", *command)
     assert sorted(each.name for each in bench.folder.glob("job/*")) == [f"rank{i}" for i in range(4)], job
     for _ in range(2):  # the second merge must not count the first
         said = bench.fpwatch("merge", "--out=job/all", "job").stderr
@@ -145,8 +140,9 @@ def one_bad_gpu_stands_out_under_open_mpi(bench: Bench) -> None:
     assert bench.report("job/all")["findings"][0]["capture"] == "job/rank2/finding-1.fpw"
 
 
-@test("RANK WORLD_SIZE", "SLURM_PROCID SLURM_STEP_NUM_TASKS", "PMI_RANK PMI_SIZE", gpu=False)
-def each_rank_has_its_own_folder(bench: Bench, variant: str) -> None:
+@simulated
+@variants("RANK WORLD_SIZE", "SLURM_PROCID SLURM_STEP_NUM_TASKS", "PMI_RANK PMI_SIZE")
+def test_each_rank_has_its_own_folder(bench: Bench, variant: str) -> None:
     rank, size = variant.split()
     run(bench, "plain", "--out=job", **{rank: "0", size: "2"})
     run(bench, "plain", **{rank: "1", size: "2"})
@@ -155,16 +151,8 @@ def each_rank_has_its_own_folder(bench: Bench, variant: str) -> None:
     assert len(list(bench.folder.glob("fpwatch.driver_program.*.rank1"))) == 1
 
 
-@test(gpu=False)
-def rank_that_left_no_report_is_named_and_its_old_one_is_not_used(bench: Bench) -> None:
-    for story, rank in (("correct", "0"), ("correct", "1"), ("kill-engine", "1")):
-        run(bench, story, "--out=job", RANK=rank, WORLD_SIZE="2")
-    said = bench.fpwatch("merge", "job").stderr
-    assert "job/rank1/report.json is missing" in said and " 1 launch: " in said, said
-
-
-@test(gpu=False)
-def merge_of_a_thousand_ranks_adds_up(bench: Bench) -> None:
+@simulated
+def test_merge_of_a_thousand_ranks_adds_up(bench: Bench) -> None:
     run(bench, "plain", "--out=out")
     report = bench.report()
     for rank in range(1000):

@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     bool valid = options_parse(&options, text, error);
     assert(valid == !*error);
     assert(options.capture <= CAPTURE_NONE && options.deadline && options.launches[0] <= options.launches[1]);
-    folder_name(&arena, options.out, "1");
+    folder_name(&arena, options.out, 1, (struct rank){0});
 
     const char *pair = arena_format(&arena, "out=%s", text);
     size_t room = 2 * strlen(pair) + 3;

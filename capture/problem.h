@@ -1,0 +1,58 @@
+// Why a launch goes unchecked, as far as the program's process can tell. Captures and reports hold the texts.
+#pragma once
+#include <string.h>
+
+enum lapse {
+    LAPSE_UNWATCHED, // a gap, unless another launch of the kernel was watched
+    LAPSE_CUT_OFF,   // always a gap
+    LAPSE_LEFT_OUT,  // on purpose, and so no gap
+    LAPSE_NO_LAUNCH  // nothing ran, and nothing is counted
+};
+
+#define PROBLEMS(X) \
+    X(NONE, UNWATCHED, NULL) \
+    X(GRAPH, UNWATCHED, "its CUDA graph could not be run node by node") \
+    X(CAPTURING, UNWATCHED, "a stream was being captured into a CUDA graph") \
+    X(OLD_LAUNCH, UNWATCHED, "it was launched through a deprecated driver call") \
+    X(PARAMETERS, UNWATCHED, "the driver did not describe the kernel's parameters") \
+    X(UNFORESEEN, UNWATCHED, "the driver took a launch that its own description of the kernel rules out") \
+    X(OVERLAP, UNWATCHED, "another thread's work overlapped the launch") \
+    X(FAULT, UNWATCHED, "the kernel faulted") \
+    X(BUSY, CUT_OFF, "earlier or overlapping work on the GPU did not finish before the deadline") \
+    X(DEADLINE, CUT_OFF, "the kernel did not finish before the deadline") \
+    X(GONE, CUT_OFF, "the program ended during the launch") \
+    X(PROFILER, CUT_OFF, "a profiler was recording the GPU's kernels through CUPTI") \
+    X(EARLIER_FAULT, NO_LAUNCH, "the GPU had already faulted") \
+    X(REFUSED, NO_LAUNCH, "the driver refused the launch") \
+    X(PAUSED, LEFT_OUT, "the program had called fpwatch_pause()") \
+    X(FILTERED, LEFT_OUT, "the option kernels or skip left it out") \
+    X(OUTSIDE_WINDOW, LEFT_OUT, "the option launches left it out") \
+    X(BUDGET, LEFT_OUT, "the overhead budget was spent")
+
+enum problem {
+#define X(constant, lapse, text) PROBLEM_##constant,
+    PROBLEMS(X)
+#undef X
+        PROBLEM_COUNT
+};
+
+static const char *const problem_texts[PROBLEM_COUNT] = {
+#define X(constant, lapse, text) text,
+    PROBLEMS(X)
+#undef X
+};
+
+static const enum lapse problem_lapses[PROBLEM_COUNT] = {
+#define X(constant, lapse, text) LAPSE_##lapse,
+    PROBLEMS(X)
+#undef X
+};
+
+// For any reason that a launch was unchecked, the engine's own too.
+static inline enum lapse lapse_of_reason(const char *text)
+{
+    for (unsigned problem = PROBLEM_NONE + 1; problem < PROBLEM_COUNT; problem++)
+        if (strcmp(text, problem_texts[problem]) == 0)
+            return problem_lapses[problem];
+    return LAPSE_UNWATCHED;
+}

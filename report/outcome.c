@@ -1,0 +1,121 @@
+#include "report/outcome.h"
+#include "capture/problem.h"
+#include "report/words.h"
+
+#include <stdlib.h>
+
+static void add_gap(struct judgement *judgement, enum gap_cause cause, const char *text)
+{
+    judgement->gaps.items[judgement->gaps.count++] = (struct gap){cause, text};
+}
+
+static bool same_launch(const struct process *first, const struct process *second)
+{
+    return first->rank.number != NO_RANK && first->rank.size == second->rank.size &&
+           strcmp(first->rank.launch ? first->rank.launch : "", second->rank.launch ? second->rank.launch : "") == 0;
+}
+
+// Of the ranks that were launched with `first`. A process without a rank may be the parent that works as rank 0.
+static const char *missing_ranks(struct arena *arena, const struct report *report, const struct process *first)
+{
+    struct table present = {0};
+    int64_t size = first->rank.size, lowest = 0;
+    LIST_EACH(process, report->processes) {
+        if (process->rank.number == NO_RANK || same_launch(process, first))
+            *table_at(&present, (uint64_t)MAX(process->rank.number, 0)) = &present;
+        if (same_launch(process, first) && process->rank.number >= size && process->rank.number < INT64_MAX)
+            size = process->rank.number + 1;
+    }
+    int64_t expected = report->ranks == RANKS_OF_HOST ? first->rank.size_on_host : size;
+    int64_t missing = expected - (int64_t)present.entries.count;
+    while (table_get(&present, (uint64_t)lowest))
+        lowest++;
+    table_release(&present);
+    if (missing <= 0)
+        return NULL;
+    if (report->ranks == RANKS_OF_HOST)
+        return arena_format(arena, "%lld of this host's %lld ranks left no report", (long long)missing,
+                            (long long)expected);
+    return arena_format(arena, "rank %lld of %lld left no report%s", (long long)lowest, (long long)size,
+                        missing > 1 ? arena_format(arena, ", nor did %lld more", (long long)missing - 1) : "");
+}
+
+static void judge_ranks(struct arena *arena, const struct report *report, struct judgement *judgement)
+{
+    LIST_EACH(process, report->processes) {
+        const struct process *first = report->processes.items;
+        while (process->rank.number != NO_RANK && !same_launch(first, process))
+            first++;
+        const char *missing =
+            first == process && first->rank.number != NO_RANK ? missing_ranks(arena, report, first) : NULL;
+        if (missing)
+            add_gap(judgement, GAP_RANK, missing);
+    }
+}
+
+static const char *kernel_gap(struct arena *arena, const struct kernel_coverage *kernel)
+{
+    const struct reason *worst = NULL;
+    bool watched = kernel->launches > kernel->verdicts[VERDICT_UNCHECKED] || kernel->scanned;
+    LIST_EACH(reason, kernel->reasons) {
+        enum lapse lapse = lapse_of_reason(reason->text);
+        if ((lapse == LAPSE_CUT_OFF || (lapse == LAPSE_UNWATCHED && !watched)) &&
+            (!worst || reason->launches > worst->launches))
+            worst = reason;
+    }
+    if (!worst)
+        return NULL;
+    const char *name = short_name(arena, kernel->kernel);
+    return watched ? arena_format(arena, "%s of %s went unchecked: %s",
+                                  counted(arena, worst->launches, "launch", "launches"), name, worst->text)
+                   : arena_format(arena, "%s was never watched: %s", name, worst->text);
+}
+
+struct judgement report_judge(struct arena *arena, const struct report *report)
+{
+    struct totals totals = report_totals(report);
+    struct judgement judgement = {.has_errors = totals.findings[SEVERITY_ERROR]};
+    bool found = judgement.has_errors || totals.findings[SEVERITY_WARNING];
+    judgement.gaps.items = arena_allocate(
+        arena, report->gaps.count + report->processes.count + report->kernels.count + 1, sizeof(struct gap));
+    LIST_EACH(text, report->gaps)
+        add_gap(&judgement, GAP_PROCESS, *text);
+    if (report->ranks != RANKS_NONE)
+        judge_ranks(arena, report, &judgement);
+    LIST_EACH(kernel, report->kernels) {
+        const char *text = kernel_gap(arena, *kernel);
+        if (text)
+            add_gap(&judgement, GAP_KERNEL, text);
+    }
+    if (!judgement.gaps.count && !found && !totals.replayed && !totals.scouted && !totals.scanned)
+        add_gap(&judgement, GAP_NOTHING,
+                totals.launches ? "nothing was checked, since every launch was left out"
+                                : "nothing was checked, since no kernel was launched");
+    judgement.outcome = found ? OUTCOME_FINDINGS : judgement.gaps.count ? OUTCOME_INCOMPLETE : OUTCOME_CLEAN;
+    return judgement;
+}
+
+bool report_fails(const struct report *report, bool one_of_many)
+{
+    struct arena arena = {0};
+    struct judgement judgement = report_judge(&arena, report);
+    bool fails = judgement.has_errors ||
+                 (judgement.gaps.count && !(one_of_many && judgement.gaps.items[0].cause == GAP_NOTHING));
+    arena_release(&arena);
+    return fails;
+}
+
+void report_add_gap(struct report *report, const char *text)
+{
+    LIST_EACH(gap, report->gaps)
+        if (strcmp(*gap, text) == 0)
+            return;
+    LIST_ADD(report->gaps, arena_text(&report->arena, text));
+}
+
+const char *gap_words(struct arena *arena, const struct judgement *judgement)
+{
+    const char *first = judgement->gaps.items[0].text;
+    size_t others = judgement->gaps.count - 1;
+    return others ? arena_format(arena, "%s (and %s)", first, counted(arena, others, "more gap", "more gaps")) : first;
+}
