@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 constexpr int THREADS = 64, LAUNCHES = 40;
 
@@ -64,9 +65,10 @@ static void refused_later()
     print(out);
 }
 
+// Its deadline is the host's alarm, since the simulated GPU's clock races.
 __global__ void gate(const volatile int *open)
 {
-    for (long long end = clock64() + 20000000000; !*open && clock64() < end;)
+    while (!*open)
         continue;
 }
 
@@ -75,6 +77,7 @@ static void gates(int limit)
 {
     float *in = filled(THREADS, 4.F), *out = filled(THREADS, 0.F);
     int *flag, slow = 0;
+    alarm(30);
     cudaHostAlloc(&flag, sizeof *flag, cudaHostAllocMapped);
     volatile int *open = flag;
     *open = 1;

@@ -103,7 +103,7 @@ def test_rerun_shows_which_gpu_is_wrong(bench: Bench) -> None:
     result = bench.fpwatch("rerun", "out/finding-1.fpw", "--device", "0")
     recorded, _, sound = result.stdout.rpartition("device 0")
     assert result.status == 1 and "DIFFERS from the replay" in recorded, result
-    assert "0x3f800000, where 0x40000000 was recorded" in sound and "agrees with the replay" in sound, result
+    assert "0x3f800000, where 0x3f800001 was recorded" in sound and "agrees with the replay" in sound, result
 
 
 EXPLANATIONS = {

@@ -97,8 +97,9 @@ def test_link_in_the_folder_is_not_followed_or_replaced(bench: Bench) -> None:
 
 @simulated
 def test_reports_of_an_earlier_release_are_replaced(bench: Bench) -> None:
-    released = next((HERE.parent / "released/1").rglob("report.json")).parent
-    shutil.copytree(released, bench.folder / "out", ignore=lambda _, names: set(names) - set(OWN_FILES))
+    (bench.folder / "out").mkdir()
+    for name, released in (("report.json", "ptx.json"), ("finding-1.fpw", "ptx.fpw")):
+        shutil.copy(HERE.parent / "released/1" / released, bench.folder / "out" / name)
     bench.watch(bench.driver_program("correct"))
     assert bench.report()["outcome"] == "clean" and not list(bench.folder.glob("out/*.fpw"))
 

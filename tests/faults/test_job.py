@@ -103,8 +103,7 @@ def test_rank_with_no_kernels_is_no_gap_and_a_lost_one_is(bench: Bench, variant:
     assert bench.fpwatch("merge", "--exitcode=3", "out").status == 0
     lacking = watch(bench, variant, "out=out:exitcode=3", "sh", "-c", f"{ranks}; true")
     for result in (lacking, bench.fpwatch("merge", "--exitcode=3", "out")):
-        incomplete(result, "rank 2 of 3 left no report")
-        assert result.status == 3
+        assert result.status == 3 and "incomplete: rank 2 of 3 left no report" in summaries(result)[-1]
 
 
 @simulated

@@ -13,7 +13,6 @@ GAPS = {
     "bad folder name": ("out=%q", {}, "% must be followed"),
     "missing suppressions": ("suppressions=absent", {}, "absent: No such file"),
     "no CUPTI": ("cupti=./absent.so", {}, "cannot be loaded"),
-    "old CUPTI": ("", {"SIMULATED_OLD_CUPTI": "1"}, "too old"),
     "CUPTI is taken": ("", {"SIMULATED_TAKEN": "1"}, "already using CUPTI"),
     "another tool is injected": ("", {"CUDA_INJECTION64_PATH": "libm.so.6"}, "already injected"),
     "misspelt kernel": ("kernels=smalest", {}, "every launch was left out"),
@@ -62,6 +61,11 @@ def test_unwritable_folder_is_a_gap_and_the_program_is_still_checked(bench: Benc
     result = bench.watch(bench.driver_program("plain"), "out=file/out")
     incomplete(result, "cannot write to file/out: Not a directory")
     assert "[reduction-identity]" in result.stderr
+
+
+@simulated
+def test_old_cupti_is_a_gap(bench: Bench) -> None:
+    incomplete(bench.watch(bench.driver_program("correct"), SIMULATED_OLD_CUPTI="1"), "CUPTI is too old")
 
 
 def test_command_that_launches_nothing_is_incomplete(bench: Bench) -> None:
