@@ -7,11 +7,12 @@
 // Shares of the budget. The rest is for what cannot be timed, such as start-up and a GPU that has been left idle.
 // A new kernel may overdraw its share a little.
 enum { NEW_KERNELS_PERCENT = 80, OLD_KERNELS_PERCENT = 60, OVERDRAFT_NANOSECONDS = 30000000 };
-// Every launch is counted, whatever that costs. It takes no more than this from the budget, so that some are watched.
-enum { COUNTING_PERCENT = 40, LONGEST_CALLBACK_NANOSECONDS = 3000 };
+// Every launch is counted, whatever that costs. Most of it is CUPTI's time, which cannot be measured from here, and it
+// takes no more than this share from the budget, so that some launches are still watched.
+enum { COUNTING_PERCENT = 40, COUNTING_NANOSECONDS = 500 };
 
 static atomic_int pauses;
-static _Atomic uint64_t launches, first_launch, counting;
+static _Atomic uint64_t launches, first_launch;
 static _Atomic int64_t spent;
 static _Thread_local uint64_t tab_opened;
 
@@ -33,7 +34,7 @@ static bool is_affordable(bool watched_before)
     uint64_t now = nanoseconds();
     if (!first_launch)
         first_launch = now;
-    int64_t used = spent + (tab_opened ? (int64_t)(now - tab_opened) : 0), counted = (int64_t)counting,
+    int64_t used = spent + (tab_opened ? (int64_t)(now - tab_opened) : 0), counted = (int64_t)launches * COUNTING_NANOSECONDS,
             allowed = ((int64_t)(now - first_launch) - used - counted) / 100 * watch_options.overhead;
     used += counted < allowed / 100 * COUNTING_PERCENT ? counted : allowed / 100 * COUNTING_PERCENT;
     return used <= (watched_before ? allowed / 100 * OLD_KERNELS_PERCENT
@@ -58,6 +59,16 @@ enum problem budget_admit(const struct known_kernel *kernel, enum problem obstac
         return PROBLEM_BUDGET;
     kernel->history->watched = true;
     return PROBLEM_NONE;
+}
+
+bool budget_passes_over(const struct kernel_history *history, enum problem obstacle)
+{
+    bool passes = obstacle ? obstacle == PROBLEM_BUDGET
+                           : !tab_opened && pauses <= 0 && launches < watch_options.launches[1] &&
+                                 !sharing_is_profiling() && !is_affordable(history->watched);
+    if (passes)
+        launches++;
+    return passes;
 }
 
 enum problem budget_open_tab(bool watched_before)
@@ -88,15 +99,6 @@ bool budget_is_spent(void)
 void budget_charge(uint64_t time)
 {
     spent += tab_opened ? 0 : (int64_t)time;
-}
-
-void budget_charge_launch(uint64_t time, bool only_counted)
-{
-    // CUPTI's own part cannot be timed. It is about as long as ours, and like ours longer when the caches are cold.
-    if (only_counted)
-        counting += time + (time < LONGEST_CALLBACK_NANOSECONDS ? time : LONGEST_CALLBACK_NANOSECONDS);
-    else
-        budget_charge(time);
 }
 
 void budget_refund(uint64_t time)

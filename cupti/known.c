@@ -28,6 +28,11 @@ void known_forget_all(void)
     generation++;
 }
 
+uint64_t known_generation(void)
+{
+    return generation;
+}
+
 static int compare_histories(const void *first, const void *second)
 {
     uint64_t a = ((const struct kernel_history *)first)->name_hash,

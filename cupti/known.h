@@ -29,3 +29,5 @@ struct known_kernel known_kernel(CUfunction function, CUstream stream, const cha
 bool known_to_be_refused(const struct known_kernel *kernel, const struct wire_shape *shape);
 // Handles and contexts may be reused after an unload or a reset, and scouts come later.
 void known_forget_all(void);
+// Changes with each such call, and is never 0.
+uint64_t known_generation(void);

@@ -14,8 +14,10 @@ enum { SLOT_CHOICES = 8, STOPS_SHOWN = 8 };
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t slot_keys[WIRE_SHAPES];
 static pthread_once_t key_made = PTHREAD_ONCE_INIT;
-static pthread_key_t own_launch;
-static bool device_sent[WIRE_DEVICES], skipped_any;
+static pthread_key_t launch_key;
+static _Thread_local struct watched_launch *own_launch;
+static bool device_sent[WIRE_DEVICES];
+static atomic_bool skipped_any;
 
 // With the lock held. Returns the shape's key. Two shapes that shared a slot would send a message at every turn.
 static uint64_t choose_slot(struct wire_launch *launch)
@@ -48,7 +50,8 @@ static bool try_to_skip(struct watched_launch *watched, bool flagged)
         slot->skippable--;
     if (!skipped)
         engine_expect_launch();
-    skipped_any |= skipped;
+    else
+        skipped_any = true;
     watched->tally = skipped ? &slot->skipped[launch->screening.watch] : NULL;
     pthread_mutex_unlock(&lock);
     return skipped;
@@ -65,8 +68,7 @@ static bool send_launch(struct wire_launch *launch, const char *name, uint8_t *p
     slot_keys[launch->slot] = key;
     for (unsigned watch = 0; watch < WATCH_COUNT; watch++)
         launch->skipped[watch] = atomic_exchange(&link_shared()->slots[launch->slot].skipped[watch], 0);
-    launch->after_skips = skipped_any;
-    skipped_any = false;
+    launch->after_skips = atomic_exchange(&skipped_any, false);
     struct iovec parts[] = {
         {launch, sizeof *launch}, {parameters, launch->parameters_size}, {(char *)name, strnlen(name, WIRE_NAME_MAX)}};
     bool sent = link_send(MESSAGE_LAUNCH, parts, sizeof parts / sizeof *parts);
@@ -130,27 +132,54 @@ static enum problem obstacle_to(struct watched_launch *watched, const struct att
                : PROBLEM_PARAMETERS;
 }
 
+static void free_launch(void *launch)
+{
+    own_launch = NULL;
+    free(launch);
+}
+
 static void make_key(void)
 {
-    pthread_key_create(&own_launch, free);
+    pthread_key_create(&launch_key, free_launch);
 }
 
 // NULL without memory.
 static struct watched_launch *this_threads_launch(void)
 {
+    if (own_launch)
+        return own_launch;
     pthread_once(&key_made, make_key);
-    if (!pthread_getspecific(own_launch))
-        pthread_setspecific(own_launch, calloc(1, sizeof(struct watched_launch)));
-    return pthread_getspecific(own_launch);
+    pthread_setspecific(launch_key, own_launch = calloc(1, sizeof *own_launch));
+    return own_launch;
+}
+
+static struct shortcut *shortcut_for(struct watched_launch *watched, CUfunction function)
+{
+    return &watched->shortcuts[(uintptr_t)function / sizeof(void *) % SHORTCUTS];
+}
+
+// Under a budget nearly every launch ends here, so this asks the driver nothing and takes no lock.
+static bool take_shortcut(struct watched_launch *watched, const struct attempt *attempt)
+{
+    const struct shortcut *shortcut = shortcut_for(watched, attempt->function);
+    if (shortcut->function != attempt->function || shortcut->generation != known_generation() ||
+        !budget_passes_over(shortcut->history, attempt->shape.obstacle))
+        return false;
+    shortcut->history->launches++;
+    patience_queue(&shortcut->history->work, attempt->stream);
+    watched->tally = shortcut->tally;
+    if (!skipped_any)
+        skipped_any = true;
+    return true;
 }
 
 void launch_begin(const struct call *call, const struct attempt *attempt)
 {
-    uint64_t start = watch_options.overhead ? nanoseconds() : 0;
     struct watched_launch *watched = this_threads_launch();
     // A captured launch only adds a node to a graph.
-    if (!watched || stream_is_capturing(attempt->stream))
+    if (!watched || stream_is_capturing(attempt->stream) || (watch_options.overhead && take_shortcut(watched, attempt)))
         return;
+    uint64_t start = watch_options.overhead ? nanoseconds() : 0, generation = known_generation();
     const struct known_kernel *kernel = &watched->kernel;
     struct wire_launch *launch = &watched->message;
     watched->kernel = known_kernel(attempt->function, attempt->stream,
@@ -178,8 +207,11 @@ void launch_begin(const struct call *call, const struct attempt *attempt)
     }
     watched->awaited = !try_to_skip(watched, flagged) && show(call, watched);
     patience_queue(&kernel->history->work, attempt->stream);
+    if (watched->tally && launch->shape.obstacle == PROBLEM_BUDGET)
+        *shortcut_for(watched, attempt->function) =
+            (struct shortcut){attempt->function, generation, kernel->history, watched->tally};
     if (start)
-        budget_charge_launch(nanoseconds() - start, launch->shape.obstacle);
+        budget_charge(nanoseconds() - start);
 }
 
 void launch_count(const struct call *call, CUfunction function, CUstream stream, enum problem reason)

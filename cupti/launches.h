@@ -10,15 +10,26 @@ struct attempt {
     struct wire_shape shape;
 };
 
+// How a kernel was last counted while the overhead budget was spent.
+struct shortcut {
+    CUfunction function;
+    uint64_t generation;
+    struct kernel_history *history;
+    _Atomic uint64_t *tally;
+};
+
+enum { SHORTCUTS = 509 };
+
 // A thread's launch, from just before it is made until just after.
 struct watched_launch {
-    struct known_kernel kernel;
-    struct wire_launch message;
-    struct scouted_launch scouted;
-    struct scan scan;
     bool awaited;            // by the engine
     bool doomed;             // the driver is expected to refuse it
     _Atomic uint64_t *tally; // that counts it if the driver takes it, when the engine is not told
+    struct scan scan;
+    struct known_kernel kernel;
+    struct wire_launch message;
+    struct scouted_launch scouted;
+    struct shortcut shortcuts[SHORTCUTS];
     _Alignas(16) uint8_t parameters[WIRE_PARAMETERS_MAX];
 };
 
