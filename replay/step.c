@@ -119,8 +119,40 @@ void step_lanes(struct block *block, const struct instruction *instruction, bool
             step_lane(block, instruction, lane, observed);
 }
 
+// Those of the lanes whose sources are all the first one's.
+static uint32_t lanes_alike(const struct block *block, const struct instruction *instruction, uint32_t first_lane,
+                            uint32_t lanes)
+{
+    uint32_t leader = first_lane + (uint32_t)__builtin_ctz(lanes);
+    for (unsigned i = 0; i < 2U * op_facts[instruction->op].source_count; i++) {
+        cell name = i % 2 ? instruction->sources[i / 2].high : instruction->sources[i / 2].low;
+        uint32_t bits = cell_read(block, name, leader);
+        EACH_BIT(bit, cell_is_uniform(block, name) ? 0 : lanes)
+            lanes &= ~((uint32_t)(cell_read(block, name, first_lane + bit) != bits) << bit);
+    }
+    return lanes;
+}
+
+// In a flood of NaNs, neighbours compute the same and raise the same events. Returns the lanes that are left.
+static uint32_t step_alike(struct block *block, const struct instruction *instruction, uint32_t first_lane,
+                           uint32_t lanes)
+{
+    uint32_t alike = lanes_alike(block, instruction, first_lane, lanes);
+    uint32_t leader = first_lane + (uint32_t)__builtin_ctz(lanes);
+    step_lane(block, instruction, leader, false);
+    for (unsigned i = 0; i < 2 * MAX_RESULTS; i++) {
+        cell name = i % 2 ? instruction->results[i / 2].high : instruction->results[i / 2].low;
+        EACH_BIT(bit, name ? alike : 0)
+            cell_lanes(block, name)[first_lane + bit] = cell_lanes(block, name)[leader];
+    }
+    return lanes & ~alike;
+}
+
 void step_some(struct block *block, const struct instruction *instruction, uint32_t first_lane, uint32_t lanes)
 {
+    if (lanes & (lanes - 1) && op_facts[instruction->op].class == CLASS_PURE && !block_stopped(block) &&
+        !block->plan->request->count_decisions)
+        lanes = step_alike(block, instruction, first_lane, lanes);
     EACH_BIT(bit, lanes)
         if (!block_stopped(block))
             step_lane(block, instruction, first_lane + bit, false);

@@ -154,15 +154,10 @@ def program_for_simulation(case: Case, arguments: argparse.Namespace, work: Path
     return program
 
 
-def simulation(case: Case, work: Path) -> dict[str, str]:
-    """The environment that puts a program on the simulated GPU. A miscompile shows only in the machine code."""
-    variables = {"LD_LIBRARY_PATH": str(work / "build/simulated")}
-    return variables | ({"SIMULATED_MACHINE_CODE": "1"} if case.setting("miscompile") else {})
-
-
 def watch(case: Case, arguments: argparse.Namespace, work: Path) -> list[str]:
     program = (program_for_simulation if arguments.simulated else program_for_gpu)(case, arguments, work)
-    device, out = simulation(case, work) if arguments.simulated else {}, work / f"{case.name}.live"
+    out = work / f"{case.name}.live"
+    device = {"LD_LIBRARY_PATH": str(work / "build/simulated")} if arguments.simulated else {}
     patience = f"deadline={SIMULATED_DEADLINE_MS}:" if arguments.simulated else ""
     options = f"out={out}:capture=all:replay=all:{patience}{case.setting('options')}"
     printed = run([program], LD_PRELOAD=str(work / "build/libfpwatch.so"), FPWATCH_OPTIONS=options, **device)

@@ -75,6 +75,22 @@ CUresult find_code(struct arena *arena, const void *image, code_list *found)
     return result;
 }
 
+// A cubin that was built for debuggers keeps the PTX that its assembler saw, which is closer to what a GPU would run.
+static void prefer_assembled_ptx(struct loaded *loaded)
+{
+    code_list assembled = {0};
+    size_t cubins = 0;
+    LIST_EACH(code, loaded->code)
+        if (code->kind == CODE_SASS) {
+            image_find_code(&loaded->arena, code->bytes, code->size, ARCHITECTURE, &assembled);
+            cubins++;
+        }
+    bool has_ptx = assembled.count > cubins;
+    free(has_ptx ? loaded->code.items : assembled.items);
+    if (has_ptx)
+        loaded->code = assembled;
+}
+
 const void *read_image_file(struct arena *arena, const char *path)
 {
     struct stat status;
@@ -115,6 +131,7 @@ static CUresult load(CUmodule *module, CUlibrary *library, const void *image)
 {
     struct loaded *loaded = allocate(1, sizeof *loaded);
     CUresult result = (module ? context_problem() : CUDA_SUCCESS) ?: find_code(&loaded->arena, image, &loaded->code);
+    prefer_assembled_ptx(loaded);
     loaded->program = program_open(loaded->code.items, loaded->code.count);
     loaded->addresses = snapshot_create();
     if (!result)
