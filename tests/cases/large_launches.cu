@@ -1,6 +1,7 @@
 // Faults in launches that are too large to follow value by value, or to replay in full.
 // builds: optimised
 // recorded: no, since its capture takes many megabytes
+// slow: the simulated GPU takes minutes over its floods of NaNs
 #include "case.cuh"
 
 __global__ void block_minimum(const float *in, int count, float *out)

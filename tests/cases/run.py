@@ -3,7 +3,7 @@
 A guilty line ends in `// <- SEVERITY KIND "words"...`, and the finding must hold those words. Any other error or
 warning fails the program. Each is built optimised, with -G, and with its fixes applied, which must leave nothing but
 notes. Leading comments can give `flags`, `fixed flags`, `options`, `builds`, `finds` (findings with no line),
-`miscompile` (a sed edit to the PTX that the assembler sees), `varies` and `recorded`.
+`miscompile` (a sed edit to the PTX that the assembler sees), `varies`, `recorded` and `slow`.
 """
 
 from __future__ import annotations
@@ -185,6 +185,7 @@ def main() -> int:
     parser.add_argument("names", nargs="*", help="parts of the names of the cases to run")
     parser.add_argument("--gpu", metavar="ARCHITECTURE", help="build for this GPU (sm_90) and watch live")
     parser.add_argument("--simulated", action="store_true", help="watch live on the GPU of `make simulated`")
+    parser.add_argument("--quick", action="store_true", help="leave out the cases that are marked as slow")
     parser.add_argument("--nvcc", default="nvcc")
     parser.add_argument("--record", action="store_true", help="with --gpu, replace the captures")
     arguments = parser.parse_args()
@@ -193,6 +194,7 @@ def main() -> int:
     arguments.gpu = SIMULATED_ARCHITECTURE if arguments.simulated else arguments.gpu
     cases = [case for case in all_cases() if arguments.gpu or not case.setting("recorded")]
     cases = [case for case in cases if not arguments.names or any(name in case.name for name in arguments.names)]
+    cases = [case for case in cases if not (arguments.quick and case.setting("slow"))]
     failed = 0
     with tempfile.TemporaryDirectory(prefix="fpwatch-") as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
         # LD_PRELOAD cannot hold a space, and the checkout's path may.

@@ -8,9 +8,18 @@ SIMULATED_LIBRARIES = $(SIMULATED_DRIVER) $(SIMULATED_CUPTI) $(SIMULATED_RUNTIME
 SIMULATED_OBJECTS = $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/simulated/*.c))
 SIMULATED_RUNTIME_OBJECTS = $(filter $(BUILD)/tests/simulated/runtime%,$(SIMULATED_OBJECTS))
 SIMULATED_CUPTI_OBJECTS = $(BUILD)/tests/simulated/cupti.o
+# For nvcc. With these, a call that the runtime lacks fails to link.
+SIMULATED_FLAGS = -arch=sm_90 -cudart shared -L $(SIMULATED)
 
-.PHONY: simulated
+.PHONY: simulated test-simulated
+test: $(if $(HAS_NVCC),test-simulated)
 simulated: $(SIMULATED_LIBRARIES)
+
+test-simulated: all simulated $(SIMULATED)/behaviour
+	python3 tests/simulated/run.py $(BUILD)
+
+$(SIMULATED)/behaviour: tests/simulated/behaviour.cu | simulated
+	$(NVCC) $(SIMULATED_FLAGS) $< -o $@
 
 # fpwatch reads the runtime's calls from the stack, and listens at vfprintf, which a fortified build would not call.
 $(SIMULATED_OBJECTS): LANGUAGE += $(CUDA_FLAGS) -fPIC -fno-optimize-sibling-calls -U_FORTIFY_SOURCE
