@@ -62,11 +62,19 @@ C_FILES := $(shell find $(ENGINE_FOLDERS) interpose cupti include tests bench -n
 PYTHON_FILES := $(shell find scripts tests bench -name '*.py')
 TIDY_STAMPS = $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 
+# The type, its constants and formats, and libm's functions of it.
+empty :=
+LONG_FUNCTIONS = a?(sin|cos|tan)h? atan2 exp(2|10|m1)? i?log(2|10|1p|b)? pow sqrt cbrt hypot [lt]gamma erfc? fabs fm(a|ax|in|od) \
+	fdim floor ceil trunc l?l?(round|rint) nearbyint remainder ldexp frexp modf scalbn copysign nextafter nan
+LONG_DOUBLE = long +double|double +long|LDBL_|strtold|HUGE_VALL|%[-+\#0-9.*]*L[aefgAEFG]|([0-9]\.[0-9]*|[0-9.][ep][-+]?[0-9]+)[lL]\b|(\b|__builtin_)($(subst $(empty) ,|,$(LONG_FUNCTIONS)))l\b
+
 # scripts/setup puts its Python tools there.
 lint format test-faults test-faults-gpu bench-reports: export PATH := $(CURDIR)/.venv/bin:$(PATH)
 lint:
 	@echo clang-format, ruff
 	@clang-format --dry-run --Werror $(C_FILES)
+	@echo no long double: its width differs between hosts, so use ieee/wide.h
+	@! grep -nE '$(LONG_DOUBLE)' $(filter-out tests/% bench/% kernel/routine_table_%,$(C_FILES))
 	@ruff check $(PYTHON_FILES)
 	@ruff format --check $(PYTHON_FILES)
 	for folder in $(sort $(dir $(PYTHON_FILES))); do mypy --no-error-summary $$folder || exit; done

@@ -8,13 +8,14 @@
 #include <math.h>
 #include <stdlib.h>
 
-static const long double TOLERATED_SHARE = 0.01L;
+enum { TOLERATED_PARTS = 100 }; // up to one part in so many
 enum { TOLERATED_ROUNDINGS = 64, RING_SUMS = 1 << 17 };
 // Short float sums go wrong only by cancellation, so a kernel whose threads run few instructions gets a short look.
 enum { FEWEST_INSTRUCTIONS = 2 * TOLERATED_ROUNDINGS, MANY_INSTRUCTIONS = 1 << 18, SHORT_LOOK = 1 << 19 };
 
 struct sum {
-    long double exact, magnitude;
+    struct wide exact;
+    double magnitude;
     uint64_t terms;
     enum type narrowest;   // that a partial sum was rounded to
     bool lost;             // it has been lossy at some point
@@ -33,9 +34,11 @@ struct adder {
 
 static bool is_lossy(const struct sum *sum, struct value value)
 {
-    long double error = fabsl(number_value(value.type, value.bits) - sum->exact);
-    long double rounding = ldexpl(sum->magnitude, -1 - type_facts[sum->narrowest].fraction_bits);
-    return isfinite(error) && error > TOLERATED_SHARE * fabsl(sum->exact) && error > TOLERATED_ROUNDINGS * rounding;
+    struct wide difference = {sum->exact.high, sum->exact.low, sum->exact.exponent};
+    wide_accumulate(&difference, -number_value(value.type, value.bits), 0, 0);
+    double error = fabs(wide_double(&difference));
+    return isfinite(error) && error * TOLERATED_PARTS > fabs(wide_double(&sum->exact)) &&
+           error > TOLERATED_ROUNDINGS * ldexp(sum->magnitude, -1 - type_facts[sum->narrowest].fraction_bits);
 }
 
 static enum type narrower(enum type a, enum type b)
@@ -48,15 +51,16 @@ static const struct sum *sum_named(const struct adder *adder, tag name)
     return name && adder->ring[name % RING_SUMS].name == name ? &adder->ring[name % RING_SUMS] : NULL;
 }
 
-// Returns the term as the instruction has it.
-static long double add_term(struct sum *sum, const struct sum *part, long double value, int sign)
+// Without a part, the term is value + rest. Returns the value as the instruction has it.
+static double add_term(struct sum *sum, const struct sum *part, double value, double rest, int sign)
 {
     if (part && !sum->lost && (part->lost || part->terms > sum->terms)) {
         sum->lost = part->lost;
         sum->lost_at = part->lost_at;
     }
-    sum->exact += sign * (part ? part->exact : value);
-    sum->magnitude += part ? part->magnitude : fabsl(value);
+    wide_accumulate(&sum->exact, sign * (part ? part->exact.high : value), sign * (part ? part->exact.low : rest),
+                    part ? part->exact.exponent : 0);
+    sum->magnitude += part ? part->magnitude : fabs(value);
     sum->terms += part ? part->terms : 1;
     sum->narrowest = part ? narrower(sum->narrowest, part->narrowest) : sum->narrowest;
     return sign * value;
@@ -77,17 +81,23 @@ static struct sum sum_of_step(const struct adder *adder, const struct tracked *t
     enum op op = step->instruction->op;
     enum type type = step->instruction->source_type;
     struct sum sum = {.narrowest = step->instruction->type, .lost_at = step->where};
-    long double first = number_value(type, op == OP_ATOMIC ? step->old : step->sources[0]);
-    if (op == OP_MULTIPLY_ADD)
-        first = add_term(&sum, NULL, first * number_value(type, step->sources[1]), 1);
-    else
+    double first = number_value(type, op == OP_ATOMIC ? step->old : step->sources[0]), rest = 0, second = 0;
+    if (op == OP_MULTIPLY_ADD) {
+        // Only a product of doubles has more bits than a double.
+        double factor = number_value(type, step->sources[1]), product = first * factor;
+        rest = type == TYPE_F64 && isfinite(product) ? fma(first, factor, -product) : 0;
+        first = add_term(&sum, NULL, product, rest, 1);
+    } else {
         first = add_term(&sum, sum_named(adder, tag_of(op == OP_ATOMIC ? tracked->old : tracked->sources[0], type)),
-                         first, op == OP_NEGATE ? -1 : 1);
+                         first, 0, op == OP_NEGATE ? -1 : 1);
+    }
     unsigned last = op == OP_MULTIPLY_ADD ? 2 : 1;
     if (op != OP_CONVERT && op != OP_NEGATE)
-        first += add_term(&sum, sum_named(adder, tag_of(tracked->sources[last], type)),
-                          number_value(type, step->sources[last]), op == OP_SUBTRACT ? -1 : 1);
-    if (!sum.lost && first != number_value(step->instruction->type, op == OP_ATOMIC ? step->stored : step->results[0]))
+        second = add_term(&sum, sum_named(adder, tag_of(tracked->sources[last], type)),
+                          number_value(type, step->sources[last]), 0, op == OP_SUBTRACT ? -1 : 1);
+    struct wide own = wide_exact_sum(first, second);
+    double result = number_value(step->instruction->type, op == OP_ATOMIC ? step->stored : step->results[0]);
+    if (!sum.lost && (isfinite(result) ? (own.high - result) + (own.low + rest) != 0 : own.high != result))
         sum.lost_at = step->where;
     return sum;
 }
@@ -100,7 +110,7 @@ static void extend(struct adder *adder, struct tracked *tracked)
     uint64_t *result = atomic ? &step->stored : &step->results[0];
     struct sum sum = sum_of_step(adder, tracked);
     if (sum.terms > TOLERATED_ROUNDINGS && adder->corrects && format_is_finite(type, *result))
-        *result = number_from(type, sum.exact);
+        *result = wide_round(type, sum.exact);
     else if (sum.terms > TOLERATED_ROUNDINGS && !sum.lost)
         sum.lost = is_lossy(&sum, (struct value){type, *result});
     sum.name = ++adder->latest;
@@ -161,13 +171,15 @@ static void end(struct adder *adder)
 
 static void report(struct trial *trial, const struct sum *sum, struct value result, const struct changes *changes)
 {
-    const struct trail *trail = trail_at(trial, NULL, sum->lost_at.site, result, "the sum came to %s, not %.9Lg",
-                                         show(trial, result), sum->exact);
+    char exact[VALUE_TEXT_SIZE];
+    wide_text(sum->exact, exact);
+    const struct trail *trail =
+        trail_at(trial, NULL, sum->lost_at.site, result, "the sum came to %s, not %s", show(trial, result), exact);
     struct finding *finding = blame(trial, (struct cause){KIND_ACCURACY_LOSS, sum->lost_at, trail, false}, changes);
     if (!finding)
         return;
-    finding->message = lasting(trial, "a %s sum of %" PRIu64 " terms came to %s, and the exact sum is %.9Lg",
-                               type_facts[sum->narrowest].name, sum->terms, show(trial, result), sum->exact);
+    finding->message = lasting(trial, "a %s sum of %" PRIu64 " terms came to %s, and the exact sum is %s",
+                               type_facts[sum->narrowest].name, sum->terms, show(trial, result), exact);
     finding->reference_remark = "with the exact sum";
     add_detail(trial, finding, "why", "a %s has %d significant bits, so a large total rounds small terms away",
                type_facts[sum->narrowest].name, type_facts[sum->narrowest].fraction_bits + 1);
@@ -191,7 +203,7 @@ static void check_atomic_sums(struct trial *trial)
             !read_actual(trial, atomic->address, type_size(atomic->type), &change.gpu.bits) ||
             !is_lossy(&sum, change.gpu))
             continue;
-        change.reference.bits = number_from(atomic->type, atomic->exact);
+        change.reference.bits = wide_round(atomic->type, atomic->exact);
         report(trial, &sum, change.gpu, &(struct changes){.words = {&change, 1, 1}});
     }
 }

@@ -7,8 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SLIGHT_ULPS = 4 };
-static const long double SLIGHT_SHARE = 0.001L;
+enum { SLIGHT_ULPS = 4, SLIGHT_PARTS = 1000 }; // up to one part in so many
 
 bool has_changed(enum type type, uint64_t a, uint64_t b)
 {
@@ -18,9 +17,10 @@ bool has_changed(enum type type, uint64_t a, uint64_t b)
         return format_is_nan(type, a) != format_is_nan(type, b);
     if (format_magnitude(type, a) < format_unit(type) && format_magnitude(type, b) < format_unit(type))
         return false;
-    long double first = number_value(type, a), second = number_value(type, b);
-    long double ulps = fabsl((long double)format_order(type, a) - (long double)format_order(type, b));
-    return ulps > SLIGHT_ULPS && fabsl(first - second) > SLIGHT_SHARE * fmaxl(fabsl(first), fabsl(second));
+    double first = number_value(type, a), second = number_value(type, b);
+    int64_t orders[] = {format_order(type, a), format_order(type, b)};
+    uint64_t ulps = (uint64_t)MAX(orders[0], orders[1]) - (uint64_t)MIN(orders[0], orders[1]);
+    return ulps > SLIGHT_ULPS && fabs(first - second) * SLIGHT_PARTS > fmax(fabs(first), fabs(second));
 }
 
 bool changes_class(const struct change *change)

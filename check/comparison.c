@@ -1,6 +1,7 @@
 // What the replay stored and printed, against what the GPU did.
 #include "check/verdict.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,19 +35,30 @@ static const struct atomic_sum *sum_at(const struct trial *trial, const struct r
     return NULL;
 }
 
+// (1 + unit)^count - 1 by squaring, without ever adding the 1 that would round the unit away.
+static double compounded(double unit, uint64_t count)
+{
+    double share = 0;
+    for (; count && share < 1; count /= 2, unit *= 2 + unit)
+        share += count % 2 ? unit + share * unit : 0;
+    return share;
+}
+
 // Higham, "Accuracy and Stability of Numerical Algorithms", 4.2: in any order, n terms are off by at most
 // (1 + u)^n - 1 times the sum of their magnitudes. Each addition may also flush a subnormal.
 static uint64_t *judge_sum(const struct trial *trial, const struct atomic_sum *sum, struct comparison *comparison)
 {
     enum type type = sum->type;
-    long double terms = (long double)sum->terms;
-    long double share = expm1l(terms * log1pl(ldexpl(1, -1 - type_facts[type].fraction_bits)));
-    long double bound = share * sum->magnitude + 2 * terms * number_value(type, number_smallest_normal(type));
+    double share = compounded(ldexp(1, -1 - type_facts[type].fraction_bits), sum->terms);
+    // The magnitudes were themselves added up with rounding.
+    double terms = (double)sum->terms, magnitude = sum->magnitude * (1 + terms * DBL_EPSILON);
+    double bound = share * magnitude + 2 * terms * number_value(type, number_smallest_normal(type));
     uint64_t actual;
-    if (!trial->whole || share >= 1 || !(sum->magnitude + bound < number_value(type, number_largest(type, false))) ||
+    if (!trial->whole || !(share < 1) || !(magnitude + bound < number_value(type, number_largest(type, false))) ||
         !read_actual(trial, sum->address, type_size(type), &actual))
         return &comparison->uncompared;
-    return fabsl(number_value(type, actual) - sum->exact) <= bound ? &comparison->bounded : &comparison->differing;
+    struct wide error = wide_subtract(wide_value(type, actual), sum->exact);
+    return fabs(wide_double(&error)) <= bound ? &comparison->bounded : &comparison->differing;
 }
 
 // The count that a byte which differs goes to.

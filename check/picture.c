@@ -25,7 +25,7 @@ static void count(struct tally *tally, enum type type, uint64_t bits)
     tally->total++;
     tally->classes[class]++;
     if (class == NUMBER_NORMAL || class == NUMBER_SUBNORMAL)
-        tally->exponents[ilogbl(number_value(type, bits)) - LEAST_EXPONENT]++;
+        tally->exponents[ilogb(number_value(type, bits)) - LEAST_EXPONENT]++;
 }
 
 static bool enter(struct observer *observer, void *state, uint32_t site, const uint32_t running[MAX_WARPS])

@@ -10,7 +10,7 @@
 // read as floats, small integers are tiny and negative ones are NaNs. A pool hands out no less than a neighbourhood,
 // so it holds one array.
 enum { NEIGHBOURHOOD = 512, WORDS_FOR_EACH_ODD = 20 };
-static const long double TINY = 0x1p-60L;
+static const double TINY = 0x1p-60;
 
 static uint64_t element_at(const uint8_t *page, uint64_t address, enum type type)
 {
@@ -27,7 +27,7 @@ static bool lies_among_floats(const uint8_t *page, uint64_t place, struct alloca
         if (at - allocation.base >= allocation.size)
             continue;
         uint64_t bits = element_at(page, at, TYPE_F32);
-        long double value = number_value(TYPE_F32, bits);
+        double value = number_value(TYPE_F32, bits);
         words += value != 0;
         odd += number_nan_tag(TYPE_F32, bits) || (value != 0 && value > -TINY && value < TINY);
     }

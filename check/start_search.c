@@ -58,10 +58,10 @@ static void add_candidate(struct search *search, const struct tracked *tracked, 
     enum encoding encoding = integers ? encoding_at(kernel, step, meeting.bits[side]) : ENCODING_PLAIN;
     struct value value =
         decoded(integers ? step->instruction->type : meeting.values[side].type, meeting.bits[side], encoding);
-    long double start = number_value(value.type, value.bits),
-                input = number_value(
-                    value.type,
-                    decoded(integers ? step->instruction->type : value.type, meeting.bits[1 - side], encoding).bits);
+    double start = number_value(value.type, value.bits),
+           input = number_value(
+               value.type,
+               decoded(integers ? step->instruction->type : value.type, meeting.bits[1 - side], encoding).bits);
     if (!isfinite(start) || !islessgreater(start, input) ||
         (integers && !type_is_float(kernel->sites.items[step->where.site].format) && !is_sentinel(value)))
         return;
@@ -78,7 +78,7 @@ static void add_candidate(struct search *search, const struct tracked *tracked, 
         *suspect = (struct suspect){{.value = value, .lowest = lowest},
                                     meeting.tags[side],
                                     0,
-                                    fabsl(start) > 1 && (start > 0) == lowest && is_sentinel(value)};
+                                    fabs(start) > 1 && (start > 0) == lowest && is_sentinel(value)};
     }
     if (suspect && integers)
         suspect->start = (struct start){value, lowest, true, (uint8_t)encoding};

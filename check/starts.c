@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-static const long double LARGE = 1e4L, HUGE_START = 1e30L;
+static const double LARGE = 1e4, HUGE_START = 1e30;
 
 bool is_meeting(const struct kernel *kernel, uint32_t site)
 {
@@ -34,19 +34,25 @@ bool has_meetings(const struct kernel *kernel)
 // A number that someone typed: a few digits, or all nines.
 static bool is_round(struct value value)
 {
-    long double magnitude = fabsl(number_value(value.type, value.bits));
-    if (magnitude == 0 || !isfinite(magnitude) || format_is_subnormal(value.type, value.bits))
-        return magnitude == 0;
-    long double unit = exp10l(floorl(log10l(magnitude)) - (type_bits(value.type) == 16 ? 1 : 3));
-    return number_from(value.type, roundl(magnitude / unit) * unit) == format_magnitude(value.type, value.bits) ||
-           magnitude + 1 == 10000 * unit;
+    struct wide magnitude = wide_absolute(wide_value(value.type, value.bits));
+    if (magnitude.high == 0 || !isfinite(magnitude.high) || format_is_subnormal(value.type, value.bits))
+        return magnitude.high == 0;
+    bool brief = type_bits(value.type) == 16;
+    int exponent = wide_decimal_exponent(magnitude) - (brief ? 1 : 3);
+    struct wide unit = wide_power_of_ten(exponent);
+    double units;
+    while ((units = wide_divide(magnitude, unit).high) >= (brief ? 100 : 10000))
+        unit = wide_multiply(unit, wide_from(10));
+    return wide_round(value.type, wide_multiply(wide_from(round(units)), unit)) ==
+               format_magnitude(value.type, value.bits) ||
+           wide_subtract(wide_multiply(wide_from(10000), unit), wide_add(magnitude, wide_from(1))).high == 0;
 }
 
 bool is_sentinel(struct value value)
 {
-    long double magnitude = fabsl(number_value(value.type, value.bits));
+    double magnitude = fabs(number_value(value.type, value.bits));
     bool near_limit = isfinite(magnitude) && magnitude >= HUGE_START &&
-                      magnitude >= number_value(value.type, number_largest(value.type, false)) * 0.999L;
+                      magnitude >= number_value(value.type, number_largest(value.type, false)) * 0.999;
     return number_is_limit(value.type, value.bits) || near_limit || (magnitude >= LARGE && is_round(value));
 }
 

@@ -29,15 +29,16 @@ static void describe_infinity(struct trial *trial, struct finding *finding, cons
 {
     const struct instruction *instruction = instruction_at(trial, origin->where.site);
     enum type type = origin->value.type;
-    long double operands[3] = {0}, exact;
+    struct wide operands[3] = {0}, exact;
+    char digits[VALUE_TEXT_SIZE];
     for (unsigned i = 0; i < COUNT_OF(operands); i++)
         operands[i] = wide_value(origin->routine ? type : instruction->source_type, origin->sources[i]);
     bool known =
         origin->routine ? wide_call(origin->routine, operands, &exact) : wide_operation(instruction, operands, &exact);
-    if (known && __builtin_isfinite(exact)) {
+    if (known && isfinite(exact.high)) {
         finding->message = lasting(trial, "%s overflowed to %s", operation, show(trial, origin->value));
-        add_detail(trial, finding, "exact", "%.9Lg, and the largest %s is %s", exact, type_facts[type].name,
-                   show(trial, (struct value){type, number_largest(type, false)}));
+        add_detail(trial, finding, "exact", "%s, and the largest %s is %s", wide_text(exact, digits),
+                   type_facts[type].name, show(trial, (struct value){type, number_largest(type, false)}));
         finding->fix = "scale the values down first, or keep them in a wider type";
     } else if (origin->routine) {
         finding->message = lasting(trial, "%s is infinite", operation);

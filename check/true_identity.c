@@ -28,15 +28,15 @@ struct displacer {
     struct start_tracker tracker;
     struct rivals rivals;
     struct start start;
-    long double value;
+    double value;
     const uint8_t *exits;              // NULL when nothing is to be reported
     struct table starts_in, inputs_in; // allocations, by base
 };
 
 // How far a value lies beyond the starting value, as a sign. NaN for a NaN.
-static long double beyond(const struct displacer *displacer, struct value value, long double start)
+static double beyond(const struct displacer *displacer, struct value value, double start)
 {
-    long double number = number_value(value.type, value.bits);
+    double number = number_value(value.type, value.bits);
     return number == start ? 0 : displacer->start.lowest ? number - start : start - number;
 }
 
@@ -151,8 +151,8 @@ static void meet(struct displacer *displacer, struct tracked *tracked)
          agrees = meeting.direction != (displacer->start.lowest ? 1 : -1);
     bool starts[2] = {is_start(displacer, meeting.values[0], meeting.tags[0]),
                       is_start(displacer, meeting.values[1], meeting.tags[1])};
-    long double distances[2] = {beyond(displacer, meeting.values[0], displacer->value),
-                                beyond(displacer, meeting.values[1], displacer->value)};
+    double distances[2] = {beyond(displacer, meeting.values[0], displacer->value),
+                           beyond(displacer, meeting.values[1], displacer->value)};
     unsigned winner = meeting_winner(tracked, &meeting), input = starts[0];
     bool of_floats = compares || meeting.direction || displacer->start.in_integers;
     if (agrees && of_floats && starts[0] != starts[1] && distances[input] >= 0) {

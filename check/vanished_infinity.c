@@ -11,12 +11,12 @@
 
 enum { RING_VALUES = 1 << 18 };
 // A result within this factor of the subnormals, as in x / (1 + expf(89)), has washed out.
-static const long double WASHED_OUT = 1024;
+static const double WASHED_OUT = 1024;
 
 // The finite number that an infinity stands for, and the operation that overflowed.
 struct overflow {
     tag name;
-    long double value;
+    struct wide value;
     struct writer where;
     const struct routine *routine;
     uint64_t sources[MAX_SOURCES];
@@ -42,18 +42,19 @@ static const struct overflow *overflow_of(const struct widener *widener, tag nam
 
 // Returns an overflow that one of the operands stands for, or NULL.
 static const struct overflow *widen(const struct widener *widener, enum type type, unsigned count, const uint64_t *bits,
-                                    const tag *names, long double *operands)
+                                    const tag *names, struct wide *operands)
 {
     const struct overflow *any = NULL;
     for (unsigned i = 0; i < count; i++) {
         const struct overflow *overflow = overflow_of(widener, names[i], (struct value){type, bits[i]});
-        operands[i] = overflow ? copysignl(overflow->value, number_value(type, bits[i])) : wide_value(type, bits[i]);
+        operands[i] =
+            overflow ? wide_copy_sign(overflow->value, number_value(type, bits[i])) : wide_value(type, bits[i]);
         any = any ? any : overflow;
     }
     return any;
 }
 
-static tag remember(struct widener *widener, struct overflow overflow, long double value)
+static tag remember(struct widener *widener, struct overflow overflow, struct wide value)
 {
     overflow.name = ++widener->latest;
     overflow.value = value;
@@ -76,15 +77,15 @@ static void track_call(struct widener *widener, struct tracked *tracked)
     const struct call *call = call_of(&widener->shadow, tracked);
     struct value result;
     unsigned unit;
-    long double arguments[2] = {0}, exact;
+    struct wide arguments[2] = {0}, exact;
     tracked->results[0] = (struct tags){0};
     if (!call_gives_special(call, tracked->step, &result, &unit) || !format_is_infinite(result.type, result.bits))
         return;
     const struct overflow *earlier =
         widen(widener, result.type, call->routine->argument_count, call->arguments, call->tags, arguments);
     struct writer where = call_place(call, tracked->step);
-    if (wide_call(call->routine, arguments, &exact) && isfinite(exact) &&
-        (earlier || !format_is_finite(result.type, number_from(result.type, exact))))
+    if (wide_call(call->routine, arguments, &exact) && isfinite(exact.high) &&
+        (earlier || !format_is_finite(result.type, wide_round(result.type, exact))))
         tracked->results[0].of[unit] =
             remember(widener,
                      earlier ? *earlier
@@ -96,13 +97,13 @@ static void track_call(struct widener *widener, struct tracked *tracked)
 
 // Two overflowed values compare as what they stand for. Against the program's own infinity, one stays infinite.
 static void track_comparison(struct widener *widener, struct lane_step *step, const struct overflow *cause,
-                             long double a, long double b)
+                             struct wide a, struct wide b)
 {
-    if (cause && isfinite(a) && isfinite(b) && !(step->instruction->flags & FLAG_EXPLICIT_TEST))
+    if (cause && isfinite(a.high) && isfinite(b.high) && !(step->instruction->flags & FLAG_EXPLICIT_TEST))
         replace_result(widener, step, cause,
-                       (step->instruction->mode & (a < b   ? RELATION_LESS
-                                                   : a > b ? RELATION_GREATER
-                                                           : RELATION_EQUAL)) != 0);
+                       (step->instruction->mode & (wide_less(a, b)   ? RELATION_LESS
+                                                   : wide_less(b, a) ? RELATION_GREATER
+                                                                     : RELATION_EQUAL)) != 0);
 }
 
 static void track_operation(struct widener *widener, struct tracked *tracked)
@@ -112,20 +113,20 @@ static void track_operation(struct widener *widener, struct tracked *tracked)
     enum type type = instruction->type, from = instruction->source_type;
     tag names[3] = {tag_of(tracked->sources[0], from), tag_of(tracked->sources[1], from),
                     tag_of(tracked->sources[2], from)};
-    long double operands[3] = {0}, exact;
+    struct wide operands[3] = {0}, exact;
     const struct overflow *cause =
         widen(widener, from, MIN(op_facts[instruction->op].source_count, 3), step->sources, names, operands);
     if (instruction->op == OP_COMPARE)
         track_comparison(widener, step, cause, operands[0], operands[1]);
     if ((!cause && !(step->events & EVENT_OVERFLOW)) || !wide_operation(instruction, operands, &exact) ||
-        !isfinite(exact) || format_is_nan(type, step->results[0]))
+        !isfinite(exact.high) || format_is_nan(type, step->results[0]))
         return;
-    uint64_t rounded = number_from(type, exact);
+    uint64_t rounded = wide_round(type, exact);
     struct overflow own = {.where = step->where, .sources = {step->sources[0], step->sources[1], step->sources[2]}};
     if (!format_is_finite(type, rounded) && format_is_infinite(type, step->results[0]))
         tracked->results[0] = tags_all(remember(widener, cause ? *cause : own, exact));
     else if (cause && format_is_finite(type, rounded) &&
-             fabsl(exact) > WASHED_OUT * number_value(type, number_smallest_normal(type)))
+             wide_less(wide_from(WASHED_OUT * number_value(type, number_smallest_normal(type))), wide_absolute(exact)))
         replace_result(widener, step, cause, rounded);
 }
 
@@ -153,7 +154,7 @@ static void report(struct trial *trial, const struct widener *widener, const str
     enum type type = cause->routine ? cause->routine->type : first->type;
     struct value result = {last->type, type_truncate(last->type, widener->effect.results[0])};
     const struct trail *trail =
-        trail_at(trial, NULL, cause->where.site, (struct value){type, number_infinity(type, cause->value < 0)},
+        trail_at(trial, NULL, cause->where.site, (struct value){type, number_infinity(type, cause->value.high < 0)},
                  "%s overflowed", show_overflow(trial, cause));
     trail = trail_at(trial, trail, widener->effect.where.site, result, "%s gave %s, not %s",
                      show_operation(trial, last, widener->effect.sources), show(trial, result),

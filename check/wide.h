@@ -1,10 +1,9 @@
-// Operations in long double, whose exponents reach far beyond those of every GPU type.
+// Instructions and math functions on wide numbers, which do not overflow where the GPU's do.
 #pragma once
+#include "ieee/wide.h"
 #include "kernel/kernel.h"
 
-// Integers too.
-long double wide_value(enum type type, uint64_t bits);
 // False for an operation that has no such form here.
-bool wide_operation(const struct instruction *instruction, const long double *operands, long double *result);
+bool wide_operation(const struct instruction *instruction, const struct wide *operands, struct wide *result);
 // Only for the math functions that can overflow, and those that bring an overflowed value back into range.
-bool wide_call(const struct routine *routine, const long double *arguments, long double *result);
+bool wide_call(const struct routine *routine, const struct wide *arguments, struct wide *result);

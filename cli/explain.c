@@ -6,6 +6,7 @@
 #include <ctype.h>
 #include <emmintrin.h>
 #include <errno.h>
+#include <fenv.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -22,7 +23,8 @@ struct request {
     const char *text;
     uint64_t bits;  // or a NaN's tag
     unsigned width; // of the bits, as they were written
-    long double number;
+    double number;  // if it is inexact, the odd one of its two neighbours, which rounds to a narrower type as it would
+    bool inexact;
 };
 
 static bool read_limit(struct request *request)
@@ -34,7 +36,6 @@ static bool read_limit(struct request *request)
         const char *name = number_limit_name(type, bits);
         if (name && !strcmp(name, request->text)) {
             request->number = number_value(type, bits);
-            request->text = NULL;
             return true;
         }
     }
@@ -74,7 +75,13 @@ static const char *read_value(struct request *request, const char *text)
     if (read_limit(request))
         return NULL;
     char *end;
-    request->number = strtold(text, &end);
+    fesetround(FE_DOWNWARD);
+    double below = strtod(text, &end);
+    fesetround(FE_UPWARD);
+    double above = strtod(text, &end);
+    fesetround(FE_TONEAREST);
+    request->number = double_bits(below) & 1 ? below : above;
+    request->inexact = below != above;
     if (end == text || (*end && strcasecmp(end, "f") != 0))
         return WHAT_TO_GIVE;
     return NULL;
@@ -88,9 +95,8 @@ static uint64_t bits_in(const struct request *request, enum type type)
         uint64_t tag = (request->bits & (format_quiet_bit(type) - 1)) >> format_padding(type) << format_padding(type);
         return soft_nan(type) | tag | (request->number < 0 ? format_sign(type) : 0);
     }
-    // Going through a long double would round twice.
-    if (request->text && (type == TYPE_F32 || type == TYPE_F64))
-        return type == TYPE_F32 ? float_bits(strtof(request->text, NULL)) : double_bits(strtod(request->text, NULL));
+    if (request->inexact && type == TYPE_F64)
+        return double_bits(strtod(request->text, NULL));
     return number_from(type, request->number);
 }
 
@@ -117,7 +123,8 @@ static const char *nature_of(struct arena *arena, const struct request *request,
         return arena_format(arena, "%s with no tag%s%s", kind, gpus ? ", as the GPU makes it" : "", cut);
     }
     const char *limit = number_limit_name(value.type, value.bits);
-    bool rounded = request->given == GIVEN_NUMBER && number_value(value.type, value.bits) != request->number;
+    bool rounded =
+        request->given == GIVEN_NUMBER && (request->inexact || number_value(value.type, value.bits) != request->number);
     const char *fate = !rounded                   ? ""
                        : class == NUMBER_INFINITE ? ", overflowed"
                        : class == NUMBER_ZERO     ? ", underflowed"

@@ -21,7 +21,7 @@ bool number_is_negative(enum type type, uint64_t bits)
     return (bits & format_sign(type)) != 0;
 }
 
-long double number_value(enum type type, uint64_t bits)
+double number_value(enum type type, uint64_t bits)
 {
     if (type == TYPE_F32)
         return float_from_bits(bits);
@@ -35,7 +35,7 @@ long double number_value(enum type type, uint64_t bits)
     return number_is_negative(type, bits) ? -magnitude : magnitude;
 }
 
-uint64_t number_from(enum type type, long double value)
+uint64_t number_from(enum type type, double value)
 {
     bool negative = signbit(value) != 0;
     if (isnan(value))
@@ -43,7 +43,7 @@ uint64_t number_from(enum type type, long double value)
     if (isinf(value))
         return number_infinity(type, negative);
     int exponent;
-    uint64_t significand = (uint64_t)(frexpl(fabsl(value), &exponent) * 0x1p64L);
+    uint64_t significand = (uint64_t)(frexp(fabs(value), &exponent) * 0x1p64);
     return soft_round(&(struct soft){.type = type}, (struct unpacked){negative, exponent - 64, significand});
 }
 
@@ -79,7 +79,7 @@ static const struct limit {
 
 const char *number_limit_name(enum type type, uint64_t bits)
 {
-    double magnitude = fabs((double)number_value(type, bits));
+    double magnitude = fabs(number_value(type, bits));
     for (size_t i = 0; i < sizeof limits / sizeof *limits; i++)
         if (magnitude == limits[i].value && (type == limits[i].type || type_bits(type) > type_bits(limits[i].type)))
             return limits[i].names[number_is_negative(type, bits)];
@@ -117,7 +117,7 @@ static void float_text(struct value value, char text[VALUE_TEXT_SIZE])
     else if (format_is_nan(value.type, value.bits))
         snprintf(text, VALUE_TEXT_SIZE, "nan");
     else
-        snprintf(text, VALUE_TEXT_SIZE, "%.*Lg", digits, number_value(value.type, value.bits));
+        snprintf(text, VALUE_TEXT_SIZE, "%.*g", digits, number_value(value.type, value.bits));
 }
 
 const char *value_text(struct value value, char text[VALUE_TEXT_SIZE])

@@ -8,10 +8,10 @@ enum number_class { NUMBER_ZERO, NUMBER_SUBNORMAL, NUMBER_NORMAL, NUMBER_INFINIT
 
 enum number_class number_classify(enum type type, uint64_t bits);
 bool number_is_negative(enum type type, uint64_t bits);
-// Exact: a long double holds every value of every type.
-long double number_value(enum type type, uint64_t bits);
+// Exact: a double holds every value of every type.
+double number_value(enum type type, uint64_t bits);
 // Rounded to nearest, once.
-uint64_t number_from(enum type type, long double value);
+uint64_t number_from(enum type type, double value);
 
 uint64_t number_infinity(enum type type, bool negative);
 uint64_t number_largest(enum type type, bool negative);

@@ -186,8 +186,10 @@ uint64_t soft_square_root(struct soft *soft, uint64_t a)
     struct unpacked x = normalise(soft_unpack(type, a), 120);
     if (x.exponent & 1)
         x = normalise(x, 121);
-    // The host's root is only a first guess, within one of the whole root.
-    uint128 root = (uint64_t)sqrtl((long double)x.significand) + 1;
+    // The host's root is only a first guess. One step of Newton's method brings it to just above the whole root.
+    uint128 root = (uint64_t)sqrt((double)x.significand);
+    int64_t step = (int64_t)((double)(int128)(x.significand - root * root) / (2 * (double)(uint64_t)root));
+    root = (uint64_t)((int64_t)root + step + 1);
     while (root * root > x.significand)
         root--;
     return soft_round(soft, (struct unpacked){false, x.exponent / 2, root | (root * root != x.significand)});

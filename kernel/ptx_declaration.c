@@ -1,4 +1,4 @@
-#include "ieee/number.h"
+#include "ieee/soft.h"
 #include "kernel/ptx_unit.h"
 
 #include <stdlib.h>
@@ -39,7 +39,7 @@ bool ptx_literal(struct lexer *lexer, enum type type, uint64_t *bits)
 {
     if (lexer_integer(lexer, bits)) {
         if (type_is_float(type))
-            *bits = number_from(type, (long double)(int64_t)*bits);
+            *bits = soft_convert(&(struct soft){.type = type}, TYPE_S64, *bits);
         return true;
     }
     bool negative = lexer_accept(lexer, "-");

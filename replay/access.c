@@ -137,14 +137,14 @@ static void add_to_sum(struct replay *replay, const struct lane_step *step)
     enum type type = step->instruction->type;
     struct atomic_sum **place = (struct atomic_sum **)table_at(&replay->sums, step->address), *sum = *place;
     if (!sum || sum->latest != step->old) {
-        long double start = number_value(type, step->old);
+        double start = number_value(type, step->old);
         sum = *place = sum ? sum : allocate(1, sizeof *sum);
-        *sum = (struct atomic_sum){step->address, type, step->where, 1, start, __builtin_fabsl(start), 0};
+        *sum = (struct atomic_sum){step->address, type, step->where, 1, wide_from(start), fabs(start), 0};
     }
-    long double term = number_value(type, step->sources[1]);
+    double term = number_value(type, step->sources[1]);
     sum->terms++;
-    sum->exact += term;
-    sum->magnitude += __builtin_fabsl(term);
+    wide_accumulate(&sum->exact, term, 0, 0);
+    sum->magnitude += fabs(term);
     sum->latest = step->stored;
 }
 

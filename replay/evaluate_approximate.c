@@ -139,7 +139,7 @@ static uint64_t of_other_type(struct lane *lane, uint64_t a)
     uint64_t result = type == TYPE_F64 ? of_high_word(function, a) : approximate_half(function, type, (uint32_t)a);
     bool flushed = format_is_zero(type, result) || format_is_subnormal(type, a);
     if (flushed && lane_has(lane, FLAG_FLUSH) && !format_is_nan(type, a) && lane_means(lane, MEANING_SUBNORMALS))
-        return number_from(type, true_result(function, (double)number_value(type, a)));
+        return number_from(type, true_result(function, number_value(type, a)));
     return result;
 }
 

@@ -1,6 +1,7 @@
 // Runs blocks of a launch on the host. The result is a pure function of the request: the number of threads and the
 // SIMD path change only how long it takes.
 #pragma once
+#include "ieee/wide.h"
 #include "kernel/kernel.h"
 #include "replay/evaluate.h"
 #include "replay/memory.h"
@@ -80,7 +81,8 @@ struct atomic_sum {
     enum type type;
     struct writer first;
     uint64_t terms; // the word's first value is one of them
-    long double exact, magnitude;
+    struct wide exact;
+    double magnitude;
     uint64_t latest; // the word's bits after the latest of them
 };
 

@@ -4,7 +4,7 @@
 static const uint32_t TOP_BIT = 0x80000000;
 
 // A 64-bit ramp. Its lanes share the high word.
-struct wide {
+struct long_ramp {
     ramp low;
     uint32_t high;
 };
@@ -14,13 +14,13 @@ INLINE ramp ramp_of(const struct block *block, const struct instruction *instruc
     return block->ramps[instruction->sources[source].low];
 }
 
-INLINE struct wide wide_of(const struct block *block, const struct instruction *instruction, unsigned source)
+INLINE struct long_ramp wide_of(const struct block *block, const struct instruction *instruction, unsigned source)
 {
-    return (struct wide){ramp_of(block, instruction, source),
-                         block->ramps[instruction->sources[source].high][RAMP_FIRST]};
+    return (struct long_ramp){ramp_of(block, instruction, source),
+                              block->ramps[instruction->sources[source].high][RAMP_FIRST]};
 }
 
-INLINE uint64_t first_of(struct wide value)
+INLINE uint64_t first_of(struct long_ramp value)
 {
     return (uint64_t)value.high << 32 | value.low[RAMP_FIRST];
 }
@@ -93,7 +93,7 @@ ON_RAMPS(move, A)
 
 ON_RAMPS(move_64, A64)
 {
-    struct wide a = wide_of(block, instruction, 0);
+    struct long_ramp a = wide_of(block, instruction, 0);
     return put_wide(block, instruction, a.low, first_of(a));
 }
 
@@ -104,7 +104,7 @@ ON_RAMPS(add, A | B)
 
 ON_RAMPS(add_64, A64 | B64)
 {
-    struct wide a = wide_of(block, instruction, 0), b = wide_of(block, instruction, 1);
+    struct long_ramp a = wide_of(block, instruction, 0), b = wide_of(block, instruction, 1);
     return put_wide(block, instruction, a.low + b.low, first_of(a) + first_of(b));
 }
 
@@ -116,12 +116,12 @@ ON_RAMPS(subtract, A | B)
 
 ON_RAMPS(subtract_64, A64 | B64)
 {
-    struct wide a = wide_of(block, instruction, 0), b = wide_of(block, instruction, 1);
+    struct long_ramp a = wide_of(block, instruction, 0), b = wide_of(block, instruction, 1);
     return !b.low[RAMP_RISE] && put_wide(block, instruction, a.low - b.low, first_of(a) - first_of(b));
 }
 
 // One factor has to be uniform.
-INLINE bool product(ramp *result, struct wide a, struct wide b)
+INLINE bool product(ramp *result, struct long_ramp a, struct long_ramp b)
 {
     bool swapped = b.low[RAMP_RISE];
     *result = swapped ? b.low : a.low;
@@ -132,14 +132,15 @@ INLINE bool product(ramp *result, struct wide a, struct wide b)
 ON_RAMPS(multiply_add, A | B | C)
 {
     ramp result;
-    return product(&result, (struct wide){ramp_of(block, instruction, 0), 0},
-                   (struct wide){ramp_of(block, instruction, 1), 0}) &&
+    return product(&result, (struct long_ramp){ramp_of(block, instruction, 0), 0},
+                   (struct long_ramp){ramp_of(block, instruction, 1), 0}) &&
            put(block, instruction, result + ramp_of(block, instruction, 2));
 }
 
-INLINE bool put_product(struct block *block, const struct instruction *instruction, struct wide a, struct wide b)
+INLINE bool put_product(struct block *block, const struct instruction *instruction, struct long_ramp a,
+                        struct long_ramp b)
 {
-    struct wide c = wide_of(block, instruction, 2);
+    struct long_ramp c = wide_of(block, instruction, 2);
     ramp result;
     return product(&result, a, b) &&
            put_wide(block, instruction, result + c.low, first_of(a) * first_of(b) + first_of(c));
@@ -151,7 +152,7 @@ ON_RAMPS(multiply_add_64, A64 | B64 | C64)
 }
 
 INLINE bool widened(const struct block *block, const struct instruction *instruction, unsigned source,
-                    struct wide *wide)
+                    struct long_ramp *wide)
 {
     bool is_signed = instruction->source_type == TYPE_S32;
     wide->low = ramp_of(block, instruction, source);
@@ -161,14 +162,14 @@ INLINE bool widened(const struct block *block, const struct instruction *instruc
 
 ON_RAMPS(multiply_wide, A | B | C64)
 {
-    struct wide a, b;
+    struct long_ramp a, b;
     return widened(block, instruction, 0, &a) && widened(block, instruction, 1, &b) &&
            put_product(block, instruction, a, b);
 }
 
 ON_RAMPS(widen, A)
 {
-    struct wide a;
+    struct long_ramp a;
     return widened(block, instruction, 0, &a) && put_wide(block, instruction, a.low, first_of(a));
 }
 
@@ -180,7 +181,7 @@ ON_RAMPS(shift_left, A | B)
 
 ON_RAMPS(shift_left_64, A64 | B)
 {
-    struct wide a = wide_of(block, instruction, 0);
+    struct long_ramp a = wide_of(block, instruction, 0);
     ramp b = ramp_of(block, instruction, 1), result = a.low;
     return !b[RAMP_RISE] && b[RAMP_FIRST] < 64 && scale(&result, UINT64_C(1) << b[RAMP_FIRST]) &&
            put_wide(block, instruction, result, first_of(a) << b[RAMP_FIRST]);
@@ -244,7 +245,7 @@ ON_RAMPS(compare, A | B)
 
 ON_RAMPS(compare_64, A64 | B64)
 {
-    struct wide a = wide_of(block, instruction, 0), b = wide_of(block, instruction, 1);
+    struct long_ramp a = wide_of(block, instruction, 0), b = wide_of(block, instruction, 1);
     a.high ^= instruction->source_type == TYPE_S64 ? TOP_BIT : 0;
     b.high ^= instruction->source_type == TYPE_S64 ? TOP_BIT : 0;
     return compare_ordered(block, instruction, &a.low, first_of(a), &b.low, first_of(b));

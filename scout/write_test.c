@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-static const long double LARGEST_FAST_DIVISOR = 0x1p126L, LARGEST_FAST_ANGLE = 4096;
+static const double LARGEST_FAST_DIVISOR = 0x1p126, LARGEST_FAST_ANGLE = 4096;
 
 // Halves are tested as floats.
 static enum type tested_type(enum type type)
@@ -25,8 +25,7 @@ static void fetch(struct scout_plan *plan, char scratch, enum type type)
 }
 
 // %p = (%x `relation` number), joined to %p by `logic` unless that is NULL.
-static void compare(struct scout_plan *plan, enum type type, const char *relation, long double number,
-                    const char *logic)
+static void compare(struct scout_plan *plan, enum type type, const char *relation, double number, const char *logic)
 {
     type = tested_type(type);
     put(plan, "setp.%s%s%s.%s %%p, %%x%u, 0%c%0*" PRIX64 "%s", relation, logic ? "." : "", logic ? logic : "",
@@ -34,7 +33,7 @@ static void compare(struct scout_plan *plan, enum type type, const char *relatio
         number_from(type, number), logic ? ", %p" : "");
 }
 
-static void compare_magnitude(struct scout_plan *plan, enum type type, const char *relation, long double number,
+static void compare_magnitude(struct scout_plan *plan, enum type type, const char *relation, double number,
                               const char *logic)
 {
     unsigned bits = type_bits(tested_type(type));
@@ -52,7 +51,7 @@ static void test_range(struct scout_plan *plan, const struct instruction *instru
         return;
     }
     bool is_signed = type_facts[instruction->type].is_signed;
-    long double beyond = ldexpl(1, (int)type_bits(instruction->type) - is_signed);
+    double beyond = ldexp(1, (int)type_bits(instruction->type) - is_signed);
     compare(plan, type, "ge", beyond, NULL);
     compare(plan, type, is_signed ? "lt" : "le", is_signed ? -beyond : -1, "or");
 }

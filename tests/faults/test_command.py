@@ -112,6 +112,7 @@ EXPLANATIONS = {
     "0x7fffffff": r"no tag, as the GPU makes it.*\(int\)x +-2147483648 +0x80000000 +0 ",
     "0x7bff": r"half +65504 .*HALF_MAX\nbfloat16 +2.6481e\+36",
     "-1e-40f": r"subnormal, rounded.*x \* 1, -ftz[^\n]* -0 +0x80000000  differs",
+    "--type half 1.00048828125000000000000001": r"^half +1.001 +0x3c01 +normal, rounded\n",
     "--type half FLT_MAX": r"^half +inf +0x7c00 +infinite, overflowed\n\n",
 }
 

@@ -54,7 +54,7 @@ static const char *fault_at(const struct kernel *kernel, size_t index)
 struct witness {
     struct observer observer;
     const struct routine *routine;
-    long double seen[2];
+    double seen[2];
 };
 
 static bool enter(struct observer *observer, void *state, uint32_t site, const uint32_t running[MAX_WARPS])
@@ -76,8 +76,8 @@ static void see(struct observer *observer, void *state, struct lane_step *step)
 // Replays a kernel with one call, and compares what its routine reads with what the source passes.
 static bool sees_arguments(struct kernel *kernel)
 {
-    static const long double values[] = {-1.5, 0.5, 2, 3, 4}, folded[] = {-0.75, 1.5}, guarded[] = {1.5, 0.5};
-    const long double *passed = *kernel->name == 'f' ? folded : guarded;
+    static const double values[] = {-1.5, 0.5, 2, 3, 4}, folded[] = {-0.75, 1.5}, guarded[] = {1.5, 0.5};
+    const double *passed = *kernel->name == 'f' ? folded : guarded;
     struct witness witness = {{.enter = enter, .step = see, .steps_left = UINT64_MAX}, kernel->routines.items, {0}};
     LIST_EACH(routine, kernel->routines)
         witness.routine = strcmp(routine->name, strchr(kernel->name, '_') + 1) ? witness.routine : routine;
