@@ -149,8 +149,20 @@ static bool is_repeated(const struct part *part, struct table *seen, bool has_pa
     return repeated;
 }
 
-// Moves the newest job's to `parts`.
-static void keep_current(part_list *parts, part_list *rivals, const char *folder, bool strict)
+// A folder that is named by its pid replaces no other, so an earlier command's may be meant to count. Leaving it out
+// is safe only when it is clean.
+static bool may_be_wanted(const struct part *part, const char *folder)
+{
+    struct arena arena = {0};
+    bool wanted = process_of(part).rank.number == NO_RANK && process_of(part).started &&
+                  access(arena_format(&arena, "%s/report.json", folder), F_OK) != 0 &&
+                  report_judge(&arena, &part->report).outcome != OUTCOME_CLEAN;
+    arena_release(&arena);
+    return wanted;
+}
+
+// Moves the newest job's to `parts`. When `strict`, complains and returns false if that may not be what is meant.
+static bool keep_current(part_list *parts, part_list *rivals, const char *folder, bool strict)
 {
     struct table seen = {0};
     part_list distinct = {0};
@@ -164,21 +176,27 @@ static void keep_current(part_list *parts, part_list *rivals, const char *folder
             }
     bool *current = allocate(distinct.count, sizeof *current);
     size_t kept = 0;
+    bool doubtful = false;
     mark_current(&distinct, current);
     for (size_t i = 0; i < distinct.count; i++) {
+        doubtful |= strict && !current[i] && may_be_wanted(&distinct.items[i], folder);
         if (!current[i])
             continue;
         LIST_ADD(*parts, distinct.items[i]);
         distinct.items[i] = (struct part){0};
         kept++;
     }
-    if (strict && kept < distinct.count)
+    if (doubtful)
+        complain("%s holds the reports of several commands; remove the earlier ones, or name %s/* to merge them all",
+                 folder, folder);
+    else if (strict && kept < distinct.count)
         complain("%s: left out %zu of its reports, from earlier jobs; name their folders to include them", folder,
                  distinct.count - kept);
     free(current);
     table_release(&seen);
     parts_release(&distinct);
     parts_release(rivals);
+    return !doubtful;
 }
 
 static int is_visible(const struct dirent *entry)
@@ -216,13 +234,16 @@ static bool find(part_list *parts, const char *folder, bool strict, bool descend
     part_list rivals = {0}, found = {0};
     size_t empty_ranks = 0;
     bool good = true;
-    // The user named these to tell runs apart, so none is taken for an earlier job's, unless it is one rank's.
+    // The user named these to tell runs apart, so none is taken for an earlier job's, unless a rank or a pid named it.
     for (int i = 0, count = descends ? scandir(folder, &names, is_visible, versionsort) : 0; i < count; i++) {
         part_list inside = {0};
         if (good && !folder_is_named_by_fpwatch(names[i]->d_name))
             good = find(&inside, arena_format(&arena, "%s/%s", folder, names[i]->d_name), strict, false);
         LIST_EACH(part, inside)
-            if (inside.count == 1 && (is_merged(part) || is_one_of_several(process_of(part).rank)))
+            if (inside.count == 1 &&
+                (is_merged(part) || is_one_of_several(process_of(part).rank) ||
+                 strstr(names[i]->d_name,
+                        arena_format(&arena, "%d", process_of(part).pid ? process_of(part).pid : -1))))
                 LIST_ADD(rivals, *part);
             else
                 LIST_ADD(found, *part);
@@ -231,7 +252,7 @@ static bool find(part_list *parts, const char *folder, bool strict, bool descend
     }
     free(names);
     good = good && add_rivals(&rivals, folder, OWN_FOLDER_DEPTH, strict, &empty_ranks);
-    keep_current(&found, &rivals, folder, strict);
+    good = keep_current(&found, &rivals, folder, strict) && good;
     // Where the job's size is known, the count of its ranks tells.
     struct process first = found.count ? process_of(found.items) : (struct process){0};
     if (found.count && empty_ranks && !first.rank.size && first.rank.number != NO_RANK)

@@ -34,7 +34,8 @@ static bool is_affordable(bool watched_before)
     uint64_t now = nanoseconds();
     if (!first_launch)
         first_launch = now;
-    int64_t used = spent + (tab_opened ? (int64_t)(now - tab_opened) : 0), counted = (int64_t)launches * COUNTING_NANOSECONDS,
+    int64_t used = spent + (tab_opened ? (int64_t)(now - tab_opened) : 0),
+            counted = (int64_t)launches * COUNTING_NANOSECONDS,
             allowed = ((int64_t)(now - first_launch) - used - counted) / 100 * watch_options.overhead;
     used += counted < allowed / 100 * COUNTING_PERCENT ? counted : allowed / 100 * COUNTING_PERCENT;
     return used <= (watched_before ? allowed / 100 * OLD_KERNELS_PERCENT

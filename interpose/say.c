@@ -10,6 +10,7 @@
 
 static _Atomic pid_t gap_in;
 static bool about_to_conclude;
+static char left_gap[GAP_TEXT_SIZE] = "no engine could be started to write the report";
 
 // Bypasses stdio, whose locks and buffers are the program's.
 void say(const char *format, ...)
@@ -41,11 +42,18 @@ void report_gap(const char *format, ...)
     gap_in = getpid();
     if (!member_leave_note(gap) || (member_terminal() >= 0 && !about_to_conclude))
         say("incomplete: %s", gap);
+    else if (about_to_conclude)
+        memcpy(left_gap, gap, sizeof gap);
 }
 
 void leave_gaps_to_conclusion(void)
 {
     about_to_conclude = true;
+}
+
+void say_gap_of_no_conclusion(void)
+{
+    say("incomplete: %s", left_gap);
 }
 
 bool has_unheard_gap(void)

@@ -131,7 +131,7 @@ static void finish(void)
         ending = link_conclude(library);
         member_remove_note();
         if (!ending)
-            say("incomplete: no engine could be started to write the report");
+            say_gap_of_no_conclusion();
     }
     fails = ending ? ending == ENDING_FAILS : concludes || (has_unheard_gap() && !(job->supervised && job_is_led(job)));
     if (fails && !injected)

@@ -151,8 +151,19 @@ def test_earlier_job_is_never_taken_for_this_one(bench: Bench) -> None:
 @simulated
 def test_folders_that_the_user_named_are_all_merged(bench: Bench) -> None:
     watch(bench, "run", "out=out/first", "sh", "-c", f"{command(bench, 'plain')}; {command(bench, 'correct')}")
-    watch(bench, "run", "out=out/%p", *bench.driver_program("correct"))
+    watch(bench, "run", "out=out/second", *bench.driver_program("correct"))
     assert "1 error in 3 processes" in bench.fpwatch("merge", "out").stderr
+
+
+@simulated
+def test_folders_named_by_pid_are_merged_by_command(bench: Bench) -> None:
+    for last in ("correct", "plain"):
+        watch(bench, "run", "out=out/%p", "sh", "-c", f"{command(bench, 'correct')}; {command(bench, last)}")
+    assert "1 error in 2 processes" in bench.fpwatch("merge", "out").stderr
+    watch(bench, "run", "out=out/%p", *bench.driver_program("correct"))
+    refusal = bench.fpwatch("merge", "out")
+    assert refusal.status == 2 and "several commands" in refusal.stderr
+    assert "1 error in 5 processes" in bench.fpwatch("merge", *bench.folder.glob("out/*")).stderr
 
 
 @simulated

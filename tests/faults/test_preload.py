@@ -62,7 +62,8 @@ def test_folder_name_has_rank_and_host(bench: Bench) -> None:
 
 def test_no_driver(bench: Bench) -> None:
     (bench.folder / "libcuda.so.1").touch()  # hides a real one
-    incomplete(bench.watch(bench.driver_program("plain"), LD_LIBRARY_PATH=str(bench.folder)), "no CUDA driver")
+    path = f"{bench.folder}:{os.environ.get('LD_LIBRARY_PATH', '')}"
+    incomplete(bench.watch(bench.driver_program("plain"), LD_LIBRARY_PATH=path), "no CUDA driver")
 
 
 def test_disk_is_full(bench: Bench) -> None:
