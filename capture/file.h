@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-enum { CAPTURE_VERSION = 1 };
+enum { CAPTURE_VERSION = 2 };
 
 enum record_type {
     RECORD_RUN = 1,

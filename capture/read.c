@@ -70,8 +70,8 @@ static const char *check_file(struct capture_reader *reader, size_t size)
     if (size < sizeof header)
         return "it is truncated inside its header";
     memcpy(&header, reader->start, sizeof header);
-    if (header.version != CAPTURE_VERSION)
-        return arena_format(&reader->arena, "it has format version %llu, and this fpwatch reads version %d",
+    if (!header.version || header.version > CAPTURE_VERSION)
+        return arena_format(&reader->arena, "it has format version %llu, and this fpwatch reads up to version %d",
                             (unsigned long long)header.version, CAPTURE_VERSION);
     reader->next = reader->start + sizeof header;
     reader->end = reader->start + size;

@@ -156,7 +156,7 @@ static bool may_be_wanted(const struct part *part, const char *folder)
     struct arena arena = {0};
     bool wanted = process_of(part).rank.number == NO_RANK && process_of(part).started &&
                   access(arena_format(&arena, "%s/report.json", folder), F_OK) != 0 &&
-                  report_judge(&arena, &part->report).outcome != OUTCOME_CLEAN;
+                  !folder_foreign_file(&arena, folder) && report_judge(&arena, &part->report).outcome != OUTCOME_CLEAN;
     arena_release(&arena);
     return wanted;
 }
