@@ -1,3 +1,7 @@
+ifneq ($(V),1)
+MAKEFLAGS += --no-print-directory
+.SILENT:
+endif
 BUILD ?= build
 PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
@@ -18,25 +22,30 @@ FINDS_NVDISASM = $(or $(filter %/nvdisasm,$(FETCHED)),$(shell command -v nvdisas
 HAS_NVDISASM = $(and $(HAS_NVCC),$(FINDS_NVDISASM))
 
 # These are built once for each instruction set, and chosen at run time.
-SIMD_SOURCES = $(wildcard replay/simd_*.c)
+SIMD_SOURCES = $(wildcard replay/simd/*.c)
 SIMD_SETS = portable avx2 avx512
 SIMD_FLAGS_avx2 = -mavx2 -mfma -mf16c -mbmi -mbmi2
 SIMD_FLAGS_avx512 = $(SIMD_FLAGS_avx2) -mavx512f -mavx512vl -mavx512bw -mavx512dq
 
-ENGINE_FOLDERS = base ieee kernel replay scout capture check report cli
-ENGINE_SOURCES = $(filter-out $(SIMD_SOURCES) cli/main.c,$(wildcard $(ENGINE_FOLDERS:=/*.c))) \
-	interpose/job.c interpose/options.c cupti/driver.c cupti/relaunch.c
+ENGINE_FOLDERS = base ieee event capture kernel replay scout check report engine cli
+ENGINE_SOURCES = $(filter-out $(SIMD_SOURCES) cli/main.c,$(wildcard $(ENGINE_FOLDERS:=/*.c) $(ENGINE_FOLDERS:=/*/*.c))) \
+	interpose/job.c interpose/options.c cupti/driver.c
 ENGINE_OBJECTS = $(ENGINE_SOURCES:%.c=$(BUILD)/%.o) $(foreach set,$(SIMD_SETS),$(SIMD_SOURCES:%.c=$(BUILD)/%.$(set).o))
-LIBRARY_SOURCES = $(filter-out cupti/relaunch.c,$(wildcard interpose/*.c cupti/*.c))
+LIBRARY_SOURCES = $(wildcard interpose/*.c cupti/*.c)
 LIBRARY_OBJECTS = $(LIBRARY_SOURCES:%.c=$(BUILD)/preload/%.o)
 
 ENGINE_LIBRARIES = -ldw -lelf -lzstd -llz4 -ljansson -liberty -lm -ldl -pthread
 UNIT_OBJECTS = $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/*.c))
 SUPPORT_OBJECTS = $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))
 
-.PHONY: all demo test test-unit test-gpu lint format clean
+.PHONY: all help demo test test-unit test-gpu lint format clean
 .DELETE_ON_ERROR:
 all: $(BUILD)/libfpwatch.so $(BUILD)/fpwatch $(FETCHED:%=$(BUILD)/fpwatch-cuda/%)
+
+# The table of targets is the manual's.
+help:
+	awk -F ' *[|] *' '$$2 ~ /^`make/ { gsub(/`|\[|\]\([^)]*\)/, ""); print $$2 "\n    " $$3 ($$4 ? "; needs " $$4 : "") }' docs/development.md
+	printf '\n%s\n' 'V=1 shows each command, BUILD=DIR builds elsewhere, and CUDA_HOME chooses the toolkit.'
 
 $(BUILD)/fpwatch-cuda/%: .cuda/nvidia/cu13/%
 	@mkdir -p $(@D)
@@ -94,9 +103,11 @@ $(BUILD)/tidy/%.ok: %.c .clang-tidy
 
 $(BUILD)/fpwatch: $(BUILD)/cli/main.o $(BUILD)/libengine.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(ENGINE_LIBRARIES) -o $@
+	@echo built $@
 
 $(BUILD)/libfpwatch.so: $(LIBRARY_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,libfpwatch.so,-z,defs,-z,now,-z,nodelete $^ -ldl -pthread -o $@
+	@echo built $@
 
 # The preloaded half exports only what it marks.
 $(BUILD)/preload/%.o: %.c
@@ -104,7 +115,7 @@ $(BUILD)/preload/%.o: %.c
 	$(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) $(CUDA_FLAGS) -fPIC -fvisibility=hidden -MMD -MP -c $< -o $@
 
 $(BUILD)/cupti/%.o: LANGUAGE += $(CUDA_FLAGS)
-$(BUILD)/cli/%.o: LANGUAGE += $(CUDA_FLAGS)
+$(BUILD)/engine/%.o $(BUILD)/cli/%.o: LANGUAGE += $(CUDA_FLAGS)
 
 # The simulated GPU links them into a shared library.
 $(ENGINE_OBJECTS): LANGUAGE += -fPIC -fno-semantic-interposition
@@ -123,4 +134,4 @@ endef
 $(foreach set,$(SIMD_SETS),$(eval $(call SIMD_RULE,$(set))))
 
 include $(wildcard tests/*/*.mk bench/*.mk) packaging/packaging.mk
--include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d $(BUILD)/tidy/*/*/*.d)
+-include $(shell find $(BUILD) -name "*.d" 2>/dev/null)

@@ -1,7 +1,7 @@
 // The layout of a capture's records. One function describes each record for both directions, so they cannot disagree.
 #pragma once
 #include "capture/file.h"
-#include "capture/snapshot_parts.h"
+#include "event/snapshot_parts.h"
 
 static const char capture_magic[8] = "FPWATCH\n";
 

@@ -1,6 +1,6 @@
 // Capture files: an ordered log of records. docs/captures.md has the layout and the limits.
 #pragma once
-#include "capture/snapshot.h"
+#include "event/snapshot.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 // Which bytes of a snapshot go into its capture. A page also holds its neighbours' data, which may be private.
-#include "capture/snapshot_parts.h"
+#include "event/snapshot_parts.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 // The arguments of each thread's latest call of each math function, for trackers that treat a call as one operation.
 #pragma once
-#include "replay/shadow.h"
+#include "replay/shadow/shadow.h"
 
 struct call {
     const struct routine *routine;

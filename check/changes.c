@@ -1,7 +1,7 @@
 #include "check/changes.h"
 
 #include "ieee/format.h"
-#include "replay/observer.h"
+#include "replay/shadow/observer.h"
 
 #include <math.h>
 #include <stdlib.h>

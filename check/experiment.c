@@ -1,6 +1,6 @@
 #include "check/experiment.h"
 
-#include "replay/observer.h"
+#include "replay/shadow/observer.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 // What a run found and how much of it was checked: all that a report needs.
 #pragma once
 #include "base/memory.h"
-#include "capture/event.h"
 #include "check/picture.h"
+#include "event/event.h"
 
 #define KINDS(X) \
     X(REDUCTION_IDENTITY, "reduction-identity") \

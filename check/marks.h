@@ -2,7 +2,7 @@
 #pragma once
 #include "base/table.h"
 #include "check/finding.h"
-#include "replay/memory.h"
+#include "replay/machine/memory.h"
 
 struct record;
 

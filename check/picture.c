@@ -1,5 +1,5 @@
 #include "check/blame.h"
-#include "replay/observer.h"
+#include "replay/shadow/observer.h"
 
 #include <math.h>
 #include <stdlib.h>

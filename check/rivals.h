@@ -1,7 +1,7 @@
 // Names the values that a launch loads or computes, and groups those that meet in a min, a max or a comparison.
 // A group is what one reduction took in, however its values travelled.
 #pragma once
-#include "replay/shadow.h"
+#include "replay/shadow/shadow.h"
 
 // Embed it first in what a tracker knows about a value.
 struct rival {

@@ -1,6 +1,6 @@
 // What a launch can tell about its kernel's scout: whether one is needed yet, and what it has to look for.
 #include "check/starts.h"
-#include "replay/observer.h"
+#include "replay/shadow/observer.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 // Which launches are checked, in what steps, and the count of it.
-#include "capture/problem.h"
 #include "check/checks.h"
+#include "event/problem.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 // Checks one run of a program, event by event and in order. The same events give the same results, live or replayed.
 #pragma once
-#include "capture/snapshot.h"
 #include "check/finding.h"
+#include "event/snapshot.h"
 #include "scout/scout.h"
 
 struct session_options {

@@ -1,7 +1,7 @@
 // Where each NaN and infinity in a launch comes from.
 #pragma once
 #include "check/blame.h"
-#include "replay/shadow.h"
+#include "replay/shadow/shadow.h"
 
 enum stage {
     STAGE_CONSTANT, // the program's own code or arguments hold it

@@ -1,6 +1,6 @@
 // For `fpwatch trace`: the operations of one block that fed a finding's blamed instruction, and its first output.
 #include "check/blame.h"
-#include "replay/shadow.h"
+#include "replay/shadow/shadow.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

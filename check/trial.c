@@ -1,7 +1,7 @@
 #include "check/trial.h"
 
 #include "check/specials.h"
-#include "replay/observer.h"
+#include "replay/shadow/observer.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 // The steps from a replay to its verdict. verdict.c takes them in order.
 #pragma once
 #include "check/blame.h"
-#include "replay/shadow.h"
+#include "replay/shadow/shadow.h"
 
 // Why a value need not be the same on the GPU as in the replay. A set of these is a tag.
 enum doubt {

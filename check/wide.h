@@ -1,7 +1,7 @@
 // Instructions and math functions on wide numbers, which do not overflow where the GPU's do.
 #pragma once
 #include "ieee/wide.h"
-#include "kernel/kernel.h"
+#include "kernel/ir/kernel.h"
 
 // False for an operation that has no such form here.
 bool wide_operation(const struct instruction *instruction, const struct wide *operands, struct wide *result);

@@ -1,7 +1,7 @@
 // integer-fault: an address that differs when its 32-bit index is computed in 64 bits.
 #include "check/blame.h"
 #include "check/checks.h"
-#include "replay/shadow.h"
+#include "replay/shadow/shadow.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,39 +1,7 @@
 #include "cli/commands.h"
-#include "report/words.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <getopt.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-__attribute__((format(printf, 3, 0))) static void write_line(FILE *out, const char *prefix, const char *format,
-                                                             va_list arguments)
-{
-    struct arena arena = {0};
-    fprintf(out, "%s%s\n", prefix, printable(&arena, arena_vformat(&arena, format, arguments)));
-    arena_release(&arena);
-}
-
-int complain(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    fflush(stdout);
-    write_line(stderr, "fpwatch: ", format, arguments);
-    va_end(arguments);
-    return STATUS_REFUSED;
-}
-
-void print_line(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    write_line(stdout, "", format, arguments);
-    va_end(arguments);
-}
 
 int complain_about_flag(int result, char **argv)
 {
@@ -67,40 +35,4 @@ bool read_option_flags(int argc, char **argv, const char *const *names, const st
     }
     arena_release(&arena);
     return good;
-}
-
-const char *map_descriptor(int descriptor, struct image *file)
-{
-    struct stat status;
-    *file = (struct image){"", 0};
-    if (fstat(descriptor, &status) != 0)
-        return strerror(errno);
-    if (!S_ISREG(status.st_mode))
-        return S_ISDIR(status.st_mode) ? "it is a folder" : "it is not a regular file";
-    if (!status.st_size)
-        return NULL;
-    // Writable, because libelf converts some files in place.
-    void *bytes =
-        mmap(NULL, (size_t)status.st_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, descriptor, 0);
-    if (bytes == MAP_FAILED)
-        return strerror(errno);
-    *file = (struct image){bytes, (size_t)status.st_size};
-    return NULL;
-}
-
-const char *map_file(const char *path, struct image *file)
-{
-    *file = (struct image){"", 0};
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (descriptor < 0)
-        return strerror(errno);
-    const char *problem = map_descriptor(descriptor, file);
-    close(descriptor);
-    return problem;
-}
-
-void unmap_file(struct image file)
-{
-    if (file.size)
-        munmap((void *)file.bytes, file.size);
 }

@@ -1,6 +1,6 @@
 // `fpwatch diff`: the errors and warnings that came, grew worse or went between two reports.
 #include "cli/commands.h"
-#include "cli/reports.h"
+#include "report/files.h"
 #include "report/outcome.h"
 #include "report/words.h"
 

@@ -1,7 +1,7 @@
 // `fpwatch explain`: what a value is in each format, and what the host and the GPU make of it.
 #include "cli/commands.h"
 #include "ieee/soft.h"
-#include "replay/evaluate.h"
+#include "replay/semantics/evaluate.h"
 
 #include <ctype.h>
 #include <emmintrin.h>

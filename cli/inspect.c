@@ -1,6 +1,6 @@
 // `fpwatch inspect`: each kernel of a file, and whether it can be replayed.
 #include "cli/commands.h"
-#include "kernel/containers.h"
+#include "kernel/image/containers.h"
 #include "kernel/program.h"
 #include "report/words.h"
 

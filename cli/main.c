@@ -1,5 +1,6 @@
 // The `fpwatch` command.
 #include "cli/commands.h"
+#include "engine/engine.h"
 #include "report/report.h"
 
 #include <errno.h>

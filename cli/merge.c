@@ -1,6 +1,6 @@
 // `fpwatch merge`: one report of many processes' reports.
 #include "cli/commands.h"
-#include "cli/reports.h"
+#include "report/files.h"
 
 #include <getopt.h>
 

@@ -1,8 +1,8 @@
 // `fpwatch replay`: checks captures as a live run would be, and makes one report of them all.
 #include "cli/commands.h"
-#include "cli/parts.h"
-#include "cli/playback.h"
-#include "cli/reports.h"
+#include "engine/playback.h"
+#include "report/files.h"
+#include "report/parts.h"
 
 #include <dirent.h>
 #include <errno.h>

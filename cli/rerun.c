@@ -2,9 +2,9 @@
 // replay.
 #include "check/session.h"
 #include "cli/commands.h"
-#include "cli/questions.h"
-#include "cli/repeat.h"
-#include "cupti/relaunch.h"
+#include "engine/questions.h"
+#include "engine/relaunch.h"
+#include "engine/repeat.h"
 #include "ieee/number.h"
 #include "report/words.h"
 

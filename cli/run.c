@@ -1,9 +1,9 @@
 // `fpwatch run`: sets the environment, runs the command, and concludes its job.
 #include "cli/commands.h"
-#include "cli/conclude.h"
-#include "cli/folder.h"
-#include "cli/reports.h"
-#include "cli/supervise.h"
+#include "engine/job/conclude.h"
+#include "engine/job/supervise.h"
+#include "report/files.h"
+#include "report/folder.h"
 
 #include <fnmatch.h>
 #include <getopt.h>

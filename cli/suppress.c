@@ -1,6 +1,6 @@
 // `fpwatch suppress`: prints a rule for each error and warning of some reports.
 #include "cli/commands.h"
-#include "cli/reports.h"
+#include "report/files.h"
 
 #include <getopt.h>
 

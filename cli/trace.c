@@ -1,6 +1,6 @@
 // `fpwatch trace`: a finding of a capture, and the operations behind it.
 #include "cli/commands.h"
-#include "cli/playback.h"
+#include "engine/playback.h"
 #include "report/words.h"
 
 #include <getopt.h>

@@ -1,6 +1,6 @@
 // The CUDA driver, opened at run time so that fpwatch loads on machines that have none. Uses only libc.
 #pragma once
-#include "capture/wire.h"
+#include "event/wire.h"
 
 #include <cuda.h>
 

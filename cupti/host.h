@@ -1,6 +1,6 @@
 // What the callbacks need from the library that they live in. interpose/ provides it.
 #pragma once
-#include "capture/wire.h"
+#include "event/wire.h"
 
 #include <sys/uio.h>
 

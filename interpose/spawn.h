@@ -1,6 +1,6 @@
 // Starts the program `fpwatch` from inside the watched one, without that noticing.
 #pragma once
-#include "capture/wire.h"
+#include "event/wire.h"
 
 #include <limits.h>
 

@@ -1,7 +1,7 @@
 #include "kernel/program.h"
 
-#include "kernel/ptx_unit.h"
-#include "kernel/sass.h"
+#include "kernel/ptx/unit.h"
+#include "kernel/sass/sass.h"
 
 #include <stdlib.h>
 #include <string.h>

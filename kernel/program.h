@@ -1,7 +1,7 @@
 // PTX units and cubins that were loaded or linked together. Opening only finds their declarations; a kernel's body is
 // parsed when it is asked for.
 #pragma once
-#include "kernel/image.h"
+#include "kernel/image/image.h"
 
 struct program;
 struct kernel;

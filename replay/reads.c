@@ -1,6 +1,6 @@
 // Notes which bytes of the snapshot a replay reads: for a capture to keep, or to tell that one lacks them. A replay
 // that is not asked to has other handlers, and pays nothing.
-#include "replay/block.h"
+#include "replay/machine/block.h"
 
 #include <stdlib.h>
 

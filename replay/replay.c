@@ -1,6 +1,6 @@
 // The grid: blocks in fixed groups that run on several cores and commit in order, or in one sequence.
 #include "base/cores.h"
-#include "replay/script.h"
+#include "replay/machine/script.h"
 
 #include <pthread.h>
 #include <stdio.h>

@@ -2,9 +2,9 @@
 // SIMD path change only how long it takes.
 #pragma once
 #include "ieee/wide.h"
-#include "kernel/kernel.h"
-#include "replay/evaluate.h"
-#include "replay/memory.h"
+#include "kernel/ir/kernel.h"
+#include "replay/machine/memory.h"
+#include "replay/semantics/evaluate.h"
 
 enum { WARP_SIZE = 32, MAX_THREADS = 1024, MAX_WARPS = MAX_THREADS / WARP_SIZE };
 
@@ -43,7 +43,7 @@ struct replay_request {
     const uint16_t *meanings;      // a set of enum meaning for each site; NULL for "as compiled"
     const struct memory *inputs;   // pages that stand in for the snapshot's, or NULL
     const struct table *attribute; // pages for which to note who stored each byte, or NULL
-    struct observer *observer;     // see replay/observer.h; or NULL
+    struct observer *observer;     // see replay/shadow/observer.h; or NULL
     enum schedule schedule;
     enum simd simd;
     unsigned threads;      // 0: one for each core

@@ -1,5 +1,5 @@
 #include "report/outcome.h"
-#include "capture/problem.h"
+#include "event/problem.h"
 #include "report/words.h"
 
 #include <stdlib.h>

@@ -1,5 +1,6 @@
 // The wording that the formats share. Results live in the arena.
 #pragma once
+#include "base/terminal.h"
 #include "report/report.h"
 
 static const char *const severity_names[] = {"note", "warning", "error"};
@@ -7,10 +8,6 @@ static const char *const fault_names[] = {"program", "library", "build-flag", "u
 static const char *const class_names[NUMBER_CLASSES] = {"zero", "subnormal", "normal", "infinite", "nan"};
 static const char *const verdict_names[VERDICT_COUNT] = {"exact", "bounded", "diverged", "unchecked"};
 
-// Valid UTF-8 that no terminal acts on: any other byte becomes \xNN. Names, paths and source all come from outside.
-const char *printable(struct arena *arena, const char *text);
-// Whether the stream is a terminal that can change colour and erase a line.
-bool takes_escapes(FILE *out);
 const char *demangled(struct arena *arena, const char *name);
 // Demangled. Where that would not fit on a line: its own name, and the names that stand out in its template arguments.
 const char *short_name(struct arena *arena, const char *name);

@@ -1,8 +1,8 @@
 // Writes the scan, which watches a kernel that has no scout from outside. It reads the memory behind the kernel's
 // pointers before and after a launch, and tells where a NaN or an infinity is new.
 #pragma once
-#include "kernel/kernel.h"
-#include "scout/patterns.h"
+#include "event/patterns.h"
+#include "kernel/ir/kernel.h"
 
 extern const struct value scan_patterns[SCAN_PATTERN_COUNT];
 

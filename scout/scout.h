@@ -1,8 +1,8 @@
 // Writes a kernel's scout: a twin, in PTX, that stores nothing into the program's memory and raises a flag where a NaN,
 // an infinity, a subnormal, a sentinel or a zero divisor turns up.
 #pragma once
-#include "kernel/kernel.h"
-#include "scout/mailbox.h"
+#include "event/mailbox.h"
+#include "kernel/ir/kernel.h"
 
 enum { MAX_SENTINELS = 4, MAX_READ_BACKS = 64 };
 

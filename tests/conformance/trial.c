@@ -1,6 +1,6 @@
 #include "tests/conformance/trial.h"
 
-#include "replay/observer.h"
+#include "replay/shadow/observer.h"
 #include "tests/support/recording.h"
 #include "tests/support/twin.h"
 

@@ -1,6 +1,6 @@
 // All of `fpwatch replay`. Every input is a capture file, so one that fails can be given to that command.
 #include "capture/codec.h"
-#include "cli/playback.h"
+#include "engine/playback.h"
 #include "report/report.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 // Fatbins, cubins and host binaries.
-#include "kernel/containers.h"
-#include "kernel/cubin.h"
+#include "kernel/image/containers.h"
+#include "kernel/image/cubin.h"
 
 #include <assert.h>
 #include <stdlib.h>

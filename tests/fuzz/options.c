@@ -1,6 +1,6 @@
 // FPWATCH_OPTIONS, and the folder's name that comes out of it.
 #include "interpose/options.h"
-#include "cli/folder.h"
+#include "report/folder.h"
 
 #include <assert.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 // The front end for machine code. An input is a disassembly, as a capture may hold one.
-#include "kernel/sass.h"
+#include "kernel/sass/sass.h"
 #include "cli/commands.h"
-#include "kernel/containers.h"
+#include "kernel/image/containers.h"
 #include "kernel/program.h"
 #include "tests/fuzz/execute.h"
 

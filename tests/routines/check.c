@@ -1,6 +1,6 @@
 // Holds the recognition of math functions to the line table of among.cu, which the recogniser never looks at.
 #include "ieee/format.h"
-#include "replay/observer.h"
+#include "replay/shadow/observer.h"
 #include "tests/support/code_file.h"
 #include "tests/support/host.h"
 

@@ -1,6 +1,6 @@
 // What the driver knows of a kernel: its code, its parameters and its limits.
-#include "kernel/cubin.h"
-#include "kernel/ptx_unit.h"
+#include "kernel/image/cubin.h"
+#include "kernel/ptx/unit.h"
 #include "tests/simulated/callbacks.h"
 #include "tests/simulated/device.h"
 #include "tests/simulated/handles.h"

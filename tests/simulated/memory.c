@@ -1,6 +1,6 @@
 #include "tests/simulated/memory.h"
 #include "base/memory.h"
-#include "capture/snapshot.h"
+#include "event/snapshot.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,8 +1,8 @@
 // Loaded code. A module and a library are one thing with two handles, as are a function and a kernel.
 #pragma once
 #include "base/table.h"
-#include "capture/snapshot.h"
-#include "kernel/kernel.h"
+#include "event/snapshot.h"
+#include "kernel/ir/kernel.h"
 #include "kernel/program.h"
 
 #include <cuda.h>

@@ -1,6 +1,6 @@
 // A module's global and constant variables, from its PTX or else from its cubin.
-#include "kernel/cubin.h"
-#include "kernel/ptx_unit.h"
+#include "kernel/image/cubin.h"
+#include "kernel/ptx/unit.h"
 #include "tests/simulated/memory.h"
 #include "tests/simulated/modules.h"
 

@@ -1,7 +1,7 @@
 // The kernels of a PTX file or a cubin, for test programs. A file that cannot be read ends the program with one line.
 #pragma once
-#include "kernel/containers.h"
-#include "kernel/kernel.h"
+#include "kernel/image/containers.h"
+#include "kernel/ir/kernel.h"
 #include "kernel/program.h"
 
 struct code_file {

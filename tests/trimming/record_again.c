@@ -1,8 +1,8 @@
 // Records a capture's events again as a live run would, after writing a secret wherever no allocation is.
 // Usage: record-again CAPTURE all|findings FOLDER. Fails if the secret gets into a new capture.
-#include "capture/snapshot_parts.h"
 #include "cli/commands.h"
-#include "cli/recorder.h"
+#include "engine/recorder.h"
+#include "event/snapshot_parts.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 // There is no tolerance: in each recorded launch that is exact, one output bit is flipped, and has to be caught.
-#include "capture/snapshot_parts.h"
 #include "check/session.h"
+#include "event/snapshot_parts.h"
 #include "ieee/number.h"
 #include "tests/support/recorded.h"
 #include "tests/support/seeded.h"

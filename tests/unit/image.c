@@ -1,5 +1,5 @@
 #include "cli/commands.h"
-#include "kernel/containers.h"
+#include "kernel/image/containers.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 // Seeded kernels of index arithmetic, accesses and branches, whose shortcuts must do what each lane does alone.
-#include "replay/observer.h"
+#include "replay/shadow/observer.h"
 #include "tests/support/host.h"
 #include "tests/support/seeded.h"
 

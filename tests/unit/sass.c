@@ -1,9 +1,9 @@
 // The front end for machine code, on listings that stand in for nvdisasm's. The conformance suite and the random
 // kernels hold real listings to a GPU.
 #include "cli/commands.h"
-#include "kernel/containers.h"
-#include "kernel/cubin.h"
-#include "kernel/nvdisasm.h"
+#include "kernel/image/containers.h"
+#include "kernel/image/cubin.h"
+#include "kernel/image/nvdisasm.h"
 #include "scout/scan.h"
 #include "tests/support/host.h"
 #include "tests/support/seeded.h"

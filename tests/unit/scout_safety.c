@@ -1,5 +1,5 @@
 // No scout touches an address that its kernel would not, whatever the arguments of the launch.
-#include "replay/observer.h"
+#include "replay/shadow/observer.h"
 #include "tests/support/host.h"
 #include "tests/support/seeded.h"
 #include "tests/unit/scout_run.h"

@@ -1,4 +1,4 @@
-#include "capture/snapshot_parts.h"
+#include "event/snapshot_parts.h"
 
 #include <criterion/criterion.h>
 #include <string.h>

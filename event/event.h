@@ -1,0 +1,133 @@
+// What a watched program did, as the engine sees it. An event looks the same from a live process and from a capture.
+// Events and what they point to last for the call they are passed to; devices and modules last for the run.
+#pragma once
+#include "base/files.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct source_line {
+    const char *file; // NULL when unknown
+    uint32_t line, column;
+};
+
+// A driver call, and the program's own line that led to it.
+struct host_call {
+    const char *name; // as the program would know it: "cudaMemcpy"
+    struct source_line source;
+    const char *function; // NULL when unknown
+    const char *range;    // of a launch: the NVTX ranges that it was made in, or NULL
+};
+
+struct device {
+    const char *name, *uuid, *driver_version;
+    unsigned ordinal;
+    unsigned architecture; // 90 for sm_90
+};
+
+// What one load call, or one link, gave the driver.
+struct module {
+    uint64_t id; // never reused in a run
+    size_t image_count;
+    const struct image *images; // each a fatbin, a cubin or PTX text
+};
+
+enum { MAX_NOMINATED = 16 };
+
+// Where the scan after a launch found a NaN or an infinity that had not been there before.
+struct scan_hit {
+    uint64_t place;
+    unsigned pattern; // a row of SCAN_PATTERNS
+    bool inherited;   // the launch's inputs may have held such values
+};
+
+// Why a launch gets less replay than usual.
+enum economy {
+    ECONOMY_NONE,
+    ECONOMY_OVERHEAD,  // the run has an overhead budget
+    ECONOMY_ALLOWANCE, // replay has used up its share of the run for now
+    ECONOMY_FLOOD      // the launch is handed NaNs or infinities of a finding that has been followed long enough
+};
+
+// What a launch's scout or scan saw.
+struct screening {
+    bool done; // a scout ran, or the kernel has nothing that one would test
+    enum economy economy;
+    bool after_skips; // launches since the last event were only counted
+    unsigned count;
+    uint64_t blocks[MAX_NOMINATED]; // that raised flags
+    const char *lack;               // why it was not done, or NULL
+    bool scanned;                   // its output is scanned instead
+    // This event repeats a scanned launch, with memory as that left it. With no sightings, the scan did not finish.
+    bool afterwards;
+    unsigned sighting_count;
+    struct scan_hit sightings[MAX_NOMINATED];
+};
+
+struct launch {
+    uint64_t event;   // the position among all of the run's events, from 1
+    uint64_t ordinal; // the position among the launches of this kernel, from 1
+    const struct device *device;
+    const struct module *module; // NULL when the code is unknown
+    const char *kernel;          // mangled
+    uint32_t grid[3], block[3];
+    uint32_t dynamic_shared_size;
+    bool cooperative, clustered;
+    const uint8_t *parameters; // laid out as the kernel declares them
+    size_t parameters_size;
+    const char *obstacle; // why it cannot be checked, such as being part of a graph; or NULL
+    struct host_call call;
+    struct screening screening;
+};
+
+static inline uint64_t launch_block_threads(const struct launch *launch)
+{
+    return (uint64_t)launch->block[0] * launch->block[1] * launch->block[2];
+}
+
+// Whether a scout or the scan has looked at all its blocks.
+static inline bool is_watched_on_gpu(const struct launch *launch)
+{
+    return launch->screening.done || launch->screening.scanned;
+}
+
+static inline bool in_flood(const struct launch *launch)
+{
+    return launch->screening.economy == ECONOMY_FLOOD;
+}
+
+// For a word among a launch's parameters.
+static inline bool may_be_address(uint64_t word)
+{
+    return word >> 32 && !(word >> 48);
+}
+
+enum transfer_kind {
+    TRANSFER_UPLOAD,   // the host's bytes go to `destination`
+    TRANSFER_DOWNLOAD, // the host reads `source`
+    TRANSFER_COPY,     // from `source` to `destination`, both on devices
+    TRANSFER_FILL,     // a memset of `destination`
+    TRANSFER_ALLOCATE, // `destination` is new
+    TRANSFER_FREE      // `destination` is gone
+};
+
+// A change to device memory, or a read of it, by anything but a kernel.
+struct transfer {
+    uint64_t event;
+    enum transfer_kind kind;
+    uint64_t destination, source;
+    uint64_t size;                                  // of one row
+    uint64_t rows, destination_pitch, source_pitch; // rows is 1 for a plain range
+    uint32_t poison_tag;                            // for an allocation that was filled with poison_word(tag); else 0
+    struct host_call call;
+};
+
+enum { POISON_TAGS = 1 << 10 };
+
+// Poison reads as a NaN in every float type of 16 bits or more, and keeps a tag below POISON_TAGS in each 32-bit word.
+static inline uint32_t poison_word(uint32_t tag)
+{
+    const uint32_t nan_in_both_halves = 0x7ff8ff80;
+    return nan_in_both_halves | (tag & 0x7f) | (tag >> 7 & 7) << 16;
+}

@@ -1,0 +1,152 @@
+// What the preloaded half and the engine say to each other. Both come from one build, so structs travel as they are.
+//
+// Events go to the engine in order, on one socket. When an event is `held`, its thread then answers requests on a
+// second socket until REQUEST_RELEASE. Only one event is held at a time. Bulk data goes through shared memory.
+#pragma once
+#include "event/mailbox.h"
+#include "event/patterns.h"
+#include "event/problem.h"
+#include "event/snapshot.h"
+
+#include <stdatomic.h>
+
+// The descriptors that the engine starts with.
+enum { WIRE_EVENTS_FD = 3, WIRE_REQUESTS_FD, WIRE_SHARED_FD, WIRE_FD_END };
+
+enum {
+    WIRE_VERSION = 5, // the engine sends this byte on the events socket when it is ready, and then whether to watch
+    WIRE_FRAMES = 48,
+    WIRE_PATH_MAX = 512,
+    WIRE_DEVICES = 256,
+    WIRE_SHAPES = 1 << 14,
+    WIRE_SCOUTS = 1 << 12,
+    WIRE_WINDOW_BYTES = 8 << 20,
+    WIRE_ALLOCATIONS = 4096,
+    WIRE_PARAMETERS_MAX = 32 << 10,
+    WIRE_NAME_MAX = 64 << 10
+};
+
+enum message_type {
+    MESSAGE_DEVICE,   // struct wire_device
+    MESSAGE_IMAGE,    // a module id, then the next of that module's images
+    MESSAGE_UNLOAD,   // a module id
+    MESSAGE_LAUNCH,   // struct wire_launch, then the parameters, then the kernel's name
+    MESSAGE_TRANSFER, // struct wire_transfer
+    MESSAGE_CHECK,    // -> a uint32_t: the errors and warnings so far
+    MESSAGE_GAP,      // a text: why some of the run goes unchecked
+    MESSAGE_FINISH,   // the program is exiting, and waits for the reports -> a byte: whether exitcode= applies
+    MESSAGE_NONE
+};
+
+#define DESCRIPTORS_CLOSED "the program closed fpwatch's descriptors"
+
+struct wire_header {
+    uint64_t type, size;
+};
+
+struct wire_device {
+    uint32_t ordinal, architecture;
+    char name[128], uuid[48], driver_version[64];
+};
+
+// The user's innermost line of Python; 0 when there is none.
+struct wire_script {
+    char file[WIRE_PATH_MAX];
+    uint64_t line;
+};
+
+struct wire_call {
+    char name[48];   // the driver's
+    char range[160]; // the NVTX ranges that it was made in
+    struct wire_script script;
+    uint64_t frame_count;
+    void *frames[WIRE_FRAMES]; // return addresses, innermost first
+};
+
+// Launches with equal shapes are alike to the engine.
+struct wire_shape {
+    uint64_t name_hash, module; // module is 0 when the code is unknown
+    uint64_t context;           // its id: each context needs its own scouts
+    uint32_t grid[3], block[3], dynamic_shared_size, device;
+    uint32_t obstacle; // enum problem
+    uint16_t cooperative, clustered;
+};
+
+static inline uint64_t shape_threads(const struct wire_shape *shape)
+{
+    return (uint64_t)shape->grid[0] * shape->grid[1] * shape->grid[2] * shape->block[0] * shape->block[1] *
+           shape->block[2];
+}
+
+enum watch { WATCH_NONE, WATCH_SCOUTED, WATCH_SCANNED, WATCH_COUNT };
+
+struct wire_screening {
+    uint32_t scout; // 1 + an index into `muted`; 0 when the kernel has none
+    enum watch watch;
+    bool stopped;                 // its scout stopped, rather than go where the kernel might not
+    uint32_t blocks[SCOUT_FLAGS]; // as in struct scout_mailbox
+};
+
+// After a scanned launch has run, it is sent again with this if there is something to say.
+struct wire_sighting {
+    bool sent, finished;
+    bool inherited[SCAN_CLASSES]; // its inputs may have held this class
+    uint64_t places[SCAN_PATTERN_COUNT];
+};
+
+struct wire_scout {
+    uint32_t shared_size;
+    bool may_stop;
+    uint32_t patterns; // when it is the scan, and not a scout
+    uint64_t symbols[SCOUT_SYMBOLS];
+    char text[]; // empty for a kernel with nothing to test
+};
+
+struct wire_launch {
+    struct wire_shape shape;
+    struct wire_call call;
+    uint64_t ordinal;
+    uint64_t skipped[WATCH_COUNT]; // launches skipped in this slot since its last message
+    struct wire_screening screening;
+    struct wire_sighting sighting;
+    bool after_skips;
+    uint32_t slot, parameters_size;
+    bool held;
+};
+
+struct wire_transfer {
+    struct transfer transfer; // without its event and call
+    bool held;
+    struct wire_call call; // the message may end after its name
+};
+
+enum request_type {
+    REQUEST_BEGIN,   // -> problem
+    REQUEST_FETCH,   // `size` pages at `address` -> `size` pages in the window, `value` allocations
+                     // With no pages, only the allocation at the address.
+    REQUEST_SYMBOL,  // a name in the window -> `value`
+    REQUEST_SCOUT,   // loads and runs the struct wire_scout in the window -> there, a struct wire_screening
+    REQUEST_RUN,     // -> problem, `size` printed bytes in the window, and in `value` whether those are known
+    REQUEST_RELEASE, // has no reply
+    REQUEST_HALT     // the same, and the thread then raises SIGTRAP
+};
+
+struct wire_request {
+    uint64_t type, address, size;
+};
+
+struct wire_reply {
+    uint64_t problem, value, size;
+};
+
+struct wire_shared {
+    // The engine is idle when it has handled as many launches as were sent. Until then the rest may be out of date.
+    _Atomic uint64_t launches_handled;
+    _Atomic bool following, wants_launches; // it has to see every download; and every launch too
+    struct {
+        _Atomic uint64_t skippable, skipped[WATCH_COUNT];
+    } slots[WIRE_SHAPES];
+    uint32_t muted[WIRE_SCOUTS][SCOUT_WORDS];
+    struct allocation allocations[WIRE_ALLOCATIONS];
+    _Alignas(PAGE_BYTES) uint8_t window[WIRE_WINDOW_BYTES];
+};

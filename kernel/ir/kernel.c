@@ -1,0 +1,149 @@
+#include "kernel/ir/passes.h"
+#include "kernel/program.h"
+
+#include <stdlib.h>
+
+// Looking further back for a value's origin finds nothing new in real code, and would be quadratic in other code.
+enum { LOOK_BACK = 4096, MOVE_CHAIN = 16 };
+
+void kernel_finish(struct kernel *kernel)
+{
+    mark_blocks(kernel);
+    find_routines(kernel);
+    mark_explicit_tests(kernel);
+    infer_formats(kernel);
+    mark_folded_approximations(kernel);
+    find_fusions(kernel);
+    lay_out_blocks(kernel);
+    find_rejoins(kernel);
+    pack_cells(kernel);
+}
+
+struct usage *count_usage(const struct kernel *kernel)
+{
+    struct usage *usage = allocate(kernel->cell_count, sizeof *usage);
+    for (uint32_t site = 0; site < kernel->code.count; site++) {
+        const struct instruction *instruction = &kernel->code.items[site];
+        usage[instruction->guard].reads++;
+        for (unsigned i = 0; i < MAX_SOURCES; i++) {
+            usage[instruction->sources[i].low].reads++;
+            usage[instruction->sources[i].high].reads++;
+        }
+        for (unsigned i = 0; i < 2 * MAX_RESULTS; i++) {
+            struct usage *written = &usage[i % 2 ? instruction->results[i / 2].high : instruction->results[i / 2].low];
+            written->writes++;
+            written->writer = site;
+        }
+    }
+    usage[CELL_ZERO] = (struct usage){0};
+    return usage;
+}
+
+bool instruction_reads(const struct instruction *instruction, cell name)
+{
+    bool found = instruction->guard == name;
+    for (unsigned i = 0; i < MAX_SOURCES; i++)
+        found |= instruction->sources[i].low == name || instruction->sources[i].high == name;
+    return found;
+}
+
+bool instruction_writes(const struct instruction *instruction, cell wanted)
+{
+    for (unsigned i = 0; i < MAX_RESULTS; i++)
+        if (wanted && (instruction->results[i].low == wanted || instruction->results[i].high == wanted))
+            return true;
+    return false;
+}
+
+uint32_t reaching_writer(const struct kernel *kernel, const struct usage *usage, uint32_t site, cell read)
+{
+    if (usage[read].writes <= 1)
+        return usage[read].writes ? usage[read].writer : NO_SITE;
+    for (uint32_t at = site; at && site - at < LOOK_BACK && !kernel->sites.items[at].leads; at--)
+        if (instruction_writes(&kernel->code.items[at - 1], read))
+            return kernel->code.items[at - 1].guard ? NO_SITE : at - 1;
+    return NO_SITE;
+}
+
+uint32_t origin_of(const struct kernel *kernel, const struct usage *usage, uint32_t site, cell read)
+{
+    uint32_t writer = reaching_writer(kernel, usage, site, read);
+    for (unsigned step = 0; step < MOVE_CHAIN && writer != NO_SITE; step++) {
+        const struct instruction *move = &kernel->code.items[writer];
+        uint32_t earlier = move->op == OP_MOVE ? reaching_writer(kernel, usage, writer, move->sources[0].low) : NO_SITE;
+        if (earlier == NO_SITE)
+            break;
+        writer = earlier;
+    }
+    return writer;
+}
+
+static bool constant_cell(const struct kernel *kernel, cell wanted, uint32_t *bits)
+{
+    // Constants are listed in the order of their cells.
+    size_t low = 0, high = kernel->constants.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (kernel->constants.items[middle].cell < wanted)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    bool found = low < kernel->constants.count && kernel->constants.items[low].cell == wanted;
+    *bits = found ? kernel->constants.items[low].bits : 0;
+    return found || wanted == CELL_ZERO;
+}
+
+bool kernel_constant(const struct kernel *kernel, struct operand operand, uint64_t *bits)
+{
+    uint32_t low, high;
+    if (!constant_cell(kernel, operand.low, &low) || !constant_cell(kernel, operand.high, &high))
+        return false;
+    *bits = (uint64_t)high << 32 | low;
+    return true;
+}
+
+enum type instruction_source_type(const struct instruction *instruction, unsigned source)
+{
+    if (source >= op_facts[instruction->op].source_count)
+        return TYPE_NONE;
+    switch (instruction->op) {
+    case OP_SELECT: return source == 2 ? TYPE_PRED : instruction->type;
+    case OP_MULTIPLY_WIDE: return source == 2 ? instruction->type : instruction->source_type;
+    case OP_SHIFT_LEFT:
+    case OP_SHIFT_RIGHT: return source == 1 ? TYPE_U32 : instruction->type;
+    case OP_MATRIX: return source == 1 || source == 2 ? TYPE_U64 : TYPE_U32;
+    case OP_LOAD:
+    case OP_STORE: return source == 0 ? TYPE_U64 : instruction->type;
+    case OP_ATOMIC:
+        if (source == 2 && instruction->mode != ATOMIC_COMPARE_SWAP)
+            return TYPE_NONE;
+        return source == 0 ? TYPE_U64 : instruction->type;
+    default: return op_facts[instruction->op].class == CLASS_WARP && source != 1 ? TYPE_U32 : instruction->source_type;
+    }
+}
+
+const char *kernel_obstacle(const struct kernel *kernel)
+{
+    if (kernel->problem)
+        return kernel->problem;
+    for (size_t site = 0; site < kernel->code.count; site++)
+        if (kernel->code.items[site].op == OP_STOP && kernel->code.items[site].mode != STOP_TRAP)
+            return kernel->sites.items[site].text;
+    return NULL;
+}
+
+void kernel_free(struct kernel *kernel)
+{
+    if (!kernel)
+        return;
+    free(kernel->code.items);
+    free(kernel->sites.items);
+    free(kernel->constants.items);
+    free(kernel->symbols.items);
+    free(kernel->routines.items);
+    free(kernel->fusions.items);
+    free(kernel->hidden.constants.items);
+    arena_release(&kernel->arena);
+    free(kernel);
+}

@@ -1,0 +1,137 @@
+// Gives each call of a math function sites that do nothing but read its arguments, as the program passed them.
+#include "kernel/ir/passes.h"
+#include "kernel/math/search.h"
+
+#include <stdlib.h>
+
+static bool is_of(const struct search *search, cell read, struct operand argument)
+{
+    return read && search->values.root[read] == argument.high;
+}
+
+// The compiler folds a minus sign on an argument into a coefficient, or else leaves it before some of the reads.
+static enum sign sign_passed(const struct search *search, unsigned index)
+{
+    struct operand argument = search->arguments[index];
+    int32_t slope = search->shape->row->slopes[index];
+    unsigned seen = 0;
+    LIST_EACH(member, search->members) {
+        const struct instruction *reader = &search->kernel->code.items[member->site];
+        int32_t own = values_slope(&search->values, member->site, argument.high);
+        if (slope && abs(own) == abs(slope))
+            return own == slope ? SIGN_KEPT : SIGN_FLIPPED;
+        for (unsigned i = 0; i < 2 * MAX_SOURCES && member->stock; i++) {
+            cell read = i % 2 ? reader->sources[i / 2].high : reader->sources[i / 2].low;
+            seen |= is_of(search, read, argument) ? 1U << search->values.signs[read] : 0;
+        }
+    }
+    if (seen & 1U << SIGN_FLIPPED && !(search->shape->row->negates >> index & 1 && seen & 1U << SIGN_KEPT))
+        return SIGN_FLIPPED;
+    return seen == 1U << SIGN_CLEARED ? SIGN_CLEARED : SIGN_KEPT;
+}
+
+static uint32_t first_read(const struct search *search, struct operand argument)
+{
+    EACH_SITE(site, search->values.readers, argument.high)
+        if (search->inside[*site] && search->values.labels[*site])
+            return *site;
+    return NO_SITE;
+}
+
+// The call's first site that reads either argument, which every call runs; or its own first read, if it is made later.
+static uint32_t place_of(const struct search *search, unsigned index)
+{
+    uint32_t own = first_read(search, search->arguments[index]);
+    uint32_t place = MIN(own, first_read(search, search->arguments[!index]));
+    EACH_SITE(writer, search->values.writers, search->arguments[index].high)
+        if (*writer >= place && *writer < own)
+            return own;
+    return own == NO_SITE ? own : place;
+}
+
+// The same sites fit with the two arguments exchanged. What is computed from one alone tells which is which.
+static bool are_exchanged(struct search *search)
+{
+    int votes = 0;
+    for (unsigned i = 0; i < 2; i++) {
+        bool *derived = allocate(search->kernel->cell_count, sizeof *derived);
+        derived[search->arguments[i].low] = derived[search->arguments[i].high] = true;
+        for (uint32_t site = search->first; site < search->end; site++) {
+            const struct stock *stock =
+                search->inside[site] ? table_get(&search->shape->stock, search->values.labels[site]) : NULL;
+            if (search->inside[site] && values_spread(&search->values, site, derived) && stock && stock->only)
+                votes += stock->only >> i & 1 ? -1 : 1;
+        }
+        free(derived);
+    }
+    return votes > 0;
+}
+
+void search_note_arguments(struct search *search, uint32_t routine)
+{
+    enum type type = search->shape->row->type;
+    if (search->shape->row->readers[1] && are_exchanged(search)) {
+        struct operand first = search->arguments[0];
+        search->arguments[0] = search->arguments[1];
+        search->arguments[1] = first;
+    }
+    for (unsigned i = 0; i < 2 && search->shape->row->readers[i]; i++) {
+        struct operand value = search->arguments[i];
+        struct passed passed = {place_of(search, i), routine, i, sign_passed(search, i), value};
+        passed.value.high = type == TYPE_F64 ? value.high : CELL_ZERO;
+        if (passed.before != NO_SITE && passed.value.high != value.low)
+            LIST_ADD(search->passed, passed);
+    }
+}
+
+static uint32_t add_site(struct kernel *kernel, const struct passed *passed, struct instruction instruction)
+{
+    struct site like = kernel->sites.items[passed->before];
+    like.routine = passed->routine + 1;
+    instruction.type = instruction.source_type = kernel->routines.items[passed->routine].type;
+    LIST_ADD(kernel->code, instruction);
+    LIST_ADD(kernel->sites, like);
+    return (uint32_t)kernel->code.count - 1;
+}
+
+static int by_place(const void *first, const void *second)
+{
+    const struct passed *a = first, *b = second;
+    if (a->before != b->before)
+        return a->before < b->before ? -1 : 1;
+    return (int)(2 * a->routine + a->argument) - (int)(2 * b->routine + b->argument);
+}
+
+void search_mark_arguments(struct search *search)
+{
+    struct kernel *kernel = search->kernel;
+    if (!search->passed.count)
+        return;
+    qsort(search->passed.items, search->passed.count, sizeof *search->passed.items, by_place);
+    uint32_t count = (uint32_t)kernel->code.count, *starts = allocate(count, sizeof *starts);
+    const struct passed *passed = search->passed.items, *end = passed + search->passed.count;
+    LIST(uint32_t) order = {0};
+    for (uint32_t site = 0; site < count; site++) {
+        starts[site] = passed < end && passed->before == site ? (uint32_t)kernel->code.count : site;
+        for (; passed < end && passed->before == site; passed++) {
+            struct operand value = passed->value;
+            if (passed->sign != SIGN_KEPT) {
+                struct instruction change = {.op = passed->sign == SIGN_FLIPPED ? OP_NEGATE : OP_ABSOLUTE,
+                                             .mode = SIGN_ONLY,
+                                             .sources = {value}};
+                value.low = kernel->cell_count++;
+                value.high = value.high ? kernel->cell_count++ : CELL_ZERO;
+                change.results[0] = value;
+                LIST_ADD(order, add_site(kernel, passed, change));
+            }
+            uint32_t read = add_site(kernel, passed, (struct instruction){.op = OP_MOVE, .sources = {value}});
+            kernel->routines.items[passed->routine].arguments[passed->argument].site = read;
+            LIST_ADD(order, read);
+        }
+        LIST_ADD(order, site);
+    }
+    redirect_sites(kernel, starts);
+    reorder_sites(kernel, order.items, order.count);
+    free(order.items);
+    free(starts);
+}

@@ -1,0 +1,88 @@
+// mma and ldmatrix.
+#include "kernel/ir/matrix.h"
+#include "kernel/ptx/parser.h"
+
+static struct operand temporary(void *statement, enum type type)
+{
+    return statement_temporary(statement, type);
+}
+
+static struct operand constant(void *statement, uint64_t bits)
+{
+    return statement_constant(statement, bits);
+}
+
+static void emit(void *statement, struct instruction instruction)
+{
+    statement_emit(statement, instruction);
+}
+
+static void read_fragment(struct statement *statement, size_t index, size_t count, enum type type,
+                          struct operand *registers)
+{
+    struct lexer elements[MAX_ELEMENTS];
+    if (statement_elements(statement, index, elements) != count)
+        statement_refuse(statement);
+    for (size_t i = 0; i < count && !statement->refusal; i++)
+        registers[i] = statement_read_source(statement, &elements[i], type);
+}
+
+static void write_fragment(struct statement *statement, size_t count, const struct operand *values)
+{
+    struct lexer elements[MAX_ELEMENTS];
+    if (statement_elements(statement, 0, elements) != count)
+        statement_refuse(statement);
+    for (size_t i = 0; i < count && !statement->refusal; i++)
+        statement_move(statement, TYPE_U32, statement_read_result(statement, &elements[i]), values[i]);
+}
+
+static void decode_product(struct statement *statement, const struct emitter *emitter)
+{
+    int shape = statement_take_one_of(statement, (const char *const[]){"m16n8k4", "m16n8k8", "m16n8k16", NULL});
+    struct matrix_product product = {.sums = statement_take_type(statement, NULL)};
+    product.factors = statement_take_type(statement, NULL);
+    // The registers of B: a tf32 takes a whole one.
+    int count = product.factors == TYPE_TF32 ? shape + 1 : shape;
+    bool known = product.factors == TYPE_F16 || product.factors == TYPE_BF16 || product.factors == TYPE_TF32;
+    if (!known || count < 1 || count > 2 ||
+        (product.sums != TYPE_F32 && (product.sums != TYPE_F16 || product.factors != TYPE_F16)) ||
+        statement_take_type(statement, NULL) != product.factors ||
+        statement_take_type(statement, NULL) != product.sums || !statement_take(statement, "row") ||
+        !statement_take(statement, "col")) {
+        statement_refuse(statement);
+        return;
+    }
+    size_t sums = product.sums == TYPE_F32 ? 4 : 2;
+    struct operand results[4];
+    read_fragment(statement, 1, 2 * (size_t)count, TYPE_U32, product.a);
+    read_fragment(statement, 2, (size_t)count, TYPE_U32, product.b);
+    read_fragment(statement, 3, sums, product.sums == TYPE_F32 ? TYPE_F32 : TYPE_U32, product.c);
+    matrix_multiply(emitter, &product, results);
+    write_fragment(statement, sums, results);
+}
+
+static void decode_load(struct statement *statement, const struct emitter *emitter)
+{
+    int size = statement_take_one_of(statement, (const char *const[]){"x1", "x2", "x4", NULL});
+    if (size < 0 || !statement_take(statement, "m8n8") || !statement_take(statement, "b16")) {
+        statement_refuse(statement);
+        return;
+    }
+    statement_take_one_of(statement, (const char *const[]){"shared", "shared::cta", NULL});
+    struct instruction row = {.op = OP_LOAD, .space = SPACE_SHARED};
+    struct operand results[4];
+    statement_read_address(statement, 1, &row);
+    matrix_load(emitter, row, 1U << size, statement_take(statement, "trans"), results);
+    write_fragment(statement, (size_t)1 << size, results);
+}
+
+bool ptx_decode_matrix(struct statement *statement)
+{
+    if (!statement_is(statement, "mma") && !statement_is(statement, "ldmatrix"))
+        return false;
+    statement_take(statement, "sync");
+    statement_take(statement, "aligned");
+    (statement_is(statement, "mma") ? decode_product
+                                    : decode_load)(statement, &(struct emitter){statement, temporary, constant, emit});
+    return true;
+}

@@ -1,0 +1,256 @@
+// Loads, stores, atomics and asynchronous copies.
+#include "kernel/ptx/parser.h"
+
+#include <string.h>
+
+// Cache hints and scopes change how fast a value travels, not what it is. Returns the flags that remain.
+static uint16_t take_hints(struct statement *statement)
+{
+    static const char *const hints[] = {"ca", "cg",   "cs",  "lu",  "cv",  "wb",      "wt",
+                                        "nc", "weak", "cta", "gpu", "sys", "cluster", NULL};
+    static const char *const orders[] = {"volatile", "relaxed", "acquire", "release", "acq_rel", "mmio", NULL};
+    uint16_t flags = 0;
+    while (statement_take_one_of(statement, orders) >= 0)
+        flags = FLAG_ORDERED;
+    while (statement_take_one_of(statement, hints) >= 0)
+        continue;
+    for (size_t i = 0; i < statement->modifier_count; i++) {
+        struct token *modifier = &statement->modifiers[i];
+        if (!strncmp(modifier->text, "L1::", 4) || !strncmp(modifier->text, "L2::", 4))
+            modifier->size = 0;
+    }
+    return flags;
+}
+
+static enum space take_space(struct statement *statement)
+{
+    static const char *const names[] = {"global", "const",        "shared",      "shared::cta", "local",
+                                        "param",  "param::entry", "param::func", NULL};
+    static const enum space spaces[] = {SPACE_GLOBAL, SPACE_GLOBAL,    SPACE_SHARED,    SPACE_SHARED,
+                                        SPACE_LOCAL,  SPACE_PARAMETER, SPACE_PARAMETER, SPACE_LOCAL};
+    int index = statement_take_one_of(statement, names);
+    // A function's parameters live in its frame.
+    if (index >= 0 && spaces[index] == SPACE_PARAMETER && !statement->parser->body->function->is_kernel)
+        return SPACE_LOCAL;
+    return index < 0 ? SPACE_GENERIC : spaces[index];
+}
+
+static size_t take_vector(struct statement *statement)
+{
+    return (size_t)1 << (statement_take_one_of(statement, (const char *const[]){"v2", "v4", "v8", NULL}) + 1);
+}
+
+void statement_read_address(struct statement *statement, size_t index, struct instruction *access)
+{
+    struct lexer cursor = index < statement->operand_count ? statement->operands[index] : lexer_open("");
+    uint64_t offset = 0;
+    bool valid = lexer_accept(&cursor, "[");
+    if (cursor.token.kind == TOKEN_WORD) {
+        const struct binding *binding = parser_lookup(statement->parser, lexer_next(&cursor));
+        valid &= binding != NULL;
+        if (binding && binding->kind == BINDING_MEMORY) {
+            access->space = binding->space;
+            access->sources[0] = binding->cells;
+            access->immediate = binding->offset;
+        } else if (binding) {
+            access->sources[0] = statement_value_of(statement, binding);
+        }
+        lexer_accept(&cursor, "+");
+    }
+    lexer_integer(&cursor, &offset);
+    access->immediate = (int64_t)((uint64_t)access->immediate + offset);
+    if (access->space != SPACE_GENERIC && access->space != SPACE_GLOBAL)
+        access->sources[0].high = CELL_ZERO;
+    if (!valid || !lexer_accept(&cursor, "]"))
+        statement_refuse(statement);
+}
+
+static void advance(struct instruction *access, size_t bytes)
+{
+    access->immediate = (int64_t)((uint64_t)access->immediate + bytes);
+}
+
+// A later element must not see an address that an earlier one overwrote.
+static void protect_address(struct statement *statement, struct instruction *access, const struct operand *results,
+                            size_t count)
+{
+    for (size_t i = 0; i + 1 < count; i++)
+        if (results[i].low && results[i].low == access->sources[0].low) {
+            struct operand copy = statement_temporary(statement, TYPE_U64);
+            statement_move(statement, TYPE_U64, copy, access->sources[0]);
+            access->sources[0] = copy;
+        }
+}
+
+static void decode_access(struct statement *statement, enum op op)
+{
+    struct instruction access = {.op = op, .flags = take_hints(statement), .space = take_space(statement)};
+    size_t count = take_vector(statement), value_index = op == OP_STORE;
+    bool is_128 = statement_take(statement, "b128");
+    access.type = is_128 ? TYPE_U64 : statement_take_type(statement, NULL);
+    statement_read_address(statement, 1 - value_index, &access);
+    struct lexer elements[MAX_ELEMENTS];
+    struct operand values[MAX_ELEMENTS];
+    if (statement_elements(statement, value_index, elements) != count || type_bits(access.type) < 8) {
+        statement_refuse(statement);
+        return;
+    }
+    const struct binding *wide = is_128 ? parser_lookup(statement->parser, elements[0].token) : NULL;
+    for (size_t i = 0; i < count; i++)
+        values[i] = op == OP_LOAD ? statement_read_result(statement, &elements[i])
+                                  : statement_read_source(statement, &elements[i], access.type);
+    if (is_128 && (count != 1 || !wide || wide->kind != BINDING_REGISTER || wide->declaration.element_size != 16))
+        statement_refuse(statement);
+    else if (is_128)
+        values[count++] = (struct operand){values[0].low + 2, values[0].high + 2};
+    if (op == OP_LOAD)
+        protect_address(statement, &access, values, count);
+    for (size_t i = 0; i < count; i++, advance(&access, type_size(access.type))) {
+        *(op == OP_LOAD ? &access.results[0] : &access.sources[1]) = values[i];
+        statement_emit(statement, access);
+    }
+}
+
+static struct operand permute(struct statement *statement, struct operand a, struct operand b, uint32_t selector)
+{
+    struct operand result = statement_temporary(statement, TYPE_U32);
+    statement_emit(statement, (struct instruction){.op = OP_PERMUTE,
+                                                   .type = TYPE_U32,
+                                                   .results = {result},
+                                                   .sources = {a, b, statement_constant(statement, selector)}});
+    return result;
+}
+
+// PTX ISA, "atom": the halves of a packed pair, like the elements of a vector, are separate atomic operations.
+static void emit_atomic_pair(struct statement *statement, struct instruction *access)
+{
+    struct operand result = access->results[0], halves[2] = {access->sources[1]}, olds[2] = {{0}};
+    halves[1] = permute(statement, halves[0], olds[0], 0x3232);
+    for (size_t i = 0; i < 2; i++, advance(access, 2)) {
+        access->sources[1] = halves[i];
+        access->results[0] = olds[i] = result.low ? statement_temporary(statement, TYPE_U32) : result;
+        statement_emit(statement, *access);
+    }
+    if (result.low)
+        statement_move(statement, TYPE_U32, result, permute(statement, olds[0], olds[1], 0x5410));
+}
+
+static void decode_atomic(struct statement *statement, size_t result_count)
+{
+    static const char *const operations[] = {"add", "min", "max",  "and", "or", "xor",
+                                             "inc", "dec", "exch", "cas", NULL};
+    take_hints(statement);
+    statement_take(statement, "noftz"); // required on, and only allowed on, the half types
+    int operation = statement_take_one_of(statement, operations);
+    struct instruction access = {.op = OP_ATOMIC, .mode = (uint8_t)operation, .space = take_space(statement)};
+    size_t count = take_vector(statement);
+    unsigned pair;
+    access.type = statement_take_type(statement, &pair);
+    statement_read_address(statement, result_count, &access);
+    struct lexer results[MAX_ELEMENTS], values[MAX_ELEMENTS];
+    if (operation < 0 || type_bits(access.type) < 16 ||
+        statement_elements(statement, result_count + 1, values) != count ||
+        (result_count && statement_elements(statement, 0, results) != count)) {
+        statement_refuse(statement);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        access.sources[1] = statement_read_source(statement, &values[i], pair == 2 ? TYPE_U32 : access.type);
+        if (operation == ATOMIC_COMPARE_SWAP)
+            access.sources[2] = statement_source(statement, result_count + 2, access.type);
+        if (result_count)
+            access.results[0] = statement_read_result(statement, &results[i]);
+        if (pair == 2) {
+            emit_atomic_pair(statement, &access);
+        } else {
+            statement_emit(statement, access);
+            advance(&access, type_size(access.type));
+        }
+    }
+}
+
+// Copies one byte or word if its offset is below `available`, and else writes zero.
+static void copy_or_zero(struct statement *statement, struct instruction load, struct instruction store,
+                         struct operand available, uint64_t offset)
+{
+    struct operand value = statement_temporary(statement, TYPE_U32), wanted = statement_temporary(statement, TYPE_PRED);
+    struct parser *parser = statement->parser;
+    parser_emit(parser,
+                (struct instruction){.op = OP_COMPARE,
+                                     .type = TYPE_PRED,
+                                     .source_type = TYPE_U32,
+                                     .mode = RELATION_GREATER,
+                                     .results = {wanted},
+                                     .sources = {available, statement_constant(statement, offset)}},
+                statement->text, statement->text_size);
+    parser_emit(parser, (struct instruction){.op = OP_MOVE, .type = TYPE_U32, .results = {value}}, statement->text,
+                statement->text_size);
+    load.results[0] = store.sources[1] = value;
+    load.guard = wanted.low;
+    parser_emit(parser, load, statement->text, statement->text_size);
+    statement_emit(statement, store);
+}
+
+// The copy may happen at any time before its wait, so it happens at once.
+static void decode_async_copy(struct statement *statement)
+{
+    if (statement_take_one_of(statement, (const char *const[]){"commit_group", "wait_group", "wait_all", NULL}) >= 0)
+        return;
+    size_t policy_operands = statement_take(statement, "L2::cache_hint");
+    take_hints(statement);
+    struct instruction store = {.op = OP_STORE, .type = TYPE_U32, .space = take_space(statement)};
+    struct instruction load = {.op = OP_LOAD, .type = TYPE_U32, .space = take_space(statement)};
+    statement_read_address(statement, 0, &store);
+    statement_read_address(statement, 1, &load);
+    uint64_t size = statement_integer(statement, 2), known = size;
+    struct operand available = statement_constant(statement, size);
+    if (statement->operand_count > 3 + policy_operands) {
+        const struct binding *binding = parser_lookup(statement->parser, statement->operands[3].token);
+        available = statement_source(statement, 3, TYPE_U32);
+        if (binding && binding->declaration.type == TYPE_PRED) // ignore-src
+            available =
+                statement_compute(statement, OP_SUBTRACT, TYPE_U32, available, statement_constant(statement, 1));
+        else if (!kernel_constant(statement->parser->kernel, available, &known) || known % 4)
+            load.type = store.type = TYPE_U8;
+    }
+    if (size != 4 && size != 8 && size != 16)
+        statement_refuse(statement);
+    // Lanes that the guard turns off copy nothing.
+    struct operand guarded = statement_temporary(statement, TYPE_U32);
+    parser_emit(statement->parser, (struct instruction){.op = OP_MOVE, .type = TYPE_U32, .results = {guarded}},
+                statement->text, statement->text_size);
+    statement_move(statement, TYPE_U32, guarded, available);
+    for (uint64_t offset = 0; offset < size && !statement->refusal; offset += type_size(load.type)) {
+        copy_or_zero(statement, load, store, guarded, offset);
+        advance(&load, type_size(load.type));
+        advance(&store, type_size(load.type));
+    }
+}
+
+static void take_everything(struct statement *statement)
+{
+    for (size_t i = 0; i < statement->modifier_count; i++)
+        statement->modifiers[i].size = 0;
+}
+
+bool ptx_decode_memory(struct statement *statement)
+{
+    if (statement_is(statement, "ld") || statement_is(statement, "ldu")) {
+        decode_access(statement, OP_LOAD);
+    } else if (statement_is(statement, "st")) {
+        decode_access(statement, OP_STORE);
+    } else if (statement_is(statement, "atom") || statement_is(statement, "red")) {
+        decode_atomic(statement, statement_is(statement, "atom"));
+    } else if (statement_is(statement, "cp") && statement_take(statement, "async")) {
+        decode_async_copy(statement);
+    } else if (statement_is(statement, "membar") || statement_is(statement, "fence")) {
+        take_everything(statement); // replay is sequentially consistent, which satisfies every fence
+        statement_emit(statement, (struct instruction){.op = OP_FENCE});
+    } else if (statement_is(statement, "prefetch") || statement_is(statement, "prefetchu") ||
+               statement_is(statement, "createpolicy")) {
+        take_everything(statement); // these only steer caches
+    } else {
+        return false;
+    }
+    return true;
+}

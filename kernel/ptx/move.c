@@ -1,0 +1,150 @@
+// mov, with its packing and unpacking, and the instructions that move addresses between spaces.
+#include "kernel/ptx/parser.h"
+
+static struct operand permute(struct statement *statement, struct operand result, cell a, cell b, uint32_t selector)
+{
+    statement_emit(
+        statement,
+        (struct instruction){.op = OP_PERMUTE,
+                             .type = TYPE_U32,
+                             .results = {result},
+                             .sources = {{a, CELL_ZERO}, {b, CELL_ZERO}, statement_constant(statement, selector)}});
+    return result;
+}
+
+static enum type unsigned_type(size_t bits)
+{
+    return bits == 8 ? TYPE_U8 : bits == 16 ? TYPE_U16 : bits == 32 ? TYPE_U32 : TYPE_U64;
+}
+
+// The two halves of a .b128 register.
+static struct operand half_of(struct operand whole, size_t index)
+{
+    return index && whole.low ? (struct operand){whole.low + 2, whole.high + 2} : whole;
+}
+
+static void pack(struct statement *statement, size_t bits, struct lexer *elements, size_t count)
+{
+    struct operand result = statement_result(statement, 0), parts[MAX_ELEMENTS] = {{0}};
+    size_t width = bits / count;
+    for (size_t i = 0; i < count; i++)
+        parts[i] = statement_read_source(statement, &elements[i], unsigned_type(width));
+    for (; width < 32 && count > 1; width *= 2, count /= 2)
+        for (size_t i = 0; i < count / 2; i++)
+            parts[i] = permute(statement, statement_temporary(statement, TYPE_U32), parts[2 * i].low,
+                               parts[2 * i + 1].low, width == 8 ? 0x0040 : 0x5410);
+    if (width == 64)
+        for (size_t i = 0; i < count; i++)
+            statement_move(statement, TYPE_U64, half_of(result, i), parts[i]);
+    else
+        statement_move(statement, unsigned_type(bits), result,
+                       (struct operand){parts[0].low, count == 2 ? parts[1].low : CELL_ZERO});
+}
+
+static void unpack(struct statement *statement, size_t bits, struct lexer *elements, size_t count)
+{
+    struct operand whole = statement_source(statement, 1, unsigned_type(bits));
+    size_t width = bits / count;
+    if (bits <= 32) { // an element may be the source itself
+        struct operand copy = statement_temporary(statement, TYPE_U32);
+        statement_move(statement, TYPE_U32, copy, whole);
+        whole = copy;
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct operand result = statement_read_result(statement, &elements[i]);
+        cell word = i * width < 32 ? whole.low : whole.high;
+        uint32_t byte = (uint32_t)(i * width / 8 % 4);
+        if (byte)
+            permute(statement, result, word, CELL_ZERO, width == 8 ? byte : 0x3232);
+        else
+            statement_move(statement, unsigned_type(width), result,
+                           width == 64 ? half_of(whole, i) : (struct operand){word, CELL_ZERO});
+    }
+}
+
+static bool is_wide_register(struct statement *statement, size_t index)
+{
+    const struct binding *binding = parser_lookup(statement->parser, statement->operands[index].token);
+    return binding && binding->kind == BINDING_REGISTER && binding->declaration.element_size == 16;
+}
+
+static void decode_mov(struct statement *statement)
+{
+    bool is_128 = statement_take(statement, "b128");
+    enum type type = is_128 ? TYPE_U64 : statement_take_type(statement, NULL);
+    struct lexer results[MAX_ELEMENTS], sources[MAX_ELEMENTS];
+    size_t result_count = statement_elements(statement, 0, results),
+           source_count = statement_elements(statement, 1, sources);
+    size_t bits = is_128 ? 128 : type_bits(type), count = result_count * source_count;
+    bool splits = (count == 2 || count == 4) && bits / count >= 8 && (result_count == 1 || source_count == 1);
+    if (!type || statement->refusal || (count != 1 && !splits) ||
+        (is_128 && (count != 2 || !is_wide_register(statement, result_count == 2))))
+        statement_refuse(statement);
+    else if (count == 1)
+        statement_move(statement, type, statement_read_result(statement, results),
+                       statement_read_source(statement, sources, type));
+    else if (result_count == 1)
+        pack(statement, bits, sources, count);
+    else
+        unpack(statement, bits, results, count);
+}
+
+// The window of the named space; 0 for global and constant memory, whose addresses are generic as they are.
+static uint32_t take_window(struct statement *statement)
+{
+    static const char *const names[] = {"global", "const", "shared",       "shared::cta",
+                                        "local",  "param", "param::entry", NULL};
+    static const uint32_t windows[] = {
+        0, 0, WINDOW_SHARED, WINDOW_SHARED, WINDOW_LOCAL, WINDOW_PARAMETER, WINDOW_PARAMETER};
+    int index = statement_take_one_of(statement, names);
+    if (index < 0)
+        statement_refuse(statement);
+    return index < 0 ? 0 : windows[index];
+}
+
+static void decode_cvta(struct statement *statement)
+{
+    bool to_space = statement_take(statement, "to");
+    uint32_t window = take_window(statement);
+    if (!statement_take(statement, "u64"))
+        statement_refuse(statement);
+    struct operand address = statement_source(statement, 1, TYPE_U64);
+    if (window)
+        address.high = to_space ? CELL_ZERO : statement_constant(statement, window).low;
+    statement_emit(statement, (struct instruction){.op = OP_MOVE,
+                                                   .type = TYPE_U64,
+                                                   .flags = window ? FLAG_LAYOUT : 0,
+                                                   .results = {statement_result(statement, 0)},
+                                                   .sources = {address}});
+}
+
+static void decode_isspacep(struct statement *statement)
+{
+    bool asks_constant = statement_take(statement, "const");
+    uint32_t window = asks_constant ? 0 : take_window(statement);
+    if (asks_constant)
+        statement_refuse(statement);
+    // Global memory is whatever is neither shared nor local, and their windows are neighbours.
+    struct operand high = {statement_source(statement, 1, TYPE_U64).high, CELL_ZERO};
+    struct operand distance = statement_compute(statement, OP_SUBTRACT, TYPE_U32, high,
+                                                statement_constant(statement, window ? window : WINDOW_SHARED));
+    statement_emit(statement, (struct instruction){.op = OP_COMPARE,
+                                                   .type = TYPE_PRED,
+                                                   .source_type = TYPE_U32,
+                                                   .mode = window ? RELATION_EQUAL : RELATION_GREATER,
+                                                   .results = {statement_result(statement, 0)},
+                                                   .sources = {distance, statement_constant(statement, !window)}});
+}
+
+bool ptx_decode_move(struct statement *statement)
+{
+    if (statement_is(statement, "mov"))
+        decode_mov(statement);
+    else if (statement_is(statement, "cvta"))
+        decode_cvta(statement);
+    else if (statement_is(statement, "isspacep"))
+        decode_isspacep(statement);
+    else
+        return false;
+    return true;
+}

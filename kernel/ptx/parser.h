@@ -1,0 +1,144 @@
+// What the files of the PTX parser share. One parser builds one kernel, and inlines the functions that it calls.
+#pragma once
+#include "kernel/ptx/statement.h"
+#include "kernel/ptx/unit.h"
+
+enum { MAX_MODIFIERS = 16, MAX_OPERANDS = 12, MAX_ELEMENTS = 8, MAX_SCOPE_DEPTH = 256, MAX_ARGUMENTS = 256 };
+
+// What a name stands for inside a function.
+struct binding {
+    enum binding_kind {
+        BINDING_REGISTER,
+        BINDING_RANGE,
+        BINDING_MEMORY,
+        BINDING_SYMBOL,
+        BINDING_LABEL,
+        BINDING_TARGETS
+    } kind;
+    struct declaration declaration;
+    struct operand cells; // of a register; for memory, the register that `offset` is relative to
+    enum space space;
+    uint32_t offset; // of memory; a symbol's index; a label's site
+};
+
+// A function's body, as it is being read: inlined into its caller, or on its own.
+struct body {
+    const struct definition *function;
+    const struct body *caller; // when inlined
+    size_t first_scope;
+    struct location call_location;
+    struct table inlined_frames; // the location that each (file, line, column) last stood for
+    LIST(uint32_t) returns;      // branches to the end
+};
+
+struct label_use {
+    uint32_t site;
+    struct token name;
+};
+
+struct scope {
+    uint64_t id;
+    uint32_t frame_size; // on entry
+    size_t first_label_use;
+};
+
+struct parser {
+    struct program *program;
+    struct kernel *kernel;
+    struct arena arena;
+    struct lexer lexer;
+    struct body *body;
+    struct location location;
+    struct table bindings;        // by scope and name
+    struct table module_bindings; // by definition, or by the text of a shared variable's declaration
+    struct table constants;       // by bits
+    LIST(struct scope) scopes;
+    uint64_t scopes_opened;
+    LIST(struct label_use) label_uses;
+    LIST(const struct definition *) symbol_definitions; // one for each of the kernel's symbols
+    LIST(uint32_t) calls;                               // branches whose immediate is still a symbol
+    LIST(cell) frame_cells;                             // the registers of the function that is being read on its own
+    cell frame; // where its local variables start; CELL_ZERO in the kernel itself
+    uint32_t frame_size;
+    cell callee_frame, return_site, carry, dynamic_shared;
+    uint32_t dynamic_shared_alignment;
+    uint64_t statements;
+    bool calls_indirectly;
+};
+
+struct statement {
+    struct parser *parser;
+    const char *text;
+    uint32_t text_size;
+    struct token opcode, whole_opcode;
+    struct token modifiers[MAX_MODIFIERS]; // a taken one has size 0
+    size_t modifier_count, operand_count;
+    struct lexer operands[MAX_OPERANDS];
+    cell guard;
+    bool guard_negated;
+    const char *refusal; // why it is unsupported, or NULL
+};
+
+// ptx_names.c
+// Ends the parse: the kernel gets this problem, unless it has one.
+__attribute__((format(printf, 2, 3))) void parser_fail(struct parser *parser, const char *format, ...);
+cell parser_cell(struct parser *parser);
+struct operand parser_constant(struct parser *parser, uint64_t bits);
+uint32_t parser_emit(struct parser *parser, struct instruction instruction, const char *text, size_t text_size);
+void parser_open_scope(struct parser *parser);
+void parser_close_scope(struct parser *parser);
+struct binding *parser_bind(struct parser *parser, struct token name, struct binding binding);
+// Gives a declared name its registers or memory, in the innermost scope.
+struct binding *parser_declare(struct parser *parser, const struct declaration *declaration);
+// NULL when the name is not declared.
+struct binding *parser_lookup(struct parser *parser, struct token name);
+uint32_t parser_symbol(struct parser *parser, const struct definition *definition);
+// Reads the initializers of the kernel's variables, which may add more symbols.
+void parser_read_initializers(struct parser *parser, size_t first_symbol);
+
+// ptx_body.c
+// Reads from just after the opening brace to just after the closing one.
+void parser_read_body(struct parser *parser);
+
+// ptx_statement.c
+void parser_read_statement(struct parser *parser);
+__attribute__((format(printf, 2, 3))) void statement_refuse_because(struct statement *statement, const char *format,
+                                                                    ...);
+// These read one operand, or one element of a vector, at the cursor.
+struct operand statement_read_source(struct statement *statement, struct lexer *cursor, enum type type);
+struct operand statement_read_result(struct statement *statement, struct lexer *cursor);
+// The elements of `{a, b}`, or the operand itself. Returns how many.
+size_t statement_elements(struct statement *statement, size_t index, struct lexer elements[MAX_ELEMENTS]);
+// The value of a name: a register's content, or a variable's address within its space.
+struct operand statement_value_of(struct statement *statement, const struct binding *binding);
+// Emits `op` into a new register.
+struct operand statement_compute(struct statement *statement, enum op op, enum type type, struct operand a,
+                                 struct operand b);
+void statement_move(struct statement *statement, enum type type, struct operand to, struct operand from);
+
+// ptx_memory.c
+// Reads [name + offset], [register + offset] or [number] into the access.
+void statement_read_address(struct statement *statement, size_t index, struct instruction *access);
+
+// ptx_control.c
+void statement_trap(struct statement *statement, const char *reason);
+
+// Each is false when the opcode is not one of its own.
+bool ptx_decode_move(struct statement *statement);    // ptx_move.c
+bool ptx_decode_memory(struct statement *statement);  // ptx_memory.c
+bool ptx_decode_warp(struct statement *statement);    // ptx_warp.c
+bool ptx_decode_matrix(struct statement *statement);  // ptx_matrix.c
+bool ptx_decode_control(struct statement *statement); // ptx_control.c
+bool ptx_decode_call(struct statement *statement);    // ptx_call.c
+
+// ptx_call.c
+struct signature {
+    size_t result_count, count; // results come first
+    struct declaration declarations[MAX_ARGUMENTS];
+};
+// Leaves the lexer just after the body's opening brace, where there is one.
+bool ptx_read_signature(struct lexer *lexer, struct signature *signature);
+// Reads a function that is called through a frame, because it is recursive, called indirectly, or too much to inline.
+void parser_read_function(struct parser *parser, uint32_t symbol);
+// Reads the body at the lexer, whose parameters are bound in the innermost scope, and closes that scope.
+void parser_read_bound_body(struct parser *parser, struct body *body);

@@ -1,0 +1,334 @@
+#include "kernel/ptx/parser.h"
+
+#include <string.h>
+
+static const struct operand no_operand = {CELL_ZERO, CELL_ZERO};
+
+bool statement_is(const struct statement *statement, const char *name)
+{
+    return token_is(statement->opcode, name);
+}
+
+bool statement_take(struct statement *statement, const char *modifier)
+{
+    return statement_take_one_of(statement, (const char *const[]){modifier, NULL}) == 0;
+}
+
+int statement_take_one_of(struct statement *statement, const char *const *modifiers)
+{
+    for (size_t i = 0; i < statement->modifier_count; i++)
+        for (int index = 0; modifiers[index]; index++)
+            if (token_is(statement->modifiers[i], modifiers[index])) {
+                statement->modifiers[i].size = 0;
+                return index;
+            }
+    return -1;
+}
+
+enum type statement_take_type(struct statement *statement, unsigned *count)
+{
+    for (size_t i = 0; i < statement->modifier_count; i++) {
+        unsigned found_count;
+        enum type type = ptx_type(statement->modifiers[i].text, statement->modifiers[i].size, &found_count);
+        if (!type || (!count && found_count != 1))
+            continue;
+        statement->modifiers[i].size = 0;
+        if (count)
+            *count = found_count;
+        return type;
+    }
+    if (count)
+        *count = 1;
+    return TYPE_NONE;
+}
+
+void statement_refuse_because(struct statement *statement, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    if (!statement->refusal)
+        statement->refusal = arena_vformat(&statement->parser->kernel->arena, format, arguments);
+    va_end(arguments);
+}
+
+void statement_refuse(struct statement *statement)
+{
+    statement_refuse_because(statement, "the instruction %.*s is not supported", (int)statement->whole_opcode.size,
+                             statement->whole_opcode.text);
+}
+
+size_t statement_operand_count(const struct statement *statement)
+{
+    return statement->operand_count;
+}
+
+static struct lexer cursor_at(struct statement *statement, size_t index)
+{
+    if (index < statement->operand_count)
+        return statement->operands[index];
+    statement_refuse(statement);
+    return lexer_open("");
+}
+
+struct operand statement_constant(struct statement *statement, uint64_t bits)
+{
+    return parser_constant(statement->parser, bits);
+}
+
+struct operand statement_temporary(struct statement *statement, enum type type)
+{
+    cell low = parser_cell(statement->parser);
+    return (struct operand){low, type_bits(type) == 64 ? parser_cell(statement->parser) : CELL_ZERO};
+}
+
+struct operand statement_carry(struct statement *statement)
+{
+    return (struct operand){statement->parser->carry, CELL_ZERO};
+}
+
+void statement_emit(struct statement *statement, struct instruction instruction)
+{
+    instruction.guard = statement->guard;
+    instruction.guard_negated = statement->guard_negated;
+    parser_emit(statement->parser, instruction, statement->text, statement->text_size);
+}
+
+struct operand statement_compute(struct statement *statement, enum op op, enum type type, struct operand a,
+                                 struct operand b)
+{
+    struct operand result = statement_temporary(statement, type);
+    statement_emit(statement, (struct instruction){.op = op, .type = type, .results = {result}, .sources = {a, b}});
+    return result;
+}
+
+void statement_move(struct statement *statement, enum type type, struct operand to, struct operand from)
+{
+    statement_emit(statement, (struct instruction){.op = OP_MOVE, .type = type, .results = {to}, .sources = {from}});
+}
+
+struct operand statement_value_of(struct statement *statement, const struct binding *binding)
+{
+    if (binding->kind == BINDING_REGISTER)
+        return binding->cells;
+    struct instruction address = {.op = OP_SYMBOL, .type = TYPE_U64, .immediate = binding->offset};
+    if (binding->kind == BINDING_MEMORY)
+        address = (struct instruction){.op = OP_ADD,
+                                       .type = TYPE_U32,
+                                       .flags = FLAG_LAYOUT,
+                                       .sources = {binding->cells, statement_constant(statement, binding->offset)}};
+    else if (binding->kind != BINDING_SYMBOL)
+        statement_refuse(statement);
+    address.results[0] = statement_temporary(statement, address.type);
+    statement_emit(statement, address);
+    return address.results[0];
+}
+
+static bool read_special(struct statement *statement, struct token name, struct operand *value)
+{
+    static const struct {
+        const char *name;
+        enum special special;
+        bool has_axes;
+    } specials[] = {{"%tid", SPECIAL_THREAD, true},
+                    {"%ntid", SPECIAL_BLOCK_SIZE, true},
+                    {"%ctaid", SPECIAL_BLOCK, true},
+                    {"%nctaid", SPECIAL_GRID_SIZE, true},
+                    {"%laneid", SPECIAL_LANE, false},
+                    {"%lanemask_eq", SPECIAL_LANES_EQUAL, false},
+                    {"%lanemask_lt", SPECIAL_LANES_BELOW, false},
+                    {"%lanemask_le", SPECIAL_LANES_UP_TO, false},
+                    {"%lanemask_gt", SPECIAL_LANES_ABOVE, false},
+                    {"%lanemask_ge", SPECIAL_LANES_FROM, false},
+                    {"%dynamic_smem_size", SPECIAL_DYNAMIC_SHARED_SIZE, false},
+                    {"%envreg1", SPECIAL_GRID_WORKSPACE_HIGH, false},
+                    {"%envreg2", SPECIAL_GRID_WORKSPACE_LOW, false},
+                    {"%warpid", SPECIAL_WARP, false},
+                    {"%smid", SPECIAL_PLACEMENT, false},
+                    {"%gridid", SPECIAL_PLACEMENT, false},
+                    {"%clock", SPECIAL_CLOCK, false},
+                    {"%clock64", SPECIAL_CLOCK, false},
+                    {"%globaltimer", SPECIAL_CLOCK, false},
+                    {"%globaltimer_lo", SPECIAL_CLOCK, false}};
+    bool has_axis = name.size > 2 && name.text[name.size - 2] == '.' && strchr("xyz", name.text[name.size - 1]);
+    unsigned axis = has_axis ? (unsigned)(name.text[name.size - 1] - 'x') : 0;
+    name.size -= has_axis ? 2 : 0;
+    for (size_t i = 0; i < COUNT_OF(specials); i++) {
+        if (!token_is(name, specials[i].name) || has_axis != specials[i].has_axes)
+            continue;
+        enum type type = specials[i].special == SPECIAL_CLOCK ? TYPE_U64 : TYPE_U32;
+        *value = statement_temporary(statement, type);
+        statement_emit(statement, (struct instruction){.op = OP_SPECIAL,
+                                                       .type = type,
+                                                       .mode = (uint8_t)(specials[i].special + axis),
+                                                       .results = {*value}});
+        return true;
+    }
+    return false;
+}
+
+static void expect_end(struct statement *statement, const struct lexer *cursor)
+{
+    if (cursor->token.kind != TOKEN_MARK || !strchr(",;})]|", *cursor->token.text))
+        statement_refuse(statement);
+}
+
+struct operand statement_read_source(struct statement *statement, struct lexer *cursor, enum type type)
+{
+    struct operand value = no_operand;
+    uint64_t bits = 32;
+    if (lexer_accept(cursor, "WARP_SZ"))
+        return statement_constant(statement, bits);
+    bool negated = lexer_accept(cursor, "!");
+    if (cursor->token.kind != TOKEN_WORD) {
+        if (!ptx_literal(cursor, type, &bits))
+            statement_refuse(statement);
+        value = statement_constant(statement, type == TYPE_PRED ? bits != 0 : type_truncate(type, bits));
+    } else {
+        struct token name = lexer_next(cursor);
+        const struct binding *binding = parser_lookup(statement->parser, name);
+        if (binding)
+            value = statement_value_of(statement, binding);
+        else if (!read_special(statement, name, &value))
+            statement_refuse_because(statement, "the operand %.*s is not supported", (int)name.size, name.text);
+        if (lexer_accept(cursor, "+") && lexer_integer(cursor, &bits))
+            value = statement_compute(statement, OP_ADD, type, value, statement_constant(statement, bits));
+    }
+    expect_end(statement, cursor);
+    if (type_bits(type) < 64)
+        value.high = CELL_ZERO;
+    return negated ? statement_compute(statement, OP_XOR, TYPE_PRED, value, statement_constant(statement, 1)) : value;
+}
+
+struct operand statement_read_result(struct statement *statement, struct lexer *cursor)
+{
+    if (lexer_accept(cursor, "_"))
+        return no_operand;
+    const struct binding *binding = parser_lookup(statement->parser, lexer_next(cursor));
+    expect_end(statement, cursor);
+    if (binding && binding->kind == BINDING_REGISTER)
+        return binding->cells;
+    statement_refuse(statement);
+    return no_operand;
+}
+
+struct operand statement_source(struct statement *statement, size_t index, enum type type)
+{
+    struct lexer cursor = cursor_at(statement, index);
+    return statement_read_source(statement, &cursor, type);
+}
+
+struct operand statement_result(struct statement *statement, size_t index)
+{
+    struct lexer cursor = cursor_at(statement, index);
+    return statement_read_result(statement, &cursor);
+}
+
+struct operand statement_second_result(struct statement *statement, size_t index)
+{
+    struct lexer cursor = cursor_at(statement, index);
+    lexer_next(&cursor);
+    return lexer_accept(&cursor, "|") ? statement_read_result(statement, &cursor) : no_operand;
+}
+
+uint64_t statement_integer(struct statement *statement, size_t index)
+{
+    struct lexer cursor = cursor_at(statement, index);
+    uint64_t value = 0;
+    if (!lexer_integer(&cursor, &value))
+        statement_refuse(statement);
+    expect_end(statement, &cursor);
+    return value;
+}
+
+// Notes where each comma-separated item starts, up to the closing mark. False when there are too many.
+static bool split(struct lexer *lexer, const char *closing, struct lexer *items, size_t room, size_t *count)
+{
+    *count = 0;
+    for (bool starts = true; lexer->token.kind != TOKEN_END && !token_is(lexer->token, closing);) {
+        if (starts && (*count)++ < room)
+            items[*count - 1] = *lexer;
+        struct token token = lexer_next(lexer);
+        starts = token_is(token, ",");
+        const char *pair = token.kind == TOKEN_MARK ? strchr("({[", *token.text) : NULL;
+        if (pair)
+            lexer_skip_group(lexer, *pair, (char)(*pair == '(' ? ')' : *pair == '{' ? '}' : ']'));
+    }
+    bool fits = *count <= room;
+    *count = MIN(*count, room);
+    return fits;
+}
+
+size_t statement_elements(struct statement *statement, size_t index, struct lexer elements[MAX_ELEMENTS])
+{
+    struct lexer cursor = elements[0] = cursor_at(statement, index);
+    size_t count = 1;
+    if (lexer_accept(&cursor, "{") && !split(&cursor, "}", elements, MAX_ELEMENTS, &count))
+        statement_refuse(statement);
+    return count;
+}
+
+static void read_opcode(struct statement *statement, struct token word)
+{
+    statement->whole_opcode = statement->opcode = word;
+    const char *end = word.text + word.size;
+    struct token *part = &statement->opcode;
+    for (const char *dot; (dot = memchr(part->text, '.', (size_t)(end - part->text)));) {
+        if (statement->modifier_count == MAX_MODIFIERS) {
+            statement_refuse(statement);
+            return;
+        }
+        part->size = (uint32_t)(dot - part->text);
+        part = &statement->modifiers[statement->modifier_count++];
+        *part = (struct token){TOKEN_WORD, (uint32_t)(end - dot - 1), dot + 1};
+    }
+}
+
+static void decode(struct statement *statement)
+{
+    bool known = ptx_decode_move(statement) || ptx_decode_memory(statement) || ptx_decode_control(statement) ||
+                 ptx_decode_warp(statement) || ptx_decode_matrix(statement) || ptx_decode_call(statement) ||
+                 ptx_decode_arithmetic(statement);
+    for (size_t i = 0; i < statement->modifier_count; i++)
+        known &= statement->modifiers[i].size == 0;
+    if (!known)
+        statement_refuse(statement);
+}
+
+void parser_read_statement(struct parser *parser)
+{
+    struct lexer *lexer = &parser->lexer;
+    struct statement statement = {.parser = parser, .text = lexer->token.text};
+    if (lexer_accept(lexer, "@")) {
+        statement.guard_negated = lexer_accept(lexer, "!");
+        const struct binding *guard = parser_lookup(parser, lexer_next(lexer));
+        if (guard && guard->kind == BINDING_REGISTER)
+            statement.guard = guard->cells.low;
+        else
+            parser_fail(parser, "a guard in the PTX is not a declared predicate");
+    }
+    read_opcode(&statement, lexer_next(lexer));
+    // Inline assembly may put spaces before modifiers.
+    while (lexer->token.kind == TOKEN_DIRECTIVE && statement.modifier_count < MAX_MODIFIERS) {
+        struct token modifier = lexer_next(lexer);
+        statement.modifiers[statement.modifier_count++] =
+            (struct token){TOKEN_WORD, modifier.size - 1, modifier.text + 1};
+    }
+    if (!split(lexer, ";", statement.operands, MAX_OPERANDS, &statement.operand_count))
+        statement_refuse(&statement);
+    statement.text_size = (uint32_t)(lexer_next(lexer).text - statement.text);
+
+    struct kernel *kernel = parser->kernel;
+    size_t first = kernel->code.count;
+    if (!statement.refusal)
+        decode(&statement);
+    if (!statement.refusal)
+        return;
+    // Labels and calls may already refer to what was emitted, so it stays, behind the stop.
+    statement_emit(&statement, (struct instruction){.op = OP_STOP});
+    for (size_t site = first; site < kernel->code.count; site++) {
+        kernel->sites.items[site].text = statement.refusal;
+        kernel->sites.items[site].text_size = (uint32_t)strlen(statement.refusal);
+        if (kernel->code.items[site].op != OP_BRANCH)
+            kernel->code.items[site] = kernel->code.items[kernel->code.count - 1];
+    }
+}

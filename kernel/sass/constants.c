@@ -1,0 +1,231 @@
+// What machine code reads from constant banks and special registers: arguments, variables and the launch's shape.
+#include "kernel/sass/lowering.h"
+
+#include <string.h>
+
+enum { BANK_LAUNCH = 0, BANK_VARIABLES = 3, BANK_ADDRESSES = 4, MAX_BANK_VARIABLES = 64 };
+// In bank 0, on every architecture that replay knows.
+enum {
+    BLOCK_SIZE = 0,
+    GRID_SIZE = 0xc,
+    SHARED_WINDOW = 0x18,
+    LOCAL_WINDOW = 0x20,
+    STACK_TOP = 0x28,
+    DYNAMIC_SHARED = 0x2c
+};
+
+static struct operand special(struct lowering *lowering, unsigned which)
+{
+    return sass_value(lowering, (struct instruction){.op = OP_SPECIAL, .type = TYPE_U32, .mode = (uint8_t)which});
+}
+
+static struct operand window(struct lowering *lowering, enum window which)
+{
+    return sass_value(lowering, (struct instruction){.op = OP_MOVE,
+                                                     .type = TYPE_U32,
+                                                     .flags = FLAG_LAYOUT,
+                                                     .sources = {sass_constant(lowering, which)}});
+}
+
+static struct operand launch_word(struct lowering *lowering, uint64_t offset)
+{
+    const struct machine *machine = lowering->machine;
+    if (offset < SHARED_WINDOW && offset % 4 == 0)
+        return special(lowering,
+                       (offset < GRID_SIZE ? SPECIAL_BLOCK_SIZE : SPECIAL_GRID_SIZE) + (unsigned)offset / 4 % 3);
+    if (offset == SHARED_WINDOW || offset == LOCAL_WINDOW || offset == machine->descriptor ||
+        offset == machine->descriptor + 4)
+        return NONE;
+    if (offset == SHARED_WINDOW + 4 || offset == LOCAL_WINDOW + 4)
+        return window(lowering, offset == SHARED_WINDOW + 4 ? WINDOW_SHARED : WINDOW_LOCAL);
+    if (offset == STACK_TOP)
+        return (struct operand){lowering->stack_top, CELL_ZERO};
+    if (offset == DYNAMIC_SHARED)
+        return special(lowering, SPECIAL_DYNAMIC_SHARED_SIZE);
+    if (offset == machine->workspace || offset == machine->workspace + 4)
+        return special(lowering,
+                       offset == machine->workspace ? SPECIAL_GRID_WORKSPACE_HIGH : SPECIAL_GRID_WORKSPACE_LOW);
+    sass_refuse(lowering, arena_format(&lowering->kernel->arena,
+                                       "replay does not know what the driver puts at c[0x0][%#x]", (unsigned)offset));
+    return NONE;
+}
+
+static struct operand load(struct lowering *lowering, enum type type, enum space space, struct operand address,
+                           int64_t offset)
+{
+    return sass_value(
+        lowering,
+        (struct instruction){.op = OP_LOAD, .type = type, .space = space, .sources = {address}, .immediate = offset});
+}
+
+// The assembler reads whole words, though the last argument may be shorter.
+static struct operand argument(struct lowering *lowering, enum type type, struct operand index, int64_t offset)
+{
+    int64_t left = (int64_t)lowering->kernel->parameter_size - offset;
+    if (index.low || left >= type_size(type) || left <= 0)
+        return load(lowering, type, SPACE_PARAMETER, index, offset);
+    struct operand value = NONE;
+    for (int64_t byte = left; byte--;) {
+        value = COMPUTE(lowering, SHIFT_LEFT, TYPE_U64, value, sass_constant(lowering, 8));
+        value = COMPUTE(lowering, OR, TYPE_U64, value, load(lowering, TYPE_U8, SPACE_PARAMETER, NONE, offset + byte));
+    }
+    return type_bits(type) == 64 ? value : low_word(value);
+}
+
+// `key` tells it from the kernel's other symbols.
+static struct operand address_of(struct lowering *lowering, uint64_t key, struct cubin_symbol variable)
+{
+    struct kernel *kernel = lowering->kernel;
+    void **index = table_at(&lowering->symbols, key);
+    if (!*index) {
+        const struct section *section = cubin_section(lowering->cubin, variable.section);
+        bool known =
+            section->bytes && variable.offset <= section->size && variable.size <= section->size - variable.offset;
+        struct cubin_relocation pointer;
+        for (size_t i = 0; cubin_relocation(lowering->cubin, variable.section, i, &pointer); i++)
+            known &= pointer.offset - variable.offset >= variable.size;
+        LIST_ADD(kernel->symbols, (struct symbol){.name = variable.name,
+                                                  .entry = NO_SITE,
+                                                  .size = MIN(variable.size, MAX_INITIALIZER_BYTES),
+                                                  .initial = known ? section->bytes + variable.offset : NULL});
+        *index = (void *)(uintptr_t)kernel->symbols.count;
+    }
+    return sass_value(
+        lowering, (struct instruction){.op = OP_SYMBOL, .type = TYPE_U64, .immediate = (int64_t)(uintptr_t)*index - 1});
+}
+
+// The loader fills this bank with the addresses of global variables and of the driver's functions.
+static struct operand relocated(struct lowering *lowering, uint32_t bank, enum type type, uint64_t offset)
+{
+    struct cubin_relocation relocation;
+    struct cubin_symbol symbol;
+    for (size_t i = 0; cubin_relocation(lowering->cubin, bank, i, &relocation); i++) {
+        if (relocation.offset != (offset & ~UINT64_C(4)) || !cubin_symbol(lowering->cubin, relocation.symbol, &symbol))
+            continue;
+        lowering->symbol = relocation.symbol;
+        if (symbol.type == STT_FUNC)
+            return (struct operand){special(lowering, SPECIAL_PLACEMENT).low, special(lowering, SPECIAL_PLACEMENT).low};
+        struct operand address = COMPUTE(lowering, ADD, TYPE_U64, address_of(lowering, relocation.symbol, symbol),
+                                         sass_constant(lowering, relocation.addend));
+        return type_bits(type) == 64 ? address : offset % 8 ? high_word(address) : low_word(address);
+    }
+    sass_refuse(lowering, "the kernel reads an address that its cubin does not name");
+    return NONE;
+}
+
+// The host may have changed a __constant__ variable, so it is read where the driver keeps it.
+static struct operand variable(struct lowering *lowering, uint32_t bank, enum type type, struct operand index,
+                               int64_t offset)
+{
+    struct operand place = COMPUTE(lowering, ADD, TYPE_U32, index, sass_constant(lowering, (uint32_t)offset)),
+                   base = NONE;
+    struct cubin_symbol symbol;
+    unsigned count = 0;
+    for (size_t i = 0; cubin_symbol(lowering->cubin, i, &symbol) && count <= MAX_BANK_VARIABLES; i++) {
+        if (symbol.section != bank || symbol.type == STT_SECTION ||
+            (!index.low && (uint64_t)offset - symbol.offset >= symbol.size))
+            continue;
+        struct operand start = sass_constant(lowering, (uint32_t)symbol.offset);
+        struct operand own = COMPUTE(lowering, SUBTRACT, TYPE_U64, address_of(lowering, i, symbol), start);
+        struct operand within = COMPUTE(lowering, SUBTRACT, TYPE_U32, place, start);
+        within =
+            sass_compare(lowering, TYPE_U32, RELATION_LESS, within, sass_constant(lowering, (uint32_t)symbol.size));
+        base = count++ ? COMPUTE(lowering, SELECT, TYPE_U64, own, base, within) : own;
+    }
+    if (!count || count > MAX_BANK_VARIABLES)
+        sass_refuse(lowering, "replay cannot tell which constant variable the kernel reads");
+    return load(lowering, type, SPACE_GLOBAL, COMPUTE(lowering, ADD, TYPE_U64, base, place), 0);
+}
+
+// The assembler's own tables and literals.
+static struct operand literal(struct lowering *lowering, uint32_t bank, enum type type, struct operand index,
+                              int64_t offset)
+{
+    const struct section *section = cubin_section(lowering->cubin, bank);
+    struct cubin_relocation relocation;
+    uint64_t bits = 0;
+    if (!section->bytes || cubin_relocation(lowering->cubin, bank, 0, &relocation) ||
+        (!index.low && (offset < 0 || (uint64_t)offset + type_size(type) > section->size))) {
+        sass_refuse(lowering, "the kernel reads a constant bank that its cubin does not fill");
+        return NONE;
+    }
+    if (!index.low) {
+        memcpy(&bits, section->bytes + offset, type_size(type));
+        return sass_constant(lowering, type_bits(type) == 64 ? bits : (uint32_t)type_extend(type, bits));
+    }
+    struct operand base = address_of(lowering, UINT64_MAX - bank,
+                                     (struct cubin_symbol){section->name, bank, 0, section->size, STT_OBJECT});
+    index = COMPUTE(lowering, ADD, TYPE_U32, index, sass_constant(lowering, (uint32_t)offset));
+    return load(lowering, type, SPACE_GLOBAL, COMPUTE(lowering, ADD, TYPE_U64, base, index), 0);
+}
+
+struct operand sass_read_constant(struct lowering *lowering, const struct sass_operand *operand, enum type type)
+{
+    struct operand index = {operand->cell, CELL_ZERO};
+    int64_t offset = (int32_t)operand->number;
+    if (operand->bank == BANK_ADDRESSES && lowering->known[index.low].kind == KNOWN_NUMBER) {
+        offset += lowering->known[index.low].value;
+        index = NONE;
+    }
+    if (operand->bank >= CONSTANT_BANKS || operand->uniform || (operand->bank == BANK_ADDRESSES && index.low)) {
+        sass_refuse(lowering, NULL);
+        return NONE;
+    }
+    uint32_t own = lowering->function->banks[operand->bank], bank = own ? own : lowering->cubin->banks[operand->bank];
+    if (operand->bank == BANK_ADDRESSES)
+        return relocated(lowering, bank, type, (uint64_t)offset);
+    if (operand->bank != BANK_LAUNCH)
+        return (operand->bank == BANK_VARIABLES ? variable : literal)(lowering, bank, type, index, offset);
+    if (index.low || offset >= lowering->machine->parameters)
+        return argument(lowering, type, index, offset - lowering->machine->parameters);
+    struct operand low = launch_word(lowering, (uint64_t)offset);
+    if (type_bits(type) < 32)
+        return sass_value(
+            lowering, (struct instruction){.op = OP_CONVERT, .type = TYPE_U32, .source_type = type, .sources = {low}});
+    return type_bits(type) == 64 ? pair_of(low, launch_word(lowering, (uint64_t)offset + 4)) : low;
+}
+
+void sass_lower_constant_load(struct lowering *lowering, unsigned unused)
+{
+    (void)unused;
+    unsigned count;
+    enum type type = sass_take_size(lowering, &count);
+    cell to = sass_target(lowering, SASS_REGISTER);
+    struct operand value = sass_read_constant(lowering, sass_next(lowering, SASS_CONSTANT), type);
+    if (count != 1)
+        sass_refuse(lowering, NULL);
+    (type_bits(type) == 64 ? sass_set_pair : sass_set)(lowering, to, value);
+}
+
+static struct operand special_named(struct lowering *lowering, const char *name)
+{
+    static const struct {
+        const char *name;
+        enum special special;
+    } names[] = {
+        {"SR_TID.X", SPECIAL_THREAD},         {"SR_TID.Y", SPECIAL_THREAD + 1},    {"SR_TID.Z", SPECIAL_THREAD + 2},
+        {"SR_CTAID.X", SPECIAL_BLOCK},        {"SR_CTAID.Y", SPECIAL_BLOCK + 1},   {"SR_CTAID.Z", SPECIAL_BLOCK + 2},
+        {"SR_LANEID", SPECIAL_LANE},          {"SR_EQMASK", SPECIAL_LANES_EQUAL},  {"SR_LTMASK", SPECIAL_LANES_BELOW},
+        {"SR_LEMASK", SPECIAL_LANES_UP_TO},   {"SR_GTMASK", SPECIAL_LANES_ABOVE},  {"SR_GEMASK", SPECIAL_LANES_FROM},
+        {"SR_CLOCKLO", SPECIAL_CLOCK},        {"SR_GLOBALTIMERLO", SPECIAL_CLOCK}, {"SR_VIRTID", SPECIAL_PLACEMENT},
+        {"SR_VIRTUALSMID", SPECIAL_PLACEMENT}};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (!strcmp(name, names[i].name))
+            return special(lowering, names[i].special);
+    if (!strcmp(name, "SR_SWINHI"))
+        return window(lowering, WINDOW_SHARED);
+    // These are 0: a block's place in its cluster, and where the stack and the shared window start.
+    if (strcmp(name, "SR_CgaCtaId") != 0 && strcmp(name, "SR_LMEMHIOFF") != 0 && strcmp(name, "SR_SWINLO") != 0)
+        sass_refuse(lowering, arena_format(&lowering->kernel->arena, "replay does not know the register %s", name));
+    return NONE;
+}
+
+void sass_lower_special(struct lowering *lowering, unsigned wide)
+{
+    cell to = sass_target(lowering, SASS_REGISTER);
+    struct sass_operand *source = sass_next(lowering, SASS_NONE);
+    struct operand value =
+        source->kind == SASS_NAME ? special_named(lowering, source->word) : sass_bits(lowering, source, TYPE_U32);
+    *source->word = 0;
+    (wide && !sass_take(lowering, "32") ? sass_set_pair : sass_set)(lowering, to, value);
+}

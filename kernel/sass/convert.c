@@ -1,0 +1,142 @@
+// Machine code's conversions. Modifiers name the result's type before the source's, and leave out the usual ones.
+#include "kernel/sass/lowering.h"
+
+#include <string.h>
+#include <strings.h>
+
+// Takes the first type that the line names, among the floats or the integers.
+static enum type take_type(struct lowering *lowering, bool floats, enum type usual)
+{
+    for (char *at = lowering->line.modifiers; (at = strchr(at, '.')); at++)
+        for (enum type type = TYPE_U8; type != TYPE_COUNT; type++) {
+            size_t size = strlen(type_facts[type].ptx_name);
+            if (type_is_float(type) == floats && strcspn(at + 1, ". ") == size &&
+                !strncasecmp(at + 1, type_facts[type].ptx_name, size)) {
+                memset(at, ' ', size + 1);
+                return type;
+            }
+        }
+    return usual;
+}
+
+static struct operand converted(struct lowering *lowering, struct instruction conversion, struct operand source)
+{
+    conversion.sources[0] = source;
+    return sass_value(lowering, conversion);
+}
+
+enum kind { FLOAT_TO_FLOAT, FLOAT_TO_WHOLE, FLOAT_TO_INTEGER, INTEGER_TO_FLOAT, INTEGER_TO_INTEGER };
+
+static struct instruction take_conversion(struct lowering *lowering, enum kind kind)
+{
+    bool to_float = kind != FLOAT_TO_INTEGER && kind != INTEGER_TO_INTEGER, from_float = kind < INTEGER_TO_FLOAT;
+    enum type type = take_type(lowering, to_float, to_float ? TYPE_F32 : TYPE_S32);
+    struct instruction conversion = sass_float_instruction(lowering, OP_CONVERT, type);
+    if (kind != FLOAT_TO_WHOLE)
+        conversion.source_type = take_type(lowering, from_float, from_float ? TYPE_F32 : TYPE_S32);
+    conversion.flags |= kind == FLOAT_TO_WHOLE || kind == FLOAT_TO_INTEGER ? FLAG_INTEGRAL : 0;
+    // .NTZ turns a NaN into 0, which replay does exactly when neither type is 64 bits wide.
+    bool narrow = type_bits(type) < 64 && conversion.source_type != TYPE_F64;
+    if (kind == FLOAT_TO_INTEGER && sass_take(lowering, "NTZ") != narrow)
+        sass_refuse(lowering, NULL);
+    return conversion;
+}
+
+static struct operand source_of(struct lowering *lowering, const struct instruction *conversion)
+{
+    enum type type = conversion->source_type;
+    return type_is_float(type) ? sass_real(lowering, type) : sass_integer(lowering, type);
+}
+
+static void lower_conversion(struct lowering *lowering, unsigned kind)
+{
+    struct instruction conversion = take_conversion(lowering, (enum kind)kind);
+    cell to = sass_target(lowering, SASS_REGISTER);
+    struct operand result = converted(lowering, conversion, source_of(lowering, &conversion));
+    (type_bits(conversion.type) == 64 ? sass_set_pair : sass_set)(lowering, to, result);
+}
+
+// b in the lowest bits, then a, then what fits of c.
+static void pack(struct lowering *lowering, cell to, unsigned bits, struct operand a, struct operand b,
+                 struct operand c)
+{
+    struct operand packed = sass_permute(lowering, b, a, bits == 16 ? PACK_HALVES : 0x0040);
+    sass_set(lowering, to, bits == 16 ? packed : sass_permute(lowering, packed, c, PACK_HALVES));
+}
+
+static void lower_float_pack(struct lowering *lowering, unsigned unused)
+{
+    (void)unused;
+    enum { AB, AB_C, B, B_C, FROM_PAIR, FROM_PAIR_C };
+    int form = sass_take_one_of(
+        lowering, WORDS("PACK_AB", "PACK_AB_MERGE_C", "PACK_B", "MERGE_C", "UNPACK_B", "UNPACK_B_MERGE_C"));
+    enum type type = take_type(lowering, true, TYPE_F16);
+    struct instruction conversion = sass_float_instruction(lowering, OP_CONVERT, type);
+    conversion.source_type = take_type(lowering, true, TYPE_F32);
+    cell to = sass_target(lowering, SASS_REGISTER);
+    struct operand a = NONE, b = source_of(lowering, &conversion);
+    if (form == AB || form == AB_C) {
+        a = b;
+        b = source_of(lowering, &conversion);
+    } else if (form >= FROM_PAIR) {
+        a = sass_permute(lowering, b, NONE, type_bits(conversion.source_type) == 8 ? 0x4441 : HIGH_HALF);
+    }
+    a = a.low ? converted(lowering, conversion, a) : NONE;
+    b = converted(lowering, conversion, b);
+    struct operand c = form % 2 ? sass_integer(lowering, TYPE_U32) : NONE;
+    if (form < 0 || (form == B) != (type == TYPE_TF32) || (form == B_C && c.low))
+        sass_refuse(lowering, NULL);
+    if (form == B)
+        sass_set(lowering, to, b);
+    else
+        pack(lowering, to, type_bits(type), a, b, c);
+}
+
+// Integers of 2 or 4 bits.
+static void lower_small_pack(struct lowering *lowering, bool is_signed, unsigned bits)
+{
+    cell to = sass_target(lowering, SASS_REGISTER);
+    struct operand fields[2], mask = sass_constant(lowering, (1U << bits) - 1);
+    uint32_t highest = (1U << (bits - is_signed)) - 1;
+    for (unsigned i = 0; i < 2; i++) {
+        struct operand field =
+            COMPUTE(lowering, MINIMUM, TYPE_S32, sass_integer(lowering, TYPE_S32), sass_constant(lowering, highest));
+        field = COMPUTE(lowering, MAXIMUM, TYPE_S32, field, sass_constant(lowering, is_signed ? ~highest : 0));
+        fields[i] = COMPUTE(lowering, AND, TYPE_U32, field, mask);
+    }
+    *lowering->line.operands[lowering->next].word = 0; // how many bits of c are left
+    struct operand packed = sass_integer(lowering, TYPE_U32);
+    for (unsigned i = 0; i < 2; i++)
+        packed = COMPUTE(lowering, OR, TYPE_U32,
+                         COMPUTE(lowering, SHIFT_LEFT, TYPE_U32, packed, sass_constant(lowering, bits)), fields[i]);
+    if (!sass_take(lowering, "S32") || !sass_take(lowering, "SAT"))
+        sass_refuse(lowering, NULL);
+    sass_set(lowering, to, packed);
+}
+
+static void lower_integer_pack(struct lowering *lowering, unsigned kind)
+{
+    int small = sass_take_one_of(lowering, WORDS("U2", "S2", "U4", "S4"));
+    if (small >= 0) {
+        lower_small_pack(lowering, small % 2, small < 2 ? 2 : 4);
+        return;
+    }
+    struct instruction conversion = take_conversion(lowering, (enum kind)kind);
+    cell to = sass_target(lowering, SASS_REGISTER);
+    struct operand a = converted(lowering, conversion, source_of(lowering, &conversion));
+    struct operand b = converted(lowering, conversion, source_of(lowering, &conversion));
+    pack(lowering, to, type_bits(conversion.type), a, b, sass_integer(lowering, TYPE_U32));
+}
+
+const struct opcode sass_conversion_opcodes[] = {
+    {"F2F", lower_conversion, FLOAT_TO_FLOAT},
+    {"FRND", lower_conversion, FLOAT_TO_WHOLE},
+    {"F2I", lower_conversion, FLOAT_TO_INTEGER},
+    {"I2F", lower_conversion, INTEGER_TO_FLOAT},
+    {"I2FP", lower_conversion, INTEGER_TO_FLOAT},
+    {"I2I", lower_conversion, INTEGER_TO_INTEGER},
+    {"F2FP", lower_float_pack, 0},
+    {"F2IP", lower_integer_pack, FLOAT_TO_INTEGER},
+    {"I2IP", lower_integer_pack, INTEGER_TO_INTEGER},
+    {0},
+};

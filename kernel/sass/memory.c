@@ -1,0 +1,200 @@
+// Machine code's loads, stores, atomics and asynchronous copies.
+#include "kernel/sass/lowering.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum type sass_take_size(struct lowering *lowering, unsigned *count)
+{
+    static const enum type types[] = {TYPE_U32, TYPE_U64, TYPE_U64, TYPE_U32, TYPE_U8, TYPE_S8, TYPE_U16, TYPE_S16};
+    int size = sass_take_one_of(lowering, WORDS("128", "64", "32", "U8", "S8", "U16", "S16"));
+    *count = size ? 1 : 2;
+    return types[size + 1];
+}
+
+// Cache hints and scopes change how fast a value travels, not what it is. Returns the flags that remain.
+static uint16_t take_hints(struct lowering *lowering)
+{
+    while (sass_take_one_of(lowering, WORDS("E", "CONSTANT", "PRIVATE", "EF", "EL", "EU", "LU", "NA", "BYPASS",
+                                            "LTC64B", "LTC128B", "LTC256B", "CTA", "SM", "GPU", "SYS")) >= 0)
+        continue;
+    return sass_take_one_of(lowering, WORDS("STRONG", "MMIO")) >= 0 ? FLAG_ORDERED : 0;
+}
+
+struct instruction sass_access(struct lowering *lowering, enum op op, enum space space)
+{
+    struct sass_operand *address = sass_next(lowering, SASS_ADDRESS);
+    // The instruction has at most 32 bits for its offset.
+    struct instruction access = {.op = op, .type = TYPE_U32, .space = space, .immediate = (int32_t)address->number};
+    bool wide = space == SPACE_GLOBAL || space == SPACE_GENERIC, offset_only = !strcmp(address->word, "U32");
+    struct operand base = {address->cell, wide && address->cell && !offset_only ? address->cell + 1 : CELL_ZERO};
+    struct operand uniform = {address->uniform, wide && address->uniform ? address->uniform + 1 : CELL_ZERO};
+    if (*address->word == 'X' && !wide)
+        base =
+            COMPUTE(lowering, MULTIPLY, TYPE_U32, base, sass_constant(lowering, strtoul(address->word + 1, NULL, 10)));
+    if (offset_only || (*address->word == 'X' && !wide))
+        *address->word = 0;
+    access.sources[0] = COMPUTE(lowering, ADD, wide ? TYPE_U64 : TYPE_U32, base, uniform);
+    return access;
+}
+
+static struct operand registers_at(cell first, enum type type, unsigned index)
+{
+    if (!first)
+        return NONE;
+    return type_bits(type) == 64 ? (struct operand){first + 2 * index, first + 2 * index + 1}
+                                 : (struct operand){first, CELL_ZERO};
+}
+
+static void set_registers(struct lowering *lowering, cell first, enum type type, unsigned index, struct operand value)
+{
+    (type_bits(type) == 64 ? sass_set_pair : sass_set)(lowering, registers_at(first, type, index).low, value);
+}
+
+static void lower_load(struct lowering *lowering, unsigned space)
+{
+    cell to = sass_target(lowering, SASS_REGISTER);
+    struct instruction load = sass_access(lowering, OP_LOAD, (enum space)space);
+    unsigned count;
+    load.type = sass_take_size(lowering, &count);
+    load.flags = take_hints(lowering);
+    for (unsigned i = 0; i < count && to; i++, load.immediate += 8)
+        set_registers(lowering, to, load.type, i, sass_value(lowering, load));
+}
+
+static void lower_store(struct lowering *lowering, unsigned space)
+{
+    struct instruction store = sass_access(lowering, OP_STORE, (enum space)space);
+    cell from = sass_target(lowering, SASS_REGISTER);
+    unsigned count;
+    store.type = sass_take_size(lowering, &count);
+    store.flags = take_hints(lowering);
+    for (unsigned i = 0; i < count; i++, store.immediate += 8) {
+        store.sources[1] = registers_at(from, store.type, i);
+        sass_emit(lowering, store);
+    }
+}
+
+// Returns the old value.
+static struct operand atomic_on_halves(struct lowering *lowering, struct instruction atomic)
+{
+    struct operand low = sass_value(lowering, atomic);
+    atomic.sources[1] = sass_permute(lowering, atomic.sources[1], NONE, HIGH_HALF);
+    atomic.immediate += 2;
+    return sass_permute(lowering, low, sass_value(lowering, atomic), PACK_HALVES);
+}
+
+static void emit_atomic(struct lowering *lowering, enum space space, cell to)
+{
+    static const enum type types[] = {TYPE_U32, TYPE_U32, TYPE_U64, TYPE_S32, TYPE_S64,
+                                      TYPE_F32, TYPE_F64, TYPE_F16, TYPE_BF16};
+    struct instruction atomic = sass_access(lowering, OP_ATOMIC, space);
+    // .POPC.INC adds 1 for each lane. .CAST gives whether it swapped, and not the old value.
+    bool counts = sass_take(lowering, "POPC") && sass_take(lowering, "INC"), answers = sass_take(lowering, "CAST");
+    int mode =
+        counts ? ATOMIC_ADD
+        : answers
+            ? ATOMIC_COMPARE_SWAP
+            : sass_take_one_of(lowering, WORDS("ADD", "MIN", "MAX", "AND", "OR", "XOR", "INC", "DEC", "EXCH", "CAS"));
+    atomic.type =
+        types[1 + sass_take_one_of(lowering, WORDS("32", "64", "S32", "S64", "F32", "F64", "F16x2", "BF16x2"))];
+    atomic.mode = (uint8_t)mode;
+    take_hints(lowering);
+    sass_take(lowering, "SPIN");
+    sass_take(lowering, "RN");
+    if (mode < 0 || (atomic.type == TYPE_F32) != sass_take(lowering, "FTZ") ||
+        (type_is_float(atomic.type) && mode != ATOMIC_ADD))
+        sass_refuse(lowering, NULL);
+    for (unsigned i = 1; i <= (mode == ATOMIC_COMPARE_SWAP ? 2U : 1U); i++)
+        atomic.sources[i] =
+            counts ? sass_constant(lowering, 1) : registers_at(sass_target(lowering, SASS_REGISTER), atomic.type, 0);
+    struct operand old =
+        type_bits(atomic.type) == 16 ? atomic_on_halves(lowering, atomic) : sass_value(lowering, atomic);
+    set_registers(lowering, to, atomic.type, 0,
+                  answers ? sass_compare(lowering, atomic.type, RELATION_EQUAL, old, atomic.sources[1]) : old);
+}
+
+static void lower_atomic(struct lowering *lowering, unsigned space)
+{
+    // The predicate tells whether the unit could do it. If not, the code goes on to a loop that does the same.
+    sass_set(lowering, sass_optional_target(lowering), sass_constant(lowering, 1));
+    emit_atomic(lowering, (enum space)space, sass_target(lowering, SASS_REGISTER));
+}
+
+static void lower_reduction(struct lowering *lowering, unsigned space)
+{
+    emit_atomic(lowering, (enum space)space, CELL_ZERO);
+}
+
+// A load that gives 0 unless `wanted`.
+static struct operand load_or_zero(struct lowering *lowering, struct instruction load, struct operand wanted)
+{
+    if (sass_is(lowering, wanted, 1))
+        return sass_value(lowering, load);
+    cell guard = lowering->guard;
+    bool negated = lowering->guard_negated;
+    load.results[0] = COMPUTE(lowering, MOVE, TYPE_U32, NONE);
+    sass_guard_also(lowering, wanted);
+    sass_emit(lowering, load);
+    lowering->guard = guard;
+    lowering->guard_negated = negated;
+    return load.results[0];
+}
+
+// The copy may happen at any time before its wait, so it happens at once. With .ZFILL, the source's misalignment is the
+// number of bytes at the end that are zeros.
+static void lower_async_copy(struct lowering *lowering, unsigned unused)
+{
+    (void)unused;
+    struct instruction store = sass_access(lowering, OP_STORE, SPACE_SHARED),
+                       load = sass_access(lowering, OP_LOAD, SPACE_GLOBAL);
+    struct operand wanted =
+                       sass_next_is(lowering, SASS_PREDICATE) ? sass_predicate(lowering) : sass_constant(lowering, 1),
+                   zeros = NONE;
+    unsigned count, size = type_size(sass_take_size(lowering, &count));
+    size *= count;
+    take_hints(lowering);
+    if (sass_take(lowering, "ZFILL")) {
+        zeros = COMPUTE(lowering, AND, TYPE_U32, low_word(load.sources[0]), sass_constant(lowering, size - 1));
+        load.sources[0] = COMPUTE(lowering, SUBTRACT, TYPE_U64, load.sources[0], zeros);
+        zeros = COMPUTE(lowering, SHIFT_LEFT, TYPE_U32, zeros, sass_constant(lowering, 3));
+    }
+    for (unsigned after = size; after >= 4; after -= 4, load.immediate += 4, store.immediate += 4) {
+        store.sources[1] = load_or_zero(lowering, load, wanted);
+        if (zeros.low) {
+            struct operand cut = COMPUTE(lowering, SUBTRACT, TYPE_U32, zeros, sass_constant(lowering, 8 * (after - 4)));
+            cut = COMPUTE(lowering, MAXIMUM, TYPE_S32, cut, NONE);
+            struct operand kept = COMPUTE(lowering, SHIFT_RIGHT, TYPE_U32, sass_constant(lowering, UINT32_MAX), cut);
+            store.sources[1] = COMPUTE(lowering, AND, TYPE_U32, store.sources[1], kept);
+        }
+        sass_emit(lowering, store);
+    }
+}
+
+static void lower_space_query(struct lowering *lowering, unsigned unused)
+{
+    (void)unused;
+    int space = sass_take_one_of(lowering, WORDS("S", "L", "G"));
+    sass_take(lowering, "E");
+    cell to = sass_target(lowering, SASS_PREDICATE);
+    if (sass_target(lowering, SASS_REGISTER) || space < 0)
+        sass_refuse(lowering, NULL);
+    struct operand window = high_word(sass_access(lowering, OP_LOAD, SPACE_GENERIC).sources[0]);
+    window = COMPUTE(lowering, SUBTRACT, TYPE_U32, window, sass_constant(lowering, WINDOW_SHARED));
+    sass_set(lowering, to,
+             sass_compare(lowering, TYPE_U32, space == 2 ? RELATION_GREATER : RELATION_EQUAL, window,
+                          sass_constant(lowering, space > 0)));
+}
+
+const struct opcode sass_memory_opcodes[] = {
+    {"LDC", sass_lower_constant_load, 0},    {"S2R", sass_lower_special, false},
+    {"S2UR", sass_lower_special, false},     {"CS2R", sass_lower_special, true},
+    {"LD", lower_load, SPACE_GENERIC},       {"LDG", lower_load, SPACE_GLOBAL},
+    {"LDS", lower_load, SPACE_SHARED},       {"LDL", lower_load, SPACE_LOCAL},
+    {"ST", lower_store, SPACE_GENERIC},      {"STG", lower_store, SPACE_GLOBAL},
+    {"STS", lower_store, SPACE_SHARED},      {"STL", lower_store, SPACE_LOCAL},
+    {"ATOM", lower_atomic, SPACE_GENERIC},   {"ATOMG", lower_atomic, SPACE_GLOBAL},
+    {"ATOMS", lower_atomic, SPACE_SHARED},   {"RED", lower_reduction, SPACE_GENERIC},
+    {"REDG", lower_reduction, SPACE_GLOBAL}, {"LDGSTS", lower_async_copy, 0},
+    {"QSPC", lower_space_query, 0},          {0},
+};

@@ -1,0 +1,7 @@
+// The front end for machine code.
+#pragma once
+#include "kernel/image/cubin.h"
+
+// Never NULL. The cubin must have a function by this name. For `disassembly`, see program_machine_kernel().
+struct kernel *sass_kernel(const struct cubin *cubin, const char *name, const char *disassembly);
+void sass_disassemble_all(struct cubin *cubin);

@@ -1,0 +1,219 @@
+// Instructions in which the lanes of a warp or the threads of a block act together.
+//
+// In machine code they name no lanes: the assembler has made sure that the right ones are together. That is the whole
+// warp, unless a WARPSYNC has named a part of it, or the code has just counted the lanes that happen to be active.
+#include "kernel/sass/lowering.h"
+
+#include <string.h>
+
+static const struct operand members_cell = {CELL_MEMBERS, CELL_ZERO};
+
+struct operand sass_members(struct lowering *lowering)
+{
+    if (lowering->active.low)
+        return lowering->active;
+    return lowering->names_members ? members_cell : sass_constant(lowering, UINT32_MAX);
+}
+
+void sass_meet(struct lowering *lowering, struct operand lanes)
+{
+    sass_emit(lowering, (struct instruction){.op = OP_WARP_BARRIER, .sources = {lanes}});
+    sass_set(lowering, CELL_MEMBERS, lanes);
+    lowering->active = NONE;
+}
+
+static void lower_warp_barrier(struct lowering *lowering, unsigned unused)
+{
+    (void)unused;
+    sass_take(lowering, "EXCLUSIVE");
+    sass_meet(lowering,
+              sass_take(lowering, "ALL") ? sass_constant(lowering, UINT32_MAX) : sass_integer(lowering, TYPE_U32));
+    if (sass_take(lowering, "COLLECTIVE"))
+        sass_next(lowering, SASS_NUMBER); // where it ends
+}
+
+static void lower_nothing(struct lowering *lowering, unsigned unused)
+{
+    (void)unused;
+    bool whole = !lowering->names_members && !lowering->instance->caller && lowering->offset >= lowering->parted_until;
+    if (lowering->stores_shared)
+        sass_emit(lowering,
+                  (struct instruction){.op = OP_FENCE, .mode = whole ? FENCE_WHOLE_WARP : FENCE_ACTIVE_LANES});
+}
+
+static bool branches_on_divergence(const struct lowering *lowering)
+{
+    const char *branch = strstr(lowering->line.text, "BRA");
+    return branch && !strncmp(branch, "BRA.DIV", strlen("BRA.DIV"));
+}
+
+// The assembler knows that every lane has the same value, unless it asks for a predicate. Then the value is the lanes'
+// own mask for the next warp instruction, and the predicate guards a BRA.DIV to code for lanes that are not together.
+static void lower_to_uniform(struct lowering *lowering, unsigned unused)
+{
+    (void)unused;
+    cell differ = sass_optional_target(lowering), to = sass_target(lowering, SASS_REGISTER);
+    struct operand value = sass_integer(lowering, TYPE_U32);
+    sass_set(lowering, to, value);
+    if (differ && (to || !branches_on_divergence(lowering)))
+        sass_refuse(lowering, NULL);
+    if (differ)
+        sass_meet(lowering, value);
+    sass_set(lowering, differ, sass_constant(lowering, 1));
+}
+
+// Lanes that part after a BSSY meet again at its BSYNC, as replay's order of running them also has it.
+static void lower_convergence(struct lowering *lowering, unsigned meets)
+{
+    cell barrier = sass_target(lowering, SASS_REGISTER);
+    uint64_t end = meets ? 0 : (uint64_t)sass_next(lowering, SASS_NUMBER)->number - lowering->origin;
+    if (!lowering->instance->caller)
+        lowering->parted_until = MAX(lowering->parted_until, end);
+    if (lowering->names_members)
+        sass_set(lowering, meets ? CELL_MEMBERS : barrier, meets ? (struct operand){barrier, CELL_ZERO} : members_cell);
+    lowering->active = NONE;
+}
+
+static void lower_convergence_move(struct lowering *lowering, unsigned unused)
+{
+    (void)unused;
+    sass_take(lowering, "32");
+    sass_take(lowering, "CLEAR");
+    cell to = sass_target(lowering, SASS_REGISTER);
+    sass_set(lowering, to, sass_integer(lowering, TYPE_U32));
+}
+
+// A negative mode is one that the line does not name.
+static struct instruction warp_instruction(struct lowering *lowering, enum op op, enum type source_type, int mode)
+{
+    if (mode < 0)
+        sass_refuse(lowering, NULL);
+    return (struct instruction){.op = op,
+                                .type = TYPE_U32,
+                                .source_type = source_type,
+                                .mode = (uint8_t)mode,
+                                .sources = {sass_members(lowering)}};
+}
+
+static void emit_with_flag(struct lowering *lowering, struct instruction instruction, cell to, cell flag)
+{
+    instruction.results[0] = sass_temporary(lowering, TYPE_U32);
+    instruction.results[1] = flag ? sass_temporary(lowering, TYPE_PRED) : NONE;
+    sass_emit(lowering, instruction);
+    sass_set(lowering, to, instruction.results[0]);
+    sass_set(lowering, flag, instruction.results[1]);
+}
+
+static void lower_shuffle(struct lowering *lowering, unsigned unused)
+{
+    (void)unused;
+    struct instruction shuffle = warp_instruction(lowering, OP_SHUFFLE, TYPE_U32,
+                                                  sass_take_one_of(lowering, WORDS("UP", "DOWN", "BFLY", "IDX")));
+    cell in_range = sass_target(lowering, SASS_PREDICATE), to = sass_target(lowering, SASS_REGISTER);
+    for (unsigned i = 1; i < MAX_SOURCES; i++)
+        shuffle.sources[i] = sass_integer(lowering, TYPE_U32);
+    emit_with_flag(lowering, shuffle, to, in_range);
+}
+
+static void lower_vote(struct lowering *lowering, unsigned unused)
+{
+    (void)unused;
+    struct instruction vote =
+        warp_instruction(lowering, OP_VOTE, TYPE_PRED, sass_take_one_of(lowering, WORDS("ALL", "ANY", "EQ")));
+    cell ballot = sass_next_is(lowering, SASS_REGISTER) ? sass_target(lowering, SASS_REGISTER) : CELL_ZERO;
+    cell answer = sass_target(lowering, SASS_PREDICATE);
+    vote.sources[1] = sass_predicate(lowering);
+    if (sass_is(lowering, vote.sources[1], 1)) {
+        struct operand active = ballot ? COMPUTE(lowering, ACTIVE_MASK, TYPE_U32, NONE) : NONE;
+        lowering->active = lowering->guard || !ballot ? lowering->active : active;
+        sass_set(lowering, ballot, active);
+        sass_set(lowering, answer, vote.sources[1]);
+        return;
+    }
+    if (answer) {
+        vote.type = TYPE_PRED;
+        sass_set(lowering, answer, sass_value(lowering, vote));
+    }
+    vote.type = TYPE_U32;
+    vote.mode = VOTE_BALLOT;
+    if (ballot)
+        sass_set(lowering, ballot, sass_value(lowering, vote));
+}
+
+static void lower_match(struct lowering *lowering, unsigned unused)
+{
+    (void)unused;
+    enum type type = sass_take(lowering, "U64") ? TYPE_U64 : TYPE_U32;
+    struct instruction match =
+        warp_instruction(lowering, OP_MATCH, type, sass_take_one_of(lowering, WORDS("ALL", "ANY")));
+    cell all = sass_optional_target(lowering), to = sass_target(lowering, SASS_REGISTER);
+    match.sources[1] = sass_integer(lowering, type);
+    emit_with_flag(lowering, match, to, all);
+}
+
+static void lower_reduce(struct lowering *lowering, unsigned unused)
+{
+    (void)unused;
+    int mode = sass_take_one_of(lowering, WORDS("SUM", "MIN", "MAX", "AND", "OR", "XOR"));
+    struct instruction reduce = warp_instruction(lowering, OP_REDUCE, sass_take(lowering, "S32") ? TYPE_S32 : TYPE_U32,
+                                                 mode < 0 ? ATOMIC_AND : mode);
+    cell to = sass_target(lowering, SASS_REGISTER);
+    reduce.type = reduce.source_type;
+    reduce.sources[1] = sass_integer(lowering, TYPE_U32);
+    sass_set(lowering, to, sass_value(lowering, reduce));
+}
+
+static void lower_barrier(struct lowering *lowering, unsigned unused)
+{
+    (void)unused;
+    bool reduces = sass_take(lowering, "RED");
+    int mode = sass_take_one_of(lowering, WORDS("SYNC", "ARV", "POPC", "AND", "OR"));
+    struct instruction barrier = {.op = OP_BARRIER, .type = TYPE_U32, .mode = (uint8_t)mode};
+    sass_take(lowering, "DEFER_BLOCKING");
+    if (mode < 0 || reduces != (mode >= BARRIER_COUNT))
+        sass_refuse(lowering, NULL);
+    bool varies = sass_next_is(lowering, SASS_REGISTER);
+    barrier.sources[0] = sass_integer(lowering, TYPE_U32);
+    // There is room for one register. Printed twice, it holds the thread count above the barrier's number.
+    if (varies && sass_next_is(lowering, SASS_REGISTER)) {
+        barrier.sources[0] = COMPUTE(lowering, AND, TYPE_U32, barrier.sources[0], sass_constant(lowering, 0xf));
+        barrier.sources[1] =
+            COMPUTE(lowering, SHIFT_RIGHT, TYPE_U32, sass_integer(lowering, TYPE_U32), sass_constant(lowering, 16));
+    } else if (sass_next_is(lowering, SASS_NUMBER) || sass_next_is(lowering, SASS_REGISTER)) {
+        barrier.sources[1] = sass_integer(lowering, TYPE_U32);
+    }
+    if (reduces) {
+        barrier.sources[2] = sass_predicate(lowering);
+        barrier.results[0].low = CELL_BARRIER_RESULT;
+    }
+    sass_emit(lowering, barrier);
+    sass_set(lowering, CELL_MEMBERS, sass_constant(lowering, UINT32_MAX));
+    lowering->active = NONE;
+}
+
+static void lower_barrier_result(struct lowering *lowering, unsigned unused)
+{
+    (void)unused;
+    struct operand result = {CELL_BARRIER_RESULT, CELL_ZERO};
+    if (!sass_take(lowering, "RESULT"))
+        sass_refuse(lowering, NULL);
+    sass_set(lowering, sass_target(lowering, SASS_REGISTER), result);
+    sass_set(lowering, sass_optional_target(lowering), result);
+}
+
+const struct opcode sass_warp_opcodes[] = {
+    {"WARPSYNC", lower_warp_barrier, 0},
+    {"NOP", lower_nothing, 0},
+    {"R2UR", lower_to_uniform, 0},
+    {"BSSY", lower_convergence, false},
+    {"BSYNC", lower_convergence, true},
+    {"BMOV", lower_convergence_move, 0},
+    {"SHFL", lower_shuffle, 0},
+    {"VOTE", lower_vote, 0},
+    {"VOTEU", lower_vote, 0},
+    {"MATCH", lower_match, 0},
+    {"REDUX", lower_reduce, 0},
+    {"BAR", lower_barrier, 0},
+    {"B2R", lower_barrier_result, 0},
+    {0},
+};

@@ -1,0 +1,64 @@
+// One element of a matrix product for each lane. Four neighbouring lanes hold a row of A, and four a column of B.
+#include "ieee/format.h"
+#include "ieee/tensor.h"
+#include "replay/machine/block.h"
+
+// What a lane costs, in ordinary instructions.
+enum { QUAD = 4, MATRIX_COST = 256, MEASURED_ARCHITECTURE = 90 };
+
+struct fragments {
+    unsigned each; // factors in a lane
+    struct tensor_factor factors[2][WARP_SIZE * QUAD];
+};
+
+static void read_fragments(const struct block *block, const struct instruction *instruction, uint32_t warp,
+                           struct fragments *fragments)
+{
+    enum type type = (enum type)instruction->immediate;
+    fragments->each = 64 / type_bits(type);
+    for (unsigned side = 0; side < 2; side++)
+        for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
+            uint64_t bits = operand_read(block, instruction->sources[1 + side], warp * WARP_SIZE + lane);
+            for (unsigned i = 0; i < fragments->each; i++)
+                fragments->factors[side][lane * fragments->each + i] = tensor_unpack(type, bits >> i * type_bits(type));
+        }
+}
+
+static void multiply(const struct fragments *fragments, struct lane_step *step, unsigned lane)
+{
+    const struct instruction *instruction = step->instruction;
+    enum type sums = instruction->mode & MATRIX_HALF_SUMS ? TYPE_F16 : TYPE_F32;
+    unsigned column = 2 * (lane % QUAD) + (instruction->mode & MATRIX_ODD_COLUMN), each = fragments->each, decisive;
+    const unsigned first_lanes[2] = {lane - lane % QUAD, QUAD * column};
+    const struct tensor_factor *lines[2];
+    for (unsigned side = 0; side < 2; side++)
+        lines[side] = &fragments->factors[side][first_lanes[side] * each];
+    step->results[0] = tensor_dot(lines[0], lines[1], QUAD * each, (struct value){sums, step->sources[3]}, &decisive);
+    for (unsigned side = 0; side < 2; side++) {
+        double factor = lines[side][decisive].value;
+        step->results[1] |= (sums == TYPE_F32 ? float_bits((float)factor) : number_from(sums, factor)) << 32 * side;
+        step->members |= ((1U << QUAD) - 1) << first_lanes[side];
+        step->factor_threads[side] = step->where.thread - lane + first_lanes[side] + decisive / each;
+    }
+    step->factor_unit = (decisive % each + 1) * QUAD / each - 1;
+}
+
+void step_matrix(struct block *block, const struct instruction *instruction, bool observed)
+{
+    const struct device *device = block->plan->request->launch->device;
+    for (uint32_t warp = block->first_warp; warp < block->end_warp; warp++) {
+        struct fragments fragments;
+        if (!block->active[warp])
+            continue;
+        read_fragments(block, instruction, warp, &fragments);
+        block->worker->part.cost += MATRIX_COST * WARP_SIZE;
+        EACH_BIT(bit, block->active[warp]) {
+            struct lane_step step = step_begin(block, instruction, warp * WARP_SIZE + bit);
+            multiply(&fragments, &step, bit);
+            step.events = block->active[warp] == UINT32_MAX && device->architecture == MEASURED_ARCHITECTURE
+                              ? 0
+                              : EVENT_UNSPECIFIED;
+            step_end(block, &step, observed);
+        }
+    }
+}

@@ -1,0 +1,100 @@
+#include "replay/semantics/lane.h"
+
+#include <math.h>
+
+// Zero, or a normal number that no rounding or flush can have touched at either end of the range.
+static inline bool is_plain(enum type type, uint64_t bits)
+{
+    uint64_t magnitude = format_magnitude(type, bits);
+    return !magnitude || (magnitude > format_unit(type) && magnitude < format_beyond(type));
+}
+
+// The host's own arithmetic, which is the GPU's while every value is plain. False leaves the lane to the definition.
+#define HOST_ARITHMETIC(name, host, type, from_bits, to_bits, fused, root) \
+    static bool name(const struct instruction *instruction, const uint64_t *sources, uint64_t *result) \
+    { \
+        for (unsigned i = 0; i < op_facts[instruction->op].source_count; i++) \
+            if (!is_plain(type, sources[i])) \
+                return false; \
+        host a = from_bits(sources[0]), b = from_bits(sources[1]), c = from_bits(sources[2]); \
+        switch (instruction->op) { \
+        case OP_ADD: *result = to_bits(a + b); break; \
+        case OP_SUBTRACT: *result = to_bits(a - b); break; \
+        case OP_MULTIPLY: *result = to_bits(a * b); break; \
+        case OP_DIVIDE: *result = to_bits(a / b); break; \
+        case OP_SQUARE_ROOT: *result = to_bits(root(a)); break; \
+        case OP_MULTIPLY_ADD: \
+            *result = to_bits(fused(a, b, c)); \
+            return is_plain(type, *result) && (a * b != -c || format_is_zero(type, *result)); \
+        default: return false; \
+        } \
+        return is_plain(type, *result); \
+    }
+
+HOST_ARITHMETIC(host_float, float, TYPE_F32, float_from_bits, float_bits, fmaf, sqrtf)
+HOST_ARITHMETIC(host_double, double, TYPE_F64, double_from_bits, double_bits, fma, sqrt)
+
+static bool host_arithmetic(const struct instruction *instruction, const uint64_t *sources, uint64_t *result)
+{
+    if (instruction->rounding != ROUND_NEAREST || instruction->flags & (FLAG_SATURATE | FLAG_RELU | FLAG_APPROXIMATE))
+        return false;
+    if (instruction->type == TYPE_F32)
+        return host_float(instruction, sources, result);
+    return instruction->type == TYPE_F64 && host_double(instruction, sources, result);
+}
+
+static uint64_t compute(struct lane *lane, bool floats, uint64_t *second_result)
+{
+    return type_extend(lane->instruction->type, floats ? evaluate_float(lane) : evaluate_integer(lane, second_result));
+}
+
+unsigned evaluate(const struct instruction *instruction, unsigned meanings, const uint64_t sources[MAX_SOURCES],
+                  uint64_t results[MAX_RESULTS])
+{
+    results[1] = 0;
+    if (instruction->op == OP_MOVE || instruction->op == OP_SELECT) {
+        results[0] = type_extend(instruction->type, sources[instruction->op == OP_SELECT && !(sources[2] & 1)]);
+        return 0;
+    }
+    bool floats = type_is_float(instruction->type) || type_is_float(instruction->source_type);
+    if (floats && host_arithmetic(instruction, sources, results))
+        return 0;
+    struct lane compiled = {instruction, sources, 0, 0, 0};
+    results[0] = compute(&compiled, floats, &results[1]);
+    unsigned events = compiled.events;
+    for (unsigned rest = compiled.consulted; rest; rest &= rest - 1) {
+        struct lane switched = {instruction, sources, rest & -rest, 0, 0};
+        if (compute(&switched, floats, &results[1]) != results[0])
+            events |= switched.meanings;
+    }
+    if (meanings & compiled.consulted)
+        results[0] = compute(&(struct lane){instruction, sources, meanings, 0, 0}, floats, &results[1]);
+    return events;
+}
+
+uint64_t evaluate_atomic(const struct instruction *instruction, enum space space, unsigned meanings, uint64_t old,
+                         uint64_t b, uint64_t c, unsigned *events)
+{
+    static const enum op ops[] = {[ATOMIC_ADD] = OP_ADD, [ATOMIC_MINIMUM] = OP_MINIMUM, [ATOMIC_MAXIMUM] = OP_MAXIMUM,
+                                  [ATOMIC_AND] = OP_AND, [ATOMIC_OR] = OP_OR,           [ATOMIC_XOR] = OP_XOR};
+    enum type type = instruction->type;
+    old = type_extend(type, old);
+    b = type_extend(type, b);
+    switch (instruction->mode) {
+    case ATOMIC_INCREMENT: return old >= b ? 0 : old + 1;
+    case ATOMIC_DECREMENT: return old == 0 || old > b ? b : old - 1;
+    case ATOMIC_EXCHANGE: return b;
+    case ATOMIC_COMPARE_SWAP: return old == b ? type_extend(type, c) : old;
+    default: break;
+    }
+    struct instruction step = {.op = ops[instruction->mode], .type = type, .source_type = type};
+    // PTX ISA, "atom": add.f32 flushes subnormal inputs and results in global memory, and keeps them in shared memory.
+    if (type == TYPE_F32 && step.op == OP_ADD && space != SPACE_SHARED)
+        step.flags = FLAG_FLUSH;
+    uint64_t results[MAX_RESULTS];
+    *events |= evaluate(&step, meanings, (uint64_t[MAX_SOURCES]){old, b}, results);
+    // The adder of doubles in global memory hands a NaN on as it is, even a signalling one (conformance: atom).
+    if (type == TYPE_F64 && space != SPACE_SHARED && (format_is_nan(type, old) || format_is_nan(type, b)))
+        return format_is_nan(type, b) ? b : old;
+    return results[0];
+}
