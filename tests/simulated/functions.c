@@ -83,10 +83,10 @@ static bool read_from_cubin(struct function *function)
     return false;
 }
 
-// PTX needs no disassembler. Only machine code shows what the assembler did.
+// PTX comes first, since it needs no disassembler.
 static void choose_code(struct function *function)
 {
-    if (function->kernel && !getenv("SIMULATED_MACHINE_CODE"))
+    if (function->kernel && !kernel_obstacle(function->kernel) && !getenv("SIMULATED_MACHINE_CODE"))
         return;
     struct kernel *machine = program_machine_kernel(function->owner->program, function->name, NULL);
     bool is_better = !function->kernel || (machine && !kernel_obstacle(machine));

@@ -29,7 +29,8 @@ def problems(build: Path, work: Path) -> Iterator[str]:
         for out in None, work / check:
             done = run(build, check, out)
             if done.returncode or done.stdout != PRINTED.get(check, ""):
-                yield f"{check}{' under fpwatch' if out else ''}: status {done.returncode}, {done.stdout!r}, {done.stderr}"
+                manner = "under fpwatch" if out else "alone"
+                yield f"{check}, {manner}: status {done.returncode}, printed {done.stdout!r}\n{done.stderr}"
     if report(work / "graph")["coverage"]["exact"] != 3:
         yield "the graph's launches were not replayed"
     run(build, "plain", work / "wrong", SIMULATED_WRONG="1")
