@@ -118,6 +118,8 @@ void write_stop_with_others(struct scout_plan *plan);
 __attribute__((format(printf, 2, 3))) void put(struct scout_plan *plan, const char *format, ...);
 // 16 for half floats, 64 for wide types, and else 32: narrow integers are extended.
 unsigned scratch_bits(enum type type);
+// Ends a statement with %r, %a, %b and so on.
+void put_operands(struct scout_plan *plan, const struct instruction *instruction, unsigned source_count);
 void read_operand(struct scout_plan *plan, char scratch, struct operand operand, enum type type);
 void read_predicate(struct scout_plan *plan, const char *predicate, cell name);
 void write_operand(struct scout_plan *plan, struct operand operand, enum type type);

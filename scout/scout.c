@@ -105,21 +105,42 @@ static void write_entry(struct scout_plan *plan)
     put(plan, "bra site%u", kernel->entry);
 }
 
+static void write_comparison(struct scout_plan *plan, const struct instruction *instruction)
+{
+    static const char *const relations[] = {NULL,  "lt",  "eq",  "le",  "gt",  "ne",  "ge",  "num",
+                                            "nan", "ltu", "equ", "leu", "gtu", "neu", "geu", NULL};
+    enum type type = instruction->source_type;
+    unsigned bits = scratch_bits(type), always = type_is_float(type) ? 15 : 7, mode = instruction->mode & always;
+    if (!mode || mode == always) {
+        put(plan, "mov.b32 %%r32, %d", mode != 0);
+        return;
+    }
+    if (type_is_float(type))
+        fprintf(plan->out, "setp.%s%s.%s", relations[mode], instruction->flags & FLAG_FLUSH ? ".ftz" : "",
+                type_facts[type].ptx_name);
+    else
+        fprintf(plan->out, "setp.%s.%c%u", relations[mode], type_facts[type].is_signed ? 's' : 'u', bits);
+    put(plan, " %%p, %%a%u, %%b%u;\nselp.u32 %%r32, 1, 0, %%p", bits, bits);
+}
+
 static bool write_pure(struct scout_plan *plan, const struct instruction *instruction)
 {
-    unsigned bits = scratch_bits(instruction->type);
+    enum type to = instruction->type, from = instruction->source_type;
+    unsigned bits = scratch_bits(to);
+    bool has_fp8 = (type_is_float(to) && type_bits(to) < 16) || (type_is_float(from) && type_bits(from) < 16);
+    if (has_fp8 && !op_has(instruction->op, IS_COPY))
+        return false;
     for (unsigned i = 0; i < op_facts[instruction->op].source_count; i++)
         read_operand(plan, (char)('a' + i), instruction->sources[i], instruction_source_type(instruction, i));
-    if (instruction->op == OP_MOVE) {
-        read_operand(plan, 'r', instruction->sources[0], instruction->type);
-    } else if (instruction->op == OP_SELECT) {
+    if (instruction->op == OP_MOVE)
+        read_operand(plan, 'r', instruction->sources[0], to);
+    else if (instruction->op == OP_SELECT)
         put(plan, "setp.ne.u32 %%p, %%c32, 0;\nselp.b%u %%r%u, %%a%u, %%b%u, %%p", bits, bits, bits, bits);
-    } else if (!(type_is_float(instruction->type) || type_is_float(instruction->source_type)
-                     ? write_float
-                     : write_integer)(plan, instruction)) {
+    else if (instruction->op == OP_COMPARE)
+        write_comparison(plan, instruction);
+    else if (!(type_is_float(to) || type_is_float(from) ? write_float : write_integer)(plan, instruction))
         return false;
-    }
-    write_operand(plan, instruction->results[0], instruction->type);
+    write_operand(plan, instruction->results[0], to);
     return true;
 }
 

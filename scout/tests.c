@@ -48,8 +48,7 @@ static bool comes_from(const struct scout_plan *plan, uint32_t site, unsigned so
 static bool may_end_reduction(const struct instruction *writer)
 {
     enum op op = writer->op;
-    return op == OP_MINIMUM || op == OP_MAXIMUM || op == OP_SELECT || op == OP_MOVE ||
-           (op == OP_LOAD && writer->space == SPACE_SHARED);
+    return op_has(op, IS_EXTREME | IS_COPY) || (op == OP_LOAD && writer->space == SPACE_SHARED);
 }
 
 static void choose_for_store(struct chooser *chooser, uint32_t site)
@@ -73,18 +72,17 @@ static void choose_for_operand(struct chooser *chooser, uint32_t site, unsigned 
     const struct instruction *instruction = &plan->kernel->code.items[site];
     enum op op = instruction->op;
     enum type type = instruction->source_type;
-    bool chooses =
-        op == OP_MINIMUM || op == OP_MAXIMUM || (op == OP_COMPARE && !(instruction->flags & FLAG_EXPLICIT_TEST));
-    bool divisor = (op == OP_DIVIDE || op == OP_DIVIDE_ADD) && source == 1;
+    bool chooses = op_has(op, IS_EXTREME) || (op == OP_COMPARE && !(instruction->flags & FLAG_EXPLICIT_TEST));
+    bool divisor = op_has(op, HAS_DIVISOR) && source == 1;
     bool to_integer = op == OP_CONVERT && !type_is_float(instruction->type);
     if (chooses || instruction->flags & (FLAG_SATURATE | FLAG_RELU | FLAG_FINITE))
         test_specials(chooser, site, source, type);
-    else if (divisor || op == OP_RECIPROCAL || op == OP_RECIPROCAL_ROOT || op == OP_EXP2 || op == OP_TANH)
+    else if (divisor || op_has(op, TAMES_INFINITY))
         add_test(chooser, site, source, type, TEST_INFINITY);
     if (to_integer)
         add_test(chooser, site, source, type, TEST_NAN);
     if (to_integer || (instruction->flags & FLAG_APPROXIMATE && !(instruction->flags & FLAG_FULL_RANGE) &&
-                       (divisor || op == OP_SINE || op == OP_COSINE)))
+                       (divisor || op_has(op, TAKES_ANGLE))))
         add_test(chooser, site, source, type, TEST_RANGE);
     if (instruction->flags & FLAG_FLUSH && type == TYPE_F32 && comes_from(plan, site, source, may_be_global))
         add_test(chooser, site, source, type, TEST_SUBNORMAL);
@@ -98,10 +96,9 @@ static void choose_for_result(struct chooser *chooser, uint32_t site)
     const struct instruction *instruction = &chooser->plan->kernel->code.items[site];
     enum op op = instruction->op;
     bool widens = op == OP_CONVERT && type_bits(instruction->type) >= type_bits(instruction->source_type);
-    if (instruction->flags & FLAG_FLUSH && instruction->type == TYPE_F32 &&
-        (op == OP_MULTIPLY || op == OP_DIVIDE || op == OP_EXP2))
+    if (instruction->flags & FLAG_FLUSH && instruction->type == TYPE_F32 && op_has(op, MAY_UNDERFLOW))
         add_test(chooser, site, RESULT_SOURCE, TYPE_F32, TEST_UNDERFLOW);
-    if (!chooser->plan->request->births || widens || (op >= OP_NEGATE && op <= OP_MAXIMUM) || op == OP_COPY_SIGN)
+    if (!chooser->plan->request->births || widens || op_has(op, SETS_SIGN | IS_EXTREME))
         return;
     add_test(chooser, site, RESULT_SOURCE, instruction->type, TEST_NAN_BIRTH);
     add_test(chooser, site, RESULT_SOURCE, instruction->type, TEST_INFINITY_BIRTH);
@@ -135,12 +132,12 @@ static void choose_for_site(struct chooser *chooser, uint32_t site)
         return;
     } else if (routine) {
         choose_for_routine(chooser, site, &kernel->routines.items[routine - 1]);
-    } else if (op > OP_PERMUTE && type_is_float(instruction->source_type)) {
+    } else if (!op_facts[op].hands_on && type_is_float(instruction->source_type)) {
         for (unsigned source = 0; source < op_facts[op].source_count; source++)
             choose_for_operand(chooser, site, source);
         if (type_is_float(instruction->type))
             choose_for_result(chooser, site);
-    } else if (op == OP_DIVIDE || op == OP_REMAINDER) {
+    } else if (op_has(op, HAS_DIVISOR)) {
         add_test(chooser, site, 1, instruction->type, TEST_RANGE);
     }
 }

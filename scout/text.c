@@ -15,6 +15,14 @@ unsigned scratch_bits(enum type type)
     return type_bits(type) == 64 ? 64 : type_bits(type) == 16 && type_is_float(type) ? 16 : 32;
 }
 
+void put_operands(struct scout_plan *plan, const struct instruction *instruction, unsigned source_count)
+{
+    fprintf(plan->out, " %%r%u", scratch_bits(instruction->type));
+    for (unsigned i = 0; i < source_count; i++)
+        fprintf(plan->out, ", %%%c%u", 'a' + i, scratch_bits(instruction_source_type(instruction, i)));
+    fputs(";\n", plan->out);
+}
+
 // Gives a narrow integer's upper bits their meaning.
 static void extend(struct scout_plan *plan, char scratch, enum type type)
 {

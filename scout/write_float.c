@@ -34,21 +34,6 @@ static bool write_conversion(struct scout_plan *plan, const struct instruction *
     return true;
 }
 
-static void write_comparison(struct scout_plan *plan, const struct instruction *instruction)
-{
-    static const char *const relations[] = {NULL,  "lt",  "eq",  "le",  "gt",  "ne",  "ge",  "num",
-                                            "nan", "ltu", "equ", "leu", "gtu", "neu", "geu", NULL};
-    unsigned bits = scratch_bits(instruction->source_type);
-    const char *relation = relations[instruction->mode % COUNT_OF(relations)];
-    if (!relation) {
-        put(plan, "mov.b32 %%r32, %d", instruction->mode != 0);
-        return;
-    }
-    put(plan, "setp.%s%s.%s %%p, %%a%u, %%b%u", relation, modifier(instruction, FLAG_FLUSH, ".ftz"),
-        type_facts[instruction->source_type].ptx_name, bits, bits);
-    put(plan, "selp.u32 %%r32, 1, 0, %%p");
-}
-
 // A class's number is how many of the bounds between classes the magnitude has reached.
 static void write_class_test(struct scout_plan *plan, const struct instruction *instruction)
 {
@@ -65,46 +50,21 @@ static void write_class_test(struct scout_plan *plan, const struct instruction *
 
 static bool write_arithmetic(struct scout_plan *plan, const struct instruction *instruction)
 {
-    static const struct {
-        const char *name;
-        bool rounds;
-    } forms[OP_COUNT] = {[OP_ADD] = {"add", true},
-                         [OP_SUBTRACT] = {"sub", true},
-                         [OP_MULTIPLY] = {"mul", true},
-                         [OP_MULTIPLY_ADD] = {"fma", true},
-                         [OP_DIVIDE] = {"div", true},
-                         [OP_DIVIDE_ADD] = {"div", true},
-                         [OP_NEGATE] = {"neg", false},
-                         [OP_ABSOLUTE] = {"abs", false},
-                         [OP_MINIMUM] = {"min", false},
-                         [OP_MAXIMUM] = {"max", false},
-                         [OP_COPY_SIGN] = {"copysign", false},
-                         [OP_RECIPROCAL] = {"rcp", true},
-                         [OP_SQUARE_ROOT] = {"sqrt", true},
-                         [OP_RECIPROCAL_ROOT] = {"rsqrt", true},
-                         [OP_EXP2] = {"ex2", true},
-                         [OP_LOG2] = {"lg2", true},
-                         [OP_SINE] = {"sin", true},
-                         [OP_COSINE] = {"cos", true},
-                         [OP_TANH] = {"tanh", true}};
-    enum op op = instruction->op;
-    unsigned bits = scratch_bits(instruction->type), count = op == OP_DIVIDE_ADD ? 2 : op_facts[op].source_count;
-    if (!forms[op].name || instruction->type != instruction->source_type)
+    enum op op = instruction->op == OP_DIVIDE_ADD ? OP_DIVIDE : instruction->op;
+    bool adds = op != instruction->op;
+    if (!op_has(op, ON_FLOATS) || instruction->type != instruction->source_type)
         return false;
     const char *how = instruction->flags & FLAG_FULL_RANGE    ? ".full"
                       : instruction->flags & FLAG_APPROXIMATE ? ".approx"
-                      : forms[op].rounds                      ? roundings[instruction->rounding]
+                      : op_has(op, IS_ROUNDED)                ? roundings[instruction->rounding]
                                                               : "";
     const char *flush = modifier(instruction, FLAG_FLUSH, ".ftz"), *type = type_facts[instruction->type].ptx_name;
-    fprintf(plan->out, "%s%s%s%s%s%s%s.%s %%r%u", forms[op].name, how, flush,
-            op == OP_DIVIDE_ADD ? "" : modifier(instruction, FLAG_SATURATE, ".sat"),
-            modifier(instruction, FLAG_RELU, ".relu"), modifier(instruction, FLAG_KEEP_NAN, ".NaN"),
-            modifier(instruction, FLAG_XOR_SIGN, ".xorsign.abs"), type, bits);
-    for (unsigned i = 0; i < count; i++)
-        fprintf(plan->out, ", %%%c%u", 'a' + i, bits);
-    fputs(";\n", plan->out);
+    fprintf(plan->out, "%s%s%s%s%s%s%s.%s", op_facts[op].ptx, how, flush,
+            adds ? "" : modifier(instruction, FLAG_SATURATE, ".sat"), modifier(instruction, FLAG_RELU, ".relu"),
+            modifier(instruction, FLAG_KEEP_NAN, ".NaN"), modifier(instruction, FLAG_XOR_SIGN, ".xorsign.abs"), type);
+    put_operands(plan, instruction, op_facts[op].source_count);
     // With no rounding mode, the assembler fuses the add as it did in the kernel.
-    if (op == OP_DIVIDE_ADD)
+    if (adds)
         put(plan, "add%s%s.%s %%r32, %%r32, %%c32", flush, modifier(instruction, FLAG_SATURATE, ".sat"), type);
     return true;
 }
@@ -133,18 +93,14 @@ static void write_bare(struct scout_plan *plan, const struct instruction *instru
 
 bool write_float(struct scout_plan *plan, const struct instruction *instruction)
 {
-    if ((type_is_float(instruction->type) && type_bits(instruction->type) < 16) ||
-        (type_is_float(instruction->source_type) && type_bits(instruction->source_type) < 16))
-        return false;
-    bool on_sign = instruction->op == OP_NEGATE || instruction->op == OP_ABSOLUTE;
-    if (on_sign ? instruction->mode == SIGN_ONLY
-                : instruction->flags & FLAG_APPROXIMATE && instruction->mode == APPROXIMATION_BARE) {
+    if (op_has(instruction->op, SETS_SIGN)
+            ? instruction->mode == SIGN_ONLY
+            : instruction->flags & FLAG_APPROXIMATE && instruction->mode == APPROXIMATION_BARE) {
         write_bare(plan, instruction);
         return true;
     }
     switch (instruction->op) {
     case OP_CONVERT: return write_conversion(plan, instruction);
-    case OP_COMPARE: write_comparison(plan, instruction); return true;
     case OP_TEST_CLASS: write_class_test(plan, instruction); return true;
     default: return write_arithmetic(plan, instruction);
     }

@@ -45,9 +45,7 @@ static void test_range(struct scout_plan *plan, const struct instruction *instru
 {
     if (instruction->op != OP_CONVERT) {
         compare_magnitude(plan, type, "gt",
-                          instruction->op == OP_SINE || instruction->op == OP_COSINE ? LARGEST_FAST_ANGLE
-                                                                                     : LARGEST_FAST_DIVISOR,
-                          NULL);
+                          op_has(instruction->op, TAKES_ANGLE) ? LARGEST_FAST_ANGLE : LARGEST_FAST_DIVISOR, NULL);
         return;
     }
     bool is_signed = type_facts[instruction->type].is_signed;

@@ -32,24 +32,12 @@ static void join(const struct kernel *kernel, struct web *webs, struct operand f
     }
 }
 
-// The sources whose bits an instruction hands on, as a bit set.
-static unsigned handed_on(const struct instruction *instruction)
-{
-    switch (instruction->op) {
-    case OP_MOVE: return 1;
-    case OP_SELECT:
-    case OP_PERMUTE: return 3;
-    case OP_SHUFFLE: return 2;
-    default: return 0;
-    }
-}
-
 static void join_webs(const struct kernel *kernel, struct web *webs)
 {
     struct table stores = {0}; // the latest store to each thread-private slot
     LIST_EACH(instruction, kernel->code) {
         for (unsigned source = 0; source < 2; source++)
-            if (handed_on(instruction) >> source & 1)
+            if (op_facts[instruction->op].hands_on >> source & 1)
                 join(kernel, webs, instruction->results[0], instruction->sources[source]);
         if (op_facts[instruction->op].class != CLASS_MEMORY || instruction->space == SPACE_GLOBAL)
             continue;
@@ -100,7 +88,7 @@ void infer_formats(struct kernel *kernel)
             result->made_as = instruction->type == TYPE_TF32 ? TYPE_F32 : instruction->type;
             webs[root_of(webs, instruction->results[0].high)].made_as = instruction->type;
             half = type_bits(instruction->type) == 16 ? instruction->type : half;
-        } else if (!handed_on(instruction) && op_facts[instruction->op].class != CLASS_MEMORY) {
+        } else if (!op_facts[instruction->op].hands_on && op_facts[instruction->op].class != CLASS_MEMORY) {
             result->made_as_integer = true;
         }
         for (unsigned source = 0; source < MAX_SOURCES; source++)

@@ -4,7 +4,7 @@
 // immediate is a constant cell. Bits above an operand's type are unspecified, so an operation reads only its type's
 // width. Front ends split packed pairs and vector accesses, so every operation here is scalar.
 #pragma once
-#include "ieee/type.h"
+#include "ieee/approximate.h"
 
 typedef uint32_t cell;
 
@@ -23,81 +23,58 @@ enum op_class {
     CLASS_CONTROL
 };
 
-// X(constant, name for people, class, number of sources). The sources are a, b, c, d in that order.
-#define OPS(X) \
-    X(MOVE, "move", PURE, 1) \
-    X(SELECT, "select", PURE, 3)   /* c ? a : b */ \
-    X(PERMUTE, "permute", PURE, 3) /* bytes of b:a chosen by c; packs and unpacks halves too */ \
-    X(ADD, "add", PURE, 2) \
-    X(SUBTRACT, "subtract", PURE, 2) \
-    X(MULTIPLY, "multiply", PURE, 2)         /* integers: the low half */ \
-    X(MULTIPLY_ADD, "multiply-add", PURE, 3) /* floats: fused. Integers: the low half */ \
-    X(MULTIPLY_HIGH, "multiply", PURE, 2) \
-    X(MULTIPLY_WIDE, "multiply", PURE, 3) /* a * b in source_type, widened to type, + c */ \
-    X(DIVIDE, "divide", PURE, 2) \
-    X(REMAINDER, "remainder", PURE, 2) \
-    X(NEGATE, "negate", PURE, 1) \
-    X(ABSOLUTE, "abs", PURE, 1) \
-    X(MINIMUM, "min", PURE, 2) \
-    X(MAXIMUM, "max", PURE, 2) \
-    X(COMPARE, "compare", PURE, 2) /* in source_type; mode is a set of enum relation */ \
-    X(CONVERT, "convert", PURE, 1) /* from source_type */ \
-    X(AND, "and", PURE, 2) \
-    X(OR, "or", PURE, 2) \
-    X(XOR, "xor", PURE, 2) \
-    X(SHIFT_LEFT, "shift", PURE, 2) /* b is a uint32, and may exceed the width */ \
-    X(SHIFT_RIGHT, "shift", PURE, 2) \
-    X(COPY_SIGN, "copysign", PURE, 2)  /* b with the sign of a */ \
-    X(TEST_CLASS, "classify", PURE, 1) /* in source_type; mode has a bit for each enum number_class */ \
-    X(RECIPROCAL, "reciprocal", PURE, 1) \
-    X(SQUARE_ROOT, "sqrt", PURE, 1) \
-    X(RECIPROCAL_ROOT, "rsqrt", PURE, 1) \
-    X(EXP2, "exp2", PURE, 1) \
-    X(LOG2, "log2", PURE, 1) \
-    X(SINE, "sin", PURE, 1) \
-    X(COSINE, "cos", PURE, 1) \
-    X(TANH, "tanh", PURE, 1) \
-    BIT_OPS(X) \
-    X(SPECIAL, "special register", STATE, 0) /* mode is an enum special */ \
-    X(SYMBOL, "address", STATE, 0)           /* of kernel->symbols[immediate] */ \
-    X(ACTIVE_MASK, "activemask", STATE, 0) \
-    X(LOAD, "load", MEMORY, 1) \
-    X(STORE, "store", MEMORY, 2) \
-    X(ATOMIC, "atomic", MEMORY, 3) /* mode is an enum atomic; the result is the old value */ \
-    X(SHUFFLE, "shuffle", WARP, 4) /* mask, value, lane, clamp; results: the value, whether the lane was in range */ \
-    X(VOTE, "vote", WARP, 2) \
-    X(MATCH, "match", WARP, 2) \
-    X(REDUCE, "warp reduction", WARP, 2) /* mode is an enum atomic */ \
-    X(MATRIX, "matrix product", WARP, 4) /* see kernel/ir/bit_ops.h */ \
-    X(WARP_BARRIER, "__syncwarp", WARP, 1) \
-    X(BARRIER, "__syncthreads", CONTROL, 3) /* number, thread count or 0, predicate; mode is an enum barrier */ \
-    X(FENCE, "fence", CONTROL, 0)           /* mode is an enum fence */ \
-    X(BRANCH, "branch", CONTROL, 0)         /* to the site in immediate */ \
-    X(JUMP, "indirect branch", CONTROL, 1)  /* mode is an enum jump */ \
-    X(PRINT, "printf", CONTROL, 2)          /* generic addresses of the format and of the arguments */ \
-    X(EXIT, "exit", CONTROL, 0) \
-    X(STOP, "stop", CONTROL, 0) /* reaching it ends the replay; the site's text says why */
-
-#include "kernel/ir/bit_ops.h"
+enum op_trait {
+    // What a PTX statement may say.
+    ON_INTEGERS = 1 << 0, // an integer type of 16 bits or more, or a pair
+    ON_FLOATS = 1 << 1,   // a float type or a pair, with .ftz, .sat and the like
+    ON_BITS = 1 << 2,     // any one integer type, or .pred
+    GIVES_COUNT = 1 << 3, // whatever that type is, the result is a uint32
+    IS_ROUNDED = 1 << 4,  // a rounding mode
+    IS_FUSABLE = 1 << 5,  // or none, which lets the assembler fuse it
+    HAS_UNIT = 1 << 6,    // .approx, unless it has a rounding mode
+    HAS_CARRY = 1 << 7,   // .cc or .sat, on integers
+    IS_EXTREME = 1 << 8,  // .NaN and .xorsign.abs, or .relu on integers. It chooses one operand
+    // What it does to values, which decides where a scout looks.
+    IS_COPY = 1 << 9,         // the result is a source's bits, whatever their type
+    SETS_SIGN = 1 << 10,      // it changes only a sign
+    IS_FINAL = 1 << 11,       // no flush, saturation or NaN rule applies to the result
+    HAS_DIVISOR = 1 << 12,    // by b
+    HAS_POLE = 1 << 13,       // 0 gives an infinity
+    TAMES_INFINITY = 1 << 14, // an infinity may give a number
+    MAY_UNDERFLOW = 1 << 15,  // normal operands may give a result far below the normal range
+    TAKES_ANGLE = 1 << 16     // it loses accuracy on large operands
+};
 
 enum __attribute__((packed)) op {
-#define X(constant, ...) OP_##constant,
-    OPS(X)
-#undef X
-        OP_COUNT
+#define PURE(constant, ...) OP_##constant,
+#define MACHINE PURE
+#include "kernel/ir/ops.h"
+    OP_COUNT
 };
 
 struct op_facts {
-    const char *name;
+    const char *name, *sources;
     enum op_class class;
-    unsigned source_count;
+    unsigned source_count, traits;
+    const char *ptx; // the opcode that is read as this operation, and that a scout writes for floats
+    // What a scout writes for integers, in mode 0 and in other modes. A width follows, and `?` is the type's s or u.
+    const char *twin[2];
+    const char *ptx_mode;    // a modifier that sets the mode to 1
+    unsigned hands_on;       // a bit for each source whose bits it passes on unchanged
+    enum approximation unit; // what the special function unit computes for it
 };
 
 static const struct op_facts op_facts[OP_COUNT] = {
-#define X(constant, name, class, source_count) {name, CLASS_##class, source_count},
-    OPS(X)
-#undef X
+#define PURE(constant, name, sources, on_integers, on_floats, ...) MACHINE(constant, name, PURE, sources, __VA_ARGS__)
+#define MACHINE(constant, name, kind, sources, ...) \
+    {name, sources, CLASS_##kind, .source_count = sizeof(sources) - 1, __VA_ARGS__},
+#include "kernel/ir/ops.h"
 };
+
+static inline bool op_has(enum op op, unsigned traits)
+{
+    return (op_facts[op].traits & traits) != 0;
+}
 
 enum flag {
     FLAG_FLUSH = 1 << 0,         // .ftz
@@ -141,6 +118,34 @@ enum barrier { BARRIER_SYNC, BARRIER_ARRIVE, BARRIER_COUNT, BARRIER_ALL, BARRIER
 // to ask for it again, and may wait for the whole warp only where no lane can be elsewhere.
 enum fence { FENCE_MEMORY, FENCE_ACTIVE_LANES, FENCE_WHOLE_WARP };
 enum jump { JUMP_CALL, JUMP_RETURN };
+
+enum dot { DOT_SIGNED_A = 1, DOT_SIGNED_B = 2, DOT_HALVES = 4, DOT_HIGH_BYTES = 8 };
+
+// Modes of an instruction with FLAG_APPROXIMATE.
+enum {
+    APPROXIMATION_FOLDED = 1, // the assembler knew its last operand to be a constant
+    APPROXIMATION_BARE        // nothing surrounds the unit: an angle is in turns, and a subnormal divisor is flushed
+};
+
+// The float by which machine code scales an angle for the unit.
+enum { TURNS_PER_RADIAN = 0x3e22f983 };
+
+// The mode of a float OP_NEGATE or OP_ABSOLUTE that is an operand's modifier, and so changes nothing but the sign bit.
+enum { SIGN_ONLY = 1 };
+
+// For each of prmt's modes (f4e, b4e, rc8, ecl, ecr, rc16), the 16-bit selectors that its four choices stand for.
+static const uint64_t permute_mode_selectors[] = {0x6543543243213210, 0x0123701267015670, 0x3333222211110000,
+                                                  0x3333322232113210, 0x3210221011100000, 0x3232101032321010};
+
+// Selectors of OP_PERMUTE.
+enum { PACK_HALVES = 0x5410, HIGH_HALF = 0x3232 };
+
+// An element of a tensor core's product takes two instructions.
+// OP_MATRIX reads the mask, the lane's parts of a row and of a column, whose type is the immediate, and the addend. Its
+// results are the element, and the two factors that say most about it.
+// OP_MATRIX_SUM reads those factors, the addend and the element. It gives the element, and the events of a
+// multiply-add.
+enum { MATRIX_ODD_COLUMN = 1, MATRIX_HALF_SUMS = 2 }; // the mode of an OP_MATRIX
 
 enum special {
     SPECIAL_THREAD, // these four are followed by their y and z

@@ -105,21 +105,15 @@ bool kernel_constant(const struct kernel *kernel, struct operand operand, uint64
 
 enum type instruction_source_type(const struct instruction *instruction, unsigned source)
 {
-    if (source >= op_facts[instruction->op].source_count)
+    if (source >= op_facts[instruction->op].source_count ||
+        (instruction->op == OP_ATOMIC && source == 2 && instruction->mode != ATOMIC_COMPARE_SWAP))
         return TYPE_NONE;
-    switch (instruction->op) {
-    case OP_SELECT: return source == 2 ? TYPE_PRED : instruction->type;
-    case OP_MULTIPLY_WIDE: return source == 2 ? instruction->type : instruction->source_type;
-    case OP_SHIFT_LEFT:
-    case OP_SHIFT_RIGHT: return source == 1 ? TYPE_U32 : instruction->type;
-    case OP_MATRIX: return source == 1 || source == 2 ? TYPE_U64 : TYPE_U32;
-    case OP_LOAD:
-    case OP_STORE: return source == 0 ? TYPE_U64 : instruction->type;
-    case OP_ATOMIC:
-        if (source == 2 && instruction->mode != ATOMIC_COMPARE_SWAP)
-            return TYPE_NONE;
-        return source == 0 ? TYPE_U64 : instruction->type;
-    default: return op_facts[instruction->op].class == CLASS_WARP && source != 1 ? TYPE_U32 : instruction->source_type;
+    switch (op_facts[instruction->op].sources[source]) {
+    case 't': return instruction->type;
+    case 'p': return TYPE_PRED;
+    case 'u': return TYPE_U32;
+    case 'w': return TYPE_U64;
+    default: return instruction->source_type;
     }
 }
 

@@ -176,20 +176,15 @@ static void call_through_frame(struct statement *statement, struct instruction t
             copy(statement, &slot, &arguments->items[i]);
     }
     struct operand return_site = statement_temporary(statement, TYPE_U32), frame = {parser->frame, CELL_ZERO};
-    statement_emit(statement, (struct instruction){.op = OP_ADD,
-                                                   .type = TYPE_U32,
-                                                   .results = {{parser->callee_frame, CELL_ZERO}},
-                                                   .sources = {frame, statement_constant(statement, start)}});
+    statement_emit_into(statement, (struct operand){parser->callee_frame, CELL_ZERO},
+                        OPERATION(ADD, TYPE_U32, frame, statement_constant(statement, start)));
     statement_emit(statement, (struct instruction){.op = OP_SPECIAL,
                                                    .type = TYPE_U32,
                                                    .mode = SPECIAL_SITE,
                                                    .results = {return_site},
                                                    .immediate = (int64_t)kernel->code.count + 3});
-    statement_emit(statement, (struct instruction){.op = OP_STORE,
-                                                   .type = TYPE_U32,
-                                                   .space = SPACE_LOCAL,
-                                                   .sources = {frame, return_site},
-                                                   .immediate = start});
+    struct binding own_frame = {.cells = frame, .space = SPACE_LOCAL};
+    statement_emit(statement, access_to(OP_STORE, &own_frame, start, TYPE_U32, return_site));
     if (transfer.op == OP_BRANCH)
         LIST_ADD(parser->calls, (uint32_t)kernel->code.count);
     statement_emit(statement, transfer);
@@ -251,22 +246,17 @@ void parser_read_function(struct parser *parser, uint32_t symbol)
     struct operand return_site = {parser->return_site, CELL_ZERO};
     statement_move(&statement, TYPE_U32, incoming, arguments);
     move_frame_cells(&statement, OP_LOAD, saved, used);
-    statement_emit(
-        &statement,
-        (struct instruction){
-            .op = OP_LOAD, .type = TYPE_U32, .space = SPACE_LOCAL, .results = {return_site}, .sources = {incoming}});
+    statement_emit(&statement, access_to(OP_LOAD, &(struct binding){.cells = incoming, .space = SPACE_LOCAL}, 0,
+                                         TYPE_U32, return_site));
     statement_emit(&statement, (struct instruction){
                                    .op = OP_JUMP, .type = TYPE_U32, .mode = JUMP_RETURN, .sources = {return_site}});
 
     kernel->code.items[entry].immediate = (int64_t)kernel->code.count;
     move_frame_cells(&statement, OP_STORE, saved, used);
     statement_move(&statement, TYPE_U32, arguments, incoming);
-    statement_emit(&statement,
-                   (struct instruction){
-                       .op = OP_ADD,
-                       .type = TYPE_U32,
-                       .results = {{parser->frame, CELL_ZERO}},
-                       .sources = {incoming, parser_constant(parser, align_up(used + 4 * saved, FRAME_ALIGNMENT))}});
+    struct operand frame_size = parser_constant(parser, align_up(used + 4 * saved, FRAME_ALIGNMENT));
+    statement_emit_into(&statement, (struct operand){parser->frame, CELL_ZERO},
+                        OPERATION(ADD, TYPE_U32, incoming, frame_size));
     statement_emit(&statement, (struct instruction){.op = OP_BRANCH, .immediate = entry + 1});
 }
 
@@ -333,10 +323,8 @@ static void decode_call(struct statement *statement, struct arguments *arguments
     }
 }
 
-bool ptx_decode_call(struct statement *statement)
+void ptx_decode_call(struct statement *statement)
 {
-    if (!statement_is(statement, "call") || !statement->operand_count)
-        return false;
     statement_take(statement, "uni");
     struct kernel *kernel = statement->parser->kernel;
     size_t skip = kernel->code.count;
@@ -353,5 +341,4 @@ bool ptx_decode_call(struct statement *statement)
     // A refused call is followed by its stop, which the other lanes skip too.
     if (guarded)
         kernel->code.items[skip].immediate = (int64_t)kernel->code.count + (statement->refusal != NULL);
-    return true;
 }

@@ -26,27 +26,15 @@ static void decode_table_branch(struct statement *statement)
             branch_to(statement, label);
             return;
         }
-        struct operand matches = statement_temporary(statement, TYPE_PRED);
-        statement_emit(statement, (struct instruction){.op = OP_COMPARE,
-                                                       .type = TYPE_PRED,
-                                                       .source_type = TYPE_U32,
-                                                       .mode = RELATION_EQUAL,
-                                                       .results = {matches},
-                                                       .sources = {index, statement_constant(statement, number)}});
-        statement->guard = matches.low;
+        statement->guard =
+            lower_value(statement, COMPARISON(RELATION_EQUAL, TYPE_U32, index, statement_constant(statement, number)))
+                .low;
         branch_to(statement, label);
         statement->guard = CELL_ZERO;
     }
 }
 
-void statement_trap(struct statement *statement, const char *reason)
-{
-    struct instruction stop = {
-        .op = OP_STOP, .mode = STOP_TRAP, .guard = statement->guard, .guard_negated = statement->guard_negated};
-    parser_emit(statement->parser, stop, reason, strlen(reason));
-}
-
-bool ptx_decode_control(struct statement *statement)
+static void decode_control(struct statement *statement)
 {
     struct body *body = statement->parser->body;
     if (statement_is(statement, "bra") && statement->operand_count == 1) {
@@ -64,10 +52,19 @@ bool ptx_decode_control(struct statement *statement)
         statement_take(statement, "u32");
     } else if (statement_is(statement, "griddepcontrol")) {
         // Earlier kernels have ended before a launch is replayed, so there is nothing to wait for.
-        statement_take_one_of(statement, (const char *const[]){"wait", "launch_dependents", NULL});
+        statement_take_one_of(statement, MODIFIERS("wait", "launch_dependents"));
     } else {
-        return false;
+        statement_refuse(statement);
     }
     statement_take(statement, "uni");
-    return true;
 }
+
+const struct decoder ptx_control_decoders[] = {{"bra", decode_control, 0},
+                                               {"brx", decode_control, 0},
+                                               {"ret", decode_control, 0},
+                                               {"exit", decode_control, 0},
+                                               {"trap", decode_control, 0},
+                                               {"brkpt", decode_control, 0},
+                                               {"nanosleep", decode_control, 0},
+                                               {"griddepcontrol", decode_control, 0},
+                                               {0}};

@@ -38,7 +38,7 @@ static void write_fragment(struct statement *statement, size_t count, const stru
 
 static void decode_product(struct statement *statement, const struct emitter *emitter)
 {
-    int shape = statement_take_one_of(statement, (const char *const[]){"m16n8k4", "m16n8k8", "m16n8k16", NULL});
+    int shape = statement_take_one_of(statement, MODIFIERS("m16n8k4", "m16n8k8", "m16n8k16"));
     struct matrix_product product = {.sums = statement_take_type(statement, NULL)};
     product.factors = statement_take_type(statement, NULL);
     // The registers of B: a tf32 takes a whole one.
@@ -63,12 +63,12 @@ static void decode_product(struct statement *statement, const struct emitter *em
 
 static void decode_load(struct statement *statement, const struct emitter *emitter)
 {
-    int size = statement_take_one_of(statement, (const char *const[]){"x1", "x2", "x4", NULL});
+    int size = statement_take_one_of(statement, MODIFIERS("x1", "x2", "x4"));
     if (size < 0 || !statement_take(statement, "m8n8") || !statement_take(statement, "b16")) {
         statement_refuse(statement);
         return;
     }
-    statement_take_one_of(statement, (const char *const[]){"shared", "shared::cta", NULL});
+    statement_take_one_of(statement, MODIFIERS("shared", "shared::cta"));
     struct instruction row = {.op = OP_LOAD, .space = SPACE_SHARED};
     struct operand results[4];
     statement_read_address(statement, 1, &row);
@@ -76,13 +76,12 @@ static void decode_load(struct statement *statement, const struct emitter *emitt
     write_fragment(statement, (size_t)1 << size, results);
 }
 
-bool ptx_decode_matrix(struct statement *statement)
+static void decode_matrix(struct statement *statement)
 {
-    if (!statement_is(statement, "mma") && !statement_is(statement, "ldmatrix"))
-        return false;
     statement_take(statement, "sync");
     statement_take(statement, "aligned");
     (statement_is(statement, "mma") ? decode_product
                                     : decode_load)(statement, &(struct emitter){statement, temporary, constant, emit});
-    return true;
 }
+
+const struct decoder ptx_matrix_decoders[] = {{"mma", decode_matrix, 0}, {"ldmatrix", decode_matrix, 0}, {0}};

@@ -37,7 +37,7 @@ static enum space take_space(struct statement *statement)
 
 static size_t take_vector(struct statement *statement)
 {
-    return (size_t)1 << (statement_take_one_of(statement, (const char *const[]){"v2", "v4", "v8", NULL}) + 1);
+    return (size_t)1 << (statement_take_one_of(statement, MODIFIERS("v2", "v4", "v8")) + 1);
 }
 
 void statement_read_address(struct statement *statement, size_t index, struct instruction *access)
@@ -82,8 +82,9 @@ static void protect_address(struct statement *statement, struct instruction *acc
         }
 }
 
-static void decode_access(struct statement *statement, enum op op)
+static void decode_access(struct statement *statement)
 {
+    enum op op = statement_is(statement, "st") ? OP_STORE : OP_LOAD;
     struct instruction access = {.op = op, .flags = take_hints(statement), .space = take_space(statement)};
     size_t count = take_vector(statement), value_index = op == OP_STORE;
     bool is_128 = statement_take(statement, "b128");
@@ -111,32 +112,23 @@ static void decode_access(struct statement *statement, enum op op)
     }
 }
 
-static struct operand permute(struct statement *statement, struct operand a, struct operand b, uint32_t selector)
-{
-    struct operand result = statement_temporary(statement, TYPE_U32);
-    statement_emit(statement, (struct instruction){.op = OP_PERMUTE,
-                                                   .type = TYPE_U32,
-                                                   .results = {result},
-                                                   .sources = {a, b, statement_constant(statement, selector)}});
-    return result;
-}
-
 // PTX ISA, "atom": the halves of a packed pair, like the elements of a vector, are separate atomic operations.
 static void emit_atomic_pair(struct statement *statement, struct instruction *access)
 {
     struct operand result = access->results[0], halves[2] = {access->sources[1]}, olds[2] = {{0}};
-    halves[1] = permute(statement, halves[0], olds[0], 0x3232);
+    halves[1] = lower_permute(statement, halves[0], olds[0], 0x3232);
     for (size_t i = 0; i < 2; i++, advance(access, 2)) {
         access->sources[1] = halves[i];
         access->results[0] = olds[i] = result.low ? statement_temporary(statement, TYPE_U32) : result;
         statement_emit(statement, *access);
     }
     if (result.low)
-        statement_move(statement, TYPE_U32, result, permute(statement, olds[0], olds[1], 0x5410));
+        statement_move(statement, TYPE_U32, result, lower_permute(statement, olds[0], olds[1], 0x5410));
 }
 
-static void decode_atomic(struct statement *statement, size_t result_count)
+static void decode_atomic(struct statement *statement)
 {
+    size_t result_count = statement_is(statement, "atom");
     static const char *const operations[] = {"add", "min", "max",  "and", "or", "xor",
                                              "inc", "dec", "exch", "cas", NULL};
     take_hints(statement);
@@ -175,14 +167,9 @@ static void copy_or_zero(struct statement *statement, struct instruction load, s
 {
     struct operand value = statement_temporary(statement, TYPE_U32), wanted = statement_temporary(statement, TYPE_PRED);
     struct parser *parser = statement->parser;
-    parser_emit(parser,
-                (struct instruction){.op = OP_COMPARE,
-                                     .type = TYPE_PRED,
-                                     .source_type = TYPE_U32,
-                                     .mode = RELATION_GREATER,
-                                     .results = {wanted},
-                                     .sources = {available, statement_constant(statement, offset)}},
-                statement->text, statement->text_size);
+    struct instruction test = COMPARISON(RELATION_GREATER, TYPE_U32, available, statement_constant(statement, offset));
+    test.results[0] = wanted;
+    parser_emit(parser, test, statement->text, statement->text_size);
     parser_emit(parser, (struct instruction){.op = OP_MOVE, .type = TYPE_U32, .results = {value}}, statement->text,
                 statement->text_size);
     load.results[0] = store.sources[1] = value;
@@ -194,7 +181,9 @@ static void copy_or_zero(struct statement *statement, struct instruction load, s
 // The copy may happen at any time before its wait, so it happens at once.
 static void decode_async_copy(struct statement *statement)
 {
-    if (statement_take_one_of(statement, (const char *const[]){"commit_group", "wait_group", "wait_all", NULL}) >= 0)
+    if (!statement_take(statement, "async"))
+        statement_refuse(statement);
+    if (statement_take_one_of(statement, MODIFIERS("commit_group", "wait_group", "wait_all")) >= 0)
         return;
     size_t policy_operands = statement_take(statement, "L2::cache_hint");
     take_hints(statement);
@@ -227,30 +216,29 @@ static void decode_async_copy(struct statement *statement)
     }
 }
 
+// For instructions that only steer caches.
 static void take_everything(struct statement *statement)
 {
     for (size_t i = 0; i < statement->modifier_count; i++)
         statement->modifiers[i].size = 0;
 }
 
-bool ptx_decode_memory(struct statement *statement)
+// Replay is sequentially consistent, which satisfies every fence.
+static void decode_fence(struct statement *statement)
 {
-    if (statement_is(statement, "ld") || statement_is(statement, "ldu")) {
-        decode_access(statement, OP_LOAD);
-    } else if (statement_is(statement, "st")) {
-        decode_access(statement, OP_STORE);
-    } else if (statement_is(statement, "atom") || statement_is(statement, "red")) {
-        decode_atomic(statement, statement_is(statement, "atom"));
-    } else if (statement_is(statement, "cp") && statement_take(statement, "async")) {
-        decode_async_copy(statement);
-    } else if (statement_is(statement, "membar") || statement_is(statement, "fence")) {
-        take_everything(statement); // replay is sequentially consistent, which satisfies every fence
-        statement_emit(statement, (struct instruction){.op = OP_FENCE});
-    } else if (statement_is(statement, "prefetch") || statement_is(statement, "prefetchu") ||
-               statement_is(statement, "createpolicy")) {
-        take_everything(statement); // these only steer caches
-    } else {
-        return false;
-    }
-    return true;
+    take_everything(statement);
+    statement_emit(statement, (struct instruction){.op = OP_FENCE});
 }
+
+const struct decoder ptx_memory_decoders[] = {{"ld", decode_access, 0},
+                                              {"ldu", decode_access, 0},
+                                              {"st", decode_access, 0},
+                                              {"atom", decode_atomic, 0},
+                                              {"red", decode_atomic, 0},
+                                              {"cp", decode_async_copy, 0},
+                                              {"membar", decode_fence, 0},
+                                              {"fence", decode_fence, 0},
+                                              {"prefetch", take_everything, 0},
+                                              {"prefetchu", take_everything, 0},
+                                              {"createpolicy", take_everything, 0},
+                                              {0}};

@@ -1,17 +1,6 @@
 // mov, with its packing and unpacking, and the instructions that move addresses between spaces.
 #include "kernel/ptx/parser.h"
 
-static struct operand permute(struct statement *statement, struct operand result, cell a, cell b, uint32_t selector)
-{
-    statement_emit(
-        statement,
-        (struct instruction){.op = OP_PERMUTE,
-                             .type = TYPE_U32,
-                             .results = {result},
-                             .sources = {{a, CELL_ZERO}, {b, CELL_ZERO}, statement_constant(statement, selector)}});
-    return result;
-}
-
 static enum type unsigned_type(size_t bits)
 {
     return bits == 8 ? TYPE_U8 : bits == 16 ? TYPE_U16 : bits == 32 ? TYPE_U32 : TYPE_U64;
@@ -31,8 +20,9 @@ static void pack(struct statement *statement, size_t bits, struct lexer *element
         parts[i] = statement_read_source(statement, &elements[i], unsigned_type(width));
     for (; width < 32 && count > 1; width *= 2, count /= 2)
         for (size_t i = 0; i < count / 2; i++)
-            parts[i] = permute(statement, statement_temporary(statement, TYPE_U32), parts[2 * i].low,
-                               parts[2 * i + 1].low, width == 8 ? 0x0040 : 0x5410);
+            parts[i] =
+                lower_permute(statement, (struct operand){parts[2 * i].low, CELL_ZERO},
+                              (struct operand){parts[2 * i + 1].low, CELL_ZERO}, width == 8 ? 0x0040 : PACK_HALVES);
     if (width == 64)
         for (size_t i = 0; i < count; i++)
             statement_move(statement, TYPE_U64, half_of(result, i), parts[i]);
@@ -52,13 +42,14 @@ static void unpack(struct statement *statement, size_t bits, struct lexer *eleme
     }
     for (size_t i = 0; i < count; i++) {
         struct operand result = statement_read_result(statement, &elements[i]);
-        cell word = i * width < 32 ? whole.low : whole.high;
+        struct operand word = {i * width < 32 ? whole.low : whole.high, CELL_ZERO};
         uint32_t byte = (uint32_t)(i * width / 8 % 4);
         if (byte)
-            permute(statement, result, word, CELL_ZERO, width == 8 ? byte : 0x3232);
+            statement_emit_into(
+                statement, result,
+                OPERATION(PERMUTE, TYPE_U32, word, {0}, statement_constant(statement, width == 8 ? byte : HIGH_HALF)));
         else
-            statement_move(statement, unsigned_type(width), result,
-                           width == 64 ? half_of(whole, i) : (struct operand){word, CELL_ZERO});
+            statement_move(statement, unsigned_type(width), result, width == 64 ? half_of(whole, i) : word);
     }
 }
 
@@ -111,11 +102,9 @@ static void decode_cvta(struct statement *statement)
     struct operand address = statement_source(statement, 1, TYPE_U64);
     if (window)
         address.high = to_space ? CELL_ZERO : statement_constant(statement, window).low;
-    statement_emit(statement, (struct instruction){.op = OP_MOVE,
-                                                   .type = TYPE_U64,
-                                                   .flags = window ? FLAG_LAYOUT : 0,
-                                                   .results = {statement_result(statement, 0)},
-                                                   .sources = {address}});
+    struct instruction move = OPERATION(MOVE, TYPE_U64, address);
+    move.flags = window ? FLAG_LAYOUT : 0;
+    lower_result(statement, move);
 }
 
 static void decode_isspacep(struct statement *statement)
@@ -128,23 +117,9 @@ static void decode_isspacep(struct statement *statement)
     struct operand high = {statement_source(statement, 1, TYPE_U64).high, CELL_ZERO};
     struct operand distance = statement_compute(statement, OP_SUBTRACT, TYPE_U32, high,
                                                 statement_constant(statement, window ? window : WINDOW_SHARED));
-    statement_emit(statement, (struct instruction){.op = OP_COMPARE,
-                                                   .type = TYPE_PRED,
-                                                   .source_type = TYPE_U32,
-                                                   .mode = window ? RELATION_EQUAL : RELATION_GREATER,
-                                                   .results = {statement_result(statement, 0)},
-                                                   .sources = {distance, statement_constant(statement, !window)}});
+    lower_result(statement, COMPARISON(window ? RELATION_EQUAL : RELATION_GREATER, TYPE_U32, distance,
+                                       statement_constant(statement, !window)));
 }
 
-bool ptx_decode_move(struct statement *statement)
-{
-    if (statement_is(statement, "mov"))
-        decode_mov(statement);
-    else if (statement_is(statement, "cvta"))
-        decode_cvta(statement);
-    else if (statement_is(statement, "isspacep"))
-        decode_isspacep(statement);
-    else
-        return false;
-    return true;
-}
+const struct decoder ptx_move_decoders[] = {
+    {"mov", decode_mov, 0}, {"cvta", decode_cvta, 0}, {"isspacep", decode_isspacep, 0}, {0}};

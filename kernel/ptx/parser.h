@@ -1,6 +1,6 @@
 // What the files of the PTX parser share. One parser builds one kernel, and inlines the functions that it calls.
 #pragma once
-#include "kernel/ptx/statement.h"
+#include "kernel/ptx/lower.h"
 #include "kernel/ptx/unit.h"
 
 enum { MAX_MODIFIERS = 16, MAX_OPERANDS = 12, MAX_ELEMENTS = 8, MAX_SCOPE_DEPTH = 256, MAX_ARGUMENTS = 256 };
@@ -79,7 +79,7 @@ struct statement {
     const char *refusal; // why it is unsupported, or NULL
 };
 
-// ptx_names.c
+// names.c
 // Ends the parse: the kernel gets this problem, unless it has one.
 __attribute__((format(printf, 2, 3))) void parser_fail(struct parser *parser, const char *format, ...);
 cell parser_cell(struct parser *parser);
@@ -96,12 +96,17 @@ uint32_t parser_symbol(struct parser *parser, const struct definition *definitio
 // Reads the initializers of the kernel's variables, which may add more symbols.
 void parser_read_initializers(struct parser *parser, size_t first_symbol);
 
-// ptx_body.c
+// body.c
 // Reads from just after the opening brace to just after the closing one.
 void parser_read_body(struct parser *parser);
 
-// ptx_statement.c
+// decode.c
 void parser_read_statement(struct parser *parser);
+
+// statement.c
+// Notes where each comma-separated item starts, up to the closing mark. False when there are too many.
+bool ptx_split(struct lexer *lexer, const char *closing, struct lexer *items, size_t room, size_t *count);
+void statement_trap(struct statement *statement, const char *reason);
 __attribute__((format(printf, 2, 3))) void statement_refuse_because(struct statement *statement, const char *format,
                                                                     ...);
 // These read one operand, or one element of a vector, at the cursor.
@@ -116,22 +121,11 @@ struct operand statement_compute(struct statement *statement, enum op op, enum t
                                  struct operand b);
 void statement_move(struct statement *statement, enum type type, struct operand to, struct operand from);
 
-// ptx_memory.c
+// memory.c
 // Reads [name + offset], [register + offset] or [number] into the access.
 void statement_read_address(struct statement *statement, size_t index, struct instruction *access);
 
-// ptx_control.c
-void statement_trap(struct statement *statement, const char *reason);
-
-// Each is false when the opcode is not one of its own.
-bool ptx_decode_move(struct statement *statement);    // ptx_move.c
-bool ptx_decode_memory(struct statement *statement);  // ptx_memory.c
-bool ptx_decode_warp(struct statement *statement);    // ptx_warp.c
-bool ptx_decode_matrix(struct statement *statement);  // ptx_matrix.c
-bool ptx_decode_control(struct statement *statement); // ptx_control.c
-bool ptx_decode_call(struct statement *statement);    // ptx_call.c
-
-// ptx_call.c
+// call.c
 struct signature {
     size_t result_count, count; // results come first
     struct declaration declarations[MAX_ARGUMENTS];

@@ -11,7 +11,7 @@ bool statement_is(const struct statement *statement, const char *name)
 
 bool statement_take(struct statement *statement, const char *modifier)
 {
-    return statement_take_one_of(statement, (const char *const[]){modifier, NULL}) == 0;
+    return statement_take_one_of(statement, MODIFIERS(modifier)) == 0;
 }
 
 int statement_take_one_of(struct statement *statement, const char *const *modifiers)
@@ -101,9 +101,22 @@ struct operand statement_compute(struct statement *statement, enum op op, enum t
     return result;
 }
 
+void statement_trap(struct statement *statement, const char *reason)
+{
+    struct instruction stop = {
+        .op = OP_STOP, .mode = STOP_TRAP, .guard = statement->guard, .guard_negated = statement->guard_negated};
+    parser_emit(statement->parser, stop, reason, strlen(reason));
+}
+
+void statement_emit_into(struct statement *statement, struct operand result, struct instruction instruction)
+{
+    instruction.results[0] = result;
+    statement_emit(statement, instruction);
+}
+
 void statement_move(struct statement *statement, enum type type, struct operand to, struct operand from)
 {
-    statement_emit(statement, (struct instruction){.op = OP_MOVE, .type = type, .results = {to}, .sources = {from}});
+    statement_emit_into(statement, to, OPERATION(MOVE, type, from));
 }
 
 struct operand statement_value_of(struct statement *statement, const struct binding *binding)
@@ -240,8 +253,7 @@ uint64_t statement_integer(struct statement *statement, size_t index)
     return value;
 }
 
-// Notes where each comma-separated item starts, up to the closing mark. False when there are too many.
-static bool split(struct lexer *lexer, const char *closing, struct lexer *items, size_t room, size_t *count)
+bool ptx_split(struct lexer *lexer, const char *closing, struct lexer *items, size_t room, size_t *count)
 {
     *count = 0;
     for (bool starts = true; lexer->token.kind != TOKEN_END && !token_is(lexer->token, closing);) {
@@ -262,73 +274,7 @@ size_t statement_elements(struct statement *statement, size_t index, struct lexe
 {
     struct lexer cursor = elements[0] = cursor_at(statement, index);
     size_t count = 1;
-    if (lexer_accept(&cursor, "{") && !split(&cursor, "}", elements, MAX_ELEMENTS, &count))
+    if (lexer_accept(&cursor, "{") && !ptx_split(&cursor, "}", elements, MAX_ELEMENTS, &count))
         statement_refuse(statement);
     return count;
-}
-
-static void read_opcode(struct statement *statement, struct token word)
-{
-    statement->whole_opcode = statement->opcode = word;
-    const char *end = word.text + word.size;
-    struct token *part = &statement->opcode;
-    for (const char *dot; (dot = memchr(part->text, '.', (size_t)(end - part->text)));) {
-        if (statement->modifier_count == MAX_MODIFIERS) {
-            statement_refuse(statement);
-            return;
-        }
-        part->size = (uint32_t)(dot - part->text);
-        part = &statement->modifiers[statement->modifier_count++];
-        *part = (struct token){TOKEN_WORD, (uint32_t)(end - dot - 1), dot + 1};
-    }
-}
-
-static void decode(struct statement *statement)
-{
-    bool known = ptx_decode_move(statement) || ptx_decode_memory(statement) || ptx_decode_control(statement) ||
-                 ptx_decode_warp(statement) || ptx_decode_matrix(statement) || ptx_decode_call(statement) ||
-                 ptx_decode_arithmetic(statement);
-    for (size_t i = 0; i < statement->modifier_count; i++)
-        known &= statement->modifiers[i].size == 0;
-    if (!known)
-        statement_refuse(statement);
-}
-
-void parser_read_statement(struct parser *parser)
-{
-    struct lexer *lexer = &parser->lexer;
-    struct statement statement = {.parser = parser, .text = lexer->token.text};
-    if (lexer_accept(lexer, "@")) {
-        statement.guard_negated = lexer_accept(lexer, "!");
-        const struct binding *guard = parser_lookup(parser, lexer_next(lexer));
-        if (guard && guard->kind == BINDING_REGISTER)
-            statement.guard = guard->cells.low;
-        else
-            parser_fail(parser, "a guard in the PTX is not a declared predicate");
-    }
-    read_opcode(&statement, lexer_next(lexer));
-    // Inline assembly may put spaces before modifiers.
-    while (lexer->token.kind == TOKEN_DIRECTIVE && statement.modifier_count < MAX_MODIFIERS) {
-        struct token modifier = lexer_next(lexer);
-        statement.modifiers[statement.modifier_count++] =
-            (struct token){TOKEN_WORD, modifier.size - 1, modifier.text + 1};
-    }
-    if (!split(lexer, ";", statement.operands, MAX_OPERANDS, &statement.operand_count))
-        statement_refuse(&statement);
-    statement.text_size = (uint32_t)(lexer_next(lexer).text - statement.text);
-
-    struct kernel *kernel = parser->kernel;
-    size_t first = kernel->code.count;
-    if (!statement.refusal)
-        decode(&statement);
-    if (!statement.refusal)
-        return;
-    // Labels and calls may already refer to what was emitted, so it stays, behind the stop.
-    statement_emit(&statement, (struct instruction){.op = OP_STOP});
-    for (size_t site = first; site < kernel->code.count; site++) {
-        kernel->sites.items[site].text = statement.refusal;
-        kernel->sites.items[site].text_size = (uint32_t)strlen(statement.refusal);
-        if (kernel->code.items[site].op != OP_BRANCH)
-            kernel->code.items[site] = kernel->code.items[kernel->code.count - 1];
-    }
 }

@@ -37,10 +37,7 @@ struct operand statement_carry(struct statement *statement);
 // Appends an instruction under the statement's guard and source line. A source_type of TYPE_NONE becomes `type`.
 // A statement may write its own guard or sources, so write real destinations last.
 void statement_emit(struct statement *statement, struct instruction instruction);
+void statement_emit_into(struct statement *statement, struct operand result, struct instruction instruction);
 // Makes the statement unsupported: it is replaced by an OP_STOP that names it. The calls above do so themselves for an
 // operand that is missing or of the wrong kind, and then return CELL_ZERO.
 void statement_refuse(struct statement *statement);
-
-// Decodes every instruction that lowers to CLASS_PURE operations, other than mov, cvta and isspacep.
-// False when the opcode is not one of them.
-bool ptx_decode_arithmetic(struct statement *statement);

@@ -10,20 +10,6 @@
 static const double ANGLE_TOLERANCE = 1e-3;
 static const float LARGEST_DIVISOR = 0x1p126F;
 
-static enum approximation function_of(enum op op)
-{
-    switch (op) {
-    case OP_SQUARE_ROOT: return APPROXIMATE_SQUARE_ROOT;
-    case OP_RECIPROCAL_ROOT: return APPROXIMATE_RECIPROCAL_ROOT;
-    case OP_EXP2: return APPROXIMATE_EXP2;
-    case OP_LOG2: return APPROXIMATE_LOG2;
-    case OP_SINE: return APPROXIMATE_SINE;
-    case OP_COSINE: return APPROXIMATE_COSINE;
-    case OP_TANH: return APPROXIMATE_TANH;
-    default: return APPROXIMATE_RECIPROCAL;
-    }
-}
-
 static double true_result(enum approximation function, double a)
 {
     switch (function) {
@@ -41,7 +27,7 @@ static double true_result(enum approximation function, double a)
 // The unit's answer, or the assembler's where that worked it out from a constant.
 static float unit(const struct lane *lane, float a)
 {
-    enum approximation function = function_of(lane->instruction->op);
+    enum approximation function = op_facts[lane->instruction->op].unit;
     if (lane->instruction->mode != APPROXIMATION_FOLDED)
         return float_from_bits(approximate(function, float_bits(a)));
     float result = (float)true_result(function, a);
@@ -89,11 +75,11 @@ static float logarithm(struct lane *lane, float a)
 static float circular(struct lane *lane, float a)
 {
     if (lane->instruction->mode == APPROXIMATION_BARE)
-        return float_from_bits(approximate_turns(function_of(lane->instruction->op), float_bits(a)));
+        return float_from_bits(approximate_turns(op_facts[lane->instruction->op].unit, float_bits(a)));
     float result = unit(lane, a);
     if (fabsf(a) <= 4096)
         return result;
-    double truth = true_result(function_of(lane->instruction->op), a);
+    double truth = true_result(op_facts[lane->instruction->op].unit, a);
     return fabs(result - truth) > ANGLE_TOLERANCE && lane_means(lane, MEANING_ACCURATE) ? (float)truth : result;
 }
 
@@ -135,7 +121,7 @@ static double refined_reciprocal_root(double a)
 static uint64_t of_other_type(struct lane *lane, uint64_t a)
 {
     enum type type = lane->instruction->type;
-    enum approximation function = function_of(lane->instruction->op);
+    enum approximation function = op_facts[lane->instruction->op].unit;
     uint64_t result = type == TYPE_F64 ? of_high_word(function, a) : approximate_half(function, type, (uint32_t)a);
     bool flushed = format_is_zero(type, result) || format_is_subnormal(type, a);
     if (flushed && lane_has(lane, FLAG_FLUSH) && !format_is_nan(type, a) && lane_means(lane, MEANING_SUBNORMALS))
@@ -151,7 +137,7 @@ uint64_t evaluate_approximate(struct lane *lane, struct soft *soft, const uint64
     if (soft->type != TYPE_F32)
         return of_other_type(lane, operands[0]);
     float a = float_from_bits(operands[0]), b = float_from_bits(operands[1]);
-    if (op == OP_DIVIDE || op == OP_DIVIDE_ADD)
+    if (op_has(op, HAS_DIVISOR))
         return quotient(lane, soft, a, b, op == OP_DIVIDE ? -0.0F : float_from_bits(operands[2]));
     return float_bits(of_float(lane, a));
 }

@@ -52,8 +52,8 @@ unsigned evaluate(const struct instruction *instruction, unsigned meanings, cons
                   uint64_t results[MAX_RESULTS])
 {
     results[1] = 0;
-    if (instruction->op == OP_MOVE || instruction->op == OP_SELECT) {
-        results[0] = type_extend(instruction->type, sources[instruction->op == OP_SELECT && !(sources[2] & 1)]);
+    if (op_has(instruction->op, IS_COPY)) {
+        results[0] = compute(&(struct lane){instruction, sources, 0, 0, 0}, false, &results[1]);
         return 0;
     }
     bool floats = type_is_float(instruction->type) || type_is_float(instruction->source_type);

@@ -167,28 +167,15 @@ static uint64_t multiply_add(struct lane *lane, struct soft *soft, const uint64_
     return cancels && !format_is_zero(soft->type, fused) && lane_means(lane, MEANING_UNFUSED) ? 0 : fused;
 }
 
-static uint64_t arithmetic(struct lane *lane, struct soft *soft, const uint64_t *operands)
+static uint64_t convert(const struct lane *lane, struct soft *soft, uint64_t a)
 {
-    enum type type = soft->type;
-    uint64_t a = operands[0], b = operands[1];
-    if (lane_has(lane, FLAG_APPROXIMATE))
-        return evaluate_approximate(lane, soft, operands);
-    switch (lane->instruction->op) {
-    case OP_ADD: return soft_add(soft, a, b);
-    case OP_SUBTRACT: return soft_add(soft, a, b ^ format_sign(type));
-    case OP_MULTIPLY: return soft_multiply(soft, a, b);
-    case OP_MULTIPLY_ADD: return multiply_add(lane, soft, operands);
-    case OP_DIVIDE: return soft_divide(soft, a, b);
-    case OP_RECIPROCAL: return soft_divide(soft, format_one(type), a);
-    case OP_SQUARE_ROOT: return soft_square_root(soft, a);
-    case OP_NEGATE: return a ^ format_sign(type);
-    case OP_ABSOLUTE: return format_magnitude(type, a);
-    case OP_MINIMUM:
-    case OP_MAXIMUM: return extreme(lane, a, b);
-    default: break;
-    }
     uint64_t converted = soft_convert(soft, lane->instruction->source_type, a);
     return lane_has(lane, FLAG_INTEGRAL) ? soft_round_to_integral(soft, converted) : converted;
+}
+
+static bool is_of_class(const struct lane *lane, uint64_t a)
+{
+    return lane->instruction->mode >> number_classify(lane->instruction->source_type, a) & 1U;
 }
 
 static void note_infinity(struct lane *lane, const uint64_t *operands, unsigned count)
@@ -198,9 +185,36 @@ static void note_infinity(struct lane *lane, const uint64_t *operands, unsigned 
     for (unsigned i = 0; i < count; i++)
         if (type_is_float(from) && !format_is_finite(from, operands[i]))
             return;
-    bool divides = op == OP_DIVIDE || op == OP_DIVIDE_ADD;
-    bool has_pole = divides || op == OP_RECIPROCAL || op == OP_RECIPROCAL_ROOT || op == OP_LOG2;
+    bool divides = op_has(op, HAS_DIVISOR), has_pole = divides || op_has(op, HAS_POLE);
     lane->events |= has_pole && format_is_zero(from, operands[divides]) ? EVENT_POLE : EVENT_OVERFLOW;
+}
+
+// The last operand is the result, which the tensor core has made already.
+static uint64_t matrix_sum(struct lane *lane, const uint64_t *operands)
+{
+    enum { TERMS = 3 };
+    if (format_is_nan(lane->instruction->type, operands[TERMS]))
+        return nan_result(lane, operands, TERMS);
+    if (format_is_infinite(lane->instruction->type, operands[TERMS]))
+        note_infinity(lane, operands, TERMS);
+    return operands[TERMS];
+}
+
+// A row sees its operands after any flush, and `type` is the result's.
+static uint64_t arithmetic(struct lane *lane, struct soft *soft, const uint64_t *operands)
+{
+    enum type type = soft->type;
+    uint64_t a = operands[0], b = operands[1];
+    if (lane_has(lane, FLAG_APPROXIMATE))
+        return evaluate_approximate(lane, soft, operands);
+    switch (lane->instruction->op) {
+#define PURE(constant, name, shape, on_integers, on_floats, ...) \
+    case OP_##constant: \
+        return on_floats;
+#define MACHINE(...)
+#include "kernel/ir/ops.h"
+    default: return NONE;
+    }
 }
 
 // PTX ISA, "add": .sat clamps to [+0, 1] and turns NaN into +0. .relu keeps a NaN.
@@ -234,17 +248,6 @@ static uint64_t float_result(struct lane *lane, const uint64_t *operands, unsign
     return lane_has(lane, FLAG_SATURATE | FLAG_RELU) ? clamp(lane, result) : result;
 }
 
-// The last operand is the result, which the tensor core has made already.
-static uint64_t matrix_sum(struct lane *lane, const uint64_t *operands)
-{
-    enum { TERMS = 3 };
-    if (format_is_nan(lane->instruction->type, operands[TERMS]))
-        return nan_result(lane, operands, TERMS);
-    if (format_is_infinite(lane->instruction->type, operands[TERMS]))
-        note_infinity(lane, operands, TERMS);
-    return operands[TERMS];
-}
-
 uint64_t evaluate_float(struct lane *lane)
 {
     const struct instruction *instruction = lane->instruction;
@@ -253,13 +256,7 @@ uint64_t evaluate_float(struct lane *lane)
     uint64_t operands[MAX_SOURCES] = {0};
     for (unsigned i = 0; i < count; i++)
         operands[i] = operand(lane, i);
-    if ((instruction->op == OP_NEGATE || instruction->op == OP_ABSOLUTE) && instruction->mode == SIGN_ONLY)
-        return instruction->op == OP_NEGATE ? operands[0] ^ format_sign(type) : format_magnitude(type, operands[0]);
-    switch (instruction->op) {
-    case OP_MATRIX_SUM: return matrix_sum(lane, operands);
-    case OP_COMPARE: return compare(lane, operands[0], operands[1]);
-    case OP_TEST_CLASS: return instruction->mode >> number_classify(instruction->source_type, operands[0]) & 1U;
-    case OP_COPY_SIGN: return (operands[0] & format_sign(type)) | format_magnitude(type, operands[1]);
-    default: return type_is_float(type) ? float_result(lane, operands, count) : to_integer(lane, operands[0]);
-    }
+    if (op_has(instruction->op, IS_FINAL) || (op_has(instruction->op, SETS_SIGN) && instruction->mode == SIGN_ONLY))
+        return arithmetic(lane, &(struct soft){.type = type}, operands);
+    return type_is_float(type) ? float_result(lane, operands, count) : to_integer(lane, operands[0]);
 }

@@ -1,4 +1,4 @@
-// Integer and bit operations.
+// Integer and bit operations: what the rows of kernel/ir/ops.h call.
 #include "base/memory.h"
 #include "replay/semantics/lane.h"
 
@@ -98,8 +98,10 @@ static uint64_t extract(enum type type, int128 a, unsigned position, unsigned le
     return negative ? shifted | ~mask : shifted & mask;
 }
 
-static uint64_t insert(uint64_t field, uint64_t into, unsigned position, unsigned length)
+static uint64_t insert(enum type type, const uint64_t *sources)
 {
+    uint64_t field = sources[0], into = sources[1];
+    unsigned position = field_count(type, sources[2]), length = field_count(type, sources[3]);
     return position >= 64 ? into : into ^ ((into ^ field << position) & ones(length) << position);
 }
 
@@ -123,62 +125,41 @@ static uint64_t dot_product(unsigned mode, uint64_t a, uint64_t b, uint64_t sum)
     return sum;
 }
 
-static uint64_t bit_operation(const struct instruction *instruction, const uint64_t *sources, int128 a, int128 b)
+static uint64_t joined(const uint64_t *sources)
 {
-    enum type type = instruction->source_type;
-    uint64_t c = sources[2], joined = sources[1] << 32 | (uint32_t)sources[0];
-    unsigned funnel = instruction->mode ? MIN((uint32_t)c, 32) : c & 31;
-    switch (instruction->op) {
-    case OP_PERMUTE: return permute(joined, c);
-    case OP_POPULATION_COUNT: return (uint64_t)__builtin_popcountll((uint64_t)a);
-    case OP_LEADING_ZEROS: return type_bits(type) - width_of((uint64_t)a);
-    case OP_FIND_BIT: return find_bit(type, a, instruction->mode);
-    case OP_FIND_NTH_BIT: return find_nth_bit((uint32_t)a, (uint32_t)b, (int32_t)c);
-    case OP_BIT_REVERSE: return reverse((uint64_t)a, type_bits(type));
-    case OP_BIT_EXTRACT: return extract(type, a, field_count(type, sources[1]), field_count(type, c));
-    case OP_BIT_INSERT: return insert((uint64_t)a, (uint64_t)b, field_count(type, c), field_count(type, sources[3]));
-    case OP_FUNNEL_LEFT: return joined << funnel >> 32;
-    case OP_FUNNEL_RIGHT: return joined >> funnel;
-    case OP_LOGIC: return logic(instruction->mode, sources[0], sources[1], c);
-    case OP_MULTIPLY_24: return extract(type, a, 0, 24) * extract(type, b, 0, 24) >> instruction->mode;
-    case OP_DOT_PRODUCT: return dot_product(instruction->mode, sources[0], sources[1], c);
-    default: return 0;
-    }
+    return sources[1] << 32 | (uint32_t)sources[0];
 }
 
+static unsigned funnel_count(bool clamps, uint64_t count)
+{
+    return clamps ? MIN((uint32_t)count, 32) : count & 31;
+}
+
+static enum relation relation(int128 a, int128 b)
+{
+    return a < b ? RELATION_LESS : a == b ? RELATION_EQUAL : RELATION_GREATER;
+}
+
+static uint64_t add_with_carry(enum type type, const uint64_t *sources, uint64_t *carry)
+{
+    uint128 sum = (uint128)type_truncate(type, sources[0]) + type_truncate(type, sources[1]) + (sources[2] & 1);
+    *carry = (uint64_t)(sum >> type_bits(type));
+    return (uint64_t)sum;
+}
+
+// A row sees a and b as the numbers that they are in `type`, and c and `sources` as bits.
 uint64_t evaluate_integer(struct lane *lane, uint64_t *second_result)
 {
-    const struct instruction *instruction = lane->instruction;
-    const uint64_t *sources = lane->sources;
-    enum type type = instruction->source_type;
+    const uint64_t *sources = lane->sources, c = sources[2];
+    enum type type = lane->instruction->source_type;
+    unsigned mode = lane->instruction->mode;
     int128 a = whole(type, sources[0]), b = whole(type, sources[1]);
-    uint32_t shift = MIN((uint32_t)sources[1], 64);
-    switch (instruction->op) {
-    case OP_ADD: return narrow(lane, a + b);
-    case OP_SUBTRACT: return narrow(lane, a - b);
-    case OP_MULTIPLY: return sources[0] * sources[1];
-    case OP_MULTIPLY_ADD:
-    case OP_MULTIPLY_WIDE: return (uint64_t)a * (uint64_t)b + sources[2];
-    case OP_MULTIPLY_HIGH: return (uint64_t)((uint128)a * (uint128)b >> type_bits(type));
-    case OP_DIVIDE:
-    case OP_REMAINDER: return divide(lane, a, b);
-    case OP_NEGATE: return (uint64_t)-a;
-    case OP_ABSOLUTE: return (uint64_t)(a < 0 ? -a : a);
-    case OP_MINIMUM: return narrow(lane, MIN(a, b));
-    case OP_MAXIMUM: return narrow(lane, MAX(a, b));
-    case OP_COMPARE:
-        return (instruction->mode & (a < b ? RELATION_LESS : a == b ? RELATION_EQUAL : RELATION_GREATER)) != 0;
-    case OP_CONVERT: return narrow(lane, a);
-    case OP_AND: return sources[0] & sources[1];
-    case OP_OR: return sources[0] | sources[1];
-    case OP_XOR: return sources[0] ^ sources[1];
-    case OP_SHIFT_LEFT: return (uint64_t)((uint128)a << shift);
-    case OP_SHIFT_RIGHT: return (uint64_t)(a >> shift);
-    case OP_ADD_CARRY: {
-        uint128 sum = (uint128)type_truncate(type, sources[0]) + type_truncate(type, sources[1]) + (sources[2] & 1);
-        *second_result = (uint64_t)(sum >> type_bits(type));
-        return (uint64_t)sum;
-    }
-    default: return bit_operation(instruction, sources, a, b);
+    switch (lane->instruction->op) {
+#define PURE(constant, name, shape, on_integers, ...) \
+    case OP_##constant: \
+        return (uint64_t)(on_integers);
+#define MACHINE(...)
+#include "kernel/ir/ops.h"
+    default: return NONE;
     }
 }

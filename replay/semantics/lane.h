@@ -23,6 +23,9 @@ static inline bool lane_has(const struct lane *lane, unsigned flags)
     return (lane->instruction->flags & flags) != 0;
 }
 
+// The result of a form that its row gives no meaning, which is never compared with the GPU's.
+#define NONE (lane->events |= EVENT_UNSPECIFIED, UINT64_C(0))
+
 // Both return the first result, with unspecified bits above its type.
 uint64_t evaluate_integer(struct lane *lane, uint64_t *second_result);
 uint64_t evaluate_float(struct lane *lane);

@@ -1,12 +1,21 @@
-// What the decoders behind ptx_decode_arithmetic() share.
+// What the decoders share. Each file lists the opcodes that a row of kernel/ir/ops.h cannot describe.
 #pragma once
 #include "kernel/ptx/statement.h"
 
-// Each returns false, having taken nothing, when the opcode is not one of its own.
-bool ptx_decode_bits(struct statement *statement);
-bool ptx_decode_comparison(struct statement *statement);
-bool ptx_decode_conversion(struct statement *statement);
+struct decoder {
+    const char *opcode;
+    void (*decode)(struct statement *statement);
+    unsigned operand_count; // or 0, where it varies
+};
+
+// Each ends with a row that has no opcode.
+extern const struct decoder ptx_move_decoders[], ptx_memory_decoders[], ptx_control_decoders[], ptx_warp_decoders[],
+    ptx_matrix_decoders[], ptx_integer_decoders[], ptx_comparison_decoders[], ptx_conversion_decoders[];
+void ptx_decode_call(struct statement *statement);
+// False, having taken nothing, when the opcode is not a video instruction's.
 bool ptx_decode_video(struct statement *statement);
+// Reads the statement as the operation's row describes it, with these traits.
+void ptx_decode_operation(struct statement *statement, enum op op, unsigned traits);
 // For an opcode whose integer type has been taken.
 void ptx_decode_integer(struct statement *statement, enum op op, enum type type, unsigned count);
 
@@ -15,12 +24,22 @@ void ptx_decode_integer(struct statement *statement, enum op op, enum type type,
 #define OPERATION(operation, value_type, ...) \
     ((struct instruction){.op = OP_##operation, .type = (value_type), .sources = {__VA_ARGS__}})
 
+#define COMPARISON(relations, compared_type, ...) \
+    ((struct instruction){.op = OP_COMPARE, \
+                          .type = TYPE_PRED, \
+                          .source_type = (compared_type), \
+                          .mode = (relations), \
+                          .sources = {__VA_ARGS__}})
+
 // Emits into a new register, and returns it.
 struct operand lower_value(struct statement *statement, struct instruction instruction);
+struct operand lower_permute(struct statement *statement, struct operand a, struct operand b, uint32_t selector);
 // Emits into the statement's destination.
 void lower_result(struct statement *statement, struct instruction instruction);
 // Takes a type that is no pair. Without one it refuses the statement, and returns a type that lets decoding go on.
 enum type lower_take_type(struct statement *statement);
+// The same, and it refuses floats.
+enum type lower_take_integer_type(struct statement *statement);
 // Takes .ftz, .sat, .relu and the like, as a set of enum flag.
 uint16_t lower_take_flags(struct statement *statement);
 bool lower_take_rounding(struct statement *statement, enum rounding *rounding);

@@ -1,6 +1,5 @@
 // Integer, carry, logic and bit instructions.
-#include "base/memory.h"
-#include "kernel/ptx/arithmetic.h"
+#include "kernel/ptx/lower.h"
 
 static struct operand source(struct statement *statement, size_t index, enum type type)
 {
@@ -75,7 +74,7 @@ static void decode_product(struct statement *statement, enum op op, enum type ty
 
 void ptx_decode_integer(struct statement *statement, enum op op, enum type type, unsigned count)
 {
-    bool sum = op == OP_ADD || op == OP_SUBTRACT;
+    bool sum = op_has(op, HAS_CARRY);
     struct instruction instruction = {.op = op, .type = type};
     if (count == 1 && (op == OP_MULTIPLY || op == OP_MULTIPLY_ADD)) {
         decode_product(statement, op, type);
@@ -88,13 +87,14 @@ void ptx_decode_integer(struct statement *statement, enum op op, enum type type,
     }
     if (sum && statement_take(statement, "sat"))
         instruction.flags = FLAG_SATURATE;
-    if ((op == OP_MINIMUM || op == OP_MAXIMUM) && statement_take(statement, "relu"))
+    if (op_has(op, IS_EXTREME) && statement_take(statement, "relu"))
         instruction.flags = FLAG_RELU;
     lower_elementwise(statement, instruction, count);
 }
 
-static void decode_carry(struct statement *statement, enum type type)
+static void decode_carry(struct statement *statement)
 {
+    enum type type = lower_take_integer_type(statement);
     unsigned how = CARRY_IN | (statement_take(statement, "cc") ? CARRY_OUT : 0) |
                    (statement_is(statement, "subc") ? CARRY_SUBTRACT : 0);
     if (!statement_is(statement, "madc")) {
@@ -105,8 +105,9 @@ static void decode_carry(struct statement *statement, enum type type)
     add_with_carry(statement, type, half_product(statement, type, high), source(statement, 3, type), how);
 }
 
-static void decode_product_24(struct statement *statement, enum type type)
+static void decode_product_24(struct statement *statement)
 {
+    enum type type = lower_take_integer_type(statement);
     struct instruction product = OPERATION(MULTIPLY_24, type, source(statement, 1, type), source(statement, 2, type));
     product.mode = statement_take_one_of(statement, MODIFIERS("lo", "hi")) == 1 ? 16 : 0;
     if (statement_is(statement, "mul24"))
@@ -115,8 +116,9 @@ static void decode_product_24(struct statement *statement, enum type type)
         add_to_product(statement, type, lower_value(statement, product));
 }
 
-static void decode_absolute_difference(struct statement *statement, enum type type)
+static void decode_absolute_difference(struct statement *statement)
 {
+    enum type type = lower_take_integer_type(statement);
     struct operand a = source(statement, 1, type), b = source(statement, 2, type);
     struct operand larger = lower_value(statement, OPERATION(MAXIMUM, type, a, b));
     struct operand smaller = lower_value(statement, OPERATION(MINIMUM, type, a, b));
@@ -124,8 +126,9 @@ static void decode_absolute_difference(struct statement *statement, enum type ty
     lower_result(statement, OPERATION(ADD, type, difference, source(statement, 3, type)));
 }
 
-static void decode_dot_product(struct statement *statement, enum type type)
+static void decode_dot_product(struct statement *statement)
 {
+    enum type type = lower_take_integer_type(statement);
     unsigned mode = type_facts[type].is_signed ? DOT_SIGNED_A : 0;
     if (type_facts[lower_take_type(statement)].is_signed)
         mode |= DOT_SIGNED_B;
@@ -135,30 +138,31 @@ static void decode_dot_product(struct statement *statement, enum type type)
     lower_elementwise(statement, (struct instruction){.op = OP_DOT_PRODUCT, .type = sum, .mode = (uint8_t)mode}, 1);
 }
 
-static void decode_not(struct statement *statement, enum type type)
+static void decode_not(struct statement *statement)
 {
+    enum type type = lower_take_integer_type(statement);
     lower_result(statement, OPERATION(XOR, type, source(statement, 1, type), all_ones(statement, type)));
 }
 
-static void decode_logical_not(struct statement *statement, enum type type)
+static void decode_logical_not(struct statement *statement)
 {
-    struct instruction test = OPERATION(COMPARE, TYPE_PRED, source(statement, 1, type));
-    test.source_type = type;
-    test.mode = RELATION_EQUAL;
-    struct operand zero = lower_value(statement, test);
+    enum type type = lower_take_integer_type(statement);
+    struct operand zero = lower_value(statement, COMPARISON(RELATION_EQUAL, type, source(statement, 1, type)));
     lower_result(statement, OPERATION(SELECT, type, statement_constant(statement, 1), {0}, zero));
 }
 
-static void decode_logic(struct statement *statement, enum type type)
+static void decode_logic(struct statement *statement)
 {
+    enum type type = lower_take_integer_type(statement);
     struct instruction logic =
         OPERATION(LOGIC, type, source(statement, 1, type), source(statement, 2, type), source(statement, 3, type));
     logic.mode = (uint8_t)statement_integer(statement, 4);
     lower_result(statement, logic);
 }
 
-static void decode_funnel(struct statement *statement, enum type type)
+static void decode_funnel(struct statement *statement)
 {
+    enum type type = lower_take_integer_type(statement);
     bool right = statement_take_one_of(statement, MODIFIERS("l", "r")) == 1;
     bool clamp = statement_take_one_of(statement, MODIFIERS("wrap", "clamp")) == 1;
     lower_elementwise(statement,
@@ -167,11 +171,9 @@ static void decode_funnel(struct statement *statement, enum type type)
 }
 
 // PTX ISA, "prmt": each mode is a table of four ordinary selectors, chosen by the last two bits of c.
-const uint64_t permute_mode_selectors[] = {0x6543543243213210, 0x0123701267015670, 0x3333222211110000,
-                                           0x3333322232113210, 0x3210221011100000, 0x3232101032321010};
-
-static void decode_permute(struct statement *statement, enum type type)
+static void decode_permute(struct statement *statement)
 {
+    enum type type = lower_take_integer_type(statement);
     int mode = statement_take_one_of(statement, MODIFIERS("f4e", "b4e", "rc8", "ecl", "ecr", "rc16"));
     struct operand selector = source(statement, 3, type);
     if (mode >= 0) {
@@ -193,8 +195,9 @@ static struct operand limited_count(struct statement *statement, size_t index, b
     return lower_value(statement, limit);
 }
 
-static void decode_field(struct statement *statement, enum type type)
+static void decode_field(struct statement *statement)
 {
+    enum type type = lower_take_integer_type(statement);
     bool clamp = statement_take_one_of(statement, MODIFIERS("wrap", "clamp")) == 1;
     struct operand length = limited_count(statement, 2, clamp);
     if (statement_is(statement, "szext"))
@@ -204,66 +207,19 @@ static void decode_field(struct statement *statement, enum type type)
                                           limited_count(statement, 1, clamp), length));
 }
 
-static const struct row {
-    const char *name;
-    unsigned operand_count;
-    void (*decode)(struct statement *statement, enum type type); // or else one operation:
-    enum op op;
-    unsigned typed_sources; // the sources after these are 32-bit counts
-    bool counts;            // the result is one too
-} rows[] = {
-    {"and", 3, .op = OP_AND, 2},
-    {"or", 3, .op = OP_OR, 2},
-    {"xor", 3, .op = OP_XOR, 2},
-    {"shl", 3, .op = OP_SHIFT_LEFT, 1},
-    {"shr", 3, .op = OP_SHIFT_RIGHT, 1},
-    {"popc", 2, .op = OP_POPULATION_COUNT, 1, true},
-    {"clz", 2, .op = OP_LEADING_ZEROS, 1, true},
-    {"bfind", 2, .op = OP_FIND_BIT, 1, true},
-    {"fns", 4, .op = OP_FIND_NTH_BIT, 1},
-    {"brev", 2, .op = OP_BIT_REVERSE, 1},
-    {"bfe", 4, .op = OP_BIT_EXTRACT, 1},
-    {"bfi", 5, .op = OP_BIT_INSERT, 2},
-    {"not", 2, .decode = decode_not},
-    {"cnot", 2, .decode = decode_logical_not},
-    {"lop3", 5, .decode = decode_logic},
-    {"shf", 4, .decode = decode_funnel},
-    {"prmt", 4, .decode = decode_permute},
-    {"szext", 3, .decode = decode_field},
-    {"bmsk", 3, .decode = decode_field},
-    {"addc", 3, .decode = decode_carry},
-    {"subc", 3, .decode = decode_carry},
-    {"madc", 4, .decode = decode_carry},
-    {"mul24", 3, .decode = decode_product_24},
-    {"mad24", 4, .decode = decode_product_24},
-    {"sad", 4, .decode = decode_absolute_difference},
-    {"dp4a", 4, .decode = decode_dot_product},
-    {"dp2a", 4, .decode = decode_dot_product},
-};
-
-static void decode_operation(struct statement *statement, const struct row *row, enum type type)
-{
-    struct instruction instruction = {.op = row->op, .type = row->counts ? TYPE_U32 : type, .source_type = type};
-    instruction.mode = row->op == OP_FIND_BIT && statement_take(statement, "shiftamt");
-    for (unsigned i = 0; i < op_facts[row->op].source_count; i++)
-        instruction.sources[i] = source(statement, i + 1, i < row->typed_sources ? type : TYPE_U32);
-    lower_result(statement, instruction);
-}
-
-bool ptx_decode_bits(struct statement *statement)
-{
-    for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
-        if (!statement_is(statement, row->name))
-            continue;
-        enum type type = lower_take_type(statement);
-        lower_expect_operands(statement, row->operand_count);
-        if (type_is_float(type))
-            statement_refuse(statement);
-        else if (row->decode)
-            row->decode(statement, type);
-        else
-            decode_operation(statement, row, type);
-        return true;
-    }
-    return false;
-}
+const struct decoder ptx_integer_decoders[] = {{"not", decode_not, 2},
+                                               {"cnot", decode_logical_not, 2},
+                                               {"lop3", decode_logic, 5},
+                                               {"shf", decode_funnel, 4},
+                                               {"prmt", decode_permute, 4},
+                                               {"szext", decode_field, 3},
+                                               {"bmsk", decode_field, 3},
+                                               {"addc", decode_carry, 3},
+                                               {"subc", decode_carry, 3},
+                                               {"madc", decode_carry, 4},
+                                               {"mul24", decode_product_24, 3},
+                                               {"mad24", decode_product_24, 4},
+                                               {"sad", decode_absolute_difference, 4},
+                                               {"dp4a", decode_dot_product, 4},
+                                               {"dp2a", decode_dot_product, 4},
+                                               {0}};

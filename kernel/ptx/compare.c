@@ -1,6 +1,6 @@
 // setp, set, selp, slct and testp.
 #include "ieee/format.h"
-#include "kernel/ptx/arithmetic.h"
+#include "kernel/ptx/lower.h"
 
 enum { LT = RELATION_LESS, EQ = RELATION_EQUAL, GT = RELATION_GREATER, UN = RELATION_UNORDERED };
 
@@ -64,9 +64,7 @@ static void decode_setp(struct statement *statement)
                                                 : OPERATION(XOR, TYPE_PRED, truth, statement_constant(statement, 1));
     struct operand other = lower_value(statement, combined(statement, &test, second));
     lower_result(statement, combined(statement, &test, OPERATION(MOVE, TYPE_PRED, truth)));
-    struct instruction move = OPERATION(MOVE, TYPE_PRED, other);
-    move.results[0] = second_result;
-    statement_emit(statement, move);
+    statement_emit_into(statement, second_result, OPERATION(MOVE, TYPE_PRED, other));
 }
 
 static void decode_set(struct statement *statement)
@@ -91,18 +89,13 @@ static void decode_set(struct statement *statement)
     lower_pair(statement, type, low, lower_value(statement, selects[1]));
 }
 
-static void decode_select(struct statement *statement, bool by_sign)
+static void decode_select(struct statement *statement)
 {
+    bool by_sign = statement_is(statement, "slct");
     enum type type = lower_take_type(statement), tested = by_sign ? lower_take_type(statement) : TYPE_PRED;
-    lower_expect_operands(statement, 4);
-    struct operand choice = statement_source(statement, 3, tested);
-    if (by_sign)
-        choice = lower_value(statement, (struct instruction){.op = OP_COMPARE,
-                                                             .type = TYPE_PRED,
-                                                             .source_type = tested,
-                                                             .mode = GT | EQ,
-                                                             .flags = statement_take(statement, "ftz") ? FLAG_FLUSH : 0,
-                                                             .sources = {choice}});
+    struct instruction test = COMPARISON(GT | EQ, tested, statement_source(statement, 3, tested));
+    test.flags = by_sign && statement_take(statement, "ftz") ? FLAG_FLUSH : 0;
+    struct operand choice = by_sign ? lower_value(statement, test) : test.sources[0];
     lower_result(statement, OPERATION(SELECT, type, statement_source(statement, 1, type),
                                       statement_source(statement, 2, type), choice));
 }
@@ -129,17 +122,6 @@ static void decode_testp(struct statement *statement)
             1);
 }
 
-bool ptx_decode_comparison(struct statement *statement)
-{
-    if (statement_is(statement, "setp"))
-        decode_setp(statement);
-    else if (statement_is(statement, "set"))
-        decode_set(statement);
-    else if (statement_is(statement, "selp") || statement_is(statement, "slct"))
-        decode_select(statement, statement_is(statement, "slct"));
-    else if (statement_is(statement, "testp"))
-        decode_testp(statement);
-    else
-        return false;
-    return true;
-}
+const struct decoder ptx_comparison_decoders[] = {{"setp", decode_setp, 0},   {"set", decode_set, 0},
+                                                  {"selp", decode_select, 4}, {"slct", decode_select, 4},
+                                                  {"testp", decode_testp, 0}, {0}};

@@ -1,6 +1,6 @@
 // The video instructions, without operand selectors, which is how the CUDA headers and CUB write them.
 // Each element is widened to 64 bits, where nothing overflows.
-#include "kernel/ptx/arithmetic.h"
+#include "kernel/ptx/lower.h"
 
 #include <stdio.h>
 
@@ -67,9 +67,7 @@ static struct operand apply(const struct video *video, struct operand a, struct 
         return wide(video, OP_SHIFT_RIGHT, sum, number(video, 1));
     }
     case VERB_SET: {
-        struct instruction test = {
-            .op = OP_COMPARE, .type = TYPE_PRED, .source_type = TYPE_S64, .mode = video->relation, .sources = {a, b}};
-        struct operand truth = lower_value(video->statement, test);
+        struct operand truth = lower_value(video->statement, COMPARISON(video->relation, TYPE_S64, a, b));
         return lower_value(video->statement, OPERATION(SELECT, TYPE_S64, number(video, 1), {0}, truth));
     }
     default:

@@ -1,5 +1,5 @@
 // cvt.
-#include "kernel/ptx/arithmetic.h"
+#include "kernel/ptx/lower.h"
 
 // cvt.pack.sat: a and b are clamped and shifted into c from below.
 static void decode_pack(struct statement *statement)
@@ -34,13 +34,11 @@ static void convert_two(struct statement *statement, struct instruction convert)
     lower_pair(statement, convert.type, low, lower_value(statement, convert));
 }
 
-bool ptx_decode_conversion(struct statement *statement)
+static void decode_conversion(struct statement *statement)
 {
-    if (!statement_is(statement, "cvt"))
-        return false;
     if (statement_take(statement, "pack")) {
         decode_pack(statement);
-        return true;
+        return;
     }
     unsigned count = 1, source_count = 1;
     struct instruction convert = {.op = OP_CONVERT, .flags = lower_take_flags(statement)};
@@ -66,5 +64,6 @@ bool ptx_decode_conversion(struct statement *statement)
         convert_two(statement, convert);
     else
         lower_elementwise(statement, convert, count);
-    return true;
 }
+
+const struct decoder ptx_conversion_decoders[] = {{"cvt", decode_conversion, 0}, {0}};
