@@ -2,9 +2,9 @@
 // parsed when it is asked for.
 #pragma once
 #include "kernel/image/image.h"
+#include "kernel/ir/kernel.h"
 
 struct program;
-struct kernel;
 
 // The units' bytes must outlive the program. Never NULL: a unit that cannot be read is the `problem` of the kernels
 // asked for.
@@ -24,6 +24,3 @@ struct kernel *program_kernel(struct program *program, const char *name);
 struct kernel *program_machine_kernel(struct program *program, const char *name, const char *disassembly);
 // Disassembles every kernel of a cubin in one go, which is much quicker than asking for them one by one.
 void program_disassemble(struct program *program);
-// What keeps some or all launches of the kernel from being replayed, or NULL.
-const char *kernel_obstacle(const struct kernel *kernel);
-void kernel_free(struct kernel *kernel);

@@ -1,4 +1,5 @@
 // The steps from a kernel to its scout's text.
+#include "kernel/target/target.h"
 #include "scout/plan.h"
 
 #include <inttypes.h>
@@ -6,8 +7,6 @@
 
 enum { MAX_SCOUTED_SITES = 1 << 16, MAX_COPIED_BYTES = 1 << 16, REGISTER_FILE = 1 << 16, MAX_REGISTERS = 255 };
 enum { STOP_FLAG_BYTES = 8 }; // a word, and room to align it
-// PTX for this architecture runs on all later ones.
-enum { NEWEST_TARGET = 90 };
 
 static const char *obstacle_of(const struct kernel *kernel)
 {
@@ -211,7 +210,7 @@ static const char *write_text(struct scout_plan *plan)
     size_t size;
     plan->out = open_memstream(&plan->scout.text, &size);
     fprintf(plan->out, ".version 8.1\n.target sm_%u\n.address_size 64\n",
-            MIN(plan->request->architecture, NEWEST_TARGET));
+            target_of(plan->request->architecture).scout_architecture);
     const char *refusal = place_variables(plan);
     refusal = refusal ? refusal : write_body(plan);
     fclose(plan->out);

@@ -1,22 +1,22 @@
 #include "kernel/ir/passes.h"
-#include "kernel/program.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 // Looking further back for a value's origin finds nothing new in real code, and would be quadratic in other code.
 enum { LOOK_BACK = 4096, MOVE_CHAIN = 16 };
 
-void kernel_finish(struct kernel *kernel)
+bool is_library_path(const char *path)
 {
-    mark_blocks(kernel);
-    find_routines(kernel);
-    mark_explicit_tests(kernel);
-    infer_formats(kernel);
-    mark_folded_approximations(kernel);
-    find_fusions(kernel);
-    lay_out_blocks(kernel);
-    find_rejoins(kernel);
-    pack_cells(kernel);
+    static const char *const folders[] = {"/include/cccl/", "/include/cub/",   "/include/thrust/", "/include/cuda/",
+                                          "/include/crt/",  "/include/c++/",   "-linux/include/",  "/usr/include/",
+                                          "/usr/lib/",      "/site-packages/", "/dist-packages/",  "/lib/clang/",
+                                          "/torchinductor_"};
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        if (strstr(path, folders[i]))
+            return true;
+    const char *toolkit = strstr(path, "/local/cuda");
+    return *path == '<' || (toolkit && strstr(toolkit, "/include/"));
 }
 
 struct usage *count_usage(const struct kernel *kernel)

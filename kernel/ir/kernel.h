@@ -126,8 +126,9 @@ struct kernel {
     struct arena arena;
 };
 
-// Works out the sites' facts and orders the code for running, once a front end has emitted all of it.
-void kernel_finish(struct kernel *kernel);
+// What keeps some or all launches of the kernel from being replayed, or NULL.
+const char *kernel_obstacle(const struct kernel *kernel);
+void kernel_free(struct kernel *kernel);
 // Rewrites the code of fusions.items[index] into one of its possible forms.
 void kernel_choose_fusion(struct kernel *kernel, size_t index, unsigned form);
 // The reason for stopping at a matrix product that replay does not know, which names it; NULL at any other site.

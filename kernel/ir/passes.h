@@ -1,4 +1,4 @@
-// The passes of kernel_finish(), in the order they run.
+// What the passes share, and the passes that kernel/program.c runs, in their order.
 #pragma once
 #include "kernel/ir/kernel.h"
 

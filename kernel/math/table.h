@@ -1,6 +1,6 @@
 // What the toolkit's math functions look like once they are inlined. `make routine-table` derives the rows.
 #pragma once
-#include "kernel/ir/values.h"
+#include "kernel/math/values.h"
 
 // A list of labels is text, with LABEL_DIGITS of these digits for each, the lowest first.
 static const char label_digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz+-";

@@ -1,4 +1,4 @@
-// The top-level declarations of PTX units: what program.c finds and the parser looks up.
+// The top-level declarations of PTX units: what unit.c finds and the parser looks up.
 #pragma once
 #include "base/table.h"
 #include "kernel/ir/kernel.h"
@@ -61,5 +61,9 @@ enum type ptx_type(const char *text, size_t size, unsigned *count);
 // Reads a number as bits of this type.
 bool ptx_literal(struct lexer *lexer, enum type type, uint64_t *bits);
 
+// Adds the unit's declarations, or gives the program a problem.
+void ptx_read_unit(struct program *program, const char *text);
+// Never NULL. The passes have yet to run.
+struct kernel *ptx_kernel(struct program *program, const char *name);
 // What a name in this unit refers to: its own definition, or else another unit's. NULL when it is not declared.
 const struct definition *program_find(const struct program *program, const struct unit *unit, struct token name);

@@ -29,12 +29,12 @@ static struct operand window(struct lowering *lowering, enum window which)
 
 static struct operand launch_word(struct lowering *lowering, uint64_t offset)
 {
-    const struct machine *machine = lowering->machine;
+    const struct target *target = &lowering->target;
     if (offset < SHARED_WINDOW && offset % 4 == 0)
         return special(lowering,
                        (offset < GRID_SIZE ? SPECIAL_BLOCK_SIZE : SPECIAL_GRID_SIZE) + (unsigned)offset / 4 % 3);
-    if (offset == SHARED_WINDOW || offset == LOCAL_WINDOW || offset == machine->descriptor ||
-        offset == machine->descriptor + 4)
+    if (offset == SHARED_WINDOW || offset == LOCAL_WINDOW || offset == target->descriptor ||
+        offset == target->descriptor + 4)
         return NONE;
     if (offset == SHARED_WINDOW + 4 || offset == LOCAL_WINDOW + 4)
         return window(lowering, offset == SHARED_WINDOW + 4 ? WINDOW_SHARED : WINDOW_LOCAL);
@@ -42,9 +42,9 @@ static struct operand launch_word(struct lowering *lowering, uint64_t offset)
         return (struct operand){lowering->stack_top, CELL_ZERO};
     if (offset == DYNAMIC_SHARED)
         return special(lowering, SPECIAL_DYNAMIC_SHARED_SIZE);
-    if (offset == machine->workspace || offset == machine->workspace + 4)
+    if (offset == target->workspace || offset == target->workspace + 4)
         return special(lowering,
-                       offset == machine->workspace ? SPECIAL_GRID_WORKSPACE_HIGH : SPECIAL_GRID_WORKSPACE_LOW);
+                       offset == target->workspace ? SPECIAL_GRID_WORKSPACE_HIGH : SPECIAL_GRID_WORKSPACE_LOW);
     sass_refuse(lowering, arena_format(&lowering->kernel->arena,
                                        "replay does not know what the driver puts at c[0x0][%#x]", (unsigned)offset));
     return NONE;
@@ -176,8 +176,8 @@ struct operand sass_read_constant(struct lowering *lowering, const struct sass_o
         return relocated(lowering, bank, type, (uint64_t)offset);
     if (operand->bank != BANK_LAUNCH)
         return (operand->bank == BANK_VARIABLES ? variable : literal)(lowering, bank, type, index, offset);
-    if (index.low || offset >= lowering->machine->parameters)
-        return argument(lowering, type, index, offset - lowering->machine->parameters);
+    if (index.low || offset >= lowering->target.parameters)
+        return argument(lowering, type, index, offset - lowering->target.parameters);
     struct operand low = launch_word(lowering, (uint64_t)offset);
     if (type_bits(type) < 32)
         return sass_value(
@@ -185,19 +185,7 @@ struct operand sass_read_constant(struct lowering *lowering, const struct sass_o
     return type_bits(type) == 64 ? pair_of(low, launch_word(lowering, (uint64_t)offset + 4)) : low;
 }
 
-void sass_lower_constant_load(struct lowering *lowering, unsigned unused)
-{
-    (void)unused;
-    unsigned count;
-    enum type type = sass_take_size(lowering, &count);
-    cell to = sass_target(lowering, SASS_REGISTER);
-    struct operand value = sass_read_constant(lowering, sass_next(lowering, SASS_CONSTANT), type);
-    if (count != 1)
-        sass_refuse(lowering, NULL);
-    (type_bits(type) == 64 ? sass_set_pair : sass_set)(lowering, to, value);
-}
-
-static struct operand special_named(struct lowering *lowering, const char *name)
+struct operand sass_read_special(struct lowering *lowering, const char *name)
 {
     static const struct {
         const char *name;
@@ -218,14 +206,4 @@ static struct operand special_named(struct lowering *lowering, const char *name)
     if (strcmp(name, "SR_CgaCtaId") != 0 && strcmp(name, "SR_LMEMHIOFF") != 0 && strcmp(name, "SR_SWINLO") != 0)
         sass_refuse(lowering, arena_format(&lowering->kernel->arena, "replay does not know the register %s", name));
     return NONE;
-}
-
-void sass_lower_special(struct lowering *lowering, unsigned wide)
-{
-    cell to = sass_target(lowering, SASS_REGISTER);
-    struct sass_operand *source = sass_next(lowering, SASS_NONE);
-    struct operand value =
-        source->kind == SASS_NAME ? special_named(lowering, source->word) : sass_bits(lowering, source, TYPE_U32);
-    *source->word = 0;
-    (wide && !sass_take(lowering, "32") ? sass_set_pair : sass_set)(lowering, to, value);
 }

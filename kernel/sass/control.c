@@ -63,17 +63,16 @@ static void skip_the_others(struct lowering *lowering)
     lowering->guard_negated = false;
 }
 
-static void lower_branch(struct lowering *lowering, unsigned unused)
+static void lower_branch(struct lowering *lowering)
 {
-    (void)unused;
     sass_take(lowering, "U");
     // These two choose between code for lanes that are together and code that first gathers them. Replay gathers them.
     int convergence = sass_take_one_of(lowering, WORDS("DIV", "CONV"));
     if (convergence == 0 && lowering->guard && lowering->guard_negated) {
         sass_next(lowering, SASS_REGISTER); // an R2UR has gathered them
     } else if (convergence >= 0) {
-        sass_meet(lowering, sass_next_is(lowering, SASS_REGISTER) ? sass_integer(lowering, TYPE_U32)
-                                                                  : sass_constant(lowering, UINT32_MAX));
+        sass_meet(lowering,
+                  sass_next_is(lowering, SASS_REGISTER) ? next_word(lowering) : sass_constant(lowering, UINT32_MAX));
         sass_commit(lowering);
     } else {
         take_condition(lowering);
@@ -84,9 +83,8 @@ static void lower_branch(struct lowering *lowering, unsigned unused)
 }
 
 // A table of targets becomes a chain of comparisons, which every later pass already understands.
-static void lower_table_branch(struct lowering *lowering, unsigned unused)
+static void lower_table_branch(struct lowering *lowering)
 {
-    (void)unused;
     cell value = sass_target(lowering, SASS_REGISTER);
     int64_t base = sass_next(lowering, SASS_NUMBER)->number % INT32_MAX + lowering->offset + SASS_BYTES;
     uint32_t targets[MAX_TARGETS];
@@ -163,9 +161,8 @@ static void call_driver(struct lowering *lowering)
         sass_refuse(lowering, arena_format(&lowering->kernel->arena, "the machine code calls %s", symbol.name));
 }
 
-static void lower_call(struct lowering *lowering, unsigned unused)
+static void lower_call(struct lowering *lowering)
 {
-    (void)unused;
     sass_take(lowering, "NOINC");
     take_condition(lowering);
     if (sass_take_one_of(lowering, WORDS("REL", "ABS"))) {
@@ -190,9 +187,8 @@ static void lower_call(struct lowering *lowering, unsigned unused)
     }
 }
 
-static void lower_return(struct lowering *lowering, unsigned unused)
+static void lower_return(struct lowering *lowering)
 {
-    (void)unused;
     sass_take(lowering, "NODEC");
     take_condition(lowering);
     sass_set(lowering, CELL_RETURN, (struct operand){sass_target(lowering, SASS_REGISTER), CELL_ZERO});
@@ -223,23 +219,22 @@ void sass_close_instance(struct lowering *lowering, struct instance *instance)
     free(instance->recursions.items);
 }
 
-static void lower_exit(struct lowering *lowering, unsigned unused)
+static void lower_exit(struct lowering *lowering)
 {
-    (void)unused;
     take_condition(lowering);
     sass_emit(lowering, (struct instruction){.op = OP_EXIT});
 }
 
-static void lower_trap(struct lowering *lowering, unsigned unused)
+static void lower_trap(struct lowering *lowering)
 {
-    (void)unused;
     sass_ignore_rest(lowering);
     stop(lowering, STOP_TRAP, "the kernel traps");
 }
 
 // Replay is sequentially consistent, which satisfies every fence, and it has no caches or scoreboards to steer.
-static void lower_hint(struct lowering *lowering, unsigned fences)
+static void lower_hint(struct lowering *lowering)
 {
+    unsigned fences = lowering->variant;
     sass_ignore_rest(lowering);
     if (fences)
         sass_emit(lowering, (struct instruction){.op = OP_FENCE});

@@ -48,9 +48,9 @@ static struct operand source_of(struct lowering *lowering, const struct instruct
     return type_is_float(type) ? sass_real(lowering, type) : sass_integer(lowering, type);
 }
 
-static void lower_conversion(struct lowering *lowering, unsigned kind)
+static void lower_conversion(struct lowering *lowering)
 {
-    struct instruction conversion = take_conversion(lowering, (enum kind)kind);
+    struct instruction conversion = take_conversion(lowering, (enum kind)lowering->variant);
     cell to = sass_target(lowering, SASS_REGISTER);
     struct operand result = converted(lowering, conversion, source_of(lowering, &conversion));
     (type_bits(conversion.type) == 64 ? sass_set_pair : sass_set)(lowering, to, result);
@@ -64,9 +64,8 @@ static void pack(struct lowering *lowering, cell to, unsigned bits, struct opera
     sass_set(lowering, to, bits == 16 ? packed : sass_permute(lowering, packed, c, PACK_HALVES));
 }
 
-static void lower_float_pack(struct lowering *lowering, unsigned unused)
+static void lower_float_pack(struct lowering *lowering)
 {
-    (void)unused;
     enum { AB, AB_C, B, B_C, FROM_PAIR, FROM_PAIR_C };
     int form = sass_take_one_of(
         lowering, WORDS("PACK_AB", "PACK_AB_MERGE_C", "PACK_B", "MERGE_C", "UNPACK_B", "UNPACK_B_MERGE_C"));
@@ -83,7 +82,7 @@ static void lower_float_pack(struct lowering *lowering, unsigned unused)
     }
     a = a.low ? converted(lowering, conversion, a) : NONE;
     b = converted(lowering, conversion, b);
-    struct operand c = form % 2 ? sass_integer(lowering, TYPE_U32) : NONE;
+    struct operand c = form % 2 ? next_word(lowering) : NONE;
     if (form < 0 || (form == B) != (type == TYPE_TF32) || (form == B_C && c.low))
         sass_refuse(lowering, NULL);
     if (form == B)
@@ -105,7 +104,7 @@ static void lower_small_pack(struct lowering *lowering, bool is_signed, unsigned
         fields[i] = COMPUTE(lowering, AND, TYPE_U32, field, mask);
     }
     *lowering->line.operands[lowering->next].word = 0; // how many bits of c are left
-    struct operand packed = sass_integer(lowering, TYPE_U32);
+    struct operand packed = next_word(lowering);
     for (unsigned i = 0; i < 2; i++)
         packed = COMPUTE(lowering, OR, TYPE_U32,
                          COMPUTE(lowering, SHIFT_LEFT, TYPE_U32, packed, sass_constant(lowering, bits)), fields[i]);
@@ -114,18 +113,18 @@ static void lower_small_pack(struct lowering *lowering, bool is_signed, unsigned
     sass_set(lowering, to, packed);
 }
 
-static void lower_integer_pack(struct lowering *lowering, unsigned kind)
+static void lower_integer_pack(struct lowering *lowering)
 {
     int small = sass_take_one_of(lowering, WORDS("U2", "S2", "U4", "S4"));
     if (small >= 0) {
         lower_small_pack(lowering, small % 2, small < 2 ? 2 : 4);
         return;
     }
-    struct instruction conversion = take_conversion(lowering, (enum kind)kind);
+    struct instruction conversion = take_conversion(lowering, (enum kind)lowering->variant);
     cell to = sass_target(lowering, SASS_REGISTER);
     struct operand a = converted(lowering, conversion, source_of(lowering, &conversion));
     struct operand b = converted(lowering, conversion, source_of(lowering, &conversion));
-    pack(lowering, to, type_bits(conversion.type), a, b, sass_integer(lowering, TYPE_U32));
+    pack(lowering, to, type_bits(conversion.type), a, b, next_word(lowering));
 }
 
 const struct opcode sass_conversion_opcodes[] = {

@@ -73,14 +73,14 @@ static void lower_arithmetic(struct lowering *lowering, enum op op, enum type ty
     (type == TYPE_F64 ? sass_set_pair : sass_set)(lowering, to, arithmetic(lowering, instruction));
 }
 
-static void lower_float(struct lowering *lowering, unsigned op)
+static void lower_float(struct lowering *lowering)
 {
-    lower_arithmetic(lowering, (enum op)op, TYPE_F32);
+    lower_arithmetic(lowering, (enum op)lowering->variant, TYPE_F32);
 }
 
-static void lower_double(struct lowering *lowering, unsigned op)
+static void lower_double(struct lowering *lowering)
 {
-    lower_arithmetic(lowering, (enum op)op, TYPE_F64);
+    lower_arithmetic(lowering, (enum op)lowering->variant, TYPE_F64);
 }
 
 // The sources of an instruction on pairs of halves.
@@ -154,8 +154,9 @@ static void lower_widening(struct lowering *lowering, struct instruction convers
     sass_set(lowering, to, sass_value(lowering, conversion));
 }
 
-static void lower_halves(struct lowering *lowering, unsigned op)
+static void lower_halves(struct lowering *lowering)
 {
+    unsigned op = lowering->variant;
     struct instruction instruction = sass_float_instruction(lowering, (enum op)op, take_half_type(lowering));
     cell to = sass_target(lowering, SASS_REGISTER);
     if (op == OP_ADD && sass_take(lowering, "F32")) {
@@ -182,9 +183,8 @@ static void lower_halves(struct lowering *lowering, unsigned op)
     sass_set(lowering, to, sass_permute(lowering, halves[0], halves[!pairs.alike], PACK_HALVES));
 }
 
-static void lower_extreme(struct lowering *lowering, unsigned unused)
+static void lower_extreme(struct lowering *lowering)
 {
-    (void)unused;
     struct instruction extreme = sass_float_instruction(lowering, OP_MINIMUM, TYPE_F32);
     keep_signs(lowering, &extreme);
     cell to = sass_target(lowering, SASS_REGISTER);
@@ -202,7 +202,7 @@ static struct instruction take_comparison(struct lowering *lowering, enum type t
     return comparison;
 }
 
-// The results say whether a is the extreme, and whether both are NaN. sass_idioms.c puts the extreme itself to use.
+// The results say whether a is the extreme, and whether both are NaN. idioms.c puts the extreme itself to use.
 static void lower_double_extreme(struct lowering *lowering, enum op op)
 {
     cell first = sass_target(lowering, SASS_PREDICATE), neither = sass_target(lowering, SASS_PREDICATE);
@@ -214,8 +214,9 @@ static void lower_double_extreme(struct lowering *lowering, enum op op)
     sass_set(lowering, neither, sass_compare(lowering, TYPE_F64, RELATION_UNORDERED, extreme, extreme));
 }
 
-static void lower_compare(struct lowering *lowering, unsigned type)
+static void lower_compare(struct lowering *lowering)
 {
+    unsigned type = lowering->variant;
     int extreme = type == TYPE_F64 ? sass_take_one_of(lowering, WORDS("MIN", "MAX")) : -1;
     if (extreme >= 0) {
         lower_double_extreme(lowering, extreme ? OP_MAXIMUM : OP_MINIMUM);
@@ -238,9 +239,8 @@ static struct operand true_value(struct lowering *lowering, enum type type)
     return sass_constant(lowering, sass_take(lowering, "BF") ? format_one(type) : type_truncate(type, UINT64_MAX));
 }
 
-static void lower_set(struct lowering *lowering, unsigned unused)
+static void lower_set(struct lowering *lowering)
 {
-    (void)unused;
     struct instruction comparison = take_comparison(lowering, TYPE_F32);
     cell to = sass_target(lowering, SASS_REGISTER);
     for (unsigned i = 0; i < 2; i++)
@@ -251,8 +251,9 @@ static void lower_set(struct lowering *lowering, unsigned unused)
     sass_set(lowering, to, COMPUTE(lowering, SELECT, TYPE_U32, true_value(lowering, TYPE_F32), NONE, holds));
 }
 
-static void lower_compare_halves(struct lowering *lowering, unsigned result_kind)
+static void lower_compare_halves(struct lowering *lowering)
 {
+    unsigned result_kind = lowering->variant;
     struct instruction comparison = take_comparison(lowering, take_half_type(lowering));
     enum op combination = sass_take_combination(lowering);
     cell to[2] = {sass_target(lowering, (enum sass_kind)result_kind)};
@@ -273,9 +274,8 @@ static void lower_compare_halves(struct lowering *lowering, unsigned result_kind
         sass_set(lowering, to[0], sass_permute(lowering, holds[0], holds[1], PACK_HALVES));
 }
 
-static void lower_approximation(struct lowering *lowering, unsigned unused)
+static void lower_approximation(struct lowering *lowering)
 {
-    (void)unused;
     static const enum op ops[] = {
         OP_RECIPROCAL, OP_RECIPROCAL_ROOT, OP_RECIPROCAL, OP_RECIPROCAL_ROOT, OP_SQUARE_ROOT, OP_EXP2, OP_LOG2,
         OP_SINE,       OP_COSINE,          OP_TANH};
@@ -298,10 +298,9 @@ static void lower_approximation(struct lowering *lowering, unsigned unused)
     sass_set(lowering, to, function < 2 ? high_word(result) : result);
 }
 
-// Whether a division needs its slow path, which is right for any operands. sass_divisions.c replaces both paths.
-static void lower_division_check(struct lowering *lowering, unsigned unused)
+// Whether a division needs its slow path, which is right for any operands. divisions.c replaces both paths.
+static void lower_division_check(struct lowering *lowering)
 {
-    (void)unused;
     sass_set(lowering, sass_target(lowering, SASS_PREDICATE), sass_constant(lowering, 1));
     for (unsigned i = 0; i < 2; i++)
         sass_real(lowering, TYPE_F32);

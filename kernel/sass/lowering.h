@@ -2,17 +2,9 @@
 #pragma once
 #include "kernel/sass/line.h"
 #include "kernel/sass/sass.h"
+#include "kernel/target/target.h"
 
 enum { MAX_PENDING = 12 };
-
-// What differs from one architecture to the next. The offsets are into constant bank 0, where the driver leaves facts.
-struct machine {
-    const char *name; // nvdisasm's
-    unsigned architecture;
-    bool proved; // the conformance suite and the random kernels hold replay to such a GPU
-    uint32_t parameters, descriptor, workspace;
-    uint32_t reserved_shared; // the bytes that come before a kernel's own
-};
 
 struct way_back {
     uint32_t offset, site;
@@ -39,7 +31,7 @@ struct lowering {
     struct kernel *kernel;
     const struct cubin *cubin;
     const struct cubin_function *function;
-    const struct machine *machine;
+    struct target target;
     struct arena arena;
     const char **texts;                  // of each line, and where the last one ends
     uint32_t size;                       // of the code
@@ -58,6 +50,7 @@ struct lowering {
 
     // The current line.
     struct sass_line line;
+    unsigned variant; // of its opcode
     uint32_t offset, first_site;
     size_t next; // operand
     struct location location;
@@ -80,13 +73,14 @@ struct lowering {
 
 struct opcode {
     const char *name;
-    void (*lower)(struct lowering *lowering, unsigned variant);
-    unsigned variant;
+    void (*lower)(struct lowering *lowering);
+    unsigned variant; // tells apart the opcodes that share a function
 };
 
 // Each ends with a row that has no name.
-extern const struct opcode sass_integer_opcodes[], sass_float_opcodes[], sass_conversion_opcodes[],
-    sass_memory_opcodes[], sass_warp_opcodes[], sass_control_opcodes[], sass_matrix_opcodes[];
+extern const struct opcode sass_integer_opcodes[], sass_logic_opcodes[], sass_float_opcodes[],
+    sass_conversion_opcodes[], sass_memory_opcodes[], sass_warp_opcodes[], sass_control_opcodes[],
+    sass_matrix_opcodes[];
 
 #define NONE ((struct operand){CELL_ZERO, CELL_ZERO})
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -108,7 +102,12 @@ static inline struct operand pair_of(struct operand low, struct operand high)
     return (struct operand){low.low, high.low};
 }
 
-// sass_emit.c
+static inline bool is_too_large(const struct kernel *kernel)
+{
+    return kernel->code.count > MAX_SITES / 2 || kernel->cell_count > MAX_CELLS / 2;
+}
+
+// emit.c
 // Makes the line an OP_STOP, with the instruction's name as the reason unless `reason` is given.
 void sass_refuse(struct lowering *lowering, const char *reason);
 bool sass_take(struct lowering *lowering, const char *modifier);
@@ -134,7 +133,7 @@ void sass_set(struct lowering *lowering, cell to, struct operand value);
 void sass_set_pair(struct lowering *lowering, cell to, struct operand value);
 void sass_commit(struct lowering *lowering);
 
-// sass_operands.c: each of these takes the line's next operand, and refuses the line when it is of another kind.
+// operands.c: each of these takes the line's next operand, and refuses the line when it is of another kind.
 bool sass_next_is(const struct lowering *lowering, enum sass_kind kind);
 struct sass_operand *sass_next(struct lowering *lowering, enum sass_kind kind); // of any kind, for SASS_NONE
 // A register or a predicate, to write or to read in parts.
@@ -148,6 +147,7 @@ struct operand sass_integer(struct lowering *lowering, enum type type);
 // For a 16-bit type, `half` says which element of the pair.
 struct operand sass_real_of(struct lowering *lowering, struct sass_operand *operand, enum type type, unsigned half);
 struct operand sass_real(struct lowering *lowering, enum type type);
+enum type sass_take_signedness(struct lowering *lowering);
 // Takes .FTZ, .SAT, a rounding and the like.
 struct instruction sass_float_instruction(struct lowering *lowering, enum op op, enum type type);
 // Takes .LT, .GEU and the like, as a set of enum relation.
@@ -156,41 +156,45 @@ unsigned sass_take_relations(struct lowering *lowering);
 enum op sass_take_combination(struct lowering *lowering);
 struct operand sass_combine(struct lowering *lowering, enum op op, struct operand a, struct operand b);
 
-// sass_memory.c
+static inline struct operand next_word(struct lowering *lowering)
+{
+    return sass_integer(lowering, TYPE_U32);
+}
+
+static inline uint32_t next_number(struct lowering *lowering)
+{
+    return (uint32_t)sass_next(lowering, SASS_NUMBER)->number;
+}
+
+// memory.c
 // An access of a word at the next operand, which is an address.
 struct instruction sass_access(struct lowering *lowering, enum op op, enum space space);
-// Takes .U8, .64 and the like. An access of 128 bits is `*count` = 2 of 64.
-enum type sass_take_size(struct lowering *lowering, unsigned *count);
 
-// sass_constants.c
-void sass_lower_constant_load(struct lowering *lowering, unsigned unused);
+// constants.c
 struct operand sass_read_constant(struct lowering *lowering, const struct sass_operand *operand, enum type type);
-// For S2R and CS2R.
-void sass_lower_special(struct lowering *lowering, unsigned wide);
+struct operand sass_read_special(struct lowering *lowering, const char *name);
 
-// sass_warp.c
-// The lanes that take part in the line's warp instruction.
-struct operand sass_members(struct lowering *lowering);
+// warp.c
 // Waits for these lanes, which are the members from then on.
 void sass_meet(struct lowering *lowering, struct operand lanes);
 
-// sass.c
+// function.c
 // Lowers the function at these offsets. It returns to whatever is emitted next.
 void sass_lower_function(struct lowering *lowering, uint32_t first, uint32_t end, const struct location *location);
 
-// sass_control.c
+// control.c
 void sass_close_instance(struct lowering *lowering, struct instance *instance);
 
 // The passes that make machine code look like a compiler's intermediate code, in the order they first run.
-// sass_registers.c
+// registers.c
 void sass_split_registers(struct kernel *kernel);
-// sass_tidy.c
+// tidy.c
 void sass_propagate_constants(struct kernel *kernel);
 // Notes the code behind unknown instructions in `hidden`, before it is dropped.
 void sass_outline_hidden_code(struct kernel *kernel);
 // Drops unreachable code, branches to the next site, and computations that nothing reads.
 void sass_drop_dead_code(struct kernel *kernel);
-// sass_divisions.c
+// divisions.c
 void sass_lift_divisions(struct lowering *lowering);
-// sass_idioms.c
+// idioms.c
 void sass_lift_idioms(struct lowering *lowering);

@@ -30,9 +30,8 @@ static void write_fragment(struct lowering *lowering, cell first, unsigned count
         sass_set(lowering, first + i, values[i]);
 }
 
-static void lower_product(struct lowering *lowering, unsigned unused)
+static void lower_product(struct lowering *lowering)
 {
-    (void)unused;
     int shape = sass_take_one_of(lowering, WORDS("1684", "1688", "16816"));
     struct matrix_product product = {.sums = sass_take_one_of(lowering, WORDS("F16", "F32")) ? TYPE_F32 : TYPE_F16};
     product.factors = sass_take(lowering, "TF32") ? TYPE_TF32 : sass_take(lowering, "BF16") ? TYPE_BF16 : TYPE_F16;
@@ -51,9 +50,8 @@ static void lower_product(struct lowering *lowering, unsigned unused)
     write_fragment(lowering, to, sums, results);
 }
 
-static void lower_load(struct lowering *lowering, unsigned unused)
+static void lower_load(struct lowering *lowering)
 {
-    (void)unused;
     int layout = sass_take_one_of(lowering, WORDS("M88", "MT88"));
     unsigned count = sass_take(lowering, "4") ? 4 : sass_take(lowering, "2") ? 2 : 1;
     if (layout < 0 || !sass_take(lowering, "16"))

@@ -4,7 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum type sass_take_size(struct lowering *lowering, unsigned *count)
+// Takes .U8, .64 and the like. An access of 128 bits is `*count` = 2 of 64.
+static enum type take_size(struct lowering *lowering, unsigned *count)
 {
     static const enum type types[] = {TYPE_U32, TYPE_U64, TYPE_U64, TYPE_U32, TYPE_U8, TYPE_S8, TYPE_U16, TYPE_S16};
     int size = sass_take_one_of(lowering, WORDS("128", "64", "32", "U8", "S8", "U16", "S16"));
@@ -51,23 +52,23 @@ static void set_registers(struct lowering *lowering, cell first, enum type type,
     (type_bits(type) == 64 ? sass_set_pair : sass_set)(lowering, registers_at(first, type, index).low, value);
 }
 
-static void lower_load(struct lowering *lowering, unsigned space)
+static void lower_load(struct lowering *lowering)
 {
     cell to = sass_target(lowering, SASS_REGISTER);
-    struct instruction load = sass_access(lowering, OP_LOAD, (enum space)space);
+    struct instruction load = sass_access(lowering, OP_LOAD, (enum space)lowering->variant);
     unsigned count;
-    load.type = sass_take_size(lowering, &count);
+    load.type = take_size(lowering, &count);
     load.flags = take_hints(lowering);
     for (unsigned i = 0; i < count && to; i++, load.immediate += 8)
         set_registers(lowering, to, load.type, i, sass_value(lowering, load));
 }
 
-static void lower_store(struct lowering *lowering, unsigned space)
+static void lower_store(struct lowering *lowering)
 {
-    struct instruction store = sass_access(lowering, OP_STORE, (enum space)space);
+    struct instruction store = sass_access(lowering, OP_STORE, (enum space)lowering->variant);
     cell from = sass_target(lowering, SASS_REGISTER);
     unsigned count;
-    store.type = sass_take_size(lowering, &count);
+    store.type = take_size(lowering, &count);
     store.flags = take_hints(lowering);
     for (unsigned i = 0; i < count; i++, store.immediate += 8) {
         store.sources[1] = registers_at(from, store.type, i);
@@ -114,16 +115,16 @@ static void emit_atomic(struct lowering *lowering, enum space space, cell to)
                   answers ? sass_compare(lowering, atomic.type, RELATION_EQUAL, old, atomic.sources[1]) : old);
 }
 
-static void lower_atomic(struct lowering *lowering, unsigned space)
+static void lower_atomic(struct lowering *lowering)
 {
     // The predicate tells whether the unit could do it. If not, the code goes on to a loop that does the same.
     sass_set(lowering, sass_optional_target(lowering), sass_constant(lowering, 1));
-    emit_atomic(lowering, (enum space)space, sass_target(lowering, SASS_REGISTER));
+    emit_atomic(lowering, (enum space)lowering->variant, sass_target(lowering, SASS_REGISTER));
 }
 
-static void lower_reduction(struct lowering *lowering, unsigned space)
+static void lower_reduction(struct lowering *lowering)
 {
-    emit_atomic(lowering, (enum space)space, CELL_ZERO);
+    emit_atomic(lowering, (enum space)lowering->variant, CELL_ZERO);
 }
 
 // A load that gives 0 unless `wanted`.
@@ -143,15 +144,14 @@ static struct operand load_or_zero(struct lowering *lowering, struct instruction
 
 // The copy may happen at any time before its wait, so it happens at once. With .ZFILL, the source's misalignment is the
 // number of bytes at the end that are zeros.
-static void lower_async_copy(struct lowering *lowering, unsigned unused)
+static void lower_async_copy(struct lowering *lowering)
 {
-    (void)unused;
     struct instruction store = sass_access(lowering, OP_STORE, SPACE_SHARED),
                        load = sass_access(lowering, OP_LOAD, SPACE_GLOBAL);
     struct operand wanted =
                        sass_next_is(lowering, SASS_PREDICATE) ? sass_predicate(lowering) : sass_constant(lowering, 1),
                    zeros = NONE;
-    unsigned count, size = type_size(sass_take_size(lowering, &count));
+    unsigned count, size = type_size(take_size(lowering, &count));
     size *= count;
     take_hints(lowering);
     if (sass_take(lowering, "ZFILL")) {
@@ -171,9 +171,8 @@ static void lower_async_copy(struct lowering *lowering, unsigned unused)
     }
 }
 
-static void lower_space_query(struct lowering *lowering, unsigned unused)
+static void lower_space_query(struct lowering *lowering)
 {
-    (void)unused;
     int space = sass_take_one_of(lowering, WORDS("S", "L", "G"));
     sass_take(lowering, "E");
     cell to = sass_target(lowering, SASS_PREDICATE);
@@ -186,9 +185,31 @@ static void lower_space_query(struct lowering *lowering, unsigned unused)
                           sass_constant(lowering, space > 0)));
 }
 
+static void lower_constant_load(struct lowering *lowering)
+{
+    unsigned count;
+    enum type type = take_size(lowering, &count);
+    cell to = sass_target(lowering, SASS_REGISTER);
+    struct operand value = sass_read_constant(lowering, sass_next(lowering, SASS_CONSTANT), type);
+    if (count != 1)
+        sass_refuse(lowering, NULL);
+    (type_bits(type) == 64 ? sass_set_pair : sass_set)(lowering, to, value);
+}
+
+static void lower_special(struct lowering *lowering)
+{
+    unsigned wide = lowering->variant;
+    cell to = sass_target(lowering, SASS_REGISTER);
+    struct sass_operand *source = sass_next(lowering, SASS_NONE);
+    struct operand value =
+        source->kind == SASS_NAME ? sass_read_special(lowering, source->word) : sass_bits(lowering, source, TYPE_U32);
+    *source->word = 0;
+    (wide && !sass_take(lowering, "32") ? sass_set_pair : sass_set)(lowering, to, value);
+}
+
 const struct opcode sass_memory_opcodes[] = {
-    {"LDC", sass_lower_constant_load, 0},    {"S2R", sass_lower_special, false},
-    {"S2UR", sass_lower_special, false},     {"CS2R", sass_lower_special, true},
+    {"LDC", lower_constant_load, 0},         {"S2R", lower_special, false},
+    {"S2UR", lower_special, false},          {"CS2R", lower_special, true},
     {"LD", lower_load, SPACE_GENERIC},       {"LDG", lower_load, SPACE_GLOBAL},
     {"LDS", lower_load, SPACE_SHARED},       {"LDL", lower_load, SPACE_LOCAL},
     {"ST", lower_store, SPACE_GENERIC},      {"STG", lower_store, SPACE_GLOBAL},

@@ -79,6 +79,11 @@ struct operand sass_integer(struct lowering *lowering, enum type type)
     return take_flag(&operand->negated) ? COMPUTE(lowering, SUBTRACT, type, NONE, value) : value;
 }
 
+enum type sass_take_signedness(struct lowering *lowering)
+{
+    return sass_take(lowering, "U32") ? TYPE_U32 : TYPE_S32;
+}
+
 static struct operand change_sign(struct lowering *lowering, enum op op, enum type type, struct operand value)
 {
     uint64_t bits;

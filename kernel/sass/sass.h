@@ -2,6 +2,7 @@
 #pragma once
 #include "kernel/image/cubin.h"
 
-// Never NULL. The cubin must have a function by this name. For `disassembly`, see program_machine_kernel().
+// Never NULL. The passes have yet to run. The cubin must have a function by this name. For `disassembly`, see
+// program_machine_kernel().
 struct kernel *sass_kernel(const struct cubin *cubin, const char *name, const char *disassembly);
 void sass_disassemble_all(struct cubin *cubin);

@@ -8,7 +8,8 @@
 
 static const struct operand members_cell = {CELL_MEMBERS, CELL_ZERO};
 
-struct operand sass_members(struct lowering *lowering)
+// The lanes that take part in the line's warp instruction.
+static struct operand members(struct lowering *lowering)
 {
     if (lowering->active.low)
         return lowering->active;
@@ -22,19 +23,16 @@ void sass_meet(struct lowering *lowering, struct operand lanes)
     lowering->active = NONE;
 }
 
-static void lower_warp_barrier(struct lowering *lowering, unsigned unused)
+static void lower_warp_barrier(struct lowering *lowering)
 {
-    (void)unused;
     sass_take(lowering, "EXCLUSIVE");
-    sass_meet(lowering,
-              sass_take(lowering, "ALL") ? sass_constant(lowering, UINT32_MAX) : sass_integer(lowering, TYPE_U32));
+    sass_meet(lowering, sass_take(lowering, "ALL") ? sass_constant(lowering, UINT32_MAX) : next_word(lowering));
     if (sass_take(lowering, "COLLECTIVE"))
         sass_next(lowering, SASS_NUMBER); // where it ends
 }
 
-static void lower_nothing(struct lowering *lowering, unsigned unused)
+static void lower_nothing(struct lowering *lowering)
 {
-    (void)unused;
     bool whole = !lowering->names_members && !lowering->instance->caller && lowering->offset >= lowering->parted_until;
     if (lowering->stores_shared)
         sass_emit(lowering,
@@ -49,11 +47,10 @@ static bool branches_on_divergence(const struct lowering *lowering)
 
 // The assembler knows that every lane has the same value, unless it asks for a predicate. Then the value is the lanes'
 // own mask for the next warp instruction, and the predicate guards a BRA.DIV to code for lanes that are not together.
-static void lower_to_uniform(struct lowering *lowering, unsigned unused)
+static void lower_to_uniform(struct lowering *lowering)
 {
-    (void)unused;
     cell differ = sass_optional_target(lowering), to = sass_target(lowering, SASS_REGISTER);
-    struct operand value = sass_integer(lowering, TYPE_U32);
+    struct operand value = next_word(lowering);
     sass_set(lowering, to, value);
     if (differ && (to || !branches_on_divergence(lowering)))
         sass_refuse(lowering, NULL);
@@ -63,8 +60,9 @@ static void lower_to_uniform(struct lowering *lowering, unsigned unused)
 }
 
 // Lanes that part after a BSSY meet again at its BSYNC, as replay's order of running them also has it.
-static void lower_convergence(struct lowering *lowering, unsigned meets)
+static void lower_convergence(struct lowering *lowering)
 {
+    unsigned meets = lowering->variant;
     cell barrier = sass_target(lowering, SASS_REGISTER);
     uint64_t end = meets ? 0 : (uint64_t)sass_next(lowering, SASS_NUMBER)->number - lowering->origin;
     if (!lowering->instance->caller)
@@ -74,13 +72,12 @@ static void lower_convergence(struct lowering *lowering, unsigned meets)
     lowering->active = NONE;
 }
 
-static void lower_convergence_move(struct lowering *lowering, unsigned unused)
+static void lower_convergence_move(struct lowering *lowering)
 {
-    (void)unused;
     sass_take(lowering, "32");
     sass_take(lowering, "CLEAR");
     cell to = sass_target(lowering, SASS_REGISTER);
-    sass_set(lowering, to, sass_integer(lowering, TYPE_U32));
+    sass_set(lowering, to, next_word(lowering));
 }
 
 // A negative mode is one that the line does not name.
@@ -88,11 +85,8 @@ static struct instruction warp_instruction(struct lowering *lowering, enum op op
 {
     if (mode < 0)
         sass_refuse(lowering, NULL);
-    return (struct instruction){.op = op,
-                                .type = TYPE_U32,
-                                .source_type = source_type,
-                                .mode = (uint8_t)mode,
-                                .sources = {sass_members(lowering)}};
+    return (struct instruction){
+        .op = op, .type = TYPE_U32, .source_type = source_type, .mode = (uint8_t)mode, .sources = {members(lowering)}};
 }
 
 static void emit_with_flag(struct lowering *lowering, struct instruction instruction, cell to, cell flag)
@@ -104,20 +98,18 @@ static void emit_with_flag(struct lowering *lowering, struct instruction instruc
     sass_set(lowering, flag, instruction.results[1]);
 }
 
-static void lower_shuffle(struct lowering *lowering, unsigned unused)
+static void lower_shuffle(struct lowering *lowering)
 {
-    (void)unused;
     struct instruction shuffle = warp_instruction(lowering, OP_SHUFFLE, TYPE_U32,
                                                   sass_take_one_of(lowering, WORDS("UP", "DOWN", "BFLY", "IDX")));
     cell in_range = sass_target(lowering, SASS_PREDICATE), to = sass_target(lowering, SASS_REGISTER);
     for (unsigned i = 1; i < MAX_SOURCES; i++)
-        shuffle.sources[i] = sass_integer(lowering, TYPE_U32);
+        shuffle.sources[i] = next_word(lowering);
     emit_with_flag(lowering, shuffle, to, in_range);
 }
 
-static void lower_vote(struct lowering *lowering, unsigned unused)
+static void lower_vote(struct lowering *lowering)
 {
-    (void)unused;
     struct instruction vote =
         warp_instruction(lowering, OP_VOTE, TYPE_PRED, sass_take_one_of(lowering, WORDS("ALL", "ANY", "EQ")));
     cell ballot = sass_next_is(lowering, SASS_REGISTER) ? sass_target(lowering, SASS_REGISTER) : CELL_ZERO;
@@ -140,9 +132,8 @@ static void lower_vote(struct lowering *lowering, unsigned unused)
         sass_set(lowering, ballot, sass_value(lowering, vote));
 }
 
-static void lower_match(struct lowering *lowering, unsigned unused)
+static void lower_match(struct lowering *lowering)
 {
-    (void)unused;
     enum type type = sass_take(lowering, "U64") ? TYPE_U64 : TYPE_U32;
     struct instruction match =
         warp_instruction(lowering, OP_MATCH, type, sass_take_one_of(lowering, WORDS("ALL", "ANY")));
@@ -151,21 +142,19 @@ static void lower_match(struct lowering *lowering, unsigned unused)
     emit_with_flag(lowering, match, to, all);
 }
 
-static void lower_reduce(struct lowering *lowering, unsigned unused)
+static void lower_reduce(struct lowering *lowering)
 {
-    (void)unused;
     int mode = sass_take_one_of(lowering, WORDS("SUM", "MIN", "MAX", "AND", "OR", "XOR"));
     struct instruction reduce = warp_instruction(lowering, OP_REDUCE, sass_take(lowering, "S32") ? TYPE_S32 : TYPE_U32,
                                                  mode < 0 ? ATOMIC_AND : mode);
     cell to = sass_target(lowering, SASS_REGISTER);
     reduce.type = reduce.source_type;
-    reduce.sources[1] = sass_integer(lowering, TYPE_U32);
+    reduce.sources[1] = next_word(lowering);
     sass_set(lowering, to, sass_value(lowering, reduce));
 }
 
-static void lower_barrier(struct lowering *lowering, unsigned unused)
+static void lower_barrier(struct lowering *lowering)
 {
-    (void)unused;
     bool reduces = sass_take(lowering, "RED");
     int mode = sass_take_one_of(lowering, WORDS("SYNC", "ARV", "POPC", "AND", "OR"));
     struct instruction barrier = {.op = OP_BARRIER, .type = TYPE_U32, .mode = (uint8_t)mode};
@@ -173,14 +162,13 @@ static void lower_barrier(struct lowering *lowering, unsigned unused)
     if (mode < 0 || reduces != (mode >= BARRIER_COUNT))
         sass_refuse(lowering, NULL);
     bool varies = sass_next_is(lowering, SASS_REGISTER);
-    barrier.sources[0] = sass_integer(lowering, TYPE_U32);
+    barrier.sources[0] = next_word(lowering);
     // There is room for one register. Printed twice, it holds the thread count above the barrier's number.
     if (varies && sass_next_is(lowering, SASS_REGISTER)) {
         barrier.sources[0] = COMPUTE(lowering, AND, TYPE_U32, barrier.sources[0], sass_constant(lowering, 0xf));
-        barrier.sources[1] =
-            COMPUTE(lowering, SHIFT_RIGHT, TYPE_U32, sass_integer(lowering, TYPE_U32), sass_constant(lowering, 16));
+        barrier.sources[1] = COMPUTE(lowering, SHIFT_RIGHT, TYPE_U32, next_word(lowering), sass_constant(lowering, 16));
     } else if (sass_next_is(lowering, SASS_NUMBER) || sass_next_is(lowering, SASS_REGISTER)) {
-        barrier.sources[1] = sass_integer(lowering, TYPE_U32);
+        barrier.sources[1] = next_word(lowering);
     }
     if (reduces) {
         barrier.sources[2] = sass_predicate(lowering);
@@ -191,9 +179,8 @@ static void lower_barrier(struct lowering *lowering, unsigned unused)
     lowering->active = NONE;
 }
 
-static void lower_barrier_result(struct lowering *lowering, unsigned unused)
+static void lower_barrier_result(struct lowering *lowering)
 {
-    (void)unused;
     struct operand result = {CELL_BARRIER_RESULT, CELL_ZERO};
     if (!sass_take(lowering, "RESULT"))
         sass_refuse(lowering, NULL);

@@ -7,6 +7,15 @@
 // A loop of atomics would otherwise fill the host's memory with them.
 enum { MAX_DEFERRED = 1 << 23 };
 
+const uint8_t *plan_page(const struct plan *plan, uint64_t page)
+{
+    const struct memory *first = is_invented_address(page) ? &plan->variables : plan->request->inputs;
+    const struct page *found = first ? table_get(&first->pages, page) : NULL;
+    if (found || is_invented_address(page))
+        return found ? found->bytes : NULL;
+    return plan->request->live ? plan->request->live->page(page) : snapshot_before(plan->request->snapshot, page);
+}
+
 static void stop_at_missing_page(struct block *block, uint64_t address, uint32_t lane)
 {
     block_stop(block, lane, ENDING_NO_MEMORY, "%s",

@@ -220,18 +220,19 @@ static inline bool block_stopped(const struct block *block)
 struct block *block_start(struct worker *worker, uint64_t index);
 // Makes it as it was when it started.
 void block_rewind(struct block *block);
-// True when the block is over. False when all its threads wait for memory to change.
-bool block_run(struct block *block);
-void block_finish(struct block *block);
 void block_free(struct block *block);
 // Ends the replay, unless it has ended.
 __attribute__((format(printf, 4, 5))) void block_stop(struct block *block, uint32_t lane, enum ending ending,
                                                       const char *format, ...);
 
-// Sends some of the active lanes to a site. Call lanes_changed() afterwards.
-void block_send(struct block *block, const uint32_t *lanes, uint32_t target);
+// run.c
+// True when the block is over. False when all its threads wait for memory to change.
+bool block_run(struct block *block);
+void block_finish(struct block *block);
 
 // schedule.c
+// Sends some of the active lanes to a site. Call lanes_changed() afterwards.
+void block_send(struct block *block, const uint32_t *lanes, uint32_t target);
 // Recomputes what follows from `active`. False when no lane is.
 bool lanes_changed(struct block *block);
 // Takes those of the lanes that are active out of the running. Call lanes_changed() afterwards.
@@ -260,11 +261,13 @@ bool warps_meet_apart(struct block *block);
 void step_lanes(struct block *block, const struct instruction *instruction, bool observed);
 // For lanes that a SIMD handler leaves alone.
 void step_some(struct block *block, const struct instruction *instruction, uint32_t first_lane, uint32_t lanes);
+uint64_t special_value(const struct block *block, const struct instruction *instruction, uint32_t lane);
+
+// record.c
 struct lane_step step_begin(const struct block *block, const struct instruction *instruction, uint32_t lane);
 // Records the events, shows the step to the observer, and writes the results.
 void step_end(struct block *block, struct lane_step *step, bool observed);
 void replay_note_events(struct replay *replay, const struct occurrence *occurrence);
-uint64_t special_value(const struct block *block, const struct instruction *instruction, uint32_t lane);
 
 // warp.c
 void step_warps(struct block *block, const struct instruction *instruction, bool observed);
@@ -317,12 +320,12 @@ void reads_release(struct reads *reads);
 // print.c
 void step_print(struct block *block, struct lane_step *step);
 
-// plan.c
+// replay/plan.c
 // NULL, or why the launch cannot be replayed.
 const char *plan_make(struct plan *plan, const struct replay_request *request);
 void plan_release(struct plan *plan);
 
-// simd_*.c, once for each instruction set. Each chooser gives the handler for an instruction, or NULL.
+// replay/simd/, once for each instruction set. Each chooser gives the handler for an instruction, or NULL.
 typedef handler *chooser(const struct instruction *instruction);
 #define DECLARE_SIMD(set) \
     chooser integer_shortcut_##set, float_shortcut_##set, approximate_shortcut_##set, memory_shortcut_##set; \

@@ -1,10 +1,11 @@
 // One element of a matrix product for each lane. Four neighbouring lanes hold a row of A, and four a column of B.
 #include "ieee/format.h"
 #include "ieee/tensor.h"
+#include "kernel/target/target.h"
 #include "replay/machine/block.h"
 
 // What a lane costs, in ordinary instructions.
-enum { QUAD = 4, MATRIX_COST = 256, MEASURED_ARCHITECTURE = 90 };
+enum { QUAD = 4, MATRIX_COST = 256 };
 
 struct fragments {
     unsigned each; // factors in a lane
@@ -45,7 +46,7 @@ static void multiply(const struct fragments *fragments, struct lane_step *step, 
 
 void step_matrix(struct block *block, const struct instruction *instruction, bool observed)
 {
-    const struct device *device = block->plan->request->launch->device;
+    bool known = target_of(block->plan->request->launch->device->architecture).tensor_rule == TENSOR_HOPPER;
     for (uint32_t warp = block->first_warp; warp < block->end_warp; warp++) {
         struct fragments fragments;
         if (!block->active[warp])
@@ -55,9 +56,7 @@ void step_matrix(struct block *block, const struct instruction *instruction, boo
         EACH_BIT(bit, block->active[warp]) {
             struct lane_step step = step_begin(block, instruction, warp * WARP_SIZE + bit);
             multiply(&fragments, &step, bit);
-            step.events = block->active[warp] == UINT32_MAX && device->architecture == MEASURED_ARCHITECTURE
-                              ? 0
-                              : EVENT_UNSPECIFIED;
+            step.events = block->active[warp] == UINT32_MAX && known ? 0 : EVENT_UNSPECIFIED;
             step_end(block, &step, observed);
         }
     }

@@ -158,3 +158,15 @@ void lanes_exit(struct block *block, const uint32_t *lanes)
     lanes_wake(block, WAIT_WARP);
     barriers_recheck(block);
 }
+
+// Lanes that would only exit there do so now, which leaves the others "all active".
+void block_send(struct block *block, const uint32_t *lanes, uint32_t target)
+{
+    const struct instruction *there = &block->plan->kernel->code.items[target];
+    bool yields = block->spins && target <= block->site;
+    if (there->op == OP_EXIT && !there->guard)
+        lanes_exit(block, lanes);
+    else
+        lanes_park(block, lanes, target, yields ? WAIT_POLL : WAIT_NONE, 0);
+    block->spins &= !yields;
+}

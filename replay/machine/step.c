@@ -4,40 +4,6 @@
 // Time passes quickly in a replay, so that a kernel which waits for the clock does not use up the budget.
 enum { CLOCK_STEP = 1 << 16 };
 
-void replay_note_events(struct replay *replay, const struct occurrence *occurrence)
-{
-    uint16_t *seen = &replay->events[occurrence->where.site];
-    if (!(occurrence->events & ~*seen))
-        return;
-    *seen |= (uint16_t)occurrence->events;
-    replay->all_events |= occurrence->events;
-    LIST_ADD(replay->occurrences, *occurrence);
-}
-
-struct lane_step step_begin(const struct block *block, const struct instruction *instruction, uint32_t lane)
-{
-    struct lane_step step = {.instruction = instruction, .where = {block->index, block->site, lane}};
-    for (unsigned i = 0; i < op_facts[instruction->op].source_count; i++)
-        step.sources[i] = operand_read(block, instruction->sources[i], lane);
-    return step;
-}
-
-void step_end(struct block *block, struct lane_step *step, bool observed)
-{
-    struct replay *part = &block->worker->part;
-    if (step->events && !block->plan->kernel->sites.items[block->site].routine)
-        block->events |= step->events;
-    if (step->events & ~part->events[block->site]) {
-        struct occurrence occurrence = {step->where, step->events, {0}, step->results[0]};
-        memcpy(occurrence.sources, step->sources, sizeof occurrence.sources);
-        replay_note_events(part, &occurrence);
-    }
-    if (observed)
-        block->plan->request->observer->step(block->plan->request->observer, block->observed, step);
-    for (unsigned i = 0; i < MAX_RESULTS; i++)
-        operand_write(block, step->instruction->results[i], step->where.thread, step->results[i]);
-}
-
 uint64_t special_value(const struct block *block, const struct instruction *instruction, uint32_t lane)
 {
     const struct launch *launch = block->plan->request->launch;

@@ -1,4 +1,4 @@
-#include "kernel/ir/values.h"
+#include "kernel/math/values.h"
 
 #include "base/table.h"
 #include "ieee/format.h"

@@ -51,16 +51,6 @@ uint64_t launch_block_count(const struct launch *launch)
     return (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
 }
 
-void split_index(uint64_t index, const uint32_t size[3], uint32_t position[3])
-{
-    for (unsigned axis = 0; axis < 3; axis++) {
-        // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): launch_shape_problem() has refused an empty axis
-        uint64_t above = index < size[axis] ? 0 : index / size[axis];
-        position[axis] = (uint32_t)(index - above * size[axis]);
-        index = above;
-    }
-}
-
 static bool needs_each_lane(const struct replay_request *request, const struct instruction *instruction)
 {
     if (request->attribute && op_facts[instruction->op].class == CLASS_MEMORY && instruction->op != OP_LOAD &&
@@ -107,15 +97,6 @@ static void choose_handlers(struct plan *plan)
         if (!instruction->guard && op_facts[instruction->op].class != CLASS_WARP)
             plan->straight[site] = plan->shortcuts[site];
     }
-}
-
-const uint8_t *plan_page(const struct plan *plan, uint64_t page)
-{
-    const struct memory *first = is_invented_address(page) ? &plan->variables : plan->request->inputs;
-    const struct page *found = first ? table_get(&first->pages, page) : NULL;
-    if (found || is_invented_address(page))
-        return found ? found->bytes : NULL;
-    return plan->request->live ? plan->request->live->page(page) : snapshot_before(plan->request->snapshot, page);
 }
 
 static uint8_t *invented_byte(struct plan *plan, uint64_t address)

@@ -1,0 +1,141 @@
+// From a cubin's function to a kernel: disassemble it, lower each line, and tidy up.
+#include "kernel/image/disassembler.h"
+#include "kernel/sass/lowering.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { SHARED_ALIGNMENT = 128, STACK_ALIGNMENT = 16 };
+
+static bool split_lines(struct lowering *lowering, const char *disassembly)
+{
+    size_t count = lowering->size / SASS_BYTES;
+    lowering->origin = strtoull(disassembly, NULL, 16);
+    lowering->texts = arena_allocate(&lowering->arena, count + 1, sizeof *lowering->texts);
+    const char *at = disassembly;
+    for (size_t i = 0; i <= count; i++) {
+        if (!(at = strchr(at, '\n')))
+            return false;
+        lowering->texts[i] = ++at;
+    }
+    lowering->names_members = strstr(disassembly, "WARPSYNC ") || strstr(disassembly, "WARPSYNC.E") ||
+                              strstr(disassembly, "WARPSYNC.C") || strstr(disassembly, "BRA.DIV") ||
+                              strstr(disassembly, "BRA.CONV");
+    lowering->stores_shared = strstr(disassembly, "STS") || strstr(disassembly, "ATOMS") || strstr(disassembly, "ST.E");
+    return !*at;
+}
+
+// Returns where the kernel's own code ends, and the functions that it calls start.
+static uint32_t read_layout(struct lowering *lowering)
+{
+    const struct cubin *cubin = lowering->cubin;
+    const struct cubin_function *function = lowering->function;
+    struct kernel *kernel = lowering->kernel;
+    uint64_t bank_size = cubin_section(cubin, function->banks[0])->header.sh_size, end = lowering->size;
+    uint64_t shared = MAX(cubin_section(cubin, function->shared)->header.sh_size, lowering->target.reserved_shared);
+    kernel->parameter_size =
+        (uint32_t)MIN(bank_size - MIN(bank_size, lowering->target.parameters), MAX_PARAMETER_BYTES);
+    kernel->shared_size =
+        (uint32_t)(MIN(shared, MAX_SHARED_BYTES) + SHARED_ALIGNMENT - 1) / SHARED_ALIGNMENT * SHARED_ALIGNMENT;
+    lowering->relocated = arena_allocate(&lowering->arena, lowering->size / SASS_BYTES, sizeof(bool));
+    lowering->entered = arena_allocate(&lowering->arena, lowering->size / SASS_BYTES, sizeof(bool));
+    struct cubin_relocation relocation;
+    for (size_t i = 0; cubin_relocation(cubin, function->text, i, &relocation); i++)
+        if (relocation.offset < lowering->size)
+            lowering->relocated[relocation.offset / SASS_BYTES] = true;
+    struct cubin_symbol symbol;
+    for (size_t i = 0; cubin_symbol(cubin, i, &symbol); i++)
+        if (symbol.section == function->text && symbol.type == STT_FUNC && symbol.offset &&
+            symbol.offset < lowering->size && symbol.size <= lowering->size - symbol.offset &&
+            (symbol.offset | symbol.size) % SASS_BYTES == 0) {
+            LIST_ADD(lowering->functions, symbol);
+            end = MIN(end, symbol.offset);
+        }
+    return (uint32_t)end;
+}
+
+static void lower_kernel(struct lowering *lowering)
+{
+    struct kernel *kernel = lowering->kernel;
+    uint32_t end = read_layout(lowering);
+    kernel->cell_count = MACHINE_CELLS;
+    lowering->line.text = "";
+    lowering->stack_top =
+        sass_value(lowering, (struct instruction){.op = OP_MOVE, .type = TYPE_U32, .flags = FLAG_LAYOUT}).low;
+    sass_set(lowering, CELL_MEMBERS, sass_constant(lowering, UINT32_MAX));
+    sass_commit(lowering);
+    sass_lower_function(lowering, 0, end, NULL);
+    sass_emit(lowering, (struct instruction){.op = OP_EXIT});
+    uint32_t stack_size =
+        (uint32_t)(MIN(lowering->stack_size, MAX_LOCAL_BYTES) / STACK_ALIGNMENT + 1) * STACK_ALIGNMENT;
+    struct operand top = sass_constant(lowering, stack_size);
+    kernel->local_size = stack_size;
+    kernel->code.items[0].sources[0] = top;
+    if (is_too_large(kernel)) {
+        kernel->problem = "the kernel's machine code is too large";
+        return;
+    }
+    if (kernel_obstacle(kernel))
+        sass_outline_hidden_code(kernel);
+    sass_split_registers(kernel);
+    sass_propagate_constants(kernel);
+    sass_lift_divisions(lowering);
+    sass_drop_dead_code(kernel);
+    sass_lift_idioms(lowering);
+    sass_drop_dead_code(kernel);
+}
+
+static struct machine_code code_of(const struct cubin *cubin, const struct cubin_function *function)
+{
+    const struct section *text = cubin_section(cubin, function->text);
+    return (struct machine_code){text->bytes, MIN(text->size / SASS_BYTES, MAX_SITES) * SASS_BYTES,
+                                 function->disassembly};
+}
+
+struct kernel *sass_kernel(const struct cubin *cubin, const char *name, const char *disassembly)
+{
+    struct kernel *kernel = allocate(1, sizeof *kernel);
+    struct lowering lowering = {.kernel = kernel,
+                                .cubin = cubin,
+                                .function = cubin_function(cubin, name),
+                                .target = target_of(cubin->code.architecture)};
+    struct machine_code code = code_of(cubin, lowering.function);
+    kernel->name = arena_text(&kernel->arena, name);
+    kernel->architecture = cubin->code.architecture;
+    kernel->machine_code = true;
+    if (!lowering.target.machine) {
+        kernel->problem =
+            arena_format(&kernel->arena, "the kernel has only machine code, and replay does not know that of sm_%u",
+                         kernel->architecture);
+        return kernel;
+    }
+    kernel->unproved = !lowering.target.proved;
+    code.disassembly = disassembly ? arena_text(&kernel->arena, disassembly) : code.disassembly;
+    if (!code.disassembly)
+        kernel->problem =
+            cubin->problem ? cubin->problem : disassemble_cached(&kernel->arena, lowering.target.machine, &code);
+    kernel->disassembly = code.disassembly;
+    lowering.size = (uint32_t)code.size;
+    if (!kernel->problem && !split_lines(&lowering, code.disassembly))
+        kernel->problem = "the disassembly does not fit the kernel's machine code";
+    if (!kernel->problem)
+        lower_kernel(&lowering);
+    free(lowering.functions.items);
+    free(lowering.slow_paths.items);
+    table_release(&lowering.constants);
+    table_release(&lowering.symbols);
+    arena_release(&lowering.arena);
+    return kernel;
+}
+
+void sass_disassemble_all(struct cubin *cubin)
+{
+    const char *machine = target_of(cubin->code.architecture).machine;
+    size_t count = cubin->functions.entries.count;
+    struct machine_code *pieces = arena_allocate(&cubin->arena, count, sizeof *pieces);
+    for (size_t i = 0; i < count; i++)
+        pieces[i] = code_of(cubin, cubin->functions.entries.items[i].value);
+    cubin->problem = machine && count ? disassemble(&cubin->arena, machine, pieces, count) : NULL;
+    for (size_t i = 0; i < count; i++)
+        ((struct cubin_function *)cubin->functions.entries.items[i].value)->disassembly = pieces[i].disassembly;
+}

@@ -1,0 +1,23 @@
+#include "kernel/target/target.h"
+
+#include "base/memory.h"
+
+// PTX for this architecture runs on all later ones.
+enum { NEWEST_SCOUTS = 90 };
+
+static const struct target targets[] = {
+    {80, 80, TENSOR_UNKNOWN, false, "SM80", false, 0x160, 0x118, 0x8c, 0},
+    {86, 86, TENSOR_UNKNOWN, false, "SM86", false, 0x160, 0x118, 0x8c, 0},
+    {89, 89, TENSOR_UNKNOWN, false, "SM89", false, 0x160, 0x118, 0x8c, 0},
+    {90, 90, TENSOR_HOPPER, true, "SM90a", true, 0x210, 0x208, 0x44, 0x400},
+    {100, NEWEST_SCOUTS, TENSOR_UNKNOWN, .machine = NULL},
+    {120, NEWEST_SCOUTS, TENSOR_UNKNOWN, .machine = NULL},
+};
+
+struct target target_of(unsigned architecture)
+{
+    for (size_t i = 0; i < COUNT_OF(targets); i++)
+        if (targets[i].architecture == architecture)
+            return targets[i];
+    return (struct target){architecture, MIN(architecture, NEWEST_SCOUTS), .machine = NULL};
+}
