@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+// A variable beyond the limit has no address, so that touching it ends the replay.
 enum { WORKSPACE_BYTES = 256, MAX_INVENTED_BYTES = 1 << 26 };
 
 struct simd_set {

@@ -106,5 +106,5 @@ bool has_only_variable_bases(const struct scout_plan *plan, uint32_t site)
     for (unsigned i = 0; i < plan->base_count; i++)
         if (plan->site_bases[site] >> i & 1 && !plan->bases[i].is_variable)
             return false;
-    return plan->site_bases[site];
+    return plan->site_bases[site] && plan->base_count < MAX_BASES; // a full list may lack one of its bases
 }

@@ -4,22 +4,17 @@
 #include <stdlib.h>
 
 static const uint64_t MAX_SEARCH_STEPS = UINT64_C(1) << 28;
+// A covering write that is further away is not used, which only adds edges.
 enum { COVER_REACH = 256 };
 
 struct search {
     struct scout_plan *plan;
-    uint32_t *write_counts, *writers; // by cell
+    struct usage *usage;
     uint32_t *first_jump, *next_jump; // the branches to each site, as chains of 1 + a site
     uint32_t *visited, stamp;
     LIST(uint32_t) pending;
     uint64_t steps;
 };
-
-static bool writes_cell(const struct instruction *instruction, cell name)
-{
-    return instruction->results[0].low == name || instruction->results[0].high == name ||
-           instruction->results[1].low == name || instruction->results[1].high == name;
-}
 
 static void visit_predecessors(struct search *search, uint32_t site)
 {
@@ -36,9 +31,9 @@ static uint32_t covering_write(const struct search *search, uint32_t site, cell 
 {
     const struct instruction *code = search->plan->kernel->code.items, *reader = &code[site];
     for (uint32_t at = site; reader->guard && at && site - at < COVER_REACH && !search->first_jump[at];) {
-        if (writes_cell(&code[--at], reader->guard))
+        if (instruction_writes(&code[--at], reader->guard))
             break;
-        if (writes_cell(&code[at], name) && code[at].guard == reader->guard &&
+        if (instruction_writes(&code[at], name) && code[at].guard == reader->guard &&
             code[at].guard_negated == reader->guard_negated)
             return at;
     }
@@ -48,9 +43,9 @@ static uint32_t covering_write(const struct search *search, uint32_t site, cell 
 static void add_edges(struct search *search, uint32_t site, unsigned source, cell name)
 {
     struct scout_plan *plan = search->plan;
-    if (search->write_counts[name] == 1)
-        LIST_ADD(plan->edges, (struct edge){search->writers[name], source});
-    if (search->write_counts[name] <= 1)
+    if (search->usage[name].writes == 1)
+        LIST_ADD(plan->edges, (struct edge){search->usage[name].writer, source});
+    if (search->usage[name].writes <= 1)
         return;
     uint32_t cover = source == GUARD_SOURCE ? NO_SITE : covering_write(search, site, name);
     search->stamp++;
@@ -62,7 +57,7 @@ static void add_edges(struct search *search, uint32_t site, unsigned source, cel
             continue;
         search->visited[at] = search->stamp;
         search->steps++;
-        bool writes = writes_cell(instruction, name);
+        bool writes = instruction_writes(instruction, name);
         if (writes)
             LIST_ADD(plan->edges, (struct edge){at, source});
         bool left_block = name >= plan->kernel->first_temporary && plan->kernel->sites.items[at].leads;
@@ -76,19 +71,11 @@ const char *find_edges(struct scout_plan *plan)
     const struct kernel *kernel = plan->kernel;
     struct arena *arena = &plan->arena;
     uint32_t sites = (uint32_t)kernel->code.count;
-    struct search search = {plan,
-                            arena_allocate(arena, kernel->cell_count, sizeof(uint32_t)),
-                            arena_allocate(arena, kernel->cell_count, sizeof(uint32_t)),
-                            arena_allocate(arena, sites + 1, sizeof(uint32_t)),
+    struct search search = {plan, count_usage(kernel), arena_allocate(arena, sites + 1, sizeof(uint32_t)),
                             arena_allocate(arena, sites, sizeof(uint32_t)),
                             .visited = arena_allocate(arena, sites, sizeof(uint32_t))};
     for (uint32_t site = 0; site < sites; site++) {
         const struct instruction *instruction = &kernel->code.items[site];
-        for (unsigned i = 0; i < 2 * MAX_RESULTS; i++) {
-            cell name = i % 2 ? instruction->results[i / 2].high : instruction->results[i / 2].low;
-            search.write_counts[name] += name != CELL_ZERO;
-            search.writers[name] = site;
-        }
         if (instruction->op == OP_BRANCH) {
             search.next_jump[site] = search.first_jump[instruction->immediate];
             search.first_jump[instruction->immediate] = site + 1;
@@ -105,6 +92,7 @@ const char *find_edges(struct scout_plan *plan)
         plan->first_edge[site + 1] = (uint32_t)plan->edges.count;
     }
     free(search.pending.items);
+    free(search.usage);
     return search.steps < MAX_SEARCH_STEPS ? NULL : "it is too large to analyse";
 }
 

@@ -1,5 +1,6 @@
 // What scout_write() works out before it writes any text.
 #pragma once
+#include "kernel/ir/passes.h"
 #include "scout/scout.h"
 
 #include <stdio.h>
@@ -79,12 +80,6 @@ static inline bool may_be_global(const struct instruction *access)
     return op_facts[access->op].class == CLASS_MEMORY && access->space <= SPACE_GLOBAL;
 }
 
-static inline bool falls_through(const struct instruction *instruction)
-{
-    return instruction->guard ||
-           (instruction->op != OP_BRANCH && instruction->op != OP_EXIT && instruction->op != OP_STOP);
-}
-
 // Where a thread may learn what another of its block has done.
 static inline bool is_meeting(const struct instruction *instruction)
 {
@@ -128,13 +123,14 @@ void write_predicate(struct scout_plan *plan, struct operand operand, const char
 // These read %a to %d and leave %r. False for an instruction that they cannot write.
 bool write_float(struct scout_plan *plan, const struct instruction *instruction);   // write_float.c
 bool write_integer(struct scout_plan *plan, const struct instruction *instruction); // write_integer.c
-// These read and write their own operands.
-bool write_machine(struct scout_plan *plan, const struct instruction *instruction); // write_machine.c
+
+// write_machine.c. These read and write their own operands.
+bool write_machine(struct scout_plan *plan, const struct instruction *instruction);
 // These leave an access's address, as the instruction form has it, in %a64; and a variable's in %r64.
-void write_plain_address(struct scout_plan *plan, const struct instruction *access); // write_machine.c
-void write_variable_address(struct scout_plan *plan, uint32_t symbol);               // write_machine.c
+void write_plain_address(struct scout_plan *plan, const struct instruction *access);
+void write_variable_address(struct scout_plan *plan, uint32_t symbol);
 // Keeps a store's address and value for the loads that read it back.
-void write_handover(struct scout_plan *plan, uint32_t site);       // write_machine.c
-bool hands_over(const struct scout_plan *plan, uint32_t site);     // write_machine.c
+void write_handover(struct scout_plan *plan, uint32_t site);
+bool hands_over(const struct scout_plan *plan, uint32_t site);
 void write_test(struct scout_plan *plan, const struct test *test); // write_test.c
 void write_report(struct scout_plan *plan);                        // write_test.c

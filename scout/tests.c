@@ -154,5 +154,6 @@ void choose_tests(struct scout_plan *plan)
     for (uint32_t site = 0; site < kernel->code.count; site++)
         choose_for_site(&chooser, site);
     plan->scout.flag_count = (unsigned)MIN(chooser.flags.entries.count, SCOUT_FLAGS);
+    plan->scout.shares_flags = chooser.flags.entries.count > SCOUT_FLAGS;
     table_release(&chooser.flags);
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+// Beyond this a site keeps the library's own line.
 enum { MAX_INLINING = 256 };
 
 // Every function starts at address 0 until it is loaded. In this copy, an address's high word is its section.

@@ -2,24 +2,12 @@
 
 #include <stdlib.h>
 
-enum { READ_CELLS = 1 + 2 * MAX_SOURCES, ALL_CELLS = READ_CELLS + 2 * MAX_RESULTS };
-
 struct life {
     uint32_t block;     // 1 + the first site of the block that last wrote it
     uint32_t last_site; // that mentions it
     bool lasting;       // it carries a value from one block to another
     cell packed;
 };
-
-// The cells that an instruction reads, then those that it writes.
-static cell *cell_at(struct instruction *instruction, unsigned index)
-{
-    if (index-- == 0)
-        return &instruction->guard;
-    struct operand *operand =
-        index / 2 < MAX_SOURCES ? &instruction->sources[index / 2] : &instruction->results[index / 2 - MAX_SOURCES];
-    return index % 2 ? &operand->high : &operand->low;
-}
 
 static struct life *find_lives(struct kernel *kernel)
 {

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-static bool is_known(const struct kernel *kernel, const struct usage *usage, const bool *known, uint32_t site,
+static bool is_known(struct kernel *kernel, const struct usage *usage, const bool *known, uint32_t site,
                      struct operand operand)
 {
     uint64_t bits;

@@ -117,7 +117,7 @@ void infer_formats(struct kernel *kernel)
     free(webs);
 }
 
-static bool is_bound_of_finite(const struct kernel *kernel, const struct usage *usage, uint32_t site, unsigned source)
+static bool is_bound_of_finite(struct kernel *kernel, const struct usage *usage, uint32_t site, unsigned source)
 {
     const struct instruction *compare = &kernel->code.items[site];
     struct operand operand = compare->sources[source];

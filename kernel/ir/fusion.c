@@ -22,7 +22,7 @@ static bool ends_in_fusable_multiply(const struct instruction *instruction)
 }
 
 // Packed pairs reach their consumer through a pack and an unpack, each an OP_PERMUTE.
-static uint32_t origin_of_half(const struct kernel *kernel, const struct usage *usage, uint32_t site, cell read)
+static uint32_t origin_of_half(struct kernel *kernel, const struct usage *usage, uint32_t site, cell read)
 {
     enum { DEPTH = 4 };
     bool high = false;
@@ -37,10 +37,11 @@ static uint32_t origin_of_half(const struct kernel *kernel, const struct usage *
         read = kernel->code.items[site].sources[selector == PACK_HALVES && high].low;
         high = selector == HIGH_HALF;
     }
+    kernel->limit = LIMIT_ORIGIN;
     return NO_SITE;
 }
 
-static struct product product_of(const struct kernel *kernel, const struct usage *usage, uint32_t site, unsigned source)
+static struct product product_of(struct kernel *kernel, const struct usage *usage, uint32_t site, unsigned source)
 {
     const struct instruction *code = kernel->code.items, *sum = &code[site];
     struct product product = {origin_of_half(kernel, usage, site, sum->sources[source].low), false};
@@ -54,14 +55,6 @@ static struct product product_of(const struct kernel *kernel, const struct usage
         (multiply->flags ^ sum->flags) & FLAG_FLUSH)
         product.site = NO_SITE;
     return product;
-}
-
-static struct operand new_operand(struct kernel *kernel, enum type type)
-{
-    struct operand operand = {kernel->cell_count++, CELL_ZERO};
-    if (type_bits(type) == 64)
-        operand.high = kernel->cell_count++;
-    return operand;
 }
 
 // The instructions that take one site's place, the original last.
@@ -78,7 +71,7 @@ static void keep_factors(struct kernel *kernel, const struct usage *usage, uint3
     for (unsigned i = 0; i < 2; i++) {
         if (usage[multiply->sources[i].low].writes <= 1)
             continue;
-        struct operand copy = new_operand(kernel, multiply->type);
+        struct operand copy = kernel_new_cells(kernel, multiply->type);
         expansion->before[expansion->count++] = (struct instruction){.op = OP_MOVE,
                                                                      .type = multiply->type,
                                                                      .source_type = multiply->type,
@@ -111,7 +104,7 @@ static void write_form(struct kernel *kernel, struct fusion *fusion, unsigned so
     struct operand *negated = &fused->sources[negate_product ? 0 : 2];
     *negation =
         (struct instruction){.op = OP_NEGATE, .type = sum->type, .source_type = sum->type, .sources = {*negated}};
-    negation->results[0] = *negated = new_operand(kernel, sum->type);
+    negation->results[0] = *negated = kernel_new_cells(kernel, sum->type);
 }
 
 // Puts each expansion's instructions before their site. The first takes the site's number, which branches name.

@@ -15,6 +15,12 @@ struct operand {
     cell low, high;
 };
 
+#define EACH_CELL(name, operands, count) \
+    for (cell name##_index = 0, name; \
+         name##_index < 2 * (count) && \
+         (name = name##_index % 2 ? (operands)[name##_index / 2].high : (operands)[name##_index / 2].low, true); \
+         name##_index++)
+
 enum op_class {
     CLASS_PURE,   // results are a function of this lane's sources: see replay/semantics/evaluate.h
     CLASS_STATE,  // reads the machine

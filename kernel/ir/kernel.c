@@ -25,18 +25,24 @@ struct usage *count_usage(const struct kernel *kernel)
     for (uint32_t site = 0; site < kernel->code.count; site++) {
         const struct instruction *instruction = &kernel->code.items[site];
         usage[instruction->guard].reads++;
-        for (unsigned i = 0; i < MAX_SOURCES; i++) {
-            usage[instruction->sources[i].low].reads++;
-            usage[instruction->sources[i].high].reads++;
-        }
-        for (unsigned i = 0; i < 2 * MAX_RESULTS; i++) {
-            struct usage *written = &usage[i % 2 ? instruction->results[i / 2].high : instruction->results[i / 2].low];
-            written->writes++;
-            written->writer = site;
+        EACH_CELL(name, instruction->sources, MAX_SOURCES)
+            usage[name].reads++;
+        EACH_CELL(name, instruction->results, MAX_RESULTS) {
+            usage[name].writes++;
+            usage[name].writer = site;
         }
     }
     usage[CELL_ZERO] = (struct usage){0};
     return usage;
+}
+
+cell *cell_at(struct instruction *instruction, unsigned index)
+{
+    if (index-- == 0)
+        return &instruction->guard;
+    struct operand *operand =
+        index / 2 < MAX_SOURCES ? &instruction->sources[index / 2] : &instruction->results[index / 2 - MAX_SOURCES];
+    return index % 2 ? &operand->high : &operand->low;
 }
 
 bool instruction_reads(const struct instruction *instruction, cell name)
@@ -55,27 +61,36 @@ bool instruction_writes(const struct instruction *instruction, cell wanted)
     return false;
 }
 
-uint32_t reaching_writer(const struct kernel *kernel, const struct usage *usage, uint32_t site, cell read)
+uint32_t reaching_writer(struct kernel *kernel, const struct usage *usage, uint32_t site, cell read)
 {
     if (usage[read].writes <= 1)
         return usage[read].writes ? usage[read].writer : NO_SITE;
-    for (uint32_t at = site; at && site - at < LOOK_BACK && !kernel->sites.items[at].leads; at--)
+    uint32_t at = site;
+    for (; at && site - at < LOOK_BACK && !kernel->sites.items[at].leads; at--)
         if (instruction_writes(&kernel->code.items[at - 1], read))
             return kernel->code.items[at - 1].guard ? NO_SITE : at - 1;
+    kernel->limit = site - at == LOOK_BACK ? LIMIT_ORIGIN : kernel->limit;
     return NO_SITE;
 }
 
-uint32_t origin_of(const struct kernel *kernel, const struct usage *usage, uint32_t site, cell read)
+uint32_t origin_of(struct kernel *kernel, const struct usage *usage, uint32_t site, cell read)
 {
     uint32_t writer = reaching_writer(kernel, usage, site, read);
     for (unsigned step = 0; step < MOVE_CHAIN && writer != NO_SITE; step++) {
         const struct instruction *move = &kernel->code.items[writer];
         uint32_t earlier = move->op == OP_MOVE ? reaching_writer(kernel, usage, writer, move->sources[0].low) : NO_SITE;
         if (earlier == NO_SITE)
-            break;
+            return writer;
         writer = earlier;
     }
+    kernel->limit = writer == NO_SITE ? kernel->limit : LIMIT_ORIGIN;
     return writer;
+}
+
+struct operand kernel_new_cells(struct kernel *kernel, enum type type)
+{
+    cell low = kernel->cell_count++;
+    return (struct operand){low, type_bits(type) == 64 ? kernel->cell_count++ : CELL_ZERO};
 }
 
 static bool constant_cell(const struct kernel *kernel, cell wanted, uint32_t *bits)

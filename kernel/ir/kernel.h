@@ -103,6 +103,7 @@ struct outline {
 struct kernel {
     const char *name;
     const char *problem;     // why there is no code to run at all, or NULL
+    const char *limit;       // which search stopped short, so that checks may miss or misplace something; or NULL
     const char *compiler;    // "nvcc 13.0.88", or NULL
     unsigned architecture;   // that the code was written for
     bool unoptimised;        // built for a debugger, so the assembler took it literally
@@ -134,6 +135,8 @@ void kernel_choose_fusion(struct kernel *kernel, size_t index, unsigned form);
 // The reason for stopping at a matrix product that replay does not know, which names it; NULL at any other site.
 const char *unknown_product_at(const struct kernel *kernel, size_t site);
 void outline_add(struct outline *outline, const struct kernel *kernel, size_t site);
+// Enough for a value of this type.
+struct operand kernel_new_cells(struct kernel *kernel, enum type type);
 // The value of an operand that is made of constant cells.
 bool kernel_constant(const struct kernel *kernel, struct operand operand, uint64_t *bits);
 

@@ -1,14 +1,6 @@
 // Tensor-core instructions in the instruction form. PTX and machine code lay their fragments out alike.
 #pragma once
-#include "kernel/ir/instruction.h"
-
-// How a front end emits.
-struct emitter {
-    void *context;
-    struct operand (*temporary)(void *context, enum type type);
-    struct operand (*constant)(void *context, uint64_t bits);
-    void (*emit)(void *context, struct instruction instruction);
-};
+#include "kernel/ir/builder.h"
 
 // A 16 x 8 product. Each is a thread's registers, in PTX's order; a narrower fragment leaves the last ones zero.
 struct matrix_product {
@@ -18,7 +10,7 @@ struct matrix_product {
 };
 
 // These put their results in new cells.
-void matrix_multiply(const struct emitter *emitter, const struct matrix_product *product, struct operand results[4]);
+void matrix_multiply(const struct builder *builder, const struct matrix_product *product, struct operand results[4]);
 // ldmatrix: `count` matrices of 8 x 8 halves, from the rows in shared memory that the lanes' `row` accesses name.
-void matrix_load(const struct emitter *emitter, struct instruction row, unsigned count, bool transposed,
+void matrix_load(const struct builder *builder, struct instruction row, unsigned count, bool transposed,
                  struct operand results[4]);

@@ -7,14 +7,20 @@ struct usage {
     uint32_t writes, reads, writer;
 };
 
+#define LIMIT_ORIGIN "some values were not followed back to where they are made"
+
+enum { READ_CELLS = 1 + 2 * MAX_SOURCES, ALL_CELLS = READ_CELLS + 2 * MAX_RESULTS };
+
+// The cells that an instruction reads, from its guard on, then those that it writes.
+cell *cell_at(struct instruction *instruction, unsigned index);
 bool instruction_reads(const struct instruction *instruction, cell name);
 bool instruction_writes(const struct instruction *instruction, cell wanted);
 // One entry for each cell; the caller frees it.
 struct usage *count_usage(const struct kernel *kernel);
 // The site whose result `site` reads in this cell, when only one can be; else NO_SITE. Needs `leads`.
-uint32_t reaching_writer(const struct kernel *kernel, const struct usage *usage, uint32_t site, cell read);
-// The same, looking back through moves.
-uint32_t origin_of(const struct kernel *kernel, const struct usage *usage, uint32_t site, cell read);
+uint32_t reaching_writer(struct kernel *kernel, const struct usage *usage, uint32_t site, cell read);
+// The same, looking back through moves. Both set the kernel's `limit` when they give up.
+uint32_t origin_of(struct kernel *kernel, const struct usage *usage, uint32_t site, cell read);
 // Whether some lane may go on at the next site.
 bool falls_through(const struct instruction *instruction);
 // Sets `leads`.

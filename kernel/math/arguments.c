@@ -20,10 +20,8 @@ static enum sign sign_passed(const struct search *search, unsigned index)
         int32_t own = values_slope(&search->values, member->site, argument.high);
         if (slope && abs(own) == abs(slope))
             return own == slope ? SIGN_KEPT : SIGN_FLIPPED;
-        for (unsigned i = 0; i < 2 * MAX_SOURCES && member->stock; i++) {
-            cell read = i % 2 ? reader->sources[i / 2].high : reader->sources[i / 2].low;
-            seen |= is_of(search, read, argument) ? 1U << search->values.signs[read] : 0;
-        }
+        EACH_CELL(read, reader->sources, MAX_SOURCES)
+            seen |= member->stock && is_of(search, read, argument) ? 1U << search->values.signs[read] : 0;
     }
     if (seen & 1U << SIGN_FLIPPED && !(search->shape->row->negates >> index & 1 && seen & 1U << SIGN_KEPT))
         return SIGN_FLIPPED;
@@ -70,12 +68,12 @@ static bool are_exchanged(struct search *search)
 void search_note_arguments(struct search *search, uint32_t routine)
 {
     enum type type = search->shape->row->type;
-    if (search->shape->row->readers[1] && are_exchanged(search)) {
+    if (search->shape->row->argument_count == 2 && are_exchanged(search)) {
         struct operand first = search->arguments[0];
         search->arguments[0] = search->arguments[1];
         search->arguments[1] = first;
     }
-    for (unsigned i = 0; i < 2 && search->shape->row->readers[i]; i++) {
+    for (unsigned i = 0; i < search->shape->row->argument_count; i++) {
         struct operand value = search->arguments[i];
         struct passed passed = {place_of(search, i), routine, i, sign_passed(search, i), value};
         passed.value.high = type == TYPE_F64 ? value.high : CELL_ZERO;
@@ -119,9 +117,7 @@ void search_mark_arguments(struct search *search)
                 struct instruction change = {.op = passed->sign == SIGN_FLIPPED ? OP_NEGATE : OP_ABSOLUTE,
                                              .mode = SIGN_ONLY,
                                              .sources = {value}};
-                value.low = kernel->cell_count++;
-                value.high = value.high ? kernel->cell_count++ : CELL_ZERO;
-                change.results[0] = value;
+                value = change.results[0] = kernel_new_cells(kernel, value.high ? TYPE_F64 : TYPE_F32);
                 LIST_ADD(order, add_site(kernel, passed, change));
             }
             uint32_t read = add_site(kernel, passed, (struct instruction){.op = OP_MOVE, .sources = {value}});

@@ -14,8 +14,7 @@ static void add_plumbing(struct search *search, const struct usage *usage, uint3
     const struct kernel *kernel = search->kernel;
     for (size_t index = 0; index < search->members.count; index++) {
         const struct instruction *member = &kernel->code.items[search->members.items[index].site];
-        for (unsigned i = 0; i < MAX_INPUTS; i++) {
-            cell read = i % 2 ? member->sources[i / 2].high : member->sources[i / 2].low;
+        EACH_CELL(read, member->sources, MAX_SOURCES) {
             uint32_t writer = usage[read].writer;
             if (search->values.root[read] == read || ++reads_inside[read] < usage[read].reads || search->inside[writer])
                 continue;
@@ -51,7 +50,7 @@ static void claim(struct search *search)
             kernel->sites.items[member->site].routine = (uint32_t)kernel->routines.count + 1;
     search_note_arguments(search, (uint32_t)kernel->routines.count);
     LIST_ADD(kernel->routines,
-             (struct routine){row->name, row->type, row->readers[1] ? 2 : 1, {{NO_SITE, 0}, {NO_SITE, 0}}});
+             (struct routine){row->name, row->type, row->argument_count, {{NO_SITE, 0}, {NO_SITE, 0}}});
 }
 
 static int best_first(const void *first, const void *second)
@@ -66,13 +65,16 @@ static void find_calls(struct search *search, const struct table *by_key)
 {
     struct kernel *kernel = search->kernel;
     LIST(struct candidate) candidates = {0};
-    for (uint32_t site = 0; site < kernel->code.count && search->effort < MAX_EFFORT; site++)
+    uint32_t site = 0;
+    for (; site < kernel->code.count && search->effort < MAX_EFFORT; site++)
         for (struct shape *shape = table_get(by_key, search->values.labels[site]); shape; shape = shape->same_key) {
             struct candidate candidate = {.shape = shape, .key = site};
             search_weigh(search, &candidate);
             if (candidate.score)
                 LIST_ADD(candidates, candidate);
         }
+    if (site < kernel->code.count)
+        kernel->limit = "the search for calls of math functions stopped short of its end";
     if (!candidates.count)
         return;
     // One function may have another inlined, or share its coefficients.

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+// These define what counts as a call, with room for the longest function. Code that is spread wider stays single
+// instructions, like that of any function that the tables lack: it is replayed exactly, and checked site by site.
 enum {
     REACH = 3072, // sites on either side of the key
     SETUP = 64,   // before the first read of an argument
@@ -13,30 +15,21 @@ enum {
     MANY_COEFFICIENTS = 4
 };
 
-static struct stock *next_stock(struct search *search, struct shape *shape, const char **text)
-{
-    label name = 0;
-    if (!*text || !**text)
-        return NULL;
-    for (unsigned digit = 0; digit < LABEL_DIGITS; digit++)
-        name |= (label)(strchr(label_digits, *(*text)++) - label_digits) << 6 * digit;
-    void **stock = table_at(&shape->stock, name);
-    return *stock ? *stock : (*stock = arena_allocate(&search->arena, 1, sizeof(struct stock)));
-}
-
 static void read_shape(struct search *search, struct shape *shape)
 {
-    struct stock *stock;
-    for (const char *text = shape->row->always; (stock = next_stock(search, shape, &text));)
-        stock->always = ++stock->most;
-    for (const char *text = shape->row->may; (stock = next_stock(search, shape, &text));)
-        stock->most++;
-    for (unsigned i = 0; i < 2; i++)
-        for (const char *text = shape->row->readers[i]; (stock = next_stock(search, shape, &text));)
-            stock->reads |= 1U << i;
-    for (unsigned i = 0; i < 2; i++)
-        for (const char *text = shape->row->only[i]; (stock = next_stock(search, shape, &text));)
-            stock->only = 1U << i;
+    for (const char *text = shape->row->labels; *text;) {
+        label name = 0;
+        for (unsigned digit = 0; digit < LABEL_DIGITS; digit++)
+            name |= (label)(strchr(label_digits, *text++) - label_digits) << 6 * digit;
+        struct stock stock = {.always = 1, .most = 1};
+        for (; *text && !strchr(label_digits, *text); text++) {
+            stock.always += (unsigned)((*text == MARK_ALWAYS) - (*text == MARK_NOT_ALWAYS));
+            stock.most += *text == MARK_ALWAYS || *text == MARK_MAY;
+            stock.reads |= *text == MARK_READS_FIRST ? 1U : *text == MARK_READS_SECOND ? 2U : 0;
+            stock.only |= *text == MARK_ONLY_FIRST ? 1U : *text == MARK_ONLY_SECOND ? 2U : 0;
+        }
+        *table_at(&shape->stock, name) = arena_copy(&search->arena, &stock, sizeof stock);
+    }
 }
 
 static struct stock *stock_at(const struct search *search, uint32_t site)
@@ -339,9 +332,8 @@ int search_follow(struct search *search, const struct candidate *candidate)
 {
     look_at(search, candidate);
     uint32_t earliest = candidate->key;
-    for (unsigned i = 0; i < 4; i++)
-        EACH_SITE(site, search->values.readers,
-                  i % 2 ? candidate->arguments[i / 2].high : candidate->arguments[i / 2].low)
+    EACH_CELL(argument, candidate->arguments, 2)
+        EACH_SITE(site, search->values.readers, argument)
             earliest = *site >= search->first ? MIN(earliest, *site) : earliest;
     search->first = earliest - MIN(earliest - search->first, SETUP);
     search->effort += (search->end - search->first) / 4;

@@ -65,7 +65,7 @@ void search_admit(struct search *search, uint32_t site, struct stock *stock);
 // Whether a member writes this root.
 bool search_made(const struct search *search, cell root);
 
-// routine_arguments.c
+// arguments.c
 // For the call whose sites are the members.
 void search_note_arguments(struct search *search, uint32_t routine);
 // Adds the sites that read all the noted arguments, which ends the search.

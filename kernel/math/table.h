@@ -2,20 +2,30 @@
 #pragma once
 #include "kernel/math/values.h"
 
-// A list of labels is text, with LABEL_DIGITS of these digits for each, the lowest first.
+// A list of labels is text. Each is LABEL_DIGITS of these digits, the lowest first, and stands for one site that the
+// function has under every build flag. Any number of marks follow it.
 static const char label_digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz+-";
 enum { LABEL_DIGITS = LABEL_BITS / 6 };
+
+enum label_mark {
+    MARK_ALWAYS = '*',      // one more site under every build flag
+    MARK_MAY = '&',         // one more under some
+    MARK_NOT_ALWAYS = '~',  // even the first is there only under some
+    MARK_READS_FIRST = '<', // it reads that argument
+    MARK_READS_SECOND = '>',
+    MARK_ONLY_FIRST = '[', // of two arguments, it is computed from that one alone
+    MARK_ONLY_SECOND = ']'
+};
 
 struct routine_shape {
     const char *name;
     enum type type;
-    label key;                // every call has one site with this label, late in the function
-    unsigned leading;         // how many sites with coefficients the key is computed from, itself included
-    int32_t slopes[2];        // for each argument, the first values_slope(), or 0
-    unsigned negates;         // a bit for each argument whose negative it reads
-    const char *readers[2];   // the labels that read each argument; NULL for an argument that it does not have
-    const char *always, *may; // the labels that its sites have under every build flag, and the further ones under some
-    const char *only[2];      // with two arguments, the labels that are computed from one of them alone
+    unsigned argument_count;
+    label key;         // every call has one site with this label, late in the function
+    unsigned leading;  // how many sites with coefficients the key is computed from, itself included
+    int32_t slopes[2]; // for each argument, the first values_slope(), or 0
+    unsigned negates;  // a bit for each argument whose negative it reads
+    const char *labels;
 };
 
 // Each ends with a row that has no name.

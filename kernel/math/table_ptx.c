@@ -3,514 +3,266 @@
 
 // clang-format off
 const struct routine_shape ptx_routines[] = {
-    {"expf", TYPE_F32, 0x340eb, 5, {233359, 0}, 0, {"F+u-Axh3q"},
-     "F+uS2AV4rI++-Axh3qTQUTBNlMA",
-     "", {0}},
-    {"exp", TYPE_F64, 0x3b779, 1, {227274, 0}, 0, {"AVtJGnUZmjWO+jSvTx"},
-     "AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ7ZQItNItNItNTA3TA3TA3TA3UZmjWO+jS4hGvTxbcO5CHXgKwr7",
-     "", {0}},
-    {"exp10f", TYPE_F32, 0x306d4, 5, {230353, 0}, 0, {"HFu71uKRm"},
-     "HFuS2AV4rI++71uKRmTQUTBNlMA",
-     "", {0}},
-    {"exp10", TYPE_F64, 0x3bb84, 1, {256277, 0}, 0, {"La+P5zoxpMxIPZTdl94kx"},
-     "La+qGRP5za3+xZxDpqkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ7ZQItNItNItNTA3TA3TA3TA3oxpMxI1PTPZTdl9lXC4kxbcO5CHXgKwr7",
-     "", {0}},
-    {"expm1f", TYPE_F32, 0x3a820, 7, {242367, 0}, 0, {"-AxqNv6bqdD3rnT"},
-     "-AxS2AqNv1+S6bqXLnkJGpCOpCOwS4wS4wS48VpNKtWWwtkRlMA7i37i3TBNdD3dD3ZhJOkQFcQAyGrnT",
-     "", {0}},
-    {"expm1", TYPE_F64, 0x37eac, 13, {227274, 0}, 0, {"C6p46uAVtJGn5CHlXCdl9MxIPZT"},
-     "C6p46uA6AAVtqGRJGnmdr5CHganlXClXClXClXC1+ScRvOY+09v2-tj9sTexbw+FmniwtZCQwr7e1De1D4FIJTHTA3ItNXgKv+Gdl9dl9"
-     "HyGMxIPZTnKQ",
-     "", {0}},
-    {"exp2", TYPE_F64, 0x3a04d, 1, {0, 0}, 0, {"qGRdl9qaJMxIPZTD1w"},
-     "qGRqGRdl9dl9mdrJGnkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ7ZQItNItNItNTA3TA3TA3TA3qaJMxI1PTPZTlXCD1wbcO5CHXgKwr7",
-     "", {0}},
-    {"logf", TYPE_F32, 0x34e56, 8, {105223, 0}, 0, {"uHG7iPwS4"},
-     "uHG7iPwS4xjOR4yuULTA3jLFzmKpCO8Ws1CuZLqUzyYroYJNN5wwFGlMA7i3MvqCTGr8SrnTOkQ",
-     "", {0}},
-    {"log", TYPE_F64, 0x359f0, 10, {99358, 0}, 0, {"UGOXhRrnT"},
-     "GJUrISUGOICIGmPFCPItNTA3ezQscTlnnPkSmIQv+Gv+G8wL7ZQe1De1De1De1Dwr7wr7wr7wr7QTnXbpQdyy+rXgsX7+lHqdl9dl9dl9"
-     "dl9dl9WYOsHSJGnJGnmdrXhRrnT5YJ",
-     "e1Ddl9", {0}},
-    {"log2f", TYPE_F32, 0x3b2bf, 11, {105223, 0}, 0, {"uHG7iPwS4"},
-     "uHG7iPwS4xjOjgsuULTA3jLFzmKpCOEKw20w+nzxdxJbzYmxnSxySsKcvlMAlMA-AxdD3CTGr8SrnTOkQ",
-     "", {0}},
-    {"log2", TYPE_F64, 0x377ca, 12, {99358, 0}, 0, {"UGOXhRrnT"},
-     "GJUrISUGOICIGmPFCPItNTA3ezQscTlnnPkSmIQv+Gv+G8wL7ZQe1De1De1De1Dwr7wr7wr7wr7QTnXbpQdyy+rXgsX7+lHqdl9dl9dl9"
-     "dl9dl9WYOsHSJGnJGnmdrXhRrnT5YJi0sAVt",
-     "e1Ddl9", {0}},
-    {"log10f", TYPE_F32, 0x3fd6b, 9, {105223, 0}, 0, {"uHG7iPwS4"},
-     "uHG7iPwS4xjOR4yuULTA3jLFzmKpCO8Ws1CuZLqUzyYroYJNN5wwFGlMA7i3MvqCTGr8Shr-rnTOkQ",
-     "", {0}},
-    {"log10", TYPE_F64, 0x3a2ae, 12, {99358, 0}, 0, {"UGOXhRrnT"},
-     "GJUrISUGOICIGmPFCPItNTA3ezQscTlnnPkSmIQv+Gv+G8wL7ZQe1De1De1De1Dwr7wr7wr7wr7QTnXbpQdyy+rXgsX7+lHqdl9dl9dl9"
-     "dl9dl9WYOsHSJGnJGnmdrXhRrnT5YJuIwkAw",
-     "e1Ddl9", {0}},
-    {"log1pf", TYPE_F32, 0x34e56, 6, {115253, 0}, 0, {"YEPTA3CTG2rLr8SrnT"},
-     "YEPmwHuULTA3RMGEsIdD3jLFL-RX-uLAOtEzrXxUUwUkVx+owFGlMA7i3MvqCTG2rLr8SrnT1+S",
-     "", {0}},
-    {"log1p", TYPE_F64, 0x359f0, 10, {0, 0}, 0, {"H4swIsZEIRkCwr7dl9v+G"},
-     "H4swIsA6AZEIRkCwr7wr7wr7wr7wr7wr7wr7dl9dl9dl9dl9dl9dl9dl9iDpQMxjxq1MzxqzXzn-Moe1De1De1De1De1Dv+Gv+Gv+GGJU"
-     "rISUGOICIGmPFCPItNTA3ezQscTlnnPkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGnJGnmdrXhRrnT5YJ",
-     "dl9e1D", {0}},
-    {"sinf", TYPE_F32, 0x37786, 2, {254522, 0}, 0, {"w8+HvzFqs7EOoKRTQU5LVyxO"},
-     "w8+R13jLFHvzPPoMhtFqs7EOoKRG1GG1GTQUHAUVFH5LV-cQwcVj7LtVBMZKxNNmjRMdPMdPjx1jx1qDIHyGHyGHyGHyGHyGHyGTnRPw5"
-     "Pw5Pw5Pw5TA3TA3TA3yxOQ3PQ3PEwJEwJqTEbcOOL1wS4wS4wS4WYOJTH1p51p5WUFWUFpHG3k3nImkV8XFQAyGlMAuUxU2w0zm7i37i37i3"
-     "6UtPMLL5JcHP",
-     "", {0}},
-    {"sin", TYPE_F64, 0x32cf4, 2, {240646, 0}, 0, {"BxJNdS6mwYBzAsI"},
-     "BxJNdSG1GG1G6mwIoFjLFYBzZfwKayAsIItNUwHVJLGePGeP1WS-LKdPSLNTRCOq6L-BF-BFj7Lj7LtqNtqNtqNjx1jx1jx1jx1jx1iDQ"
-     "6lRtVBtVBtVBtVBtVBtVBtVBtVBz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6TTA3TA3TA3TA3TA3TA3TA3TA3TA3p4OmIQ"
-     "xOKHyGHyGHyGHyGHyGd7Qg04g04g04g04g04g04ViCViCViCViCViCM1GM1GgFAgFAgFA6VU6VUKWIXFQXFQyxOOL1wS4wS4R0HR0HR0HR0H"
-     "fMHWYOlXClXClXClXCSU4WUFWUFncRhVI2jn2jn2jn2jnFkqFkqFkqFkqovIpFPMZKR-N58S5zJ5zJ3vMriI9eSP8Uqpowr7e1De1De1De1D"
-     "e1De1De1D7ZQL5JUKH",
-     "", {0}},
-    {"cosf", TYPE_F32, 0x37786, 2, {254522, 0}, 0, {"w8+HvzFqs7EOoKRTQU5LVyxO"},
-     "w8+R13jLFHvzPPoMhtFqs7EOoKRG1GG1GTQUHAUVFH5LV-cQwcVj7LtVBMZKxNNmjRMdPMdPjx1jx1qDIHyGHyGHyGHyGHyGHyGTnRPw5"
-     "Pw5Pw5Pw5TA3TA3TA3yxOQ3PQ3PEwJEwJqTEbcOOL1wS4wS4wS4WYOJTH1p51p5WUFWUFpHG3k3nImkV8mIQXFQAyGlMAuUxU2w0zm7i37i3"
-     "7i36UtPMLL5JcHP",
-     "", {0}},
-    {"cos", TYPE_F64, 0x32cf4, 2, {240646, 0}, 0, {"BxJNdS6mwYBzAsI"},
-     "BxJNdSG1GG1G6mwIoFjLFYBzZfwKayAsIItNUwHVJLGePGeP1WS-LKdPSLNTRCOq6L-BF-BFj7Lj7LtqNtqNtqNjx1jx1jx1jx1jx1iDQ"
-     "6lRtVBtVBtVBtVBtVBtVBtVBtVBz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6TTA3TA3TA3TA3TA3TA3TA3TA3TA3p4OmIQ"
-     "mIQxOKHyGHyGHyGHyGHyGd7Qg04g04g04g04g04g04ViCViCViCViCViCM1GM1GgFAgFAgFA6VU6VUKWIXFQXFQyxOOL1wS4wS4R0HR0HR0H"
-     "R0HfMHWYOlXClXClXClXCSU4WUFWUFncRhVI2jn2jn2jn2jnFkqFkqFkqFkqovIpFPMZKR-N58S5zJ5zJ3vMriI9eSP8Uqpowr7e1De1De1D"
-     "e1De1De1De1D7ZQL5JUKH",
-     "", {0}},
-    {"tanf", TYPE_F32, 0x348cf, 6, {254522, 0}, 0, {"w8+HvzFqs7EOoKRTQU5LVyxO"},
-     "w8+R13jLFHvzPPoMhtFqs7EOoKRG1GG1GTQUHAUVFH5LV-cQwcVj7LtVBMZKxNNmjRMdPMdPjx1jx1qDIHyGHyGHyGHyGTnRPw5Pw5Pw5"
-     "Pw5TA3TA3TA3yxOQ3PQ3PEwJEwJqTEbcOOL1wS4wS4wS4wS4wS4WYOJTH1p51p5WUFWUFpHG3k3nImkV8lMAlMA4UwWXVzqoyj-+3t7i3FZq"
-     "XFQt2KCLQ",
-     "", {0}},
-    {"tan", TYPE_F64, 0x317ab, 22, {240646, 0}, 0, {"BxJNdS6mwYBzAsI"},
-     "BxJNdSG1GG1G6mwIoFjLFYBzZfwKayAsIItNUwHVJLGePGeP1WS-LKdPSLNTRCOq6L-BF-BFj7Lj7LtqNtqNjx1jx1jx1jx1iDQ6lRtVB"
-     "tVBtVBtVBtVBtVBtVBtVBz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6TTA3TA3TA3TA3TA3TA3TA3TA3TA3p4OmIQxOKHyG"
-     "HyGHyGd7Qg04g04g04g04g04g04ViCViCViCViCViCM1GM1GgFAgFAgFA6VU6VUKWIXFQXFQyxOOL1wS4wS4R0HR0HR0HR0HfMHWYOlXClXC"
-     "lXClXCSU4WUFWUFncRhVI2jn2jn2jn2jnFkqFkqFkqFkqovIpFPMZKR-N58S5zJ5zJ3vMriIwr7wr7WHpFxs2FuXbxKOwAAn5Tsor+xU-vXq"
-     "AiqPut4R+hUne1De1De1De1De1De1Dt2KdbLwXKdl98wL7ZQ7ZQ",
-     "", {0}},
-    {"sinpif", TYPE_F32, 0x35240, 3, {0, 0}, 0, {"dD3wFG2T7eQ1oKR"},
-     "dD3S2AGUEwFGlMAJmqUcw+FoQ2uPMLPMLRztccQ09rXFQt2KwS4wS4L5JHyGy1Q2T7eQ1oKR",
-     "", {0}},
-    {"sinpi", TYPE_F64, 0x32cf4, 1, {0, 0}, 0, {"dJOZCQunBCb3NdS"},
-     "dJOkV8CN7gFAZCQg3-O6yXFQ9eSP8UtqNjx1wr7HyGHyGqpoe1De1De1De1De1De1De1D7ZQL5JUKHunBCb3NdS",
-     "", {0}},
-    {"cospif", TYPE_F32, 0x35240, 3, {0, 0}, 0, {"z1NoKRdD3wFG"},
-     "z1NoKRdD3S2AGUEwFGmIQlMAJmqUcw+FoQ2uPMLPMLRztccQ09rXFQt2KwS4wS4L5JHyGy1Q",
-     "", {0}},
-    {"cospi", TYPE_F64, 0x32cf4, 1, {0, 0}, 0, {"NdSZCQ"},
-     "5CHVVHNdSdJOkV8CN7gFAZCQg3-O6ymIQXFQ9eSP8UtqNjx1wr7HyGHyGqpoe1De1De1De1De1De1De1D7ZQL5JUKH",
-     "", {0}},
-    {"asinf", TYPE_F32, 0x332f8, 6, {0, 0}, 0, {"-jVAuPUDmwS4ZB7"},
-     "-jVhVRlMAlMAlMA7GJwFG7i37i3AuP1+SUDmwS4wS4wS4ZGwA3nXBvBfq81GuBpxeUZB7",
-     "", {0}},
-    {"asin", TYPE_F64, 0x398b0, 13, {0, 0}, 0, {"Tpvwr7e1DLRMSNE"},
-     "Tpvwr7wr7wr7wr7aSraSrxnpxnpPrrPrrcUucUu-t+-t+qHtqHtcRucRuDPvDPvEwwEwwC8nC8nfcofcocQ+cQ+e1De1De1De1De1De1D"
-     "LRMkzTPkS7ZQMxIwAKeMPlXCMPQmYvQdrQdrdl9SNE",
-     "", {0}},
-    {"acosf", TYPE_F32, 0x332f8, 7, {0, 0}, 0, {"-jVAuPUDmwS4ZB7"},
-     "-jVhVRlMAlMAlMA7GJwFG7i37i3AuP1+SUDmUDmwS4wS4wS4wS4ZB7gAnPHmCkppHnDOvuBpdD3",
-     "", {0}},
-    {"acos", TYPE_F64, 0x3c198, 30, {0, 0}, 0, {"Tpvwr7e1DMxIv+GNdSkuI"},
-     "Tpvwr7wr7wr7wr7aSrxnpPrrcUu-t+qHtcRuDPvEwwC8nfcocQ+e1De1De1De1De1De1De1DMxImYvmYvYBzYBzv+G0cRPkSPkSkzT7ZQ"
-     "dJOj0nox+pdwtsyQlmAIrRHtBPwyMuYU-8aynBxNdSkuIkuI8ZGg3-O6y",
-     "", {0}},
-    {"atanf", TYPE_F32, 0x332f8, 8, {0, 0}, 0, {"0xVCLQwS4ZB7xeU"},
-     "0xV0xVCLQwS4wS4lMAlMARZ+38sMZthbpYUs-Fu-dx7i3uBpZB7xeU",
-     "", {0}},
-    {"atan", TYPE_F64, 0x3d2e2, 19, {0, 0}, 0, {"RMI8wL7ZQBxJSNE"},
-     "RMIRMI8wL7ZQe1De1De1DBxJ4hGwr7wr766vZkvPeqs4vSB-olysJ+6loS2rLLvAVppbxwPymvqTvqL4x-It2hwYBzlXCSNE",
-     "", {0}},
-    {"atan2f", TYPE_F32, 0x3c59e, 9, {0, 0}, 0, {"Uz7wS4eQ1dD3ZB7", "Uz7wS4MxIkuIeQ1dD3"},
-     "Uz7wS4wS4wS4wS4wS4y9DlMAlMAcGrP8ugk-b8tyHrm0uTgo7i3MxIMxIuBpuBpkuIUMy09r8M-eQ1rnTdD3xeUZB7",
-     "", {
-     "",
-     "MxIkuI09r8M-"}},
-    {"atan2", TYPE_F64, 0x3d2e2, 19, {0, 0}, 0, {"Kf6lXCCb3dl9SNE", "Kf6lXCMxICb3dl9"},
-     "Kf6lXClXClXClXClXClXCRkCwr7wr766vZkvPeqs4vSB-olysJ+6loS2rLLvAVppbxwPymvqTvqL4x-It2hwe1DMxIMxIMxIO6yO6yYBz"
-     "eMPCb3jmudl9PZTSNE",
-     "", {
-     "",
-     "MxIjmu"}},
-    {"sinhf", TYPE_F32, 0x33495, 3, {0, 0}, 0, {"-AxMvqlMA7i30xVZB7"},
-     "-Ax-Ax2T7AKPttUwS4wS4MvqRlqO5xTQUTBNlMAlMAlMAhlHXMPdgv+fpLIp7i30xVZB7",
-     "", {0}},
-    {"sinh", TYPE_F64, 0x3c434, 1, {0, 0}, 0, {"laNSNE"},
-     "laNApGwr7wr7wr7wcmiS+2roPypqsrwLye1De1De1DAVtGmPqGRJGnmdr5CHganlXClXClXC1+ScRvOY+09v2-tj9sTexbw+FmniwtZCQ"
-     "4FIJTHTA3ItNXgKRYPdl9dl9HyG1nQRkCqGy5YJSNE",
-     "", {0}},
-    {"coshf", TYPE_F32, 0x3b158, 2, {0, 0}, 0, {"-AxMvq"},
-     "-Ax-Ax2T7AKPttUwS4MvqRlqO5xTQUTBNlMAhlHXMP",
-     "", {0}},
-    {"cosh", TYPE_F64, 0x389d4, 11, {0, 0}, 0, {"laNPZT5YJ"},
-     "laNDIoAVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ7ZQ7ZQItNTA3oKS8wLe1De1D3ATPZT5YJdl9",
-     "", {0}},
-    {"tanhf", TYPE_F32, 0x32eed, 1, {0, 0}, 0, {"GCmb+nZB7lMA7i3jxo"},
-     "GCmTBNpCOCLQ-6Lb+nAyGZB7lMAb-wD1+dawPML7i3jxowS4",
-     "", {0}},
-    {"tanh", TYPE_F64, 0x306bc, 1, {0, 0}, 0, {"laNwr7e1DSNE"},
-     "laNFO+wr7wr7vRvHHrorx+KpKgvnzm5YoQWop--nkucuSe1De1De1De1De1Ddl9kV8-AxS2AS2AS2AJGnSq-5-+EepYqyWSrUYsPYrj2-"
-     "wOQTBNv+GZEI8wL7ZQ1nQyQmR3KSNE",
-     "", {0}},
-    {"asinhf", TYPE_F32, 0x32fbb, 5, {0, 0}, 0, {"ccQlMA7i3xrOwS4ZB7xeU"},
-     "ccQccQhVRCLQlMAlMA7i37i3xrOwS4wS4wS4YEPmwHuULTA3RMGEsIdD3jLFL-RX-uLAOtEzrXxUUwUkVx+owFGMvqMvqCTG2rLr8SrnT"
-     "1+SZB7xeU",
-     "", {0}},
-    {"asinh", TYPE_F64, 0x359f0, 10, {0, 0}, 0, {"laN7ZQSNE"},
-     "laN7ZQ7ZQ7ZQ7ZQ7ZQkzTwr7wr7wr7wr7wr7wr7wr7wr7wr7wr7goPe1De1De1De1De1De1De1De1De1D8wL8wLCxSlXClXCH4swIsA6A"
-     "ZEIRkCdl9dl9dl9dl9dl9dl9dl9iDpQMxjxq1MzxqzXzn-Mov+Gv+Gv+GGJUrISUGOICIGmPFCPItNTA3ezQscTlnnPkSmIQQTnXbpQdyy+r"
-     "XgsX7+lHqWYOsHSJGnJGnJGnmdrXhRrnT5YJSNE",
-     "e1Ddl9", {0}},
-    {"acoshf", TYPE_F32, 0x32fbb, 5, {0, 0}, 0, {"pCOccQ"},
-     "pCObxQccQhVRlMAlMA7GJ7i37i37i3rnTrnT1+S1+SjeIdD3dD3YEPmwHuULTA3RMGEsIjLFL-RX-uLAOtEzrXxUUwUkVx+owFGMvqMvq"
-     "CTG2rLr8SwS4",
-     "", {0}},
-    {"acosh", TYPE_F64, 0x359f0, 10, {0, 0}, 0, {"v+G7ZQ"},
-     "v+Gv+Gv+Gv+GUpV7ZQ7ZQ7ZQkzTPkSPkSwr7wr7wr7wr7wr7wr7wr7wr7e1De1De1De1De1De1De1De1De1De1DHyG4hGSTPdl9dl9dl9"
-     "dl9dl9dl9dl9dl9H4swIsA6AZEIRkCiDpQMxjxq1MzxqzXzn-MoGJUrISUGOICIGmPFCPItNTA3ezQscTlnnmIQ8wLQTnXbpQdyy+rXgsX7+"
-     "lHqWYOsHSJGnJGnJGnmdrXhRrnT5YJlXC",
-     "e1Ddl9", {0}},
-    {"atanhf", TYPE_F32, 0x34e56, 6, {0, 0}, 0, {"pCOlMALsLPyJ"},
-     "pCOCLQdD3dD3lMAlMAlMALsLH8KYEPmwHuULTA3RMGEsIjLFL-RX-uLAOtEzrXxUUwUkVx+owFG7i3MvqCTG2rLr8SrnT1+SPyJ",
-     "", {0}},
-    {"atanh", TYPE_F64, 0x359f0, 10, {0, 0}, 0, {"dl9v+GSNE"},
-     "dl9dl9dl9dl9dl9dl9dl9dl9v+Gv+Gv+Gv+GRkCRkCH4swIsA6AZEIwr7wr7wr7wr7wr7wr7wr7iDpQMxjxq1MzxqzXzn-Moe1De1De1D"
-     "e1De1DGJUrISUGOICIGmPFCPItNTA3ezQscTlnnPkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGnJGnmdrXhRrnT5YJCkRSNE",
-     "dl9e1D", {0}},
-    {"powf", TYPE_F32, 0x34e56, 13, {0, 78855}, 0, {"dD3uHG7DJwS4jgsTA3BZQAuPrnTxeU7EO", "7GJdD3lMA7i3BZQrnTxeU7EOhcAeQ1"},
-     "7GJ2T7dD3dD3dD3dD3dD3dD3dD3dD3dD3dD3dD3dD3dD3wS4wS4wS4wS4jgsuULTA3TA3jLFpCOpCO6BUCLQlMAlMAlMAlMAlMAlMAlMA"
-     "7i37i37i37i37i37i3-zs04ugsq-Ax-Ax-AxhKrVwGS2AIXu2pzk6+LSrMvqGUEBZQBZQBZQBZQcSTxHHTQUq9O+4RAuPAuPAuPAuPrnTrnT"
-     "sX0sX0xeUxeU7EO7EOPcPlaNA6AhcAeQ13WQ",
-     "uHG7DJwS4VeNzmKEjV", {
-     "uHG7DJVeNjgsuULjLFzmKpCOCLQ-zs04ugsq-AxhKrVwGPcPEjV",
-     "7GJ2T7hcAeQ1"}},
-    {"pow", TYPE_F64, 0x3b779, 13, {0, 0}, 0, {"UGOdl9BxJeMP1+SMxIkuIPZTlGTRMI", "txPg04dl95CHaDMwS4BxJeMPy+JMxIkuIunBCb3PZTlaN"},
-     "txPtxPItNItNItNItNItNItNH8Vg04HyGHyGUGO0vQiEUezQscTlnnPkSbOJv+Gv+G8wL7ZQ7ZQ7ZQe1De1De1De1De1De1De1De1De1D"
-     "e1De1De1De1De1Dwr7wr7wr7wr7wr7wr7wr7wr7ZrpvauvEq0SyzLpSHpdl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9"
-     "dl9dl9dl9dl9dl9dl9dl9dl9dl9nBxnBxZ9S4updJOWYOsHSJGnJGnJGnmdrmdr5CH5CHmLGaDMwS4wS4wS4wS4AVtAVtqGRkMvntu6XyyWv"
-     "yKrtGpZzpKdu38MTA3TA3TA3TA3UZmjWO+jS4hGvTxbcOXgKBxJBxJBxJeMPeMPFaRFaRy+JA6AA6AA6AA6AT5MT5M1+S4QIMxIMxIMxIMxI"
-     "kuIkuIlXCunBCb3DmShFTPZTPZTlGTlGTsX0R3KRMI3bP3bPVtSftLlaNdNQ-cQ",
-     "e1De1Dwr7dl9dl9", {
-     "UGO0vQiEUezQscTlnnPkSbOJv+G8wLZrpvauvEq0SyzLpSHpnBxZ9S4updJOWYOsHSlGTRMIVtS",
-     "H8Vg04mLGaDMFaRy+JT5MunBCb3laNdNQ-cQ"}},
-    {"cbrtf", TYPE_F32, 0x33858, 2, {0, 0}, 0, {"7mLlMABZQdD3eQ1"},
-     "7mLMJmTBNlMAlMAccQOXp7i3BZQwS4wS4dD3eQ1",
-     "", {0}},
-    {"cbrt", TYPE_F64, 0x33858, 2, {0, 0}, 0, {"laNSNEdl9Cb3DkA"},
-     "laNItNItNItNHyGG1GUGOkCJbOJjLFOXpOXpR13qpNkV87mLTBNS2Awr7wr7dJOe1De1De1De1De1D8wL7ZQTA3TA3SNEdl9Cb3DkADkA"
-     "sX0sX0lXC",
-     "", {0}},
-    {"rcbrtf", TYPE_F32, 0x33858, 2, {0, 0}, 0, {"7mLlMABZQdD3eQ1"},
-     "7mLOXpOXpTBNlMAlMAccQ7i3BZQwS4wS4dD3eQ1PcP",
-     "", {0}},
-    {"rcbrt", TYPE_F64, 0x35f6f, 3, {0, 0}, 0, {"laNdl9Cb3VtSPZTSNE"},
-     "laNlaNItNItNItNHyGG1GUGOkCJbOJjLFOXpOXpR13qpNkV87mLTBNS2Awr7wr7wr77ZQe1De1De1De1De1DlzrTA3TA3dl9Cb3VtSPZT"
-     "lXCSNE",
-     "", {0}},
-    {"hypotf", TYPE_F32, 0x1ab98, 0, {0, 0}, 0, {"kYAcTD", "kYAcTD"},
-     "kYAcTDvmRgJVlMAlMAlMAlMA7i3j8SrnTwS47EOOkQ",
-     "Qm0kAP", {
-     "",
-     ""}},
-    {"hypot", TYPE_F64, 0x195fb, 0, {0, 0}, 0, {"3K2lm9", "3K2lm9"},
-     "3K2lm9MIUQsKwr7wr7wr7wr7wr7wr7wr7e1De1D5dHkzT7ZQgoP8kVeMPlXClXCxNP",
-     "", {
-     "",
-     ""}},
-    {"rhypotf", TYPE_F32, 0x1cf81, 0, {0, 0}, 0, {"kYAcTD", "kYAcTD"},
-     "kYAcTDvmRgJVlMAlMAlMAlMA7i3hVR7EO1+S",
-     "", {
-     "",
-     ""}},
-    {"rhypot", TYPE_F64, 0x10ac4, 0, {0, 0}, 0, {"3K2lm9", "3K2lm9"},
-     "3K2lm9MIUQsKwr7wr7wr7wr7wr7wr7e1De1DkzT7ZQgoPxNPPZTdl9BxJBxJ3bP4hG",
-     "", {
-     "",
-     ""}},
-    {"fmodf", TYPE_F32, 0x1ea3b, 0, {0, 0}, 0, {"ZB7", "Uz77iP7i3BZQcVR-BFdD3nrI"},
-     "Uz7Uz7Uz7Uz77iP8eH8eHRQVRQV2ISuULuULuULTA3TA3TA3HyGHyGHyGCLQHpGPML7i37i37i37i37i37i3qK22T72T7A6A7ESBZQBZQ"
-     "sX03WQL-RlMAcVR-BFp3MpCOpCOpCOpCOpCOwS4wS4wS4dD3nrIxeUZB7",
-     "", {
-     "7ES",
-     "7iP2ISCLQdD3"}},
-    {"fmod", TYPE_F64, 0x17fdb, 0, {0, 0}, 0, {"laNwAKSNEdl9", "laNdl9"},
-     "laNlaNFCPFCPsX0PZTPZTA6ABxJwAKeMPDmSKf6ItNItNItNItNItNHyGHyGHyGHyGHyGHyGUGOUGOUGO0vQ0vQTHRTHRE0RE0RTA3TA3"
-     "TA3TA3TA3TA3TA3R0HR0HQSOcLSW0LW0Ljx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1MxIMxIMxI"
-     "MxIMxIMxIMxIMxIMxIMxIMxIMxIMxIMxIMxIMxIMxIMxIMxIMxIMxIlXClXClXClXClXClXClXClXClXClXClXClXClXClXClXClXClXClXC"
-     "lXClXClXClXCriIriIriIriIriIriIriIriIriIriIriIriIriIriIriIriIriIriIriIriIriIGmPGmPGmPGmPmIQmIQmIQuuL2gSxNNEwJ"
-     "xNSbFK-LKM3NF4OLMPncRj7L3WJg04g040cRWUFR-NSNEdl9",
-     "", {
-     "BxJwAK",
-     "eMPcLS"}},
-    {"remainderf", TYPE_F32, 0x1ea3b, 0, {0, 0}, 0, {"Uz78eHTA37i37EScVRdD3kuI", "Uz77iP7i3BZQcVR-BFdD3nrIeQ1XMP"},
-     "Uz7Uz7Uz7Uz7Uz7G1GG1GG1G7iP8eH8eHRQVRQV2ISuULuULuULTA3TA3TA3TA3HyGHyGHyGCLQHpGPML7i37i37i37i37i37i3qK22T7"
-     "2T7TQUTQUPw5Pw5GUEGUEA6ASLUvHM7ESBZQBZQsX0sX03WQL-RlMAcVR-BFp3MpCOpCOpCOpCOpCOwS4wS4wS4dD3dD3dD3nrIeQ1XFQt2K"
-     "wXKkuIxeU",
-     "7i3lMA0JR3gHuHGXMP7GJ", {
-     "7ESkuI",
-     "7iP2ISCLQ"}},
-    {"remainder", TYPE_F64, 0x17fdb, 0, {0, 0}, 0, {"laNwAKyxOdl9", "laNdl9"},
-     "laNlaNFCPFCPsX0sX0PZTPZTA6ABxJwAKeMPDmSKf6Kf6-IIItNItNItNItNItNHyGHyGHyGHyGHyGHyGHyGHyGHyGHyGUGOUGOUGO0vQ"
-     "0vQTHRTHRE0RE0RTA3TA3TA3TA3TA3TA3TA3R0HR0HQSOcLSW0LW0Ljx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1"
-     "jx1jx1jx1jx1yxOyxOyxOyxOlXClXClXClXClXClXClXClXClXClXClXClXClXClXClXClXClXClXClXClXClXClXCriIriIriIriIriIriI"
-     "riIriIriIriIriIriIriIriIriIriIriIriIriIriIriIGmPGmPGmPGmPmIQmIQmIQuuL2gSxNNEwJkuIkuIkuIkuIkuIkuIkuIkuIkuIkuI"
-     "kuIkuIkuIkuIkuIkuIkuIkuIxNSbFK-LKM3NF4OLMPncRj7L3WJg04g040cRWUFR-Ndl9dl9dl9Cb31p5",
-     "", {
-     "BxJwAK",
-     "eMPcLS"}},
-    {"erff", TYPE_F32, 0x3998d, 1, {0, 0}, 0, {"ZkJlMAwS4ZB7"},
-     "ZkJZkJlMAwS4wS4-O-pHx7i37i37i37i37i37i37i3+3uqdnoapakqDcvTBNpCOZB7",
-     "", {0}},
-    {"erf", TYPE_F64, 0x33e61, 1, {0, 0}, 0, {"cZxOBz1bssOxC3--Rp-jnuXogFqQgxrtyeEt-mo4-ryxya3s-4tavpG6sCGpNzpNAxAMue1Ddl9XvpSNE"},
-     "cZxOBz1bssOxC3--Rp-jnuXogFqQgxrtyeEt-mo4-ryxya3s-4tavpG6sCGpNzpNAxAMue1De1De1De1Ddl9dl9kV8-AxS2AS2AS2AJGn"
-     "Sq-5-+EepYqyWSrUYsPYrj2-wOQwr7TBNv+GXvpR3KSNE",
-     "", {0}},
-    {"erfcf", TYPE_F32, 0x3c117, 1, {0, 0}, 0, {"USKlMA9cG7i3-6LN4yBZQ"},
-     "USKUSKCLQCLQlMAlMAlMAlMAlMApCO9cG7i37i37i37i37i37i3IAoGp+iEpJMogMu7atqRmDDmVSyJFn-6L81GdD3-Ax-Ax2T7AKPttU"
-     "wS4wS4MvqRlqI++TQUTBNN4y1+SBZQkRQ",
-     "", {0}},
-    {"erfc", TYPE_F64, 0x389d4, 11, {0, 0}, 0, {"laNdl9MxI"},
-     "laNxNPAqOAqO8wL8wL7ZQ7ZQ7ZQ7ZQe1De1De1De1De1De1De1De1De1De1Dwr7wr7wr7wr7wr7v+GkaO9S+DRvK0vrwynBpeHpjRrWAm"
-     "Qaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQdl9dl9AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MbcOTA3TA3TA35CH"
-     "ItNItNXgKddV4hGZEIMxIMxIlXClXChFTHyGA6ADnI",
-     "", {0}},
-    {"erfcxf", TYPE_F32, 0x340eb, 5, {0, 0}, 0, {"N4yUSK9cG7i3-6LhLLBZQwsF"},
-     "N4yUSKUSKCLQCLQlMAlMAlMAlMAlMApCO9cG7i37i37i37i37i37i3IAoGp+iEpJMogMu7atqRmDDmVSyJFn-6L81GdD3dD3hLL4STeiI"
-     "X6QwFGccQg4qBZQwsFF+uS2AV4rI++-Axh3qTQUTBN7EOwS4",
-     "7i3dD3", {0}},
-    {"erfcx", TYPE_F64, 0x3b779, 1, {0, 0}, 0, {"NmIlaNe1Dwr7PFDkuI"},
-     "NmIlaNAqOAqO8wL8wL7ZQ7ZQ7ZQ7ZQ7ZQe1De1De1De1De1De1De1De1De1De1Dwr7wr7wr7wr7wr7wr7v+GkaO9S+DRvK0vrwynBpeHp"
-     "jRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQdl9dl9dl9PFDMgIx0OmPJZCQEMmkuIAVtqGRJGnmdrkMvntu6XyyWv"
-     "yKrtGpZzpKdu38MItNItNItNTA3TA3TA3TA3UZm+jSvTxbcO5CHXgKBxJlXC",
-     "", {0}},
-    {"erfinvf", TYPE_F32, 0x3d468, 5, {0, 0}, 1, {"ccQlMAZB7"},
-     "ccQ7mL2PxHavtvxlxqjUnf3oRazEmmbD+lMAlMAlMAUq+hVRMyqgVmUeul9veHz7EOwS4ZB7",
-     "", {0}},
-    {"erfinv", TYPE_F64, 0x3ba1d, 26, {0, 0}, 1, {"ySU7ZQwr7PZTlGT"},
-     "ySU7ZQ7ZQItN7LUzFLsHSIOTgVMv+Gv+G8wLe1De1De1De1De1Dwr7wr7wr7wr7W+SjUqeosIb+0asXWveQn9auKGvmypdl9JGnTtMMDJ"
-     "NbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-PZTlGTKDJjtDY2MPyJklxpVqFJwJ3xHOuehtKjznhs"
-     "6dy0txdjrWww8r+t9pety5FwKQsEqoROOKNpbk-tQrcYnOTzYdr+9oWs-fUtCEzmZniL+E0tRimFLpTex",
-     "", {0}},
-    {"erfcinvf", TYPE_F32, 0x362c2, 8, {0, 0}, 1, {"kRQAArvPnlMA7i30xVwS4"},
-     "kRQAArvPnA6AlMAlMAlMA7mL7mL2PxHavtvxlxqjUnf3oRazEmmbD+7i30xVwS4wS4wS4hVRnymLV-ybvMAvJqv+Kvfim2Bs7EO",
-     "", {0}},
-    {"erfcinv", TYPE_F64, 0x3dc95, 15, {0, 0}, 1, {"ZEIEHqxlzwr7e1DUKOlXC"},
-     "ZEIEHqxlzA6Awr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7ItNItNItN7LU7LUzFLzFLsHSsHSsHSIOTIOTgVMgVMv+Gv+G"
-     "v+Gv+Gv+Gv+G8wL8wL8wL7ZQ7ZQ7ZQ7ZQe1De1De1De1De1De1De1De1De1De1De1De1De1De1De1De1DW+SW+SjUqjUqeoseosIb+Ib+0as"
-     "0asXWvXWveQneQn9au9auKGvKGvmypmypdl9dl9dl9dl9dl9dl9dl9JGnJGnJGnJGnMDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRu"
-     "HW+Ubu1TmM6xpjuhWo4WuiOz3y-UKOlXClXC05pGJUrISUGOICIGmPFCPTA3ezQscTlnnPkSmIQQTnXbpQdyy+rXgsX7+lHqWYOmdrkzTkzT"
-     "goPkKriezBhw0Ptvno0nnm6+RopNXs+Pwu2mCSmhE+-5zslpRkCRkCXhRrnT5YJ0uqYis40vS2nMUncLncnpxG+Loz",
-     "e1Ddl9", {0}},
-    {"normcdff", TYPE_F32, 0x3c117, 4, {0, 0}, 0, {"m3GFHSwS4"},
-     "m3GFHSwS4wS4wS4ImsImssFydD3dD3dD3dD3USKUSKCLQCLQlMAlMAlMAlMAlMAlMApCO9cG7i37i37i37i37i37i37i3IAoGp+iEpJMo"
-     "gMu7atqRmDDmVSyJFn-6L81G81G-Ax-Ax2T7AKPttUMvqRlqI++TQUTBNN4y1+SBZQkRQ0xV7GJ",
-     "", {0}},
-    {"normcdf", TYPE_F64, 0x389d4, 14, {0, 0}, 0, {"uJGwFVlXC"},
-     "uJGwFVlXClXClXCyMzyMzyMzyMzyMzlzzlzzlzzdl9dl9dl9dl9dl9dl9laNxNPAqOAqO8wL8wL7ZQ7ZQ7ZQ7ZQe1De1De1De1De1De1D"
-     "e1De1De1De1De1Dwr7wr7wr7wr7wr7wr7v+GkaO9S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQ"
-     "MPQMPQAVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MbcOTA3TA3TA35CHItNItNXgKddV4hGZEIMxIMxIhFTHyGA6ADnIJTVCkR",
-     "", {0}},
-    {"normcdfinvf", TYPE_F32, 0x37500, 18, {0, 0}, 0, {"dD3"},
-     "dD3kRQAArvPnA6AlMAlMAlMA7mL7mL2PxHavtvxlxqjUnf3oRazEmmbD+7i30xVwS4wS4wS4hVRnymLV-ybvMAvJqv+Kvfim2Bs7EO0Kt",
-     "", {0}},
-    {"normcdfinv", TYPE_F64, 0x39d10, 78, {0, 0}, 0, {"dl9"},
-     "dl9dl9dl9dl9dl9dl9dl9dl9ZEIEHqxlzA6Awr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7ItNItNItN7LU7LUzFLzFLsHS"
-     "sHSsHSIOTIOTgVMgVMv+Gv+Gv+Gv+Gv+Gv+G8wL8wL8wL7ZQ7ZQ7ZQ7ZQe1De1De1De1De1De1De1De1De1De1De1De1De1De1De1De1DW+S"
-     "W+SjUqjUqeoseosIb+Ib+0as0asXWvXWveQneQn9au9auKGvKGvmypmypJGnJGnJGnJGnMDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaar"
-     "LRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-UKOlXClXC05pGJUrISUGOICIGmPFCPTA3ezQscTlnnPkSmIQQTnXbpQdyy+rXgsX7+lHqWYOmdrkzT"
-     "kzTgoPkKriezBhw0Ptvno0nnm6+RopNXs+Pwu2mCSmhE+-5zslpRkCRkCXhRrnT5YJ0uqYis40vS2nMUncLncnpxG+LozbevGqvZ9S",
-     "dl9e1D", {0}},
-    {"lgammaf", TYPE_F32, 0x3731a, 14, {0, 0}, 0, {"NmIWPQd1xpeoT5sy0tQVxo8wfiolMA7i3uHG7iPwS4pCOwFG+j+bCGCLQkRQjlSdD37EOBZQhcAeQ1eRy"},
-     "NmIWPQd1xpeoT5sy0tQVxo8wfiolMAlMAlMAlMAlMAlMAlMAlMAlMAlMAlMA7i37i37i37i37i37i37i37i37i3uHGuHGuHGuHG7iP7iP"
-     "7iP7iPwS4wS4wS4wS4wS4xjOxjOxjOxjOR4yR4yR4yR4yuULuULuULuULTA3TA3TA3TA3jLFjLFjLFjLFzmKzmKzmKzmKpCOpCOpCOpCOpCO"
-     "8Ws8Ws8Ws8Ws1Cu1Cu1Cu1CuZLqZLqZLqZLqUzyUzyUzyUzyYroYroYroYroYJNYJNYJNYJNN5wN5wN5wN5wwFGwFGwFGwFGwFGMvqMvqMvq"
-     "MvqCTGCTGCTGCTGr8Sr8Sr8Sr8SrnTrnTrnTrnTOkQOkQOkQOkQ+j+bCGM1tBSmILxOKshXy-ByXpnOWyCLQCLQkRQNLoIuwV3+n3+0Mvbzx"
-     "JGre0m5ls7GJjlSdD3dD3dD3dD3qduJF-o4w7EOWaprtps3wj-q6iqJDuHRwM1wzYpLMwBZQhcAeQ1mQGeRyS2AGUE09rXFQHyGHyGAyGuUx"
-     "U2w0zm6UtPMLL5JcHPQCtccQ",
-     "", {0}},
-    {"lgamma", TYPE_F64, 0x32cf4, 1, {0, 0}, 0, {"dl9kuI"},
-     "PZTdl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9xMGd-HGmPGmPGmPFCPFCPFCPItNItNItNiEUezQezQezQ"
-     "scTscTscTlnnlnnlnnPkSPkSPkSPkSbOJv+Gv+Gv+Gv+Gv+Gv+Gv+G8wL8wL8wL8wL7ZQ7ZQ7ZQ7ZQ7ZQe1De1De1De1De1De1De1De1De1D"
-     "e1De1De1De1De1De1De1De1De1De1De1De1De1De1De1Dwr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7QTnQTnQTn"
-     "XbpXbpXbpQdyQdyQdyy+ry+ry+rXgsXgsXgsX7+X7+X7+lHqlHqlHqWYOWYOWYOsHSsHSsHSJGnJGnJGnJGnJGnJGnmdrmdrmdrLHVZEI7Ms"
-     "NNsTC-of+lg+pLn95pOntW-nfirb2pgWvb6y2axAgxoCufUnHyydFz2KOS4+jYpNLx2VxlSwmttX3sshsjqp2Lq48pM0xwtqvArRkC0xp7n+"
-     "vPnRhvQvqS1pKeyV3yaK-sDzKRtdDveHz0Bvicv2Cx0Lxljr+9vIemABt9znXhRXhRXhRrnTrnTrnT5YJ5YJ5YJRYPM6wg1m8su8BwGYqyhs"
-     "BxJlXClXC60yOAns3vPdyXDsyQmdMwNp-Hd-k4xN+ma4teW-GJUGJUrISrISUGOUGOICIICITA3TA3mIQmIQkuIunBCb3dYRH9OdJOkV8CN7"
-     "gFAZCQg3-O6yO6yXFQ9eSP8UtqNjx1HyGHyGqpoL5JUKH",
-     "dl9dl9dl9e1De1De1D", {0}},
-    {"tgammaf", TYPE_F32, 0x35240, 5, {0, 0}, 0, {"WPQrnTS2AdD3AmJAyGBZQXvuGUE2T7eQ1"},
-     "WPQrnTS2AS2AS2AdD3dD3dD3dD3dD3dD3dD3dD3dD3dD3dD3dD3dD3dD3dD3dD3dD3dD3dD3dD3AmJAmJAyGlMAlMAlMAlMAlMAlMAlMA"
-     "lMAlMAlMAlMAlMAlMAlMAwS4wS4wS4wS4wS4wS43Lzx8Ry9wO6sGUwd2vLMwPMLPMLPML7i37i37i37i37i37i37i37i37i3z5Lz5LBZQBZQ"
-     "BZQXvuXvuXvujgsuULTA3TA3jLFpCOpCOCLQCLQ-zs04ugsq-Ax-Ax-Ax-Ax-AxhKrjlSh3qWTGP0RIXu2pzk6+LSrMvqccQccQGUEGUEGUE"
-     "cSTxHHTQUxCsEPuoxmjOmWvxGCovZr-arwFGJmqUcw+FoQ2uRzt09rXFQXFQt2Kt2KL5JHyGy1Q7GJmzM2T7eQ1WPH1+S",
-     "wS4uHG7DJVeNzmKEjV", {0}},
-    {"tgamma", TYPE_F64, 0x344fd, 13, {75689, 0}, 1, {"jWOunBCb3e1Dv+G7ZQwr7fUIdl9UGO8wLJGnRYPAVtkQwZCQIM7"},
-     "jWOjWOjWOjWOunBCb3DmSYERYER9GV9GVe1De1De1De1De1De1De1De1De1De1De1De1De1De1De1De1De1De1De1De1De1De1De1De1D"
-     "e1De1De1De1De1De1De1De1De1De1De1De1De1De1De1De1De1De1De1De1De1De1De1Dv+Gv+Gv+Gv+Gv+Gv+Gv+Gv+Gv+Gv+Gv+Gv+GFhG"
-     "FhGLWPLWP1uR1uRofqofqslwslw56q56q1Ax1AxJF+JF+-ry-ryEgyEgyX4wX4wA3mA3mOyzOyz79o79o29y29yZPnZPn9zn9zn7ZQ7ZQ7ZQ"
-     "7ZQ7ZQ7ZQ7ZQ7ZQ7ZQ7ZQ7ZQ7ZQ7ZQwr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7"
-     "PFDBOOfUIlXClXClXCRkCRkCdl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9"
-     "dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9dl9ItNItNItNItNItNItN"
-     "ItNItNItNItNItNItNHyGHyGHyGHyGUGOUGO0vQ0vQiEUiEUezQezQscTscTlnnlnnPkSPkSPkSbOJbOJ8wL8wL8wL8wLZrpZrpvauvauvEq"
-     "vEq0Sy0SyzLpzLpSHpSHpnBxnBxnBxnBxZ9SZ9S4up4updJOdJOdJOWYOWYOsHSsHSJGnJGnJGnJGnJGnJGnJGnmdrmdrmdrmdrmdrRYPRYP"
-     "AVtAVtAVtAVtAVtqGRqGRqGRkMvkMvkMvntuntuntu6Xy6Xy6XyyWvyWvyWvyKryKryKrtGptGptGpZzpZzpZzpKduKduKdu38M38M38MTA3"
-     "TA3TA3TA3TA3TA3TA3TA3TA3UZmUZm+jS+jS4hG4hGvTxvTxbcObcO5CH5CH5CHXgKXgKXgKWwo4UyNlpNlpTcmTcm5Hu5Hu3S+3S+TFpTFp"
-     "k6sk6sMxoMxoIk-Ik-l1wl1w1gq1gqdNzdNzy8+y8+kQw5YJdOTkV8CN7gFAZCQg3-O6yXFQ9eSP8UtqNjx1qpoL5JUKHsUAvSNIM7IM7CkR"
-     "lGTiiPPISIsNtdRWKwzJqnGMnGMmLGaDMwS4BxJ",
-     "e1De1De1De1Dwr7wr7dl9dl9dl9dl9", {0}},
-    {"j0f", TYPE_F32, 0x37786, 10, {0, 0}, 0, {"SFH7EOCLQ7i3hVRE8r5Pmd5q"},
-     "SFH7EO7EOG1GG1GG1GCLQlMAlMAlMAlMAlMAlMAlMAFLvLeqi5tccQo1sRvpBqL7i37i37i37i3hVRJSww8+w8+R13R13jLFjLFjLFHvz"
-     "HvzPPoPPoMhtFqsoKRE8ruEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq5PmxZwd5qHboTQUHAUVFH5LV-cQwcVj7LtVBMZKxNNmjR"
-     "MdPMdPjx1jx1qDIHyGHyGHyGHyGHyGHyGTnRPw5Pw5Pw5Pw5TA3TA3TA3yxOQ3PQ3PEwJEwJqTEbcOOL1wS4wS4wS4WYOJTH1p51p5WUFWUF"
-     "pHG3k3nImkV8W0Lg4+dD3mIQXFQAyGuUxU2w0zm6UtPMLL5JcHP",
-     "", {0}},
-    {"j0", TYPE_F64, 0x32cf4, 20, {0, 0}, 0, {"PwwrawvrpBxJ8wL7ZQe1DkzTGerkqtVVq"},
-     "PwwrawvrpBxJBxJj7Lj7Lj7Lj7Lj7L8wL7ZQ7ZQe1De1De1De1De1De1De1De1De1De1Dwr7wr7wr7wr7wr7wr7wr7aEsfCzNVn4xwQJ+"
-     "vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzTJIm6mw6mwIoFIoFjLFjLFjLFYBzYBzYBzZfwZfwKayKayAsIAsIItNItNUwHUwHVJLVJLG1GG1G"
-     "G1GGePGePGePGeP1WS1WS-LK-LKdPSdPSLNTLNTRCORCOq6Lq6L-BF-BF-BF-BFtqNtqNtqNtqNtqNjx1jx1jx1jx1jx1jx1jx1jx1jx1iDQ"
-     "iDQ6lR6lRtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6T"
-     "z6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6TTA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3p4Op4OmIQ"
-     "mIQmIQxOKxOKHyGHyGHyGHyGHyGHyGHyGHyGd7Qd7Qg04g04g04g04g04g04g04g04g04g04g04g04ViCViCViCViCViCViCViCViCViCViC"
-     "M1GM1GM1GM1GgFAgFAgFAgFAgFAgFA6VU6VU6VU6VUKWIKWIXFQXFQXFQyxOyxOOL1OL1wS4wS4wS4wS4R0HR0HR0HR0HR0HR0HR0HR0HfMH"
-     "fMHWYOWYOlXClXClXClXClXClXClXClXCSU4SU4WUFWUFWUFWUFncRncRhVIhVI2jn2jn2jn2jn2jn2jn2jn2jnFkqFkqFkqFkqFkqFkqFkq"
-     "FkqovIovIpFPpFPMZKMZKR-NR-N58S58S5zJ5zJ5zJ5zJ3vM3vMriIriIW0LQdrNdSGerByz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt"
-     "0NupjrzCqsopkqtEPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+VVqi4y1cxHwvESn4-qr0m32mFsoDPofmxSYoWKy9hr"
-     "TyzsoxZtrZFn9eSP8UqpoL5JUKH",
-     "dl9", {0}},
-    {"j1f", TYPE_F32, 0x3a608, 1, {0, 0}, 0, {"SFH7EOCLQlMA7i3F2pVIKhVRBZQZB78Ow"},
-     "SFH7EO7EOG1GG1GG1GCLQlMAlMAlMAlMAlMAlMAlMAj-vfHzULS7i37i37i37i3w8+w8+R13R13jLFjLFjLFHvzHvzPPoPPoMhtFqsoKR"
-     "F2pnSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIKyat5LV-cQj7LtVBMZKTQUHAUVFHwcVxNNqDImjRMdPMdPjx1jx1HyGHyGHyGHyG"
-     "HyGHyGTnRPw5Pw5Pw5Pw5TA3TA3TA3yxOQ3PQ3PEwJEwJqTEbcOOL1wS4wS4wS4wS4wS4WYOJTH1p51p5WUFWUFpHG3k3nImkV8W0LUhydD3"
-     "mIQXFQAyGuUxU2w0zm6UtPMLL5JcHPhVRJSwzWpxNwwaLccQBZQZB78Ow",
-     "", {0}},
-    {"j1", TYPE_F64, 0x3ef2b, 1, {113548, 0}, 0, {"wHrIHu3nqBxJ8wL7ZQe1Dwr7wExmPv1Ev0xxuVnemzBRo3ww46zMhrTLmYRmsNG-hmZCQzIv22qkzTjWOCkRhy+"},
-     "wHrIHu3nqBxJBxJj7Lj7Lj7Lj7Lj7L8wL7ZQ7ZQe1De1De1De1De1De1De1De1De1De1Dwr7wr7wr7wr7wr7wr7wr7-0zaWv+rxWsoixz"
-     "Onzv5uJlxFQu6mw6mwIoFIoFjLFjLFjLFYBzYBzYBzZfwZfwKayKayAsIAsIItNItNUwHUwHVJLVJLG1GG1GG1GGePGePGePGeP1WS1WS-LK"
-     "-LKdPSdPSLNTLNTRCORCOq6Lq6L-BF-BF-BF-BFtqNtqNtqNtqNtqNjx1jx1jx1jx1jx1jx1jx1jx1jx1iDQiDQ6lR6lRtVBtVBtVBtVBtVB"
-     "tVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6T"
-     "z6Tz6Tz6Tz6Tz6Tz6Tz6TTA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3p4Op4OmIQmIQmIQxOKxOKHyGHyGHyGHyG"
-     "HyGHyGHyGHyGd7Qd7Qg04g04g04g04g04g04g04g04g04g04g04g04ViCViCViCViCViCViCViCViCViCViCM1GM1GM1GM1GgFAgFAgFAgFA"
-     "gFAgFA6VU6VU6VU6VUKWIKWIXFQXFQXFQyxOyxOOL1OL1wS4wS4wS4wS4R0HR0HR0HR0HR0HR0HR0HR0HfMHfMHWYOWYOlXClXClXClXClXC"
-     "lXClXClXClXClXCSU4SU4WUFWUFWUFWUFncRncRhVIhVI2jn2jn2jn2jn2jn2jn2jn2jnFkqFkqFkqFkqFkqFkqFkqFkqovIovIpFPpFPMZK"
-     "MZKR-NR-N58S58S5zJ5zJ5zJ5zJ3vM3vMriIriIW0LJ9pNdSwExmPv1Ev0xxuVnemzBRo3ww46zMhrTLmYRmsNG-hmZCQzIv1iotGo0GrCHs"
-     "lat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy22qElu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29r9eSP8UqpoL5JUKHU9vZdy"
-     "0HvYMuBcmKEm0AUkzTJImjWOCkRhy+",
-     "dl9", {0}},
-    {"y0f", TYPE_F32, 0x3cade, 4, {0, 0}, 0, {"VVuCvxO6u6Os7EOCLQlMA7i3hVR7iPuHGwS4SFHYw-E8r5Pmd5quHvNQmBZQ"},
-     "VVuCvxO6u6Os7EO7EO7EO7EOG1GG1GG1GG1GG1GG1GCLQCLQlMAlMAlMAlMAlMAlMAlMAlMAlMAlMAlMAlMAlMAlMAlMAlMAlsmLamccQ"
-     "ccQDJ-7T-7EJ7i37i37i37i37i37i37i37i37i37i3hVRhVRJSwJSww8+w8+w8+w8+w8+R13R13R13R13jLFjLFjLFjLFjLFjLFjLFHvzHvz"
-     "HvzHvzPPoPPoPPoPPoMhtMhtFqsFqsoKRoKR7iPuHGwS4wS4wS4wS4wS4wS4wS4xjOR4yuULTA3TA3TA3TA3TA3TA3TA3zmKpCO8Ws1CuZLq"
-     "UzyYroYJNN5wwFGMvqCTGr8SrnTOkQSFHFLvLeqi5to1sRvpBqLYw-NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoE8ruEvRwopBsbdv"
-     "Szn0mxLlmqIngRmS3q3gwxypL-yGvq5PmxZwd5qHbouHvzG+oxzehwtKuAo-YUoRrspgwdFmlypNQmFToBMwggwxauAht3Wq3bwR8nAoyTQU"
-     "TQUHAUHAUVFHVFH5LV5LV-cQ-cQwcVwcVj7Lj7LtVBtVBMZKMZKxNNxNNmjRmjRMdPMdPMdPMdPjx1jx1jx1jx1qDIqDIHyGHyGHyGHyGHyG"
-     "HyGHyGHyGHyGHyGHyGHyGTnRTnRPw5Pw5Pw5Pw5Pw5Pw5Pw5Pw5yxOyxOQ3PQ3PQ3PQ3PEwJEwJEwJEwJqTEqTEbcObcOOL1OL1WYOWYOJTH"
-     "JTH1p51p51p51p5WUFWUFWUFWUFpHGpHG3k33k3nImnImkV8kV8W0LW0Lg4+dD3dD3mIQmIQXFQXFQAyGAyGuUxuUxU2wU2w0zm0zm6Ut6Ut"
-     "PMLPMLL5JL5JcHPcHPlvyVssPQuwcxd8vBZQ3WQUhy",
-     "", {0}},
-    {"y0", TYPE_F64, 0x313e3, 18, {0, 0}, 0, {"4kvhFnbbu+JsBxJ8wL7ZQe1Dwr7kzTUGO4FtPwwrawvrpGerE+rkqtvazVVqjWO"},
-     "4kvhFnbbu+JsBxJBxJBxJBxJj7Lj7Lj7Lj7Lj7Lj7Lj7Lj7Lj7Lj7L8wL8wL8wL7ZQ7ZQ7ZQ7ZQ7ZQe1De1De1De1De1De1De1De1De1D"
-     "e1De1De1De1De1De1De1De1De1De1De1De1De1De1De1Dwr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7WVs"
-     "FmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvyjvqJ+I0+3iQkzTkzTJImJIm6mw6mw6mw6mw6mwIoFIoFIoFIoFjLFjLFjLFjLFjLFjLFYBzYBz"
-     "YBzYBzYBzYBzZfwZfwZfwZfwKayKayKayKayAsIAsIAsIAsIItNItNItNItNItNUwHUwHUwHUwHVJLVJLVJLVJLG1GG1GG1GG1GG1GG1GGeP"
-     "GePGePGePGePGePGePGeP1WS1WS1WS1WS-LK-LK-LK-LKdPSdPSdPSdPSLNTLNTLNTLNTRCORCORCORCOq6Lq6Lq6Lq6L-BF-BF-BF-BF-BF"
-     "-BF-BF-BFtqNtqNtqNtqNtqNtqNtqNtqNtqNtqNjx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1iDQiDQiDQiDQ6lR"
-     "6lR6lR6lRtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBz6T"
-     "z6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6T"
-     "z6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6TTA3TA3TA3TA3TA3TA3TA3TA3TA3"
-     "TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3p4Op4Op4Op4OmIQmIQmIQmIQ"
-     "mIQmIQmIQxOKxOKxOKxOKHyGHyGHyGHyGHyGHyGHyGHyGHyGHyGHyGHyGHyGHyGHyGHyGd7Qd7Qd7Qd7Qg04g04g04g04g04g04g04g04g04"
-     "g04g04g04g04g04g04g04g04g04g04g04g04g04g04g04ViCViCViCViCViCViCViCViCViCViCViCViCViCViCViCViCViCViCViCViCM1G"
-     "M1GM1GM1GM1GM1GM1GM1GgFAgFAgFAgFAgFAgFAgFAgFAgFAgFAgFAgFA6VU6VU6VU6VU6VU6VU6VU6VUKWIKWIKWIKWIXFQXFQXFQXFQXFQ"
-     "XFQyxOyxOyxOyxOOL1OL1OL1OL1wS4wS4wS4wS4wS4wS4wS4wS4R0HR0HR0HR0HR0HR0HR0HR0HR0HR0HR0HR0HR0HR0HR0HR0HfMHfMHfMH"
-     "fMHWYOWYOWYOWYOWYOlXClXClXClXClXClXClXClXClXClXClXClXClXClXClXClXCSU4SU4SU4SU4WUFWUFWUFWUFWUFWUFWUFWUFncRncR"
-     "ncRncRhVIhVIhVIhVI2jn2jn2jn2jn2jn2jn2jn2jn2jn2jn2jn2jn2jn2jn2jn2jnFkqFkqFkqFkqFkqFkqFkqFkqFkqFkqFkqFkqFkqFkq"
-     "FkqFkqovIovIovIovIpFPpFPpFPpFPMZKMZKMZKMZKR-NR-NR-NR-N58S58S58S58S5zJ5zJ5zJ5zJ5zJ5zJ5zJ5zJ3vM3vM3vM3vMriIriI"
-     "riIriIW0LW0LJ9pNdSNdSDCsoTvgDsPqykBstYwbFtkvofExGLsGJUrISUGOICIGmPFCPezQscTlnnPkSv+Gv+GQTnXbpQdyy+rXgsX7+lHq"
-     "dl9dl9dl9dl9dl9sHSJGnJGnmdr4FtnIzFLtFLt1WsNPyYZ-jwqH3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwXhR"
-     "rnT5YJPwwrawvrpaEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+QdrGerByz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0Nu"
-     "pjrzCqsopE+rOCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkp1cx1cxUorS6sovyZAul1wG+qvlqIOnuzvkqtEPrCsnb1sjmz54pWux8St"
-     "6Twsa-V1oZomrw+J5q0EpeNw23nVb+vaz+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzVVqi4yHwvESn4-qr0m32mFsoDPo"
-     "fmxSYoWKy9hrTyzsoxZtrZFn9eS9eSP8UP8UqpoqpoL5JL5JUKHUKHjWOwAK",
-     "e1De1Dwr7dl9dl9dl9dl9", {0}},
-    {"y1f", TYPE_F32, 0x3b82e, 4, {0, 0}, 0, {"uHGw8+JWwDEoPlo1vu7EOCLQlMA7i3hVRSFH9MqF2pVIK-YuFToTA3R4yCTGr8SBZQrnTtIH8OwZB7z5L"},
-     "uHGw8+w8+w8+w8+w8+w8+JWwDEoPlo1vu7EO7EO7EO7EOG1GG1GG1GG1GG1GG1GCLQCLQlMAlMAlMAlMAlMAlMAlMAlMAlMAlMAlMAlMA"
-     "lMAlMAlMAlMA8Epo+PccQccQ7Aq5cnNaH7i37i37i37i37i37i37i37i37i37i37i3hVRhVRJSwJSwR13R13R13R13jLFjLFjLFjLFjLFjLF"
-     "jLFHvzHvzHvzHvzPPoPPoPPoPPoMhtMhtFqsFqsoKRoKRSFHj-vfHzULS9MqQyvWuslpqa6rTjr1Ds3cyStsgevK4oF2pnSozbtBBwwXvVom"
-     "G+rV7vsfq2yqAjsQpvQetqX-VIKyat-YuNr+TZveuy-4v6GvuO+ccowjzNpn0WrFTocwqHVp5nsphp4Wsdrq4pu1fvv5mTQUTQUHAUHAUVFH"
-     "VFH5LV5LV-cQ-cQwcVwcVj7Lj7LtVBtVBMZKMZKxNNxNNmjRmjRMdPMdPMdPMdPjx1jx1jx1jx1qDIqDIHyGHyGHyGHyGHyGHyGHyGHyGHyG"
-     "HyGHyGHyGTnRTnRPw5Pw5Pw5Pw5Pw5Pw5Pw5Pw5TA3TA3TA3TA3TA3TA3TA3yxOyxOQ3PQ3PQ3PQ3PEwJEwJEwJEwJqTEqTEbcObcOOL1OL1"
-     "wS4wS4wS4wS4wS4wS4wS4wS4WYOWYOJTHJTH1p51p51p51p5WUFWUFWUFWUFpHGpHG3k33k3nImnImkV8kV8W0LW0LUhydD3dD3mIQmIQXFQ"
-     "XFQAyGAyGuUxuUxU2wU2w0zm0zm6Ut6UtPMLPMLL5JL5JcHPcHPzWpxNwwaLR4yuULEjVpCO8Ws1CuZLqUzyYroYJNN5wwFGMvqCTGr8SBZQ"
-     "BZQrnTOkQ8OwZB7qGmUzskNns3ytxv3WQkWx",
-     "tIHz5L", {0}},
-    {"y1", TYPE_F64, 0x33d03, 7, {0, 0}, 0, {"63y6mwKr-KDuX6s-fwBxJ8wL7ZQe1Dwr7kzTwHrIHu3nqArtwExmPv1Ev0xxuVnemzBRo3ww46zMhrTLmYRmsNG-hmZCQ3mozIv8no22q"
-     "UGOhy+CkRjWOPFDeMP"},
-     "63y6mw6mw6mw6mw6mw6mwKr-KDuX6s-fwBxJBxJBxJBxJj7Lj7Lj7Lj7Lj7Lj7Lj7Lj7Lj7Lj7L8wL8wL8wL7ZQ7ZQ7ZQ7ZQ7ZQe1De1D"
-     "e1De1De1De1De1De1De1De1De1De1De1De1De1De1De1De1De1De1De1De1De1De1Dwr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7wr7"
-     "wr7wr7wr7wr7wr7dbodbpcfngUsNZulbzUxLiznH9tCys3yxKXsQ8-L1z60r1h+kzTkzTJImJImIoFIoFIoFIoFjLFjLFjLFjLFjLFjLFYBz"
-     "YBzYBzYBzYBzYBzZfwZfwZfwZfwKayKayKayKayAsIAsIAsIAsIItNItNItNItNItNUwHUwHUwHUwHVJLVJLVJLVJLG1GG1GG1GG1GG1GG1G"
-     "GePGePGePGePGePGePGePGeP1WS1WS1WS1WS-LK-LK-LK-LKdPSdPSdPSdPSLNTLNTLNTLNTRCORCORCORCOq6Lq6Lq6Lq6L-BF-BF-BF-BF"
-     "-BF-BF-BF-BFtqNtqNtqNtqNtqNtqNtqNtqNtqNtqNjx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1jx1iDQiDQiDQiDQ"
-     "6lR6lR6lR6lRtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVBtVB"
-     "z6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6T"
-     "z6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6Tz6TTA3TA3TA3TA3TA3TA3TA3TA3"
-     "TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3TA3p4Op4Op4Op4OmIQmIQmIQ"
-     "mIQmIQmIQmIQxOKxOKxOKxOKHyGHyGHyGHyGHyGHyGHyGHyGHyGHyGHyGHyGHyGHyGHyGHyGd7Qd7Qd7Qd7Qg04g04g04g04g04g04g04g04"
-     "g04g04g04g04g04g04g04g04g04g04g04g04g04g04g04g04ViCViCViCViCViCViCViCViCViCViCViCViCViCViCViCViCViCViCViCViC"
-     "M1GM1GM1GM1GM1GM1GM1GM1GgFAgFAgFAgFAgFAgFAgFAgFAgFAgFAgFAgFA6VU6VU6VU6VU6VU6VU6VU6VUKWIKWIKWIKWIXFQXFQXFQXFQ"
-     "XFQXFQyxOyxOyxOyxOOL1OL1OL1OL1wS4wS4wS4wS4wS4wS4wS4wS4R0HR0HR0HR0HR0HR0HR0HR0HR0HR0HR0HR0HR0HR0HR0HR0HfMHfMH"
-     "fMHfMHWYOWYOWYOWYOWYOlXClXClXClXClXClXClXClXClXClXClXClXClXClXClXClXClXClXClXCSU4SU4SU4SU4WUFWUFWUFWUFWUFWUF"
-     "WUFWUFncRncRncRncRhVIhVIhVIhVI2jn2jn2jn2jn2jn2jn2jn2jn2jn2jn2jn2jn2jn2jn2jn2jnFkqFkqFkqFkqFkqFkqFkqFkqFkqFkq"
-     "FkqFkqFkqFkqFkqFkqovIovIovIovIpFPpFPpFPpFPMZKMZKMZKMZKR-NR-NR-NR-N58S58S58S58S5zJ5zJ5zJ5zJ5zJ5zJ5zJ5zJ3vM3vM"
-     "3vM3vMriIriIriIriIW0LW0LnI+NdSNdSwHrIHu3nq-0zaWv+rxWsoixzOnzv5uJlxFQuJ9pArtTpsqSyQisDltuGtiCwejqpd+P4p23toNs"
-     "Nq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vwExmPv1Ev0xxuVnemzBRo3ww46zMhrTLmYRmsNG-hmZCQ3mokusYJ+R++CEzoLo0gxlRn"
-     "cd+6en5KrodqSHvH0-i1nQto5tuawtV1xerxlg-ZmzzIv1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy8noEmq7Gs6at4Mp"
-     "lix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ix22qElu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29r9eS9eSP8UP8UqpoqpoL5J"
-     "L5JUKHUKHU9vZdy0HvYMuBcmKEm0AUGJUrISUGOICIGmPFCPhy+CkRjWOjWOezQscTlnnPkSv+Gv+GQTnXbpQdyy+rXgsX7+lHqdl9dl9dl9"
-     "dl9dl9sHSJGnJGnmdrXhRrnT5YJPFDF6xBkycn+64y2Pyy4+3qpeMPKDJ",
-     "e1De1De1Dwr7wr7dl9dl9dl9dl9dl9", {0}},
-    {"cyl_bessel_i0f", TYPE_F32, 0x38658, 7, {0, 0}, 0, {"CYNxeUCLQhVRlMA7GJ"},
-     "CYNxeUA6ACLQQq-L0q8brrbx-RwhVRlMAlMAlMAlMAlMA7GJ-AxS2AqNv1+S6bqXLnkJGpCOpCOwS4wS4wS48VpNKtWWwtkR7i37i3TBN"
-     "dD3dD3dD3ZhJOkQFcQAyGrnTkRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ",
-     "", {0}},
-    {"cyl_bessel_i0", TYPE_F64, 0x316ae, 14, {0, 0}, 0, {"-WtCkR7ZQwr78wLkzT"},
-     "-WtymqCkRAVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ7ZQ7ZQ7ZQ7ZQItNItNItNTA3TA3TA3TA3UZmjWO+jS4hGvTxbcO5CH"
-     "XgKwr7wr7wr7wr7wr7wr7wr78wLe1De1De1DkzTgoP4+o+pm0etADzh6pmHywHolYvSO+t4zettPUmHD+lqrMD+CW-0zo++x-WyNlz4ttIEq"
-     "ykwmpzbZx5C+UWsZsrHqwTrykQn03URjQ",
-     "", {0}},
-    {"cyl_bessel_i1f", TYPE_F32, 0x322fb, 7, {78855, 0}, 0, {"1IvxeUCLQhVRlMA7GJ7i3ZB7"},
-     "1IvxeUA6ACLQtcxc6t90mXPsCmphVRlMAlMAlMAlMAlMAlMA7GJ7GJ-AxS2AqNv1+S6bqXLnkJGpCOpCOwS4wS4wS48VpNKtWWwtkR7i3"
-     "7i37i3TBNdD3dD3dD3ZhJOkQFcQAyGrnTkRQZB7IjwIroLKqd6n6Bt6cnxBohJL",
-     "", {0}},
-    {"cyl_bessel_i1", TYPE_F64, 0x34261, 14, {113548, 0}, 0, {"3tKCkR7ZQwr78wLe1DkzTSNE"},
-     "3tKL7RCkRCkRAVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ7ZQ7ZQ7ZQItNItNItNTA3TA3TA3TA3UZmjWO+jS4hGvTxbcO5CH"
-     "XgKwr7wr7wr7wr7wr7wr7wr7wr78wLe1De1De1De1DkzTgoPq9ydEs6EsyBve-zvg-kutSX-xuxZxpHnmNQrYxmi6wl8z8etKgnSNEbsqMEx"
-     "6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoM",
-     "", {0}},
-    {"hexp", TYPE_F16, 0x31f65, 1, {0, 0}, 0, {"cBA0vSwgmbznGJQ"},
-     "cBA-AxTBNS2A0vS9NQ9NQ9NQ9NQPGSPGSwgmbzn-UKGJQnjS",
-     "", {0}},
-    {"hexp10", TYPE_F16, 0x31240, 1, {0, 0}, 0, {"cBAT4xv2-IxwoTp09n"},
-     "cBA71uTBNS2AT4x9NQ9NQ9NQ9NQ9NQ3LOv2-rPNrPNrPNIxwoTp09nyWG",
-     "", {0}},
-    {"hlog", TYPE_F16, 0x3e90a, 1, {0, 0}, 0, {"cBAhYqQGGJlMAa+"},
-     "cBA7mLMvqS2AhYq9NQ9NQ9NQ9NQTiVTiVQGGEBUJlMEtTAa+",
-     "", {0}},
-    {"hlog2", TYPE_F16, 0x3fdca, 2, {0, 0}, 0, {"cBA"},
-     "cBA7mLS2AKly9NQ9NQEtTAt-PGS",
-     "", {0}},
-    {"hlog10", TYPE_F16, 0x32629, 1, {0, 0}, 0, {"cBA-xSX3HJDyfOo"},
-     "cBA7mLF1rS2A-xS9NQ9NQ9NQ9NQrPNrPNX3HJDy3LOfOoTiV",
-     "", {0}},
-    {"hsin", TYPE_F16, 0x3c382, 1, {0, 0}, 0, {"cBA"},
-     "cBAw8+mTRHvzPPolMAXFQt2KSPqPYtf1qveKwS4wS4AyG7i37i37i37i3L5JHyGS2AXiR8os9NQ9NQRvM2EyrPNUGA",
-     "", {0}},
-    {"hcos", TYPE_F16, 0x3d053, 1, {0, 0}, 0, {"cBA"},
-     "cBAw8+mTRHvzPPoW0LmIQlMAXFQt2KSPqPYtf1qveKwS4wS4AyG7i37i37i37i3L5JHyGS2AJ1z9NQrPN",
-     "", {0}},
-    {"__hdiv", TYPE_F16, 0x10341, 0, {0, 0}, 0, {"cBA", "cBA"},
-     "cBAcBACLQlMAS2AS2A1DGscNscNQBPQBPKdC7i37i3",
-     "", {
-     "",
-     "CLQ"}},
+    {"expf", TYPE_F32, 1, 0x340eb, 5, {233359, 0}, 0, "F+u<S2AV4rI++-Ax<h3q<TQUTBNlMA"},
+    {"exp", TYPE_F64, 1, 0x3b779, 1, {227274, 0}, 0, "AVt<qGRJGn<mdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*ItN**TA3***UZm<jWO"
+     "<+jS<4hGvTx<bcO5CHXgKwr7"},
+    {"exp10f", TYPE_F32, 1, 0x306d4, 5, {230353, 0}, 0, "HFu<S2AV4rI++71u<KRm<TQUTBNlMA"},
+    {"exp10", TYPE_F64, 1, 0x3bb84, 1, {256277, 0}, 0, "La+<qGRP5z<a3+xZxDpqkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*ItN**TA3**"
+     "*oxp<MxI<1PTPZT<dl9<lXC4kx<bcO5CHXgKwr7"},
+    {"expm1f", TYPE_F32, 1, 0x3a820, 7, {242367, 0}, 0, "-Ax<S2AqNv<1+S6bq<XLnkJGpCO*wS4**8VpNKtWWwtkRlMA7i3*TBNdD3*<"
+     "ZhJOkQFcQAyGrnT<"},
+    {"expm1", TYPE_F64, 1, 0x37eac, 13, {227274, 0}, 0, "C6p<46u<A6AAVt<qGRJGn<mdr5CH<ganlXC***<1+ScRvOY+09v2-tj9sTex"
+     "bw+FmniwtZCQwr7e1D*4FIJTHTA3ItNXgKv+Gdl9*<HyGMxI<PZT<nKQ"},
+    {"exp2", TYPE_F64, 1, 0x3a04d, 1, {0, 0}, 0, "qGR*<dl9*<mdrJGnkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*ItN**TA3***qaJ<MxI<1"
+     "PTPZT<lXCD1w<bcO5CHXgKwr7"},
+    {"logf", TYPE_F32, 1, 0x34e56, 8, {105223, 0}, 0, "uHG<7iP<wS4<xjOR4yuULTA3jLFzmKpCO8Ws1CuZLqUzyYroYJNN5wwFGlMA7i"
+     "3MvqCTGr8SrnTOkQ"},
+    {"log", TYPE_F64, 1, 0x359f0, 10, {99358, 0}, 0, "GJUrISUGO<ICIGmPFCPItNTA3ezQscTlnnPkSmIQv+G*8wL7ZQe1D***&wr7***"
+     "QTnXbpQdyy+rXgsX7+lHqdl9****&WYOsHSJGn*mdrXhR<rnT<5YJ"},
+    {"log2f", TYPE_F32, 1, 0x3b2bf, 11, {105223, 0}, 0, "uHG<7iP<wS4<xjOjgsuULTA3jLFzmKpCOEKw20w+nzxdxJbzYmxnSxySsKcv"
+     "lMA*-AxdD3CTGr8SrnTOkQ"},
+    {"log2", TYPE_F64, 1, 0x377ca, 12, {99358, 0}, 0, "GJUrISUGO<ICIGmPFCPItNTA3ezQscTlnnPkSmIQv+G*8wL7ZQe1D***&wr7**"
+     "*QTnXbpQdyy+rXgsX7+lHqdl9****&WYOsHSJGn*mdrXhR<rnT<5YJi0sAVt"},
+    {"log10f", TYPE_F32, 1, 0x3fd6b, 9, {105223, 0}, 0, "uHG<7iP<wS4<xjOR4yuULTA3jLFzmKpCO8Ws1CuZLqUzyYroYJNN5wwFGlMA"
+     "7i3MvqCTGr8Shr-rnTOkQ"},
+    {"log10", TYPE_F64, 1, 0x3a2ae, 12, {99358, 0}, 0, "GJUrISUGO<ICIGmPFCPItNTA3ezQscTlnnPkSmIQv+G*8wL7ZQe1D***&wr7*"
+     "**QTnXbpQdyy+rXgsX7+lHqdl9****&WYOsHSJGn*mdrXhR<rnT<5YJuIwkAw"},
+    {"log1pf", TYPE_F32, 1, 0x34e56, 6, {115253, 0}, 0, "YEP<mwHuULTA3<RMGEsIdD3jLFL-RX-uLAOtEzrXxUUwUkVx+owFGlMA7i3M"
+     "vqCTG<2rL<r8S<rnT<1+S"},
+    {"log1p", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, "H4s<wIs<A6AZEI<RkC<wr7******<dl9******&<iDpQMxjxq1MzxqzXzn-Moe1D*"
+     "***&v+G**<GJUrISUGOICIGmPFCPItNTA3ezQscTlnnPkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn*mdrXhRrnT5YJ"},
+    {"sinf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, "w8+<R13jLFHvz<PPoMhtFqs<7EO<oKR<G1G*TQU<HAUVFH5LV<-cQwcVj7LtVB"
+     "MZKxNNmjRMdP*jx1*qDIHyG*****TnRPw5***TA3**yxO<Q3P*EwJ*qTEbcOOL1wS4**WYOJTH1p5*WUF*pHG3k3nImkV8XFQAyGlMAuUxU2w0z"
+     "m7i3**6UtPMLL5JcHP"},
+    {"sin", TYPE_F64, 1, 0x32cf4, 2, {240646, 0}, 0, "BxJ<NdS<G1G*6mw<IoFjLFYBz<ZfwKayAsI<ItNUwHVJLGeP*1WS-LKdPSLNTRC"
+     "Oq6L-BF*j7L*tqN**jx1****iDQ6lRtVB*******z6T***************TA3********p4OmIQxOKHyG****d7Qg04*****ViC****M1G*gFA*"
+     "*6VU*KWIXFQ*yxOOL1wS4*R0H***fMHWYOlXC***SU4WUF*ncRhVI2jn***Fkq***ovIpFPMZKR-N58S5zJ*3vMriI9eSP8Uqpowr7e1D******"
+     "7ZQL5JUKH"},
+    {"cosf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, "w8+<R13jLFHvz<PPoMhtFqs<7EO<oKR<G1G*TQU<HAUVFH5LV<-cQwcVj7LtVB"
+     "MZKxNNmjRMdP*jx1*qDIHyG*****TnRPw5***TA3**yxO<Q3P*EwJ*qTEbcOOL1wS4**WYOJTH1p5*WUF*pHG3k3nImkV8mIQXFQAyGlMAuUxU2"
+     "w0zm7i3**6UtPMLL5JcHP"},
+    {"cos", TYPE_F64, 1, 0x32cf4, 2, {240646, 0}, 0, "BxJ<NdS<G1G*6mw<IoFjLFYBz<ZfwKayAsI<ItNUwHVJLGeP*1WS-LKdPSLNTRC"
+     "Oq6L-BF*j7L*tqN**jx1****iDQ6lRtVB*******z6T***************TA3********p4OmIQ*xOKHyG****d7Qg04*****ViC****M1G*gFA"
+     "**6VU*KWIXFQ*yxOOL1wS4*R0H***fMHWYOlXC***SU4WUF*ncRhVI2jn***Fkq***ovIpFPMZKR-N58S5zJ*3vMriI9eSP8Uqpowr7e1D*****"
+     "*7ZQL5JUKH"},
+    {"tanf", TYPE_F32, 1, 0x348cf, 6, {254522, 0}, 0, "w8+<R13jLFHvz<PPoMhtFqs<7EO<oKR<G1G*TQU<HAUVFH5LV<-cQwcVj7LtVB"
+     "MZKxNNmjRMdP*jx1*qDIHyG***TnRPw5***TA3**yxO<Q3P*EwJ*qTEbcOOL1wS4****WYOJTH1p5*WUF*pHG3k3nImkV8lMA*4UwWXVzqoyj-+"
+     "3t7i3FZqXFQt2KCLQ"},
+    {"tan", TYPE_F64, 1, 0x317ab, 22, {240646, 0}, 0, "BxJ<NdS<G1G*6mw<IoFjLFYBz<ZfwKayAsI<ItNUwHVJLGeP*1WS-LKdPSLNTR"
+     "COq6L-BF*j7L*tqN*jx1***iDQ6lRtVB*******z6T***************TA3********p4OmIQxOKHyG**d7Qg04*****ViC****M1G*gFA**6V"
+     "U*KWIXFQ*yxOOL1wS4*R0H***fMHWYOlXC***SU4WUF*ncRhVI2jn***Fkq***ovIpFPMZKR-N58S5zJ*3vMriIwr7*WHpFxs2FuXbxKOwAAn5T"
+     "sor+xU-vXqAiqPut4R+hUne1D*****t2KdbLwXKdl98wL7ZQ*"},
+    {"sinpif", TYPE_F32, 1, 0x35240, 3, {0, 0}, 0, "dD3<S2AGUEwFG<lMAJmqUcw+FoQ2uPML*RztccQ09rXFQt2KwS4*L5JHyGy1Q2T7<"
+     "eQ1<oKR<"},
+    {"sinpi", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, "dJO<kV8CN7gFAZCQ<g3-O6yXFQ9eSP8UtqNjx1wr7HyG*qpoe1D******7ZQL5JUKH"
+     "unB<Cb3<NdS<"},
+    {"cospif", TYPE_F32, 1, 0x35240, 3, {0, 0}, 0, "z1N<oKR<dD3<S2AGUEwFG<mIQlMAJmqUcw+FoQ2uPML*RztccQ09rXFQt2KwS4*L5"
+     "JHyGy1Q"},
+    {"cospi", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, "5CHVVHNdS<dJOkV8CN7gFAZCQ<g3-O6ymIQXFQ9eSP8UtqNjx1wr7HyG*qpoe1D***"
+     "***7ZQL5JUKH"},
+    {"asinf", TYPE_F32, 1, 0x332f8, 6, {0, 0}, 0, "-jV<hVRlMA**7GJwFG7i3*AuP<1+SUDm<wS4**<ZGwA3nXBvBfq81GuBpxeUZB7<"},
+    {"asin", TYPE_F64, 1, 0x398b0, 13, {0, 0}, 0, "Tpv<wr7***<aSr*xnp*Prr*cUu*-t+*qHt*cRu*DPv*Eww*C8n*fco*cQ+*e1D****"
+     "*<LRM<kzTPkS7ZQMxIwAKeMPlXCMPQmYvQdr*dl9SNE<"},
+    {"acosf", TYPE_F32, 1, 0x332f8, 7, {0, 0}, 0, "-jV<hVRlMA**7GJwFG7i3*AuP<1+SUDm*<wS4***<ZB7<gAnPHmCkppHnDOvuBpdD3"},
+    {"acos", TYPE_F64, 1, 0x3c198, 30, {0, 0}, 0, "Tpv<wr7***<aSrxnpPrrcUu-t+qHtcRuDPvEwwC8nfcocQ+e1D******<MxI<mYv*Y"
+     "Bz*v+G<0cRPkS*kzT7ZQdJOj0nox+pdwtsyQlmAIrRHtBPwyMuYU-8aynBxNdS<kuI*<8ZGg3-O6y"},
+    {"atanf", TYPE_F32, 1, 0x332f8, 8, {0, 0}, 0, "0xV*<CLQ<wS4*<lMA*RZ+38sMZthbpYUs-Fu-dx7i3uBpZB7<xeU<"},
+    {"atan", TYPE_F64, 1, 0x3d2e2, 19, {0, 0}, 0, "RMI*<8wL<7ZQ<e1D**BxJ<4hGwr7*66vZkvPeqs4vSB-olysJ+6loS2rLLvAVppbxw"
+     "PymvqTvqL4x-It2hwYBzlXCSNE<"},
+    {"atan2f", TYPE_F32, 2, 0x3c59e, 9, {0, 0}, 0, "Uz7<>wS4****<>y9DlMA*cGrP8ugk-b8tyHrm0uTgo7i3MxI*>]uBp*kuI>]UMy09"
+     "r]8M-]eQ1<>rnTdD3<>xeUZB7<"},
+    {"atan2", TYPE_F64, 2, 0x3d2e2, 19, {0, 0}, 0, "Kf6<>lXC*****<>RkCwr7*66vZkvPeqs4vSB-olysJ+6loS2rLLvAVppbxwPymvqT"
+     "vqL4x-It2hwe1DMxI**>]O6y*YBzeMPCb3<>jmu]dl9<>PZTSNE<"},
+    {"sinhf", TYPE_F32, 1, 0x33495, 3, {0, 0}, 0, "-Ax*<2T7AKPttUwS4*Mvq<RlqO5xTQUTBNlMA**<hlHXMPdgv+fpLIp7i3<0xV<ZB7"
+     "<"},
+    {"sinh", TYPE_F64, 1, 0x3c434, 1, {0, 0}, 0, "laN<ApGwr7**wcmiS+2roPypqsrwLye1D**AVtGmPqGRJGnmdr5CHganlXC**1+ScRv"
+     "OY+09v2-tj9sTexbw+FmniwtZCQ4FIJTHTA3ItNXgKRYPdl9*HyG1nQRkCqGy5YJSNE<"},
+    {"coshf", TYPE_F32, 1, 0x3b158, 2, {0, 0}, 0, "-Ax*<2T7AKPttUwS4Mvq<RlqO5xTQUTBNlMAhlHXMP"},
+    {"cosh", TYPE_F64, 1, 0x389d4, 11, {0, 0}, 0, "laN<DIoAVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ**ItNTA3oKS8wLe1D"
+     "*3ATPZT<5YJ<dl9"},
+    {"tanhf", TYPE_F32, 1, 0x32eed, 1, {0, 0}, 0, "GCm<TBNpCOCLQ-6Lb+n<AyGZB7<lMA<b-wD1+dawPML7i3<jxo<wS4"},
+    {"tanh", TYPE_F64, 1, 0x306bc, 1, {0, 0}, 0, "laN<FO+wr7*<vRvHHrorx+KpKgvnzm5YoQWop--nkucuSe1D****<dl9kV8-AxS2A**"
+     "JGnSq-5-+EepYqyWSrUYsPYrj2-wOQTBNv+GZEI8wL7ZQ1nQyQmR3KSNE<"},
+    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, {0, 0}, 0, "ccQ*<hVRCLQlMA*<7i3*<xrO<wS4**<YEPmwHuULTA3RMGEsIdD3jLFL-RX-uLAOt"
+     "EzrXxUUwUkVx+owFGMvq*CTG2rLr8SrnT1+SZB7<xeU<"},
+    {"asinh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, "laN<7ZQ****<kzTwr7*********goPe1D********&8wL*CxSlXC*H4swIsA6AZEI"
+     "RkCdl9******&iDpQMxjxq1MzxqzXzn-Mov+G**GJUrISUGOICIGmPFCPItNTA3ezQscTlnnPkSmIQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn**m"
+     "drXhRrnT5YJSNE<"},
+    {"acoshf", TYPE_F32, 1, 0x32fbb, 5, {0, 0}, 0, "pCO<bxQccQ<hVRlMA*7GJ7i3**rnT*1+S*jeIdD3*YEPmwHuULTA3RMGEsIjLFL-R"
+     "X-uLAOtEzrXxUUwUkVx+owFGMvq*CTG2rLr8SwS4"},
+    {"acosh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, "v+G***<UpV7ZQ**<kzTPkS*wr7*******e1D*********&HyG4hGSTPdl9*******"
+     "&H4swIsA6AZEIRkCiDpQMxjxq1MzxqzXzn-MoGJUrISUGOICIGmPFCPItNTA3ezQscTlnnmIQ8wLQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn**mdr"
+     "XhRrnT5YJlXC"},
+    {"atanhf", TYPE_F32, 1, 0x34e56, 6, {0, 0}, 0, "pCO<CLQdD3*lMA**<LsL<H8KYEPmwHuULTA3RMGEsIjLFL-RX-uLAOtEzrXxUUwUk"
+     "Vx+owFG7i3MvqCTG2rLr8SrnT1+SPyJ<"},
+    {"atanh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, "dl9*******&<v+G***<RkC*H4swIsA6AZEIwr7******iDpQMxjxq1MzxqzXzn-Mo"
+     "e1D****&GJUrISUGOICIGmPFCPItNTA3ezQscTlnnPkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn*mdrXhRrnT5YJCkRSNE<"},
+    {"powf", TYPE_F32, 2, 0x34e56, 13, {0, 78855}, 0, "7GJ>]2T7]dD3************<>uHG~<[7DJ~<[wS4***&<VeN~[jgs<[uUL[TA"
+     "3*<jLF[zmK~[pCO*[6BUCLQ[lMA******>7i3*****>-zs[04u[gsq[-Ax**[hKr[VwG[S2AIXu2pzk6+LSrMvqGUEBZQ***<>cSTxHHTQUq9O+"
+     "4RAuP***<rnT*<>sX0*xeU*<>7EO*<>PcP[laNA6AhcA>]eQ1>]3WQEjV~["},
+    {"pow", TYPE_F64, 2, 0x3b779, 13, {0, 0}, 0, "txP*>ItN*****H8V]g04>]HyG*UGO<[0vQ[iEU[ezQ[scT[lnn[PkS[bOJ[v+G*[8wL"
+     "[7ZQ**e1D*************&&wr7*******&Zrp[vau[vEq[0Sy[zLp[SHp[dl9*************************&&<>nBx*[Z9S[4up[dJO[WYO"
+     "[sHS[JGn**mdr*5CH*>mLG]aDM>]wS4***>AVt*qGRkMvntu6XyyWvyKrtGpZzpKdu38MTA3***UZmjWO+jS4hGvTxbcOXgKBxJ**<>eMP*<>Fa"
+     "R*]y+J>]A6A***T5M*]1+S<4QIMxI***<>kuI*<>lXCunB>]Cb3>]DmShFTPZT*<>lGT*<[sX0R3KRMI<[3bP*VtS[ftLlaN>]dNQ]-cQ]"},
+    {"cbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, "7mL<MJmTBNlMA*<ccQOXp7i3BZQ<wS4*dD3<eQ1<"},
+    {"cbrt", TYPE_F64, 1, 0x33858, 2, {0, 0}, 0, "laN<ItN**HyGG1GUGOkCJbOJjLFOXp*R13qpNkV87mLTBNS2Awr7*dJOe1D****8wL7"
+     "ZQTA3*SNE<dl9<Cb3<DkA*<sX0*lXC"},
+    {"rcbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, "7mL<OXp*TBNlMA*<ccQ7i3BZQ<wS4*dD3<eQ1<PcP"},
+    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, "laN*<ItN**HyGG1GUGOkCJbOJjLFOXp*R13qpNkV87mLTBNS2Awr7**7ZQe1D****l"
+     "zrTA3*dl9<Cb3<VtS<PZT<lXCSNE<"},
+    {"hypotf", TYPE_F32, 2, 0x1ab98, 0, {0, 0}, 0, "kYA<>cTD<>vmRgJVlMA***7i3Qm0~j8SrnTwS47EOOkQkAP~"},
+    {"hypot", TYPE_F64, 2, 0x195fb, 0, {0, 0}, 0, "3K2<>lm9<>MIUQsKwr7******e1D*5dHkzT7ZQgoP8kVeMPlXC*xNP"},
+    {"rhypotf", TYPE_F32, 2, 0x1cf81, 0, {0, 0}, 0, "kYA<>cTD<>vmRgJVlMA***7i3hVR7EO1+S"},
+    {"rhypot", TYPE_F64, 2, 0x10ac4, 0, {0, 0}, 0, "3K2<>lm9<>MIUQsKwr7*****e1D*kzT7ZQgoPxNPPZTdl9BxJ*3bP4hG"},
+    {"fmodf", TYPE_F32, 2, 0x1ea3b, 0, {0, 0}, 0, "Uz7***>7iP>]8eH*RQV*2IS]uUL**TA3**HyG**CLQ]HpGPML7i3*****>qK22T7*A"
+     "6A7ES[BZQ*>sX03WQL-RlMAcVR>-BF>p3MpCO****wS4**dD3>]nrI>xeUZB7<"},
+    {"fmod", TYPE_F64, 2, 0x17fdb, 0, {0, 0}, 0, "laN*<>FCP*sX0PZT*A6ABxJ[wAK<[eMP]DmSKf6ItN****HyG*****UGO**0vQ*THR*"
+     "E0R*TA3******R0H*QSOcLS]W0L*jx1*********************MxI********************lXC*********************riI*********"
+     "***********GmP***mIQ**uuL2gSxNNEwJxNSbFK-LKM3NF4OLMPncRj7L3WJg04*0cRWUFR-NSNE<dl9<>"},
+    {"remainderf", TYPE_F32, 2, 0x1ea3b, 0, {0, 0}, 0, "Uz7****<>G1G**7iP>]8eH*<RQV*2IS]uUL**TA3***<HyG**CLQ]HpGPML7i"
+     "3*****&<>qK22T7*TQU*Pw5*GUE*A6ASLUvHM7ES<[BZQ*>sX0*3WQL-RlMA&cVR<>-BF>p3MpCO****wS4**dD3**<>nrI>eQ1>XFQt2KwXKku"
+     "I<[xeU0JR~3gH~uHG~XMP~>7GJ~"},
+    {"remainder", TYPE_F64, 2, 0x17fdb, 0, {0, 0}, 0, "laN*<>FCP*sX0*PZT*A6ABxJ[wAK<[eMP]DmSKf6*-IIItN****HyG********"
+     "*UGO**0vQ*THR*E0R*TA3******R0H*QSOcLS]W0L*jx1*********************yxO***<lXC*********************riI***********"
+     "*********GmP***mIQ**uuL2gSxNNEwJkuI*****************xNSbFK-LKM3NF4OLMPncRj7L3WJg04*0cRWUFR-Ndl9**<>Cb31p5"},
+    {"erff", TYPE_F32, 1, 0x3998d, 1, {0, 0}, 0, "ZkJ*<lMA<wS4*<-O-pHx7i3******+3uqdnoapakqDcvTBNpCOZB7<"},
+    {"erf", TYPE_F64, 1, 0x33e61, 1, {0, 0}, 0, "cZx<OBz<1bs<sOx<C3-<-Rp<-jn<uXo<gFq<Qgx<rty<eEt<-mo<4-r<yxy<a3s<-4t<"
+     "avp<G6s<CGp<Nzp<NAx<AMu<e1D***<dl9*<kV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7TBNv+GXvp<R3KSNE<"},
+    {"erfcf", TYPE_F32, 1, 0x3c117, 1, {0, 0}, 0, "USK*<CLQ*lMA****<pCO9cG<7i3*****<IAoGp+iEpJMogMu7atqRmDDmVSyJFn-6L"
+     "<81GdD3-Ax*2T7AKPttUwS4*MvqRlqI++TQUTBNN4y<1+SBZQ<kRQ"},
+    {"erfc", TYPE_F64, 1, 0x389d4, 11, {0, 0}, 0, "laN<xNPAqO*8wL*7ZQ***e1D*********wr7****v+GkaO9S+DRvK0vrwynBpeHpjR"
+     "rWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQdl9*<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MbcOTA3**5CHItN*"
+     "XgKddV4hGZEIMxI*<lXC*hFTHyGA6ADnI"},
+    {"erfcxf", TYPE_F32, 1, 0x340eb, 5, {0, 0}, 0, "N4y<USK*<CLQ*lMA****pCO9cG<7i3*****&<IAoGp+iEpJMogMu7atqRmDDmVSyJ"
+     "Fn-6L<81GdD3*&hLL<4STeiIX6QwFGccQg4qBZQ<wsF<F+uS2AV4rI++-Axh3qTQUTBN7EOwS4"},
+    {"erfcx", TYPE_F64, 1, 0x3b779, 1, {0, 0}, 0, "NmI<laN<AqO*8wL*7ZQ****e1D*********<wr7*****<v+GkaO9S+DRvK0vrwynBp"
+     "eHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQdl9**PFD<MgIx0OmPJZCQEMmkuI<AVtqGRJGnmdrkMvntu6XyyWvyK"
+     "rtGpZzpKdu38MItN**TA3***UZm+jSvTxbcO5CHXgKBxJlXC"},
+    {"erfinvf", TYPE_F32, 1, 0x3d468, 5, {0, 0}, 1, "ccQ<7mL2PxHavtvxlxqjUnf3oRazEmmbD+lMA**<Uq+hVRMyqgVmUeul9veHz7EO"
+     "wS4ZB7<"},
+    {"erfinv", TYPE_F64, 1, 0x3ba1d, 26, {0, 0}, 1, "ySU<7ZQ*<ItN7LUzFLsHSIOTgVMv+G*8wLe1D****wr7***<W+SjUqeosIb+0asX"
+     "WveQn9auKGvmypdl9JGnTtMMDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-PZT<lGT<KDJjtDY2MPy"
+     "JklxpVqFJwJ3xHOuehtKjznhs6dy0txdjrWww8r+t9pety5FwKQsEqoROOKNpbk-tQrcYnOTzYdr+9oWs-fUtCEzmZniL+E0tRimFLpTex"},
+    {"erfcinvf", TYPE_F32, 1, 0x362c2, 8, {0, 0}, 1, "kRQ<AAr<vPn<A6AlMA**<7mL*2PxHavtvxlxqjUnf3oRazEmmbD+7i3<0xV<wS4"
+     "**<hVRnymLV-ybvMAvJqv+Kvfim2Bs7EO"},
+    {"erfcinv", TYPE_F64, 1, 0x3dc95, 15, {0, 0}, 1, "ZEI<EHq<xlz<A6Awr7**************<ItN**7LU*zFL*sHS**IOT*gVM*v+G*"
+     "****8wL**7ZQ***e1D***************&<W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*dl9******&JGn***MDJNbtF3tKG-ULs7kzaa"
+     "pkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-UKO<lXC*<05pGJUrISUGOICIGmPFCPTA3ezQscTlnnPkSmIQQTnXbpQdyy+rXg"
+     "sX7+lHqWYOmdrkzT*goPkKriezBhw0Ptvno0nnm6+RopNXs+Pwu2mCSmhE+-5zslpRkC*XhRrnT5YJ0uqYis40vS2nMUncLncnpxG+Loz"},
+    {"normcdff", TYPE_F32, 1, 0x3c117, 4, {0, 0}, 0, "m3G<FHS<wS4**<Ims*sFydD3***USK*CLQ*lMA*****pCO9cG7i3******IAoGp"
+     "+iEpJMogMu7atqRmDDmVSyJFn-6L81G*-Ax*2T7AKPttUMvqRlqI++TQUTBNN4y1+SBZQkRQ0xV7GJ"},
+    {"normcdf", TYPE_F64, 1, 0x389d4, 14, {0, 0}, 0, "uJG<wFV<lXC**<yMz****lzz**dl9*****laNxNPAqO*8wL*7ZQ***e1D******"
+     "****wr7*****v+GkaO9S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQ*AVtqGRJGnmdrkMvntu6X"
+     "yyWvyKrtGpZzpKdu38MbcOTA3**5CHItN*XgKddV4hGZEIMxI*hFTHyGA6ADnIJTVCkR"},
+    {"normcdfinvf", TYPE_F32, 1, 0x37500, 18, {0, 0}, 0, "dD3<kRQAArvPnA6AlMA**7mL*2PxHavtvxlxqjUnf3oRazEmmbD+7i30xVw"
+     "S4**hVRnymLV-ybvMAvJqv+Kvfim2Bs7EO0Kt"},
+    {"normcdfinv", TYPE_F64, 1, 0x39d10, 78, {0, 0}, 0, "dl9*******&<ZEIEHqxlzA6Awr7**************ItN**7LU*zFL*sHS**I"
+     "OT*gVM*v+G*****8wL**7ZQ***e1D***************&W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*JGn***MDJNbtF3tKG-ULs7kzaa"
+     "pkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-UKOlXC*05pGJUrISUGOICIGmPFCPTA3ezQscTlnnPkSmIQQTnXbpQdyy+rXgsX"
+     "7+lHqWYOmdrkzT*goPkKriezBhw0Ptvno0nnm6+RopNXs+Pwu2mCSmhE+-5zslpRkC*XhRrnT5YJ0uqYis40vS2nMUncLncnpxG+LozbevGqvZ9"
+     "S"},
+    {"lgammaf", TYPE_F32, 1, 0x3731a, 14, {0, 0}, 0, "NmI<WPQ<d1x<peo<T5s<y0t<QVx<o8w<fio<lMA**********<7i3********<u"
+     "HG***<7iP***<wS4****<xjO***R4y***uUL***TA3***jLF***zmK***pCO****<8Ws***1Cu***ZLq***Uzy***Yro***YJN***N5w***wFG*"
+     "***<Mvq***CTG***r8S***rnT***OkQ***+j+<bCG<M1tBSmILxOKshXy-ByXpnOWyCLQ*<kRQ<NLoIuwV3+n3+0MvbzxJGre0m5ls7GJjlS<dD"
+     "3***<qduJF-o4w7EO<Waprtps3wj-q6iqJDuHRwM1wzYpLMwBZQ<hcA<eQ1<mQGeRy<S2AGUE09rXFQHyG*AyGuUxU2w0zm6UtPMLL5JcHPQCtc"
+     "cQ"},
+    {"lgamma", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, "PZTdl9******************&&&<xMGd-HGmP**FCP**ItN**iEUezQ**scT**lnn"
+     "**PkS***bOJv+G******8wL***7ZQ****e1D***********************&&&wr7*****************QTn**Xbp**Qdy**y+r**Xgs**X7+*"
+     "*lHq**WYO**sHS**JGn*****mdr**LHVZEI7MsNNsTC-of+lg+pLn95pOntW-nfirb2pgWvb6y2axAgxoCufUnHyydFz2KOS4+jYpNLx2VxlSwm"
+     "ttX3sshsjqp2Lq48pM0xwtqvArRkC0xp7n+vPnRhvQvqS1pKeyV3yaK-sDzKRtdDveHz0Bvicv2Cx0Lxljr+9vIemABt9znXhR**rnT**5YJ**R"
+     "YPM6wg1m8su8BwGYqyhsBxJlXC*60yOAns3vPdyXDsyQmdMwNp-Hd-k4xN+ma4teW-GJU*rIS*UGO*ICI*TA3*mIQ*kuI<unBCb3dYRH9OdJOkV"
+     "8CN7gFAZCQg3-O6y*XFQ9eSP8UtqNjx1HyG*qpoL5JUKH"},
+    {"tgammaf", TYPE_F32, 1, 0x35240, 5, {0, 0}, 0, "WPQ<rnT<S2A**<dD3*******************<AmJ*<AyG<lMA*************wS"
+     "4*****&3Lzx8Ry9wO6sGUwd2vLMwPML**7i3********z5L*BZQ**<Xvu**<uHG~7DJ~VeN~jgsuULTA3*jLFzmK~pCO*CLQ*-zs04ugsq-Ax**"
+     "**hKrjlSh3qWTGP0RIXu2pzk6+LSrMvqccQ*GUE**<cSTxHHTQUxCsEPuoxmjOmWvxGCovZr-arwFGJmqUcw+FoQ2uRzt09rXFQ*t2K*L5JHyGy"
+     "1Q7GJmzM2T7<eQ1<WPH1+SEjV~"},
+    {"tgamma", TYPE_F64, 1, 0x344fd, 13, {75689, 0}, 1, "jWO***<unB<Cb3<DmSYER*9GV*e1D*******************************"
+     "***************&&&&<v+G***********<FhG*LWP*1uR*ofq*slw*56q*1Ax*JF+*-ry*Egy*X4w*A3m*Oyz*79o*29y*ZPn*9zn*7ZQ*****"
+     "*******<wr7*************************&&<PFDBOOfUI<lXC**RkC*dl9**************************************************"
+     "*******&&&&<ItN***********HyG***UGO*<0vQ*iEU*ezQ*scT*lnn*PkS**bOJ*8wL***<Zrp*vau*vEq*0Sy*zLp*SHp*nBx***Z9S*4up*"
+     "dJO**WYO*sHS*JGn******<mdr****RYP*<AVt****<qGR**kMv**ntu**6Xy**yWv**yKr**tGp**Zzp**Kdu**38M**TA3********UZm*+jS"
+     "*4hG*vTx*bcO*5CH**XgK**Wwo4UyNlp*Tcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1gq*dNz*y8+*kQw<5YJdOTkV8CN7gFAZCQ<g3-O6yXFQ9e"
+     "SP8UtqNjx1qpoL5JUKHsUAvSNIM7*<CkRlGTiiPPISIsNtdRWKwzJqnGM*mLGaDMwS4BxJ"},
+    {"j0f", TYPE_F32, 1, 0x37786, 10, {0, 0}, 0, "SFH<7EO*<G1G**CLQ<lMA******FLvLeqi5tccQo1sRvpBqL7i3***<hVR<JSww8+*R"
+     "13*jLF**Hvz*PPo*MhtFqsoKRE8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq5Pm<xZwd5q<HboTQUHAUVFH5LV-cQwcVj7LtVBMZ"
+     "KxNNmjRMdP*jx1*qDIHyG*****TnRPw5***TA3**yxOQ3P*EwJ*qTEbcOOL1wS4**WYOJTH1p5*WUF*pHG3k3nImkV8W0Lg4+dD3mIQXFQAyGuU"
+     "xU2w0zm6UtPMLL5JcHP"},
+    {"j0", TYPE_F64, 1, 0x32cf4, 20, {0, 0}, 0, "Pww<raw<vrp<BxJ*<j7L****8wL<7ZQ*<e1D*********<wr7******aEsfCzNVn4xwQ"
+     "J+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*ItN*UwH*VJL*G1G**GeP***1WS*-LK*dPS*LNT*RCO"
+     "*q6L*-BF***tqN****jx1********iDQ*6lR*tVB***************z6T*******************************TA3*****************p4"
+     "O*mIQ**xOK*HyG*******d7Q*g04***********ViC*********M1G***gFA*****6VU***KWI*XFQ**yxO*OL1*wS4***R0H*******fMH*WYO"
+     "*lXC*******SU4*WUF***ncR*hVI*2jn*******Fkq*******ovI*pFP*MZK*R-N*58S*5zJ***3vM*riI*W0LQdrNdSGer<Byz89vnsn4N-7Iu"
+     "Bftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopkqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+VVq<i4y1cxHwvESn4-qr"
+     "0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFn9eSP8UqpoL5JUKHdl9~"},
+    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, "SFH<7EO*<G1G**CLQ<lMA******<j-vfHzULS7i3***<w8+*R13*jLF**Hvz*PPo*Mht"
+     "FqsoKRF2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yat5LV-cQj7LtVBMZKTQUHAUVFHwcVxNNqDImjRMdP*jx1*HyG*****TnR"
+     "Pw5***TA3**yxOQ3P*EwJ*qTEbcOOL1wS4****WYOJTH1p5*WUF*pHG3k3nImkV8W0LUhydD3mIQXFQAyGuUxU2w0zm6UtPMLL5JcHPhVR<JSwz"
+     "WpxNwwaLccQBZQ<ZB7<8Ow<"},
+    {"j1", TYPE_F64, 1, 0x3ef2b, 1, {113548, 0}, 0, "wHr<IHu<3nq<BxJ*<j7L****8wL<7ZQ*<e1D*********<wr7******<-0zaWv+r"
+     "xWsoixzOnzv5uJlxFQu6mw*IoF*jLF**YBz**Zfw*Kay*AsI*ItN*UwH*VJL*G1G**GeP***1WS*-LK*dPS*LNT*RCO*q6L*-BF***tqN****jx"
+     "1********iDQ*6lR*tVB***************z6T*******************************TA3*****************p4O*mIQ**xOK*HyG******"
+     "*d7Q*g04***********ViC*********M1G***gFA*****6VU***KWI*XFQ**yxO*OL1*wS4***R0H*******fMH*WYO*lXC*********SU4*WUF"
+     "***ncR*hVI*2jn*******Fkq*******ovI*pFP*MZK*R-N*58S*5zJ***3vM*riI*W0LJ9pNdSwEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<M"
+     "hr<TLm<YRm<sNG<-hm<ZCQ<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjh"
+     "ri--d-qMkzrqx29r9eSP8UqpoL5JUKHU9vZdy0HvYMuBcmKEm0AUkzT<JImjWO<CkR<hy+<dl9~"},
+    {"y0f", TYPE_F32, 1, 0x3cade, 4, {0, 0}, 0, "VVu<Cvx<O6u<6Os<7EO***<G1G*****CLQ*<lMA***************<lsmLamccQ*DJ-"
+     "7T-7EJ7i3*********<hVR*<JSw*w8+****R13***jLF******Hvz***PPo***Mht*Fqs*oKR*7iP<uHG<wS4******<xjOR4yuULTA3******z"
+     "mKpCO8Ws1CuZLqUzyYroYJNN5wwFGMvqCTGr8SrnTOkQSFH<FLvLeqi5to1sRvpBqLYw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoE8"
+     "r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq5Pm<xZwd5q<HbouHv<zG+oxzehwtKuAo-YUoRrspgwdFmlypNQm<FToBMwggwxauAht"
+     "3Wq3bwR8nAoyTQU*HAU*VFH*5LV*-cQ*wcV*j7L*tVB*MZK*xNN*mjR*MdP***jx1***qDI*HyG***********TnR*Pw5*******yxO*Q3P***E"
+     "wJ***qTE*bcO*OL1*WYO*JTH*1p5***WUF***pHG*3k3*nIm*kV8*W0L*g4+dD3*mIQ*XFQ*AyG*uUx*U2w*0zm*6Ut*PML*L5J*cHP*lvyVssP"
+     "Quwcxd8vBZQ<3WQUhy"},
+    {"y0", TYPE_F64, 1, 0x313e3, 18, {0, 0}, 0, "4kv<hFn<bbu<+Js<BxJ***<j7L*********8wL**<7ZQ****<e1D****************"
+     "*******&&<wr7*******************&<WVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvyjvqJ+I0+3iQkzT*<JIm*6mw****IoF***jLF****"
+     "*YBz*****Zfw***Kay***AsI***ItN****UwH***VJL***G1G*****GeP*******1WS***-LK***dPS***LNT***RCO***q6L***-BF*******t"
+     "qN*********jx1*****************iDQ***6lR***tVB*******************************z6T*******************************"
+     "********************************TA3************************************p4O***mIQ******xOK***HyG***************d"
+     "7Q***g04***********************ViC*******************M1G*******gFA***********6VU*******KWI***XFQ*****yxO***OL1*"
+     "**wS4*******R0H***************fMH***WYO****lXC***************SU4***WUF*******ncR***hVI***2jn***************Fkq*"
+     "**************ovI***pFP***MZK***R-N***58S***5zJ*******3vM***riI***W0L*J9pNdS*DCsoTvgDsPqykBstYwbFtkvofExGLsGJUr"
+     "ISUGO<ICIGmPFCPezQscTlnnPkSv+G*QTnXbpQdyy+rXgsX7+lHqdl9****&&&&sHSJGn*mdr4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoBkr"
+     "sBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwXhRrnT5YJPww<raw<vrp<aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+QdrGer"
+     "<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopE+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkp1cx*UorS6sovyZAu"
+     "l1wG+qvlqIOnuzvkqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvj"
+     "E+odmVZ+GmzVVq<i4yHwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFn9eS*P8U*qpo*L5J*UKH*jWO<wAK"},
+    {"y1f", TYPE_F32, 1, 0x3b82e, 4, {0, 0}, 0, "uHG<w8+*****<JWw<DEo<Plo<1vu<7EO***<G1G*****CLQ*<lMA***************<"
+     "8Epo+PccQ*7Aq5cnNaH7i3**********<hVR*<JSw*R13***jLF******Hvz***PPo***Mht*Fqs*oKR*SFH<j-vfHzULS9Mq<QyvWuslpqa6rT"
+     "jr1Ds3cyStsgevK4oF2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yat-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0WrFTo<cwqHVp"
+     "5nsphp4Wsdrq4pu1fvv5mTQU*HAU*VFH*5LV*-cQ*wcV*j7L*tVB*MZK*xNN*mjR*MdP***jx1***qDI*HyG***********TnR*Pw5*******TA"
+     "3******<yxO*Q3P***EwJ***qTE*bcO*OL1*wS4*******WYO*JTH*1p5***WUF***pHG*3k3*nIm*kV8*W0L*UhydD3*mIQ*XFQ*AyG*uUx*U2"
+     "w*0zm*6Ut*PML*L5J*cHP*zWpxNwwaLR4y<uULEjVpCO8Ws1CuZLqUzyYroYJNN5wwFGMvqCTG<r8S<BZQ*<rnT<OkQtIH~<8Ow<ZB7<qGmUzsk"
+     "Nns3ytxv3WQkWxz5L~<"},
+    {"y1", TYPE_F64, 1, 0x33d03, 7, {0, 0}, 0, "63y<6mw*****<Kr-<KDu<X6s<-fw<BxJ***<j7L*********8wL**<7ZQ****<e1D****"
+     "*******************&&&<wr7******************&&<dbodbpcfngUsNZulbzUxLiznH9tCys3yxKXsQ8-L1z60r1h+kzT*<JIm*IoF***j"
+     "LF*****YBz*****Zfw***Kay***AsI***ItN****UwH***VJL***G1G*****GeP*******1WS***-LK***dPS***LNT***RCO***q6L***-BF**"
+     "*****tqN*********jx1*****************iDQ***6lR***tVB*******************************z6T*************************"
+     "**************************************TA3************************************p4O***mIQ******xOK***HyG**********"
+     "*****d7Q***g04***********************ViC*******************M1G*******gFA***********6VU*******KWI***XFQ*****yxO*"
+     "**OL1***wS4*******R0H***************fMH***WYO****lXC******************SU4***WUF*******ncR***hVI***2jn**********"
+     "*****Fkq***************ovI***pFP***MZK***R-N***58S***5zJ*******3vM***riI***W0L*nI+NdS*wHr<IHu<3nq<-0zaWv+rxWsoi"
+     "xzOnzv5uJlxFQuJ9pArt<TpsqSyQisDltuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vwEx<mPv<1Ev<0xx<uV"
+     "n<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawtV1xerxlg-ZmzzI"
+     "v<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ix22q<Elu6o"
+     "w2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29r9eS*P8U*qpo*L5J*UKH*U9vZdy0HvYMuBcmKEm0AUGJUrISUGO<ICIGmPFCPhy+<CkR<"
+     "jWO*<ezQscTlnnPkSv+G*QTnXbpQdyy+rXgsX7+lHqdl9****&&&&&sHSJGn*mdrXhRrnT5YJPFD<F6xBkycn+64y2Pyy4+3qpeMP<KDJ"},
+    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, {0, 0}, 0, "CYN<xeU<A6ACLQ<Qq-L0q8brrbx-RwhVR<lMA****<7GJ<-AxS2AqNv1+"
+     "S6bqXLnkJGpCO*wS4**8VpNKtWWwtkR7i3*TBNdD3**ZhJOkQFcQAyGrnTkRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ"},
+    {"cyl_bessel_i0", TYPE_F64, 1, 0x316ae, 14, {0, 0}, 0, "-Wt<ymqCkR<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ****"
+     "<ItN**TA3***UZmjWO+jS4hGvTxbcO5CHXgKwr7******<8wL<e1D**kzT<goP4+o+pm0etADzh6pmHywHolYvSO+t4zettPUmHD+lqrMD+CW-0"
+     "zo++x-WyNlz4ttIEqykwmpzbZx5C+UWsZsrHqwTrykQn03URjQ"},
+    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, {78855, 0}, 0, "1Iv<xeU<A6ACLQ<tcxc6t90mXPsCmphVR<lMA*****<7GJ*<-AxS2"
+     "AqNv1+S6bqXLnkJGpCO*wS4**8VpNKtWWwtkR7i3**<TBNdD3**ZhJOkQFcQAyGrnTkRQZB7<IjwIroLKqd6n6Bt6cnxBohJL"},
+    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, {113548, 0}, 0, "3tK<L7RCkR*<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7"
+     "ZQ***<ItN**TA3***UZmjWO+jS4hGvTxbcO5CHXgKwr7*******<8wL<e1D***<kzT<goPq9ydEs6EsyBve-zvg-kutSX-xuxZxpHnmNQrYxmi6"
+     "wl8z8etKgnSNE<bsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoM"},
+    {"hexp", TYPE_F16, 1, 0x31f65, 1, {0, 0}, 0, "cBA<-AxTBNS2A0vS<9NQ***PGS*wgm<bzn<-UKGJQ<njS"},
+    {"hexp10", TYPE_F16, 1, 0x31240, 1, {0, 0}, 0, "cBA<71uTBNS2AT4x<9NQ****3LOv2-<rPN**Ixw<oTp<09n<yWG"},
+    {"hlog", TYPE_F16, 1, 0x3e90a, 1, {0, 0}, 0, "cBA<7mLMvqS2AhYq<9NQ***TiV*QGG<EBUJlM<EtTAa+<"},
+    {"hlog2", TYPE_F16, 1, 0x3fdca, 2, {0, 0}, 0, "cBA<7mLS2AKly9NQ*EtTAt-PGS"},
+    {"hlog10", TYPE_F16, 1, 0x32629, 1, {0, 0}, 0, "cBA<7mLF1rS2A-xS<9NQ***rPN*X3H<JDy<3LOfOo<TiV"},
+    {"hsin", TYPE_F16, 1, 0x3c382, 1, {0, 0}, 0, "cBA<w8+mTRHvzPPolMAXFQt2KSPqPYtf1qveKwS4*AyG7i3***L5JHyGS2AXiR8os9N"
+     "Q*RvM2EyrPNUGA"},
+    {"hcos", TYPE_F16, 1, 0x3d053, 1, {0, 0}, 0, "cBA<w8+mTRHvzPPoW0LmIQlMAXFQt2KSPqPYtf1qveKwS4*AyG7i3***L5JHyGS2AJ1"
+     "z9NQrPN"},
+    {"__hdiv", TYPE_F16, 2, 0x10341, 0, {0, 0}, 0, "cBA*<>CLQ]lMAS2A*1DGscN*QBP*KdC7i3*"},
     {0}};

@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 
+// Beyond this a copy is a value of its own, which can only keep a call from being recognised.
 enum { COPY_CHAIN = 64 };
 
 static cell half_of(struct operand operand, unsigned high)
@@ -122,11 +123,9 @@ static void list_inputs(struct values *values)
 static unsigned outputs_of(const struct values *values, uint32_t site, cell outputs[MAX_INPUTS])
 {
     unsigned count = 0;
-    for (unsigned i = 0; i < 2 * MAX_RESULTS; i++) {
-        cell name = half_of(values->kernel->code.items[site].results[i / 2], i % 2);
+    EACH_CELL(name, values->kernel->code.items[site].results, MAX_RESULTS)
         if (name && values->root[name] == name)
             outputs[count++] = name;
-    }
     return count;
 }
 

@@ -26,7 +26,7 @@ static void decode_float(struct statement *statement, enum op op, enum type type
     if (op_has(op, IS_EXTREME) && count == 1 && statement_operand_count(statement) == 4) {
         instruction.sources[0] = statement_source(statement, 1, type);
         instruction.sources[1] = statement_source(statement, 2, type);
-        instruction.sources[0] = lower_value(statement, instruction);
+        instruction.sources[0] = statement_value(statement, instruction);
         instruction.sources[1] = statement_source(statement, 3, type);
         lower_result(statement, instruction);
         return;

@@ -195,13 +195,18 @@ static void call_through_frame(struct statement *statement, struct instruction t
     }
 }
 
-static void move_frame_cells(struct statement *statement, enum op op, size_t count, uint32_t start)
+// The function's registers are the cells from its frame's up to `end`, but for constants. Returns where they end.
+static uint32_t move_frame_cells(struct statement *statement, enum op op, cell end, uint32_t offset)
 {
     struct parser *parser = statement->parser;
-    struct binding area = {.cells = {parser->callee_frame, CELL_ZERO}, .space = SPACE_LOCAL, .offset = start};
-    for (uint32_t i = 0; i < count; i++)
-        statement_emit(statement, access_to(op, &area, 4 * i, TYPE_U32,
-                                            (struct operand){parser->frame_cells.items[i], CELL_ZERO}));
+    struct binding area = {.cells = {parser->callee_frame, CELL_ZERO}, .space = SPACE_LOCAL};
+    uint64_t bits;
+    for (struct operand saved = {parser->frame, CELL_ZERO}; saved.low < end; saved.low++)
+        if (!kernel_constant(parser->kernel, saved, &bits)) {
+            statement_emit(statement, access_to(op, &area, offset, TYPE_U32, saved));
+            offset += 4;
+        }
+    return offset;
 }
 
 void parser_read_function(struct parser *parser, uint32_t symbol)
@@ -216,9 +221,9 @@ void parser_read_function(struct parser *parser, uint32_t symbol)
     parser->location = (struct location){0};
     if (!ptx_read_signature(&parser->lexer, signature))
         parser_fail(parser, "the parameters of the function %s are malformed", body.function->name);
-    parser->frame_cells.count = parser->frame_size = 0;
-    parser->frame = parser_cell(parser);
-    struct operand arguments = {parser_cell(parser), CELL_ZERO}, incoming = {parser->callee_frame, CELL_ZERO};
+    parser->frame_size = 0;
+    parser->frame = kernel->cell_count++;
+    struct operand arguments = {kernel->cell_count++, CELL_ZERO}, incoming = {parser->callee_frame, CELL_ZERO};
 
     // The registers to save are known only after the body, so the entry branches to a prologue behind it.
     uint32_t entry = kernel->symbols.items[symbol].entry = (uint32_t)kernel->code.count, used = FRAME_ALIGNMENT;
@@ -242,7 +247,7 @@ void parser_read_function(struct parser *parser, uint32_t symbol)
     parser_read_bound_body(parser, &body);
     copy(&statement, &result_slot, &result);
 
-    size_t saved = parser->frame_cells.count;
+    cell saved = kernel->cell_count;
     struct operand return_site = {parser->return_site, CELL_ZERO};
     statement_move(&statement, TYPE_U32, incoming, arguments);
     move_frame_cells(&statement, OP_LOAD, saved, used);
@@ -252,9 +257,9 @@ void parser_read_function(struct parser *parser, uint32_t symbol)
                                    .op = OP_JUMP, .type = TYPE_U32, .mode = JUMP_RETURN, .sources = {return_site}});
 
     kernel->code.items[entry].immediate = (int64_t)kernel->code.count;
-    move_frame_cells(&statement, OP_STORE, saved, used);
+    used = move_frame_cells(&statement, OP_STORE, saved, used);
     statement_move(&statement, TYPE_U32, arguments, incoming);
-    struct operand frame_size = parser_constant(parser, align_up(used + 4 * saved, FRAME_ALIGNMENT));
+    struct operand frame_size = statement_constant(&statement, align_up(used, FRAME_ALIGNMENT));
     statement_emit_into(&statement, (struct operand){parser->frame, CELL_ZERO},
                         OPERATION(ADD, TYPE_U32, incoming, frame_size));
     statement_emit(&statement, (struct instruction){.op = OP_BRANCH, .immediate = entry + 1});

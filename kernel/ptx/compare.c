@@ -45,9 +45,10 @@ static struct instruction combined(struct statement *statement, const struct tes
     static const enum op ops[] = {OP_AND, OP_OR, OP_XOR};
     if (test->combine < 0)
         return bare;
-    return (struct instruction){.op = ops[test->combine],
-                                .type = TYPE_PRED,
-                                .sources = {lower_value(statement, bare), statement_source(statement, 3, TYPE_PRED)}};
+    return (struct instruction){
+        .op = ops[test->combine],
+        .type = TYPE_PRED,
+        .sources = {statement_value(statement, bare), statement_source(statement, 3, TYPE_PRED)}};
 }
 
 static void decode_setp(struct statement *statement)
@@ -59,10 +60,10 @@ static void decode_setp(struct statement *statement)
         lower_result(statement, combined(statement, &test, first));
         return;
     }
-    struct operand truth = lower_value(statement, first);
+    struct operand truth = statement_value(statement, first);
     struct instruction second = test.count == 2 ? comparison(statement, &test, 1)
                                                 : OPERATION(XOR, TYPE_PRED, truth, statement_constant(statement, 1));
-    struct operand other = lower_value(statement, combined(statement, &test, second));
+    struct operand other = statement_value(statement, combined(statement, &test, second));
     lower_result(statement, combined(statement, &test, OPERATION(MOVE, TYPE_PRED, truth)));
     statement_emit_into(statement, second_result, OPERATION(MOVE, TYPE_PRED, other));
 }
@@ -78,15 +79,15 @@ static void decode_set(struct statement *statement)
         statement_constant(statement, type_is_float(type) ? format_one(type) : type_truncate(type, UINT64_MAX));
     struct instruction selects[2] = {0};
     for (unsigned i = 0; i < test.count; i++) {
-        struct operand truth = lower_value(statement, combined(statement, &test, comparison(statement, &test, i)));
+        struct operand truth = statement_value(statement, combined(statement, &test, comparison(statement, &test, i)));
         selects[i] = OPERATION(SELECT, type, yes, {0}, truth);
     }
     if (test.count == 1) {
         lower_result(statement, selects[0]);
         return;
     }
-    struct operand low = lower_value(statement, selects[0]);
-    lower_pair(statement, type, low, lower_value(statement, selects[1]));
+    struct operand low = statement_value(statement, selects[0]);
+    lower_pair(statement, type, low, statement_value(statement, selects[1]));
 }
 
 static void decode_select(struct statement *statement)
@@ -95,7 +96,7 @@ static void decode_select(struct statement *statement)
     enum type type = lower_take_type(statement), tested = by_sign ? lower_take_type(statement) : TYPE_PRED;
     struct instruction test = COMPARISON(GT | EQ, tested, statement_source(statement, 3, tested));
     test.flags = by_sign && statement_take(statement, "ftz") ? FLAG_FLUSH : 0;
-    struct operand choice = by_sign ? lower_value(statement, test) : test.sources[0];
+    struct operand choice = by_sign ? statement_value(statement, test) : test.sources[0];
     lower_result(statement, OPERATION(SELECT, type, statement_source(statement, 1, type),
                                       statement_source(statement, 2, type), choice));
 }

@@ -26,9 +26,9 @@ static void decode_table_branch(struct statement *statement)
             branch_to(statement, label);
             return;
         }
-        statement->guard =
-            lower_value(statement, COMPARISON(RELATION_EQUAL, TYPE_U32, index, statement_constant(statement, number)))
-                .low;
+        statement->guard = statement_value(statement, COMPARISON(RELATION_EQUAL, TYPE_U32, index,
+                                                                 statement_constant(statement, number)))
+                               .low;
         branch_to(statement, label);
         statement->guard = CELL_ZERO;
     }

@@ -16,10 +16,10 @@ static void decode_pack(struct statement *statement)
         packed = statement_source(statement, 3, TYPE_U32);
     for (size_t i = 1; i <= 2; i++) {
         struct operand value = statement_source(statement, i, TYPE_S32);
-        value = lower_value(statement, OPERATION(MAXIMUM, TYPE_S32, value, statement_constant(statement, lowest)));
-        value = lower_value(statement, OPERATION(MINIMUM, TYPE_S32, value, statement_constant(statement, highest)));
-        packed = lower_value(statement, OPERATION(SHIFT_LEFT, TYPE_U32, packed, width));
-        packed = lower_value(statement, OPERATION(BIT_INSERT, TYPE_U32, value, packed, {0}, width));
+        value = statement_value(statement, OPERATION(MAXIMUM, TYPE_S32, value, statement_constant(statement, lowest)));
+        value = statement_value(statement, OPERATION(MINIMUM, TYPE_S32, value, statement_constant(statement, highest)));
+        packed = statement_value(statement, OPERATION(SHIFT_LEFT, TYPE_U32, packed, width));
+        packed = statement_value(statement, OPERATION(BIT_INSERT, TYPE_U32, value, packed, {0}, width));
     }
     lower_result(statement, OPERATION(MOVE, TYPE_U32, packed));
 }
@@ -29,9 +29,9 @@ static void convert_two(struct statement *statement, struct instruction convert)
 {
     lower_expect_operands(statement, 3);
     convert.sources[0] = statement_source(statement, 2, convert.source_type);
-    struct operand low = lower_value(statement, convert);
+    struct operand low = statement_value(statement, convert);
     convert.sources[0] = statement_source(statement, 1, convert.source_type);
-    lower_pair(statement, convert.type, low, lower_value(statement, convert));
+    lower_pair(statement, convert.type, low, statement_value(statement, convert));
 }
 
 static void decode_conversion(struct statement *statement)

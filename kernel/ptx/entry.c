@@ -31,7 +31,8 @@ static void read_entry(struct parser *parser, const struct definition *definitio
         if (token_is(lexer_next(lexer), ".reqnctapercluster"))
             parser_fail(parser, "thread block clusters are not supported");
     parser_read_bound_body(parser, &body);
-    parser_emit(parser, (struct instruction){.op = OP_EXIT}, "ret;", 4);
+    statement_emit(&(struct statement){.parser = parser, .text = "ret;", .text_size = 4},
+                   (struct instruction){.op = OP_EXIT});
 }
 
 // An indirect call can reach any function that a table or a vtable names.
@@ -81,7 +82,6 @@ static void release_parser(struct parser *parser)
     free(parser->label_uses.items);
     free(parser->symbol_definitions.items);
     free(parser->calls.items);
-    free(parser->frame_cells.items);
     arena_release(&parser->arena);
 }
 
@@ -103,9 +103,9 @@ struct kernel *ptx_kernel(struct program *program, const char *name)
     // Where dynamic shared memory starts is known last, so this constant is filled in then.
     parser.dynamic_shared = kernel->cell_count++;
     LIST_ADD(kernel->constants, (struct constant){parser.dynamic_shared, 0});
-    parser.callee_frame = parser_cell(&parser);
-    parser.return_site = parser_cell(&parser);
-    parser.carry = parser_cell(&parser);
+    parser.callee_frame = kernel->cell_count++;
+    parser.return_site = kernel->cell_count++;
+    parser.carry = kernel->cell_count++;
 
     read_entry(&parser, definition);
     read_functions(&parser);

@@ -19,7 +19,7 @@ static void add_with_carry(struct statement *statement, enum type type, struct o
 {
     bool subtract = how & CARRY_SUBTRACT;
     if (subtract)
-        b = lower_value(statement, OPERATION(XOR, type, b, all_ones(statement, type)));
+        b = statement_value(statement, OPERATION(XOR, type, b, all_ones(statement, type)));
     struct operand carry = how & CARRY_IN ? statement_carry(statement) : statement_constant(statement, subtract);
     struct instruction sum = OPERATION(ADD_CARRY, type, a, b, carry);
     if (how & CARRY_OUT)
@@ -51,7 +51,7 @@ static struct operand half_product(struct statement *statement, enum type type, 
 {
     struct instruction product = OPERATION(MULTIPLY, type, source(statement, 1, type), source(statement, 2, type));
     product.op = high ? OP_MULTIPLY_HIGH : OP_MULTIPLY;
-    return lower_value(statement, product);
+    return statement_value(statement, product);
 }
 
 static void decode_product(struct statement *statement, enum op op, enum type type)
@@ -113,16 +113,16 @@ static void decode_product_24(struct statement *statement)
     if (statement_is(statement, "mul24"))
         lower_result(statement, product);
     else
-        add_to_product(statement, type, lower_value(statement, product));
+        add_to_product(statement, type, statement_value(statement, product));
 }
 
 static void decode_absolute_difference(struct statement *statement)
 {
     enum type type = lower_take_integer_type(statement);
     struct operand a = source(statement, 1, type), b = source(statement, 2, type);
-    struct operand larger = lower_value(statement, OPERATION(MAXIMUM, type, a, b));
-    struct operand smaller = lower_value(statement, OPERATION(MINIMUM, type, a, b));
-    struct operand difference = lower_value(statement, OPERATION(SUBTRACT, type, larger, smaller));
+    struct operand larger = statement_value(statement, OPERATION(MAXIMUM, type, a, b));
+    struct operand smaller = statement_value(statement, OPERATION(MINIMUM, type, a, b));
+    struct operand difference = statement_value(statement, OPERATION(SUBTRACT, type, larger, smaller));
     lower_result(statement, OPERATION(ADD, type, difference, source(statement, 3, type)));
 }
 
@@ -147,7 +147,7 @@ static void decode_not(struct statement *statement)
 static void decode_logical_not(struct statement *statement)
 {
     enum type type = lower_take_integer_type(statement);
-    struct operand zero = lower_value(statement, COMPARISON(RELATION_EQUAL, type, source(statement, 1, type)));
+    struct operand zero = statement_value(statement, COMPARISON(RELATION_EQUAL, type, source(statement, 1, type)));
     lower_result(statement, OPERATION(SELECT, type, statement_constant(statement, 1), {0}, zero));
 }
 
@@ -177,11 +177,11 @@ static void decode_permute(struct statement *statement)
     int mode = statement_take_one_of(statement, MODIFIERS("f4e", "b4e", "rc8", "ecl", "ecr", "rc16"));
     struct operand selector = source(statement, 3, type);
     if (mode >= 0) {
-        selector = lower_value(statement, OPERATION(AND, type, selector, statement_constant(statement, 3)));
-        selector = lower_value(statement, OPERATION(SHIFT_LEFT, type, selector, statement_constant(statement, 4)));
-        selector =
-            lower_value(statement, OPERATION(SHIFT_RIGHT, TYPE_U64,
-                                             statement_constant(statement, permute_mode_selectors[mode]), selector));
+        selector = statement_value(statement, OPERATION(AND, type, selector, statement_constant(statement, 3)));
+        selector = statement_value(statement, OPERATION(SHIFT_LEFT, type, selector, statement_constant(statement, 4)));
+        selector = statement_value(
+            statement,
+            OPERATION(SHIFT_RIGHT, TYPE_U64, statement_constant(statement, permute_mode_selectors[mode]), selector));
         selector.high = CELL_ZERO;
     }
     lower_result(statement, OPERATION(PERMUTE, type, source(statement, 1, type), source(statement, 2, type), selector));
@@ -192,7 +192,7 @@ static struct operand limited_count(struct statement *statement, size_t index, b
     struct instruction limit =
         OPERATION(AND, TYPE_U32, source(statement, index, TYPE_U32), statement_constant(statement, clamp ? 32 : 31));
     limit.op = clamp ? OP_MINIMUM : OP_AND;
-    return lower_value(statement, limit);
+    return statement_value(statement, limit);
 }
 
 static void decode_field(struct statement *statement)

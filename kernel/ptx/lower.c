@@ -1,18 +1,9 @@
 // Emitting for a statement, and the lowering of packed pairs.
 #include "kernel/ptx/lower.h"
 
-#include "kernel/ir/kernel.h"
-
-struct operand lower_value(struct statement *statement, struct instruction instruction)
-{
-    instruction.results[0] = statement_temporary(statement, instruction.type);
-    statement_emit(statement, instruction);
-    return instruction.results[0];
-}
-
 struct operand lower_permute(struct statement *statement, struct operand a, struct operand b, uint32_t selector)
 {
-    return lower_value(statement, OPERATION(PERMUTE, TYPE_U32, a, b, statement_constant(statement, selector)));
+    return statement_value(statement, OPERATION(PERMUTE, TYPE_U32, a, b, statement_constant(statement, selector)));
 }
 
 void lower_result(struct statement *statement, struct instruction instruction)
@@ -100,7 +91,7 @@ void lower_elementwise(struct statement *statement, struct instruction instructi
         if (count == 1)
             lower_result(statement, instruction);
         else
-            elements[element] = lower_value(statement, instruction);
+            elements[element] = statement_value(statement, instruction);
     }
     if (count == 2)
         lower_pair(statement, instruction.type, elements[0], elements[1]);

@@ -20,19 +20,7 @@ void ptx_decode_operation(struct statement *statement, enum op op, unsigned trai
 void ptx_decode_integer(struct statement *statement, enum op op, enum type type, unsigned count);
 
 #define MODIFIERS(...) ((const char *const[]){__VA_ARGS__, NULL})
-// An operation whose sources and result have one type.
-#define OPERATION(operation, value_type, ...) \
-    ((struct instruction){.op = OP_##operation, .type = (value_type), .sources = {__VA_ARGS__}})
 
-#define COMPARISON(relations, compared_type, ...) \
-    ((struct instruction){.op = OP_COMPARE, \
-                          .type = TYPE_PRED, \
-                          .source_type = (compared_type), \
-                          .mode = (relations), \
-                          .sources = {__VA_ARGS__}})
-
-// Emits into a new register, and returns it.
-struct operand lower_value(struct statement *statement, struct instruction instruction);
 struct operand lower_permute(struct statement *statement, struct operand a, struct operand b, uint32_t selector);
 // Emits into the statement's destination.
 void lower_result(struct statement *statement, struct instruction instruction);

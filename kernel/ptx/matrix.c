@@ -2,21 +2,6 @@
 #include "kernel/ir/matrix.h"
 #include "kernel/ptx/parser.h"
 
-static struct operand temporary(void *statement, enum type type)
-{
-    return statement_temporary(statement, type);
-}
-
-static struct operand constant(void *statement, uint64_t bits)
-{
-    return statement_constant(statement, bits);
-}
-
-static void emit(void *statement, struct instruction instruction)
-{
-    statement_emit(statement, instruction);
-}
-
 static void read_fragment(struct statement *statement, size_t index, size_t count, enum type type,
                           struct operand *registers)
 {
@@ -36,8 +21,10 @@ static void write_fragment(struct statement *statement, size_t count, const stru
         statement_move(statement, TYPE_U32, statement_read_result(statement, &elements[i]), values[i]);
 }
 
-static void decode_product(struct statement *statement, const struct emitter *emitter)
+static void decode_product(struct statement *statement)
 {
+    statement_take(statement, "sync");
+    statement_take(statement, "aligned");
     int shape = statement_take_one_of(statement, MODIFIERS("m16n8k4", "m16n8k8", "m16n8k16"));
     struct matrix_product product = {.sums = statement_take_type(statement, NULL)};
     product.factors = statement_take_type(statement, NULL);
@@ -57,12 +44,14 @@ static void decode_product(struct statement *statement, const struct emitter *em
     read_fragment(statement, 1, 2 * (size_t)count, TYPE_U32, product.a);
     read_fragment(statement, 2, (size_t)count, TYPE_U32, product.b);
     read_fragment(statement, 3, sums, product.sums == TYPE_F32 ? TYPE_F32 : TYPE_U32, product.c);
-    matrix_multiply(emitter, &product, results);
+    matrix_multiply(BUILDER(statement), &product, results);
     write_fragment(statement, sums, results);
 }
 
-static void decode_load(struct statement *statement, const struct emitter *emitter)
+static void decode_load(struct statement *statement)
 {
+    statement_take(statement, "sync");
+    statement_take(statement, "aligned");
     int size = statement_take_one_of(statement, MODIFIERS("x1", "x2", "x4"));
     if (size < 0 || !statement_take(statement, "m8n8") || !statement_take(statement, "b16")) {
         statement_refuse(statement);
@@ -72,16 +61,8 @@ static void decode_load(struct statement *statement, const struct emitter *emitt
     struct instruction row = {.op = OP_LOAD, .space = SPACE_SHARED};
     struct operand results[4];
     statement_read_address(statement, 1, &row);
-    matrix_load(emitter, row, 1U << size, statement_take(statement, "trans"), results);
+    matrix_load(BUILDER(statement), row, 1U << size, statement_take(statement, "trans"), results);
     write_fragment(statement, (size_t)1 << size, results);
 }
 
-static void decode_matrix(struct statement *statement)
-{
-    statement_take(statement, "sync");
-    statement_take(statement, "aligned");
-    (statement_is(statement, "mma") ? decode_product
-                                    : decode_load)(statement, &(struct emitter){statement, temporary, constant, emit});
-}
-
-const struct decoder ptx_matrix_decoders[] = {{"mma", decode_matrix, 0}, {"ldmatrix", decode_matrix, 0}, {0}};
+const struct decoder ptx_matrix_decoders[] = {{"mma", decode_product, 0}, {"ldmatrix", decode_load, 0}, {0}};

@@ -75,11 +75,8 @@ static void protect_address(struct statement *statement, struct instruction *acc
                             size_t count)
 {
     for (size_t i = 0; i + 1 < count; i++)
-        if (results[i].low && results[i].low == access->sources[0].low) {
-            struct operand copy = statement_temporary(statement, TYPE_U64);
-            statement_move(statement, TYPE_U64, copy, access->sources[0]);
-            access->sources[0] = copy;
-        }
+        if (results[i].low && results[i].low == access->sources[0].low)
+            access->sources[0] = statement_value(statement, OPERATION(MOVE, TYPE_U64, access->sources[0]));
 }
 
 static void decode_access(struct statement *statement)
@@ -162,19 +159,14 @@ static void decode_atomic(struct statement *statement)
 }
 
 // Copies one byte or word if its offset is below `available`, and else writes zero.
-static void copy_or_zero(struct statement *statement, struct instruction load, struct instruction store,
-                         struct operand available, uint64_t offset)
+static void copy_or_zero(struct statement *statement, struct builder unguarded, struct instruction load,
+                         struct instruction store, struct operand available, uint64_t offset)
 {
-    struct operand value = statement_temporary(statement, TYPE_U32), wanted = statement_temporary(statement, TYPE_PRED);
-    struct parser *parser = statement->parser;
-    struct instruction test = COMPARISON(RELATION_GREATER, TYPE_U32, available, statement_constant(statement, offset));
-    test.results[0] = wanted;
-    parser_emit(parser, test, statement->text, statement->text_size);
-    parser_emit(parser, (struct instruction){.op = OP_MOVE, .type = TYPE_U32, .results = {value}}, statement->text,
-                statement->text_size);
-    load.results[0] = store.sources[1] = value;
-    load.guard = wanted.low;
-    parser_emit(parser, load, statement->text, statement->text_size);
+    struct operand wanted = build_value(
+        &unguarded, COMPARISON(RELATION_GREATER, TYPE_U32, available, statement_constant(statement, offset)));
+    load.results[0] = store.sources[1] = build_value(&unguarded, OPERATION(MOVE, TYPE_U32, {0}));
+    unguarded.guard = wanted.low;
+    build_instruction(&unguarded, load);
     statement_emit(statement, store);
 }
 
@@ -198,19 +190,20 @@ static void decode_async_copy(struct statement *statement)
         available = statement_source(statement, 3, TYPE_U32);
         if (binding && binding->declaration.type == TYPE_PRED) // ignore-src
             available =
-                statement_compute(statement, OP_SUBTRACT, TYPE_U32, available, statement_constant(statement, 1));
+                statement_value(statement, OPERATION(SUBTRACT, TYPE_U32, available, statement_constant(statement, 1)));
         else if (!kernel_constant(statement->parser->kernel, available, &known) || known % 4)
             load.type = store.type = TYPE_U8;
     }
     if (size != 4 && size != 8 && size != 16)
         statement_refuse(statement);
     // Lanes that the guard turns off copy nothing.
-    struct operand guarded = statement_temporary(statement, TYPE_U32);
-    parser_emit(statement->parser, (struct instruction){.op = OP_MOVE, .type = TYPE_U32, .results = {guarded}},
-                statement->text, statement->text_size);
+    struct builder unguarded = *BUILDER(statement);
+    unguarded.guard = CELL_ZERO;
+    unguarded.guard_negated = false;
+    struct operand guarded = build_value(&unguarded, OPERATION(MOVE, TYPE_U32, {0}));
     statement_move(statement, TYPE_U32, guarded, available);
     for (uint64_t offset = 0; offset < size && !statement->refusal; offset += type_size(load.type)) {
-        copy_or_zero(statement, load, store, guarded, offset);
+        copy_or_zero(statement, unguarded, load, store, guarded, offset);
         advance(&load, type_size(load.type));
         advance(&store, type_size(load.type));
     }

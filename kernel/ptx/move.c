@@ -35,11 +35,8 @@ static void unpack(struct statement *statement, size_t bits, struct lexer *eleme
 {
     struct operand whole = statement_source(statement, 1, unsigned_type(bits));
     size_t width = bits / count;
-    if (bits <= 32) { // an element may be the source itself
-        struct operand copy = statement_temporary(statement, TYPE_U32);
-        statement_move(statement, TYPE_U32, copy, whole);
-        whole = copy;
-    }
+    if (bits <= 32) // an element may be the source itself
+        whole = statement_value(statement, OPERATION(MOVE, TYPE_U32, whole));
     for (size_t i = 0; i < count; i++) {
         struct operand result = statement_read_result(statement, &elements[i]);
         struct operand word = {i * width < 32 ? whole.low : whole.high, CELL_ZERO};
@@ -115,8 +112,8 @@ static void decode_isspacep(struct statement *statement)
         statement_refuse(statement);
     // Global memory is whatever is neither shared nor local, and their windows are neighbours.
     struct operand high = {statement_source(statement, 1, TYPE_U64).high, CELL_ZERO};
-    struct operand distance = statement_compute(statement, OP_SUBTRACT, TYPE_U32, high,
-                                                statement_constant(statement, window ? window : WINDOW_SHARED));
+    struct operand distance = statement_value(
+        statement, OPERATION(SUBTRACT, TYPE_U32, high, statement_constant(statement, window ? window : WINDOW_SHARED)));
     lower_result(statement, COMPARISON(window ? RELATION_EQUAL : RELATION_GREATER, TYPE_U32, distance,
                                        statement_constant(statement, !window)));
 }

@@ -13,46 +13,6 @@ void parser_fail(struct parser *parser, const char *format, ...)
     va_end(arguments);
 }
 
-cell parser_cell(struct parser *parser)
-{
-    if (parser->kernel->cell_count >= MAX_CELLS)
-        parser_fail(parser, "the kernel has more than %d registers", MAX_CELLS);
-    LIST_ADD(parser->frame_cells, parser->kernel->cell_count);
-    return parser->kernel->cell_count++;
-}
-
-static cell constant_cell(struct parser *parser, uint32_t bits)
-{
-    if (!bits)
-        return CELL_ZERO;
-    cell **known = (cell **)table_at(&parser->constants, bits);
-    if (!*known) {
-        *known = arena_allocate(&parser->arena, 1, sizeof **known);
-        **known = parser->kernel->cell_count++;
-        LIST_ADD(parser->kernel->constants, (struct constant){**known, bits});
-    }
-    return **known;
-}
-
-struct operand parser_constant(struct parser *parser, uint64_t bits)
-{
-    cell low = constant_cell(parser, (uint32_t)bits);
-    return (struct operand){low, constant_cell(parser, (uint32_t)(bits >> 32))};
-}
-
-uint32_t parser_emit(struct parser *parser, struct instruction instruction, const char *text, size_t text_size)
-{
-    struct kernel *kernel = parser->kernel;
-    if (kernel->code.count >= MAX_SITES)
-        parser_fail(parser, "the kernel has more than %d instructions", MAX_SITES);
-    if (!instruction.source_type)
-        instruction.source_type = instruction.type;
-    LIST_ADD(kernel->code, instruction);
-    LIST_ADD(kernel->sites,
-             (struct site){.location = parser->location, .text = text, .text_size = (uint32_t)text_size});
-    return (uint32_t)kernel->code.count - 1;
-}
-
 void parser_open_scope(struct parser *parser)
 {
     if (parser->scopes.count >= MAX_SCOPE_DEPTH)
@@ -98,11 +58,9 @@ struct binding *parser_bind(struct parser *parser, struct token name, struct bin
 static struct binding new_register(struct parser *parser, const struct declaration *declaration)
 {
     struct binding binding = {.kind = BINDING_REGISTER, .declaration = *declaration};
-    binding.cells.low = parser_cell(parser);
-    if (declaration->element_size > 4)
-        binding.cells.high = parser_cell(parser);
-    for (uint64_t size = 8; size < declaration->element_size; size += 4)
-        parser_cell(parser); // the upper half of a .b128 is in the next two cells
+    binding.cells = kernel_new_cells(parser->kernel, declaration->element_size > 4 ? TYPE_U64 : TYPE_U32);
+    if (declaration->element_size > 8) // the upper half of a .b128 is in the next two cells
+        kernel_new_cells(parser->kernel, TYPE_U64);
     return binding;
 }
 

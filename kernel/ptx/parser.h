@@ -57,7 +57,6 @@ struct parser {
     LIST(struct label_use) label_uses;
     LIST(const struct definition *) symbol_definitions; // one for each of the kernel's symbols
     LIST(uint32_t) calls;                               // branches whose immediate is still a symbol
-    LIST(cell) frame_cells;                             // the registers of the function that is being read on its own
     cell frame; // where its local variables start; CELL_ZERO in the kernel itself
     uint32_t frame_size;
     cell callee_frame, return_site, carry, dynamic_shared;
@@ -79,12 +78,17 @@ struct statement {
     const char *refusal; // why it is unsupported, or NULL
 };
 
+// For the statement, under its guard.
+#define BUILDER(from) \
+    (&(struct builder){(from)->parser->kernel, \
+                       &(from)->parser->constants, \
+                       {(from)->parser->location, .text = (from)->text, .text_size = (from)->text_size}, \
+                       (from)->guard, \
+                       (from)->guard_negated})
+
 // names.c
 // Ends the parse: the kernel gets this problem, unless it has one.
 __attribute__((format(printf, 2, 3))) void parser_fail(struct parser *parser, const char *format, ...);
-cell parser_cell(struct parser *parser);
-struct operand parser_constant(struct parser *parser, uint64_t bits);
-uint32_t parser_emit(struct parser *parser, struct instruction instruction, const char *text, size_t text_size);
 void parser_open_scope(struct parser *parser);
 void parser_close_scope(struct parser *parser);
 struct binding *parser_bind(struct parser *parser, struct token name, struct binding binding);
@@ -116,9 +120,6 @@ struct operand statement_read_result(struct statement *statement, struct lexer *
 size_t statement_elements(struct statement *statement, size_t index, struct lexer elements[MAX_ELEMENTS]);
 // The value of a name: a register's content, or a variable's address within its space.
 struct operand statement_value_of(struct statement *statement, const struct binding *binding);
-// Emits `op` into a new register.
-struct operand statement_compute(struct statement *statement, enum op op, enum type type, struct operand a,
-                                 struct operand b);
 void statement_move(struct statement *statement, enum type type, struct operand to, struct operand from);
 
 // memory.c

@@ -72,13 +72,12 @@ static struct lexer cursor_at(struct statement *statement, size_t index)
 
 struct operand statement_constant(struct statement *statement, uint64_t bits)
 {
-    return parser_constant(statement->parser, bits);
+    return build_constant(BUILDER(statement), bits);
 }
 
 struct operand statement_temporary(struct statement *statement, enum type type)
 {
-    cell low = parser_cell(statement->parser);
-    return (struct operand){low, type_bits(type) == 64 ? parser_cell(statement->parser) : CELL_ZERO};
+    return kernel_new_cells(statement->parser->kernel, type);
 }
 
 struct operand statement_carry(struct statement *statement)
@@ -88,24 +87,26 @@ struct operand statement_carry(struct statement *statement)
 
 void statement_emit(struct statement *statement, struct instruction instruction)
 {
-    instruction.guard = statement->guard;
-    instruction.guard_negated = statement->guard_negated;
-    parser_emit(statement->parser, instruction, statement->text, statement->text_size);
+    struct parser *parser = statement->parser;
+    if (build_instruction(BUILDER(statement), instruction) >= MAX_SITES)
+        parser_fail(parser, "the kernel has more than %d instructions", MAX_SITES);
+    if (parser->kernel->cell_count > MAX_CELLS)
+        parser_fail(parser, "the kernel has more than %d registers", MAX_CELLS);
 }
 
-struct operand statement_compute(struct statement *statement, enum op op, enum type type, struct operand a,
-                                 struct operand b)
+struct operand statement_value(struct statement *statement, struct instruction instruction)
 {
-    struct operand result = statement_temporary(statement, type);
-    statement_emit(statement, (struct instruction){.op = op, .type = type, .results = {result}, .sources = {a, b}});
-    return result;
+    instruction.results[0] = statement_temporary(statement, instruction.type);
+    statement_emit(statement, instruction);
+    return instruction.results[0];
 }
 
 void statement_trap(struct statement *statement, const char *reason)
 {
-    struct instruction stop = {
-        .op = OP_STOP, .mode = STOP_TRAP, .guard = statement->guard, .guard_negated = statement->guard_negated};
-    parser_emit(statement->parser, stop, reason, strlen(reason));
+    struct builder builder = *BUILDER(statement);
+    builder.site.text = reason;
+    builder.site.text_size = (uint32_t)strlen(reason);
+    build_instruction(&builder, (struct instruction){.op = OP_STOP, .mode = STOP_TRAP});
 }
 
 void statement_emit_into(struct statement *statement, struct operand result, struct instruction instruction)
@@ -131,9 +132,7 @@ struct operand statement_value_of(struct statement *statement, const struct bind
                                        .sources = {binding->cells, statement_constant(statement, binding->offset)}};
     else if (binding->kind != BINDING_SYMBOL)
         statement_refuse(statement);
-    address.results[0] = statement_temporary(statement, address.type);
-    statement_emit(statement, address);
-    return address.results[0];
+    return statement_value(statement, address);
 }
 
 static bool read_special(struct statement *statement, struct token name, struct operand *value)
@@ -169,11 +168,9 @@ static bool read_special(struct statement *statement, struct token name, struct 
         if (!token_is(name, specials[i].name) || has_axis != specials[i].has_axes)
             continue;
         enum type type = specials[i].special == SPECIAL_CLOCK ? TYPE_U64 : TYPE_U32;
-        *value = statement_temporary(statement, type);
-        statement_emit(statement, (struct instruction){.op = OP_SPECIAL,
-                                                       .type = type,
-                                                       .mode = (uint8_t)(specials[i].special + axis),
-                                                       .results = {*value}});
+        *value = statement_value(
+            statement,
+            (struct instruction){.op = OP_SPECIAL, .type = type, .mode = (uint8_t)(specials[i].special + axis)});
         return true;
     }
     return false;
@@ -204,12 +201,13 @@ struct operand statement_read_source(struct statement *statement, struct lexer *
         else if (!read_special(statement, name, &value))
             statement_refuse_because(statement, "the operand %.*s is not supported", (int)name.size, name.text);
         if (lexer_accept(cursor, "+") && lexer_integer(cursor, &bits))
-            value = statement_compute(statement, OP_ADD, type, value, statement_constant(statement, bits));
+            value = statement_value(statement, OPERATION(ADD, type, value, statement_constant(statement, bits)));
     }
     expect_end(statement, cursor);
     if (type_bits(type) < 64)
         value.high = CELL_ZERO;
-    return negated ? statement_compute(statement, OP_XOR, TYPE_PRED, value, statement_constant(statement, 1)) : value;
+    return negated ? statement_value(statement, OPERATION(XOR, TYPE_PRED, value, statement_constant(statement, 1)))
+                   : value;
 }
 
 struct operand statement_read_result(struct statement *statement, struct lexer *cursor)

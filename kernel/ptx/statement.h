@@ -1,9 +1,7 @@
 // One PTX instruction, as the decoders see it. A decoder takes the modifiers that it understands and emits the
 // instruction form. Whatever it leaves makes the statement unsupported, so nothing is ignored.
 #pragma once
-#include "kernel/ir/instruction.h"
-
-#include <stddef.h>
+#include "kernel/ir/builder.h"
 
 struct statement;
 
@@ -34,9 +32,11 @@ struct operand statement_temporary(struct statement *statement, enum type type);
 // The thread's carry flag, 0 or 1.
 struct operand statement_carry(struct statement *statement);
 
-// Appends an instruction under the statement's guard and source line. A source_type of TYPE_NONE becomes `type`.
+// Appends an instruction under the statement's guard and source line.
 // A statement may write its own guard or sources, so write real destinations last.
 void statement_emit(struct statement *statement, struct instruction instruction);
+// Emits into a new register, and returns it.
+struct operand statement_value(struct statement *statement, struct instruction instruction);
 void statement_emit_into(struct statement *statement, struct operand result, struct instruction instruction);
 // Makes the statement unsupported: it is replaced by an OP_STOP that names it. The calls above do so themselves for an
 // operand that is missing or of the wrong kind, and then return CELL_ZERO.

@@ -31,7 +31,7 @@ struct video {
 
 static struct operand wide(const struct video *video, enum op op, struct operand a, struct operand b)
 {
-    return lower_value(video->statement, (struct instruction){.op = op, .type = TYPE_S64, .sources = {a, b}});
+    return statement_value(video->statement, (struct instruction){.op = op, .type = TYPE_S64, .sources = {a, b}});
 }
 
 static struct operand number(const struct video *video, int64_t value)
@@ -41,7 +41,7 @@ static struct operand number(const struct video *video, int64_t value)
 
 static struct operand widen(const struct video *video, struct operand value, enum type type)
 {
-    return lower_value(
+    return statement_value(
         video->statement,
         (struct instruction){.op = OP_CONVERT, .type = TYPE_S64, .source_type = type, .sources = {value}});
 }
@@ -50,7 +50,7 @@ static struct operand element(const struct video *video, size_t index, enum type
 {
     struct operand whole = statement_source(video->statement, index, type);
     struct instruction field = OPERATION(BIT_EXTRACT, type, whole, number(video, position), number(video, video->bits));
-    return widen(video, lower_value(video->statement, field), type);
+    return widen(video, statement_value(video->statement, field), type);
 }
 
 static struct operand apply(const struct video *video, struct operand a, struct operand b)
@@ -67,8 +67,8 @@ static struct operand apply(const struct video *video, struct operand a, struct 
         return wide(video, OP_SHIFT_RIGHT, sum, number(video, 1));
     }
     case VERB_SET: {
-        struct operand truth = lower_value(video->statement, COMPARISON(video->relation, TYPE_S64, a, b));
-        return lower_value(video->statement, OPERATION(SELECT, TYPE_S64, number(video, 1), {0}, truth));
+        struct operand truth = statement_value(video->statement, COMPARISON(video->relation, TYPE_S64, a, b));
+        return statement_value(video->statement, OPERATION(SELECT, TYPE_S64, number(video, 1), {0}, truth));
     }
     default:
         b = video->clamp ? wide(video, OP_MINIMUM, b, number(video, 32)) : wide(video, OP_AND, b, number(video, 31));
@@ -118,8 +118,8 @@ static void decode_video(struct video *video)
         if (secondary >= 0)
             total = wide(video, secondaries[secondary], total, value);
         else
-            total = lower_value(statement, OPERATION(BIT_INSERT, TYPE_U64, value, total, number(video, position),
-                                                     number(video, video->bits)));
+            total = statement_value(statement, OPERATION(BIT_INSERT, TYPE_U64, value, total, number(video, position),
+                                                         number(video, video->bits)));
     }
     lower_result(statement, OPERATION(MOVE, TYPE_U32, {total.low, CELL_ZERO}));
 }

@@ -53,7 +53,7 @@ static void lower_conversion(struct lowering *lowering)
     struct instruction conversion = take_conversion(lowering, (enum kind)lowering->variant);
     cell to = sass_target(lowering, SASS_REGISTER);
     struct operand result = converted(lowering, conversion, source_of(lowering, &conversion));
-    (type_bits(conversion.type) == 64 ? sass_set_pair : sass_set)(lowering, to, result);
+    sass_set_typed(lowering, to, conversion.type, result);
 }
 
 // b in the lowest bits, then a, then what fits of c.

@@ -111,7 +111,7 @@ static bool shares_result(const struct tracer *tracer, uint32_t site, uint32_t s
     return false;
 }
 
-static void lift(struct lowering *lowering, const struct tracer *tracer, const struct slow_path *path,
+static bool lift(struct lowering *lowering, const struct tracer *tracer, const struct slow_path *path,
                  const struct kind *kind)
 {
     struct kernel *kernel = tracer->kernel;
@@ -121,7 +121,7 @@ static void lift(struct lowering *lowering, const struct tracer *tracer, const s
         branch--;
     uint32_t target = (uint32_t)code[branch].immediate;
     if (code[branch].op != OP_BRANCH || !code[branch].guard || target < path->end || target - path->end > REACH)
-        return;
+        return false;
     // The fast path follows the slow one, which then jumps over it; or it comes before the branch.
     bool follows = target > path->end && code[target - 1].op == OP_BRANCH && !code[target - 1].guard;
     uint32_t end = follows ? (uint32_t)code[target - 1].immediate : branch;
@@ -133,7 +133,7 @@ static void lift(struct lowering *lowering, const struct tracer *tracer, const s
             continue;
         struct instruction *last = &code[correction.last];
         correction.whole.flags = strstr(kind->function, "_ftz_") ? FLAG_FLUSH : 0;
-        correction.whole.results[0] = sass_temporary(lowering, kind->type);
+        correction.whole.results[0] = kernel_new_cells(lowering->kernel, kind->type);
         correction.whole.guard = last->guard;
         correction.whole.guard_negated = last->guard_negated;
         code[correction.residual] = correction.whole;
@@ -146,8 +146,9 @@ static void lift(struct lowering *lowering, const struct tracer *tracer, const s
         last->sources[1] = last->sources[2] = NONE;
         code[branch].guard = CELL_ZERO;
         code[branch].guard_negated = false;
-        return;
+        return true;
     }
+    return false;
 }
 
 void sass_lift_divisions(struct lowering *lowering)
@@ -159,7 +160,7 @@ void sass_lift_divisions(struct lowering *lowering)
     lowering->kernel->cell_count = count;
     LIST_EACH(path, lowering->slow_paths)
         for (const struct kind *kind = kinds; kind < kinds + COUNT_OF(kinds); kind++)
-            if (strstr(path->function, kind->function))
-                lift(lowering, &tracer, path, kind);
+            if (strstr(path->function, kind->function) && !lift(lowering, &tracer, path, kind))
+                lowering->kernel->limit = "some divisions or square roots are checked as the steps that compute them";
     free(tracer.usage);
 }

@@ -40,22 +40,9 @@ int sass_take_one_of(struct lowering *lowering, const char *const *modifiers)
     return -1;
 }
 
-static cell constant_cell(struct lowering *lowering, uint32_t bits)
-{
-    if (!bits)
-        return CELL_ZERO;
-    void **known = table_at(&lowering->constants, bits);
-    if (!*known) {
-        *known = (void *)(uintptr_t)lowering->kernel->cell_count++;
-        LIST_ADD(lowering->kernel->constants, (struct constant){(cell)(uintptr_t)*known, bits});
-    }
-    return (cell)(uintptr_t)*known;
-}
-
 struct operand sass_constant(struct lowering *lowering, uint64_t bits)
 {
-    cell low = constant_cell(lowering, (uint32_t)bits);
-    return (struct operand){low, constant_cell(lowering, (uint32_t)(bits >> 32))};
+    return build_constant(BUILDER(lowering), bits);
 }
 
 bool sass_is(const struct lowering *lowering, struct operand value, uint64_t bits)
@@ -66,21 +53,7 @@ bool sass_is(const struct lowering *lowering, struct operand value, uint64_t bit
 
 uint32_t sass_emit(struct lowering *lowering, struct instruction instruction)
 {
-    struct kernel *kernel = lowering->kernel;
-    instruction.source_type = instruction.source_type ? instruction.source_type : instruction.type;
-    instruction.guard = lowering->guard;
-    instruction.guard_negated = lowering->guard_negated;
-    LIST_ADD(kernel->code, instruction);
-    LIST_ADD(
-        kernel->sites,
-        (struct site){.location = lowering->location, .text = lowering->line.text, .text_size = lowering->line.size});
-    return (uint32_t)kernel->code.count - 1;
-}
-
-struct operand sass_temporary(struct lowering *lowering, enum type type)
-{
-    cell low = lowering->kernel->cell_count++;
-    return (struct operand){low, type_bits(type) == 64 ? lowering->kernel->cell_count++ : CELL_ZERO};
+    return build_instruction(BUILDER(lowering), instruction);
 }
 
 // The source that an integer operation hands on unchanged, or NULL.
@@ -111,20 +84,13 @@ static const struct operand *identity(const struct lowering *lowering, const str
 struct operand sass_value(struct lowering *lowering, struct instruction instruction)
 {
     const struct operand *same = identity(lowering, &instruction);
-    if (same)
-        return *same;
-    instruction.results[0] = sass_temporary(lowering, instruction.type);
-    sass_emit(lowering, instruction);
-    return instruction.results[0];
+    return same ? *same : build_value(BUILDER(lowering), instruction);
 }
 
 struct operand sass_compare(struct lowering *lowering, enum type type, unsigned relations, struct operand a,
                             struct operand b)
 {
-    return sass_value(
-        lowering,
-        (struct instruction){
-            .op = OP_COMPARE, .type = TYPE_PRED, .source_type = type, .mode = (uint8_t)relations, .sources = {a, b}});
+    return sass_value(lowering, COMPARISON(relations, type, a, b));
 }
 
 struct operand sass_permute(struct lowering *lowering, struct operand a, struct operand b, uint32_t selector)
@@ -162,10 +128,11 @@ void sass_set(struct lowering *lowering, cell to, struct operand value)
         sass_refuse(lowering, NULL);
 }
 
-void sass_set_pair(struct lowering *lowering, cell to, struct operand value)
+void sass_set_typed(struct lowering *lowering, cell to, enum type type, struct operand value)
 {
     sass_set(lowering, to, low_word(value));
-    sass_set(lowering, to ? to + 1 : to, high_word(value));
+    if (type_bits(type) == 64)
+        sass_set(lowering, to ? to + 1 : to, high_word(value));
 }
 
 // Lets the instruction that made a result write it straight to its register, unless something later is in the way.
@@ -178,8 +145,8 @@ static bool write_directly(struct lowering *lowering, const struct pending *resu
         return false;
     for (size_t site = lowering->kernel->code.count; site-- > lowering->first_site;) {
         struct instruction *instruction = &lowering->kernel->code.items[site];
-        for (unsigned i = 0; i < 2 * MAX_RESULTS; i++) {
-            cell *written = i % 2 ? &instruction->results[i / 2].high : &instruction->results[i / 2].low;
+        for (unsigned i = READ_CELLS; i < ALL_CELLS; i++) {
+            cell *written = cell_at(instruction, i);
             if (*written == result->from && instruction->guard == lowering->guard) {
                 *written = result->to;
                 return true;
@@ -214,7 +181,7 @@ void sass_commit(struct lowering *lowering)
         // A register that is both a result and another result's value is read first.
         for (size_t k = 0; k < count; k++)
             if (k != i && pending[i].from == pending[k].to) {
-                cell copy = sass_temporary(lowering, TYPE_U32).low;
+                cell copy = kernel_new_cells(lowering->kernel, TYPE_U32).low;
                 move(lowering, copy, pending[i].from);
                 pending[i].from = copy;
             }

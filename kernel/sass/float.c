@@ -70,7 +70,7 @@ static void lower_arithmetic(struct lowering *lowering, enum op op, enum type ty
     cell to = sass_target(lowering, SASS_REGISTER);
     for (unsigned i = 0; i < op_facts[op].source_count; i++)
         instruction.sources[i] = sass_real(lowering, type);
-    (type == TYPE_F64 ? sass_set_pair : sass_set)(lowering, to, arithmetic(lowering, instruction));
+    sass_set_typed(lowering, to, type, arithmetic(lowering, instruction));
 }
 
 static void lower_float(struct lowering *lowering)

@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 
+// How far apart the parts of an idiom may lie. One that is not lifted is replayed exactly, but checked as its parts.
 enum { REACH = 256 };
 
 // a * rcp(b)

@@ -122,18 +122,15 @@ static void lower_wide_multiply(struct lowering *lowering, enum type type, bool 
     if (carry) {
         struct instruction add = {
             .op = OP_ADD_CARRY, .type = TYPE_U64, .sources = {sass_value(lowering, multiply), addend, carry_in}};
-        total = add.results[0] = sass_temporary(lowering, TYPE_U64);
-        add.results[1] = sass_temporary(lowering, TYPE_PRED);
+        total = add.results[0] = kernel_new_cells(lowering->kernel, TYPE_U64);
+        add.results[1] = kernel_new_cells(lowering->kernel, TYPE_PRED);
         sass_emit(lowering, add);
         sass_set(lowering, carry, add.results[1]);
     } else {
         multiply.sources[2] = addend;
         total = COMPUTE(lowering, ADD, TYPE_U64, sass_value(lowering, multiply), carry_in);
     }
-    if (high)
-        sass_set(lowering, to, high_word(total));
-    else
-        sass_set_pair(lowering, to, total);
+    sass_set_typed(lowering, to, high ? TYPE_U32 : TYPE_U64, high ? high_word(total) : total);
 }
 
 static void lower_multiply(struct lowering *lowering)

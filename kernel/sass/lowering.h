@@ -1,5 +1,6 @@
 // What the files of the machine code front end share. One lowering builds one kernel, a line at a time.
 #pragma once
+#include "kernel/ir/builder.h"
 #include "kernel/sass/line.h"
 #include "kernel/sass/sass.h"
 #include "kernel/target/target.h"
@@ -84,8 +85,14 @@ extern const struct opcode sass_integer_opcodes[], sass_logic_opcodes[], sass_fl
 
 #define NONE ((struct operand){CELL_ZERO, CELL_ZERO})
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
-#define COMPUTE(lowering, operation, value_type, ...) \
-    sass_value(lowering, (struct instruction){.op = OP_##operation, .type = (value_type), .sources = {__VA_ARGS__}})
+#define COMPUTE(lowering, ...) sass_value(lowering, OPERATION(__VA_ARGS__))
+// For the current line, under its guard.
+#define BUILDER(from) \
+    (&(struct builder){(from)->kernel, \
+                       &(from)->constants, \
+                       {(from)->location, .text = (from)->line.text, .text_size = (from)->line.size}, \
+                       (from)->guard, \
+                       (from)->guard_negated})
 
 static inline struct operand low_word(struct operand value)
 {
@@ -119,7 +126,6 @@ struct operand sass_constant(struct lowering *lowering, uint64_t bits);
 bool sass_is(const struct lowering *lowering, struct operand value, uint64_t bits);
 // Under the line's guard. Returns the site.
 uint32_t sass_emit(struct lowering *lowering, struct instruction instruction);
-struct operand sass_temporary(struct lowering *lowering, enum type type);
 // Emits into a new cell, unless the result is plain without.
 struct operand sass_value(struct lowering *lowering, struct instruction instruction);
 struct operand sass_compare(struct lowering *lowering, enum type type, unsigned relations, struct operand a,
@@ -130,7 +136,8 @@ struct operand sass_not(struct lowering *lowering, struct operand predicate);
 void sass_guard_also(struct lowering *lowering, struct operand predicate);
 // Results are written when the line has read all that it needs.
 void sass_set(struct lowering *lowering, cell to, struct operand value);
-void sass_set_pair(struct lowering *lowering, cell to, struct operand value);
+// One register, or two for a wide type.
+void sass_set_typed(struct lowering *lowering, cell to, enum type type, struct operand value);
 void sass_commit(struct lowering *lowering);
 
 // operands.c: each of these takes the line's next operand, and refuses the line when it is of another kind.

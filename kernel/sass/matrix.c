@@ -2,21 +2,6 @@
 #include "kernel/ir/matrix.h"
 #include "kernel/sass/lowering.h"
 
-static struct operand temporary(void *lowering, enum type type)
-{
-    return sass_temporary(lowering, type);
-}
-
-static struct operand constant(void *lowering, uint64_t bits)
-{
-    return sass_constant(lowering, bits);
-}
-
-static void emit(void *lowering, struct instruction instruction)
-{
-    sass_emit(lowering, instruction);
-}
-
 static void read_fragment(struct lowering *lowering, unsigned count, struct operand *registers)
 {
     cell first = sass_target(lowering, SASS_REGISTER);
@@ -46,7 +31,7 @@ static void lower_product(struct lowering *lowering)
     read_fragment(lowering, 2 * (unsigned)count, product.a);
     read_fragment(lowering, (unsigned)count, product.b);
     read_fragment(lowering, sums, product.c);
-    matrix_multiply(&(struct emitter){lowering, temporary, constant, emit}, &product, results);
+    matrix_multiply(BUILDER(lowering), &product, results);
     write_fragment(lowering, to, sums, results);
 }
 
@@ -58,8 +43,7 @@ static void lower_load(struct lowering *lowering)
         sass_refuse(lowering, NULL);
     cell to = sass_target(lowering, SASS_REGISTER);
     struct operand results[4];
-    matrix_load(&(struct emitter){lowering, temporary, constant, emit}, sass_access(lowering, OP_LOAD, SPACE_SHARED),
-                count, layout, results);
+    matrix_load(BUILDER(lowering), sass_access(lowering, OP_LOAD, SPACE_SHARED), count, layout, results);
     write_fragment(lowering, to, count, results);
 }
 

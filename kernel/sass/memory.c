@@ -47,11 +47,6 @@ static struct operand registers_at(cell first, enum type type, unsigned index)
                                  : (struct operand){first, CELL_ZERO};
 }
 
-static void set_registers(struct lowering *lowering, cell first, enum type type, unsigned index, struct operand value)
-{
-    (type_bits(type) == 64 ? sass_set_pair : sass_set)(lowering, registers_at(first, type, index).low, value);
-}
-
 static void lower_load(struct lowering *lowering)
 {
     cell to = sass_target(lowering, SASS_REGISTER);
@@ -60,7 +55,7 @@ static void lower_load(struct lowering *lowering)
     load.type = take_size(lowering, &count);
     load.flags = take_hints(lowering);
     for (unsigned i = 0; i < count && to; i++, load.immediate += 8)
-        set_registers(lowering, to, load.type, i, sass_value(lowering, load));
+        sass_set_typed(lowering, to + 2 * i, load.type, sass_value(lowering, load));
 }
 
 static void lower_store(struct lowering *lowering)
@@ -111,8 +106,8 @@ static void emit_atomic(struct lowering *lowering, enum space space, cell to)
             counts ? sass_constant(lowering, 1) : registers_at(sass_target(lowering, SASS_REGISTER), atomic.type, 0);
     struct operand old =
         type_bits(atomic.type) == 16 ? atomic_on_halves(lowering, atomic) : sass_value(lowering, atomic);
-    set_registers(lowering, to, atomic.type, 0,
-                  answers ? sass_compare(lowering, atomic.type, RELATION_EQUAL, old, atomic.sources[1]) : old);
+    sass_set_typed(lowering, to, atomic.type,
+                   answers ? sass_compare(lowering, atomic.type, RELATION_EQUAL, old, atomic.sources[1]) : old);
 }
 
 static void lower_atomic(struct lowering *lowering)
@@ -193,7 +188,7 @@ static void lower_constant_load(struct lowering *lowering)
     struct operand value = sass_read_constant(lowering, sass_next(lowering, SASS_CONSTANT), type);
     if (count != 1)
         sass_refuse(lowering, NULL);
-    (type_bits(type) == 64 ? sass_set_pair : sass_set)(lowering, to, value);
+    sass_set_typed(lowering, to, type, value);
 }
 
 static void lower_special(struct lowering *lowering)
@@ -204,7 +199,7 @@ static void lower_special(struct lowering *lowering)
     struct operand value =
         source->kind == SASS_NAME ? sass_read_special(lowering, source->word) : sass_bits(lowering, source, TYPE_U32);
     *source->word = 0;
-    (wide && !sass_take(lowering, "32") ? sass_set_pair : sass_set)(lowering, to, value);
+    sass_set_typed(lowering, to, wide && !sass_take(lowering, "32") ? TYPE_U64 : TYPE_U32, value);
 }
 
 const struct opcode sass_memory_opcodes[] = {

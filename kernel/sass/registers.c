@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SET_WORDS = (MACHINE_CELLS + 63) / 64, READS = 1 + 2 * MAX_SOURCES, WRITES = 2 * MAX_RESULTS };
+enum { SET_WORDS = (MACHINE_CELLS + 63) / 64, WRITES = 2 * MAX_RESULTS };
 
 // For which lanes a register's value is still needed: none, all, or those that one guard lets through.
 typedef uint32_t need;
@@ -25,18 +25,6 @@ struct splitter {
     LIST(uint32_t) parents; // of each value, in a union-find forest
     uint8_t *replaces;      // for each site, the results whose old value no lane needs
 };
-
-static cell *read_at(struct instruction *instruction, unsigned index)
-{
-    return !index--    ? &instruction->guard
-           : index % 2 ? &instruction->sources[index / 2].high
-                       : &instruction->sources[index / 2].low;
-}
-
-static cell *written_at(struct instruction *instruction, unsigned index)
-{
-    return index % 2 ? &instruction->results[index / 2].high : &instruction->results[index / 2].low;
-}
 
 static bool is_register(cell name)
 {
@@ -74,7 +62,7 @@ static uint8_t step_back(struct instruction *instruction, need *needs)
     need guard = instruction->guard ? 2 * instruction->guard + instruction->guard_negated : NEED_ALL;
     uint8_t replaces = 0;
     for (unsigned i = 0; i < WRITES; i++) {
-        cell name = *written_at(instruction, i);
+        cell name = *cell_at(instruction, READ_CELLS + i);
         if (!is_register(name))
             continue;
         if (guard == NEED_ALL || needs[name] == guard)
@@ -84,14 +72,14 @@ static uint8_t step_back(struct instruction *instruction, need *needs)
         replaces |= (uint8_t)((needs[name] == NEED_NONE) << i);
     }
     for (unsigned i = 0; i < WRITES; i++) {
-        cell name = *written_at(instruction, i);
+        cell name = *cell_at(instruction, READ_CELLS + i);
         for (cell other = 0; name >= FIRST_PREDICATE && name < FIRST_CONVERGENCE && other < MACHINE_CELLS; other++)
             needs[other] = needs[other] / 2 == name ? NEED_ALL : needs[other];
     }
     // A warp instruction reads other lanes.
     guard = op_facts[instruction->op].class == CLASS_WARP ? NEED_ALL : guard;
-    for (unsigned i = 0; i < READS; i++) {
-        cell name = *read_at(instruction, i);
+    for (unsigned i = 0; i < READ_CELLS; i++) {
+        cell name = *cell_at(instruction, i);
         if (is_register(name))
             needs[name] = i && (needs[name] == NEED_NONE || needs[name] == guard) ? guard : NEED_ALL;
     }
@@ -146,11 +134,11 @@ static void name_values(struct splitter *splitter, const struct stretch *stretch
     for (uint32_t site = stretch->first; site < stretch->end; site++) {
         struct instruction *instruction = &splitter->kernel->code.items[site];
         bool keeps_old = false;
-        for (unsigned i = 0; i < READS; i++)
-            if (is_register(*read_at(instruction, i)))
-                *read_at(instruction, i) = first_cell + held[*read_at(instruction, i)];
+        for (unsigned i = 0; i < READ_CELLS; i++)
+            if (is_register(*cell_at(instruction, i)))
+                *cell_at(instruction, i) = first_cell + held[*cell_at(instruction, i)];
         for (unsigned i = 0; i < WRITES; i++) {
-            cell *name = written_at(instruction, i);
+            cell *name = cell_at(instruction, READ_CELLS + i);
             if (!is_register(*name))
                 continue;
             bool replaces = splitter->replaces[site] >> i & 1;
@@ -175,8 +163,8 @@ static void give_cells(struct splitter *splitter, cell first_cell)
 {
     cell *cells = allocate(splitter->parents.count, sizeof *cells);
     LIST_EACH(instruction, splitter->kernel->code)
-        for (unsigned i = 0; i < READS + WRITES; i++) {
-            cell *name = i < READS ? read_at(instruction, i) : written_at(instruction, i - READS);
+        for (unsigned i = 0; i < ALL_CELLS; i++) {
+            cell *name = cell_at(instruction, i);
             if (*name < first_cell)
                 continue;
             cell *given = &cells[root_of(splitter, *name - first_cell)];

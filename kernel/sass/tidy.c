@@ -8,8 +8,8 @@ void sass_propagate_constants(struct kernel *kernel)
 {
     struct usage *usage = count_usage(kernel);
     LIST_EACH(instruction, kernel->code)
-        for (unsigned i = 0; i < 2 * MAX_SOURCES; i++) {
-            cell *read = i % 2 ? &instruction->sources[i / 2].high : &instruction->sources[i / 2].low;
+        for (unsigned i = 1; i < READ_CELLS; i++) {
+            cell *read = cell_at(instruction, i);
             const struct instruction *writer = &kernel->code.items[usage[*read].writer];
             uint64_t bits;
             if (usage[*read].writes == 1 && writer->op == OP_MOVE && !writer->flags &&

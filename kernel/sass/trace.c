@@ -2,6 +2,7 @@
 
 #include "ieee/format.h"
 
+// Beyond these the answer is "unknown", on which no code is rewritten.
 enum { MAX_HOPS = 8, LOOK_BACK = 1024 };
 
 // Under one guard, a guarded write is as good as any.

@@ -91,8 +91,8 @@ static struct instruction warp_instruction(struct lowering *lowering, enum op op
 
 static void emit_with_flag(struct lowering *lowering, struct instruction instruction, cell to, cell flag)
 {
-    instruction.results[0] = sass_temporary(lowering, TYPE_U32);
-    instruction.results[1] = flag ? sass_temporary(lowering, TYPE_PRED) : NONE;
+    instruction.results[0] = kernel_new_cells(lowering->kernel, TYPE_U32);
+    instruction.results[1] = flag ? kernel_new_cells(lowering->kernel, TYPE_PRED) : NONE;
     sass_emit(lowering, instruction);
     sass_set(lowering, to, instruction.results[0]);
     sass_set(lowering, flag, instruction.results[1]);

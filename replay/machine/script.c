@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+// A block that has no script runs in the ordinary way, so these bound only the speed.
 enum { LEAST_BLOCKS = 16, MAX_CUES = 4096, ATTEMPTS = 3, MISSES_FORGIVEN = 4 };
 
 struct cast {
@@ -37,12 +38,6 @@ struct script {
     unsigned attempts_left;
     uint64_t cost_before, cost, hits, misses;
 };
-
-#define EACH_CELL(name, operands, count) \
-    for (cell name##_index = 0, name; \
-         name##_index < 2 * (count) && \
-         (name = name##_index % 2 ? (operands)[name##_index / 2].high : (operands)[name##_index / 2].low, true); \
-         name##_index++)
 
 struct script *script_create(const struct plan *plan, uint64_t block_count)
 {

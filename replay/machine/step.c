@@ -90,8 +90,7 @@ static uint32_t lanes_alike(const struct block *block, const struct instruction 
                             uint32_t lanes)
 {
     uint32_t leader = first_lane + (uint32_t)__builtin_ctz(lanes);
-    for (unsigned i = 0; i < 2U * op_facts[instruction->op].source_count; i++) {
-        cell name = i % 2 ? instruction->sources[i / 2].high : instruction->sources[i / 2].low;
+    EACH_CELL(name, instruction->sources, op_facts[instruction->op].source_count) {
         uint32_t bits = cell_read(block, name, leader);
         EACH_BIT(bit, cell_is_uniform(block, name) ? 0 : lanes)
             lanes &= ~((uint32_t)(cell_read(block, name, first_lane + bit) != bits) << bit);
@@ -106,11 +105,9 @@ static uint32_t step_alike(struct block *block, const struct instruction *instru
     uint32_t alike = lanes_alike(block, instruction, first_lane, lanes);
     uint32_t leader = first_lane + (uint32_t)__builtin_ctz(lanes);
     step_lane(block, instruction, leader, false);
-    for (unsigned i = 0; i < 2 * MAX_RESULTS; i++) {
-        cell name = i % 2 ? instruction->results[i / 2].high : instruction->results[i / 2].low;
+    EACH_CELL(name, instruction->results, MAX_RESULTS)
         EACH_BIT(bit, name ? alike : 0)
             cell_lanes(block, name)[first_lane + bit] = cell_lanes(block, name)[leader];
-    }
     return lanes & ~alike;
 }
 

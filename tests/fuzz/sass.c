@@ -1,14 +1,16 @@
 // The front end for machine code. An input is a disassembly, as a capture may hold one.
-#include "kernel/sass/sass.h"
 #include "cli/commands.h"
 #include "kernel/image/containers.h"
+#include "kernel/image/cubin.h"
 #include "kernel/program.h"
+#include "kernel/ptx/unit.h"
 #include "tests/fuzz/execute.h"
 
 #include <stdlib.h>
 
 enum { PARAMETER_BANK_BYTES = 0x300 };
 
+static struct program *program;
 static struct cubin *cubin;
 static name_list names;
 
@@ -21,7 +23,8 @@ static void open_cubin(void)
     problem = problem ? problem : image_find_code(&arena, file.bytes, file.size, 0, &codes);
     problem = problem ? problem : cubin_kernel_names(&arena, codes.items, &names);
     assert(!problem);
-    cubin = cubin_open(codes.items);
+    program = program_open(codes.items, 1);
+    cubin = program->cubins.items[0];
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
@@ -41,7 +44,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     text->bytes = allocate(text->size, 1);
     ((struct section *)cubin_section(cubin, function->banks[0]))->header.sh_size = PARAMETER_BANK_BYTES;
 
-    struct kernel *kernel = sass_kernel(cubin, names.items[0], listing);
+    struct kernel *kernel = program_machine_kernel(program, names.items[0], listing);
     if (!kernel->problem)
         execute(kernel);
     kernel_free(kernel);

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_BUILDS = 8, LINE_LABELS = 36 };
+enum { MAX_BUILDS = 8, LINE_COLUMNS = 120 };
 
 struct tally {
     unsigned counts[MAX_BUILDS], leading[MAX_BUILDS], reads;
@@ -135,26 +135,35 @@ static label key_of(const struct function *function)
     return key;
 }
 
-enum list { FIRST_READERS, SECOND_READERS, ALWAYS, MAY, FIRST_ONLY, SECOND_ONLY };
-
-static void print_labels(const struct function *function, enum list list)
+static void print_character(int *column, char character)
 {
-    unsigned printed = 0;
-    putchar('"');
+    if (*column >= LINE_COLUMNS - (int)strlen("\"},"))
+        *column = printf("\"\n     \"") - (int)strlen("\"\n");
+    *column += printf("%c", character);
+}
+
+static void print_marks(int *column, enum label_mark mark, unsigned count)
+{
+    while (count--)
+        print_character(column, (char)mark);
+}
+
+static void print_labels(const struct function *function, int column)
+{
+    bool two = function->argument_count == 2;
     TABLE_EACH(entry, function->tallies) {
         const struct tally *tally = entry->value;
-        unsigned least = extreme_count(tally, false);
-        unsigned count = list == ALWAYS ? least
-                         : list == MAY  ? extreme_count(tally, true) - least
-                         : list > MAY   ? tally->any_from == 1U << (list - FIRST_ONLY)
-                                        : tally->reads >> list & 1;
-        while (count--) {
-            fputs(printed++ % LINE_LABELS == LINE_LABELS - 1 ? "\"\n     \"" : "", stdout);
-            for (unsigned digit = 0; digit < LABEL_DIGITS; digit++)
-                putchar(label_digits[entry->key >> 6 * digit & 63]);
-        }
+        unsigned least = extreme_count(tally, false), counted = MAX(least, 1);
+        for (unsigned digit = 0; digit < LABEL_DIGITS; digit++)
+            print_character(&column, label_digits[entry->key >> 6 * digit & 63]);
+        print_marks(&column, MARK_ALWAYS, counted - 1);
+        print_marks(&column, MARK_MAY, extreme_count(tally, true) - counted);
+        print_marks(&column, MARK_NOT_ALWAYS, !least);
+        print_marks(&column, MARK_READS_FIRST, tally->reads & 1);
+        print_marks(&column, MARK_READS_SECOND, two && tally->reads & 2);
+        print_marks(&column, MARK_ONLY_FIRST, two && tally->any_from == 1);
+        print_marks(&column, MARK_ONLY_SECOND, two && tally->any_from == 2);
     }
-    putchar('"');
 }
 
 static void print_row(const struct function *function)
@@ -164,22 +173,10 @@ static void print_row(const struct function *function)
     unsigned leading = key->leading[0];
     for (unsigned i = 1; i < build; i++)
         leading = MIN(leading, key->leading[i]);
-    printf("    {\"%s\", TYPE_%s, %#x, %u, {%d, %d}, %u, {", function->name, type, key_of(function), leading,
-           function->slopes[0], function->slopes[1], function->negates);
-    for (unsigned i = 0; i < function->argument_count; i++) {
-        fputs(i ? ", " : "", stdout);
-        print_labels(function, FIRST_READERS + i);
-    }
-    fputs("},\n     ", stdout);
-    print_labels(function, ALWAYS);
-    fputs(",\n     ", stdout);
-    print_labels(function, MAY);
-    fputs(", {", stdout);
-    for (unsigned i = 0; i < 2 && function->argument_count == 2; i++) {
-        fputs(i ? ",\n     " : "\n     ", stdout);
-        print_labels(function, FIRST_ONLY + i);
-    }
-    puts(function->argument_count == 2 ? "}}," : "0}},");
+    print_labels(function, printf("    {\"%s\", TYPE_%s, %u, %#x, %u, {%d, %d}, %u, \"", function->name, type,
+                                  function->argument_count, key_of(function), leading, function->slopes[0],
+                                  function->slopes[1], function->negates));
+    puts("\"},");
 }
 
 int main(int argc, char **argv)

@@ -14,10 +14,10 @@ test-routines: $(ROUTINES)/check $(foreach flags,optimised flushing debug,$(ROUT
 
 routine-table: $(ROUTINES)/derive $(foreach flags,optimised flushing unfused debug,$(ROUTINES)/alone.$(flags).ptx) \
 	$(foreach flags,optimised flushing unfused,$(ROUTINES)/alone.$(flags).cubin)
-	$< ptx_routines $(filter-out %.debug.ptx,$(filter %.ptx,$^)) >$(ROUTINES)/routine_table_ptx.c
-	$< debug_routines $(filter %.debug.ptx,$^) >$(ROUTINES)/routine_table_debug.c
-	$< sass_routines $(filter %.cubin,$^) >$(ROUTINES)/routine_table_sass.c
-	cp $(ROUTINES)/routine_table_*.c kernel/
+	$< ptx_routines $(filter-out %.debug.ptx,$(filter %.ptx,$^)) >$(ROUTINES)/table_ptx.c
+	$< debug_routines $(filter %.debug.ptx,$^) >$(ROUTINES)/table_debug.c
+	$< sass_routines $(filter %.cubin,$^) >$(ROUTINES)/table_sass.c
+	cp $(ROUTINES)/table_*.c kernel/math/
 
 $(ROUTINES)/%.cubin: $(ROUTINES)/%.ptx
 	$(NVCC) -arch=sm_90 -cubin $(ROUTINE_FLAGS_$(subst .,,$(suffix $*))) $< -o $@

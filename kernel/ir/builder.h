@@ -1,0 +1,29 @@
+// Appends instructions to a kernel, for either front end.
+#pragma once
+#include "base/table.h"
+#include "kernel/ir/kernel.h"
+
+// Where the next instructions go, and what they have in common.
+struct builder {
+    struct kernel *kernel;
+    struct table *constants; // cells, by their bits
+    struct site site;
+    cell guard;
+    bool guard_negated;
+};
+
+// An operation whose sources and result have one type.
+#define OPERATION(operation, value_type, ...) \
+    ((struct instruction){.op = OP_##operation, .type = (value_type), .sources = {__VA_ARGS__}})
+#define COMPARISON(relations, compared_type, ...) \
+    ((struct instruction){.op = OP_COMPARE, \
+                          .type = TYPE_PRED, \
+                          .source_type = (compared_type), \
+                          .mode = (uint8_t)(relations), \
+                          .sources = {__VA_ARGS__}})
+
+struct operand build_constant(const struct builder *builder, uint64_t bits);
+// A source_type of TYPE_NONE becomes `type`. Returns the site.
+uint32_t build_instruction(const struct builder *builder, struct instruction instruction);
+// Emits into new cells, and returns them.
+struct operand build_value(const struct builder *builder, struct instruction instruction);
