@@ -19,9 +19,7 @@ enum approximation {
 
 // What rcp.approx.ftz.f32 and its kin give for any input. tanh.approx.f32 has no .ftz, and keeps subnormals.
 uint32_t approximate(enum approximation function, uint32_t input);
-// The same for many inputs, with the widest vectors that the host has. `in` and `out` may be the same array.
-void approximate_many(enum approximation function, const uint32_t *in, uint32_t *out, size_t count);
-// The same, with vectors of at most `width` bits.
+// The same for many inputs, with vectors of at most `width` bits. `in` and `out` may be the same array.
 void approximate_with(unsigned width, enum approximation function, const uint32_t *in, uint32_t *out, size_t count);
 // The unit's own sine or cosine (MUFU.SIN, MUFU.COS), which takes turns and not radians. For the other functions,
 // approximate() is the unit itself.

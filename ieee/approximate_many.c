@@ -67,8 +67,3 @@ void approximate_with(unsigned width, enum approximation function, const uint32_
     for (; done < count; done++)
         out[done] = approximate(function, in[done]);
 }
-
-void approximate_many(enum approximation function, const uint32_t *in, uint32_t *out, size_t count)
-{
-    approximate_with(512, function, in, out, count);
-}

@@ -77,38 +77,32 @@ static inline int64_t format_order(enum type type, uint64_t bits)
     return bits & format_sign(type) ? ~magnitude : magnitude;
 }
 
+union float_view {
+    uint32_t bits;
+    float value;
+};
+
+union double_view {
+    uint64_t bits;
+    double value;
+};
+
 static inline float float_from_bits(uint64_t bits)
 {
-    return (union {
-               uint32_t bits;
-               float value;
-           }){.bits = (uint32_t)bits}
-        .value;
+    return (union float_view){.bits = (uint32_t)bits}.value;
 }
 
 static inline uint32_t float_bits(float value)
 {
-    return (union {
-               uint32_t bits;
-               float value;
-           }){.value = value}
-        .bits;
+    return (union float_view){.value = value}.bits;
 }
 
 static inline double double_from_bits(uint64_t bits)
 {
-    return (union {
-               uint64_t bits;
-               double value;
-           }){.bits = bits}
-        .value;
+    return (union double_view){.bits = bits}.value;
 }
 
 static inline uint64_t double_bits(double value)
 {
-    return (union {
-               uint64_t bits;
-               double value;
-           }){.value = value}
-        .bits;
+    return (union double_view){.value = value}.bits;
 }

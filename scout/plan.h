@@ -1,6 +1,7 @@
 // What scout_write() works out before it writes any text.
 #pragma once
 #include "kernel/ir/passes.h"
+#include "kernel/ir/spellings.h"
 #include "scout/scout.h"
 
 #include <stdio.h>

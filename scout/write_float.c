@@ -87,7 +87,7 @@ static void write_bare(struct scout_plan *plan, const struct instruction *instru
         // turns.
         put(plan, "abs.f32 %%t32, %%a32;\ndiv.rp.f32 %%t32, %%t32, 0f%08X;\ncopysign.f32 %%t32, %%a32, %%t32",
             TURNS_PER_RADIAN);
-        put(plan, "%s.approx.ftz.f32 %%r32, %%t32", instruction->op == OP_SINE ? "sin" : "cos");
+        put(plan, "%s.approx.ftz.f32 %%r32, %%t32", op_facts[instruction->op].ptx);
     }
 }
 

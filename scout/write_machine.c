@@ -3,24 +3,17 @@
 
 #include <inttypes.h>
 
-static const char *const atomics[] = {"add", "min", "max", "and", "or", "xor", "inc", "dec", "exch", "cas"};
-
 static bool write_special(struct scout_plan *plan, const struct instruction *instruction)
 {
-    static const char *const vectors[] = {"tid", "ntid", "ctaid", "nctaid"};
-    static const char *const lanes[] = {"laneid",      "lanemask_eq", "lanemask_lt",
-                                        "lanemask_le", "lanemask_gt", "lanemask_ge"};
-    unsigned special = instruction->mode;
-    if (special < SPECIAL_LANE) {
-        put(plan, "mov.u32 %%r32, %%%s.%c", vectors[special / 3], 'x' + special % 3);
-    } else if (special < SPECIAL_DYNAMIC_SHARED_SIZE) {
-        put(plan, "mov.u32 %%r32, %%%s", lanes[special - SPECIAL_LANE]);
-    } else if (special == SPECIAL_DYNAMIC_SHARED_SIZE) {
-        put(plan, "mov.u32 %%r32, %%dynamic_smem_size");
-        put(plan, "sub.u32 %%r32, %%r32, %u", plan->scout.shared_size);
-    } else {
+    unsigned special = instruction->mode, axis = special < SPECIAL_LANE ? special % 3 : 0;
+    if (special > SPECIAL_DYNAMIC_SHARED_SIZE)
         return false;
-    }
+    const struct special_name *row = special_names;
+    while (row->special != special - axis)
+        row++;
+    put(plan, special < SPECIAL_LANE ? "mov.u32 %%r32, %s.%c" : "mov.u32 %%r32, %s", row->ptx, 'x' + axis);
+    if (special == SPECIAL_DYNAMIC_SHARED_SIZE)
+        put(plan, "sub.u32 %%r32, %%r32, %u", plan->scout.shared_size);
     write_operand(plan, instruction->results[0], TYPE_U32);
     return true;
 }
@@ -152,11 +145,11 @@ static bool write_access(struct scout_plan *plan, const struct instruction *acce
         read_operand(plan, 'c', access->sources[2], type);
         put(plan, "%satom%s.cas.b%u %%r%u, [%s], %%b%u, %%c%u", guard, space, bits, bits, address, bits, bits);
     } else if (access->mode != ATOMIC_EXCHANGE && !access->results[0].low && !access->results[0].high) {
-        put(plan, "%sred%s.%s.%s [%s], %%b%u", guard, space, atomics[access->mode], atomic_type(plan, access), address,
-            bits);
+        put(plan, "%sred%s.%s.%s [%s], %%b%u", guard, space, atomic_names[access->mode], atomic_type(plan, access),
+            address, bits);
     } else {
-        put(plan, "%satom%s.%s.%s %%r%u, [%s], %%b%u", guard, space, atomics[access->mode], atomic_type(plan, access),
-            bits, address, bits);
+        put(plan, "%satom%s.%s.%s %%r%u, [%s], %%b%u", guard, space, atomic_names[access->mode],
+            atomic_type(plan, access), bits, address, bits);
     }
     if (access->results[0].low || access->results[0].high)
         write_operand(plan, access->results[0], type);
@@ -165,7 +158,6 @@ static bool write_access(struct scout_plan *plan, const struct instruction *acce
 
 static bool write_warp(struct scout_plan *plan, const struct instruction *instruction)
 {
-    static const char *const shuffles[] = {"up", "down", "bfly", "idx"}, *const votes[] = {"all", "any", "uni"};
     const struct operand *sources = instruction->sources;
     unsigned mask = sources[0].low, mode = instruction->mode, bits = scratch_bits(instruction->source_type);
     if (instruction->op == OP_WARP_BARRIER) {
@@ -173,21 +165,21 @@ static bool write_warp(struct scout_plan *plan, const struct instruction *instru
         return true;
     }
     if (instruction->op == OP_SHUFFLE) {
-        put(plan, "shfl.sync.%s.b32 %%r32|%%p, %%v%u, %%v%u, %%v%u, %%v%u", shuffles[mode], sources[1].low,
+        put(plan, "shfl.sync.%s.b32 %%r32|%%p, %%v%u, %%v%u, %%v%u, %%v%u", shuffle_names[mode], sources[1].low,
             sources[2].low, sources[3].low, mask);
     } else if (instruction->op == OP_VOTE) {
         read_predicate(plan, "%q", sources[1].low);
         if (mode == VOTE_BALLOT)
             put(plan, "vote.sync.ballot.b32 %%r32, %%q, %%v%u", mask);
         else
-            put(plan, "vote.sync.%s.pred %%p, %%q, %%v%u;\nselp.u32 %%r32, 1, 0, %%p", votes[mode], mask);
+            put(plan, "vote.sync.%s.pred %%p, %%q, %%v%u;\nselp.u32 %%r32, 1, 0, %%p", vote_names[mode], mask);
     } else if (instruction->op == OP_MATCH) {
         read_operand(plan, 'b', sources[1], instruction->source_type);
-        put(plan, "match.%s.sync.b%u %%r32%s, %%b%u, %%v%u", votes[mode], bits, mode == VOTE_ALL ? "|%p" : "", bits,
-            mask);
+        put(plan, "match.%s.sync.b%u %%r32%s, %%b%u, %%v%u", vote_names[mode], bits, mode == VOTE_ALL ? "|%p" : "",
+            bits, mask);
     } else if (instruction->op == OP_REDUCE && !type_is_float(instruction->type)) {
-        put(plan, "redux.sync.%s.%s %%r32, %%v%u, %%v%u", atomics[mode], atomic_type(plan, instruction), sources[1].low,
-            mask);
+        put(plan, "redux.sync.%s.%s %%r32, %%v%u, %%v%u", atomic_names[mode], atomic_type(plan, instruction),
+            sources[1].low, mask);
     } else {
         return false;
     }

@@ -34,3 +34,14 @@ struct operand build_value(const struct builder *builder, struct instruction ins
     build_instruction(builder, instruction);
     return instruction.results[0];
 }
+
+// PTX ISA, "prmt": each mode is a table of four ordinary selectors, chosen by the last two bits of c.
+struct operand build_selector(const struct builder *builder, unsigned mode, struct operand c)
+{
+    static const uint64_t selectors[] = {0x6543543243213210, 0x0123701267015670, 0x3333222211110000,
+                                         0x3333322232113210, 0x3210221011100000, 0x3232101032321010};
+    c = build_value(builder, OPERATION(AND, TYPE_U32, c, build_constant(builder, 3)));
+    c = build_value(builder, OPERATION(SHIFT_LEFT, TYPE_U32, c, build_constant(builder, 4)));
+    c = build_value(builder, OPERATION(SHIFT_RIGHT, TYPE_U64, build_constant(builder, selectors[mode]), c));
+    return (struct operand){c.low, CELL_ZERO};
+}

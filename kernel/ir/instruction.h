@@ -65,9 +65,9 @@ struct op_facts {
     const char *ptx; // the opcode that is read as this operation, and that a scout writes for floats
     // What a scout writes for integers, in mode 0 and in other modes. A width follows, and `?` is the type's s or u.
     const char *twin[2];
-    const char *ptx_mode;    // a modifier that sets the mode to 1
-    unsigned hands_on;       // a bit for each source whose bits it passes on unchanged
-    enum approximation unit; // what the special function unit computes for it
+    const char *ptx_modes[2]; // with ON_BITS, the modifiers for modes 0 and 1; the first may be NULL
+    unsigned hands_on;        // a bit for each source whose bits it passes on unchanged
+    enum approximation unit;  // what the special function unit computes for it
 };
 
 static const struct op_facts op_facts[OP_COUNT] = {
@@ -138,10 +138,6 @@ enum { TURNS_PER_RADIAN = 0x3e22f983 };
 
 // The mode of a float OP_NEGATE or OP_ABSOLUTE that is an operand's modifier, and so changes nothing but the sign bit.
 enum { SIGN_ONLY = 1 };
-
-// For each of prmt's modes (f4e, b4e, rc8, ecl, ecr, rc16), the 16-bit selectors that its four choices stand for.
-static const uint64_t permute_mode_selectors[] = {0x6543543243213210, 0x0123701267015670, 0x3333222211110000,
-                                                  0x3333322232113210, 0x3210221011100000, 0x3232101032321010};
 
 // Selectors of OP_PERMUTE.
 enum { PACK_HALVES = 0x5410, HIGH_HALF = 0x3232 };

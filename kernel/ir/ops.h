@@ -72,7 +72,7 @@ PURE(MATRIX_SUM, "mma", "ssss", NONE, matrix_sum(lane, operands), IS_FINAL)
 PURE(POPULATION_COUNT, "popc", "s", __builtin_popcountll((uint64_t)a), NONE, ON_BITS | GIVES_COUNT, "popc", {"popc.b"})
 PURE(LEADING_ZEROS, "clz", "s", type_bits(type) - width_of((uint64_t)a), NONE, ON_BITS | GIVES_COUNT, "clz", {"clz.b"})
 PURE(FIND_BIT, "bfind", "s", find_bit(type, a, mode), NONE,
-     ON_BITS | GIVES_COUNT, "bfind", {"bfind.?", "bfind.shiftamt.?"}, .ptx_mode = "shiftamt")
+     ON_BITS | GIVES_COUNT, "bfind", {"bfind.?", "bfind.shiftamt.?"}, {NULL, "shiftamt"})
 PURE(FIND_NTH_BIT, "fns", "suu", find_nth_bit((uint32_t)a, (uint32_t)sources[1], (int32_t)c), NONE,
      ON_BITS, "fns", {"fns.b"})
 PURE(BIT_REVERSE, "brev", "s", reverse((uint64_t)a, type_bits(type)), NONE, ON_BITS, "brev", {"brev.b"})
@@ -90,9 +90,9 @@ PURE(FUNNEL_RIGHT, "funnel shift", "sss", joined(sources) >> funnel_count(mode, 
 PURE(LOGIC, "lop3", "sss", logic(mode, sources[0], sources[1], c), NONE, 0)
 // c is the carry in, and the second result the carry out.
 PURE(ADD_CARRY, "add", "sss", add_with_carry(type, sources, second_result), NONE, 0)
-// The mode is the first bit taken of the 48-bit product.
-PURE(MULTIPLY_24, "multiply", "ss", extract(type, a, 0, 24) * extract(type, b, 0, 24) >> mode, NONE,
-     .twin = {"mul24.lo.?", "mul24.hi.?"})
+// Mode 1 takes the top of the 48-bit product.
+PURE(MULTIPLY_24, "multiply", "ss", extract(type, a, 0, 24) * extract(type, b, 0, 24) >> 16 * mode, NONE,
+     ON_BITS, "mul24", {"mul24.lo.?", "mul24.hi.?"}, {"lo", "hi"})
 // The mode is a set of enum dot.
 PURE(DOT_PRODUCT, "dot product", "sss", dot_product(mode, sources[0], sources[1], c), NONE, 0)
 

@@ -25,13 +25,12 @@ void outline_add(struct outline *outline, const struct kernel *kernel, size_t si
 {
     const struct instruction *instruction = &kernel->code.items[site];
     enum op op = instruction->op;
-    bool moves = op == OP_MOVE || op == OP_SELECT || op == OP_STORE;
+    bool moves = op_has(op, IS_COPY) || op == OP_STORE;
     if (!moves && op != OP_LOAD)
         outline->types |= UINT64_C(1) << instruction->type;
     const char *product = unknown_product_at(kernel, site);
     outline->types |= product ? types_of_product(product) : 0;
-    bool passes =
-        (moves || op == OP_ATOMIC || op == OP_MINIMUM || op == OP_MAXIMUM) && !kernel->sites.items[site].routine;
+    bool passes = (moves || op == OP_ATOMIC || op_has(op, IS_EXTREME)) && !kernel->sites.items[site].routine;
     uint64_t bits;
     for (unsigned source = 0; passes && source < op_facts[op].source_count; source++)
         if (kernel_constant(kernel, instruction->sources[source], &bits))

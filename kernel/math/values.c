@@ -188,14 +188,14 @@ label values_label(const struct values *values, const struct instruction *instru
             !is_constant_root(values, values->root[instruction->sources[i].high], &high))
             continue;
         uint64_t bits = type_truncate(type, high << 32 | low);
-        bool carries = instruction->op == OP_MOVE || instruction->op == OP_SELECT;
+        bool carries = op_has(instruction->op, IS_COPY);
         bits = type_is_float(type) || carries ? format_magnitude(type, bits) : bits;
         constants += hash_pair(bits, 1);
         coefficients += is_coefficient(bits, type) ? hash_pair(bits, 1) : 0;
     }
     if (coefficients)
         return LABEL_COEFFICIENT | LABEL_CONSTANT | (label)(coefficients % LABEL_CONSTANT);
-    bool computes = instruction->op != OP_MOVE && instruction->op != OP_SELECT;
+    bool computes = !op_has(instruction->op, IS_COPY);
     bool approximate = instruction->flags & FLAG_APPROXIMATE;
     const uint8_t facts[] = {instruction->op == OP_SUBTRACT ? OP_ADD : instruction->op,
                              (uint8_t)type_bits(instruction->source_type),

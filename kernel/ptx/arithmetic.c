@@ -45,7 +45,10 @@ void ptx_decode_operation(struct statement *statement, enum op op, unsigned trai
     } else if (!type_is_float(type) && traits & ON_BITS && type) {
         struct instruction instruction = {
             .op = op, .type = traits & GIVES_COUNT ? TYPE_U32 : type, .source_type = type};
-        instruction.mode = op_facts[op].ptx_mode && statement_take(statement, op_facts[op].ptx_mode);
+        const char *const *modes = op_facts[op].ptx_modes;
+        instruction.mode = modes[1] && statement_take(statement, modes[1]);
+        if (!instruction.mode && modes[0] && !statement_take(statement, modes[0]))
+            statement_refuse(statement);
         lower_elementwise(statement, instruction, 1);
     } else {
         statement_refuse(statement);

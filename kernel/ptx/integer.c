@@ -1,5 +1,5 @@
 // Integer, carry, logic and bit instructions.
-#include "kernel/ptx/lower.h"
+#include "kernel/ptx/parser.h"
 
 static struct operand source(struct statement *statement, size_t index, enum type type)
 {
@@ -109,11 +109,8 @@ static void decode_product_24(struct statement *statement)
 {
     enum type type = lower_take_integer_type(statement);
     struct instruction product = OPERATION(MULTIPLY_24, type, source(statement, 1, type), source(statement, 2, type));
-    product.mode = statement_take_one_of(statement, MODIFIERS("lo", "hi")) == 1 ? 16 : 0;
-    if (statement_is(statement, "mul24"))
-        lower_result(statement, product);
-    else
-        add_to_product(statement, type, statement_value(statement, product));
+    product.mode = statement_take_one_of(statement, MODIFIERS("lo", "hi")) == 1;
+    add_to_product(statement, type, statement_value(statement, product));
 }
 
 static void decode_absolute_difference(struct statement *statement)
@@ -170,20 +167,13 @@ static void decode_funnel(struct statement *statement)
                       1);
 }
 
-// PTX ISA, "prmt": each mode is a table of four ordinary selectors, chosen by the last two bits of c.
 static void decode_permute(struct statement *statement)
 {
     enum type type = lower_take_integer_type(statement);
     int mode = statement_take_one_of(statement, MODIFIERS("f4e", "b4e", "rc8", "ecl", "ecr", "rc16"));
     struct operand selector = source(statement, 3, type);
-    if (mode >= 0) {
-        selector = statement_value(statement, OPERATION(AND, type, selector, statement_constant(statement, 3)));
-        selector = statement_value(statement, OPERATION(SHIFT_LEFT, type, selector, statement_constant(statement, 4)));
-        selector = statement_value(
-            statement,
-            OPERATION(SHIFT_RIGHT, TYPE_U64, statement_constant(statement, permute_mode_selectors[mode]), selector));
-        selector.high = CELL_ZERO;
-    }
+    if (mode >= 0)
+        selector = build_selector(BUILDER(statement), (unsigned)mode, selector);
     lower_result(statement, OPERATION(PERMUTE, type, source(statement, 1, type), source(statement, 2, type), selector));
 }
 
@@ -207,19 +197,9 @@ static void decode_field(struct statement *statement)
                                           limited_count(statement, 1, clamp), length));
 }
 
-const struct decoder ptx_integer_decoders[] = {{"not", decode_not, 2},
-                                               {"cnot", decode_logical_not, 2},
-                                               {"lop3", decode_logic, 5},
-                                               {"shf", decode_funnel, 4},
-                                               {"prmt", decode_permute, 4},
-                                               {"szext", decode_field, 3},
-                                               {"bmsk", decode_field, 3},
-                                               {"addc", decode_carry, 3},
-                                               {"subc", decode_carry, 3},
-                                               {"madc", decode_carry, 4},
-                                               {"mul24", decode_product_24, 3},
-                                               {"mad24", decode_product_24, 4},
-                                               {"sad", decode_absolute_difference, 4},
-                                               {"dp4a", decode_dot_product, 4},
-                                               {"dp2a", decode_dot_product, 4},
-                                               {0}};
+const struct decoder ptx_integer_decoders[] = {
+    {"not", decode_not, 2},          {"cnot", decode_logical_not, 2}, {"lop3", decode_logic, 5},
+    {"shf", decode_funnel, 4},       {"prmt", decode_permute, 4},     {"szext", decode_field, 3},
+    {"bmsk", decode_field, 3},       {"addc", decode_carry, 3},       {"subc", decode_carry, 3},
+    {"madc", decode_carry, 4},       {"mad24", decode_product_24, 4}, {"sad", decode_absolute_difference, 4},
+    {"dp4a", decode_dot_product, 4}, {"dp2a", decode_dot_product, 4}, {0}};

@@ -1,5 +1,6 @@
 // What the decoders share. Each file lists the opcodes that a row of kernel/ir/ops.h cannot describe.
 #pragma once
+#include "kernel/ir/spellings.h"
 #include "kernel/ptx/statement.h"
 
 struct decoder {

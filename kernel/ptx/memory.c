@@ -126,11 +126,9 @@ static void emit_atomic_pair(struct statement *statement, struct instruction *ac
 static void decode_atomic(struct statement *statement)
 {
     size_t result_count = statement_is(statement, "atom");
-    static const char *const operations[] = {"add", "min", "max",  "and", "or", "xor",
-                                             "inc", "dec", "exch", "cas", NULL};
     take_hints(statement);
     statement_take(statement, "noftz"); // required on, and only allowed on, the half types
-    int operation = statement_take_one_of(statement, operations);
+    int operation = statement_take_one_of(statement, atomic_names);
     struct instruction access = {.op = OP_ATOMIC, .mode = (uint8_t)operation, .space = take_space(statement)};
     size_t count = take_vector(statement);
     unsigned pair;

@@ -137,40 +137,16 @@ struct operand statement_value_of(struct statement *statement, const struct bind
 
 static bool read_special(struct statement *statement, struct token name, struct operand *value)
 {
-    static const struct {
-        const char *name;
-        enum special special;
-        bool has_axes;
-    } specials[] = {{"%tid", SPECIAL_THREAD, true},
-                    {"%ntid", SPECIAL_BLOCK_SIZE, true},
-                    {"%ctaid", SPECIAL_BLOCK, true},
-                    {"%nctaid", SPECIAL_GRID_SIZE, true},
-                    {"%laneid", SPECIAL_LANE, false},
-                    {"%lanemask_eq", SPECIAL_LANES_EQUAL, false},
-                    {"%lanemask_lt", SPECIAL_LANES_BELOW, false},
-                    {"%lanemask_le", SPECIAL_LANES_UP_TO, false},
-                    {"%lanemask_gt", SPECIAL_LANES_ABOVE, false},
-                    {"%lanemask_ge", SPECIAL_LANES_FROM, false},
-                    {"%dynamic_smem_size", SPECIAL_DYNAMIC_SHARED_SIZE, false},
-                    {"%envreg1", SPECIAL_GRID_WORKSPACE_HIGH, false},
-                    {"%envreg2", SPECIAL_GRID_WORKSPACE_LOW, false},
-                    {"%warpid", SPECIAL_WARP, false},
-                    {"%smid", SPECIAL_PLACEMENT, false},
-                    {"%gridid", SPECIAL_PLACEMENT, false},
-                    {"%clock", SPECIAL_CLOCK, false},
-                    {"%clock64", SPECIAL_CLOCK, false},
-                    {"%globaltimer", SPECIAL_CLOCK, false},
-                    {"%globaltimer_lo", SPECIAL_CLOCK, false}};
     bool has_axis = name.size > 2 && name.text[name.size - 2] == '.' && strchr("xyz", name.text[name.size - 1]);
     unsigned axis = has_axis ? (unsigned)(name.text[name.size - 1] - 'x') : 0;
     name.size -= has_axis ? 2 : 0;
-    for (size_t i = 0; i < COUNT_OF(specials); i++) {
-        if (!token_is(name, specials[i].name) || has_axis != specials[i].has_axes)
+    for (size_t i = 0; i < COUNT_OF(special_names); i++) {
+        if (!token_is(name, special_names[i].ptx) || has_axis != (special_names[i].special < SPECIAL_LANE))
             continue;
-        enum type type = specials[i].special == SPECIAL_CLOCK ? TYPE_U64 : TYPE_U32;
+        enum type type = special_names[i].special == SPECIAL_CLOCK ? TYPE_U64 : TYPE_U32;
         *value = statement_value(
             statement,
-            (struct instruction){.op = OP_SPECIAL, .type = type, .mode = (uint8_t)(specials[i].special + axis)});
+            (struct instruction){.op = OP_SPECIAL, .type = type, .mode = (uint8_t)(special_names[i].special + axis)});
         return true;
     }
     return false;

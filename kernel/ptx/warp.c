@@ -49,7 +49,7 @@ static void decode_warp(struct statement *statement)
 {
     enum type type = statement_take_type(statement, NULL);
     if (statement_is(statement, "vote"))
-        emit_warp(statement, OP_VOTE, type, TYPE_PRED, MODIFIERS("all", "any", "uni", "ballot"));
+        emit_warp(statement, OP_VOTE, type, TYPE_PRED, vote_names);
     else if (statement_is(statement, "match"))
         emit_warp(statement, OP_MATCH, TYPE_U32, type, MODIFIERS("all", "any"));
     else if (statement_is(statement, "redux"))
@@ -57,7 +57,7 @@ static void decode_warp(struct statement *statement)
     else if (type != TYPE_U32)
         statement_refuse(statement);
     else if (statement_is(statement, "shfl"))
-        emit_warp(statement, OP_SHUFFLE, type, type, MODIFIERS("up", "down", "bfly", "idx"));
+        emit_warp(statement, OP_SHUFFLE, type, type, shuffle_names);
     else
         lower_result(statement, OPERATION(ACTIVE_MASK, type, {0}));
 }

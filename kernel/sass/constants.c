@@ -1,4 +1,5 @@
 // What machine code reads from constant banks and special registers: arguments, variables and the launch's shape.
+#include "kernel/ir/spellings.h"
 #include "kernel/sass/lowering.h"
 
 #include <string.h>
@@ -187,19 +188,12 @@ struct operand sass_read_constant(struct lowering *lowering, const struct sass_o
 
 struct operand sass_read_special(struct lowering *lowering, const char *name)
 {
-    static const struct {
-        const char *name;
-        enum special special;
-    } names[] = {
-        {"SR_TID.X", SPECIAL_THREAD},         {"SR_TID.Y", SPECIAL_THREAD + 1},    {"SR_TID.Z", SPECIAL_THREAD + 2},
-        {"SR_CTAID.X", SPECIAL_BLOCK},        {"SR_CTAID.Y", SPECIAL_BLOCK + 1},   {"SR_CTAID.Z", SPECIAL_BLOCK + 2},
-        {"SR_LANEID", SPECIAL_LANE},          {"SR_EQMASK", SPECIAL_LANES_EQUAL},  {"SR_LTMASK", SPECIAL_LANES_BELOW},
-        {"SR_LEMASK", SPECIAL_LANES_UP_TO},   {"SR_GTMASK", SPECIAL_LANES_ABOVE},  {"SR_GEMASK", SPECIAL_LANES_FROM},
-        {"SR_CLOCKLO", SPECIAL_CLOCK},        {"SR_GLOBALTIMERLO", SPECIAL_CLOCK}, {"SR_VIRTID", SPECIAL_PLACEMENT},
-        {"SR_VIRTUALSMID", SPECIAL_PLACEMENT}};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (!strcmp(name, names[i].name))
-            return special(lowering, names[i].special);
+    const char *dot = strchrnul(name, '.');
+    bool has_axis = *dot && dot[1] >= 'X' && dot[1] <= 'Z' && !dot[2];
+    size_t size = has_axis ? (size_t)(dot - name) : strlen(name);
+    for (const struct special_name *row = special_names; size && row < special_names + COUNT_OF(special_names); row++)
+        if (!strncmp(name, row->sass, size) && !row->sass[size] && has_axis == (row->special < SPECIAL_LANE))
+            return special(lowering, row->special + (has_axis ? (unsigned)(dot[1] - 'X') : 0));
     if (!strcmp(name, "SR_SWINHI"))
         return window(lowering, WINDOW_SHARED);
     // These are 0: a block's place in its cluster, and where the stack and the shared window start.

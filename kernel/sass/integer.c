@@ -281,12 +281,8 @@ static void lower_permute(struct lowering *lowering)
     int mode = sass_take_one_of(lowering, WORDS("F4E", "B4E", "RC8", "ECL", "ECR", "RC16"));
     cell to = sass_target(lowering, SASS_REGISTER);
     struct operand a = next_word(lowering), selector = next_word(lowering), b = next_word(lowering);
-    if (mode >= 0) {
-        selector = COMPUTE(lowering, AND, TYPE_U32, selector, sass_constant(lowering, 3));
-        selector = COMPUTE(lowering, SHIFT_LEFT, TYPE_U32, selector, sass_constant(lowering, 4));
-        selector = low_word(
-            COMPUTE(lowering, SHIFT_RIGHT, TYPE_U64, sass_constant(lowering, permute_mode_selectors[mode]), selector));
-    }
+    if (mode >= 0)
+        selector = build_selector(BUILDER(lowering), (unsigned)mode, selector);
     sass_set(lowering, to, COMPUTE(lowering, PERMUTE, TYPE_U32, a, b, selector));
 }
 

@@ -114,9 +114,9 @@ handler *SIMD_NAME(approximate_shortcut)(const struct instruction *instruction)
                                                 [OP_COSINE] = cosine,         [OP_TANH] = hyperbolic_tangent,
                                                 [OP_DIVIDE] = divide,         [OP_DIVIDE_ADD] = divide_add};
     unsigned flags = instruction->flags & ~(unsigned)(FLAG_TEMPORARY | FLAG_FUSABLE | FLAG_FLUSH | FLAG_FULL_RANGE);
-    bool takes_angle = instruction->op == OP_SINE || instruction->op == OP_COSINE;
     bool covered = flags == FLAG_APPROXIMATE && instruction->type == TYPE_F32 && has_plain_result(instruction) &&
-                   instruction->mode != APPROXIMATION_FOLDED && !(instruction->mode && takes_angle) &&
+                   instruction->mode != APPROXIMATION_FOLDED &&
+                   !(instruction->mode && op_has(instruction->op, TAKES_ANGLE)) &&
                    instruction->rounding == ROUND_NEAREST;
     return covered ? handlers[instruction->op] : NULL;
 }

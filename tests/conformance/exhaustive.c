@@ -55,7 +55,7 @@ static void check_run(size_t index, void *context)
     for (uint32_t i = 0; i < RUN; i++)
         values[i] = (uint32_t)index * RUN + i;
     if (row->type == TYPE_F32)
-        approximate_many(row->function, values, values, RUN);
+        approximate_with(512, row->function, values, values, RUN);
     for (uint32_t i = 0; i < RUN; i++)
         digest =
             digest * MULTIPLIER + (row->type == TYPE_F32   ? values[i]
