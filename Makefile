@@ -27,7 +27,7 @@ SIMD_SETS = portable avx2 avx512
 SIMD_FLAGS_avx2 = -mavx2 -mfma -mf16c -mbmi -mbmi2
 SIMD_FLAGS_avx512 = $(SIMD_FLAGS_avx2) -mavx512f -mavx512vl -mavx512bw -mavx512dq
 
-ENGINE_FOLDERS = base ieee event capture kernel replay scout check report engine cli
+ENGINE_FOLDERS = base ieee event capture kernel replay scout blame check report engine cli
 ENGINE_SOURCES = $(filter-out $(SIMD_SOURCES) cli/main.c,$(wildcard $(ENGINE_FOLDERS:=/*.c) $(ENGINE_FOLDERS:=/*/*.c))) \
 	interpose/job.c interpose/options.c cupti/driver.c
 ENGINE_OBJECTS = $(ENGINE_SOURCES:%.c=$(BUILD)/%.o) $(foreach set,$(SIMD_SETS),$(SIMD_SOURCES:%.c=$(BUILD)/%.$(set).o))

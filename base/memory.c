@@ -26,12 +26,17 @@ void on_lack_of_memory(void (*speak)(void))
     last_words = speak;
 }
 
-static void *or_exit(void *memory)
+void lack_memory(void)
 {
-    if (memory)
-        return memory;
     last_words();
     _exit(2);
+}
+
+static void *or_exit(void *memory)
+{
+    if (!memory)
+        lack_memory();
+    return memory;
 }
 
 void *allocate(size_t count, size_t size)

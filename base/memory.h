@@ -13,6 +13,9 @@
 // Replaces that line. The function must not allocate.
 void on_lack_of_memory(void (*speak)(void));
 
+// For an allocation that libc makes.
+_Noreturn void lack_memory(void);
+
 // Zeroed, and never NULL. Release with free().
 __attribute__((returns_nonnull)) void *allocate(size_t count, size_t size);
 // The same, on a cache line boundary.

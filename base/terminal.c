@@ -1,5 +1,6 @@
 #include "base/terminal.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -72,4 +73,9 @@ void print_line(const char *format, ...)
     va_start(arguments, format);
     write_line(stdout, "", format, arguments);
     va_end(arguments);
+}
+
+const char *counted(struct arena *arena, uint64_t count, const char *one, const char *many)
+{
+    return arena_format(arena, "%" PRIu64 " %s", count, count == 1 ? one : many);
 }

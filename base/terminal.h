@@ -8,6 +8,8 @@ enum { STATUS_OK, STATUS_DIFFERENT, STATUS_REFUSED };
 
 // Valid UTF-8 that no terminal acts on: any other byte becomes \xNN.
 const char *printable(struct arena *arena, const char *text);
+// "1 launch", "2 launches".
+const char *counted(struct arena *arena, uint64_t count, const char *one, const char *many);
 // Whether the stream is a terminal that can change colour and erase a line.
 bool takes_escapes(FILE *out);
 // One printable line on stderr, after "fpwatch: ". Returns STATUS_REFUSED.

@@ -1,6 +1,7 @@
 // nan-born and inf-born in a launch that was watched from outside: a scan saw a new NaN or infinity in its output.
-#include "check/blame.h"
-#include "check/checks.h"
+#include "blame/judge.h"
+#include "check/examine.h"
+#include "check/kinds.h"
 #include "ieee/format.h"
 #include "scout/scan.h"
 
@@ -46,7 +47,7 @@ static struct changes find_outputs(struct trial *trial, const struct scan_hit *s
         (pattern.type == TYPE_F32 && !lies_among_floats(page, place, allocation)))
         return outputs;
     for (uint64_t at = place; at - place < SCAN_VECTOR; at += type_size(pattern.type)) {
-        const struct mark *mark = marks_at(&trial->session->marks, at);
+        const struct mark *mark = marks_at(&trial->map->marks, at);
         if ((!mark || mark->trail->event < trial->subject->examined_in) &&
             snapshot_holds(trial->snapshot, at, type_size(pattern.type), pattern.bits))
             LIST_ADD(outputs.words, (struct change){at, pattern, .writer.site = NO_SITE});
@@ -58,47 +59,47 @@ static struct changes find_outputs(struct trial *trial, const struct scan_hit *s
 static const struct trail *handed_trail(const struct trial *trial, enum number_class class)
 {
     const struct trail *latest = NULL;
-    LIST_EACH(region, trial->session->regions) {
-        struct value value = region->trail->step.value;
-        if (record_of(region->trail) && type_is_float(value.type) && number_classify(value.type, value.bits) == class &&
-            launch_points_into(trial->launch, region->allocation) && (!latest || region->trail->event > latest->event))
-            latest = region->trail;
+    LIST_EACH(holding, trial->map->holdings) {
+        struct value value = holding->trail->step.value;
+        if (chain_of(holding->trail) && type_is_float(value.type) && number_classify(value.type, value.bits) == class &&
+            launch_is_handed(trial->launch, holding) && (!latest || holding->trail->event > latest->event))
+            latest = holding->trail;
     }
     return latest;
 }
 
-static void describe(struct trial *trial, struct finding *finding, bool is_nan)
+static void describe(struct trial *trial, struct finding *finding, bool nan)
 {
-    finding->message = lasting(trial, "%s first showed in this kernel's output", is_nan ? "a NaN" : "an infinity");
+    finding->message = lasting(trial, "%s first showed in this kernel's output", nan ? "a NaN" : "an infinity");
     finding->reference_remark = "not known: the launch was watched from outside, and not replayed";
     if (trial->launch->screening.lack)
         add_detail(trial, finding, "why", "it has no scout: %s", trial->launch->screening.lack);
     if (!kernel_obstacle(trial->kernel) && !trial->launch->clustered)
         add_detail(trial, finding, "next", "replay=all:blocks=all finds the operation and its line");
-    finding->fix = is_nan ? "look in this kernel's inputs for infinities, and for values outside its functions' domains"
-                          : "scale the kernel's inputs down, or keep its output in a wider type";
+    finding->fix = nan ? "look in this kernel's inputs for infinities, and for values outside its functions' domains"
+                       : "scale the kernel's inputs down, or keep its output in a wider type";
 }
 
 static void report(struct trial *trial, const struct scan_hit *sighting, const struct changes *outputs)
 {
     struct value value = outputs->words.items->gpu;
-    bool is_nan = format_is_nan(value.type, value.bits);
-    const struct trail *handed = handed_trail(trial, sighting->inherited && is_nan ? NUMBER_NAN : NUMBER_INFINITE);
+    bool nan = format_is_nan(value.type, value.bits);
+    const struct trail *handed = handed_trail(trial, sighting->inherited && nan ? NUMBER_NAN : NUMBER_INFINITE);
     if (sighting->inherited && handed) {
         blame_earlier(trial,
                       trail_at(trial, handed, NO_SITE, value, "passed on by a kernel that was watched from outside"),
                       outputs);
     } else if (!sighting->inherited) {
-        const struct trail *trail = trail_at(trial, is_nan ? handed : NULL, NO_SITE, value,
+        const struct trail *trail = trail_at(trial, nan ? handed : NULL, NO_SITE, value,
                                              "%s showed in the kernel's output", show(trial, value));
-        struct finding *finding = blame(
-            trial, (struct cause){is_nan ? KIND_NAN_BORN : KIND_INF_BORN, {.site = NO_SITE}, trail, false}, outputs);
+        struct finding *finding =
+            blame(trial, (struct cause){nan ? &nan_born : &inf_born, {.site = NO_SITE}, trail, false}, outputs);
         if (finding)
-            describe(trial, finding, is_nan);
+            describe(trial, finding, nan);
     }
 }
 
-void check_sightings(struct trial *trial)
+static void search(struct trial *trial)
 {
     const struct screening *screening = &trial->launch->screening;
     for (unsigned i = 0; i < screening->sighting_count && !trial->blamed; i++) {
@@ -107,5 +108,9 @@ void check_sightings(struct trial *trial)
             report(trial, &screening->sightings[i], &outputs);
         changes_release(&outputs);
     }
-    keep_marks(trial);
+}
+
+struct result examine_sightings(struct trial *trial)
+{
+    return trial_search(trial, search);
 }

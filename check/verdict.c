@@ -1,8 +1,7 @@
 // Did the GPU do what the kernel's code says? There is no tolerance: a difference is explained, or it is a finding.
-#include "check/verdict.h"
-#include "check/checks.h"
+#include "check/examine.h"
+#include "check/kinds/differences.h"
 
-static const uint64_t TAINT_BUDGET = 1 << 26;
 // The architecture on which ieee/approximate.h was measured.
 enum { MODELLED_ARCHITECTURE = 90 };
 
@@ -28,13 +27,13 @@ static bool leave_out_doubts(struct trial *trial, struct comparison *comparison,
 {
     bool disagrees = comparison_disagrees(comparison);
     struct scope own = {0};
-    const struct scope *scope = trial_scope(trial, disagrees ? REACH_ALL : REACH_GLANCE);
+    const struct scope *scope = trial_scope(trial, disagrees ? REACH_ALL : REACH_GLANCE, "the search for races");
     struct conflicts conflicts = find_conflicts(trial, scope, comparison, sources);
     if (!disagrees && !conflicts.count)
         return true;
     if (disagrees) {
         doubt_approximations(trial, sources);
-        scope = scope_of_mismatches(trial, comparison, TAINT_BUDGET, &own);
+        scope = scope_of_mismatches(trial, comparison, trial->budgets.doubted_blocks, &own);
     }
     struct taint *taint = taint_follow(trial, scope, sources);
     if (taint && conflicts.count)
@@ -87,19 +86,25 @@ static enum verdict settle(struct trial *trial, struct comparison *comparison, b
     return verdict;
 }
 
-enum verdict judge(struct trial *trial, const char **reason)
+struct examination give_verdict(struct trial *trial)
 {
+    const char *reason = NULL;
     tag *sources = arena_allocate(&trial->arena, trial->kernel->code.count, sizeof *sources);
     struct comparison comparison = compare_with_gpu(trial, &trial->all.replay, NULL);
     if (trial->kernel->fusions.count)
         infer_fusions(trial, &comparison, sources);
     bool searched = leave_out_doubts(trial, &comparison, sources);
-    enum verdict verdict = settle(trial, &comparison, searched, reason);
+    enum verdict verdict = settle(trial, &comparison, searched, &reason);
     if (verdict != VERDICT_UNCHECKED) {
-        trial->coverage->words_compared += comparison.equal + comparison.bounded + comparison.differing;
-        trial->coverage->words_uncompared += comparison.uncompared;
+        trial->words_compared += comparison.equal + comparison.bounded + comparison.differing;
+        trial->words_uncompared += comparison.uncompared;
         trial->subject->doubted_in = 0;
     }
     comparison_release(&comparison);
-    return verdict;
+    reason = reason || !trial->limits.count ? reason : trial->limits.items[0];
+    return (struct examination){verdict,
+                                {trial->finds ? RESULT_FOUND
+                                 : reason     ? RESULT_INCOMPLETE
+                                              : RESULT_CLEAN,
+                                 reason}};
 }

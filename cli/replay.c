@@ -63,8 +63,8 @@ static int add_path(struct replay *replay, const char *path)
 static uint64_t key_of(const struct finding *finding, uint64_t run)
 {
     const char *texts[] = {finding->place.kernel, finding->place.source.file, finding->place.instruction};
-    uint64_t key =
-        hash_pair(hash_pair(run, finding->kind), hash_pair(finding->place.source.line, finding->place.source.column));
+    uint64_t key = hash_pair(hash_pair(run, hash_text(finding->kind->name)),
+                             hash_pair(finding->place.source.line, finding->place.source.column));
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         key = hash_pair(key, texts[i] ? hash_text(texts[i]) : 0);
     return key;

@@ -1,10 +1,10 @@
 // `fpwatch rerun`: runs a capture's launches on this machine's GPUs, and compares each with the recording and the
 // replay.
-#include "check/session.h"
 #include "cli/commands.h"
-#include "engine/questions.h"
+#include "engine/live/questions.h"
 #include "engine/relaunch.h"
 #include "engine/repeat.h"
+#include "engine/session.h"
 #include "ieee/number.h"
 #include "report/words.h"
 
@@ -25,7 +25,7 @@ static void print_finding(struct arena *arena, const struct finding *finding)
     char gpu[VALUE_TEXT_SIZE], reference[VALUE_TEXT_SIZE];
     struct source_line line = lead_line(finding);
     print_line("      %s%s%s [%s]", line.file ? line_words(arena, line) : "", line.file ? ": " : "", finding->message,
-               kind_names[finding->kind]);
+               finding->kind->name);
     if (finding->gpu.type && finding->reference.type)
         print_line("         GPU %s, IEEE %s", value_text(finding->gpu, gpu),
                    value_text(finding->reference, reference));

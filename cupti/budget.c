@@ -36,7 +36,7 @@ static bool is_affordable(bool watched_before)
         first_launch = now;
     int64_t used = spent + (tab_opened ? (int64_t)(now - tab_opened) : 0),
             counted = (int64_t)launches * COUNTING_NANOSECONDS,
-            allowed = ((int64_t)(now - first_launch) - used - counted) / 100 * watch_options.overhead;
+            allowed = ((int64_t)(now - first_launch) - used - counted) / 100 * watch_options->overhead;
     used += counted < allowed / 100 * COUNTING_PERCENT ? counted : allowed / 100 * COUNTING_PERCENT;
     return used <= (watched_before ? allowed / 100 * OLD_KERNELS_PERCENT
                                    : allowed / 100 * NEW_KERNELS_PERCENT + OVERDRAFT_NANOSECONDS);
@@ -52,11 +52,11 @@ enum problem budget_admit(const struct known_kernel *kernel, enum problem obstac
         return PROBLEM_PAUSED;
     if (!kernel->selected)
         return PROBLEM_FILTERED;
-    if (number < watch_options.launches[0] || number > watch_options.launches[1])
+    if (number < watch_options->launches[0] || number > watch_options->launches[1])
         return PROBLEM_OUTSIDE_WINDOW;
     if (sharing_is_profiling())
         return PROBLEM_PROFILER;
-    if (watch_options.overhead && !(tab_opened && watched && kernel->scout) && !is_affordable(watched))
+    if (watch_options->overhead && !(tab_opened && watched && kernel->scout) && !is_affordable(watched))
         return PROBLEM_BUDGET;
     kernel->history->watched = true;
     return PROBLEM_NONE;
@@ -65,7 +65,7 @@ enum problem budget_admit(const struct known_kernel *kernel, enum problem obstac
 bool budget_passes_over(const struct kernel_history *history, enum problem obstacle)
 {
     bool passes = obstacle ? obstacle == PROBLEM_BUDGET
-                           : !tab_opened && pauses <= 0 && launches < watch_options.launches[1] &&
+                           : !tab_opened && pauses <= 0 && launches < watch_options->launches[1] &&
                                  !sharing_is_profiling() && !is_affordable(history->watched);
     if (passes)
         launches++;
@@ -76,11 +76,11 @@ enum problem budget_open_tab(bool watched_before)
 {
     if (pauses > 0)
         return PROBLEM_PAUSED;
-    if (launches >= watch_options.launches[1])
+    if (launches >= watch_options->launches[1])
         return PROBLEM_OUTSIDE_WINDOW;
     if (sharing_is_profiling())
         return PROBLEM_PROFILER;
-    if (watch_options.overhead && !is_affordable(watched_before))
+    if (watch_options->overhead && !is_affordable(watched_before))
         return PROBLEM_BUDGET;
     tab_opened = nanoseconds();
     return PROBLEM_NONE;
@@ -94,7 +94,7 @@ void budget_close_tab(void)
 
 bool budget_is_spent(void)
 {
-    return watch_options.overhead && !is_affordable(false);
+    return watch_options->overhead && !is_affordable(false);
 }
 
 void budget_charge(uint64_t time)

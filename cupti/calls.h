@@ -1,7 +1,7 @@
 // The driver calls that fpwatch follows. Each file that handles some of them has a table of them.
 #pragma once
 #include "cupti/driver.h"
-#include "cupti/watch.h"
+#include "interpose/host.h"
 
 #include <cupti.h>
 
@@ -34,10 +34,8 @@ struct handler {
 // Each ends with a row that has no name.
 extern const struct handler code_handlers[], graph_handlers[], launch_handlers[], transfer_handlers[], wait_handlers[];
 
-extern struct watch_options watch_options;
-
-// Makes the callbacks ignore a thread of fpwatch's own.
-void calls_ignore_this_thread(void);
+// Runs a handler at the entry or the exit of a call by the program.
+void calls_follow(const struct call *template, const CUpti_CallbackData *data);
 // Between these, a handler's own driver calls are followed as if the program had made them.
 struct call calls_stand_in_for_program(void);
 void calls_resume(const struct call *outer);

@@ -1,8 +1,8 @@
 #include "cupti/code.h"
 #include "cupti/budget.h"
 #include "cupti/calls.h"
-#include "cupti/host.h"
 #include "cupti/scouts.h"
+#include "interpose/host.h"
 
 #include <elf.h>
 #include <fcntl.h>

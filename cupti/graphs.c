@@ -2,9 +2,9 @@
 // driver is handed an empty graph in place of the program's, which is never changed.
 #include "cupti/budget.h"
 #include "cupti/graph_run.h"
-#include "cupti/host.h"
 #include "cupti/launches.h"
 #include "cupti/turn.h"
+#include "interpose/host.h"
 
 #include <pthread.h>
 #include <search.h>

@@ -1,8 +1,8 @@
 #include "cupti/launches.h"
 #include "cupti/budget.h"
-#include "cupti/host.h"
 #include "cupti/serve.h"
 #include "cupti/turn.h"
+#include "interpose/host.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -177,9 +177,10 @@ void launch_begin(const struct call *call, const struct attempt *attempt)
 {
     struct watched_launch *watched = this_threads_launch();
     // A captured launch only adds a node to a graph.
-    if (!watched || stream_is_capturing(attempt->stream) || (watch_options.overhead && take_shortcut(watched, attempt)))
+    if (!watched || stream_is_capturing(attempt->stream) ||
+        (watch_options->overhead && take_shortcut(watched, attempt)))
         return;
-    uint64_t start = watch_options.overhead ? nanoseconds() : 0, generation = known_generation();
+    uint64_t start = watch_options->overhead ? nanoseconds() : 0, generation = known_generation();
     const struct known_kernel *kernel = &watched->kernel;
     struct wire_launch *launch = &watched->message;
     watched->kernel = known_kernel(attempt->function, attempt->stream,

@@ -45,7 +45,7 @@ bool patience_is_spent(void)
 
 static uint64_t deadline(void)
 {
-    return (uint64_t)watch_options.deadline * MILLION;
+    return (uint64_t)watch_options->deadline * MILLION;
 }
 
 struct wait patience_begin(void)

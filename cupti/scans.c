@@ -1,6 +1,6 @@
 #include "cupti/scans.h"
 #include "cupti/calls.h"
-#include "cupti/host.h"
+#include "interpose/host.h"
 
 #include <string.h>
 
@@ -90,7 +90,7 @@ bool scan_begin(struct scan *scan, const struct scouted_launch *launch, uint32_t
     scan->orders.answer = scan->mailbox.on_device + offsetof(struct scout_mailbox, blocks);
     scan->orders.ticket = next_ticket();
     scan->orders.patterns = scan->scout->patterns;
-    bool begun = taken && (!watch_options.overhead || mailbox_await_stream(&scan->mailbox, scan->stream)) &&
+    bool begun = taken && (!watch_options->overhead || mailbox_await_stream(&scan->mailbox, scan->stream)) &&
                  launch_scan(scan, false);
     context_leave(pushed);
     if (taken && !begun)

@@ -1,6 +1,6 @@
 #include "cupti/scouts.h"
 #include "cupti/calls.h"
-#include "cupti/host.h"
+#include "interpose/host.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -133,7 +133,7 @@ static bool launch_twin(const struct scouted_launch *launch, uint32_t number, co
 static enum scouting run_twin(const struct scouted_launch *launch, uint32_t number, const struct mailbox *mailbox)
 {
     uint32_t ticket = next_ticket();
-    if (watch_options.overhead && !mailbox_await_stream(mailbox, launch->stream))
+    if (watch_options->overhead && !mailbox_await_stream(mailbox, launch->stream))
         return SCOUTING_LATE;
     if (!launch_twin(launch, number, mailbox, ticket))
         return SCOUTING_FAILED;

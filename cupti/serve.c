@@ -1,6 +1,6 @@
 #include "cupti/serve.h"
-#include "cupti/host.h"
 #include "cupti/turn.h"
+#include "interpose/host.h"
 
 #include <signal.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 #include "cupti/sharing.h"
-#include "cupti/host.h"
+#include "interpose/host.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

@@ -1,127 +1,32 @@
-// Opens CUPTI, and hands each of the program's driver calls to its handler.
+// Where the driver and the program call fpwatch. Opens CUPTI, and hands each of the program's driver calls to its
+// handler.
 #include "cupti/budget.h"
 #include "cupti/calls.h"
-#include "cupti/host.h"
 #include "cupti/sharing.h"
-#include "cupti/turn.h"
+#include "include/fpwatch.h"
+#include "interpose/host.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <execinfo.h>
 #include <fnmatch.h>
 #include <limits.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { OLDEST_CUPTI = 12 };
 
-struct watch_options watch_options;
 static _Thread_local bool called_back;
 static struct call templates[CALLBACK_IDS];
-static _Thread_local bool own; // fpwatch's own driver calls call back too
-static _Thread_local unsigned depth;
-static _Thread_local struct call current;
-static _Thread_local const char *standing_in_for;
-
-void calls_ignore_this_thread(void)
-{
-    own = true;
-}
-
-struct call calls_stand_in_for_program(void)
-{
-    turn_leave();
-    depth = 0;
-    own = false;
-    standing_in_for = current.name;
-    return current;
-}
-
-void calls_resume(const struct call *outer)
-{
-    current = *outer;
-    standing_in_for = NULL;
-    depth = 1;
-    own = true;
-    turn_enter();
-}
-
-CUstream call_stream(const struct call *call)
-{
-    size_t offset = call->handler->stream_offset;
-    CUstream stream = offset ? *(const CUstream *)((const char *)call->parameters + offset - 1) : NULL;
-    return !stream && call->per_thread ? CU_STREAM_PER_THREAD : stream;
-}
-
-void call_name(const struct call *call, struct wire_call *description)
-{
-    const char *name = standing_in_for ? standing_in_for : call->name;
-    snprintf(description->name, sizeof description->name, "%.*s", (int)strcspn(name, "_"), name);
-}
-
-void call_describe(const struct call *call, struct wire_call *description)
-{
-    call_name(call, description);
-    ranges_describe(description->range, sizeof description->range);
-    python_describe(&description->script);
-    description->frame_count = (uint64_t)backtrace(description->frames, WIRE_FRAMES);
-}
-
-static void enter(struct call *call)
-{
-    if (call->handler->flags & CALL_USES_GPU)
-        turn_enter();
-    if (call->handler->on_entry && link_is_up())
-        call->handler->on_entry(call);
-    if (call->handler->flags & CALL_PRINTS)
-        tap_flush();
-}
-
-static void leave(struct call *call)
-{
-    if (call->handler->flags & CALL_PRINTS)
-        tap_flush();
-    if (call->handler->on_exit && link_is_up())
-        call->handler->on_exit(call);
-    turn_leave();
-}
-
-static void follow(CUpti_CallbackId id, const CUpti_CallbackData *data)
-{
-    bool entering = data->callbackSite == CUPTI_API_ENTER;
-    if (!depth && !entering)
-        return;
-    int saved_errno = errno, cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    own = true;
-    if (entering && ++depth == 1) {
-        current = templates[id];
-        current.parameters = data->functionParams;
-        enter(&current);
-    } else if (!entering) {
-        if (depth == 1) {
-            current.parameters = data->functionParams;
-            if (current.failure)
-                *(CUresult *)data->functionReturnValue = current.failure;
-            current.succeeded = *(const CUresult *)data->functionReturnValue == CUDA_SUCCESS;
-            leave(&current);
-        }
-        depth--;
-    }
-    own = false;
-    pthread_setcancelstate(cancel_state, NULL);
-    errno = saved_errno;
-}
 
 static bool on_callback(CUpti_CallbackId id, const CUpti_CallbackData *data)
 {
     called_back = true;
-    if (own)
+    if (is_own_call)
         return false;
     if (id < CALLBACK_IDS && templates[id].handler)
-        follow(id, data);
+        calls_follow(&templates[id], data);
     return true;
 }
 
@@ -158,8 +63,8 @@ static const char *subscribe(void)
     const char *problem = driver_open();
     if (problem)
         return problem;
-    bool named = *watch_options.cupti;
-    void *library = sharing_has_library() ? NULL : named ? dlopen(watch_options.cupti, RTLD_NOW) : find_cupti();
+    bool named = *watch_options->cupti;
+    void *library = sharing_has_library() ? NULL : named ? dlopen(watch_options->cupti, RTLD_NOW) : find_cupti();
     if (!library && !sharing_has_library())
         return named ? "the CUPTI library that the option cupti= names cannot be loaded"
                      : "no CUPTI (libcupti.so.13 or .12) was found: name it with the option cupti=FILE";
@@ -184,13 +89,13 @@ static struct call match(const char *name)
 // A tool that finds CUPTI's functions by itself can end the callbacks without a word.
 static void check_that_callbacks_lasted(void)
 {
-    if (!link_is_up() || own || !sharing_is_open())
+    if (!link_is_up() || is_own_call || !sharing_is_open())
         return;
-    own = true;
+    is_own_call = true;
     called_back = false;
     if (driver.cuDeviceGetCount(&(int){0}) == CUDA_SUCCESS && !called_back)
         report_gap("another tool took CUPTI away, and the rest of the run is unchecked");
-    own = false;
+    is_own_call = false;
 }
 
 // A CUPTI that lacks one of these would miss launches or code in silence.
@@ -200,10 +105,10 @@ static bool is_essential(const char *name)
            strcmp(name, "cuLibraryLoadData") == 0;
 }
 
-const char *watch_start(struct watch_options options)
+// Returns NULL, or why the program cannot be watched.
+static const char *follow_calls(void)
 {
     enum { ESSENTIAL_CALLS = 3 };
-    watch_options = options;
     const char *problem = subscribe();
     if (problem)
         return problem;
@@ -223,12 +128,22 @@ const char *watch_start(struct watch_options options)
                                           "with the option cupti=FILE";
 }
 
-void watch_pause(bool pause)
+// The driver calls this as it starts. It would take a 0 as its own failure.
+__attribute__((visibility("default"))) int InitializeInjection(void)
 {
-    budget_pause(pause);
+    int saved_errno = errno;
+    const char *problem = start_watching() ? follow_calls() : NULL;
+    if (problem)
+        report_gap("%s", problem);
+    errno = saved_errno;
+    return 1;
 }
 
-bool watch_is_busy_here(void)
+__attribute__((visibility("default"))) int fpwatch_control(int command)
 {
-    return own;
+    int saved_errno = errno, findings = command == FPWATCH_CHECK ? link_count_findings() : 0;
+    if (command == FPWATCH_PAUSE || command == FPWATCH_RESUME)
+        budget_pause(command == FPWATCH_PAUSE);
+    errno = saved_errno;
+    return findings;
 }

@@ -1,9 +1,9 @@
 // Turns copies, memsets, allocations and frees into events.
 #include "cupti/budget.h"
 #include "cupti/calls.h"
-#include "cupti/host.h"
 #include "cupti/serve.h"
 #include "cupti/turn.h"
+#include "interpose/host.h"
 
 // Frameworks clear memory dozens of times in each step.
 enum { DESCRIBED_FILLS = 256 };
@@ -186,7 +186,7 @@ static uint32_t poison(const struct call *call, CUdeviceptr address, size_t size
     static atomic_uint allocations;
     bool ordered = call->handler->stream_offset;
     CUstream stream = call_stream(call);
-    if (!watch_options.poison || streams_are_capturing() ||
+    if (!watch_options->poison || streams_are_capturing() ||
         (!ordered && driver.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS))
         return 0;
     uint32_t tag = allocations++ % (POISON_TAGS - 1) + 1;

@@ -25,3 +25,6 @@ enum problem turn_wait_after(CUcontext context);
 // While any stream is being captured, waiting for the GPU would break the capture.
 bool streams_are_capturing(void);
 bool stream_is_capturing(CUstream stream);
+void turn_count_captures(int change);
+// Until the deadline.
+void turn_outwait_waiters(void);

@@ -1,7 +1,7 @@
 // Gives a capture's events to a session of their own.
 #pragma once
 #include "capture/file.h"
-#include "check/session.h"
+#include "engine/session.h"
 #include "report/report.h"
 
 struct playback {

@@ -131,3 +131,8 @@ static inline uint32_t poison_word(uint32_t tag)
     const uint32_t nan_in_both_halves = 0x7ff8ff80;
     return nan_in_both_halves | (tag & 0x7f) | (tag >> 7 & 7) << 16;
 }
+
+static inline uint32_t poison_tag(uint32_t word)
+{
+    return (word & 0x7f) | (word >> 16 & 7) << 7;
+}

@@ -1,7 +1,7 @@
 // Device memory around one event. A live snapshot asks the watched process and remembers every answer; one from a
 // capture has only the remembered answers. The same questions therefore get the same answers from both.
 #pragma once
-#include "capture/byte_set.h"
+#include "event/byte_set.h"
 #include "event/event.h"
 
 struct snapshot;

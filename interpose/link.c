@@ -1,5 +1,5 @@
 #include "interpose/link.h"
-#include "cupti/host.h"
+#include "interpose/host.h"
 #include "interpose/job.h"
 #include "interpose/spawn.h"
 

@@ -1,4 +1,4 @@
-// The engine's process, and the sockets and memory shared with it. cupti/host.h has the calls that use them.
+// The engine's process, and the sockets and memory shared with it. interpose/host.h has the calls that use them.
 #pragma once
 #include <stdbool.h>
 
@@ -16,5 +16,3 @@ enum ending link_finish(void);
 enum ending link_conclude(const char *library);
 // For a forked child: the engine is its parent's.
 void link_forget(void);
-// Waits for the engine to catch up, and returns its count of errors and warnings.
-int link_count_findings(void);

@@ -1,6 +1,6 @@
 // The Python line behind a driver call. Frameworks launch without the interpreter's lock, and taking it here could
 // deadlock. So frames are only read, through a system call that fails where a wrong pointer would crash.
-#include "cupti/host.h"
+#include "interpose/host.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

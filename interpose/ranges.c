@@ -1,6 +1,6 @@
 // The NVTX ranges that each thread is inside. NVTX loads the tool that NVTX_INJECTION64_PATH names, and lets it replace
 // its functions. These return what they return with no tool.
-#include "cupti/host.h"
+#include "interpose/host.h"
 
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>

@@ -1,6 +1,6 @@
 // The preloaded half's one way to speak.
 #include "interpose/say.h"
-#include "cupti/host.h"
+#include "interpose/host.h"
 #include "interpose/member.h"
 
 #include <stdarg.h>

@@ -1,4 +1,4 @@
-// cupti/host.h has the calls that speak.
+// interpose/host.h has the calls that speak.
 #pragma once
 #include <stdbool.h>
 

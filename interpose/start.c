@@ -1,7 +1,5 @@
 // The library's life: it asks the driver to call it, starts the engine when the driver does, and waits for it at exit.
-#include "cupti/host.h"
-#include "cupti/watch.h"
-#include "include/fpwatch.h"
+#include "interpose/host.h"
 #include "interpose/link.h"
 #include "interpose/member.h"
 #include "interpose/options.h"
@@ -23,9 +21,11 @@ static const char injection_variable[] = "CUDA_INJECTION64_PATH";
 
 static char library[PATH_MAX];
 static struct options options;
+const struct options *const watch_options = &options;
 static pid_t first_process, finished_in;
 static atomic_bool injected;
 static bool fails;
+_Thread_local bool is_own_call;
 
 // The engine reports a bad one.
 static void read_options(void)
@@ -41,42 +41,16 @@ static void forget_parent(void)
     member_forget_terminal();
 }
 
-static void start(void)
+bool start_watching(void)
 {
-    static char cupti[2 * PATH_MAX];
+    static char cupti[PATH_MAX];
+    if (atomic_exchange(&injected, true))
+        return false;
     read_options();
-    if (!link_start(library))
-        return;
-    bool relative = *options.cupti != '/' && strchr(options.cupti, '/');
-    snprintf(cupti, sizeof cupti, "%s%s%s", relative ? member_start_folder() : "", relative ? "/" : "", options.cupti);
-    const char *problem = watch_start((struct watch_options){cupti,
-                                                             options.deadline,
-                                                             options.poison,
-                                                             options.overhead,
-                                                             options.kernels,
-                                                             options.skip,
-                                                             {options.launches[0], options.launches[1]}});
-    if (problem)
-        report_gap("%s", problem);
-}
-
-// The driver calls this as it starts. It would take a 0 as its own failure.
-__attribute__((visibility("default"))) int InitializeInjection(void)
-{
-    int saved_errno = errno;
-    if (!atomic_exchange(&injected, true))
-        start();
-    errno = saved_errno;
-    return 1;
-}
-
-__attribute__((visibility("default"))) int fpwatch_control(int command)
-{
-    int saved_errno = errno, findings = command == FPWATCH_CHECK ? link_count_findings() : 0;
-    if (command == FPWATCH_PAUSE || command == FPWATCH_RESUME)
-        watch_pause(command == FPWATCH_PAUSE);
-    errno = saved_errno;
-    return findings;
+    if (*options.cupti != '/' && strchr(options.cupti, '/') &&
+        snprintf(cupti, sizeof cupti, "%s/%s", member_start_folder(), options.cupti) < PATH_MAX)
+        memcpy(options.cupti, cupti, sizeof cupti);
+    return link_start(library);
 }
 
 static bool has_device_code_section(int file)
@@ -120,7 +94,7 @@ static void explain_why_nothing_ran(void)
 static void finish(void)
 {
     const struct job *job = member_job();
-    if (finished_in == getpid() || watch_is_busy_here())
+    if (finished_in == getpid() || is_own_call)
         return;
     finished_in = getpid();
     enum ending ending = link_finish();

@@ -1,6 +1,6 @@
 // The driver prints device printf with vfprintf on stdout, one call for each conversion (tests/faults/runtime.cu).
 #include "interpose/tap.h"
-#include "cupti/host.h"
+#include "interpose/host.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

@@ -1,4 +1,5 @@
 // The report as one HTML file, which needs no script and no network. Each part of the page is one function.
+#include "check/kinds.h"
 #include "report/html_style.h"
 #include "report/outcome.h"
 #include "report/page.h"
@@ -135,7 +136,7 @@ static void entry(struct html_page *page, const struct entry *entry, size_t rank
 {
     const struct finding *finding = entry->finding;
     struct account account = account_of(&page->arena, page->report, entry);
-    const char *severity = severity_names[finding->severity], *kind = kind_names[finding->kind];
+    const char *severity = severity_names[finding->severity], *kind = finding->kind->name;
     emit(page, "<details id=%s class='finding %s %s'%s>", id_words(&page->arena, entry->id), severity, kind,
          finding->severity != SEVERITY_NOTE && rank < OPEN_FINDINGS ? " open" : "");
     emit(page, "<summary><span class=severity>%s</span> <b>%s</b><span class=where>%s [%s]</span></summary>", severity,
@@ -163,17 +164,17 @@ static void findings(struct html_page *page)
 {
     const struct report *report = page->report;
     struct totals totals = report_totals(report);
-    uint64_t of_kind[KIND_COUNT] = {0};
+    uint64_t of_kind[COUNT_OF(kinds)] = {0};
     if (!report->entries.count)
         return;
     LIST_EACH(each, report->entries)
-        of_kind[each->finding->kind]++;
+        of_kind[kind_index(each->finding->kind->name)]++;
     emit(page, "<h2>Findings</h2>\n<section>\n");
     for (int severity = SEVERITY_ERROR; severity >= SEVERITY_NOTE; severity--)
         filter(page, severity_names[severity], totals.findings[severity]);
     emit(page, "<br>");
-    for (size_t kind = 0; kind < KIND_COUNT; kind++)
-        filter(page, kind_names[kind], of_kind[kind]);
+    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++)
+        filter(page, kinds[kind]->name, of_kind[kind]);
     emit(page, "<p class=bits>Bits: <span class=sign>sign</span><span class=exponent>exponent</span>"
                "<span>fraction</span> <mark>where the GPU and IEEE differ</mark></p>\n");
     for (size_t first = 0; first < report->entries.count; first += BATCH_FINDINGS) {

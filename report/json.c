@@ -131,8 +131,8 @@ static json_t *entry(struct arena *arena, struct sources *sources, const struct 
 {
     const struct finding *finding = entry->finding;
     json_t *object = json_pack("{so ss ss ss so}", "number", number(finding->number), "id", id_words(arena, entry->id),
-                               "kind", kind_names[finding->kind], "severity", severity_names[finding->severity],
-                               "message", text(arena, finding->message));
+                               "kind", finding->kind->name, "severity", severity_names[finding->severity], "message",
+                               text(arena, finding->message));
     with_place(arena, object, &finding->place, lead_line(finding));
     json_object_set_new(object, "device_source", with_source(arena, json_object(), finding->place.source));
     json_object_set_new(object, "count", number(finding->count));

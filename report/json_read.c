@@ -1,5 +1,6 @@
 // Reads report.json back. A field that is missing or of another type reads as empty, except those that say what a
 // finding is.
+#include "check/kinds.h"
 #include "report/json.h"
 #include "report/outcome.h"
 
@@ -137,14 +138,14 @@ static void explanation(struct arena *arena, const json_t *object, struct findin
 static const char *add_entry(struct report *report, const json_t *object)
 {
     struct arena *arena = &report->arena;
-    size_t kind = choice_in(object, "kind", kind_names, KIND_COUNT);
+    size_t kind = kind_index(words_in(arena, object, "kind"));
     size_t severity = choice_in(object, "severity", severity_names, COUNT_OF(severity_names));
-    if (kind == KIND_COUNT || severity == COUNT_OF(severity_names) || !hexadecimal_in(object, "id"))
+    if (kind == COUNT_OF(kinds) || severity == COUNT_OF(severity_names) || !hexadecimal_in(object, "id"))
         return arena_format(arena, "finding %zu lacks a known kind, a severity or an id", report->entries.count + 1);
     struct finding *finding = arena_allocate(arena, 1, sizeof *finding);
     *finding = (struct finding){
         .number = (unsigned)count_in(object, "number"),
-        .kind = (enum kind)kind,
+        .kind = kinds[kind],
         .severity = (enum severity)severity,
         .fault = (enum fault)(choice_in(object, "fault", fault_names, COUNT_OF(fault_names)) % COUNT_OF(fault_names)),
         .message = words_in(arena, object, "message"),

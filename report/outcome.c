@@ -2,6 +2,7 @@
 #include "event/problem.h"
 #include "report/words.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 static void add_gap(struct judgement *judgement, enum gap_cause cause, const char *text)
@@ -118,4 +119,49 @@ const char *gap_words(struct arena *arena, const struct judgement *judgement)
     const char *first = judgement->gaps.items[0].text;
     size_t others = judgement->gaps.count - 1;
     return others ? arena_format(arena, "%s (and %s)", first, counted(arena, others, "more gap", "more gaps")) : first;
+}
+
+const char *summary_words(struct arena *arena, const struct report *report)
+{
+    struct totals totals = report_totals(report);
+    struct judgement judgement = report_judge(arena, report);
+    const char *found = judgement.outcome == OUTCOME_CLEAN ? "no errors or warnings" : "";
+    for (int severity = SEVERITY_ERROR; severity >= SEVERITY_NOTE; severity--)
+        if (totals.findings[severity])
+            found = arena_format(arena, "%s%s%" PRIu64 " %s%s", found, *found ? ", " : "", totals.findings[severity],
+                                 severity_names[severity], totals.findings[severity] == 1 ? "" : "s");
+    if (report->suppressed)
+        found = arena_format(arena, "%s%s%" PRIu64 " suppressed", found, *found ? ", " : "", report->suppressed);
+    if (report->processes.count > 1)
+        found = arena_format(arena, "%s%s%zu processes", found, *found ? " in " : "", report->processes.count);
+    if (judgement.outcome == OUTCOME_INCOMPLETE)
+        found = arena_format(arena, "incomplete: %s%s%s", gap_words(arena, &judgement), *found ? ". " : "", found);
+    else if (judgement.gaps.count)
+        found = arena_format(arena, "%s, and incomplete: %s", found, gap_words(arena, &judgement));
+    uint64_t unchecked = totals.verdicts[VERDICT_UNCHECKED];
+    return arena_format(
+        arena, "%s. %s: %" PRIu64 " replayed%s, %" PRIu64 " only screened for special values, %" PRIu64 " unchecked%s.",
+        found, counted(arena, totals.launches, "launch", "launches"), totals.replayed,
+        totals.sampled ? arena_format(arena, " (%" PRIu64 " in part)", totals.sampled) : "", totals.scouted, unchecked,
+        totals.scanned ? arena_format(arena, " (%" PRIu64 " of them scanned for NaN and infinity)", totals.scanned)
+                       : "");
+}
+
+const char *unchecked_words(struct arena *arena, const struct report *report)
+{
+    struct table sums = {0};
+    const struct reason *most = NULL;
+    LIST_EACH(kernel, report->kernels) {
+        LIST_EACH(reason, (*kernel)->reasons) {
+            void **slot = table_at(&sums, hash_text(reason->text));
+            struct reason *sum = *slot = *slot ? *slot : arena_allocate(arena, 1, sizeof *sum);
+            *sum = (struct reason){reason->text, sum->launches + reason->launches};
+            if (!most || sum->launches > most->launches)
+                most = sum;
+        }
+    }
+    table_release(&sums);
+    return most ? arena_format(arena, "%s unchecked: %s", counted(arena, most->launches, "launch was", "launches were"),
+                               most->text)
+                : NULL;
 }

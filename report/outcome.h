@@ -28,3 +28,7 @@ bool report_fails(const struct report *report, bool one_of_many);
 void report_add_gap(struct report *report, const char *text);
 // "the first gap (and 2 more gaps)".
 const char *gap_words(struct arena *arena, const struct judgement *judgement);
+// The outcome and the coverage: "1 error. 1 launch: 1 replayed, 0 only screened for special values, 0 unchecked."
+const char *summary_words(struct arena *arena, const struct report *report);
+// The reason that most unchecked launches had, or NULL.
+const char *unchecked_words(struct arena *arena, const struct report *report);

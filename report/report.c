@@ -26,7 +26,7 @@ static uint64_t identity(struct report *report, const struct finding *finding)
     struct arena arena = {0};
     struct source_line lead = lead_line(finding);
     const char *text = sources_line(&report->sources, lead.file, lead.line);
-    uint64_t id = hash_pair(hash_text(kind_names[finding->kind]), hash_text(bare_name(&arena, finding->place.kernel)));
+    uint64_t id = hash_pair(hash_text(finding->kind->name), hash_text(bare_name(&arena, finding->place.kernel)));
     id = hash_pair(id, lead.file ? hash_text(basename(lead.file)) : 0);
     arena_release(&arena);
     return text ? hash_without_spaces(id, text) : hash_pair(id, lead.line);

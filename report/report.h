@@ -1,6 +1,6 @@
 // Turns results into what people and scripts read. Every format is written to a stream; failures show in ferror().
 #pragma once
-#include "check/finding.h"
+#include "blame/finding.h"
 #include "interpose/job.h"
 #include "report/sources.h"
 

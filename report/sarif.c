@@ -1,25 +1,9 @@
 // report.sarif: the findings in SARIF 2.1.0, which code scanning services and editors read.
+#include "check/kinds.h"
 #include "report/json.h"
 #include "report/outcome.h"
 
 #include <ctype.h>
-
-static const char *const kind_summaries[KIND_COUNT] = {
-    [KIND_REDUCTION_IDENTITY] = "A min or max returned its starting value, which is not one of its inputs",
-    [KIND_NAN_DROPPED] = "A min, max, saturation or comparison turned a NaN into an ordinary result",
-    [KIND_ORDER_DEPENDENT] = "A min or max gives another answer when its inputs are reordered",
-    [KIND_NAN_BORN] = "An invalid operation made a NaN that was stored",
-    [KIND_INF_BORN] = "An overflow or a division by zero changed an output",
-    [KIND_ZERO_TIMES_NAN] = "A zero weight did not mask a NaN or an infinity",
-    [KIND_NAN_PAYLOAD] = "A NaN lost its tag where the host would keep it",
-    [KIND_FLUSH_TO_ZERO] = "Flushing a subnormal number changed an output",
-    [KIND_APPROXIMATION] = "An approximate instruction changed an output",
-    [KIND_CONTRACTION] = "Fusing a multiply and an add changed an output",
-    [KIND_ACCURACY_LOSS] = "A sum is far from the exact sum of its terms",
-    [KIND_INVALID_CONVERSION] = "A NaN or an out-of-range value was converted to an integer",
-    [KIND_INTEGER_FAULT] = "An integer division was undefined, or an index wrapped",
-    [KIND_RACE] = "Unsynchronised accesses can change an output",
-    [KIND_WRONG_RESULT] = "The GPU stored or printed something that its code cannot produce"};
 
 // Relative where the file lies below the working directory, which is how services match it to a repository's.
 static const char *uri_of(struct arena *arena, const char *file)
@@ -80,10 +64,11 @@ static json_t *result(struct arena *arena, const struct entry *entry)
     const struct finding *finding = entry->finding;
     const char *words =
         finding->fix ? arena_format(arena, "%s. Fix: %s.", finding->message, finding->fix) : finding->message;
-    return json_pack("{ss si ss so s[o] s{ss} so*}", "ruleId", kind_names[finding->kind], "ruleIndex", finding->kind,
-                     "level", severity_names[finding->severity], "message", message(arena, words), "locations",
-                     location(arena, lead_line(finding), finding->place.kernel), "partialFingerprints", "fpwatchId/v1",
-                     id_words(arena, entry->id), "codeFlows", code_flows(arena, finding));
+    return json_pack("{ss si ss so s[o] s{ss} so*}", "ruleId", finding->kind->name, "ruleIndex",
+                     (int)kind_index(finding->kind->name), "level", severity_names[finding->severity], "message",
+                     message(arena, words), "locations", location(arena, lead_line(finding), finding->place.kernel),
+                     "partialFingerprints", "fpwatchId/v1", id_words(arena, entry->id), "codeFlows",
+                     code_flows(arena, finding));
 }
 
 // An empty list of results must not pass for a clean run when launches went unchecked.
@@ -102,9 +87,9 @@ void report_write_sarif(struct report *report, FILE *out)
 {
     struct arena arena = {0};
     json_t *rules = json_array(), *results = json_array();
-    for (size_t kind = 0; kind < KIND_COUNT; kind++)
+    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++)
         json_array_append_new(
-            rules, json_pack("{ss s{ss}}", "id", kind_names[kind], "shortDescription", "text", kind_summaries[kind]));
+            rules, json_pack("{ss s{ss}}", "id", kinds[kind]->name, "shortDescription", "text", kinds[kind]->summary));
     LIST_EACH(entry, report->entries) {
         json_array_append_new(results, result(&arena, entry));
         arena_release(&arena);

@@ -44,7 +44,7 @@ bool suppressions_cover(const struct suppressions *suppressions, const struct fi
     bool covered = false;
     LIST_EACH(rule, suppressions->rules) {
         if (covered || !(is_at(rule, lead_line(finding)) || is_at(rule, finding->place.source)) ||
-            !has_name(rule->items[RULE_KIND], kind_names[finding->kind], FNM_CASEFOLD))
+            !has_name(rule->items[RULE_KIND], finding->kind->name, FNM_CASEFOLD))
             continue;
         for (size_t i = 0; i < COUNT_OF(names); i++)
             covered |= has_name(rule->items[RULE_KERNEL], names[i], 0);
@@ -86,7 +86,7 @@ void suppression_write(const struct finding *finding, FILE *out)
 {
     struct arena arena = {0};
     struct source_line lead = lead_line(finding);
-    fprintf(out, "# %s\nkind: %s\n", printable(&arena, finding->message), kind_names[finding->kind]);
+    fprintf(out, "# %s\nkind: %s\n", printable(&arena, finding->message), finding->kind->name);
     write_pattern("kernel", printable(&arena, bare_name(&arena, finding->place.kernel)), out);
     if (lead.file)
         write_pattern("file", printable(&arena, basename(lead.file)), out);

@@ -1,5 +1,6 @@
 // The syntax of suppression files. A rule that is wider than its writer meant hides errors, so whatever has two likely
 // readings is refused.
+#include "check/kinds.h"
 #include "report/suppressions.h"
 #include "report/words.h"
 
@@ -35,8 +36,8 @@ static char *trimmed(char *text)
 
 static bool names_a_kind(const char *pattern)
 {
-    for (size_t kind = 0; kind < KIND_COUNT; kind++)
-        if (fnmatch(pattern, kind_names[kind], FNM_CASEFOLD) == 0)
+    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++)
+        if (fnmatch(pattern, kinds[kind]->name, FNM_CASEFOLD) == 0)
             return true;
     return false;
 }

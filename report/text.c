@@ -91,7 +91,7 @@ static void write_finding(struct printer *printer, struct report *report, const 
     put(printer, severity_styles[finding->severity],
         arena_format(&printer->arena, "%s: ", severity_names[finding->severity]));
     put(printer, BOLD, finding->message);
-    line(printer, " [%s]", kind_names[finding->kind]);
+    line(printer, " [%s]", finding->kind->name);
     excerpt(printer, &report->sources, account.lead);
     values(printer, finding);
     for (size_t i = 0; i < finding->path.count; i++)

@@ -1,6 +1,5 @@
 #include "report/words.h"
 #include "ieee/number.h"
-#include "report/outcome.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -12,11 +11,6 @@
 const char *id_words(struct arena *arena, uint64_t id)
 {
     return arena_format(arena, "%016" PRIx64, id);
-}
-
-const char *counted(struct arena *arena, uint64_t count, const char *one, const char *many)
-{
-    return arena_format(arena, "%" PRIu64 " %s", count, count == 1 ? one : many);
 }
 
 const char *nearby_path(const char *path)
@@ -112,7 +106,7 @@ static const char *where_words(struct arena *arena, const struct finding *findin
 const char *headline_words(struct arena *arena, const struct finding *finding)
 {
     return arena_format(arena, "%s: %s: %s [%s]", where_words(arena, finding), severity_names[finding->severity],
-                        finding->message, kind_names[finding->kind]);
+                        finding->message, finding->kind->name);
 }
 
 struct account account_of(struct arena *arena, const struct report *report, const struct entry *entry)
@@ -147,51 +141,6 @@ const char *step_words(struct arena *arena, const struct step *step)
     if (place->source.file)
         words = arena_format(arena, "%s, at %s", words, line_words(arena, place->source));
     return place->kernel ? arena_format(arena, "%s, in %s", words, short_name(arena, place->kernel)) : words;
-}
-
-const char *summary_words(struct arena *arena, const struct report *report)
-{
-    struct totals totals = report_totals(report);
-    struct judgement judgement = report_judge(arena, report);
-    const char *found = judgement.outcome == OUTCOME_CLEAN ? "no errors or warnings" : "";
-    for (int severity = SEVERITY_ERROR; severity >= SEVERITY_NOTE; severity--)
-        if (totals.findings[severity])
-            found = arena_format(arena, "%s%s%" PRIu64 " %s%s", found, *found ? ", " : "", totals.findings[severity],
-                                 severity_names[severity], totals.findings[severity] == 1 ? "" : "s");
-    if (report->suppressed)
-        found = arena_format(arena, "%s%s%" PRIu64 " suppressed", found, *found ? ", " : "", report->suppressed);
-    if (report->processes.count > 1)
-        found = arena_format(arena, "%s%s%zu processes", found, *found ? " in " : "", report->processes.count);
-    if (judgement.outcome == OUTCOME_INCOMPLETE)
-        found = arena_format(arena, "incomplete: %s%s%s", gap_words(arena, &judgement), *found ? ". " : "", found);
-    else if (judgement.gaps.count)
-        found = arena_format(arena, "%s, and incomplete: %s", found, gap_words(arena, &judgement));
-    uint64_t unchecked = totals.verdicts[VERDICT_UNCHECKED];
-    return arena_format(
-        arena, "%s. %s: %" PRIu64 " replayed%s, %" PRIu64 " only screened for special values, %" PRIu64 " unchecked%s.",
-        found, counted(arena, totals.launches, "launch", "launches"), totals.replayed,
-        totals.sampled ? arena_format(arena, " (%" PRIu64 " in part)", totals.sampled) : "", totals.scouted, unchecked,
-        totals.scanned ? arena_format(arena, " (%" PRIu64 " of them scanned for NaN and infinity)", totals.scanned)
-                       : "");
-}
-
-const char *unchecked_words(struct arena *arena, const struct report *report)
-{
-    struct table sums = {0};
-    const struct reason *most = NULL;
-    LIST_EACH(kernel, report->kernels) {
-        LIST_EACH(reason, (*kernel)->reasons) {
-            void **slot = table_at(&sums, hash_text(reason->text));
-            struct reason *sum = *slot = *slot ? *slot : arena_allocate(arena, 1, sizeof *sum);
-            *sum = (struct reason){reason->text, sum->launches + reason->launches};
-            if (!most || sum->launches > most->launches)
-                most = sum;
-        }
-    }
-    table_release(&sums);
-    return most ? arena_format(arena, "%s unchecked: %s", counted(arena, most->launches, "launch was", "launches were"),
-                               most->text)
-                : NULL;
 }
 
 static bool is_python(const char *file)

@@ -16,8 +16,6 @@ const char *bare_name(struct arena *arena, const char *name);
 const char *id_words(struct arena *arena, uint64_t id);
 // The path without the working directory, where it lies below that.
 const char *nearby_path(const char *path);
-// "1 launch", "2 launches".
-const char *counted(struct arena *arena, uint64_t count, const char *one, const char *many);
 // "app.cu:14", without the working directory.
 const char *line_words(struct arena *arena, struct source_line source);
 const char *bits_words(struct arena *arena, struct value value);
@@ -38,9 +36,5 @@ const char *headline_words(struct arena *arena, const struct finding *finding);
 // Which processes and GPUs of a merged report had the finding; NULL in any other report.
 const char *sighting_words(struct arena *arena, const struct report *report, const struct entry *entry);
 const char *step_words(struct arena *arena, const struct step *step);
-// The outcome and the coverage: "1 error. 1 launch: 1 replayed, 0 only screened for special values, 0 unchecked."
-const char *summary_words(struct arena *arena, const struct report *report);
-// The reason that most unchecked launches had, or NULL.
-const char *unchecked_words(struct arena *arena, const struct report *report);
 // How to get source lines, or NULL when no error or warning lacks them.
 const char *advice_words(const struct report *report);

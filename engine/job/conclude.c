@@ -1,7 +1,7 @@
 #include "engine/job/conclude.h"
 #include "base/terminal.h"
 #include "engine/engine.h"
-#include "engine/live.h"
+#include "event/wire.h"
 #include "report/files.h"
 #include "report/folder.h"
 #include "report/outcome.h"
@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -265,6 +266,6 @@ int conclude_command(int argc, char **argv)
     if (!watched_read(&leader, argc, argv))
         return STATUS_REFUSED;
     options_parse(&options, getenv("FPWATCH_OPTIONS"), (char[OPTION_ERROR_SIZE]){0});
-    live_send(WIRE_EVENTS_FD, &(uint8_t){job_conclude(&leader, &options, NULL)}, 1);
+    send(WIRE_EVENTS_FD, &(uint8_t){job_conclude(&leader, &options, NULL)}, 1, MSG_NOSIGNAL);
     return STATUS_OK;
 }

@@ -36,7 +36,7 @@ def test_manual_has_an_example_and_a_fix_of_every_kind(bench: Bench) -> None:
     bench.fpwatch("replay", "--out=out", ROOT / "examples/minimum.fpw")
     (run,) = json.loads((bench.folder / "out/report.sarif").read_text())["runs"]
     sections = manual("fpwatch-findings.7").split("\n.Ss ")[1:]
-    assert [each.split()[0] for each in sections] == [rule["id"] for rule in run["tool"]["driver"]["rules"]]
+    assert sorted(each.split()[0] for each in sections) == sorted(rule["id"] for rule in run["tool"]["driver"]["rules"])
     assert all("\n.Bd -literal" in each and "\nFix: " in each for each in sections)
 
 

@@ -1,11 +1,12 @@
 // Suppression files, and the matching of their rules.
 #include "report/suppressions.h"
+#include "check/kinds.h"
 
 #include <assert.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    static const struct finding finding = {.kind = KIND_NAN_BORN,
+    static const struct finding finding = {.kind = &nan_born,
                                            .place = {.kernel = "_Z7softmaxPf", .source = {"/src/app.cu", 14, 3}}};
     struct suppressions suppressions = {0};
     const char *problem = suppressions_parse(&suppressions, (const char *)bytes, size);

@@ -85,4 +85,5 @@ def reach(uses: Graph, start: str) -> set[str]:
 def test_no_large_circle_of_files(uses: Graph) -> None:
     reaches = {source: reach(uses, source) for source in uses}
     circles = {" ".join(sorted(each for each in reaches[source] if source in reaches.get(each, ()))) for source in uses}
-    assert [each for each in circles if len(each.split()) > LARGEST_CIRCLE] == []
+    large = [each for each in circles if len(each.split()) > LARGEST_CIRCLE]
+    assert not large, "\n".join(large)

@@ -1,7 +1,7 @@
 // Records a capture's events again as a live run would, after writing a secret wherever no allocation is.
 // Usage: record-again CAPTURE all|findings FOLDER. Fails if the secret gets into a new capture.
 #include "cli/commands.h"
-#include "engine/recorder.h"
+#include "engine/live/recorder.h"
 #include "event/snapshot_parts.h"
 
 #include <string.h>

@@ -1,5 +1,6 @@
 // There is no tolerance: in each recorded launch that is exact, one output bit is flipped, and has to be caught.
-#include "check/session.h"
+#include "check/kinds.h"
+#include "engine/session.h"
 #include "event/snapshot_parts.h"
 #include "ieee/number.h"
 #include "tests/support/recorded.h"
@@ -20,8 +21,8 @@ static bool has_verdict(const struct record *record, enum verdict verdict, bool 
     bool has = results->kernels.items[0]->verdicts[verdict], reported = verdict != VERDICT_DIVERGED;
     words_uncompared = results->kernels.items[0]->words_uncompared;
     LIST_EACH(finding, results->findings) {
-        reported |= (*finding)->kind == KIND_WRONG_RESULT;
-        *raced |= (*finding)->kind == KIND_RACE;
+        reported |= (*finding)->kind == &wrong_result;
+        *raced |= (*finding)->kind == &race;
     }
     session_free(session);
     return has && reported;

@@ -1,5 +1,5 @@
 // Launches on arrays that share one allocation, as under a caching allocator. Replay stands in for the GPU.
-#include "check/session.h"
+#include "engine/session.h"
 #include "tests/unit/small_kernel.h"
 
 #include <criterion/criterion.h>
@@ -44,7 +44,7 @@ static void open_pool(struct snapshot *snapshot)
 }
 
 // A kernel that cannot be replayed copies its input. The session keeps each launch's code, so the runs stay open.
-static void launch(const char *body, unsigned from, unsigned to)
+static struct result launch(const char *body, unsigned from, unsigned to)
 {
     static uint32_t output[SMALL_WORDS];
     struct small_run *run = small_open((struct small_kernel){.body = body, .blocks = 1, .threads = THREADS});
@@ -60,8 +60,9 @@ static void launch(const char *body, unsigned from, unsigned to)
     show_pool(host->snapshot, snapshot_put_after);
     snapshot_put_outcome(host->snapshot, (struct outcome){0});
     host->launch.screening.done = true;
-    host->launch.screening.economy = session_is_flooded(session, &host->launch) ? ECONOMY_FLOOD : ECONOMY_NONE;
-    session_launch(session, &host->launch, host->snapshot);
+    host->launch.screening.economy =
+        session_economy(session, &host->launch, false) == ECONOMY_FLOOD ? ECONOMY_FLOOD : ECONOMY_NONE;
+    return session_launch(session, &host->launch, host->snapshot).result;
 }
 
 static void transfer(enum transfer_kind kind, unsigned array)
@@ -112,6 +113,25 @@ Test(pool, the_programs_own_nan_in_reused_memory_is_not_the_old_one)
     transfer(TRANSFER_UPLOAD, 3);
     transfer(TRANSFER_DOWNLOAD, 3);
     cr_expect_eq(only_finding()->severity, SEVERITY_WARNING);
+}
+
+Test(pool, a_nan_in_an_earlier_array_of_the_pool_is_not_put_down_to_the_finding)
+{
+    launch(ROOT_OF_NEGATIVE, 3, 3);
+    launch(UNKNOWN, 3, 4);
+    memcpy(arrays[1], arrays[4], sizeof *arrays);
+    transfer(TRANSFER_DOWNLOAD, 1);
+    cr_assert_eq(session_results(session)->findings.items[0]->severity, SEVERITY_WARNING);
+    transfer(TRANSFER_DOWNLOAD, 4);
+    cr_expect_eq(only_finding()->severity, SEVERITY_ERROR);
+}
+
+Test(pool, a_launch_that_is_not_replayed_is_incomplete_and_says_why)
+{
+    cr_expect_eq(launch(COPY, 1, 2).ending, RESULT_CLEAN);
+    struct result result = launch(UNKNOWN, 1, 2);
+    cr_expect(result.ending == RESULT_INCOMPLETE && strstr(result.because, "wgmma"));
+    cr_expect_eq(launch(ROOT_OF_NEGATIVE, 1, 2).ending, RESULT_FOUND);
 }
 
 Test(pool, bits_that_only_look_like_the_lost_value_do_not_reach_the_host)

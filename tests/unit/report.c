@@ -1,3 +1,4 @@
+#include "check/kinds.h"
 #include "report/words.h"
 
 #include <criterion/criterion.h>
@@ -15,7 +16,7 @@ static void start(void)
 {
     static const struct device device = {"A GPU", "GPU-1", "580", 0, 90};
     finding = (struct finding){.number = 1,
-                               .kind = KIND_REDUCTION_IDENTITY,
+                               .kind = &reduction_identity,
                                .severity = SEVERITY_ERROR,
                                .message = "min returned its starting value",
                                .fix = "start at INFINITY",
@@ -183,7 +184,7 @@ Test(report, an_id_survives_a_move_but_not_another_line)
     uint64_t id = id_at("/one/app.cu", 14, "x = a / b;");
     cr_expect_eq(id_at("/another/app.cu", 90, "\tx = a/b;"), id);
     cr_expect_neq(id_at("/one/app.cu", 14, "x = b / a;"), id);
-    finding.kind = KIND_NAN_BORN;
+    finding.kind = &nan_born;
     cr_expect_neq(id_at("/one/app.cu", 14, "x = a / b;"), id);
     LIST_ADD(report.entries, (struct entry){.finding = &finding});
     report.entries.items[0].id = 0;

@@ -1,5 +1,6 @@
 // Scouts on the recorded launches, and on kernels that must not get one.
-#include "check/session.h"
+#include "check/kinds.h"
+#include "engine/session.h"
 #include "tests/support/recorded.h"
 #include "tests/unit/scout_run.h"
 #include "tests/unit/small_kernel.h"
@@ -56,9 +57,8 @@ Test(scout, a_twin_that_keeps_its_stores_stores_what_the_kernel_does)
 
 static bool shows_in_values(const struct finding *finding)
 {
-    enum kind kind = finding->kind;
-    bool unseen =
-        kind == KIND_RACE || kind == KIND_WRONG_RESULT || kind == KIND_ACCURACY_LOSS || kind == KIND_CONTRACTION;
+    const struct kind *kind = finding->kind;
+    bool unseen = kind == &race || kind == &wrong_result || kind == &accuracy_loss || kind == &contraction;
     // A missed whole number, a wrapped index and a start that is no sentinel look like any other value.
     bool ordinary = strstr(finding->message, "wrapped") || strstr(finding->message, "overflows") ||
                     strstr(finding->fix, "-prec-div") || strstr(finding->place.kernel, "from_zero") ||

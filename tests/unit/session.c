@@ -1,5 +1,5 @@
 // Which launches a session takes, and what it makes of their arguments. Replay stands in for the GPU.
-#include "check/session.h"
+#include "engine/session.h"
 #include "tests/support/host.h"
 
 #include <criterion/criterion.h>
@@ -57,7 +57,7 @@ static bool is_dropped_nan_reported(size_t settings, float least)
     prepare(settings, least, 0);
     struct handling handling = session_launch(session, &host.launch, host.snapshot);
     cr_assert_eq(session_results(session)->kernels.items[0]->verdicts[VERDICT_EXACT], 1);
-    return handling.found;
+    return handling.result.ending == RESULT_FOUND;
 }
 
 Test(session, a_written_nan_among_many_settings_switches_a_threshold_off)
@@ -71,7 +71,7 @@ Test(session, a_written_nan_among_many_settings_switches_a_threshold_off)
 
 static bool is_next_launch_replayed(void)
 {
-    host.launch.screening.economy = session_is_overdrawn(session) ? ECONOMY_ALLOWANCE : ECONOMY_NONE;
+    host.launch.screening.economy = session_economy(session, &host.launch, false);
     bool examined = session_launch(session, &host.launch, host.snapshot).examined;
     host.launch.event = ++host.launch.ordinal;
     return examined;
@@ -96,10 +96,10 @@ Test(session, costly_replays_overdraw_the_allowance_until_later_launches_have_ea
 {
     prepare(FEW_SETTINGS, 0, 120000);
     cr_expect(is_next_launch_replayed());
-    cr_assert(session_is_overdrawn(session));
+    cr_assert(session_economy(session, &host.launch, false));
     cr_expect_not(is_next_launch_replayed());
     host.launch.screening = (struct screening){.done = true, .count = 1, .economy = ECONOMY_ALLOWANCE};
     cr_expect(is_next_launch_replayed(), "a flag is always judged");
     session_skip(session, &host.launch, 1 << 24);
-    cr_expect_not(session_is_overdrawn(session));
+    cr_expect_not(session_economy(session, &host.launch, false));
 }

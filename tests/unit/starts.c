@@ -1,5 +1,5 @@
 // Which numbers look typed in as the start of a reduction.
-#include "check/starts.h"
+#include "blame/starts/starts.h"
 
 #include <criterion/criterion.h>
 #include <stdio.h>

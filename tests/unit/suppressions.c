@@ -1,9 +1,10 @@
 #include "report/suppressions.h"
+#include "check/kinds.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>
 
-static struct finding finding = {.kind = KIND_NAN_BORN,
+static struct finding finding = {.kind = &nan_born,
                                  .severity = SEVERITY_ERROR,
                                  .message = "a NaN\nkind: *",
                                  .place = {"_ZN2ns7softmaxIfEEvPT_", {"/home/a b/src/app[1].cu", 14, 3}}};

@@ -1,6 +1,7 @@
 // Which bytes a capture holds.
 #include "capture/file.h"
-#include "check/session.h"
+#include "check/kinds.h"
+#include "engine/session.h"
 #include "scout/scan.h"
 #include "tests/unit/small_kernel.h"
 
@@ -132,7 +133,7 @@ Test(trim, an_experiment_finds_what_it_reads_and_no_secret_is_kept)
         const struct results *results = checked(record, false, false);
         cr_assert_eq(results->findings.count, 1);
         const struct finding *finding = results->findings.items[0];
-        cr_expect(finding->kind == KIND_FLUSH_TO_ZERO && finding->severity == SEVERITY_WARNING);
+        cr_expect(finding->kind == &flush_to_zero && finding->severity == SEVERITY_WARNING);
         cr_expect_eq(finding->gpu.bits, 0x40400000);
         cr_expect_eq(finding->reference.bits, 0x40e00000);
         small_close(run);

@@ -1,0 +1,169 @@
+#include "blame/describe.h"
+
+#include <ctype.h>
+#include <string.h>
+
+struct place place_of(struct trial *trial, uint32_t site)
+{
+    if (site == NO_SITE)
+        return (struct place){.kernel = archive_text(trial->archive, trial->launch->kernel)};
+    const struct site *facts = &trial->kernel->sites.items[site];
+    char *text = arena_copy(&trial->arena, facts->text ? facts->text : "", facts->text ? facts->text_size : 0),
+         *end = text;
+    for (const char *at = text; *at; at++)
+        if (!isspace((unsigned char)*at))
+            *end++ = *at;
+        else if (end > text && end[-1] != ' ')
+            *end++ = ' ';
+    *end = '\0';
+    struct location location = facts->location;
+    return (struct place){archive_text(trial->archive, trial->launch->kernel),
+                          {archive_text(trial->archive, location.file), location.line, location.column},
+                          location.in_library,
+                          archive_text(trial->archive, text)};
+}
+
+const struct trail *trail_at(struct trial *trial, const struct trail *previous, uint32_t site, struct value value,
+                             const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const char *text = archive_text(trial->archive, arena_vformat(&trial->arena, format, arguments));
+    va_end(arguments);
+    struct place place = place_of(trial, site);
+    if ((!place.source.file || place.in_library) && trial->launch->call.source.file)
+        place.source = archive_call(trial->archive, trial->launch->call).source;
+    return trail_extend(trial->archive, previous, (struct step){text, place, value}, trial->launch->event);
+}
+
+const char *lasting(struct trial *trial, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const char *text = arena_vformat(&trial->archive->arena, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void add_detail(struct trial *trial, struct finding *finding, const char *label, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    LIST_ADD(finding->details, (struct detail){label, arena_vformat(&trial->archive->arena, format, arguments)});
+    va_end(arguments);
+}
+
+const char *show(struct trial *trial, struct value value)
+{
+    return value_text(value, arena_allocate(&trial->arena, VALUE_TEXT_SIZE, 1));
+}
+
+static struct value operand_value(const struct instruction *instruction, const uint64_t *sources, unsigned index)
+{
+    enum type type =
+        instruction->op == OP_ATOMIC && index < 2 ? instruction->type : instruction_source_type(instruction, index);
+    return (struct value){type, type ? type_truncate(type, sources[index]) : 0};
+}
+
+void set_operands(struct finding *finding, const struct instruction *instruction, const uint64_t *sources)
+{
+    for (unsigned i = 0; i < COUNT_OF(finding->operands); i++)
+        finding->operands[i] = operand_value(instruction, sources, i);
+}
+
+void show_integers_as(struct finding *finding, enum type type)
+{
+    if (!type_is_float(finding->gpu.type) && type_bits(finding->gpu.type) == type_bits(type))
+        finding->gpu.type = finding->reference.type = type;
+}
+
+struct value result_under(const struct instruction *instruction, unsigned meanings, const uint64_t *sources)
+{
+    uint64_t results[MAX_RESULTS];
+    unsigned events = 0;
+    if (instruction->op == OP_ATOMIC)
+        results[0] = evaluate_atomic(instruction, SPACE_GLOBAL, meanings, sources[0], sources[1], 0, &events);
+    else
+        evaluate(instruction, meanings, sources, results);
+    return (struct value){instruction->type, type_truncate(instruction->type, results[0])};
+}
+
+static const char *infix_of(const struct instruction *instruction)
+{
+    static const char *const relations[] = {"unordered with", "<", "==", "<=", ">", "!=", ">=", "ordered with"};
+    static const char *const signs[OP_COUNT] = {
+        [OP_ADD] = "+",         [OP_SUBTRACT] = "-",     [OP_MULTIPLY] = "*", [OP_DIVIDE] = "/", [OP_REMAINDER] = "%",
+        [OP_SHIFT_LEFT] = "<<", [OP_SHIFT_RIGHT] = ">>", [OP_AND] = "&",      [OP_OR] = "|",     [OP_XOR] = "^"};
+    if (instruction->op == OP_ATOMIC)
+        return instruction->mode == ATOMIC_ADD ? "+" : NULL;
+    if (instruction->op != OP_COMPARE)
+        return signs[instruction->op];
+    // Source code has no comparison that holds for a NaN but `!=`: the compiler negated the one that was written.
+    bool negated =
+        instruction->mode & RELATION_UNORDERED && instruction->mode % 8 != (RELATION_LESS | RELATION_GREATER);
+    return relations[(negated ? ~(unsigned)instruction->mode : instruction->mode) % 8];
+}
+
+const char *show_operation(struct trial *trial, const struct instruction *instruction, const uint64_t *sources)
+{
+    const char *operands[3] = {"", "", ""}, *text, *name = op_facts[instruction->op].name;
+    unsigned count = 0;
+    for (; count < 3 && operand_value(instruction, sources, count).type; count++)
+        operands[count] = show(trial, operand_value(instruction, sources, count));
+    bool only_saturates = instruction->op == OP_CONVERT && instruction->type == instruction->source_type &&
+                          !(instruction->flags & FLAG_INTEGRAL);
+    if (infix_of(instruction))
+        text = arena_format(&trial->arena, "%s %s %s", operands[0], infix_of(instruction), operands[1]);
+    else if (instruction->op == OP_MULTIPLY_ADD || instruction->op == OP_MULTIPLY_WIDE)
+        text = arena_format(&trial->arena, "%s * %s + %s", operands[0], operands[1], operands[2]);
+    else if (instruction->op == OP_RECIPROCAL)
+        text = arena_format(&trial->arena, "1 / %s", operands[0]);
+    else if (only_saturates)
+        text = operands[0];
+    else if (instruction->op == OP_CONVERT)
+        text = arena_format(
+            &trial->arena, "%s(%s)",
+            instruction->type == instruction->source_type ? "round" : type_facts[instruction->type].name, operands[0]);
+    else
+        text = arena_format(&trial->arena, "%s(%s%s%s%s%s)", name, operands[0], count > 1 ? ", " : "", operands[1],
+                            count > 2 ? ", " : "", operands[2]);
+    return instruction->flags & FLAG_SATURATE && type_is_float(instruction->type)
+               ? arena_format(&trial->arena, "saturate(%s)", text)
+               : text;
+}
+
+const char *show_call(struct trial *trial, const struct routine *routine, const uint64_t *arguments)
+{
+    const char *texts[2] = {"...", "..."};
+    for (unsigned i = 0; i < routine->argument_count; i++)
+        if (routine->arguments[i].site != NO_SITE)
+            texts[i] = show(trial, (struct value){routine->type, arguments[i]});
+    bool two = routine->argument_count > 1;
+    return arena_format(&trial->arena, "%s(%s%s%s)", routine->name, texts[0], two ? ", " : "", two ? texts[1] : "");
+}
+
+const char *show_site(struct trial *trial, uint32_t site)
+{
+    const struct site *facts = &trial->kernel->sites.items[site];
+    if (!facts->location.file || !facts->location.line)
+        return arena_format(&trial->arena, "`%s`", place_of(trial, site).instruction);
+    const char *slash = strrchr(facts->location.file, '/');
+    return arena_format(&trial->arena, "%s:%u", slash ? slash + 1 : facts->location.file, facts->location.line);
+}
+
+const char *show_thread(struct trial *trial, struct writer where)
+{
+    uint32_t thread[3], block[3];
+    split_index(where.thread, trial->launch->block, thread);
+    split_index(where.block, trial->launch->grid, block);
+    return arena_format(&trial->arena, "thread (%u,%u,%u) of block (%u,%u,%u)", thread[0], thread[1], thread[2],
+                        block[0], block[1], block[2]);
+}
+
+enum fault fault_at(const struct trial *trial, uint32_t site)
+{
+    // torch.compile writes its kernels from the program's own lines.
+    struct location location = trial->kernel->sites.items[site].location;
+    return location.in_library && !(location.file && strstr(location.file, "torchinductor")) ? FAULT_LIBRARY
+                                                                                             : FAULT_PROGRAM;
+}

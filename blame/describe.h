@@ -1,0 +1,33 @@
+// Values, operations and places in words.
+#pragma once
+#include "blame/changes.h"
+
+struct place place_of(struct trial *trial, uint32_t site);
+__attribute__((format(printf, 5, 6))) const struct trail *
+trail_at(struct trial *trial, const struct trail *previous, uint32_t site, struct value value, const char *format, ...);
+
+// Text that lasts as long as the run.
+__attribute__((format(printf, 2, 3))) const char *lasting(struct trial *trial, const char *format, ...);
+__attribute__((format(printf, 4, 5))) void add_detail(struct trial *trial, struct finding *finding, const char *label,
+                                                      const char *format, ...);
+// These last as long as the trial.
+const char *show(struct trial *trial, struct value value);
+// "0 / 0", "max(0, nan)".
+const char *show_operation(struct trial *trial, const struct instruction *instruction, const uint64_t *sources);
+// "logf(-1)".
+const char *show_call(struct trial *trial, const struct routine *routine, const uint64_t *arguments);
+// "app.cu:12", or the instruction.
+const char *show_site(struct trial *trial, uint32_t site);
+// "thread (3,0,0) of block (1,0,0)".
+const char *show_thread(struct trial *trial, struct writer where);
+void set_operands(struct finding *finding, const struct instruction *instruction, const uint64_t *sources);
+// A store does not say whether an integer is signed.
+void show_integers_as(struct finding *finding, enum type type);
+// What the instruction gives under these meanings.
+struct value result_under(const struct instruction *instruction, unsigned meanings, const uint64_t *sources);
+// The program's, unless every line of the site is a library's.
+enum fault fault_at(const struct trial *trial, uint32_t site);
+
+// picture.c and trace.c
+const struct picture *picture_of(struct trial *trial, struct writer blamed, const struct changes *changes);
+void trace_finding(struct trial *trial, struct writer blamed, struct finding *finding);

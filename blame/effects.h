@@ -1,0 +1,22 @@
+// What each event does to the memory map, and when a marked value reaches the host.
+#pragma once
+#include "blame/judge.h"
+
+// launches.c
+// Enters a launch's stores, if it was replayed, and the marks that its checks left.
+void map_take_launch(struct memory_map *map, struct trial *trial, bool replayed);
+// Has the snapshot learn which allocations the arguments point into, which it can only do before the kernel runs.
+void ask_about_arguments(const struct launch *launch, struct snapshot *snapshot, bool with_pages);
+// For a launch whose stores were not all seen. The snapshot may be NULL.
+void map_take_gap(struct memory_map *map, struct archive *archive, const struct launch *launch,
+                  struct snapshot *snapshot, const char *because);
+
+// transfers.c
+// Any but a download.
+void map_take_transfer(struct memory_map *map, struct judge *judge, const struct transfer *transfer,
+                       const struct budgets *budgets);
+// The snapshot is memory before the download, or NULL. Returns whether any value worth following was in its way.
+bool map_take_download(const struct memory_map *map, struct judge *judge, const struct transfer *transfer,
+                       struct snapshot *snapshot, const struct budgets *budgets);
+// The host can read managed and mapped memory without a call that fpwatch sees.
+void map_expose(const struct memory_map *map, struct judge *judge, uint64_t start, uint64_t end);

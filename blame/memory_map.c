@@ -1,0 +1,181 @@
+#include "blame/memory_map.h"
+#include "ieee/number.h"
+
+#include <stdlib.h>
+
+static bool same_value(struct value a, struct value b)
+{
+    return a.type == b.type && a.bits == b.bits;
+}
+
+static bool marks_are_alike(const void *first, const void *second)
+{
+    const struct mark *a = first, *b = second;
+    return a->trail == b->trail && same_value(a->gpu, b->gpu) && same_value(a->reference, b->reference) &&
+           a->slight == b->slight && a->array == b->array && a->allocation.base == b->allocation.base;
+}
+
+static bool spreads_are_alike(const void *first, const void *second)
+{
+    const struct spread *a = first, *b = second;
+    return a->trail == b->trail && a->event == b->event && a->allocation.base == b->allocation.base;
+}
+
+static bool writes_are_alike(const void *first, const void *second)
+{
+    const struct write *a = first, *b = second;
+    return a->event == b->event && a->author == b->author;
+}
+
+void marks_put(struct ranges *marks, struct mark mark)
+{
+    ranges_put(marks, &mark, sizeof mark, marks_are_alike);
+}
+
+void marks_add(struct ranges *marks, uint64_t address, struct mark mark)
+{
+    mark.range = (struct range){address, address + type_size(mark.gpu.type), NULL};
+    if (address % type_size(mark.gpu.type) == 0)
+        marks_put(marks, mark);
+}
+
+bool mark_holds(const struct mark *mark, uint64_t address, struct snapshot *snapshot)
+{
+    unsigned size = type_size(mark->gpu.type);
+    return snapshot_holds(snapshot, address - address % size, size, mark->gpu.bits);
+}
+
+bool is_recognisable(const struct trail *trail, enum type type)
+{
+    struct value value = trail->step.value;
+    return chain_of(trail) && type_is_float(type) && type_is_float(value.type) &&
+           number_classify(value.type, value.bits) >= NUMBER_INFINITE;
+}
+
+const struct spread *map_spread_at(const struct memory_map *map, uint64_t address)
+{
+    const struct spread *spread = ranges_at(&map->spreads, address);
+    const struct write *write = spread ? ranges_at(&map->writes, address) : NULL;
+    return write && write->author != AUTHOR_UNKNOWN && write->event > spread->event ? NULL : spread;
+}
+
+const struct write *map_upload_at(const struct memory_map *map, uint64_t address)
+{
+    const struct write *write = ranges_at(&map->writes, address);
+    return write && (write->author == AUTHOR_UPLOAD || write->author == AUTHOR_FILL) ? write : NULL;
+}
+
+bool map_is_fresh_upload(const struct memory_map *map, uint64_t address)
+{
+    const struct write *upload = map_upload_at(map, address);
+    return upload && upload->event >= map->latest_gap;
+}
+
+const struct write *map_poisoned_with(const struct memory_map *map, uint32_t word)
+{
+    uint32_t tag = poison_tag(word);
+    return tag && word == poison_word(tag) && map->poisoned[tag].event ? &map->poisoned[tag] : NULL;
+}
+
+static bool is_later_than(const void *write, const void *event)
+{
+    return ((const struct write *)write)->event > *(const uint64_t *)event;
+}
+
+// Forgetting a write only makes its author unknown.
+void map_write(struct memory_map *map, struct write write, uint64_t most_writes)
+{
+    ranges_put(&map->writes, &write, sizeof write, writes_are_alike);
+    bool full = map->writes.count > most_writes;
+    for (uint64_t age = write.event / 2; full && map->writes.count > most_writes / 2; age /= 2)
+        ranges_keep(&map->writes, is_later_than, &(uint64_t){age ? write.event - age : UINT64_MAX});
+}
+
+void map_spread(struct memory_map *map, uint64_t start, struct spread spread)
+{
+    const struct spread *known = ranges_at(&map->spreads, start);
+    if (known && is_open(known->trail) && !is_open(spread.trail)) {
+        spread.trail = known->trail;
+        spread.type = known->type;
+    }
+    spread.range = (struct range){start, spread.allocation.base + spread.allocation.size, NULL};
+    ranges_put(&map->spreads, &spread, sizeof spread, spreads_are_alike);
+}
+
+bool map_unmark(struct memory_map *map, uint64_t start, uint64_t end)
+{
+    ranges_clear(&map->starts, start, end);
+    return ranges_clear(&map->marks, start, end);
+}
+
+static bool is_unread(const void *mark, const void *unused)
+{
+    (void)unused;
+    const struct chain *chain = chain_of(((const struct mark *)mark)->trail);
+    return chain && !chain->finding.read_by.name;
+}
+
+// Those that have reached the host go first.
+void map_make_room(struct memory_map *map, uint64_t most_marks, uint64_t event)
+{
+    if (map->starts.count > most_marks)
+        ranges_release(&map->starts);
+    if (map->marks.count > most_marks)
+        ranges_keep(&map->marks, is_unread, NULL);
+    if (map->marks.count <= most_marks)
+        return;
+    uint64_t array = 0;
+    RANGES_EACH(const struct mark, mark, map->marks) {
+        if (!is_recognisable(mark->trail, mark->gpu.type))
+            chain_of(mark->trail)->lost = "there were too many of them to keep apart";
+        else if (mark->array != array)
+            map_spread(map, array = mark->array,
+                       (struct spread){{0}, mark->allocation, mark->gpu.type, mark->trail, event});
+    }
+    ranges_release(&map->marks);
+}
+
+static void hold(struct memory_map *map, struct table *places, struct holding holding)
+{
+    void **place = table_at(places, hash_pair(holding.allocation.base, (uintptr_t)chain_of(holding.trail)));
+    if (!*place) {
+        LIST_ADD(map->holdings, holding);
+        *place = (void *)map->holdings.count;
+    }
+    struct holding *known = &map->holdings.items[(size_t)*place - 1];
+    holding.start = known->start = MIN(known->start, holding.start);
+    if (holding.trail->event >= known->trail->event)
+        *known = holding;
+}
+
+void map_settle(struct memory_map *map)
+{
+    struct table places = {0};
+    const struct mark *previous = NULL;
+    map->holdings.count = 0;
+    RANGES_EACH(const struct mark, mark, map->marks) {
+        if (!previous || previous->trail != mark->trail || previous->array != mark->array)
+            hold(map, &places, (struct holding){mark->allocation, mark->array, mark->trail, mark->gpu.type});
+        previous = mark;
+    }
+    RANGES_EACH(const struct spread, spread, map->spreads)
+        hold(map, &places, (struct holding){spread->allocation, spread->range.start, spread->trail, spread->type});
+    table_release(&places);
+}
+
+void map_release(struct memory_map *map)
+{
+    ranges_release(&map->marks);
+    ranges_release(&map->spreads);
+    ranges_release(&map->writes);
+    ranges_release(&map->starts);
+    free(map->holdings.items);
+}
+
+bool launch_points_into(const struct launch *launch, uint64_t start, uint64_t size)
+{
+    EACH_ARGUMENT(word, launch)
+        if (word - start < size)
+            return true;
+    return false;
+}

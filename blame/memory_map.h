@@ -1,0 +1,111 @@
+// The one record of device memory, by byte range: who wrote it last, and what it carries.
+#pragma once
+#include "base/ranges.h"
+#include "blame/trail.h"
+#include "replay/machine/memory.h"
+
+// Elements that all hold one bad value. A mark counts only while memory still has its bits.
+struct mark {
+    struct range range;
+    struct value gpu;
+    struct value reference; // TYPE_NONE for a NaN or infinity that is followed for what it is
+    bool slight;            // the two differ, but by too little to count as a change
+    const struct trail *trail;
+    struct allocation allocation;
+    uint64_t array; // where the array that holds them seems to start
+};
+
+// Where a launch that was not followed in full may have put a finding's NaNs or infinities.
+struct spread {
+    struct range range;
+    struct allocation allocation;
+    enum type type;
+    const struct trail *trail;
+    uint64_t event; // the latest such launch
+};
+
+enum author {
+    AUTHOR_NOBODY, // it has only been allocated
+    AUTHOR_UPLOAD,
+    AUTHOR_FILL,
+    AUTHOR_KERNEL, // whose NaNs and infinities all have marks
+    AUTHOR_UNKNOWN // something wrote at least some of it
+};
+
+struct write {
+    struct range range;
+    enum author author;
+    uint64_t event;
+    struct host_call call; // unless a kernel wrote it
+};
+
+// What one allocation has of one finding's values, or of the program's own. It sums up the marks and spreads.
+struct holding {
+    struct allocation allocation;
+    uint64_t start;            // of the first array that has any
+    const struct trail *trail; // the latest
+    enum type type;
+};
+
+// A zeroed struct is empty.
+struct memory_map {
+    struct ranges marks, spreads, writes;
+    struct ranges starts; // of struct mark: sentinels that kernels stored. Those with a reference are partial results
+    LIST(struct holding) holdings;
+    struct write poisoned[POISON_TAGS]; // the allocation that each tag was given to
+    uint64_t latest_gap;                // no later event wrote memory unseen
+};
+
+// Adds one element to a set of marks, in place of any other there. Its range is set here.
+void marks_add(struct ranges *marks, uint64_t address, struct mark mark);
+void marks_put(struct ranges *marks, struct mark mark);
+static inline const struct mark *marks_at(const struct ranges *marks, uint64_t address)
+{
+    return ranges_at(marks, address);
+}
+// Whether the element at an address held the mark's bits before the event. A capture then keeps them.
+bool mark_holds(const struct mark *mark, uint64_t address, struct snapshot *snapshot);
+// The whole elements of a mark that lie in a range.
+#define EACH_ELEMENT(at, mark, from, to) \
+    for (uint64_t at##_size = type_size((mark)->gpu.type), \
+                  at = (MAX((mark)->range.start, from) + at##_size - 1) / at##_size * at##_size; \
+         (at) < MIN((mark)->range.end, to) && at##_size <= MIN((mark)->range.end, to) - (at); (at) += at##_size)
+
+// Only a NaN or an infinity can be recognised again after a gap.
+bool is_recognisable(const struct trail *trail, enum type type);
+// The spread whose values may be at an address, since no write that was seen came later; or NULL.
+const struct spread *map_spread_at(const struct memory_map *map, uint64_t address);
+// The upload or fill that last wrote an address, or NULL.
+const struct write *map_upload_at(const struct memory_map *map, uint64_t address);
+// Whether nothing can have written the address since.
+bool map_is_fresh_upload(const struct memory_map *map, uint64_t address);
+// The allocation that fpwatch filled with this word, or NULL.
+const struct write *map_poisoned_with(const struct memory_map *map, uint32_t word);
+
+// Each change to marks or spreads ends with map_settle().
+void map_write(struct memory_map *map, struct write write, uint64_t most_writes);
+// It reaches to the end of its allocation, since nothing tells where an array ends.
+void map_spread(struct memory_map *map, uint64_t start, struct spread spread);
+// Takes marks off a range. Returns whether it had any.
+bool map_unmark(struct memory_map *map, uint64_t start, uint64_t end);
+// Beyond `most_marks` ranges, marks become spreads, or are lost to their findings.
+void map_make_room(struct memory_map *map, uint64_t most_marks, uint64_t event);
+void map_settle(struct memory_map *map);
+void map_release(struct memory_map *map);
+
+static inline bool allocation_has(struct allocation allocation, uint64_t address)
+{
+    return address - allocation.base < allocation.size;
+}
+
+// The words among a launch's parameters, any of which may be a pointer.
+#define EACH_ARGUMENT(word, launch) \
+    for (uint64_t word##_at = 0, word; word##_at + sizeof(word) <= (launch)->parameters_size && \
+                                       __builtin_memcpy(&(word), (launch)->parameters + word##_at, sizeof(word)); \
+         word##_at += sizeof(word))
+
+bool launch_points_into(const struct launch *launch, uint64_t start, uint64_t size);
+static inline bool launch_is_handed(const struct launch *launch, const struct holding *holding)
+{
+    return launch_points_into(launch, holding->allocation.base, holding->allocation.size);
+}

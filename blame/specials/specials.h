@@ -1,0 +1,73 @@
+// Where each NaN and infinity in a launch comes from.
+#pragma once
+#include "blame/judge.h"
+#include "replay/shadow/shadow.h"
+
+enum stage {
+    STAGE_CONSTANT, // the program's own code or arguments hold it
+    STAGE_LOADED,   // it was in memory, with no mark
+    STAGE_POISON,   // or in memory that nobody had written
+    STAGE_MARKED,
+    STAGE_CONVERTED,
+    // Storing a value from one of these stages is a finding.
+    STAGE_NAN_BORN,
+    STAGE_INFINITY_BORN,
+    STAGE_TIMES_ZERO,
+    STAGE_TAG_LOST,
+    STAGE_POISON_USED,
+    STAGE_COUNT
+};
+
+// What happened to all the values that came the same way. The operands are those of the first.
+struct origin {
+    enum stage stage;
+    tag parent;
+    struct value value; // TYPE_NONE for loaded bits that no operation has read as a float yet
+    struct writer where;
+    const struct routine *routine; // NULL when the operation is the site's instruction
+    uint64_t sources[MAX_SOURCES];
+    const struct write *upload; // or the allocation that was poisoned
+    const struct trail *trail;  // a mark's; or else made by specials_trail()
+    unsigned weight;            // of two NaNs that meet, the result is put down to the heavier one
+};
+
+struct specials {
+    struct shadow shadow; // its tags are 1 + an index into `origins`
+    struct trial *trial;
+    struct scope own;
+    const struct scope *scope;
+    LIST(struct origin) origins;
+    struct table known;
+    tag *arriving; // at each site
+    LIST(tag) printed;
+    struct outcome_of_call *outcomes;
+    uint32_t outcome_count;
+    bool has_halves;
+    bool failed_finite_test; // the kernel asked whether a value from memory was finite, and it was not
+};
+
+// Follows them on the first call. The trial owns the result.
+struct specials *specials_of(struct trial *trial);
+void specials_free(struct specials *specials);
+
+static inline struct origin *origin_at(const struct specials *specials, tag name)
+{
+    return &specials->origins.items[name - 1];
+}
+
+// outputs.c
+// The pages on which the launch may have stored a NaN or an infinity. The caller releases the table.
+struct table pages_with_specials(const struct trial *trial);
+// The replayed blocks if they are few enough to follow. Else it fills `own` with those that matter most.
+const struct scope *scope_of_specials(struct trial *trial, struct scope *own);
+
+// trails.c
+const struct trail *specials_trail(struct specials *specials, tag name);
+// "0 / 0", "logf(-1)".
+const char *show_origin(struct trial *trial, const struct origin *origin);
+// The way of the NaN or infinity that a site reads, or NULL when it is not known.
+const struct trail *specials_arriving(struct trial *trial, uint32_t site);
+
+// stored.c
+// Blames each NaN and infinity that the launch stored on its last step, as the kind for that step's stage.
+void blame_stored_specials(struct trial *trial, const struct kind *const kinds[STAGE_COUNT]);

@@ -1,0 +1,41 @@
+#include "blame/trail.h"
+
+const char *archive_text(struct archive *archive, const char *text)
+{
+    if (!text)
+        return NULL;
+    void **kept = table_at(&archive->texts, hash_text(text));
+    return *kept ? *kept : (*kept = arena_text(&archive->arena, text));
+}
+
+struct host_call archive_call(struct archive *archive, struct host_call call)
+{
+    call.name = archive_text(archive, call.name);
+    call.range = archive_text(archive, call.range);
+    call.function = archive_text(archive, call.function);
+    call.source.file = archive_text(archive, call.source.file);
+    return call;
+}
+
+struct trail *trail_extend(struct archive *archive, const struct trail *previous, struct step step, uint64_t event)
+{
+    struct trail trail = {previous, step, event, previous ? previous->chain : NULL, previous && previous->supplied};
+    return arena_copy(&archive->arena, &trail, sizeof trail);
+}
+
+const struct trail *trail_on_host(struct archive *archive, const struct trail *previous, struct host_call call,
+                                  uint64_t event, struct value value, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const char *text = arena_vformat(&archive->arena, format, arguments);
+    va_end(arguments);
+    return trail_extend(archive, previous, (struct step){text, {.source = archive_call(archive, call).source}, value},
+                        event);
+}
+
+void archive_release(struct archive *archive)
+{
+    table_release(&archive->texts);
+    arena_release(&archive->arena);
+}

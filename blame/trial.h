@@ -1,0 +1,141 @@
+// All that a check sees of one launch: its replay as compiled, and the means to replay it again in other ways.
+#pragma once
+#include "blame/budgets.h"
+#include "blame/memory_map.h"
+#include "blame/result.h"
+#include "ieee/format.h"
+#include "ieee/number.h"
+#include "kernel/program.h"
+#include "replay/replay.h"
+
+// What checks remember of a kernel from one launch to the next.
+struct subject {
+    struct program *program;
+    bool other_code;         // the GPU runs a cubin that was not assembled from this PTX
+    bool tests_for_overflow; // as loss scaling does
+    uint64_t doubted_in;     // the event in which a sample disagreed with the GPU, until a whole replay settles it
+    uint64_t examined_in;    // the latest event in which it was replayed
+    uint64_t spent_on_fusions;
+    struct screening changed; // the blocks whose outputs the latest finding in it changed
+};
+
+// Some blocks, and their replay as compiled.
+struct scope {
+    uint64_t *blocks; // NULL for the first `count`
+    uint64_t count;
+    struct replay replay;
+};
+
+// Following values lane by lane is slow, so it gets some of the replayed blocks, those that raised events first.
+enum reach {
+    REACH_GLANCE, // for checks that run on every replayed launch
+    REACH_FOCUS,  // for those that an event calls for
+    REACH_ALL
+};
+
+struct trial {
+    // The engine gives these.
+    const struct launch *launch;
+    struct snapshot *snapshot;
+    struct kernel *kernel;
+    struct subject *subject;
+    const struct memory_map *map; // as it was before the launch
+    struct judge *judge;
+    struct archive *archive;
+    struct budgets budgets;
+    struct effort *effort;
+    unsigned threads;
+    bool handed_marks; // an argument points where a value worth following lies
+    bool keeps_reads;  // for a capture
+    bool whole;        // every block was replayed
+    struct scope all;
+    struct outcome outcome;
+
+    // The checks leave these.
+    struct ranges marks;       // on its outputs. The first finding to mark a word explains it
+    struct ranges starts;      // see struct memory_map
+    struct screening changed;  // the blocks in which a finding changed an output
+    uint64_t finds, cuts;      // how often one did, and how often a search was cut short
+    LIST(const char *) limits; // why; the latest is last
+    uint64_t words_compared, words_uncompared;
+    bool blamed;          // a finding or a mark refers to this launch
+    bool print_explained; // a finding accounts for what it printed
+    bool marks_missing;   // it may have stored more NaNs or infinities than were marked
+
+    struct scope narrow[REACH_ALL];
+    struct specials *specials;
+    struct arena arena;
+};
+
+// Runs a search, which may be NULL. It finds through blame(), and is cut short through trial_limit(). Both write in the
+// trial, so no function in between can drop either.
+__attribute__((warn_unused_result)) struct result trial_search(struct trial *trial, void (*search)(struct trial *));
+// The only way to leave a search incomplete. The reason reaches the kernel's coverage.
+__attribute__((format(printf, 2, 3))) struct result trial_limit(struct trial *trial, const char *format, ...);
+
+struct replay_request trial_request(const struct trial *trial, const struct scope *scope);
+
+// Blocks for a scope, which is to own them.
+struct choice {
+    uint64_t *blocks, count, room;
+};
+
+// The scout's blocks come first, then those in which something went wrong, then those that only met a NaN or infinity.
+struct choice choose_eventful(const struct trial *trial, uint64_t room);
+// Does nothing when there is no room, or the block was the last to be added.
+void choice_add(struct choice *choice, uint64_t block);
+
+// The blocks that `purpose` can afford. Where those are not all that were replayed, that is a limit, unless it is NULL.
+const struct scope *trial_scope(struct trial *trial, enum reach reach, const char *purpose);
+// Replays these blocks, which the scope now owns, in any order and with repeats.
+void scope_replay(const struct trial *trial, struct scope *scope, uint64_t *blocks, uint64_t count, uint64_t budget);
+void scope_release(struct scope *scope);
+// Replay a scope, or one block, under an observer. Where that does not finish, it is a limit of `purpose`; which is
+// NULL for a replay that only words a finding.
+struct result trial_observe(struct trial *trial, const struct scope *scope, struct observer *observer,
+                            const char *purpose);
+struct result trial_observe_block(struct trial *trial, uint64_t block, struct observer *observer, const char *purpose);
+// Whether a site outside every math function raised one of these events.
+bool trial_raised(const struct trial *trial, unsigned events);
+void trial_release(struct trial *trial);
+
+// Memory as a replay left it, and as the GPU did. False when the page is not at hand.
+bool read_replayed(const struct trial *trial, const struct replay *replay, uint64_t address, unsigned size,
+                   uint64_t *bits);
+bool read_actual(const struct trial *trial, uint64_t address, unsigned size, uint64_t *bits);
+// Replays a scope again, to learn who stored each byte of these pages. The caller releases the replay.
+void trial_attribute(const struct trial *trial, const struct scope *scope, const struct table *pages,
+                     struct replay *replay);
+// The site is NO_SITE for a byte that was not stored, or not attributed.
+struct writer writer_at(const struct replay *attributed, uint64_t address);
+// What a writer's bits are: TYPE_U8 when there is no telling.
+enum type format_written_by(const struct trial *trial, struct writer writer);
+
+static inline const struct instruction *instruction_at(const struct trial *trial, uint32_t site)
+{
+    return &trial->kernel->code.items[site];
+}
+
+static inline bool is_nan(struct value value)
+{
+    return type_is_float(value.type) && format_is_nan(value.type, value.bits);
+}
+
+// A NaN or an infinity.
+static inline bool is_special(struct value value)
+{
+    return type_is_float(value.type) && !format_is_finite(value.type, value.bits);
+}
+
+static inline bool in_routine(const struct kernel *kernel, uint32_t site)
+{
+    return kernel->sites.items[site].routine;
+}
+
+// keeping.c
+// Keeps what the replayed blocks read and stored, with one more replay unless the first has seen to the reads.
+void keep_launch(struct trial *trial, bool first_reads_kept);
+// Where only `one` stores, `other` leaves what was there, so comparing the two needs that. False when it is not known.
+bool keep_unshared_stores(const struct trial *trial, const struct replay *one, const struct replay *other);
+// Whether the replay stores where a trimmed capture does not have what the GPU did.
+bool lacks_results(const struct trial *trial, const struct replay *replay);

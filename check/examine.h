@@ -1,0 +1,18 @@
+// The checks of one launch, from its verdict to the last kind's search.
+#pragma once
+#include "blame/trial.h"
+
+struct examination {
+    enum verdict verdict;
+    struct result result; // of all the searches. Without a verdict it is incomplete, and says why
+};
+
+// For a launch that has been replayed, and has then run.
+struct examination examine_launch(struct trial *trial);
+// For one whose replay did not finish; for a kernel's code alone; and for what a scan saw after a launch.
+struct result examine_unfinished(struct trial *trial);
+struct result examine_code(struct trial *trial);
+struct result examine_sightings(struct trial *trial);
+
+// verdict.c: compares the replay with the GPU. Reports races and wrong results.
+struct examination give_verdict(struct trial *trial);

@@ -1,0 +1,259 @@
+// accuracy-loss: a sum is far from the exact sum of its terms, and farther than ordinary rounding explains.
+#include "blame/judge.h"
+#include "blame/ring.h"
+#include "blame/rivals.h"
+#include "check/kinds.h"
+#include "ieee/format.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum { TOLERATED_PARTS = 100 }; // up to one part in so many
+enum { TOLERATED_ROUNDINGS = 64, RING_SUMS = 1 << 17 };
+// Short float sums go wrong only by cancellation, so a kernel whose threads run few instructions gets a short look.
+enum { FEWEST_INSTRUCTIONS = 2 * TOLERATED_ROUNDINGS, MANY_INSTRUCTIONS = 1 << 18 };
+
+static const char purpose[] = "the search for lossy sums";
+
+struct sum {
+    struct wide exact;
+    double magnitude;
+    uint64_t terms;
+    enum type narrowest;   // that a partial sum was rounded to
+    bool lost;             // it has been lossy at some point
+    struct writer lost_at; // the latest add that rounded it, up to then
+};
+
+struct adder {
+    struct shadow shadow;
+    struct ring *ring;
+    bool corrects; // long sums are replaced with their exact values
+    struct sum worst;
+    struct value result;
+};
+
+static bool is_lossy(const struct sum *sum, struct value value)
+{
+    struct wide difference = {sum->exact.high, sum->exact.low, sum->exact.exponent};
+    wide_accumulate(&difference, -number_value(value.type, value.bits), 0, 0);
+    double error = fabs(wide_double(&difference));
+    return isfinite(error) && error * TOLERATED_PARTS > fabs(wide_double(&sum->exact)) &&
+           error > TOLERATED_ROUNDINGS * ldexp(sum->magnitude, -1 - type_facts[sum->narrowest].fraction_bits);
+}
+
+static enum type narrower(enum type a, enum type b)
+{
+    return type_facts[a].fraction_bits < type_facts[b].fraction_bits ? a : b;
+}
+
+// Without a part, the term is value + rest. Returns the value as the instruction has it.
+static double add_term(struct sum *sum, const struct sum *part, double value, double rest, int sign)
+{
+    if (part && !sum->lost && (part->lost || part->terms > sum->terms)) {
+        sum->lost = part->lost;
+        sum->lost_at = part->lost_at;
+    }
+    wide_accumulate(&sum->exact, sign * (part ? part->exact.high : value), sign * (part ? part->exact.low : rest),
+                    part ? part->exact.exponent : 0);
+    sum->magnitude += part ? part->magnitude : fabs(value);
+    sum->terms += part ? part->terms : 1;
+    sum->narrowest = part ? narrower(sum->narrowest, part->narrowest) : sum->narrowest;
+    return sign * value;
+}
+
+static bool adds_floats(const struct instruction *instruction)
+{
+    bool atomic = instruction->op == OP_ATOMIC && instruction->mode == ATOMIC_ADD && instruction->space != SPACE_GLOBAL;
+    return type_is_float(instruction->type) &&
+           (atomic || instruction->op == OP_ADD || instruction->op == OP_SUBTRACT ||
+            instruction->op == OP_MULTIPLY_ADD) &&
+           !(instruction->flags & (FLAG_SATURATE | FLAG_RELU));
+}
+
+static struct sum sum_of_step(const struct adder *adder, const struct tracked *tracked)
+{
+    const struct lane_step *step = tracked->step;
+    enum op op = step->instruction->op;
+    enum type type = step->instruction->source_type;
+    struct sum sum = {.narrowest = step->instruction->type, .lost_at = step->where};
+    double first = number_value(type, op == OP_ATOMIC ? step->old : step->sources[0]), rest = 0, second = 0;
+    if (op == OP_MULTIPLY_ADD) {
+        // Only a product of doubles has more bits than a double.
+        double factor = number_value(type, step->sources[1]), product = first * factor;
+        rest = type == TYPE_F64 && isfinite(product) ? fma(first, factor, -product) : 0;
+        first = add_term(&sum, NULL, product, rest, 1);
+    } else {
+        first =
+            add_term(&sum, ring_get(adder->ring, tag_of(op == OP_ATOMIC ? tracked->old : tracked->sources[0], type)),
+                     first, 0, op == OP_NEGATE ? -1 : 1);
+    }
+    unsigned last = op == OP_MULTIPLY_ADD ? 2 : 1;
+    if (op != OP_CONVERT && op != OP_NEGATE)
+        second = add_term(&sum, ring_get(adder->ring, tag_of(tracked->sources[last], type)),
+                          number_value(type, step->sources[last]), 0, op == OP_SUBTRACT ? -1 : 1);
+    struct wide own = wide_exact_sum(first, second);
+    double result = number_value(step->instruction->type, op == OP_ATOMIC ? step->stored : step->results[0]);
+    if (!sum.lost && (isfinite(result) ? (own.high - result) + (own.low + rest) != 0 : own.high != result))
+        sum.lost_at = step->where;
+    return sum;
+}
+
+static void extend(struct adder *adder, struct tracked *tracked)
+{
+    struct lane_step *step = tracked->step;
+    enum type type = step->instruction->type;
+    bool atomic = step->instruction->op == OP_ATOMIC;
+    uint64_t *result = atomic ? &step->stored : &step->results[0];
+    struct sum sum = sum_of_step(adder, tracked);
+    if (sum.terms > TOLERATED_ROUNDINGS && adder->corrects && format_is_finite(type, *result))
+        *result = wide_round(type, sum.exact);
+    else if (sum.terms > TOLERATED_ROUNDINGS && !sum.lost)
+        sum.lost = is_lossy(&sum, (struct value){type, *result});
+    *(atomic ? &tracked->stored : &tracked->results[0]) = tags_all(ring_add(adder->ring, &sum));
+}
+
+// A sum is judged when it is done: when it is stored, printed or used for something else.
+static void judge_use(struct adder *adder, struct tags tags, enum type type, uint64_t bits)
+{
+    const struct sum *sum = ring_get(adder->ring, tag_of(tags, type));
+    type = type_is_float(type) || !sum ? type
+           : type_bits(type) == 64     ? TYPE_F64
+           : type_bits(type) == 32     ? TYPE_F32
+                                       : sum->narrowest;
+    struct value value = {type, type_truncate(type, bits)};
+    if (sum && sum->lost && sum->terms > adder->worst.terms && is_lossy(sum, value)) {
+        adder->worst = *sum;
+        adder->result = value;
+    }
+}
+
+static void track(struct shadow *shadow, struct tracked *tracked)
+{
+    struct adder *adder = (struct adder *)shadow;
+    const struct lane_step *step = tracked->step;
+    const struct instruction *instruction = step->instruction;
+    if (step->skipped)
+        return;
+    bool keeps = converts_float(instruction) || (instruction->op == OP_NEGATE && type_is_float(instruction->type));
+    bool own =
+        !in_routine(shadow->kernel, step->where.site) && (instruction->op != OP_ATOMIC || step->space != SPACE_GLOBAL);
+    if (own && (adds_floats(instruction) || (keeps && tracked->sources[0].of[0])))
+        extend(adder, tracked);
+    if (instruction->op == OP_STORE || instruction->op == OP_ATOMIC) {
+        if (step->space == SPACE_GLOBAL)
+            judge_use(adder, tracked->sources[1], instruction->type, step->sources[1]);
+    } else if (computes_with_floats(instruction) &&
+               (!own || !adds_floats(instruction) || instruction->op == OP_MULTIPLY_ADD)) {
+        for (unsigned i = 0; i < MIN(op_facts[instruction->op].source_count, 2); i++)
+            judge_use(adder, tracked->sources[i], instruction->source_type, step->sources[i]);
+    }
+}
+
+static void begin(struct adder *adder, const struct kernel *kernel, bool corrects)
+{
+    *adder = (struct adder){.ring = ring_create(RING_SUMS, sizeof(struct sum)), .corrects = corrects};
+    shadow_start(&adder->shadow, kernel, track);
+    for (uint32_t site = 0; site < kernel->code.count; site++)
+        adder->shadow.watched[site] = adds_floats(&kernel->code.items[site]) && !in_routine(kernel, site);
+}
+
+static void end(struct adder *adder, struct trial *trial)
+{
+    shadow_release(&adder->shadow);
+    ring_free(adder->ring, trial, purpose);
+}
+
+static void report(struct trial *trial, const struct sum *sum, struct value result, const struct changes *changes)
+{
+    char exact[VALUE_TEXT_SIZE];
+    wide_text(sum->exact, exact);
+    const struct trail *trail =
+        trail_at(trial, NULL, sum->lost_at.site, result, "the sum came to %s, not %s", show(trial, result), exact);
+    struct finding *finding = blame(trial, (struct cause){&accuracy_loss, sum->lost_at, trail, false}, changes);
+    if (!finding)
+        return;
+    finding->message = lasting(trial, "a %s sum of %" PRIu64 " terms came to %s, and the exact sum is %s",
+                               type_facts[sum->narrowest].name, sum->terms, show(trial, result), exact);
+    finding->reference_remark = "with the exact sum";
+    add_detail(trial, finding, "why", "a %s has %d significant bits, so a large total rounds small terms away",
+               type_facts[sum->narrowest].name, type_facts[sum->narrowest].fraction_bits + 1);
+    finding->fix = lasting(trial, "%s, or add up short partial sums first",
+                           sum->narrowest == TYPE_F64   ? "use a compensated (Kahan) sum"
+                           : sum->narrowest == TYPE_F32 ? "accumulate in double"
+                                                        : "accumulate in float");
+}
+
+// The GPU adds in its own order, so its own total is judged.
+static void check_atomic_sums(struct trial *trial)
+{
+    TABLE_EACH(entry, trial->all.replay.sums) {
+        const struct atomic_sum *atomic = entry->value;
+        struct sum sum = {atomic->exact, atomic->magnitude, atomic->terms, atomic->type, true, atomic->first};
+        struct change change = {atomic->address, {atomic->type, 0}, {atomic->type, 0}, atomic->first, false};
+        uint64_t replayed;
+        if (atomic->terms <= TOLERATED_ROUNDINGS || marks_at(&trial->marks, atomic->address) ||
+            !read_replayed(trial, &trial->all.replay, atomic->address, type_size(atomic->type), &replayed) ||
+            replayed != atomic->latest ||
+            !read_actual(trial, atomic->address, type_size(atomic->type), &change.gpu.bits) ||
+            !is_lossy(&sum, change.gpu))
+            continue;
+        change.reference.bits = wide_round(atomic->type, atomic->exact);
+        report(trial, &sum, change.gpu, &(struct changes){.words = {&change, 1, 1}});
+    }
+}
+
+// The most steps to show the search; 0 when no sum can be long enough.
+static uint64_t steps_for_search(struct trial *trial)
+{
+    bool adds = false, fragile = false, rounds_to_half = false;
+    for (uint32_t site = 0; site < trial->kernel->code.count; site++) {
+        const struct instruction *instruction = instruction_at(trial, site);
+        bool counts = adds_floats(instruction) && !in_routine(trial->kernel, site);
+        adds |= counts;
+        bool half = type_is_float(instruction->type) && type_bits(instruction->type) == 16;
+        fragile |= counts && (instruction->op == OP_ATOMIC || half);
+        rounds_to_half |= half;
+    }
+    uint64_t warps = (launch_block_threads(trial->launch) + WARP_SIZE - 1) / WARP_SIZE;
+    uint64_t instructions = trial->all.replay.cost / trial->all.count / WARP_SIZE;
+    const struct budgets *budgets = &trial->budgets;
+    if (!adds || instructions < FEWEST_INSTRUCTIONS)
+        return 0;
+    if (!budgets->sum_steps)
+        trial_limit(trial, "%s was left out", purpose);
+    return instructions / warps >= MANY_INSTRUCTIONS ? budgets->long_sum_steps
+           : fragile                                 ? budgets->fragile_sum_steps
+           : rounds_to_half                          ? budgets->half_sum_steps
+                                                     : budgets->sum_steps;
+}
+
+static void search(struct trial *trial)
+{
+    if (trial->whole)
+        check_atomic_sums(trial);
+    else if (trial->all.replay.sums.entries.count)
+        trial_limit(trial, "sums of atomic adds are judged only when every block is replayed");
+    uint64_t steps = steps_for_search(trial);
+    if (!steps)
+        return;
+    struct adder finder, corrector;
+    const struct scope *scope = trial_scope(trial, REACH_GLANCE, purpose);
+    begin(&finder, trial->kernel, false);
+    finder.shadow.observer.steps_left = steps;
+    trial_observe(trial, scope, &finder.shadow.observer, purpose);
+    if (finder.worst.terms) {
+        begin(&corrector, trial->kernel, true);
+        struct changes changes =
+            changes_observed(trial, trial_scope(trial, REACH_FOCUS, NULL), &corrector.shadow.observer);
+        report(trial, &finder.worst, finder.result, &changes);
+        changes_release(&changes);
+        end(&corrector, trial);
+    }
+    end(&finder, trial);
+}
+
+const struct kind accuracy_loss = {
+    .name = "accuracy-loss",
+    .summary = "A sum is far from the exact sum of its terms",
+    .search = search,
+};

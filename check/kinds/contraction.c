@@ -1,0 +1,37 @@
+// contraction: what is exactly 0 with a rounded product is not 0 when fused, and more than digits hung on it.
+#include "blame/experiment.h"
+#include "check/kinds.h"
+
+static void report(struct trial *trial, const struct occurrence *witness, const struct changes *changes)
+{
+    const struct instruction *instruction = instruction_at(trial, witness->where.site);
+    struct value fused = result_under(instruction, 0, witness->sources);
+    const struct trail *trail = trail_at(trial, NULL, witness->where.site, fused, "%s gave %s in one fused operation",
+                                         show_operation(trial, instruction, witness->sources), show(trial, fused));
+    struct finding *finding = blame(trial, (struct cause){&contraction, witness->where, trail, false}, changes);
+    if (!finding)
+        return;
+    finding->message = lasting(trial, "a fused multiply-add gave %s, where the rounded product cancels to exactly 0",
+                               show(trial, fused));
+    finding->reference_remark = "with the product rounded first";
+    finding->fault = FAULT_BUILD_FLAG;
+    set_operands(finding, instruction, witness->sources);
+    finding->fix = lasting(trial, "round the products with %s, or build with -fmad=false",
+                           instruction->type == TYPE_F64   ? "__dmul_rn()"
+                           : instruction->type == TYPE_F32 ? "__fmul_rn()"
+                                                           : "__hmul_rn()");
+}
+
+static void search(struct trial *trial)
+{
+    investigate(trial,
+                &(struct experiment){MEANING_UNFUSED, MEANING_UNFUSED, .run = changes_beyond_digits, .report = report});
+}
+
+const struct kind contraction = {
+    .name = "contraction",
+    .summary = "Fusing a multiply and an add changed an output",
+    .role = ROLE_CAUSE,
+    .nudges = true,
+    .search = search,
+};

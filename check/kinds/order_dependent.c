@@ -1,0 +1,192 @@
+// order-dependent: a min or max made of comparisons, whose answer depends on where a NaN or a zero's sign sits.
+//
+// A comparison with a NaN is false, so one operand always stays. If that is a running value that began as a constant,
+// no NaN ever gets in, and nan-dropped says so. If it can be an input, the order decides.
+#include "blame/experiment.h"
+#include "blame/rivals.h"
+#include "blame/specials/specials.h"
+#include "check/kinds.h"
+#include "ieee/format.h"
+
+enum { FEWEST_INPUTS = 3 };
+
+struct input {
+    struct rival rival;
+    bool anchored; // it has met a constant, or a value that has
+    bool used;     // by anything but a comparison, after it met another
+    // Of the group.
+    uint64_t used_count;
+    bool exposed, has_nan;
+};
+
+struct finder {
+    struct shadow shadow;
+    struct rivals rivals;
+    const bool *switched;
+    bool lowest;
+};
+
+// The operand that stays when the comparison is unordered.
+static unsigned staying_operand(const struct instruction *compare, bool lowest)
+{
+    bool holds = compare->mode & RELATION_UNORDERED, asks_less = compare->mode & RELATION_LESS;
+    return (asks_less == lowest) != holds;
+}
+
+static void meet(struct finder *finder, const struct tracked *tracked)
+{
+    const struct lane_step *step = tracked->step;
+    struct input *inputs[2];
+    for (unsigned i = 0; i < 2; i++) {
+        tag name = tag_of(tracked->sources[i], step->instruction->source_type);
+        inputs[i] = name ? rival_named(&finder->rivals, name) : NULL;
+    }
+    const struct input *staying = inputs[staying_operand(step->instruction, finder->lowest)];
+    bool exposed = staying && !staying->anchored,
+         anchored = !inputs[0] || !inputs[1] || inputs[0]->anchored || inputs[1]->anchored;
+    for (unsigned i = 0; i < 2; i++)
+        if (inputs[i])
+            inputs[i]->anchored = anchored;
+    if (!inputs[0] || !inputs[1])
+        return;
+    const struct input *other = groups_join(inputs[0], inputs[1]);
+    struct input *group = group_of(inputs[0]);
+    group->exposed |= (exposed && finder->switched[step->where.site]) || (other && other->exposed);
+    group->has_nan |= step->events & EVENT_NAN_COMPARED || (other && other->has_nan);
+    group->used_count += other ? other->used_count : 0;
+}
+
+static void note_use(struct finder *finder, tag name)
+{
+    struct input *input = name ? table_get(&finder->rivals.by_name, name) : NULL;
+    if (!input || input->used)
+        return;
+    input->used = true;
+    ((struct input *)group_of(input))->used_count++;
+}
+
+static void track(struct shadow *shadow, struct tracked *tracked)
+{
+    struct finder *finder = (struct finder *)shadow;
+    const struct lane_step *step = tracked->step;
+    const struct instruction *instruction = step->instruction;
+    if (step->skipped)
+        return;
+    if (orders_floats(instruction) && !in_routine(shadow->kernel, step->where.site))
+        meet(finder, tracked);
+    else if (instruction->op == OP_STORE && step->space == SPACE_GLOBAL)
+        note_use(finder, tag_of(tracked->sources[1], instruction->type));
+    else if (computes_with_floats(instruction) && instruction->op != OP_COMPARE && !converts_float(instruction))
+        for (unsigned i = 0; i < op_facts[instruction->op].source_count; i++)
+            note_use(finder, tag_of(tracked->sources[i], instruction->source_type));
+    rivals_name(&finder->rivals, shadow, tracked);
+}
+
+// A bound that clamps many values joins them into one group too, but then most of them come out again.
+static bool is_exposed_reduction(struct trial *trial, const bool *switched, bool lowest, uint64_t block)
+{
+    struct finder finder = {.rivals.size = sizeof(struct input), .switched = switched, .lowest = lowest};
+    shadow_start(&finder.shadow, trial->kernel, track);
+    rivals_watch(&finder.shadow);
+    finder.shadow.observer.steps_left = trial->budgets.order_steps;
+    trial_observe_block(trial, block, &finder.shadow.observer, "the search for a min or max made of comparisons");
+    bool found = false;
+    TABLE_EACH(entry, finder.rivals.by_name) {
+        const struct input *group = entry->value;
+        found |= !group->rival.leader && group->exposed && group->has_nan && group->rival.inputs >= FEWEST_INPUTS &&
+                 2 * group->used_count <= group->rival.inputs;
+    }
+    rivals_release(&finder.rivals);
+    shadow_release(&finder.shadow);
+    return found;
+}
+
+// Whether ordering the NaN in this way made it win (1) or lose (-1); 0 when no output tells.
+static int effect_of(const struct changes *changes)
+{
+    LIST_EACH(change, changes->words)
+        if (!change->slight && is_nan(change->reference) != is_nan(change->gpu))
+            return is_nan(change->reference) ? 1 : -1;
+    return 0;
+}
+
+static uint64_t first_block(const struct trial *trial, const bool *switched)
+{
+    LIST_EACH(occurrence, trial->all.replay.occurrences)
+        if (switched[occurrence->where.site] && occurrence->events & EVENT_NAN_COMPARED)
+            return occurrence->where.block;
+    return 0;
+}
+
+// What moves when the NaN always loses; or, if that is what the GPU gave, when it always wins.
+static struct changes with_other_order(struct trial *trial, const struct experiment *experiment, const bool *switched)
+{
+    struct changes orders[2] = {changes_with(trial, experiment, MEANING_NAN_LOWEST, switched, NULL),
+                                changes_with(trial, experiment, MEANING_NAN_HIGHEST, switched, NULL)};
+    int lowest = effect_of(&orders[0]) - effect_of(&orders[1]);
+    unsigned loses = lowest > 0, chosen = changes_matter(&orders[loses]) ? loses : 1 - loses;
+    changes_release(&orders[1 - chosen]);
+    if (!lowest || !is_exposed_reduction(trial, switched, lowest > 0, first_block(trial, switched)))
+        changes_release(&orders[chosen]);
+    return orders[chosen];
+}
+
+static void report_nan(struct trial *trial, const struct occurrence *witness, const struct changes *changes)
+{
+    const struct change *first = changes_first(changes);
+    if (!first)
+        return;
+    uint32_t site = witness->where.site;
+    const struct instruction *instruction = instruction_at(trial, site);
+    const struct trail *trail =
+        trail_at(trial, specials_arriving(trial, site), site, (struct value){0}, "%s is false, and so is its opposite",
+                 show_operation(trial, instruction, witness->sources));
+    struct finding *finding = blame(trial, (struct cause){&order_dependent, witness->where, trail, false}, changes);
+    if (!finding)
+        return;
+    finding->message = "a min or max made of comparisons met a NaN, so its answer depends on where the NaN sits";
+    finding->reference_remark = "with the inputs in another order";
+    set_operands(finding, instruction, witness->sources);
+    add_detail(trial, finding, "order", "with the NaN first, every comparison keeps it, and the answer is nan");
+    add_detail(trial, finding, "order", "with the NaN last, it is dropped, and the answer is %s",
+               show(trial, is_nan(first->reference) ? first->gpu : first->reference));
+    if (!is_nan(first->gpu) && !is_nan(first->reference))
+        add_detail(trial, finding, "order",
+                   "in this run's order it hid other inputs before it was dropped, and the answer is %s",
+                   show(trial, first->gpu));
+    finding->fix =
+        "let the NaN win in any order, as in (b < a || isnan(b)) ? b : a; or skip NaNs with isnan() as they are read";
+}
+
+// Either zero is a right answer, so this stays a note.
+static void note_signed_zeros(struct trial *trial)
+{
+    LIST_EACH(occurrence, trial->all.replay.occurrences) {
+        const struct instruction *instruction = instruction_at(trial, occurrence->where.site);
+        if (!(occurrence->events & EVENT_SIGNED_ZEROS) || !orders_floats(instruction) ||
+            in_routine(trial->kernel, occurrence->where.site) || is_constant(trial->kernel, instruction->sources[0]) ||
+            is_constant(trial->kernel, instruction->sources[1]))
+            continue;
+        struct finding *finding =
+            blame(trial, (struct cause){.kind = &order_dependent, .where = occurrence->where}, &(struct changes){0});
+        if (!finding)
+            continue;
+        finding->message =
+            "a comparison cannot tell 0 from -0, so a min or max made of it returns whichever came first";
+        set_operands(finding, instruction, occurrence->sources);
+        add_detail(trial, finding, "order", "0 then -0 gives 0, and -0 then 0 gives -0");
+        finding->fix = "use fmin() or fmax(), which on the GPU put -0 below 0 in any order";
+    }
+}
+
+static void search(struct trial *trial)
+{
+    investigate(trial, &(struct experiment){EVENT_NAN_COMPARED, .run = with_other_order, .report = report_nan});
+    note_signed_zeros(trial);
+}
+
+const struct kind order_dependent = {
+    .name = "order-dependent",
+    .summary = "A min or max gives another answer when its inputs are reordered",
+    .search = search,
+};

@@ -1,0 +1,79 @@
+// The driver's calls that wait, hold a stream, capture one, or end a context.
+#include "cupti/calls.h"
+#include "cupti/known.h"
+#include "cupti/turn.h"
+
+static void count_capture(struct call *call)
+{
+    turn_count_captures(call->succeeded);
+}
+
+static void note_capture(struct call *call)
+{
+    call->remembered = stream_is_capturing(call_stream(call));
+}
+
+// A capture can end with an error, and an error can leave it open.
+static void discount_capture(struct call *call)
+{
+    turn_count_captures(-(call->remembered && !stream_is_capturing(call_stream(call))));
+}
+
+// A context must not be destroyed while one of our threads is still leaving it.
+static void outwait_waiters(struct call *call)
+{
+    (void)call;
+    known_forget_all();
+    turn_outwait_waiters();
+}
+
+// The last release destroys the context.
+static void forget_kernels(struct call *call)
+{
+    (void)call;
+    known_forget_all();
+}
+
+static void context_is_idle(struct call *call)
+{
+    if (call->succeeded)
+        patience_all_is_idle(patience_begin());
+}
+
+static void stream_is_idle(struct call *call)
+{
+    if (call->succeeded)
+        patience_stream_is_idle(patience_begin(), call_stream(call));
+}
+
+// These can hold a stream until the host lets it go, as a kernel can.
+static void holding_stream(struct call *call)
+{
+    static struct queued_work hold;
+    patience_queue(&hold, call_stream(call));
+}
+
+enum { WAITS = CALL_USES_GPU | CALL_PRINTS, FIRST_PARAMETER = 1 };
+
+const struct handler wait_handlers[] = {
+    {"cuCtxSynchronize", WAITS, NULL, context_is_idle, 0},
+    {"cuCtxSynchronize_v2", WAITS, NULL, context_is_idle, 0},
+    {"cuStreamSynchronize", WAITS, NULL, stream_is_idle, FIRST_PARAMETER},
+    {"cuEventSynchronize", WAITS, NULL, NULL, 0},
+    {"cuCtxDestroy_v2", WAITS, outwait_waiters, NULL, 0},
+    {"cuDevicePrimaryCtxRelease", 0, NULL, forget_kernels, 0},
+    {"cuDevicePrimaryCtxRelease_v2", 0, NULL, forget_kernels, 0},
+    {"cuDevicePrimaryCtxReset", WAITS, outwait_waiters, NULL, 0},
+    {"cuDevicePrimaryCtxReset_v2", WAITS, outwait_waiters, NULL, 0},
+    {"cuStreamBeginCapture", CALL_USES_GPU, NULL, count_capture, 0},
+    {"cuStreamBeginCapture_v2", CALL_USES_GPU, NULL, count_capture, 0},
+    {"cuStreamBeginCaptureToGraph", CALL_USES_GPU, NULL, count_capture, 0},
+    {"cuStreamEndCapture", CALL_USES_GPU, note_capture, discount_capture, FIRST_PARAMETER},
+    {"cuLaunchHostFunc", WAITS, NULL, holding_stream, FIRST_PARAMETER},
+    {"cuStreamAddCallback", WAITS, NULL, holding_stream, FIRST_PARAMETER},
+    {"cuStreamWaitValue*", 0, NULL, holding_stream, FIRST_PARAMETER},
+    {"cuStreamWriteValue32_v2", CALL_USES_GPU, NULL, NULL, 0},
+    {"cuStreamWriteValue64_v2", CALL_USES_GPU, NULL, NULL, 0},
+    {"cuStreamBatchMemOp_v2", CALL_USES_GPU, NULL, holding_stream, FIRST_PARAMETER},
+    {0},
+};

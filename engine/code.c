@@ -1,0 +1,116 @@
+#include "engine/code.h"
+
+#include <stdlib.h>
+
+// A module, as one architecture sees it.
+struct module_code {
+    uint64_t module_id;
+    struct arena arena;
+    const char *problem;
+    struct program *program;
+    unsigned cubin_architecture; // 0 when the driver compiles the PTX itself
+    bool has_ptx, from_cubin;
+};
+
+static uint64_t module_key(const struct launch *launch)
+{
+    return hash_pair(launch->module ? launch->module->id : 0, launch->device ? launch->device->architecture : 0);
+}
+
+struct known_code *code_of(struct codes *codes, const struct launch *launch)
+{
+    struct known_code **known =
+        (struct known_code **)table_at(&codes->kernels, hash_pair(module_key(launch), hash_text(launch->kernel)));
+    if (!*known) {
+        *known = allocate(1, sizeof **known);
+        (*known)->module_id = launch->module ? launch->module->id : 0;
+    }
+    return *known;
+}
+
+static struct module_code *open_module(const struct launch *launch)
+{
+    struct module_code *code = allocate(1, sizeof *code);
+    code->module_id = launch->module->id;
+    code_list found = {0};
+    for (size_t i = 0; i < launch->module->image_count && !code->problem; i++) {
+        const struct image *image = &launch->module->images[i];
+        code->problem = image_find_code(&code->arena, image->bytes, image->size, launch->device->architecture, &found);
+    }
+    LIST_EACH(unit, found) {
+        code->has_ptx |= unit->kind == CODE_PTX;
+        code->from_cubin |= unit->from_cubin;
+        if (unit->kind == CODE_SASS)
+            code->cubin_architecture = unit->architecture;
+    }
+    if (!code->problem && !found.count)
+        code->problem = "the program has no code for this GPU that fpwatch can read";
+    if (!code->problem)
+        code->program = program_open(found.items, found.count);
+    free(found.items);
+    return code;
+}
+
+// PTX comes first, since replaying it also checks the assembler. A cubin's copy of it has lost its source lines.
+static void load_kernel(const struct codes *codes, const struct launch *launch, struct snapshot *snapshot,
+                        const struct module_code *code, struct known_code *known)
+{
+    struct subject *subject = &known->subject;
+    struct kernel *ptx = known->kernel = program_kernel(subject->program = code->program, launch->kernel);
+    subject->other_code =
+        code->cubin_architecture && code->cubin_architecture != ptx->architecture && !code->from_cubin;
+    if (!kernel_obstacle(ptx) && !subject->other_code && !code->from_cubin && !codes->machine_code)
+        return;
+    struct kernel *machine =
+        program_machine_kernel(code->program, launch->kernel, snapshot ? snapshot_disassembly(snapshot) : NULL);
+    if (!machine || (code->has_ptx && !ptx->problem && (kernel_obstacle(machine) || machine->unproved))) {
+        kernel_free(machine);
+        return;
+    }
+    kernel_free(ptx);
+    known->kernel = machine;
+    subject->other_code = false;
+}
+
+const char *code_load(struct codes *codes, const struct launch *launch, struct snapshot *snapshot)
+{
+    if (!launch->module || !launch->device)
+        return "the kernel's code was loaded in a way that fpwatch does not follow";
+    struct known_code *known = code_of(codes, launch);
+    struct module_code **code = (struct module_code **)table_at(&codes->modules, module_key(launch));
+    *code = *code ? *code : open_module(launch);
+    if ((*code)->problem)
+        return (*code)->problem;
+    if (!known->kernel)
+        load_kernel(codes, launch, snapshot, *code, known);
+    if (snapshot && known->kernel->disassembly)
+        snapshot_put_disassembly(snapshot, known->kernel->disassembly);
+    return launch->clustered ? "thread block clusters are not replayed" : known->kernel->problem;
+}
+
+void code_unload(struct codes *codes, uint64_t module_id)
+{
+    for (size_t i = codes->kernels.entries.count; i--;) {
+        struct known_code *known = codes->kernels.entries.items[i].value;
+        if (module_id != UINT64_MAX && known->module_id != module_id)
+            continue;
+        kernel_free(known->kernel);
+        table_release(&known->shapes);
+        free(known);
+        table_remove(&codes->kernels, codes->kernels.entries.items[i].key);
+    }
+    for (size_t i = codes->modules.entries.count; i--;) {
+        struct module_code *code = codes->modules.entries.items[i].value;
+        if (module_id != UINT64_MAX && code->module_id != module_id)
+            continue;
+        if (code->program)
+            program_close(code->program);
+        arena_release(&code->arena);
+        free(code);
+        table_remove(&codes->modules, codes->modules.entries.items[i].key);
+    }
+    if (module_id == UINT64_MAX) {
+        table_release(&codes->kernels);
+        table_release(&codes->modules);
+    }
+}

@@ -1,0 +1,26 @@
+// From a launch to its kernel's code. A module is opened, and a kernel parsed, when a launch first needs it.
+#pragma once
+#include "blame/trial.h"
+
+// A kernel of one module, on one architecture.
+struct known_code {
+    struct subject subject;
+    uint64_t module_id;
+    struct kernel *kernel; // NULL until it is needed
+    // The scheduler's.
+    struct table shapes;      // the count of its launches in each
+    unsigned fresh_starts;    // launches that were replayed as the first of their shape
+    uint64_t settled_ordinal; // the latest launch that was replayed in full, or had a finding
+};
+
+// A zeroed struct is empty.
+struct codes {
+    struct table modules, kernels;
+    bool machine_code; // replay it even where there is PTX
+};
+
+struct known_code *code_of(struct codes *codes, const struct launch *launch);
+// Parses the kernel. NULL, or why there is no code to replay. The snapshot, which may be NULL, keeps any disassembly.
+const char *code_load(struct codes *codes, const struct launch *launch, struct snapshot *snapshot);
+// Every module, for UINT64_MAX.
+void code_unload(struct codes *codes, uint64_t module_id);

@@ -1,0 +1,225 @@
+#include "engine/live/scouts.h"
+
+#include "engine/budgets.h"
+#include "scout/scan.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct flag_history {
+    uint64_t muted_until, pause; // the latest launch that it was muted for, or raised in
+};
+
+struct loaded {
+    struct flag_history flags[SCOUT_FLAGS];
+    unsigned guilty_replays;
+    bool tried_births, tried_scan;
+};
+
+// Why a kernel has no scout.
+struct refusal {
+    uint64_t module_id;
+    const char *text;
+    bool hopeless; // it has no scan either
+};
+
+static uint64_t kernel_key(const struct launch *launch)
+{
+    return hash_pair(hash_pair(launch->module ? launch->module->id : 0, launch->device ? launch->device->ordinal : 0),
+                     hash_text(launch->kernel));
+}
+
+// Frees the scout's text. Returns NULL, or why it was not loaded.
+static const char *load(struct scouts *scouts, struct live_event *event, struct scout scout, uint32_t patterns,
+                        struct wire_screening *screening)
+{
+    struct wire_scout *message = (struct wire_scout *)scouts->shared->window;
+    size_t size = scout.text ? strlen(scout.text) : 0;
+    if (scout.refusal || size >= WIRE_WINDOW_BYTES - sizeof *message) {
+        free(scout.text);
+        return scout.refusal ? scout.refusal : "its scout would be too large";
+    }
+    message->shared_size = scout.shared_size;
+    message->may_stop = scout.may_stop;
+    message->patterns = patterns;
+    memcpy(message->symbols, scout.symbols, sizeof scout.symbols);
+    memcpy(message->text, scout.text ? scout.text : "", size + 1);
+    free(scout.text);
+    return live_load_scout(event, screening) ? NULL : "the driver did not load its scout";
+}
+
+// Returns NULL, or why the kernel gets no scout.
+static const char *load_scout(struct scouts *scouts, struct live_event *event, const struct scout_request *request,
+                              struct wire_screening *screening)
+{
+    const char *refusal = load(scouts, event, scout_write(request), 0, screening);
+    if (refusal)
+        return refusal;
+    void **loaded = table_at(&scouts->loaded, screening->scout);
+    *loaded = *loaded ? *loaded : allocate(1, sizeof(struct loaded));
+    *(struct loaded *)*loaded = (struct loaded){.tried_births = request->births};
+    return NULL;
+}
+
+static bool load_scan(struct scouts *scouts, struct live_event *event, const struct launch *launch,
+                      const struct kernel *kernel, struct wire_screening *screening)
+{
+    uint32_t patterns = scan_choose(kernel, launch->parameters, launch->parameters_size);
+    return patterns && !load(scouts, event, (struct scout){.text = scan_write()}, patterns, screening);
+}
+
+// Loads the kernel's scout, or failing that the scan.
+static void provide_first(struct scouts *scouts, struct live_event *event, const struct launch *launch,
+                          const struct scout_request *request, struct wire_screening *screening)
+{
+    const char *refusal =
+        launch->clustered ? "it runs in thread block clusters" : load_scout(scouts, event, request, screening);
+    if (!refusal)
+        return;
+    void **slot = table_at(&scouts->refusals, kernel_key(launch));
+    struct refusal *kept = *slot = *slot ? *slot : allocate(1, sizeof *kept);
+    *kept = (struct refusal){launch->module ? launch->module->id : 0, refusal,
+                             !load_scan(scouts, event, launch, request->kernel, screening)};
+    // The number may have been an unloaded kernel's.
+    free(table_get(&scouts->loaded, screening->scout));
+    table_remove(&scouts->loaded, screening->scout);
+}
+
+// Harmless NaNs or infinities would hide a new one behind them, even in the launch where they first show. So a kernel
+// that raises a flag gets a scout that tests births, at once.
+static struct loaded *lacking_births(const struct scouts *scouts, const struct wire_screening *screening)
+{
+    struct loaded *loaded = table_get(&scouts->loaded, screening->scout);
+    for (unsigned flag = 0; loaded && !loaded->tried_births && flag < SCOUT_FLAGS; flag++)
+        if (screening->blocks[flag])
+            return loaded;
+    return NULL;
+}
+
+// For the launches in which its scout stops.
+static struct loaded *lacking_scan(const struct scouts *scouts, const struct wire_screening *screening)
+{
+    struct loaded *loaded = table_get(&scouts->loaded, screening->scout);
+    return loaded && screening->stopped && !loaded->tried_scan && !screening->watch ? loaded : NULL;
+}
+
+static void provide(struct scouts *scouts, struct live_event *event, struct snapshot *snapshot,
+                    const struct launch *launch, struct wire_screening *screening)
+{
+    const struct refusal *refusal = table_get(&scouts->refusals, kernel_key(launch));
+    bool first = !screening->scout && !(refusal && refusal->hopeless);
+    struct scout_request request;
+    if ((!first && !lacking_births(scouts, screening) && !lacking_scan(scouts, screening)) ||
+        !session_plan_scout(scouts->session, launch, snapshot, !first || launch->screening.economy, &request))
+        return;
+    if (first)
+        provide_first(scouts, event, launch, &request, screening);
+    struct loaded *loaded = lacking_births(scouts, screening);
+    if (loaded) {
+        request.births = loaded->tried_births = true;
+        load_scout(scouts, event, &request, screening);
+    }
+    loaded = lacking_scan(scouts, screening);
+    if (loaded) {
+        loaded->tried_scan = true;
+        load_scan(scouts, event, launch, request.kernel, screening);
+    }
+}
+
+static const char *lack_of(const struct scouts *scouts, const struct launch *launch,
+                           const struct wire_screening *screening)
+{
+    const struct refusal *refusal = table_get(&scouts->refusals, kernel_key(launch));
+    if (screening->watch == WATCH_SCOUTED)
+        return NULL;
+    if (screening->stopped)
+        return "it may steer by what it has stored, which its scout cannot follow";
+    return table_get(&scouts->loaded, screening->scout) ? "its scout could not be run" : refusal ? refusal->text : NULL;
+}
+
+static void take_sighting(const struct wire_sighting *sighting, struct screening *result)
+{
+    result->afterwards = true;
+    for (unsigned pattern = 0; pattern < SCAN_PATTERN_COUNT && result->sighting_count < MAX_NOMINATED; pattern++)
+        if (sighting->finished && sighting->places[pattern])
+            result->sightings[result->sighting_count++] =
+                (struct scan_hit){sighting->places[pattern], pattern, sighting->inherited[scan_class(pattern)]};
+}
+
+static bool is_nominated(const struct screening *screening, uint64_t block)
+{
+    for (unsigned i = 0; i < screening->count; i++)
+        if (screening->blocks[i] == block)
+            return true;
+    return false;
+}
+
+void scouts_before(struct scouts *scouts, struct live_event *event, struct snapshot *snapshot, struct launch *launch,
+                   struct wire_launch *message)
+{
+    struct screening *result = &launch->screening;
+    struct wire_screening *screening = &message->screening;
+    if (message->sighting.sent)
+        take_sighting(&message->sighting, result);
+    else if (event->held)
+        provide(scouts, event, snapshot, launch, screening);
+    result->done = screening->watch == WATCH_SCOUTED;
+    result->scanned = screening->watch == WATCH_SCANNED;
+    result->lack = lack_of(scouts, launch, screening);
+    for (unsigned flag = 0; flag < SCOUT_FLAGS && result->count < MAX_NOMINATED; flag++)
+        if (screening->blocks[flag] && !is_nominated(result, screening->blocks[flag] - 1))
+            result->blocks[result->count++] = screening->blocks[flag] - 1;
+}
+
+static void back_off(struct flag_history *flag, uint64_t ordinal, bool guilty)
+{
+    bool persists = flag->muted_until && ordinal <= flag->muted_until + PERSISTENT_WITHIN;
+    flag->pause =
+        guilty && !persists ? 0 : MIN(MAX(flag->pause * PAUSE_GROWTH, guilty ? 1 : FIRST_PAUSE), LONGEST_PAUSE);
+    flag->muted_until = ordinal + flag->pause;
+}
+
+uint64_t scouts_after(struct scouts *scouts, const struct launch *launch, const struct wire_screening *screening,
+                      struct handling handling)
+{
+    struct loaded *loaded = table_get(&scouts->loaded, screening->scout);
+    if (!loaded)
+        return UINT64_MAX;
+    bool wanted = handling.listens || (handling.result.ending == RESULT_FOUND && !in_flood(launch));
+    bool guilty = wanted && launch->screening.count && loaded->guilty_replays++ < GUILTY_REPLAYS;
+    uint64_t quiet = UINT64_MAX;
+    uint32_t muted[SCOUT_WORDS] = {0};
+    for (unsigned i = 0; i < SCOUT_FLAGS; i++) {
+        struct flag_history *flag = &loaded->flags[i];
+        if (screening->blocks[i] && !(guilty && handling.listens) &&
+            is_nominated(&launch->screening, screening->blocks[i] - 1))
+            back_off(flag, launch->ordinal, guilty);
+        if (flag->muted_until <= launch->ordinal)
+            continue;
+        muted[i / 32] |= 1U << i % 32;
+        quiet = MIN(quiet, flag->muted_until - launch->ordinal - 1);
+    }
+    memcpy(scouts->shared->muted[(screening->scout - 1) % WIRE_SCOUTS], muted, sizeof muted);
+    return quiet;
+}
+
+void scouts_unload(struct scouts *scouts, uint64_t module_id)
+{
+    for (size_t i = scouts->refusals.entries.count; i--;) {
+        struct table_entry entry = scouts->refusals.entries.items[i];
+        if (((const struct refusal *)entry.value)->module_id == module_id) {
+            free(entry.value);
+            table_remove(&scouts->refusals, entry.key);
+        }
+    }
+}
+
+void scouts_release(struct scouts *scouts)
+{
+    TABLE_EACH(entry, scouts->loaded)
+        free(entry->value);
+    TABLE_EACH(entry, scouts->refusals)
+        free(entry->value);
+    table_release(&scouts->loaded);
+    table_release(&scouts->refusals);
+}

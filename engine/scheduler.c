@@ -1,0 +1,145 @@
+#include "engine/scheduler.h"
+
+#include <stdlib.h>
+
+struct following {
+    uint64_t spent, charged_in; // on launches that were handed its values, and the latest of those
+    uint64_t shown, shown_in;   // the same for all launches since it was found
+    unsigned whole_follows;     // later launches that were replayed in full, and passed its values on
+};
+
+static uint64_t work_of(const struct scheduler *scheduler)
+{
+    const struct effort *effort = &scheduler->effort;
+    return effort->instructions + effort->steps * OBSERVED_STEP + effort->sites * PLANNED_SITE +
+           effort->pages * WRITTEN_PAGE + scheduler->examined * EXAMINED_LAUNCH;
+}
+
+static struct following following_of(const struct scheduler *scheduler, const struct holding *holding)
+{
+    const struct following *known = table_get(&scheduler->accounts, (uintptr_t)chain_of(holding->trail));
+    return known ? *known : (struct following){0};
+}
+
+static bool is_flood(const struct scheduler *scheduler, const struct holding *holding)
+{
+    return is_recognisable(holding->trail, holding->type) && following_of(scheduler, holding).spent >= FLOOD_AFTER;
+}
+
+// A flood is traced even after it has reached the host, or it would be found anew.
+bool scheduler_wants_launches_for(const struct scheduler *scheduler, const struct holding *holding)
+{
+    const struct chain *chain = chain_of(holding->trail);
+    struct following following = following_of(scheduler, holding);
+    return chain && following.shown < SHOWN_LAUNCHES &&
+           (is_flood(scheduler, holding) ||
+            (is_open(holding->trail) && following.spent < FOLLOWING_ENDS && !chain->expected));
+}
+
+enum economy scheduler_economy(const struct scheduler *scheduler, const struct launch *launch, bool frugal)
+{
+    bool asked = scheduler->all_launches || scheduler->all_blocks;
+    LIST_EACH(holding, scheduler->map->holdings)
+        if (!asked && is_flood(scheduler, holding) && launch_is_handed(launch, holding))
+            return ECONOMY_FLOOD;
+    if (frugal)
+        return ECONOMY_OVERHEAD;
+    return !asked && work_of(scheduler) > OPENING_ALLOWANCE + scheduler->earned ? ECONOMY_ALLOWANCE : ECONOMY_NONE;
+}
+
+uint64_t scheduler_count(struct scheduler *scheduler, struct known_code *code, const struct launch *like,
+                         uint64_t count)
+{
+    uint64_t threads = MIN(launch_block_count(like), UINT32_MAX) * launch_block_threads(like);
+    scheduler->earned += count * MIN(EARNED_BY_LAUNCH + threads / THREADS_TO_EARN_ONE, MOST_EARNED);
+    if (like->obstacle)
+        return 0;
+    void **launches = table_at(&code->shapes, hash_pair(hash_bytes(like->grid, sizeof like->grid),
+                                                        hash_bytes(like->block, sizeof like->block)));
+    *launches = (void *)((uintptr_t)*launches + count);
+    return (uintptr_t)*launches;
+}
+
+// The first launches, then each whose number is a power of two.
+static uint64_t next_chosen(uint64_t launches)
+{
+    return launches < FIRST_LAUNCHES ? launches + 1 : UINT64_C(2) << (63 - __builtin_clzll(launches));
+}
+
+// `number` counts the launches of this shape.
+static bool is_chosen(struct known_code *code, const struct launch *launch, uint64_t number)
+{
+    enum economy economy = launch->screening.economy;
+    bool waits = economy == ECONOMY_OVERHEAD && is_watched_on_gpu(launch) && number < FRUGAL_FIRST;
+    if (economy)
+        return !waits && (!code->fresh_starts++ || (number >= SPARSE_FROM && next_chosen(number - 1) == number));
+    if (next_chosen(number - 1) == number && (number > FIRST_LAUNCHES || code->fresh_starts++ < FRESH_STARTS))
+        return true;
+    return next_chosen(launch->ordinal - 1) == launch->ordinal && code->fresh_starts >= FRESH_STARTS;
+}
+
+static enum pace pace_of(const struct launch_plan *plan, const struct subject *subject, const struct launch *launch)
+{
+    if (in_flood(launch))
+        return PACE_FLOOD;
+    if (!plan->suspected && !plan->fresh && (launch->ordinal > 2 || launch->screening.economy))
+        return PACE_ROUTINE;
+    return !plan->suspected && launch->ordinal > 2 && subject->examined_in ? PACE_FAMILIAR : PACE_FULL;
+}
+
+struct launch_plan scheduler_plan(struct scheduler *scheduler, struct known_code *code, const struct launch *launch,
+                                  bool replayable)
+{
+    const struct subject *subject = &code->subject;
+    struct launch_plan plan = {scheduler_count(scheduler, code, launch, 1), UINT64_MAX, work_of(scheduler),
+                               .all_blocks = scheduler->all_blocks,
+                               .suspected = launch->screening.count || subject->doubted_in || scheduler->all_blocks};
+    LIST_EACH(holding, scheduler->map->holdings) {
+        if (!scheduler_wants_launches_for(scheduler, holding) || !launch_is_handed(launch, holding))
+            continue;
+        plan.handed = true;
+        plan.fresh |= !is_flood(scheduler, holding) && following_of(scheduler, holding).whole_follows < WHOLE_FOLLOWS;
+    }
+    plan.pace = pace_of(&plan, subject, launch);
+    if (replayable) {
+        bool chosen = is_chosen(code, launch, plan.number), always = scheduler->all_launches || subject->doubted_in;
+        plan.replays = launch->screening.count ||
+                       (in_flood(launch) ? chosen && !is_watched_on_gpu(launch) : chosen || always || plan.handed);
+        plan.skippable = scheduler->all_launches ? 0 : next_chosen(plan.number) - plan.number - 1;
+    }
+    // A kernel that cannot be replayed gets its scan with the first launch that finds the GPU idle.
+    if (!launch->obstacle && !launch->screening.lack && !launch->screening.done && plan.number < FIRST_LAUNCHES)
+        plan.skippable = 0;
+    return plan;
+}
+
+void scheduler_charge(struct scheduler *scheduler, const struct launch_plan *plan, const struct trial *trial)
+{
+    const struct launch *launch = trial->launch;
+    uint64_t work = work_of(scheduler) - plan->work_before;
+    LIST_EACH(holding, scheduler->map->holdings) {
+        struct chain *chain = chain_of(holding->trail);
+        if (!chain)
+            continue;
+        void **slot = table_at(&scheduler->accounts, (uintptr_t)chain);
+        struct following *following = *slot = *slot ? *slot : allocate(1, sizeof *following);
+        if (following->shown_in != launch->event)
+            following->shown += is_flood(scheduler, holding) ? FLOOD_WEIGHT : 1;
+        following->shown_in = launch->event;
+        if (work && following->charged_in != launch->event && launch_is_handed(launch, holding)) {
+            following->charged_in = launch->event;
+            following->spent += MAX(work, LEAST_CHARGE);
+            following->whole_follows += trial->whole && trial->all.replay.cost > COSTLY_TO_FOLLOW;
+        }
+        if (is_open(holding->trail) && !is_recognisable(holding->trail, holding->type) && !chain->expected &&
+            !scheduler_wants_launches_for(scheduler, holding))
+            chain->lost = "following them had taken too long";
+    }
+}
+
+void scheduler_release(struct scheduler *scheduler)
+{
+    TABLE_EACH(entry, scheduler->accounts)
+        free(entry->value);
+    table_release(&scheduler->accounts);
+}

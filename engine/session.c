@@ -1,0 +1,269 @@
+#include "engine/session.h"
+#include "blame/effects.h"
+#include "check/examine.h"
+#include "engine/coverage.h"
+#include "engine/scheduler.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+struct session {
+    unsigned threads;
+    bool captured, all_captured; // see session_expect_captures()
+    struct archive archive;
+    struct codes codes;
+    struct memory_map map;
+    struct judge judge;
+    struct scheduler scheduler;
+    struct coverage coverage;
+    struct results *results;
+    uint64_t latest_event;
+};
+
+struct session *session_create(struct session_options options)
+{
+    struct session *session = allocate(1, sizeof *session);
+    session->threads = options.threads;
+    session->codes.machine_code = options.machine_code;
+    session->judge = (struct judge){&session->archive, .traced = options.traced};
+    session->scheduler = (struct scheduler){&session->map, options.all_launches, .all_blocks = options.all_blocks};
+    session->coverage.archive = &session->archive;
+    session->results = arena_allocate(&session->archive.arena, 1, sizeof *session->results);
+    return session;
+}
+
+void session_free(struct session *session)
+{
+    code_unload(&session->codes, UINT64_MAX);
+    map_release(&session->map);
+    judge_release(&session->judge);
+    scheduler_release(&session->scheduler);
+    coverage_release(&session->coverage);
+    archive_release(&session->archive);
+    free(session);
+}
+
+void session_expect_captures(struct session *session, bool of_all)
+{
+    session->captured = true;
+    session->all_captured = of_all;
+}
+
+static const char *not_chosen(struct session *session, const struct launch *launch)
+{
+    if (in_flood(launch))
+        return "it was handed more NaNs or infinities than can be followed one by one";
+    char text[512];
+    const char *lack = launch->screening.lack;
+    snprintf(text, sizeof text, "not among the launches chosen for replay%s%s; replay=all takes every launch",
+             lack ? ", and without a scout, since " : "", lack ? lack : "");
+    return archive_text(&session->archive, text);
+}
+
+// Launches of which nothing is known may have moved the values that no longer ask to see them.
+static void take_skips(struct session *session)
+{
+    struct memory_map *map = &session->map;
+    bool spread = false;
+    map->latest_gap = session->latest_event + 1;
+    LIST_EACH(holding, map->holdings) {
+        if (!is_recognisable(holding->trail, holding->type) || !is_open(holding->trail) ||
+            scheduler_wants_launches_for(&session->scheduler, holding))
+            continue;
+        map_spread(map, holding->start,
+                   (struct spread){{0}, holding->allocation, holding->type, holding->trail, session->latest_event});
+        spread = true;
+    }
+    if (spread)
+        map_settle(map);
+}
+
+void session_skip(struct session *session, const struct launch *like, uint64_t count)
+{
+    const char *problem = like->obstacle ? like->obstacle : code_load(&session->codes, like, NULL);
+    scheduler_count(&session->scheduler, code_of(&session->codes, like), like, count);
+    coverage_count_unchecked(&session->coverage, like, problem ? problem : not_chosen(session, like), count);
+    take_skips(session);
+}
+
+static struct trial trial_of(struct session *session, const struct launch *launch, struct snapshot *snapshot,
+                             struct known_code *code, enum pace pace)
+{
+    return (struct trial){launch,
+                          snapshot,
+                          code->kernel,
+                          &code->subject,
+                          &session->map,
+                          &session->judge,
+                          &session->archive,
+                          budgets_at(pace, is_first_serial_launch(launch)),
+                          &session->scheduler.effort,
+                          .threads = session->threads};
+}
+
+static struct outcome run_kernel(const struct trial *trial)
+{
+    uint64_t *pages = memory_addresses(&trial->all.replay.written);
+    size_t count = trial->all.replay.written.pages.entries.count;
+    while (count && is_invented_address(pages[count - 1]))
+        count--;
+    struct outcome outcome = snapshot_run(trial->snapshot, pages, count);
+    free(pages);
+    return outcome;
+}
+
+static struct examination unchecked(const char *because)
+{
+    return (struct examination){VERDICT_UNCHECKED, {RESULT_INCOMPLETE, because}};
+}
+
+// Replays the launch, lets it run, and checks it.
+static struct examination replay_launch(struct session *session, struct trial *trial, const struct launch_plan *plan)
+{
+    const char *problem = snapshot_begin(trial->snapshot);
+    if (problem)
+        return unchecked(problem);
+    session->scheduler.examined++;
+    ask_about_arguments(trial->launch, trial->snapshot, true);
+    problem = replay_first(trial, plan);
+    // An experiment cannot be made again later. It may take a way of its own, and then its capture has to allow that.
+    trial->keeps_reads = session->captured;
+    if (problem)
+        return (struct examination){VERDICT_UNCHECKED, {examine_unfinished(trial).ending, problem}};
+    trial->outcome = run_kernel(trial);
+    return trial->outcome.problem ? unchecked(trial->outcome.problem) : examine_launch(trial);
+}
+
+static void take_examination(struct session *session, struct trial *trial, struct known_code *code,
+                             enum verdict verdict)
+{
+    map_take_launch(&session->map, trial, true);
+    coverage_count_replayed(&session->coverage, trial, verdict);
+    if (trial->changed.count)
+        code->subject.changed = trial->changed;
+    code->subject.examined_in = trial->launch->event;
+    if (trial->whole || trial->finds)
+        code->settled_ordinal = trial->launch->ordinal;
+}
+
+static struct handling take_sightings(struct session *session, const struct launch *launch, struct snapshot *snapshot)
+{
+    struct kernel_coverage *coverage = coverage_of(&session->coverage, launch->kernel);
+    struct known_code *code = code_of(&session->codes, launch);
+    session->latest_event = launch->event;
+    coverage->scanned -= !launch->screening.sighting_count && coverage->scanned;
+    code_load(&session->codes, launch, snapshot);
+    struct trial trial = trial_of(session, launch, snapshot, code, PACE_FULL);
+    struct handling handling = {.examined = true};
+    if (launch->screening.sighting_count && code->kernel && code->settled_ordinal != launch->ordinal &&
+        !snapshot_begin(snapshot)) {
+        handling.result = examine_sightings(&trial);
+        map_take_launch(&session->map, &trial, false);
+    }
+    handling.keep = trial.blamed;
+    trial_release(&trial);
+    return handling;
+}
+
+struct handling session_launch(struct session *session, const struct launch *launch, struct snapshot *snapshot)
+{
+    if (launch->screening.afterwards)
+        return take_sightings(session, launch, snapshot);
+    const char *problem = launch->obstacle ? launch->obstacle : code_load(&session->codes, launch, snapshot);
+    struct known_code *code = code_of(&session->codes, launch);
+    if (launch->screening.after_skips)
+        take_skips(session);
+    session->latest_event = launch->event;
+    struct launch_plan plan = scheduler_plan(&session->scheduler, code, launch, !problem);
+    struct trial trial = trial_of(session, launch, snapshot, code, plan.pace);
+    trial.handed_marks = plan.handed;
+    // Most launches go into no capture, so the first replay keeps nothing unless this one is sure to.
+    bool surely_kept = trial.keeps_reads = session->captured && (session->all_captured || plan.handed);
+
+    struct result of_code =
+        plan.number == 1 && trial.kernel && !trial.kernel->problem ? examine_code(&trial) : (struct result){0};
+    struct examination examination = plan.replays ? replay_launch(session, &trial, &plan)
+                                                  : unchecked(problem ? problem : not_chosen(session, launch));
+    const char *reason = examination.verdict == VERDICT_UNCHECKED ? examination.result.because : NULL;
+    if (reason)
+        coverage_count_unchecked(&session->coverage, launch, reason, 1);
+    else
+        take_examination(session, &trial, code, examination.verdict);
+
+    struct handling handling = {result_of_both(examination.result, of_code), plan.replays,
+                                trial.blamed || plan.handed || code->subject.doubted_in,
+                                plan.replays && code->subject.doubted_in ? 0 : plan.skippable,
+                                code->subject.tests_for_overflow};
+    if (plan.replays && session->captured && (handling.keep || session->all_captured))
+        keep_launch(&trial, surely_kept);
+    // What a flood can get into is worth knowing without a replay.
+    if (!plan.replays && plan.handed && in_flood(launch) && !launch->obstacle && !snapshot_begin(snapshot)) {
+        ask_about_arguments(launch, snapshot, false);
+        handling.examined = true;
+    }
+    if (reason || !trial.whole)
+        map_take_gap(&session->map, &session->archive, launch, handling.examined ? snapshot : NULL,
+                     reason ? reason : "only some of its blocks were replayed");
+    scheduler_charge(&session->scheduler, &plan, &trial);
+    trial_release(&trial);
+    return handling;
+}
+
+struct handling session_transfer(struct session *session, const struct transfer *transfer, struct snapshot *snapshot)
+{
+    struct budgets budgets = budgets_at(PACE_FULL, false);
+    session->latest_event = transfer->event;
+    if (transfer->kind != TRANSFER_DOWNLOAD) {
+        map_take_transfer(&session->map, &session->judge, transfer, &budgets);
+        return (struct handling){0};
+    }
+    bool met = map_take_download(&session->map, &session->judge, transfer, snapshot, &budgets);
+    return (struct handling){.examined = met && snapshot, .keep = met};
+}
+
+void session_unload(struct session *session, uint64_t module_id)
+{
+    code_unload(&session->codes, module_id);
+}
+
+bool session_is_following(const struct session *session)
+{
+    LIST_EACH(holding, session->map.holdings)
+        if (is_open(holding->trail))
+            return true;
+    return false;
+}
+
+bool session_wants_launches(const struct session *session)
+{
+    LIST_EACH(holding, session->map.holdings)
+        if (scheduler_wants_launches_for(&session->scheduler, holding))
+            return true;
+    return false;
+}
+
+enum economy session_economy(const struct session *session, const struct launch *launch, bool frugal)
+{
+    return scheduler_economy(&session->scheduler, launch, frugal);
+}
+
+bool session_plan_scout(struct session *session, const struct launch *launch, struct snapshot *snapshot, bool wanted,
+                        struct scout_request *request)
+{
+    return scheduler_plan_scout(&session->scheduler, &session->codes, launch, snapshot, wanted, request);
+}
+
+const struct results *session_results(const struct session *session)
+{
+    *session->results = (struct results){session->judge.findings, session->coverage.kernels};
+    return session->results;
+}
+
+void session_finish(struct session *session)
+{
+    map_expose(&session->map, &session->judge, 0, UINT64_MAX);
+    judge_finish(&session->judge);
+    LIST_EACH(finding, session->judge.findings)
+        (*finding)->kernel_launches =
+            MAX(coverage_of(&session->coverage, (*finding)->place.kernel)->launches, (*finding)->launch_ordinal);
+}

@@ -1,0 +1,59 @@
+// Checks one run of a program, event by event and in order. The same events give the same results, live or replayed.
+#pragma once
+#include "blame/finding.h"
+#include "blame/result.h"
+#include "event/snapshot.h"
+#include "scout/scout.h"
+
+struct session_options {
+    bool all_launches; // replay=all. A capture is replayed with this set, since its launches were already chosen
+    bool all_blocks;   // blocks=all
+    unsigned threads;  // 0: one for each core
+    bool machine_code; // replay it even where there is PTX
+    unsigned traced;   // the number of the finding that gets a trace, or 0
+};
+
+struct session;
+
+struct session *session_create(struct session_options options);
+void session_free(struct session *session);
+
+// Has the snapshot of each event that is to be kept, or of each that is examined, ready for snapshot_trim().
+void session_expect_captures(struct session *session, bool of_all);
+
+// What became of an event.
+struct handling {
+    struct result result; // found: it changed an output under some finding
+    bool examined;        // its snapshot was used, so capture=all records it in full
+    bool keep; // a finding's `events` may come to list it. Transfers that were not examined may be listed regardless
+    // This many further launches of the same kernel and shape may be given to session_skip() instead, for as long as
+    // session_wants_launches() is false.
+    uint64_t skippable;
+    bool listens; // the kernel's flags tell that an overflow was meant, so they are not to be muted
+};
+
+struct handling session_launch(struct session *session, const struct launch *launch, struct snapshot *snapshot);
+// Counts launches that were not looked at. Only the kernel, module, shape, obstacle and screening of `like` are used.
+void session_skip(struct session *session, const struct launch *like, uint64_t count);
+// The snapshot is memory before the transfer. It is used for downloads only, and only while session_is_following().
+// It may be NULL when the program did not wait.
+struct handling session_transfer(struct session *session, const struct transfer *transfer, struct snapshot *snapshot);
+// Drops what was parsed from a module that the program unloaded.
+void session_unload(struct session *session, uint64_t module_id);
+
+// Whether device memory holds values that are being followed, so that every download has to be shown.
+bool session_is_following(const struct session *session);
+// Whether every launch has to be shown too.
+bool session_wants_launches(const struct session *session);
+
+// Why the launch should get less replay than usual. `frugal`: the run has an overhead budget.
+enum economy session_economy(const struct session *session, const struct launch *launch, bool frugal);
+
+// Comes before session_launch(). See scheduler_plan_scout().
+bool session_plan_scout(struct session *session, const struct launch *launch, struct snapshot *snapshot, bool wanted,
+                        struct scout_request *request);
+
+// The results so far, owned by the session and valid until its next event. Severities can still change until
+// session_finish().
+const struct results *session_results(const struct session *session);
+void session_finish(struct session *session);
