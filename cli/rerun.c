@@ -6,6 +6,7 @@
 #include "engine/repeat.h"
 #include "engine/session.h"
 #include "ieee/number.h"
+#include "report/outcome.h"
 #include "report/words.h"
 
 #include <getopt.h>
