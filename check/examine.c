@@ -30,6 +30,8 @@ struct examination examine_launch(struct trial *trial)
     struct result *result = &examination.result;
     if (examination.verdict == VERDICT_UNCHECKED || examination.verdict == VERDICT_DIVERGED)
         return examination;
+    if (trial->kernel->limit)
+        *result = result_of_both(*result, trial_limit(trial, "%s", trial->kernel->limit));
     *result = result_of_both(*result, trial_search(trial, follow_marks));
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         *result = result_of_both(*result, trial_search(trial, kinds[i]->search));

@@ -129,7 +129,8 @@ static struct examination replay_launch(struct session *session, struct trial *t
     // An experiment cannot be made again later. It may take a way of its own, and then its capture has to allow that.
     trial->keeps_reads = session->captured;
     if (problem)
-        return (struct examination){VERDICT_UNCHECKED, {examine_unfinished(trial).ending, problem}};
+        return (struct examination){VERDICT_UNCHECKED,
+                                    {examine_unfinished(trial).ending, archive_text(trial->archive, problem)}};
     trial->outcome = run_kernel(trial);
     return trial->outcome.problem ? unchecked(trial->outcome.problem) : examine_launch(trial);
 }
