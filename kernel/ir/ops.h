@@ -5,14 +5,14 @@
 // MACHINE(constant, name, class, sources, facts...)
 //
 // name      for people. The tables of kernel/math/ know an operation by it
-// sources   a letter for each of a, b, c and d: its type is the instruction's (t), its source_type (s), a predicate
-// (p),
-//           uint32 (u) or uint64 (w)
+// sources   a letter for each of a, b, c and d, which gives its type: the instruction's (t), its source_type (s),
+//           a predicate (p), uint32 (u) or uint64 (w)
 // on ...    the result, as an expression of replay/semantics/integer.c or float.c; NONE where there is no such form
 //           (an integer row sees a and b in source_type, so a source of another type is read from `sources`)
 // facts     the other fields of struct op_facts, from `traits` on
 
 // clang-format off
+// NOLINTBEGIN(bugprone-branch-clone): the rows become cases of a switch, and many are NONE
 PURE(MOVE, "move", "s", sources[0], NONE, IS_COPY, .hands_on = 1)
 PURE(SELECT, "select", "ttp", sources[!(c & 1)], NONE, IS_COPY, .hands_on = 3)
 // The bytes of b:a that c chooses. It packs and unpacks halves too.
@@ -116,6 +116,7 @@ MACHINE(JUMP, "indirect branch", CONTROL, "s", 0)    // the mode is an enum jump
 MACHINE(PRINT, "printf", CONTROL, "ss", 0)           // generic addresses of the format and of the arguments
 MACHINE(EXIT, "exit", CONTROL, "", 0)
 MACHINE(STOP, "stop", CONTROL, "", 0) // reaching it ends the replay; the site's text says why
+// NOLINTEND(bugprone-branch-clone)
 // clang-format on
 
 #undef PURE

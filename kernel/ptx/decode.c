@@ -4,8 +4,9 @@
 #include <string.h>
 
 static const struct decoder *const decoder_tables[] = {
-    ptx_move_decoders,       ptx_memory_decoders,  ptx_control_decoders, ptx_comparison_decoders,
-    ptx_conversion_decoders, ptx_integer_decoders, ptx_warp_decoders,    ptx_matrix_decoders};
+    ptx_move_decoders,       ptx_memory_decoders,     ptx_control_decoders,
+    ptx_comparison_decoders, ptx_conversion_decoders, ptx_integer_decoders,
+    ptx_warp_decoders,       ptx_matrix_decoders,     NULL};
 
 static void read_opcode(struct statement *statement, struct token word)
 {
@@ -25,7 +26,7 @@ static void read_opcode(struct statement *statement, struct token word)
 
 static const struct decoder *decoder_of(const struct statement *statement)
 {
-    for (size_t i = 0; i < COUNT_OF(decoder_tables); i++)
+    for (size_t i = 0; decoder_tables[i]; i++)
         for (const struct decoder *row = decoder_tables[i]; row->opcode; row++)
             if (statement_is(statement, row->opcode))
                 return row;
