@@ -17,7 +17,7 @@ static bool has_meaning(enum op op, enum type type)
 
 Test(ops, every_form_that_a_row_reads_has_a_meaning)
 {
-    for (enum op op = 0; op < OP_COUNT; op++) {
+    for (unsigned op = 0; op < OP_COUNT; op++) {
         const char *name = op_facts[op].name;
         cr_expect(!op_facts[op].ptx == !op_has(op, ON_INTEGERS | ON_BITS | ON_FLOATS), "%s", name);
         cr_expect(strspn(op_facts[op].sources, "stpuw") == op_facts[op].source_count, "%s", name);
