@@ -4,17 +4,38 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import subprocess
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pytest
+from programs import ROOT, Programs, cuda_root, tool
 
 HERE = Path(__file__).resolve().parent / "faults"
-SECONDS_MAX = 120
+SECONDS_MAX = 300
+SIMULATED_DEADLINE_MS = 120_000  # its kernels take as long as their replay
 real, simulated = pytest.mark.real, pytest.mark.simulated
+
+C_FLAGS = ["-std=c11", "-D_GNU_SOURCE", "-pthread", "-O1", "-g", "-Wall", "-Wextra", "-Wconversion", "-Werror"]
+DRIVER_PROGRAMS = {
+    "driver_program": [],
+    "driver_program_ptsz": ["-DCUDA_API_PER_THREAD_DEFAULT_STREAM"],
+    "driver_program.so": ["-shared", "-fPIC"],
+}
+CUDA_PROGRAMS = {
+    "smallest.fatbin": "smallest.ptx -fatbin",
+    "runtime": "runtime.cu -g -lineinfo",
+    "runtime_shared": "runtime.cu -g -lineinfo -cudart shared -default-stream per-thread "
+    "-Xlinker --enable-new-dtags,-rpath={root}/lib64",
+    "runtime_linked": "runtime.cu -g -lineinfo -rdc=true -O2",
+    "stories": "stories.cu -std=c++17 -I{checkout}",
+    "graphs": "graphs.cu -g -lineinfo",
+    "hazards": "hazards.cu -lineinfo -I{root}/extras/CUPTI/include",
+}
 
 
 @dataclass
@@ -45,30 +66,70 @@ class Bench:
     def fpwatch(self, *arguments: str | Path, **variables: str) -> Result:
         return self.run(self.build / "fpwatch", *arguments, **variables)
 
+    @property
+    def programs(self) -> Programs:
+        return Programs(self.build / "programs", self.gpu)
+
     def program(self, name: str) -> str:
-        """One that nvcc builds, which it does apart for the simulated GPU."""
-        path = self.build / ("faults" if self.gpu else "faults/simulated") / name
-        if not path.exists():
-            pytest.skip("needs nvcc")
-        return str(path)
+        """One of tests/faults."""
+        root = cuda_root()
+        if name in DRIVER_PROGRAMS:
+            flags = *C_FLAGS, "-isystem", str(root / "include"), *DRIVER_PROGRAMS[name], "-ldl"
+            return str(self.programs.build(tool("cc"), HERE / "driver_program.c", *flags, name=name))
+        source, *words = CUDA_PROGRAMS[name].split()
+        given = [word.format(root=root, checkout=ROOT) for word in words]
+        return str(self.programs.cuda(HERE / source, *given, name=name))
 
     def watch(self, command: list[str], options: str = "out=out", preload: str = "", **variables: str) -> Result:
         """Checks that the program prints and ends as it does without fpwatch."""
         native = self.run(*command, **variables)
+        # Failing alike, for want of a call or an instruction on the simulated GPU, shows nothing.
+        assert not re.search("symbol lookup error|simulated GPU: cannot run", native.stderr), native
         preload = preload or str(self.build / "libfpwatch.so")
         watched = self.run(*command, LD_PRELOAD=preload, FPWATCH_OPTIONS=options, **variables)
         assert (watched.status, watched.stdout) == (native.status, native.stdout), f"{native}\nbecame\n{watched}"
         return watched
 
+    def watch_case(self, program: Path, options: str, varies: bool, miscompiled: bool) -> Result:
+        """Checks that it succeeds, and that unless it varies it prints what it does without fpwatch."""
+        patience = "" if self.gpu else f"deadline={SIMULATED_DEADLINE_MS}:"
+        device = {"SIMULATED_MACHINE_CODE": "1"} if miscompiled else {}
+        preload = {"LD_PRELOAD": str(self.build / "libfpwatch.so"), "FPWATCH_OPTIONS": f"out=out:{patience}{options}"}
+        watched = self.run(program, **preload, **device)
+        assert watched.status == 0, watched
+        if not varies:
+            native = self.run(program, **device)
+            assert (native.status, native.stdout) == (0, watched.stdout), f"{native}\nbecame\n{watched}"
+        return watched
+
+    def watch_correct(self, *command: str | Path, share: int = 100, kinds: Collection[str] = ()) -> dict[str, int]:
+        """Checks that `share` percent of the launches are replayed, with no error or warning but of these kinds."""
+        patience = [] if self.gpu else [f"--deadline={SIMULATED_DEADLINE_MS}"]
+        result = self.fpwatch("run", "--replay=all", "--capture=none", "--out=out", *patience, *command)
+        assert result.status == 0, result
+        report = self.report()
+        alarms = [f for f in report["findings"] if f["severity"] != "note" or f["kind"] in ("wrong-result", "race")]
+        assert [f["message"] for f in alarms if f["kind"] not in kinds] == [], result.stderr
+        coverage: dict[str, int] = report["coverage"]
+        assert coverage["exact"] and not coverage["diverged"], result.stderr
+        assert 100 * coverage["replayed"] >= share * coverage["launches"], result.stderr
+        return coverage
+
+    def replay(self, *arguments: str | Path, out: str = "replayed") -> dict[str, Any]:
+        """The report on captures."""
+        result = self.fpwatch("replay", "--out", out, *arguments)
+        assert result.status == 0, result
+        return self.report(out)
+
     def driver_program(self, story: str, load: str = "data", launch: str = "plain") -> list[str]:
-        return [f"{self.build}/faults/driver_program", f"{HERE}/smallest.ptx", load, launch, story]
+        return [self.program("driver_program"), f"{HERE}/smallest.ptx", load, launch, story]
 
     def report(self, folder: str = "out") -> dict[str, Any]:
         report: dict[str, Any] = json.loads((self.folder / folder / "report.json").read_text())
         return report
 
     def findings(self, folder: str = "out") -> list[tuple[str, str]]:
-        return [(f["kind"], f["severity"]) for f in self.report(folder)["findings"] if f["severity"] != "note"]
+        return [(f["kind"], f["severity"]) for f in serious(self.report(folder))]
 
     def await_coverage_line(self) -> None:
         """For a program that could not wait for its engine."""
@@ -78,7 +139,12 @@ class Bench:
             time.sleep(0.05)
 
 
-def variants(*names: str) -> pytest.MarkDecorator:
+def serious(report: dict[str, Any]) -> list[dict[str, Any]]:
+    """The errors and warnings."""
+    return [finding for finding in report["findings"] if finding["severity"] != "note"]
+
+
+def variants(*names: object) -> pytest.MarkDecorator:
     return pytest.mark.parametrize("variant", names)
 
 
@@ -94,5 +160,5 @@ def incomplete(result: Result, words: str) -> None:
     assert "no errors or warnings" not in result.stderr, result
 
 
-def line_of(name: str, words: str) -> int:
+def line_of(name: str | Path, words: str) -> int:
     return next(n for n, line in enumerate((HERE / name).read_text().splitlines(), 1) if words in line)

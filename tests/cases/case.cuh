@@ -1,4 +1,4 @@
-// What the programs of this folder share. run.py says how they are checked.
+// What the programs of this folder share. known_cases.py says how they are checked.
 #pragma once
 #include <cfloat>
 #include <cmath>

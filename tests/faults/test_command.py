@@ -67,7 +67,9 @@ def test_damaged_capture_is_refused_with_the_cause(bench: Bench) -> None:
     flipped = whole[:40] + bytes([whole[40] ^ 1]) + whole[41:]
     for damaged, cause in ((whole[:-30], "truncated"), (flipped, "checksum"), (b"text", "not an fpwatch capture")):
         (bench.folder / "bad.fpw").write_bytes(damaged)
-        one_line(bench.fpwatch("replay", "bad.fpw"), cause)
+        result = bench.fpwatch("replay", "bad.fpw")
+        one_line(result, cause)
+        assert result.status == 2
 
 
 @simulated

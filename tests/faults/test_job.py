@@ -71,7 +71,7 @@ def test_findings_reach_the_terminal_and_no_tests_capture(bench: Bench, variant:
         f"    assert subprocess.run({bench.driver_program('plain')}, capture_output=True).stderr == b''\n"
         "def test_own(capfd):\n"
         f"    words = [each.encode() for each in {bench.driver_program('awaits-nothing')}]\n"
-        f"    program = ctypes.CDLL('{bench.build}/faults/driver_program.so')\n"
+        f"    program = ctypes.CDLL('{bench.program('driver_program.so')}')\n"
         "    program.main(len(words), (ctypes.c_char_p * len(words))(*words))\n"
         "    assert capfd.readouterr().err == ''\n"
     )

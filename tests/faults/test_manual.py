@@ -17,7 +17,7 @@ def test_manual_has_every_command_with_its_flags(bench: Bench) -> None:
     usage = dict(re.findall(r"^  fpwatch (\w+) (.*)", bench.fpwatch("--help").stdout, re.M))
     text = manual("fpwatch.1")
     synopsis = dict(re.findall(r"^\.Nm\n\.Cm (\w+)\n((?:\.(?:Op|Ar) .*\n)*)", text, re.M))
-    assert list(usage) == list(synopsis) == re.findall(r"^\.Ss (\w+)$", text, re.M)
+    assert usage and list(usage) == list(synopsis) == re.findall(r"^\.Ss (\w+)$", text, re.M)
     for command, arguments in usage.items():
         assert re.findall(r"--([\w-]+)", arguments) == re.findall(r"Fl -(\w[\w-]*)", synopsis[command]), command
 
@@ -26,7 +26,7 @@ def test_manual_has_every_command_with_its_flags(bench: Bench) -> None:
 def test_manual_has_every_option_with_its_choices(bench: Bench) -> None:
     usage = dict(re.findall(r"^  --(\w+)=(\S+)", bench.fpwatch("--help").stdout, re.M))
     described = dict(re.findall(r"^\.It Cm (\w+) Ns = Ns (.*)", manual("libfpwatch.7"), re.M))
-    assert list(usage) == list(described)
+    assert usage and list(usage) == list(described)
     for option, values in usage.items():
         assert "|" not in values or described[option] == "Cm " + values.replace("|", " | "), option
 

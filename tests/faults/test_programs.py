@@ -2,14 +2,16 @@
 
 from typing import Any
 
+import pytest
 from harness import Bench, line_of, real, variants
 
 LOADS = ["file", "data-ex", "link-data", "link-file", "library", "library-file", "library-function", "library-module"]
 
 
 def watch_runtime(bench: Bench, story: str, options: str = "") -> dict[str, Any]:
-    bench.watch([bench.program("runtime"), story], f"out=out:{options}")
-    assert bench.findings() == []
+    result = bench.watch([bench.program("runtime"), story], f"out=out:{options}")
+    assert result.status == 0 and bench.findings() == [], result
+    assert "_flag" not in story or result.stdout == "1\n", "the kernel gave up waiting"
     coverage: dict[str, Any] = bench.report()["coverage"]
     assert coverage["diverged"] == 0, coverage
     return coverage
@@ -22,38 +24,32 @@ def is_caught(bench: Bench, command: list[str]) -> None:
     assert bench.findings() == [("reduction-identity", "error")]
 
 
-@real
 @variants(*LOADS)
 def test_load_ptx(bench: Bench, variant: str) -> None:
     is_caught(bench, bench.driver_program("plain", load=variant))
 
 
-@real
 @variants("fatbinary", "file", "library")
 def test_load_fatbin(bench: Bench, variant: str) -> None:
-    program = bench.build / "faults/driver_program"
-    is_caught(bench, [str(program), f"{program.parent}/smallest.fatbin", variant, "plain", "plain"])
+    is_caught(bench, [bench.program("driver_program"), bench.program("smallest.fatbin"), variant, "plain", "plain"])
 
 
-@real
 @variants("packed", "ex", "cooperative", "plain_ptsz", "ex_ptsz", "cooperative_ptsz")
 def test_launch(bench: Bench, variant: str) -> None:
     how, separator, suffix = variant.partition("_")
-    program, *arguments = bench.driver_program("plain", launch=how)
-    is_caught(bench, [program + separator + suffix, *arguments])
+    _, *arguments = bench.driver_program("plain", launch=how)
+    is_caught(bench, [bench.program(f"driver_program{separator}{suffix}"), *arguments])
 
 
-@real
 def test_contexts_on_every_device(bench: Bench) -> None:
     bench.watch(bench.driver_program("contexts"))
     coverage = bench.report()["coverage"]
     assert coverage["exact"] == coverage["launches"] >= 2, coverage
 
 
-@real
 @variants("runtime", "runtime_shared", "runtime_linked")
 def test_lines_are_named(bench: Bench, variant: str) -> None:
-    is_caught(bench, [f"{bench.build}/faults/{variant}", "minimum"])
+    is_caught(bench, [bench.program(variant), "minimum"])
     finding = bench.report()["findings"][0]
     assert finding["launched_by"]["line"] == line_of("runtime.cu", "launched here"), finding
     assert finding["read_by"]["line"] == line_of("runtime.cu", "host reads it here"), finding
@@ -61,20 +57,17 @@ def test_lines_are_named(bench: Bench, variant: str) -> None:
     assert finding["line"] == line_of("runtime.cu", "the guilty line"), finding
 
 
-@real
 @variants("host_flag", "device_flag")
 def test_kernel_spins_on_a_flag(bench: Bench, variant: str) -> None:
     assert watch_runtime(bench, variant)["unchecked"] >= 1
 
 
-@real
-@variants("two_streams", "threads", "printing", "memory_kinds", "variables", "large", "reset")
+@variants("two_streams", "threads", "printing", "memory_kinds", "variables", pytest.param("large", marks=real), "reset")
 def test_every_launch_is_replayed(bench: Bench, variant: str) -> None:
     coverage = watch_runtime(bench, variant, "replay=all")
     assert coverage["replayed"] == coverage["launches"] > 0, bench.report()["kernels"]
 
 
-@real
 def test_graph_launches_are_replayed(bench: Bench) -> None:
     coverage = watch_runtime(bench, "graph")
     assert (coverage["launches"], coverage["replayed"], coverage["unchecked"]) == (4, 4, 0), coverage
@@ -85,12 +78,10 @@ def test_skipped_launches_are_counted(bench: Bench) -> None:
     assert watch_runtime(bench, "many")["launches"] == 100000
 
 
-@real
 def test_programs_own_errors_are_kept(bench: Bench) -> None:
     assert watch_runtime(bench, "bad_launches")["replayed"] == 0
 
 
-@real
 @variants("printing", "variables")
 def test_rerun_repeats(bench: Bench, variant: str) -> None:
     watch_runtime(bench, variant, "capture=all")
@@ -98,6 +89,5 @@ def test_rerun_repeats(bench: Bench, variant: str) -> None:
     assert result.status == 0 and result.stdout.count("agrees with the recording") == 3, result
 
 
-@real
 def test_poison_fills_fresh_memory(bench: Bench) -> None:
     assert "nan" in bench.fpwatch("run", "--poison=1", bench.program("runtime"), "unwritten").stdout

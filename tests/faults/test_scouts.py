@@ -12,6 +12,7 @@ def story(
     bench: Bench, name: str, options: str = "", **variables: str
 ) -> tuple[list[dict[str, Any]], dict[str, int], str]:
     result = bench.watch([bench.program("stories"), name], f"out=out:{options}", **variables)
+    assert result.status == 0, result
     report = bench.report()
     return [f for f in report["findings"] if f["severity"] != "note"], report["coverage"], result.stderr
 
@@ -35,7 +36,6 @@ def test_ten_needles_are_found(bench: Bench, variant: str) -> None:
     assert report["coverage"]["unchecked"] == 0, report["kernels"]
 
 
-@real
 @variants("plain", "pool", "pinned", "managed", "mapped-range", "children", "capture")
 def test_one_bad_launch_is_found(bench: Bench, variant: str) -> None:
     findings, coverage, _ = story(bench, variant)
@@ -43,14 +43,12 @@ def test_one_bad_launch_is_found(bench: Bench, variant: str) -> None:
     assert coverage["unchecked"] == 0 and coverage["scouted"] > 250, coverage
 
 
-@real
 def test_flagged_launch_replays_from_its_capture(bench: Bench) -> None:
     story(bench, "plain")
     bench.fpwatch("replay", "--out", "again", "out")
     assert bench.findings("again") == bench.findings() == [("nan-born", "warning")]
 
 
-@real
 @variants("threads", "reset")
 def test_each_run_of_the_kernel_is_screened(bench: Bench, variant: str) -> None:
     findings, coverage, _ = story(bench, variant)
@@ -58,25 +56,22 @@ def test_each_run_of_the_kernel_is_screened(bench: Bench, variant: str) -> None:
     assert coverage["scouted"] > 0.8 * coverage["launches"], coverage
 
 
-@real
 def test_scouted_kernel_faults(bench: Bench) -> None:
     found_the_root(story(bench, "fault", "deadline=300")[0])
 
 
-@real
 def test_program_replaces_itself(bench: Bench) -> None:
     bench.watch([bench.program("stories"), "exec"])
     bench.await_coverage_line()
     assert bench.findings() == [("nan-born", "warning")]
 
 
-@real
 def test_scout_waits_behind_a_kernel_that_waits_for_another(bench: Bench) -> None:
     findings, coverage, said = story(bench, "waiting", "deadline=200")
     assert findings == [] and coverage["unchecked"] > 0, said
+    assert (bench.folder / "stdout").read_text().startswith("released 1\n")
 
 
-@real
 def test_kernel_without_a_scout_is_scanned(bench: Bench) -> None:
     findings, coverage, _ = story(bench, "unscoutable")
     found_the_root(findings)
@@ -84,7 +79,6 @@ def test_kernel_without_a_scout_is_scanned(bench: Bench) -> None:
     assert "hand each other values" in (bench.folder / "out/report.txt").read_text()
 
 
-@real
 @variants("skip=ro?t", "kernels=other,absent", "launches=101-", "launches=1-99", "pause")
 def test_launch_is_left_out(bench: Bench, variant: str) -> None:
     findings, coverage, _ = story(bench, "pause") if variant == "pause" else story(bench, "plain", variant)
@@ -92,6 +86,5 @@ def test_launch_is_left_out(bench: Bench, variant: str) -> None:
     assert findings == [] and (coverage["launches"], coverage["unchecked"]) == (ROOT_LAUNCHES, left_out), coverage
 
 
-@real
 def test_check_counts_findings(bench: Bench) -> None:
     assert re.findall(r"findings: (\d+)", story(bench, "check")[2]) == ["0", "1"]

@@ -3,4 +3,4 @@
 test-gpu: test-frameworks-gpu
 
 test-frameworks-gpu: all
-	python3 tests/frameworks/run.py $(BUILD)
+	$(PYTEST) --gpu tests/frameworks

@@ -64,7 +64,7 @@ def test_symbols_go_down(uses: Graph) -> None:
 
 
 def test_no_circle_between_folders(uses: Graph) -> None:
-    folders = defaultdict(set)
+    folders: dict[Path, set[Path]] = defaultdict(set)
     for user, used in uses.items():
         folders[Path(user).parent] |= {Path(each).parent for each in used} - {Path(user).parent}
     try:

@@ -9,8 +9,7 @@ test-random: $(RANDOM)/kernels $(RANDOM)/1000.ptx $(if $(HAS_NVDISASM),$(RANDOM)
 	for code in $(filter-out $<,$^); do $< check $$code $(RANDOM_RECORDING) || exit; done
 # ptxas 13.0 miscompiles 13 of the kernels when it optimises, so their PTX is held to a literal translation.
 test-random-gpu: all $(RANDOM)/kernels $(RANDOM)/1000.literal.fatbin $(RANDOM)/100.cubin
-	tests/support/watch.py --exact 1000 $(BUILD)/fpwatch $(RANDOM)/kernels launch $(RANDOM)/1000.literal.fatbin
-	tests/support/watch.py --exact 100 $(BUILD)/fpwatch $(RANDOM)/kernels launch $(RANDOM)/100.cubin
+	$(PYTEST) --gpu tests/random
 	$(RANDOM)/kernels twins $(RANDOM)/100.cubin $(RANDOM_RECORDING)
 # Where optimising changes a kernel's output, the assembler is at fault, and the kernel gets a line for each build.
 record-random: $(RANDOM)/kernels $(RANDOM)/1000.fatbin $(RANDOM)/1000.literal.fatbin

@@ -2,4 +2,4 @@
 test: test-released
 
 test-released: all
-	python3 tests/released/run.py $(BUILD)
+	$(PYTEST) tests/released

@@ -53,9 +53,16 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t size)
     REPORTED(cuMemAlloc, allocate_as(MEMORY_DEVICE, address, size), address, size);
 }
 
+static CUresult allocate_in_order(CUdeviceptr *address, size_t size, CUstream stream)
+{
+    return allocate_as(MEMORY_DEVICE, address, size)
+               ?: stream_is_capturing(stream) ? stream_submit(stream, (struct work){.kind = WORK_ALLOCATE})
+                                              : CUDA_SUCCESS;
+}
+
 CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream)
 {
-    REPORTED(cuMemAllocAsync, allocate_as(MEMORY_DEVICE, address, size), address, size, stream);
+    REPORTED(cuMemAllocAsync, allocate_in_order(address, size, stream), address, size, stream);
 }
 
 CUresult cuMemAllocManaged(CUdeviceptr *address, size_t size, unsigned flags)
@@ -92,7 +99,7 @@ static void free_now(void *address)
 
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
 {
-    struct work work = {WORK_HOST, .host = {free_now, (void *)address}};
+    struct work work = {stream_is_capturing(stream) ? WORK_FREE : WORK_HOST, .host = {free_now, (void *)address}};
     REPORTED(cuMemFreeAsync,
              starts_one_of(MEMORY_DEVICE, address) ? stream_submit(stream, work) : CUDA_ERROR_INVALID_VALUE, address,
              stream);

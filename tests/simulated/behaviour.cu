@@ -1,5 +1,6 @@
 // What tests rely on the simulated GPU to do as a real one does. The argument names one check, which prints nothing
 // but its kernels' text.
+#include <chrono>
 #include <cooperative_groups.h>
 #include <cstdio>
 #include <cstdlib>
@@ -138,6 +139,19 @@ void graph()
     EXPECT(!cudaStreamSynchronize(stream) && fetch(words + 1) == 18 && calls == 3);
 }
 
+__global__ void idle(long long nanoseconds)
+{
+    for (long long end = clock64() + nanoseconds; clock64() < end;) continue;
+}
+
+void host_clock()
+{
+    const long long wait = 300000000;
+    auto start = std::chrono::steady_clock::now();
+    idle<<<1, 1>>>(wait);
+    EXPECT(!cudaDeviceSynchronize() && std::chrono::steady_clock::now() - start >= std::chrono::nanoseconds(wait));
+}
+
 __global__ void halve(float *x) { x[threadIdx.x] = threadIdx.x / 2.0F; }
 
 void plain()
@@ -150,6 +164,6 @@ int main(int count, char **words)
 {
 #define CHECK(name) if (count == 2 && !strcmp(words[1], #name)) return name(), 0;
     CHECK(handshake) CHECK(two_streams) CHECK(refusals) CHECK(fault) CHECK(variables) CHECK(cooperation) CHECK(graph)
-    CHECK(plain)
+    CHECK(host_clock) CHECK(plain)
     return 2;
 }

@@ -6,6 +6,8 @@
 extern const struct callback __start_callbacks[], __stop_callbacks[];
 
 static callback_listener *_Atomic listening;
+static _Thread_local const struct callback *next_twin;
+static _Thread_local bool per_thread; // never while the subscriber runs, whose calls are its own
 
 void simulated_listen(callback_listener *listener)
 {
@@ -29,9 +31,22 @@ static void notify(struct call *call, CUpti_ApiCallbackSite site)
         listener(call->id, &call->data);
 }
 
+void call_become(const struct callback *twin)
+{
+    next_twin = twin;
+}
+
+bool call_is_per_thread(void)
+{
+    return per_thread;
+}
+
 bool call_enter(struct call *call, const struct callback *callback, void *parameters)
 {
     static _Atomic uint32_t calls;
+    bool is_twin = next_twin;
+    callback = is_twin ? next_twin : callback;
+    next_twin = NULL;
     *call = (struct call){.id = callback->id,
                           .data = {.functionName = callback->name,
                                    .functionParams = parameters,
@@ -40,11 +55,13 @@ bool call_enter(struct call *call, const struct callback *callback, void *parame
                                    .correlationId = ++calls},
                           .result = device_is_started() ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED};
     notify(call, CUPTI_API_ENTER);
+    per_thread = is_twin;
     return call->result == CUDA_SUCCESS;
 }
 
 CUresult call_leave(struct call *call)
 {
+    per_thread = false;
     notify(call, CUPTI_API_EXIT);
     return call->result;
 }

@@ -21,6 +21,10 @@ struct call {
     CUresult result;
 };
 
+// Makes the thread's next reported call its twin, in which stream 0 is the thread's own.
+void call_become(const struct callback *twin);
+bool call_is_per_thread(void);
+
 // False, with the call's result set, when the driver has not started.
 bool call_enter(struct call *call, const struct callback *callback, void *parameters);
 // Returns the result, which the subscriber may have changed.
@@ -32,9 +36,11 @@ CUresult call_leave(struct call *call);
 #define REPORTED_VERSION(name, work, ...) \
     name##_params given = {__VA_ARGS__}; \
     REPORTED_WITH(name, work, &given)
-#define REPORTED_WITH(name, work, parameters) \
+#define CALLBACK_OF(name) \
     __attribute__((section("callbacks"), used)) static const struct callback callback = { \
-        CUPTI_DRIVER_TRACE_CBID_##name, #name}; \
+        CUPTI_DRIVER_TRACE_CBID_##name, #name}
+#define REPORTED_WITH(name, work, parameters) \
+    CALLBACK_OF(name); \
     struct call call; \
     if (call_enter(&call, &callback, parameters)) \
         call.result = (work); \

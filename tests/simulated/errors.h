@@ -24,6 +24,7 @@
     X(CUDA_ERROR_LAUNCH_FAILED, cudaErrorLaunchFailure, "unspecified launch failure") \
     X(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, cudaErrorCooperativeLaunchTooLarge, \
       "too many blocks in cooperative launch") \
+    X(CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE, cudaErrorGraphExecUpdateFailure, "the graph update was not performed") \
     X(CUDA_ERROR_NOT_SUPPORTED, cudaErrorNotSupported, "operation not supported") \
     X(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, cudaErrorStreamCaptureUnsupported, \
       "operation not permitted when stream is capturing")

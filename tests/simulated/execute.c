@@ -1,5 +1,6 @@
 #include "tests/simulated/execute.h"
 #include "replay/replay.h"
+#include "tests/simulated/clock.h"
 #include "tests/simulated/device.h"
 #include "tests/simulated/memory.h"
 #include "tests/simulated/modules.h"
@@ -84,6 +85,7 @@ static bool let_others_run(struct memory *written)
     pthread_mutex_unlock(&processor);
     usleep(NAP_MICROSECONDS);
     pthread_mutex_lock(&processor);
+    clock_catch_up();
     TABLE_EACH(entry, written->pages)
         if (live_page(entry->key))
             memcpy(((struct page *)entry->value)->bytes, (const void *)entry->key, PAGE_BYTES);
@@ -149,6 +151,7 @@ void execute_kernel(const struct work *work)
                                      .live = &live};
     struct replay replay;
     pthread_mutex_lock(&processor);
+    clock_catch_up();
     replay_run(&request, &replay);
     if (getenv("SIMULATED_WRONG"))
         miscompute(&replay.written);

@@ -1,37 +1,31 @@
+// The driver's calls that make, copy and free graphs, and that read and change their shape.
 #include "tests/simulated/graphs.h"
 #include "tests/simulated/callbacks.h"
-#include "tests/simulated/handles.h"
-#include "tests/simulated/modules.h"
-#include "tests/simulated/streams.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-struct node {
-    CUgraphNode handle;
-    CUgraphNode original; // that it is a clone of, or NULL
-    struct graph *graph;
-    struct work work;
-    void **arguments; // pointers into the work's bytes, once they have been asked for
-};
-
-// An executable graph is a clone with another kind of handle.
-struct graph {
-    LIST(struct node *) nodes;
-};
-
-static void add_node(struct graph *graph, struct work work, CUgraphNode original)
+static struct node *add_node(struct graph *graph, struct work work)
 {
     struct node *node = allocate(1, sizeof *node);
-    *node = (struct node){handle_create(HANDLE_NODE, node), original, graph, work, NULL};
+    *node = (struct node){.handle = handle_create(HANDLE_NODE, node), .graph = graph, .work = work};
     LIST_ADD(graph->nodes, node);
+    return node;
+}
+
+void node_set_work(struct node *node, struct work work)
+{
+    free(node->work.bytes);
+    free((void *)node->arguments);
+    node->arguments = NULL;
+    node->work = work;
 }
 
 static void free_node(struct node *node)
 {
     handle_destroy(node->handle);
-    free(node->work.bytes);
-    free(node->arguments);
+    node_set_work(node, (struct work){0});
+    graph_free(node->child);
+    free((void *)node->inputs.items);
     free(node);
 }
 
@@ -43,63 +37,99 @@ static size_t position_of(const struct node *node)
     return position;
 }
 
-CUgraph graph_create(void)
+struct graph *graph_create(enum handle_kind kind)
 {
-    return handle_create(HANDLE_GRAPH, allocate(1, sizeof(struct graph)));
+    struct graph *graph = allocate(1, sizeof *graph);
+    graph->handle = handle_create(kind, graph);
+    return graph;
 }
 
-CUresult graph_append(CUgraph handle, struct work work)
+struct graph *graph_clone(enum handle_kind kind, const struct graph *original)
+{
+    struct graph *clone = graph_create(kind);
+    LIST_EACH(node, original->nodes) {
+        struct node *copy = add_node(clone, work_clone(&(*node)->work));
+        copy->original = (*node)->handle;
+        copy->child = (*node)->child ? graph_clone(HANDLE_GRAPH, (*node)->child) : NULL;
+    }
+    LIST_EACH(copy, clone->nodes) {
+        const struct node *node = handle_object((*copy)->original, HANDLE_NODE);
+        LIST_EACH(input, node->inputs)
+            LIST_ADD((*copy)->inputs, clone->nodes.items[position_of(*input)]);
+    }
+    return clone;
+}
+
+void graph_free(struct graph *graph)
+{
+    if (!graph)
+        return;
+    handle_destroy(graph->handle);
+    LIST_EACH(node, graph->nodes)
+        free_node(*node);
+    LIST_EACH(branch, graph->branches)
+        stream_close(*branch);
+    free((void *)graph->nodes.items);
+    free((void *)graph->branches.items);
+    free(graph);
+}
+
+// NULL unless the handle is of one of the graph's nodes.
+static struct node *node_of(const struct graph *graph, CUgraphNode handle)
+{
+    struct node *node = handle_object(handle, HANDLE_NODE);
+    return node && node->graph == graph ? node : NULL;
+}
+
+CUresult graph_add(CUgraph handle, const CUgraphNode *inputs, size_t count, struct work work, CUgraphNode *added)
 {
     struct graph *graph = handle_object(handle, HANDLE_GRAPH);
-    if (graph)
-        add_node(graph, work, NULL);
-    else
+    for (size_t i = 0; graph && i < count; i++)
+        graph = node_of(graph, inputs[i]) ? graph : NULL;
+    if (!graph) {
         free(work.bytes);
-    return graph ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_STATE;
+        return CUDA_ERROR_INVALID_VALUE;
+    }
+    struct node *node = add_node(graph, work);
+    for (size_t i = 0; i < count; i++)
+        LIST_ADD(node->inputs, node_of(graph, inputs[i]));
+    *added = node->handle;
+    return CUDA_SUCCESS;
 }
 
-// NULL for a bad handle.
-static void *clone_as(enum handle_kind kind, CUgraph handle)
+struct node *graph_find_clone(const struct graph *graph, CUgraphNode original)
 {
-    const struct graph *original = handle_object(handle, HANDLE_GRAPH);
-    if (!original)
-        return NULL;
-    struct graph *clone = allocate(1, sizeof *clone);
-    LIST_EACH(node, original->nodes)
-        add_node(clone, work_clone(&(*node)->work), (*node)->handle);
-    return handle_create(kind, clone);
+    struct node *found = NULL;
+    for (size_t i = 0; graph && !found && i < graph->nodes.count; i++) {
+        struct node *node = graph->nodes.items[i];
+        found = node->original == original ? node : graph_find_clone(node->child, original);
+    }
+    return found;
+}
+
+CUresult cuGraphCreate(CUgraph *graph, unsigned flags)
+{
+    REPORTED(cuGraphCreate, (*graph = graph_create(HANDLE_GRAPH)->handle, CUDA_SUCCESS), graph, flags);
+}
+
+static CUresult make_clone(CUgraph *clone, const struct graph *graph)
+{
+    if (graph)
+        *clone = graph_clone(HANDLE_GRAPH, graph)->handle;
+    return graph ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuGraphClone(CUgraph *clone, CUgraph graph)
+{
+    REPORTED(cuGraphClone, make_clone(clone, handle_object(graph, HANDLE_GRAPH)), clone, graph);
 }
 
 static CUresult destroy(enum handle_kind kind, const void *handle)
 {
     struct graph *graph = handle_object(handle, kind);
-    if (!graph)
-        return CUDA_ERROR_INVALID_VALUE;
-    handle_destroy(handle);
-    LIST_EACH(node, graph->nodes)
-        free_node(*node);
-    free(graph->nodes.items);
-    free(graph);
-    return CUDA_SUCCESS;
-}
-
-static CUresult launch_graph(const struct graph *graph, CUstream stream)
-{
     CUresult result = graph ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
-    for (size_t i = 0; !result && i < graph->nodes.count; i++)
-        result = stream_submit(stream, work_clone(&graph->nodes.items[i]->work));
+    graph_free(graph);
     return result;
-}
-
-CUresult cuGraphCreate(CUgraph *graph, unsigned flags)
-{
-    REPORTED(cuGraphCreate, (*graph = graph_create(), CUDA_SUCCESS), graph, flags);
-}
-
-CUresult cuGraphClone(CUgraph *clone, CUgraph graph)
-{
-    REPORTED(cuGraphClone, (*clone = clone_as(HANDLE_GRAPH, graph)) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE, clone,
-             graph);
 }
 
 CUresult cuGraphDestroy(CUgraph graph)
@@ -107,22 +137,9 @@ CUresult cuGraphDestroy(CUgraph graph)
     REPORTED(cuGraphDestroy, destroy(HANDLE_GRAPH, graph), graph);
 }
 
-CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph, unsigned long long flags)
-{
-    REPORTED(cuGraphInstantiateWithFlags,
-             (*executable = clone_as(HANDLE_EXECUTABLE, graph)) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE, executable,
-             graph, flags);
-}
-
 CUresult cuGraphExecDestroy(CUgraphExec executable)
 {
     REPORTED(cuGraphExecDestroy, destroy(HANDLE_EXECUTABLE, executable), executable);
-}
-
-// Like the real driver, this launches the graph that the subscriber leaves among the parameters.
-CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream)
-{
-    REPORTED(cuGraphLaunch, launch_graph(handle_object(given.hGraph, HANDLE_EXECUTABLE), stream), executable, stream);
 }
 
 CUresult cuGraphGetNodes(CUgraph handle, CUgraphNode *nodes, size_t *count)
@@ -136,15 +153,21 @@ CUresult cuGraphGetNodes(CUgraph handle, CUgraphNode *nodes, size_t *count)
     return CUDA_SUCCESS;
 }
 
-CUresult cuGraphNodeFindInClone(CUgraphNode *found, CUgraphNode original, CUgraph handle)
+CUresult cuGraphNodeFindInClone(CUgraphNode *found, CUgraphNode original, CUgraph clone)
 {
-    const struct graph *clone = handle_object(handle, HANDLE_GRAPH);
-    for (size_t i = 0; clone && i < clone->nodes.count; i++)
-        if (clone->nodes.items[i]->original == original) {
-            *found = clone->nodes.items[i]->handle;
-            return CUDA_SUCCESS;
-        }
-    return CUDA_ERROR_INVALID_VALUE;
+    const struct node *node = graph_find_clone(handle_object(clone, HANDLE_GRAPH), original);
+    if (node)
+        *found = node->handle;
+    return node ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+static void remove_from(struct node **nodes, size_t *count, const struct node *removed)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < *count; i++)
+        if (nodes[i] != removed)
+            nodes[kept++] = nodes[i];
+    *count = kept;
 }
 
 CUresult cuGraphDestroyNode(CUgraphNode handle)
@@ -152,24 +175,26 @@ CUresult cuGraphDestroyNode(CUgraphNode handle)
     struct node *node = handle_object(handle, HANDLE_NODE);
     if (!node)
         return CUDA_ERROR_INVALID_VALUE;
-    struct graph *graph = node->graph;
-    for (size_t position = position_of(node); position + 1 < graph->nodes.count; position++)
-        graph->nodes.items[position] = graph->nodes.items[position + 1];
-    graph->nodes.count--;
+    remove_from(node->graph->nodes.items, &node->graph->nodes.count, node);
+    LIST_EACH(other, node->graph->nodes)
+        remove_from((*other)->inputs.items, &(*other)->inputs.count, node);
     free_node(node);
     return CUDA_SUCCESS;
 }
 
-CUresult cuGraphNodeGetType(CUgraphNode handle, CUgraphNodeType *type)
+// An edge's data can only let its nodes overlap, which they never do here.
+CUresult cuGraphAddDependencies_v2(CUgraph handle, const CUgraphNode *from, const CUgraphNode *to,
+                                   const CUgraphEdgeData *edges, size_t count)
 {
-    static const CUgraphNodeType types[] = {
-        [WORK_NOTHING] = CU_GRAPH_NODE_TYPE_EMPTY, [WORK_KERNEL] = CU_GRAPH_NODE_TYPE_KERNEL,
-        [WORK_COPY] = CU_GRAPH_NODE_TYPE_MEMCPY,   [WORK_FILL] = CU_GRAPH_NODE_TYPE_MEMSET,
-        [WORK_HOST] = CU_GRAPH_NODE_TYPE_HOST,     [WORK_AWAIT_VALUE] = CU_GRAPH_NODE_TYPE_BATCH_MEM_OP};
-    const struct node *node = handle_object(handle, HANDLE_NODE);
-    if (node)
-        *type = types[node->work.kind];
-    return node ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    (void)edges;
+    const struct graph *graph = handle_object(handle, HANDLE_GRAPH);
+    for (size_t i = 0; i < count; i++) {
+        struct node *earlier = node_of(graph, from[i]), *later = node_of(graph, to[i]);
+        if (!earlier || !later)
+            return CUDA_ERROR_INVALID_VALUE;
+        LIST_ADD(later->inputs, earlier);
+    }
+    return CUDA_SUCCESS;
 }
 
 CUresult cuGraphNodeGetDependencies_v2(CUgraphNode handle, CUgraphNode *inputs, CUgraphEdgeData *edges, size_t *count)
@@ -177,67 +202,11 @@ CUresult cuGraphNodeGetDependencies_v2(CUgraphNode handle, CUgraphNode *inputs, 
     const struct node *node = handle_object(handle, HANDLE_NODE);
     if (!node)
         return CUDA_ERROR_INVALID_VALUE;
-    size_t position = position_of(node);
-    *count = position && (!inputs || *count);
-    if (*count && inputs)
-        *inputs = node->graph->nodes.items[position - 1]->handle;
-    if (*count && edges)
-        *edges = (CUgraphEdgeData){0};
+    *count = inputs ? MIN(*count, node->inputs.count) : node->inputs.count;
+    for (size_t i = 0; inputs && i < *count; i++) {
+        inputs[i] = node->inputs.items[i]->handle;
+        if (edges)
+            edges[i] = (CUgraphEdgeData){0};
+    }
     return CUDA_SUCCESS;
-}
-
-// NULL unless the handle is of a node that does such work.
-static struct node *node_doing(enum work_kind kind, CUgraphNode handle)
-{
-    struct node *node = handle_object(handle, HANDLE_NODE);
-    return node && node->work.kind == kind ? node : NULL;
-}
-
-CUresult cuGraphKernelNodeGetParams(CUgraphNode handle, CUDA_KERNEL_NODE_PARAMS *parameters)
-{
-    struct node *node = node_doing(WORK_KERNEL, handle);
-    const struct function *function = node ? function_of(node->work.kernel.function) : NULL;
-    if (!function)
-        return CUDA_ERROR_INVALID_VALUE;
-    if (!node->arguments)
-        node->arguments = allocate(function->parameters.count, sizeof(void *));
-    for (size_t i = 0; i < function->parameters.count; i++)
-        node->arguments[i] = (char *)node->work.bytes + function->parameters.items[i].offset;
-    const uint32_t *grid = node->work.kernel.grid, *block = node->work.kernel.block;
-    *parameters = (CUDA_KERNEL_NODE_PARAMS){function->as_function,
-                                            grid[0],
-                                            grid[1],
-                                            grid[2],
-                                            block[0],
-                                            block[1],
-                                            block[2],
-                                            node->work.kernel.shared_size,
-                                            node->arguments,
-                                            .kern = function->owner->as_library ? function->as_kernel : NULL};
-    return CUDA_SUCCESS;
-}
-
-CUresult cuGraphKernelNodeGetAttribute(CUgraphNode handle, CUkernelNodeAttrID attribute, CUkernelNodeAttrValue *value)
-{
-    const struct node *node = node_doing(WORK_KERNEL, handle);
-    memset(value, 0, sizeof *value);
-    if (node && attribute == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
-        value->cooperative = node->work.kernel.cooperative;
-    return node ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
-}
-
-CUresult cuGraphMemcpyNodeGetParams(CUgraphNode handle, CUDA_MEMCPY3D *parameters)
-{
-    const struct node *node = node_doing(WORK_COPY, handle);
-    if (node)
-        *parameters = node->work.copy;
-    return node ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
-}
-
-CUresult cuGraphMemsetNodeGetParams(CUgraphNode handle, CUDA_MEMSET_NODE_PARAMS *parameters)
-{
-    const struct node *node = node_doing(WORK_FILL, handle);
-    if (node)
-        *parameters = node->work.fill;
-    return node ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }

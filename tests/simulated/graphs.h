@@ -1,7 +1,44 @@
-// Graphs, as stream capture makes them. Each is a chain: a node follows the one that was captured before it.
+// Graphs, which stream capture and the program's own calls make. An executable graph is a clone with its own streams.
 #pragma once
-#include "tests/simulated/work.h"
+#include "base/memory.h"
+#include "tests/simulated/handles.h"
+#include "tests/simulated/streams.h"
 
-CUgraph graph_create(void);
+struct node {
+    CUgraphNode handle;
+    CUgraphNode original; // that it is a clone of, or NULL
+    struct graph *graph;
+    LIST(struct node *) inputs;
+    struct work work;
+    struct graph *child; // that it runs in place of work, or NULL
+    bool disabled;
+    void **arguments; // pointers into the work's bytes, once they have been asked for
+    // During a launch.
+    bool submitted;
+    CUstream stream;
+    struct point end;
+};
+
+struct graph {
+    void *handle;
+    LIST(struct node *) nodes;
+    LIST(CUstream) branches; // for what does not run in the stream of the launch
+    struct point end;        // of its latest launch
+};
+
+typedef LIST(CUgraphNode) node_list;
+
+// graphs.c
+struct graph *graph_create(enum handle_kind kind);
+struct graph *graph_clone(enum handle_kind kind, const struct graph *original);
+// Takes NULL.
+void graph_free(struct graph *graph);
 // Takes the work's bytes, also on failure.
-CUresult graph_append(CUgraph graph, struct work work);
+CUresult graph_add(CUgraph graph, const CUgraphNode *inputs, size_t count, struct work work, CUgraphNode *added);
+// Takes the work's bytes.
+void node_set_work(struct node *node, struct work work);
+// The graph's node that is a clone of this one, also inside its children. NULL when there is none.
+struct node *graph_find_clone(const struct graph *graph, CUgraphNode original);
+
+// graph_nodes.c
+CUresult node_set_kernel(struct node *node, const CUDA_KERNEL_NODE_PARAMS *parameters);

@@ -1,4 +1,5 @@
 // The driver's calls that launch a kernel, and what they refuse.
+#include "tests/simulated/launches.h"
 #include "tests/simulated/callbacks.h"
 #include "tests/simulated/device.h"
 #include "tests/simulated/modules.h"
@@ -48,7 +49,8 @@ static bool pack(const struct function *function, void **arguments, void **extra
     return true;
 }
 
-static CUresult launch(const CUlaunchConfig *config, CUfunction handle, void **arguments, void **extra)
+CUresult launch_describe(const CUlaunchConfig *config, CUfunction handle, void **arguments, void **extra,
+                         struct work *described)
 {
     const struct function *function = function_of(handle);
     if (context_problem() || !function || !config)
@@ -71,10 +73,17 @@ static CUresult launch(const CUlaunchConfig *config, CUfunction handle, void **a
     CUresult problem = check_shape(function, &work)
                            ?: pack(function, arguments, extra, work.bytes) ? CUDA_SUCCESS
                                                                            : CUDA_ERROR_INVALID_VALUE;
-    if (!problem)
-        return stream_submit(config->hStream, work);
-    free(work.bytes);
+    if (problem)
+        free(work.bytes);
+    else
+        *described = work;
     return problem;
+}
+
+static CUresult launch(const CUlaunchConfig *config, CUfunction function, void **arguments, void **extra)
+{
+    struct work work;
+    return launch_describe(config, function, arguments, extra, &work) ?: stream_submit(config->hStream, work);
 }
 
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **arguments, void **extra)

@@ -1,6 +1,11 @@
-// The runtime's device, errors, streams, events and graphs.
+// The runtime's device, errors, streams and events.
 #include "tests/simulated/runtime.h"
 #include "tests/simulated/errors.h"
+
+#include <dlfcn.h>
+#include <stdio.h>
+
+enum { NEWEST_SUFFIX = 3 };
 
 static _Thread_local cudaError_t last_error;
 
@@ -72,6 +77,23 @@ static CUresult get_properties(struct cudaDeviceProp *properties, int device)
     return cuDeviceGetName(properties->name, sizeof properties->name, device);
 }
 
+// The driver has only the newest version of each call, and that is given whichever is asked for.
+cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, unsigned version,
+                                             unsigned long long flags, enum cudaDriverEntryPointQueryResult *outcome)
+{
+    *function = NULL;
+    for (int suffix = NEWEST_SUFFIX; suffix && !*function; suffix--) {
+        char versioned[128];
+        snprintf(versioned, sizeof versioned, "%s_v%d", name, suffix);
+        *function = dlsym(RTLD_DEFAULT, suffix > 1 ? versioned : name);
+    }
+    if (outcome)
+        *outcome = *function ? cudaDriverEntryPointSuccess : cudaDriverEntryPointSymbolNotFound;
+    return THROUGH_DRIVER(version > CUDA_VERSION                      ? CUDA_ERROR_INVALID_VALUE
+                          : flags == cudaEnablePerThreadDefaultStream ? CUDA_ERROR_NOT_SUPPORTED
+                                                                      : CUDA_SUCCESS);
+}
+
 // clang-format off
 FORWARD(cudaGetDeviceCount, (int *count), cuDeviceGetCount(count))
 FORWARD(cudaGetDevice, (int *device), cuCtxGetDevice(device))
@@ -85,7 +107,6 @@ FORWARD(cudaDeviceReset, (void), cuDevicePrimaryCtxReset(0))
 FORWARD(cudaStreamCreate, (cudaStream_t *stream), cuStreamCreate(stream, 0))
 FORWARD(cudaStreamCreateWithFlags, (cudaStream_t *stream, unsigned flags), cuStreamCreate(stream, flags))
 FORWARD(cudaStreamDestroy, (cudaStream_t stream), cuStreamDestroy(stream))
-FORWARD(cudaStreamSynchronize, (cudaStream_t stream), cuStreamSynchronize(stream))
 FORWARD(cudaStreamQuery, (cudaStream_t stream), cuStreamQuery(stream))
 FORWARD(cudaStreamWaitEvent, (cudaStream_t stream, cudaEvent_t event, unsigned flags),
         cuStreamWaitEvent(stream, event, flags))
@@ -106,11 +127,4 @@ FORWARD(cudaStreamBeginCapture, (cudaStream_t stream, enum cudaStreamCaptureMode
 FORWARD(cudaStreamEndCapture, (cudaStream_t stream, cudaGraph_t *graph), cuStreamEndCapture(stream, graph))
 FORWARD(cudaStreamIsCapturing, (cudaStream_t stream, enum cudaStreamCaptureStatus *status),
         cuStreamIsCapturing(stream, (CUstreamCaptureStatus *)status))
-FORWARD(cudaGraphInstantiate, (cudaGraphExec_t *executable, cudaGraph_t graph, unsigned long long flags),
-        cuGraphInstantiateWithFlags(executable, graph, flags))
-FORWARD(cudaGraphLaunch, (cudaGraphExec_t executable, cudaStream_t stream), cuGraphLaunch(executable, stream))
-FORWARD(cudaGraphGetNodes, (cudaGraph_t graph, cudaGraphNode_t *nodes, size_t *count),
-        cuGraphGetNodes(graph, nodes, count))
-FORWARD(cudaGraphDestroy, (cudaGraph_t graph), cuGraphDestroy(graph))
-FORWARD(cudaGraphExecDestroy, (cudaGraphExec_t executable), cuGraphExecDestroy(executable))
 // clang-format on

@@ -8,6 +8,8 @@
 CUresult runtime_enter(void);
 // Keeps a failure for cudaGetLastError(). The driver and the runtime number their errors alike.
 cudaError_t runtime_leave(int result);
+// Takes a kernel's stand-in, or its handle.
+int runtime_find_kernel(const void *function, CUkernel *kernel);
 // The driver's address and size for a variable's stand-in on the host.
 cudaError_t runtime_find_variable(const void *symbol, CUdeviceptr *address, size_t *size);
 

@@ -1,4 +1,4 @@
-// What nvcc's generated code calls to register and launch kernels. Code is loaded when it is first used.
+// What nvcc's generated code calls to register kernels and configure launches. Code is loaded when it is first used.
 #include "tests/simulated/runtime.h"
 
 #include <pthread.h>
@@ -61,8 +61,7 @@ static CUresult load(struct binary *binary)
     return result;
 }
 
-// Takes a kernel's stand-in, or its handle.
-static int find_kernel(const void *function, CUkernel *kernel)
+int runtime_find_kernel(const void *function, CUkernel *kernel)
 {
     const struct entry *entry = entry_for(function);
     if (entry)
@@ -155,55 +154,6 @@ cudaError_t __cudaGetKernel(cudaKernel_t *kernel, const void *function)
     return cudaSuccess;
 }
 
-static int launch(const void *function, dim3 grid, dim3 block, void **arguments, size_t shared_size,
-                  cudaStream_t stream)
-{
-    CUkernel kernel = NULL;
-    return find_kernel(function, &kernel)
-               ?: (int)cuLaunchKernel((CUfunction)kernel, grid.x, grid.y, grid.z, block.x, block.y, block.z,
-                                      (unsigned)shared_size, stream, arguments, NULL);
-}
-
-cudaError_t __cudaLaunchKernel(cudaKernel_t kernel, dim3 grid, dim3 block, void **arguments, size_t shared_size,
-                               cudaStream_t stream)
-{
-    return THROUGH_DRIVER(launch(kernel, grid, block, arguments, shared_size, stream));
-}
-
-cudaError_t cudaLaunchKernel(const void *function, dim3 grid, dim3 block, void **arguments, size_t shared_size,
-                             cudaStream_t stream)
-{
-    return THROUGH_DRIVER(launch(function, grid, block, arguments, shared_size, stream));
-}
-
-cudaError_t cudaLaunchCooperativeKernel(const void *function, dim3 grid, dim3 block, void **arguments,
-                                        size_t shared_size, cudaStream_t stream)
-{
-    CUkernel kernel = NULL;
-    return THROUGH_DRIVER(find_kernel(function, &kernel)
-                              ?: (int)cuLaunchCooperativeKernel((CUfunction)kernel, grid.x, grid.y, grid.z, block.x,
-                                                                block.y, block.z, (unsigned)shared_size, stream,
-                                                                arguments));
-}
-
-// The runtime's launch attributes are laid out as the driver's.
-cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *given, const void *function, void **arguments)
-{
-    CUkernel kernel = NULL;
-    CUlaunchConfig config = {given->gridDim.x,
-                             given->gridDim.y,
-                             given->gridDim.z,
-                             given->blockDim.x,
-                             given->blockDim.y,
-                             given->blockDim.z,
-                             (unsigned)given->dynamicSmemBytes,
-                             given->stream,
-                             (CUlaunchAttribute *)given->attrs,
-                             given->numAttrs};
-    return THROUGH_DRIVER(find_kernel(function, &kernel)
-                              ?: (int)cuLaunchKernelEx(&config, (CUfunction)kernel, arguments, NULL));
-}
-
 static int attribute_of(CUkernel kernel, CUfunction_attribute attribute)
 {
     int value = 0;
@@ -214,7 +164,7 @@ static int attribute_of(CUkernel kernel, CUfunction_attribute attribute)
 cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const void *function)
 {
     CUkernel kernel = NULL;
-    cudaError_t error = THROUGH_DRIVER(find_kernel(function, &kernel));
+    cudaError_t error = THROUGH_DRIVER(runtime_find_kernel(function, &kernel));
     *attributes = (struct cudaFuncAttributes){
         .sharedSizeBytes = (size_t)attribute_of(kernel, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
         .localSizeBytes = (size_t)attribute_of(kernel, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES),
@@ -229,7 +179,7 @@ cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const v
 cudaError_t cudaFuncSetAttribute(const void *function, enum cudaFuncAttribute attribute, int value)
 {
     CUkernel kernel = NULL;
-    return THROUGH_DRIVER(find_kernel(function, &kernel)
+    return THROUGH_DRIVER(runtime_find_kernel(function, &kernel)
                               ?: (int)cuKernelSetAttribute((CUfunction_attribute)attribute, value, kernel, 0));
 }
 
@@ -239,6 +189,6 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, 
     (void)flags;
     CUkernel kernel = NULL;
     return THROUGH_DRIVER(
-        find_kernel(function, &kernel)
+        runtime_find_kernel(function, &kernel)
             ?: (int)cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, (CUfunction)kernel, threads, shared_size));
 }

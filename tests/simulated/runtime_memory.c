@@ -1,31 +1,7 @@
-// The runtime's allocations, copies and memsets.
+// The runtime's allocations, and what it says of an address.
 #include "tests/simulated/runtime.h"
 
 enum { PITCH_ELEMENT_BYTES = 16 };
-
-static int copy(void *to, const void *from, size_t size, enum cudaMemcpyKind kind)
-{
-    switch (kind) {
-    case cudaMemcpyHostToDevice: return cuMemcpyHtoD((uintptr_t)to, from, size);
-    case cudaMemcpyDeviceToHost: return cuMemcpyDtoH(to, (uintptr_t)from, size);
-    case cudaMemcpyDeviceToDevice: return cuMemcpyDtoD((uintptr_t)to, (uintptr_t)from, size);
-    case cudaMemcpyHostToHost:
-    case cudaMemcpyDefault: return cuMemcpy((uintptr_t)to, (uintptr_t)from, size);
-    default: return cudaErrorInvalidMemcpyDirection;
-    }
-}
-
-static int copy_later(void *to, const void *from, size_t size, enum cudaMemcpyKind kind, CUstream stream)
-{
-    switch (kind) {
-    case cudaMemcpyHostToDevice: return cuMemcpyHtoDAsync((uintptr_t)to, from, size, stream);
-    case cudaMemcpyDeviceToHost: return cuMemcpyDtoHAsync(to, (uintptr_t)from, size, stream);
-    case cudaMemcpyDeviceToDevice: return cuMemcpyDtoDAsync((uintptr_t)to, (uintptr_t)from, size, stream);
-    case cudaMemcpyHostToHost:
-    case cudaMemcpyDefault: return cuMemcpyAsync((uintptr_t)to, (uintptr_t)from, size, stream);
-    default: return cudaErrorInvalidMemcpyDirection;
-    }
-}
 
 // The addresses say where the memory is.
 cudaError_t cudaMemcpy2D(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t height,
@@ -41,28 +17,6 @@ cudaError_t cudaMemcpy2D(void *to, size_t to_pitch, const void *from, size_t fro
                           .WidthInBytes = width,
                           .Height = height};
     return THROUGH_DRIVER(cuMemcpy2DUnaligned(&rows));
-}
-
-static int locate_part(const void *symbol, size_t offset, size_t size, void **part)
-{
-    CUdeviceptr address = 0;
-    size_t whole = 0;
-    cudaError_t error = runtime_find_variable(symbol, &address, &whole);
-    *part = (void *)(address + offset);
-    return (int)(error ?: offset > whole || size > whole - offset ? cudaErrorInvalidValue : cudaSuccess);
-}
-
-cudaError_t cudaMemcpyToSymbol(const void *symbol, const void *from, size_t size, size_t offset,
-                               enum cudaMemcpyKind kind)
-{
-    void *to = NULL;
-    return THROUGH_DRIVER(locate_part(symbol, offset, size, &to) ?: copy(to, from, size, kind));
-}
-
-cudaError_t cudaMemcpyFromSymbol(void *to, const void *symbol, size_t size, size_t offset, enum cudaMemcpyKind kind)
-{
-    void *from = NULL;
-    return THROUGH_DRIVER(locate_part(symbol, offset, size, &from) ?: copy(to, from, size, kind));
 }
 
 cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *facts, const void *pointer)
@@ -104,12 +58,5 @@ FORWARD(cudaHostRegister, (void *pointer, size_t size, unsigned flags), cuMemHos
 FORWARD(cudaHostUnregister, (void *pointer), cuMemHostUnregister(pointer))
 FORWARD(cudaHostGetDevicePointer, (void **on_device, void *pointer, unsigned flags),
         cuMemHostGetDevicePointer((CUdeviceptr *)on_device, pointer, flags))
-FORWARD(cudaGetSymbolAddress, (void **pointer, const void *symbol), locate_part(symbol, 0, 0, pointer))
-
-FORWARD(cudaMemcpy, (void *to, const void *from, size_t size, enum cudaMemcpyKind kind), copy(to, from, size, kind))
-FORWARD(cudaMemcpyAsync, (void *to, const void *from, size_t size, enum cudaMemcpyKind kind, cudaStream_t stream),
-        copy_later(to, from, size, kind, stream))
-FORWARD(cudaMemset, (void *pointer, int value, size_t size), cuMemsetD8((uintptr_t)pointer, (uint8_t)value, size))
-FORWARD(cudaMemsetAsync, (void *pointer, int value, size_t size, cudaStream_t stream),
-        cuMemsetD8Async((uintptr_t)pointer, (uint8_t)value, size, stream))
+FORWARD(cudaGetSymbolAddress, (void **pointer, const void *symbol), runtime_find_variable(symbol, (CUdeviceptr *)pointer, NULL))
 // clang-format on

@@ -5,24 +5,24 @@ SIMULATED_DRIVER = $(SIMULATED)/libcuda.so.1
 SIMULATED_CUPTI = $(SIMULATED)/libcupti.so.$(SIMULATED_VERSION)
 SIMULATED_RUNTIME = $(SIMULATED)/libcudart.so.$(SIMULATED_VERSION)
 SIMULATED_LIBRARIES = $(SIMULATED_DRIVER) $(SIMULATED_CUPTI) $(SIMULATED_RUNTIME)
-SIMULATED_OBJECTS = $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/simulated/*.c))
+SIMULATED_PER_THREAD = $(BUILD)/tests/simulated/runtime_work.per_thread.o
+SIMULATED_OBJECTS = $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/simulated/*.c)) $(SIMULATED_PER_THREAD)
 SIMULATED_RUNTIME_OBJECTS = $(filter $(BUILD)/tests/simulated/runtime%,$(SIMULATED_OBJECTS))
 SIMULATED_CUPTI_OBJECTS = $(BUILD)/tests/simulated/cupti.o
-# For nvcc. With these, a call that the runtime lacks fails to link.
-SIMULATED_FLAGS = -arch=sm_90 -cudart shared -L $(SIMULATED)
 
 .PHONY: simulated test-simulated
 test: $(if $(HAS_NVCC),test-simulated)
 simulated: $(SIMULATED_LIBRARIES)
 
-test-simulated: all simulated $(SIMULATED)/behaviour
-	python3 tests/simulated/run.py $(BUILD)
-
-$(SIMULATED)/behaviour: tests/simulated/behaviour.cu | simulated
-	$(NVCC) $(SIMULATED_FLAGS) $< -o $@
+test-simulated: all simulated
+	$(PYTEST) tests/simulated
 
 # fpwatch reads the runtime's calls from the stack, and listens at vfprintf, which a fortified build would not call.
 $(SIMULATED_OBJECTS): LANGUAGE += $(CUDA_FLAGS) -fPIC -fno-optimize-sibling-calls -U_FORTIFY_SOURCE
+
+$(SIMULATED_PER_THREAD): tests/simulated/runtime_work.c
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) -DCUDA_API_PER_THREAD_DEFAULT_STREAM -MMD -MP -c $< -o $@
 
 # nvcc's programs ask for symbols of a version that is the library's name. The link without a number is for -l.
 define LINK_SIMULATED
@@ -38,4 +38,4 @@ $(SIMULATED_DRIVER): $(filter-out $(SIMULATED_RUNTIME_OBJECTS) $(SIMULATED_CUPTI
 $(SIMULATED_CUPTI): $(SIMULATED_CUPTI_OBJECTS) $(SIMULATED_DRIVER)
 	$(call LINK_SIMULATED)
 $(SIMULATED_RUNTIME): $(SIMULATED_RUNTIME_OBJECTS) $(SIMULATED_DRIVER)
-	$(call LINK_SIMULATED,-pthread)
+	$(call LINK_SIMULATED,-ldl -pthread)

@@ -11,12 +11,6 @@
 #include <stdlib.h>
 #include <time.h>
 
-// A stream once it has done so many steps. With no stream, it has been reached.
-struct point {
-    const struct stream *stream;
-    uint64_t steps;
-};
-
 typedef LIST(struct point) point_list;
 
 struct step {
@@ -32,11 +26,13 @@ struct stream {
     bool blocking; // it takes turns with the legacy stream
     bool has_thread, destroyed;
     CUgraph capture; // or NULL
+    node_list tips;  // that the next captured node follows
 };
 
 struct event {
     struct point point;
     CUgraph capture; // that it was recorded in, or NULL
+    node_list tips;  // of its stream then
     double seconds;  // when its point was reached
 };
 
@@ -59,7 +55,7 @@ static struct stream *create_stream(bool blocking)
 static struct stream *stream_of(CUstream handle)
 {
     static _Thread_local struct stream *own;
-    if (handle == CU_STREAM_PER_THREAD)
+    if (handle == CU_STREAM_PER_THREAD || (!handle && call_is_per_thread()))
         return own = own ? own : create_stream(true);
     return !handle || handle == CU_STREAM_LEGACY ? &legacy : handle_object(handle, HANDLE_STREAM);
 }
@@ -157,6 +153,26 @@ static CUresult enqueue(struct stream *stream, struct work work, struct point po
     return CUDA_SUCCESS;
 }
 
+static void add_tips(node_list *tips, const node_list *more)
+{
+    LIST_EACH(node, *more) {
+        bool known = false;
+        LIST_EACH(tip, *tips)
+            known |= *tip == *node;
+        if (!known)
+            LIST_ADD(*tips, *node);
+    }
+}
+
+static CUresult capture_work(struct stream *stream, struct work work)
+{
+    CUgraphNode added = NULL;
+    CUresult result = graph_add(stream->capture, stream->tips.items, stream->tips.count, work, &added);
+    stream->tips.count = 0;
+    LIST_ADD(stream->tips, added);
+    return result;
+}
+
 CUresult stream_submit(CUstream handle, struct work work)
 {
     struct stream *stream = stream_of(handle);
@@ -166,7 +182,25 @@ CUresult stream_submit(CUstream handle, struct work work)
         return result;
     }
     pthread_mutex_lock(&lock);
-    result = stream->capture ? graph_append(stream->capture, work) : enqueue(stream, work, (struct point){0});
+    result = stream->capture ? capture_work(stream, work) : enqueue(stream, work, (struct point){0});
+    pthread_mutex_unlock(&lock);
+    return result;
+}
+
+struct point stream_end(CUstream handle)
+{
+    const struct stream *stream = stream_of(handle);
+    pthread_mutex_lock(&lock);
+    struct point end = {stream, stream ? stream->queued : 0};
+    pthread_mutex_unlock(&lock);
+    return end;
+}
+
+CUresult stream_follow(CUstream handle, struct point point)
+{
+    struct stream *stream = stream_of(handle);
+    pthread_mutex_lock(&lock);
+    CUresult result = problem_with(stream) ?: enqueue(stream, (struct work){0}, point);
     pthread_mutex_unlock(&lock);
     return result;
 }
@@ -211,18 +245,23 @@ CUresult streams_synchronize(void)
     return finish_waiting(points);
 }
 
-static CUresult open_stream(CUstream *handle, unsigned flags)
+CUstream stream_open(unsigned flags)
 {
-    *handle = handle_create(HANDLE_STREAM, create_stream(!(flags & CU_STREAM_NON_BLOCKING)));
+    return handle_create(HANDLE_STREAM, create_stream(!(flags & CU_STREAM_NON_BLOCKING)));
+}
+
+static CUresult open_as(CUstream *handle, unsigned flags)
+{
+    *handle = stream_open(flags);
     return CUDA_SUCCESS;
 }
 
 CUresult cuStreamCreate(CUstream *stream, unsigned flags)
 {
-    REPORTED(cuStreamCreate, context_problem() ?: open_stream(stream, flags), stream, flags);
+    REPORTED(cuStreamCreate, context_problem() ?: open_as(stream, flags), stream, flags);
 }
 
-static CUresult close_stream(CUstream handle)
+CUresult stream_close(CUstream handle)
 {
     struct stream *stream = handle_object(handle, HANDLE_STREAM);
     if (!stream)
@@ -237,7 +276,7 @@ static CUresult close_stream(CUstream handle)
 
 CUresult cuStreamDestroy(CUstream stream)
 {
-    REPORTED(cuStreamDestroy, close_stream(stream), stream);
+    REPORTED(cuStreamDestroy, stream_close(stream), stream);
 }
 
 CUresult cuStreamSynchronize(CUstream stream)
@@ -288,8 +327,10 @@ static CUresult close_event(CUevent handle)
     pthread_mutex_lock(&lock);
     struct event *event = handle_object(handle, HANDLE_EVENT);
     CUresult result = event ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
-    if (event)
+    if (event) {
         handle_destroy(handle);
+        free((void *)event->tips.items);
+    }
     free(event);
     pthread_mutex_unlock(&lock);
     return result;
@@ -320,7 +361,9 @@ static CUresult record_event(CUevent handle, struct stream *stream)
     pthread_mutex_lock(&lock);
     if (!stream->capture)
         result = enqueue(stream, (struct work){WORK_HOST, .host = {note_time, handle}}, (struct point){0});
-    *event = (struct event){{stream, stream->queued}, stream->capture, 0};
+    free((void *)event->tips.items);
+    *event = (struct event){.point = {stream, stream->queued}, .capture = stream->capture};
+    add_tips(&event->tips, &stream->tips);
     pthread_mutex_unlock(&lock);
     return result;
 }
@@ -330,17 +373,19 @@ CUresult cuEventRecord(CUevent event, CUstream stream)
     REPORTED(cuEventRecord, record_event(event, stream_of(stream)), event, stream);
 }
 
-// Waiting for a captured event draws the stream into the capture, whose nodes keep the order of the calls.
+// Waiting for a captured event draws the stream into the capture.
 static CUresult wait_in_stream(struct stream *stream, const struct event *event)
 {
     CUresult result = problem_with(event) ?: problem_with(stream);
     if (result)
         return result;
     pthread_mutex_lock(&lock);
-    if (event->capture)
+    if (event->capture) {
         stream->capture = event->capture;
-    else if (!stream->capture && !is_reached(event->point))
+        add_tips(&stream->tips, &event->tips);
+    } else if (!stream->capture && !is_reached(event->point)) {
         result = enqueue(stream, (struct work){0}, event->point);
+    }
     pthread_mutex_unlock(&lock);
     return result;
 }
@@ -401,7 +446,7 @@ static CUresult begin_capture(struct stream *stream)
     if (stream->capture)
         result = CUDA_ERROR_ILLEGAL_STATE;
     else
-        stream->capture = graph_create();
+        stream->capture = graph_create(HANDLE_GRAPH)->handle;
     pthread_mutex_unlock(&lock);
     return result;
 }
@@ -419,8 +464,10 @@ static CUresult end_capture(const struct stream *stream, CUgraph *graph)
     pthread_mutex_lock(&lock);
     *graph = stream->capture;
     LIST_EACH(other, others)
-        if ((*other)->capture == *graph)
+        if ((*other)->capture == *graph) {
             (*other)->capture = NULL;
+            (*other)->tips.count = 0;
+        }
     pthread_mutex_unlock(&lock);
     return *graph ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_STATE;
 }

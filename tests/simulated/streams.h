@@ -1,8 +1,21 @@
 // Streams and events. Each stream has a thread that does its work in order, so the program runs ahead of it.
-// All but streams_synchronize() first return context_problem(), if there is one.
+// Those that queue work, and stream_synchronize(), first return context_problem(), if there is one.
 #pragma once
 #include "tests/simulated/work.h"
 
+// A stream once it has done so many steps. With no stream, it has been reached.
+struct point {
+    const struct stream *stream;
+    uint64_t steps;
+};
+
+CUstream stream_open(unsigned flags);
+// Its work is still done.
+CUresult stream_close(CUstream stream);
+// After all that has been queued so far.
+struct point stream_end(CUstream stream);
+// Makes the stream's later work wait for the point.
+CUresult stream_follow(CUstream stream, struct point point);
 // Queues the work, or adds it to the graph that the stream is capturing. Takes its bytes, also on failure.
 CUresult stream_submit(CUstream stream, struct work work);
 bool stream_is_capturing(CUstream stream);

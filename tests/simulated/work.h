@@ -3,7 +3,17 @@
 #include <cuda.h>
 #include <stdbool.h>
 
-enum work_kind { WORK_NOTHING, WORK_KERNEL, WORK_COPY, WORK_FILL, WORK_HOST, WORK_AWAIT_VALUE };
+// The last two are a graph's, and do nothing: its memory lasts from its capture on.
+enum work_kind {
+    WORK_NOTHING,
+    WORK_KERNEL,
+    WORK_COPY,
+    WORK_FILL,
+    WORK_HOST,
+    WORK_AWAIT_VALUE,
+    WORK_ALLOCATE,
+    WORK_FREE
+};
 
 struct work {
     enum work_kind kind;

@@ -3,7 +3,7 @@
 test: test-trimming
 
 test-trimming: all $(BUILD)/record-again
-	python3 tests/trimming/run.py $(BUILD)
+	$(PYTEST) tests/trimming
 
 $(BUILD)/record-again: $(BUILD)/tests/trimming/record_again.o $(BUILD)/libengine.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(ENGINE_LIBRARIES) -o $@

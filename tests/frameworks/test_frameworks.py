@@ -1,0 +1,36 @@
+"""Watches each Python program of this folder on a GPU. One whose framework is not installed is skipped.
+
+A guilty line ends in `# <- [warning] KIND [NVTX RANGE]`, and gives one finding. Any other error or warning fails.
+"""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from harness import Bench, real, serious
+from programs import python_with
+
+PROGRAMS = sorted(Path(__file__).resolve().parent.glob("with_*.py"))
+
+
+@real
+@pytest.mark.parametrize("program", PROGRAMS, ids=lambda program: program.stem)
+def test_framework(bench: Bench, program: Path) -> None:
+    text = program.read_text()
+    python = python_with(*re.findall(r"^(?:import|from) (\w+)", text, re.MULTILINE))
+    # Without this, JAX takes most of the GPU's memory.
+    sharing = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    native = bench.run(python, program, **sharing)
+    assert native.status == 0, native
+    watched = bench.fpwatch("run", "--out=out", python, program, **sharing)
+    assert (watched.status, watched.stdout) == (0, native.stdout), watched
+    marks = (re.search(r"# <- (warning)? ?(\S+) ?(.*)", line) for line in text.splitlines())
+    expected = Counter(
+        (str(program), line, mark[1] or "error", mark[2], mark[3] or None) for line, mark in enumerate(marks, 1) if mark
+    )
+    found = Counter(
+        (each["file"], each["line"], each["severity"], each["kind"], each["launched_by"]["range"])
+        for each in serious(bench.report())
+    )
+    assert expected and found == expected, watched.stderr

@@ -1,0 +1,5 @@
+.PHONY: test-layers
+test: test-layers
+
+test-layers: all
+	$(PYTEST) tests/layers
