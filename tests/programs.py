@@ -52,7 +52,7 @@ def python_with(*modules: str) -> Path:
     """The python3 on the PATH, which need not be the one that runs pytest. Skips the test where it lacks a module."""
     python = tool("python3")
     script = "import importlib.util, sys; print(*(name for name in sys.argv[1:] if not importlib.util.find_spec(name)))"
-    if missing := output_of(python, "-c", script, *modules).strip():
+    if missing := output_of(python, "-c", script, *sorted(set(modules))).strip():
         pytest.skip(f"needs {missing}")
     return python
 

@@ -22,7 +22,7 @@ def main(build: str, *names: str) -> int:
         # Built from copies and beside them, so that captures do not name the checkout.
         work = Path(folder)
         (work / "build").mkdir()
-        for name in "fpwatch", "libfpwatch.so":
+        for name in "fpwatch", "libfpwatch.so", "fpwatch-cuda":
             (work / "build" / name).symlink_to(Path(build, name).resolve())
         for source in HERE.glob("*.cu*"):
             shutil.copy(source, work)

@@ -1,8 +1,8 @@
 # Correct programs from each compiler. A compiler that is not installed is skipped, with a line.
 COMPILED = $(BUILD)/compilers
 
-.PHONY: test-compilers-gpu test-machine-code test-scouts-assemble test-training-gpu
-test: $(if $(FINDS_NVDISASM),test-machine-code)
+.PHONY: test-compilers test-compilers-gpu test-machine-code test-scouts-assemble test-training-gpu
+test: $(if $(HAS_NVDISASM),test-compilers) $(if $(FINDS_NVDISASM),test-machine-code)
 test-gpu: test-compilers-gpu test-scouts-assemble
 
 test-machine-code: all
@@ -17,6 +17,9 @@ test-scouts-assemble: $(BUILD)/unit-tests
 # Needs PyTorch and torchvision.
 test-training-gpu: all
 	$(PYTEST) --gpu tests/compilers/test_training.py
+
+test-compilers: all simulated
+	$(PYTEST) tests/compilers/test_compilers.py
 
 test-compilers-gpu: all
 	$(PYTEST) --gpu tests/compilers/test_compilers.py

@@ -28,7 +28,6 @@ def launcher(bench: Bench) -> Path:
     return bench.programs.cuda(HERE / "launch.cu", "-std=c++17", "-lnvrtc")
 
 
-@real
 @variants(*FEATURE_FLAGS)
 def test_nvcc(bench: Bench, variant: str) -> None:
     bench.watch_correct(bench.programs.cuda(HERE / "features.cu", *FEATURE_FLAGS[variant].split()))
@@ -39,7 +38,6 @@ def test_nvrtc(bench: Bench) -> None:
     bench.watch_correct(launcher(bench), HERE / "headerless.cu")
 
 
-@real
 def test_clang(bench: Bench) -> None:
     if "nvptx64" not in output_of(tool("clang"), "--print-targets"):
         pytest.skip("needs a clang that writes PTX")

@@ -192,3 +192,19 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, 
         runtime_find_kernel(function, &kernel)
             ?: (int)cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, (CUfunction)kernel, threads, shared_size));
 }
+
+// The runtime has these from CUDA 12.8 on. Its options are numbered as the driver's.
+#if CUDART_VERSION >= 12080
+cudaError_t cudaLibraryLoadData(cudaLibrary_t *library, const void *code, enum cudaJitOption *jit_options,
+                                void **jit_values, unsigned jit_count, enum cudaLibraryOption *options, void **values,
+                                unsigned count)
+{
+    return THROUGH_DRIVER(cuLibraryLoadData(library, code, (CUjit_option *)jit_options, jit_values, jit_count,
+                                            (CUlibraryOption *)options, values, count));
+}
+
+cudaError_t cudaLibraryGetKernel(cudaKernel_t *kernel, cudaLibrary_t library, const char *name)
+{
+    return THROUGH_DRIVER(cuLibraryGetKernel(kernel, library, name));
+}
+#endif
