@@ -83,7 +83,7 @@ lint:
 	@echo clang-format, ruff
 	@clang-format --dry-run --Werror $(C_FILES)
 	@echo no long double: its width differs between hosts, so use ieee/wide.h
-	@! grep -nE '$(LONG_DOUBLE)' $(filter-out tests/% bench/% kernel/routine_table_%,$(C_FILES))
+	@! grep -nE '$(LONG_DOUBLE)' $(filter-out tests/% bench/% kernel/math/table_%,$(C_FILES))
 	@ruff check $(PYTHON_FILES)
 	@ruff format --check $(PYTHON_FILES)
 	for folder in $(sort $(dir $(PYTHON_FILES))); do mypy --no-error-summary $$folder || exit; done

@@ -31,5 +31,6 @@ struct budgets {
     uint64_t findings;      // whose values are followed into the launch
     uint64_t start_values, stored_starts;
     uint64_t marks, writes;  // ranges in the memory map
+    uint64_t backstop_bytes; // of a download after an unchecked launch, which is a gap of the run already
     uint64_t download_bytes; // that are searched for a spread's values
 };

@@ -36,6 +36,25 @@ const struct trail *trail_at(struct trial *trial, const struct trail *previous, 
     return trail_extend(trial->archive, previous, (struct step){text, place, value}, trial->launch->event);
 }
 
+const struct trail *trail_of_upload(struct trial *trial, const struct write *upload, uint64_t address,
+                                    struct value value)
+{
+    bool copied = upload->author == AUTHOR_UPLOAD,
+         fresh = map_is_fresh_upload_but_for(trial->map, address, trial->launch);
+    const char *element = copied && is_special(value)
+                              ? arena_format(&trial->arena, " as element %llu",
+                                             (unsigned long long)(address - upload->first) / type_size(value.type))
+                              : "";
+    struct trail *trail = (struct trail *)trail_on_host(
+        trial->archive, NULL, upload->call, upload->event, value, "the program %s %s%s with %s%s",
+        copied ? "uploaded" : "wrote", show(trial, value), element, upload->call.name,
+        fresh || (copied && is_nan(value)) ? "" : ", unless a launch that was not replayed in full wrote it");
+    // A kernel that made a NaN there would have raised a flag. One that stored a constant infinity need not have.
+    trail->uploaded = copied && (fresh || is_nan(value));
+    trail->supplied = is_nan(value);
+    return trail;
+}
+
 const char *lasting(struct trial *trial, const char *format, ...)
 {
     va_list arguments;

@@ -6,6 +6,9 @@ struct place place_of(struct trial *trial, uint32_t site);
 __attribute__((format(printf, 5, 6))) const struct trail *
 trail_at(struct trial *trial, const struct trail *previous, uint32_t site, struct value value, const char *format, ...);
 
+// The first step of a value that an upload or a fill left at an address.
+const struct trail *trail_of_upload(struct trial *trial, const struct write *upload, uint64_t address,
+                                    struct value value);
 // Text that lasts as long as the run.
 __attribute__((format(printf, 2, 3))) const char *lasting(struct trial *trial, const char *format, ...);
 __attribute__((format(printf, 4, 5))) void add_detail(struct trial *trial, struct finding *finding, const char *label,

@@ -35,6 +35,14 @@ struct trace {
     bool cut_short; // the block ran on for longer than was followed
 };
 
+// A later or an earlier step of a finding's chain, which could have been a finding itself.
+struct link {
+    const struct kind *kind;
+    struct place place;
+    struct source_line launched_at;
+    uint64_t id; // the one that it would have as a finding, once it has been read from a report
+};
+
 struct finding {
     unsigned number; // from 1, in the order found; never reused
     const struct kind *kind;
@@ -59,6 +67,7 @@ struct finding {
     struct host_call read_by; // name is NULL when the host did not read it
     LIST(struct detail) details;
     LIST(struct step) path;
+    LIST(struct link) links;
     const struct picture *picture; // of a first occurrence that changed an output; or NULL
     struct trace trace;            // see session_options.traced
 

@@ -1,10 +1,11 @@
 #include "blame/judge.h"
+#include "blame/excuses.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 // A long path keeps this many steps at each end.
-enum { PATH_ENDS = 6 };
+enum { PATH_ENDS = 6, MAX_LINKS = 32 };
 
 static void add_event(struct finding *finding, uint64_t event)
 {
@@ -36,25 +37,69 @@ static void set_path(struct finding *finding, const struct trail *trail)
     free(steps.items);
 }
 
+static void add_link(struct finding *finding, struct link link)
+{
+    LIST_EACH(known, finding->links)
+        if (known->kind == link.kind && known->place.source.line == link.place.source.line &&
+            known->launched_at.line == link.launched_at.line && known->place.kernel == link.place.kernel)
+            return;
+    if (finding->links.count < MAX_LINKS)
+        LIST_ADD(finding->links, link);
+}
+
+static void link_findings(struct finding *finding, const struct finding *other)
+{
+    add_link(finding, (struct link){other->kind, other->place, .launched_at = other->launched_by.source});
+    LIST_EACH(link, other->links)
+        add_link(finding, *link);
+}
+
+// A step that hides a value stands for its chain, unless the value reaches the host anyway.
+static void settle_hidings(struct judge *judge)
+{
+    LIST_EACH(hiding, judge->hidings)
+        hiding->hider->finding.absorbed = !hiding->hider->has_own_cause;
+    LIST_EACH(hiding, judge->hidings) {
+        bool hides = !hiding->hidden->finding.read_by.name;
+        hiding->hidden->finding.absorbed = hides;
+        hiding->hider->finding.absorbed &= !hides;
+        hiding->hider->absorbed_by = NULL;
+    }
+    LIST_EACH(hiding, judge->hidings) {
+        if (hiding->hidden->finding.absorbed) {
+            link_findings(&hiding->hider->finding, &hiding->hidden->finding);
+        } else if (hiding->hider->finding.absorbed) {
+            hiding->hider->absorbed_by = hiding->hidden;
+            link_findings(&hiding->hidden->finding, &hiding->hider->finding);
+        }
+    }
+}
+
 void judge_reached_host(struct judge *judge, const struct trail *trail, struct host_call call, uint64_t event)
 {
     struct chain *chain = chain_of(trail);
     struct finding *finding = &chain->finding;
-    if (finding->read_by.name)
+    if (finding->read_by.name || (trail->caught && chain->went_on))
         return;
     finding->read_by = archive_call(judge->archive, call);
-    finding->severity = chain->capped || chain->expected ? SEVERITY_WARNING : SEVERITY_ERROR;
+    finding->severity = chain->capped ? SEVERITY_WARNING : SEVERITY_ERROR;
     if (trail->chain == chain)
         set_path(finding, trail);
     for (; trail; trail = trail->previous)
         add_event(finding, trail->event);
     add_event(finding, event);
+    settle_hidings(judge);
 }
 
 // A library's lines serve many callers, so there the host's line tells causes apart. With no lines, the kernel does
 // too.
 static uint64_t key_of(const struct trial *trial, struct cause cause)
 {
+    const struct trail *first = cause.trail;
+    while (cause.kind->from_upload && first->previous)
+        first = first->previous;
+    if (cause.kind->from_upload && first->step.place.source.file)
+        return hash_pair(hash_text(first->step.place.source.file), first->step.place.source.line);
     struct location location =
         cause.where.site == NO_SITE ? (struct location){0} : trial->kernel->sites.items[cause.where.site].location;
     struct source_line host = trial->launch->call.source;
@@ -134,8 +179,11 @@ static void mark_changes(struct trial *trial, const struct trail *trail, const s
     trial->blamed |= changes->words.count || changes_matter(changes);
     trial->finds += changes_matter(changes);
     trial->print_explained |= changes->printed;
-    if (changes_matter(changes))
+    if (changes_matter(changes)) {
         chain->finding.severity = MAX(chain->finding.severity, SEVERITY_WARNING);
+        chain->passed_in = trial->launch->event;
+        chain->discarded = false;
+    }
     if (changes->printed)
         judge_reached_host(trial->judge, trail, (struct host_call){.name = "the kernel's printf"},
                            trial->launch->event);
@@ -152,96 +200,114 @@ void blame_earlier(struct trial *trial, const struct trail *trail, const struct 
     mark_changes(trial, trail, changes, first);
 }
 
-static void expect(struct trial *trial, struct chain *chain)
+void blame_link(struct trial *trial, const struct trail *trail, const struct kind *kind, uint32_t site)
 {
-    if (chain->expected || chain->finding.kind->role != ROLE_BIRTH || chain->finding.read_by.name)
-        return;
-    chain->expected = trial->blamed = true;
-    add_detail(trial, &chain->finding, "tested",
-               "half precision overflowed, and a kernel of this program tests for that, as loss scaling does");
+    add_link(&chain_of(trail)->finding,
+             (struct link){kind, place_of(trial, site),
+                           .launched_at = archive_call(trial->archive, trial->launch->call).source});
 }
 
-// The way from the overflow to the test leads through launches that were not replayed, so all that was born in between
-// is put down to it.
-void judge_overflow_test(struct trial *trial)
+static void note_hiding(struct judge *judge, struct chain *hider, struct chain *hidden)
 {
-    TABLE_EACH(entry, trial->judge->chains) {
-        struct chain *chain = entry->value;
-        if (chain->latest_event >= trial->judge->half_overflow_in && chain->finding.severity == SEVERITY_WARNING)
-            expect(trial, chain);
-    }
-    trial->judge->half_overflow_in = 0;
+    bool known = !hidden || hidden == hider;
+    hider->has_own_cause |= !hidden;
+    LIST_EACH(hiding, judge->hidings)
+        known |= hiding->hider == hider && hiding->hidden == hidden;
+    if (!known)
+        LIST_ADD(judge->hidings, (struct hiding){hider, hidden});
+    settle_hidings(judge);
 }
 
-static void absorb(struct chain *chain, struct chain *earlier)
+// Returns the cause's trail under its finding.
+static const struct trail *enter(struct trial *trial, struct cause cause, const struct changes *changes,
+                                 struct finding **fresh)
 {
-    earlier->absorbed_by = chain;
-    earlier->finding.absorbed = true;
-    if (earlier->finding.severity <= chain->finding.severity)
-        return;
-    chain->finding.severity = earlier->finding.severity;
-    chain->finding.read_by = earlier->finding.read_by;
-    LIST_EACH(event, earlier->finding.events)
-        add_event(&chain->finding, *event);
-}
-
-struct finding *blame(struct trial *trial, struct cause cause, const struct changes *changes)
-{
-    bool matters = changes_matter(changes);
-    struct chain *earlier = matters ? chain_of(cause.trail) : NULL;
-    const struct change *first = changes_first(changes);
-    if (!trial->judge->half_overflow_in && cause.kind->role == ROLE_BIRTH && first && first->gpu.type == TYPE_F16)
-        trial->judge->half_overflow_in = trial->launch->event;
-    // A flood of infinities turns into NaNs all over the program, and the first place is the one to know.
-    bool repeats = earlier && cause.kind->role == ROLE_BIRTH && in_flood(trial->launch);
-    if (repeats || (earlier && earlier->finding.kind->role == ROLE_CAUSE)) {
-        blame_earlier(trial, cause.trail, changes);
-        return NULL;
-    }
     struct chain *chain = find_chain(trial, cause);
     struct finding *finding = &chain->finding;
-    bool capped = cause.capped || (cause.trail && cause.trail->supplied);
-    bool fresh = !finding->message || (matters && finding->severity == SEVERITY_NOTE);
-    if (fresh) {
+    const struct change *first = changes_first(changes);
+    bool matters = changes_matter(changes), needs_host = cause.needs_host || cause.kind->from_upload;
+    bool capped = cause.capped || (cause.trail && cause.trail->supplied && !cause.kind->from_upload);
+    *fresh = !finding->message || (matters && finding->severity == SEVERITY_NOTE) ? finding : NULL;
+    if (*fresh) {
         start_over(trial, finding, cause, changes);
         chain->capped = capped;
+        chain->needs_host = needs_host;
     }
     if (matters && chain->capped && !capped) {
         chain->capped = false;
         finding->read_by.name = NULL;
     }
+    chain->needs_host &= needs_host || !matters;
+    chain->overflowed_half |=
+        cause.kind->role == ROLE_BIRTH && !cause.kind->from_upload && first && first->gpu.type == TYPE_F16;
     finding->launch_count += chain->latest_event != trial->launch->event;
     chain->latest_event = trial->launch->event;
     chain->washed_out &= !matters;
-    if (earlier && earlier->expected)
-        expect(trial, chain);
     struct trail *trail = trail_extend(
         trial->archive, cause.trail, (struct step){.value = cause.trail ? cause.trail->step.value : (struct value){0}},
         trial->launch->event);
     trail->chain = chain;
+    trail->supplied &= !cause.kind->from_upload;
+    trail->caught = false;
+    return trail;
+}
+
+const struct trail *blame_in_advance(struct trial *trial, struct cause cause, struct finding **fresh)
+{
+    return enter(trial, cause, &(struct changes){0}, fresh);
+}
+
+// A chain takes the kind and line of its first step, unless its last one hides the value.
+struct finding *blame(struct trial *trial, struct cause cause, const struct changes *changes)
+{
+    struct chain *earlier = changes_matter(changes) ? chain_of(cause.trail) : NULL;
+    bool hides = cause.kind->role == ROLE_HIDES && changes_matter(changes);
+    if (earlier && (!hides || earlier->finding.kind->role == ROLE_CAUSE || earlier->finding.kind->role == ROLE_HIDES ||
+                    earlier->finding.read_by.name || (cause.trail->caught && earlier->went_on))) {
+        blame_link(trial, cause.trail, cause.kind, cause.where.site);
+        blame_earlier(trial, cause.trail, changes);
+        return NULL;
+    }
+    struct finding *fresh;
+    const struct trail *trail = enter(trial, cause, changes, &fresh);
+    if (hides)
+        note_hiding(trial->judge, trail->chain, earlier);
     mark_changes(trial, trail, changes, true);
-    if (earlier && earlier != chain_of(trail))
-        absorb(chain_of(trail), earlier);
-    return fresh ? finding : NULL;
+    return fresh;
+}
+
+void name_origin(struct trial *trial, struct finding *finding, const struct trail *trail)
+{
+    const struct chain *origin = chain_of(trail);
+    while (trail->previous)
+        trail = trail->previous;
+    struct source_line source = origin ? origin->finding.place.source : trail->step.place.source;
+    if (origin && (origin->finding.place.in_library || !source.file))
+        source = origin->finding.launched_by.source;
+    const char *slash = source.file ? strrchr(source.file, '/') : NULL;
+    if (source.file && (origin || trail->uploaded))
+        finding->message = lasting(trial, "%s; it was %s at %s:%u", finding->message,
+                                   origin && !origin->finding.kind->from_upload ? "born" : "uploaded",
+                                   slash ? slash + 1 : source.file, source.line);
 }
 
 bool judge_expects_error(const struct finding *finding)
 {
     const struct chain *chain = (const struct chain *)finding;
     return finding->severity == SEVERITY_ERROR ||
-           (finding->severity == SEVERITY_WARNING && !chain->capped && !chain->expected);
+           (finding->severity == SEVERITY_WARNING && !chain->capped && !chain->went_on && !chain->needs_host);
 }
 
-void judge_finish(struct judge *judge)
+void judge_finish(struct judge *judge, const struct memory_map *map)
 {
     TABLE_EACH(entry, judge->chains) {
         struct chain *chain = entry->value;
         struct finding *finding = &chain->finding;
-        if (finding->read_by.name)
+        if (finding->read_by.name || finding->severity == SEVERITY_NOTE)
             continue;
-        if (chain->washed_out || chain->expected)
+        if (judge_excuses(chain, map, judge->archive) || chain->washed_out || chain->needs_host)
             finding->severity = SEVERITY_NOTE;
-        if (chain->lost && finding->severity == SEVERITY_WARNING)
+        else if (chain->lost)
             LIST_ADD(
                 finding->details,
                 (struct detail){"open", arena_format(&judge->archive->arena,
@@ -254,9 +320,11 @@ void judge_release(struct judge *judge)
     LIST_EACH(finding, judge->findings) {
         free((*finding)->details.items);
         free((*finding)->path.items);
+        free((*finding)->links.items);
         free((*finding)->events.items);
         free(*finding);
     }
     free(judge->findings.items);
+    free(judge->hidings.items);
     table_release(&judge->chains);
 }

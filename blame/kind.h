@@ -11,6 +11,7 @@ struct trial;
 enum role {
     ROLE_PLAIN,
     ROLE_BIRTH, // it makes a NaN or an infinity from what it is given, so a library is not at fault
+    ROLE_HIDES, // it turns a NaN or an infinity into an ordinary value, and then names the chain
     ROLE_CAUSE  // the chain keeps this kind and line, whatever follows
 };
 
@@ -18,7 +19,8 @@ enum role {
 struct kind {
     const char *name, *summary;
     enum role role;
-    bool nudges; // until it has moved more than digits, later launches' digits do not count either
+    bool from_upload; // it stands at the line of its first step, and counts only when it reaches the host
+    bool nudges;      // until it has moved more than digits, later launches' digits do not count either
     void (*search)(struct trial *trial);       // a launch that was replayed, and agrees with the GPU
     void (*search_stray)(struct trial *trial); // one whose replay left every allocation
     void (*search_code)(struct trial *trial);  // a kernel's code alone, whether it can be replayed or not

@@ -3,6 +3,8 @@
 
 // A page that is stored to in more pieces than this is entered as one, of which nothing is known.
 enum { PIECES_OF_A_PAGE = 8 };
+// So many bytes of arguments can list arrays, each for blocks of its own.
+enum { ARGUMENTS_OF_A_LIST = 1024 };
 
 void ask_about_arguments(const struct launch *launch, struct snapshot *snapshot, bool with_pages)
 {
@@ -42,19 +44,63 @@ static void take_page(struct memory_map *map, const struct trial *trial, uint64_
     }
 }
 
-// The nearest argument that points at or before an address, within its allocation.
-static uint64_t array_start(const struct launch *launch, struct allocation allocation, uint64_t address)
+static uint64_t stored_on(const struct page *page)
 {
-    uint64_t start = allocation.base;
-    EACH_ARGUMENT(word, launch)
-        if (word <= address)
-            start = MAX(start, word);
-    return start;
+    uint64_t bytes = 0;
+    for (size_t word = 0; word < COUNT_OF(page->written); word++)
+        bytes += (uint64_t)__builtin_popcountll(page->written[word]);
+    return bytes;
+}
+
+// The array that holds an address. It ends before the next argument; and where a sample tells how much each block
+// stores to it, soon after what all the blocks would.
+static struct range array_around(const struct trial *trial, struct allocation allocation, uint64_t address)
+{
+    struct range array = {array_start(trial->launch, allocation.base, address),
+                          array_end(trial->launch, allocation_end(allocation), address), NULL};
+    uint64_t stored = 0, reached = 0;
+    TABLE_EACH(entry, trial->all.replay.written.pages) {
+        if (entry->key >= array.end || entry->key + PAGE_BYTES <= array.start)
+            continue;
+        stored += stored_on(entry->value);
+        reached = MAX(reached, entry->key + PAGE_BYTES);
+    }
+    double estimate = (double)stored * (double)launch_block_count(trial->launch) / (double)(trial->all.count + !stored);
+    if (stored && estimate < (double)(array.end - array.start))
+        array.end = MIN(array.end, MAX(reached, array.start + (uint64_t)estimate));
+    return array;
+}
+
+static const struct trail *caught_by(struct trial *trial, const struct trail *trail)
+{
+    if (trail->caught)
+        return trail;
+    struct trail *caught =
+        trail_extend(trial->archive, trail, (struct step){.value = trail->step.value}, trial->launch->event);
+    caught->caught = true;
+    return caught;
+}
+
+// All that a test was handed, and all that it stored, has been tested.
+static void take_catch(struct memory_map *map, struct trial *trial)
+{
+    const struct trail *from = NULL, *to = NULL;
+    RANGES_EACH(struct mark, mark, map->marks) {
+        if (!chain_of(mark->trail) || mark->reference.type ||
+            !launch_points_into(trial->launch, mark->array, mark->range.end - mark->array))
+            continue;
+        to = mark->trail == from ? to : caught_by(trial, from = mark->trail);
+        mark->trail = to;
+    }
+    RANGES_EACH(struct spread, spread, map->spreads)
+        if (family_of(chain_of(spread->trail)) == family_of(trial->subject->caught))
+            spread->trail = caught_by(trial, spread->trail);
 }
 
 void map_take_launch(struct memory_map *map, struct trial *trial, bool replayed)
 {
     const struct launch *launch = trial->launch;
+    struct chain *stored = NULL;
     TABLE_EACH(entry, trial->all.replay.written.pages)
         if (replayed && !is_invented_address(entry->key))
             take_page(map, trial, entry->key, entry->value);
@@ -68,68 +114,81 @@ void map_take_launch(struct memory_map *map, struct trial *trial, bool replayed)
             !snapshot_allocation(trial->snapshot, mark->range.start, &allocation))
             allocation = (struct allocation){mark->range.start, mark->range.end - mark->range.start, false};
         mark->allocation = allocation;
-        mark->array = array_start(launch, allocation, mark->range.start);
+        mark->array = array_start(launch, allocation.base, mark->range.start);
         ranges_clear(&map->starts, mark->range.start, mark->range.end);
         marks_put(&map->marks, *mark);
+        if (mark->reference.type || !chain_of(mark->trail))
+            continue;
+        stored = chain_of(mark->trail);
         // Blocks that were not followed may have stored the same.
-        if (mark->reference.type || !chain_of(mark->trail) || (trial->whole && !trial->marks_missing) ||
+        if ((trial->whole && !trial->marks_missing) ||
             (spread.trail == mark->trail && spread.range.start == mark->array))
             continue;
-        spread = (struct spread){{.start = mark->array}, allocation, mark->gpu.type, mark->trail, launch->event};
-        map_spread(map, mark->array, spread);
+        spread = (struct spread){array_around(trial, allocation, mark->range.start), allocation, mark->gpu.type,
+                                 mark->trail, launch->event};
+        map_spread(map, spread);
     }
     map_settle(map);
-}
-
-// A caching allocator keeps many arrays in one allocation. The launch is handed those that its arguments point into.
-static bool is_handed(const struct launch *launch, struct allocation allocation, uint64_t start, uint64_t end)
-{
-    return launch_points_into(launch, allocation.base, 1) || launch_points_into(launch, start, end - start);
-}
-
-// What a launch may carry on from: values that have spread already, or else the latest that it is handed.
-static struct spread handed_values(const struct memory_map *map, struct archive *archive, const struct launch *launch,
-                                   const char *because)
-{
-    struct spread source = {0};
-    bool near = false;
-    LIST_EACH(holding, map->holdings)
-        near = near || (is_recognisable(holding->trail, holding->type) && launch_is_handed(launch, holding));
-    if (!near)
-        return source;
-    RANGES_EACH(const struct spread, spread, map->spreads)
-        if (!is_open(source.trail) && is_recognisable(spread->trail, spread->type) &&
-            is_handed(launch, spread->allocation, spread->range.start, spread->range.end))
-            source = *spread;
-    const struct mark *latest = NULL;
-    RANGES_EACH(const struct mark, mark, map->marks)
-        if ((!latest || mark->trail->event > latest->trail->event) && is_recognisable(mark->trail, mark->gpu.type) &&
-            is_handed(launch, mark->allocation, mark->array, mark->range.end))
-            latest = mark;
-    if (!latest || (source.trail && (is_open(source.trail) || !is_open(latest->trail))))
-        return source;
-    struct step step = {
-        arena_format(&archive->arena, "its way through this launch and later ones is unknown (%s)", because),
-        {.kernel = archive_text(archive, launch->kernel), archive_call(archive, launch->call).source},
-        latest->trail->step.value};
-    return (struct spread){.type = latest->gpu.type, trail_extend(archive, latest->trail, step, launch->event)};
-}
-
-void map_take_gap(struct memory_map *map, struct archive *archive, const struct launch *launch,
-                  struct snapshot *snapshot, const char *because)
-{
-    map->latest_gap = launch->event;
-    struct spread spread = handed_values(map, archive, launch, because);
-    if (!spread.trail)
-        return;
-    spread.event = launch->event;
-    EACH_ARGUMENT(word, launch) {
-        bool known = snapshot && may_be_address(word) && snapshot_probe(snapshot, word, &spread.allocation);
-        LIST_EACH(holding, map->holdings)
-            if (!known && (known = allocation_has(holding->allocation, word)))
-                spread.allocation = holding->allocation;
-        if (known)
-            map_spread(map, word, spread);
+    if (stored)
+        map_mix_handed(map, launch, stored);
+    if (trial->caught) {
+        take_catch(map, trial);
+        map_settle(map);
     }
+}
+
+static bool find_allocation(const struct memory_map *map, struct snapshot *snapshot, uint64_t address,
+                            struct allocation *allocation)
+{
+    if (snapshot && may_be_address(address) && snapshot_probe(snapshot, address, allocation))
+        return true;
+    LIST_EACH(holding, map->holdings) {
+        *allocation = holding->allocation;
+        if (allocation_has(*allocation, address))
+            return true;
+    }
+    return false;
+}
+
+static void spread_to(struct memory_map *map, const struct trial *trial, struct snapshot *snapshot, uint64_t address,
+                      struct spread spread)
+{
+    const struct spread *known = ranges_at(&map->spreads, address);
+    if ((known && known->event == spread.event) || !find_allocation(map, snapshot, address, &spread.allocation))
+        return;
+    spread.range = array_around(trial, spread.allocation, address);
+    map_spread(map, spread);
+}
+
+void map_take_gap(struct memory_map *map, struct trial *trial, struct snapshot *snapshot, const char *because)
+{
+    const struct launch *launch = trial->launch;
+    if (!launch->screening.afterwards) {
+        map->gap_before_latest = map->latest_gap;
+        map->latest_gap = launch->event;
+    }
+    struct handed handed = map_handed(map, launch, ~0U, NULL);
+    if (!handed.trail || !because)
+        return;
+    map_mix_handed(map, launch, NULL);
+    struct step step = {.value = handed.trail->step.value};
+    if (handed.is_exact) {
+        step.text =
+            arena_format(&trial->archive->arena, "its way through this launch and later ones is unknown (%s)", because);
+        step.place = (struct place){.kernel = archive_text(trial->archive, launch->kernel),
+                                    archive_call(trial->archive, launch->call).source};
+    }
+    struct spread spread = {.type = handed.type,
+                            handed.is_exact ? trail_extend(trial->archive, handed.trail, step, launch->event)
+                                            : handed.trail,
+                            launch->event};
+    // A sample shows which arrays the launch stores to, unless its blocks work on different ones.
+    bool sampled = trial->all.count && !trial->all.replay.ending && !trial->caught;
+    TABLE_EACH(entry, trial->all.replay.written.pages)
+        if (sampled)
+            spread_to(map, trial, snapshot, entry->key + next_byte(entry->value, 0, true), spread);
+    EACH_ARGUMENT(word, launch)
+        if (!sampled || launch->parameters_size > ARGUMENTS_OF_A_LIST)
+            spread_to(map, trial, snapshot, word, spread);
     map_settle(map);
 }

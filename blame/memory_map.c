@@ -71,6 +71,12 @@ bool map_is_fresh_upload(const struct memory_map *map, uint64_t address)
     return upload && upload->event >= map->latest_gap;
 }
 
+bool map_is_fresh_upload_but_for(const struct memory_map *map, uint64_t address, const struct launch *launch)
+{
+    const struct write *upload = map_upload_at(map, address);
+    return upload && upload->event >= (launch->screening.afterwards ? map->gap_before_latest : map->latest_gap);
+}
+
 const struct write *map_poisoned_with(const struct memory_map *map, uint32_t word)
 {
     uint32_t tag = poison_tag(word);
@@ -91,14 +97,17 @@ void map_write(struct memory_map *map, struct write write, uint64_t most_writes)
         ranges_keep(&map->writes, is_later_than, &(uint64_t){age ? write.event - age : UINT64_MAX});
 }
 
-void map_spread(struct memory_map *map, uint64_t start, struct spread spread)
+// An open finding's spread is not given up for one that no longer matters.
+void map_spread(struct memory_map *map, struct spread spread)
 {
-    const struct spread *known = ranges_at(&map->spreads, start);
-    if (known && is_open(known->trail) && !is_open(spread.trail)) {
-        spread.trail = known->trail;
-        spread.type = known->type;
+    RANGES_IN(const struct spread, known, map->spreads, spread.range.start, spread.range.end) {
+        chains_mix(chain_of(known->trail), chain_of(spread.trail));
+        if (known->range.start <= spread.range.start && is_open(known->trail) && !chain_of(known->trail)->discarded &&
+            (!is_open(spread.trail) || chain_of(spread.trail)->discarded) && !spread.trail->caught) {
+            spread.trail = known->trail;
+            spread.type = known->type;
+        }
     }
-    spread.range = (struct range){start, spread.allocation.base + spread.allocation.size, NULL};
     ranges_put(&map->spreads, &spread, sizeof spread, spreads_are_alike);
 }
 
@@ -129,8 +138,11 @@ void map_make_room(struct memory_map *map, uint64_t most_marks, uint64_t event)
         if (!is_recognisable(mark->trail, mark->gpu.type))
             chain_of(mark->trail)->lost = "there were too many of them to keep apart";
         else if (mark->array != array)
-            map_spread(map, array = mark->array,
-                       (struct spread){{0}, mark->allocation, mark->gpu.type, mark->trail, event});
+            map_spread(map, (struct spread){{array = mark->array, allocation_end(mark->allocation), NULL},
+                                            mark->allocation,
+                                            mark->gpu.type,
+                                            mark->trail,
+                                            event});
     }
     ranges_release(&map->marks);
 }
@@ -178,4 +190,18 @@ bool launch_points_into(const struct launch *launch, uint64_t start, uint64_t si
         if (word - start < size)
             return true;
     return false;
+}
+
+uint64_t array_start(const struct launch *launch, uint64_t lowest, uint64_t address)
+{
+    EACH_ARGUMENT(word, launch)
+        lowest = word <= address ? MAX(lowest, word) : lowest;
+    return lowest;
+}
+
+uint64_t array_end(const struct launch *launch, uint64_t highest, uint64_t address)
+{
+    EACH_ARGUMENT(word, launch)
+        highest = word > address ? MIN(highest, word) : highest;
+    return highest;
 }

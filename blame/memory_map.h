@@ -36,6 +36,7 @@ struct write {
     struct range range;
     enum author author;
     uint64_t event;
+    uint64_t first;        // byte of the transfer
     struct host_call call; // unless a kernel wrote it
 };
 
@@ -54,6 +55,7 @@ struct memory_map {
     LIST(struct holding) holdings;
     struct write poisoned[POISON_TAGS]; // the allocation that each tag was given to
     uint64_t latest_gap;                // no later event wrote memory unseen
+    uint64_t gap_before_latest;
 };
 
 // Adds one element to a set of marks, in place of any other there. Its range is set here.
@@ -79,13 +81,14 @@ const struct spread *map_spread_at(const struct memory_map *map, uint64_t addres
 const struct write *map_upload_at(const struct memory_map *map, uint64_t address);
 // Whether nothing can have written the address since.
 bool map_is_fresh_upload(const struct memory_map *map, uint64_t address);
+// The same, leaving out the launch that a scan has just looked at.
+bool map_is_fresh_upload_but_for(const struct memory_map *map, uint64_t address, const struct launch *launch);
 // The allocation that fpwatch filled with this word, or NULL.
 const struct write *map_poisoned_with(const struct memory_map *map, uint32_t word);
 
 // Each change to marks or spreads ends with map_settle().
 void map_write(struct memory_map *map, struct write write, uint64_t most_writes);
-// It reaches to the end of its allocation, since nothing tells where an array ends.
-void map_spread(struct memory_map *map, uint64_t start, struct spread spread);
+void map_spread(struct memory_map *map, struct spread spread);
 // Takes marks off a range. Returns whether it had any.
 bool map_unmark(struct memory_map *map, uint64_t start, uint64_t end);
 // Beyond `most_marks` ranges, marks become spreads, or are lost to their findings.
@@ -109,3 +112,26 @@ static inline bool launch_is_handed(const struct launch *launch, const struct ho
 {
     return launch_points_into(launch, holding->allocation.base, holding->allocation.size);
 }
+// The nearest argument at or before an address, and the nearest after it; or the bound, where that is nearer.
+uint64_t array_start(const struct launch *launch, uint64_t lowest, uint64_t address);
+uint64_t array_end(const struct launch *launch, uint64_t highest, uint64_t address);
+
+static inline uint64_t allocation_end(struct allocation allocation)
+{
+    return allocation.base + allocation.size;
+}
+
+// handed.c
+// The NaNs or infinities that a launch's arguments point at.
+struct handed {
+    const struct trail *trail; // of a finding: an open one before others, a mark's before a spread's, then the latest
+    enum type type;
+    bool is_exact;
+    const struct trail *uploaded; // of the program's own
+};
+
+// `classes` is a set of enum number_class. With a snapshot, marks that no longer hold are left out.
+struct handed map_handed(const struct memory_map *map, const struct launch *launch, unsigned classes,
+                         struct snapshot *snapshot);
+// Mixes all the findings that the launch is handed with this one, or with each other. Returns one of them, or NULL.
+struct chain *map_mix_handed(const struct memory_map *map, const struct launch *launch, struct chain *chain);

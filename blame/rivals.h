@@ -45,6 +45,6 @@ static inline bool converts_float(const struct instruction *instruction)
 // Whether it reads floats as numbers, and does not just hand their bits on.
 static inline bool computes_with_floats(const struct instruction *instruction)
 {
-    return op_facts[instruction->op].class == CLASS_PURE && instruction->op > OP_PERMUTE &&
+    return op_facts[instruction->op].class == CLASS_PURE && !op_facts[instruction->op].hands_on &&
            (type_is_float(instruction->type) || type_is_float(instruction->source_type));
 }

@@ -19,7 +19,11 @@ struct host_call archive_call(struct archive *archive, struct host_call call)
 
 struct trail *trail_extend(struct archive *archive, const struct trail *previous, struct step step, uint64_t event)
 {
-    struct trail trail = {previous, step, event, previous ? previous->chain : NULL, previous && previous->supplied};
+    struct trail trail = previous ? *previous : (struct trail){0};
+    trail.previous = previous;
+    trail.step = step;
+    trail.event = event;
+    trail.taken = false;
     return arena_copy(&archive->arena, &trail, sizeof trail);
 }
 
@@ -38,4 +42,17 @@ void archive_release(struct archive *archive)
 {
     table_release(&archive->texts);
     arena_release(&archive->arena);
+}
+
+struct chain *family_of(struct chain *chain)
+{
+    while (chain->family)
+        chain = chain->family = chain->family->family ? chain->family->family : chain->family;
+    return chain;
+}
+
+void chains_mix(struct chain *first, struct chain *second)
+{
+    if (first && second && family_of(first) != family_of(second))
+        family_of(second)->family = family_of(first);
 }

@@ -15,13 +15,22 @@ struct start {
 struct chain {
     struct finding finding;
     struct chain *absorbed_by;
+    struct chain *family;  // see chains_mix()
     struct start start;    // of a reduction-identity
     bool partly_marked;    // other blocks may have returned that value too
     bool capped;           // never more than a warning
+    bool needs_host;       // only a note, unless the host reads one of its values
     bool washed_out;       // a later launch read its values, and stored the same as without them
-    bool expected;         // the program tests for it, so it is a note, or a warning if the host is seen to read it
+    bool has_own_cause;    // of a step that hides a value: that value was not always an earlier finding's
     const char *lost;      // why some of its values were not followed to their end, or NULL
     uint64_t latest_event; // the latest launch that was counted
+
+    // See excuses.h.
+    bool discarded; // by the latest launch that read its values
+    bool overflowed_half;
+    bool went_on; // after a test had caught it
+    unsigned failed_rounds;
+    uint64_t passed_in, caught_in;
 };
 
 // A value's history, latest step first.
@@ -31,6 +40,9 @@ struct trail {
     uint64_t event;      // in which the step happened, or 0
     struct chain *chain; // the finding that the value belongs to by now, or NULL
     bool supplied;       // the value is a NaN that the program itself wrote
+    bool uploaded;       // it is a NaN or an infinity that the first step uploaded
+    bool caught;         // it comes of what a test for finiteness was handed
+    bool taken;          // a later launch has read it; later steps do not inherit this
 };
 
 // The finding that a value is reported under, or NULL.
@@ -42,11 +54,17 @@ static inline struct chain *chain_of(const struct trail *trail)
     return chain;
 }
 
+// Where values of two findings meet, what becomes of them afterwards cannot be told apart.
+void chains_mix(struct chain *first, struct chain *second);
+// The one that stands for all that have been mixed.
+struct chain *family_of(struct chain *chain);
+
 // Whether following the value further can still change what the user is told.
 static inline bool is_open(const struct trail *trail)
 {
     const struct chain *chain = chain_of(trail);
-    return chain && chain->finding.severity == SEVERITY_WARNING && !chain->finding.read_by.name;
+    return chain && chain->finding.severity == SEVERITY_WARNING && !chain->finding.read_by.name &&
+           !(trail->caught && chain->went_on);
 }
 
 // What lasts as long as the run: trails, and texts, each kept once. A zeroed struct is empty.

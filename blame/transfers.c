@@ -47,8 +47,8 @@ static bool overwrite(struct memory_map *map, const struct transfer *transfer, s
     }
     // A spread that is only partly overwritten stays, since a later launch may write there again.
     const struct spread *first = solid ? ranges_first_in(&map->spreads, transfer->destination, end) : NULL;
-    if (first && first->range.start >= transfer->destination && first->allocation.base + first->allocation.size <= end)
-        changed |= ranges_clear(&map->spreads, transfer->destination, end);
+    if (first && first->range.start >= transfer->destination && first->range.end <= end)
+        changed |= ranges_clear(&map->spreads, first->range.start, first->range.end);
     return changed;
 }
 
@@ -75,20 +75,33 @@ static void copy(struct memory_map *map, struct archive *archive, const struct t
     RANGES_EACH(const struct mark, mark, copies)
         marks_put(&map->marks, *mark);
     if (spread.trail)
-        map_spread(map, transfer->destination,
-                   (struct spread){{0}, allocation, spread.type, to ? to : spread.trail, transfer->event});
+        map_spread(
+            map,
+            (struct spread){
+                {transfer->destination, end, NULL}, allocation, spread.type, to ? to : spread.trail, transfer->event});
     if (changed || copies.count || spread.trail)
         map_settle(map);
     ranges_release(&copies);
 }
 
-void map_expose(const struct memory_map *map, struct judge *judge, uint64_t start, uint64_t end)
+bool map_expose(const struct memory_map *map, struct judge *judge, uint64_t start, uint64_t end,
+                const struct transfer *wait)
 {
-    const struct host_call direct = {.name = "a direct read of managed or mapped memory"};
-    RANGES_IN(const struct mark, mark, map->marks, start, end)
-        if (mark->allocation.host_visible && !mark->slight && is_open(mark->trail) &&
-            !chain_of(mark->trail)->washed_out)
-            judge_reached_host(judge, mark->trail, direct, 0);
+    struct host_call direct = wait ? wait->call : (struct host_call){0};
+    bool visible = false, exposed = false;
+    direct.name = "a direct read of managed or mapped memory";
+    LIST_EACH(holding, map->holdings)
+        visible |= holding->allocation.host_visible;
+    RANGES_IN(const struct mark, mark, map->marks, start, visible ? end : start) {
+        // A reduction's partial results, and what a later kernel discards, often lie there at a wait.
+        if (!mark->allocation.host_visible || mark->slight || !is_open(mark->trail) ||
+            chain_of(mark->trail)->washed_out || (wait && mark->reference.type) ||
+            (mark->trail->taken && chain_of(mark->trail)->discarded))
+            continue;
+        judge_reached_host(judge, mark->trail, direct, wait ? wait->event : 0);
+        exposed = true;
+    }
+    return exposed;
 }
 
 // The size of a free is not always known.
@@ -96,7 +109,7 @@ static void forget(struct memory_map *map, struct judge *judge, const struct tra
 {
     struct allocation freed = allocation_at(map, transfer->destination, transfer->destination + transfer->size);
     uint64_t end = freed.base + freed.size;
-    map_expose(map, judge, freed.base, end);
+    map_expose(map, judge, freed.base, end, NULL);
     ranges_clear(&map->writes, freed.base, end);
     bool changed = map_unmark(map, freed.base, end);
     if (ranges_clear(&map->spreads, freed.base, end) || changed)
@@ -115,6 +128,7 @@ void map_take_transfer(struct memory_map *map, struct judge *judge, const struct
                                         : transfer->kind == TRANSFER_FILL ? AUTHOR_FILL
                                                                           : AUTHOR_NOBODY,
                               transfer->event,
+                              transfer->destination,
                               archive_call(judge->archive, transfer->call)};
         if (transfer->poison_tag)
             map->poisoned[transfer->poison_tag % POISON_TAGS] = write;
@@ -185,7 +199,9 @@ bool map_take_download(const struct memory_map *map, struct judge *judge, const 
     }
     uint64_t searched = MIN(end, transfer->source + budgets->download_bytes);
     RANGES_IN(const struct spread, spread, map->spreads, transfer->source, end) {
-        if (!is_open(spread->trail) || !is_recognisable(spread->trail, spread->type))
+        // Under loss scaling a spread is too wide to tell a value that was tested from one that was not.
+        if (!is_open(spread->trail) || chain_of(spread->trail)->went_on ||
+            !is_recognisable(spread->trail, spread->type))
             continue;
         readable = began ? readable : snapshot && !snapshot_begin(snapshot);
         began = true;

@@ -11,10 +11,13 @@
 // What checks remember of a kernel from one launch to the next.
 struct subject {
     struct program *program;
-    bool other_code;         // the GPU runs a cubin that was not assembled from this PTX
-    bool tests_for_overflow; // as loss scaling does
-    uint64_t doubted_in;     // the event in which a sample disagreed with the GPU, until a whole replay settles it
-    uint64_t examined_in;    // the latest event in which it was replayed
+    bool other_code; // the GPU runs a cubin that was not assembled from this PTX
+    // As loss scaling does. A round is its launches in one step.
+    bool tests_for_overflow, round_failed;
+    unsigned failed_rounds; // in a row
+    struct chain *caught;
+    uint64_t doubted_in;  // the event in which a sample disagreed with the GPU, until a whole replay settles it
+    uint64_t examined_in; // the latest event in which it was replayed
     uint64_t spent_on_fusions;
     struct screening changed; // the blocks whose outputs the latest finding in it changed
 };
@@ -61,7 +64,9 @@ struct trial {
     bool blamed;          // a finding or a mark refers to this launch
     bool print_explained; // a finding accounts for what it printed
     bool marks_missing;   // it may have stored more NaNs or infinities than were marked
+    bool caught;          // see judge_caught()
 
+    const struct kind *const *stage_kinds; // by enum stage
     struct scope narrow[REACH_ALL];
     struct specials *specials;
     struct arena arena;

@@ -139,7 +139,7 @@ static void launch(struct codec *codec, struct launch *launch, struct references
 static void transfer(struct codec *codec, struct transfer *transfer)
 {
     NUMBER(transfer->event);
-    UP_TO(transfer->kind, TRANSFER_FREE);
+    UP_TO(transfer->kind, TRANSFER_WAIT);
     NUMBER(transfer->destination);
     NUMBER(transfer->source);
     NUMBER(transfer->size);

@@ -21,6 +21,7 @@
     X(zero_times_nan) \
     X(nan_payload) \
     X(inf_born) \
+    X(bad_input) \
     X(accuracy_loss)
 
 #define X(name) extern const struct kind name;

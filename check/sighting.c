@@ -1,39 +1,10 @@
-// nan-born and inf-born in a launch that was watched from outside: a scan saw a new NaN or infinity in its output.
-#include "blame/judge.h"
+// A launch that was watched from outside: a scan saw a new NaN or infinity in its output.
+#include "blame/effects.h"
+#include "blame/specials/specials.h"
 #include "check/examine.h"
 #include "check/kinds.h"
 #include "ieee/format.h"
 #include "scout/scan.h"
-
-#include <string.h>
-
-// INT_MAX has the bits of the GPU's NaN, and the low word of a double may have any. Their neighbours give them away:
-// read as floats, small integers are tiny and negative ones are NaNs. A pool hands out no less than a neighbourhood,
-// so it holds one array.
-enum { NEIGHBOURHOOD = 512, WORDS_FOR_EACH_ODD = 20 };
-static const double TINY = 0x1p-60;
-
-static uint64_t element_at(const uint8_t *page, uint64_t address, enum type type)
-{
-    uint64_t bits = 0;
-    memcpy(&bits, page + offset_in_page(address), type_size(type));
-    return bits;
-}
-
-static bool lies_among_floats(const uint8_t *page, uint64_t place, struct allocation allocation)
-{
-    unsigned words = 0, odd = 0;
-    uint64_t first = place - place % NEIGHBOURHOOD;
-    for (uint64_t at = first; at - first < NEIGHBOURHOOD; at += sizeof(float)) {
-        if (at - allocation.base >= allocation.size)
-            continue;
-        uint64_t bits = element_at(page, at, TYPE_F32);
-        double value = number_value(TYPE_F32, bits);
-        words += value != 0;
-        odd += number_nan_tag(TYPE_F32, bits) || (value != 0 && value > -TINY && value < TINY);
-    }
-    return odd * WORDS_FOR_EACH_ODD <= words;
-}
 
 // The matches in the sighted vector that no finding explains.
 static struct changes find_outputs(struct trial *trial, const struct scan_hit *sighting)
@@ -55,23 +26,33 @@ static struct changes find_outputs(struct trial *trial, const struct scan_hit *s
     return outputs;
 }
 
-// The way so far of a NaN or an infinity that the launch was handed, or NULL.
-static const struct trail *handed_trail(const struct trial *trial, enum number_class class)
+// The upload that an argument points into and that holds such a value, as the start of a trail; or NULL.
+static const struct trail *uploaded_input(struct trial *trial, const struct changes *outputs, enum type type, bool nan)
 {
-    const struct trail *latest = NULL;
-    LIST_EACH(holding, trial->map->holdings) {
-        struct value value = holding->trail->step.value;
-        if (chain_of(holding->trail) && type_is_float(value.type) && number_classify(value.type, value.bits) == class &&
-            launch_is_handed(trial->launch, holding) && (!latest || holding->trail->event > latest->event))
-            latest = holding->trail;
+    uint64_t room = trial->budgets.download_bytes;
+    EACH_ARGUMENT(word, trial->launch) {
+        const struct write *upload = map_upload_at(trial->map, word);
+        if (!upload || upload->author != AUTHOR_UPLOAD ||
+            (!nan && !map_is_fresh_upload_but_for(trial->map, word, trial->launch)) ||
+            (outputs->words.items->address >= word && outputs->words.items->address < upload->range.end))
+            continue;
+        uint64_t end = MIN(upload->range.end, word + room);
+        room -= end - word;
+        struct change found = find_special(trial->snapshot, word, end, type, nan);
+        if (found.address)
+            return trail_of_upload(trial, upload, found.address, found.gpu);
+        if (end < upload->range.end)
+            trial_limit(trial, "an upload was too large to search for the NaN or infinity that came out");
     }
-    return latest;
+    return NULL;
 }
 
-static void describe(struct trial *trial, struct finding *finding, bool nan)
+static void describe(struct trial *trial, struct finding *finding, bool nan, bool inherited)
 {
     finding->message = lasting(trial, "%s first showed in this kernel's output", nan ? "a NaN" : "an infinity");
     finding->reference_remark = "not known: the launch was watched from outside, and not replayed";
+    if (inherited)
+        add_detail(trial, finding, "doubt", "memory behind its arguments held NaNs before, whose origin was not seen");
     if (trial->launch->screening.lack)
         add_detail(trial, finding, "why", "it has no scout: %s", trial->launch->screening.lack);
     if (!kernel_obstacle(trial->kernel) && !trial->launch->clustered)
@@ -80,23 +61,67 @@ static void describe(struct trial *trial, struct finding *finding, bool nan)
                        : "scale the kernel's inputs down, or keep its output in a wider type";
 }
 
+// Whether one output can come of many inputs.
+static bool sums_across_threads(const struct kernel *kernel)
+{
+    for (uint32_t site = 0; site < kernel->code.count; site++) {
+        const struct instruction *instruction = &kernel->code.items[site];
+        if (instruction->op == OP_MATRIX || instruction->op == OP_SHUFFLE || instruction->op == OP_BARRIER ||
+            (instruction->op == OP_ATOMIC && type_is_float(instruction->type)) || unknown_product_at(kernel, site))
+            return true;
+    }
+    return false;
+}
+
+// A NaN may come of a NaN or an infinity, and an infinity only of an infinity.
+static const struct trail *source_of(struct trial *trial, const struct scan_hit *sighting,
+                                     const struct changes *outputs, bool nan)
+{
+    enum type type = outputs->words.items->gpu.type;
+    unsigned classes = (sighting->inherited ? 1U << (nan ? NUMBER_NAN : NUMBER_INFINITE) : 0) | (unsigned)nan
+                                                                                                    << NUMBER_INFINITE;
+    struct handed handed = map_handed(trial->map, trial->launch, classes, trial->snapshot);
+    if (handed.is_exact && is_open(handed.trail))
+        return handed.trail;
+    const struct trail *uploaded = handed.uploaded;
+    for (int of_nan = nan; of_nan >= 0 && !uploaded && !is_open(handed.trail); of_nan--)
+        if (classes >> (of_nan ? NUMBER_NAN : NUMBER_INFINITE) & 1)
+            uploaded = uploaded_input(trial, outputs, type, of_nan);
+    return uploaded && !is_open(handed.trail) ? uploaded : handed.trail;
+}
+
 static void report(struct trial *trial, const struct scan_hit *sighting, const struct changes *outputs)
 {
     struct value value = outputs->words.items->gpu;
-    bool nan = format_is_nan(value.type, value.bits);
-    const struct trail *handed = handed_trail(trial, sighting->inherited && nan ? NUMBER_NAN : NUMBER_INFINITE);
-    if (sighting->inherited && handed) {
-        blame_earlier(trial,
-                      trail_at(trial, handed, NO_SITE, value, "passed on by a kernel that was watched from outside"),
-                      outputs);
-    } else if (!sighting->inherited) {
-        const struct trail *trail = trail_at(trial, nan ? handed : NULL, NO_SITE, value,
-                                             "%s showed in the kernel's output", show(trial, value));
-        struct finding *finding =
-            blame(trial, (struct cause){nan ? &nan_born : &inf_born, {.site = NO_SITE}, trail, false}, outputs);
-        if (finding)
-            describe(trial, finding, nan);
+    bool nan = is_nan(value);
+    const struct trail *source = source_of(trial, sighting, outputs, nan);
+    // An infinity that was there already, with no finding, is a mask or a limit that the program wrote.
+    if (!source && sighting->inherited && !nan)
+        return;
+    const struct trail *trail =
+        source && sighting->inherited
+            ? trail_at(trial, source, NO_SITE, value, "passed on by a kernel that was watched from outside")
+            : trail_at(trial, source, NO_SITE, value, "%s showed in the kernel's output", show(trial, value));
+    bool is_input = source && !chain_of(source);
+    if (is_input && sighting->inherited && !sums_across_threads(trial->kernel)) {
+        LIST_EACH(output, outputs->words)
+            marks_add(&trial->marks, output->address, (struct mark){.gpu = output->gpu, .trail = trail});
+        trial->blamed = true;
+        return;
     }
+    struct cause cause = {is_input ? &bad_input
+                          : nan    ? &nan_born
+                                   : &inf_born,
+                          {.site = NO_SITE},
+                          trail,
+                          .needs_host = !source && sighting->inherited};
+    struct finding *finding = source && !is_input && sighting->inherited ? NULL : blame(trial, cause, outputs);
+    if (source && !is_input && sighting->inherited)
+        blame_earlier(trial, trail, outputs);
+    else if (finding && is_input)
+        bad_input.describe(trial, finding, &(struct origin){.trail = trail}, NULL);
+    else if (finding)
+        describe(trial, finding, nan, sighting->inherited);
 }
 
 static void search(struct trial *trial)

@@ -1,22 +1,20 @@
 // Did the GPU do what the kernel's code says? There is no tolerance: a difference is explained, or it is a finding.
 #include "check/examine.h"
 #include "check/kinds/differences.h"
-
-// The architecture on which ieee/approximate.h was measured.
-enum { MODELLED_ARCHITECTURE = 90 };
+#include "kernel/target/target.h"
 
 static void doubt_approximations(struct trial *trial, tag *sources)
 {
     const struct kernel *kernel = trial->kernel;
     // Asking may start a context on the GPU, and a sample that differs proves nothing either way.
-    if (!trial->whole && trial->launch->device->architecture == MODELLED_ARCHITECTURE)
+    if (!trial->whole && target_of(trial->launch->device->architecture).unit_measured)
         return;
     for (uint32_t site = 0; site < kernel->code.count; site++) {
         if (!(kernel->code.items[site].flags & FLAG_APPROXIMATE))
             continue;
         enum answer holds = snapshot_ask(trial->snapshot, QUESTION_MODEL_HOLDS);
         if (holds == ANSWER_YES ||
-            (holds == ANSWER_UNKNOWN && trial->launch->device->architecture == MODELLED_ARCHITECTURE))
+            (holds == ANSWER_UNKNOWN && target_of(trial->launch->device->architecture).unit_measured))
             return;
         sources[site] |= DOUBT_MODEL;
     }

@@ -6,22 +6,47 @@
 
 #include <getopt.h>
 
+static void keep_worst(struct table *severities, uint64_t id, const struct finding *finding)
+{
+    const struct finding **kept = (const struct finding **)table_at(severities, id);
+    *kept = *kept && (*kept)->severity >= finding->severity ? *kept : finding;
+}
+
+// A chain matches a finding at any of its steps, since a new step can come before or after an old one.
+static const struct finding *counterpart_of(const struct entry *entry, const struct table *firsts,
+                                            const struct table *steps)
+{
+    const struct finding *same = table_get(firsts, entry->id), *holder = table_get(steps, entry->id);
+    if (holder && (!same || same->severity < holder->severity))
+        same = holder;
+    LIST_EACH(link, entry->finding->links) {
+        const struct finding *part = table_get(firsts, link->id);
+        if (part && (!same || same->severity < part->severity))
+            same = part;
+    }
+    return same;
+}
+
 // Prints those of `report` whose severity in `other` was this, where a note stands for none. Returns how many.
 static size_t list(const char *label, const struct report *report, const struct report *other, enum severity there)
 {
-    struct table others = {0};
+    struct table others = {0}, steps = {0};
     struct arena arena = {0};
     size_t count = 0;
-    LIST_EACH(entry, other->entries)
-        *table_at(&others, entry->id) = (void *)entry->finding;
+    LIST_EACH(entry, other->entries) {
+        keep_worst(&others, entry->id, entry->finding);
+        LIST_EACH(link, entry->finding->links)
+            keep_worst(&steps, link->id, entry->finding);
+    }
     LIST_EACH(entry, report->entries) {
-        const struct finding *counterpart = table_get(&others, entry->id);
+        const struct finding *counterpart = counterpart_of(entry, &others, &steps);
         if ((counterpart ? counterpart->severity : SEVERITY_NOTE) != there || entry->finding->severity <= there)
             continue;
         print_line("%-5s %s", label, headline_words(&arena, entry->finding));
         count++;
     }
     table_release(&others);
+    table_release(&steps);
     arena_release(&arena);
     return count;
 }

@@ -34,6 +34,8 @@ struct handler {
 // Each ends with a row that has no name.
 extern const struct handler code_handlers[], graph_handlers[], launch_handlers[], transfer_handlers[], wait_handlers[];
 
+void transfers_report_wait(const struct call *call);
+
 // Runs a handler at the entry or the exit of a call by the program.
 void calls_follow(const struct call *template, const CUpti_CallbackData *data);
 // Between these, a handler's own driver calls are followed as if the program had made them.

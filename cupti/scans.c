@@ -100,7 +100,7 @@ bool scan_begin(struct scan *scan, const struct scouted_launch *launch, uint32_t
     return begun;
 }
 
-// Returns whether the kernel made something of its own.
+// Returns whether the engine has to see what is new.
 static bool weigh(const struct scan *scan, const struct scan_answer *answer, struct wire_sighting *sighting)
 {
     uint64_t key =
@@ -117,7 +117,11 @@ static bool weigh(const struct scan *scan, const struct scan_answer *answer, str
         born |= fresh[class] && !sighting->inherited[class];
     }
     memcpy(sighting->places, answer->places, sizeof sighting->places);
-    return born || ((fresh[SCAN_NAN] || fresh[SCAN_INFINITE]) && link_shared()->following);
+    // A mask's infinities pass through in every step, and the engine need not see that each time.
+    static _Atomic uint32_t passes[REMEMBERED_LAUNCHES];
+    uint64_t same = key ^ answer->before[SCAN_INFINITE];
+    uint32_t count = fresh[SCAN_INFINITE] ? ++passes[(same ^ same >> 32) % REMEMBERED_LAUNCHES] : 0;
+    return born || fresh[SCAN_NAN] || (count && (link_shared()->following || !(count & (count - 1))));
 }
 
 bool scan_end(struct scan *scan, struct wire_sighting *sighting)

@@ -20,7 +20,8 @@ static bool is_worth_describing(const struct transfer *transfer)
 static void report(const struct call *call, struct transfer transfer)
 {
     CUstream stream = call_stream(call);
-    bool following = transfer.kind == TRANSFER_DOWNLOAD ? engine_wants_downloads() : engine_wants_launches();
+    bool following = transfer.kind == TRANSFER_DOWNLOAD || transfer.kind == TRANSFER_WAIT ? engine_wants_downloads()
+                                                                                          : engine_wants_launches();
     // A captured call only adds a node to a graph.
     if (!transfer.size || !transfer.rows || stream_is_capturing(stream))
         return;
@@ -44,6 +45,12 @@ static void report_range(const struct call *call, enum transfer_kind kind, uint6
 {
     report(call,
            (struct transfer){.kind = kind, .destination = destination, .source = source, .size = size, .rows = 1});
+}
+
+void transfers_report_wait(const struct call *call)
+{
+    if (engine_wants_downloads())
+        report_range(call, TRANSFER_WAIT, 0, 0, 1);
 }
 
 // The copy calls share their first parameters, whether they take a stream or not.

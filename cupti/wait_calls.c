@@ -36,14 +36,24 @@ static void forget_kernels(struct call *call)
 
 static void context_is_idle(struct call *call)
 {
-    if (call->succeeded)
-        patience_all_is_idle(patience_begin());
+    if (!call->succeeded)
+        return;
+    patience_all_is_idle(patience_begin());
+    transfers_report_wait(call);
 }
 
 static void stream_is_idle(struct call *call)
 {
+    if (!call->succeeded)
+        return;
+    patience_stream_is_idle(patience_begin(), call_stream(call));
+    transfers_report_wait(call);
+}
+
+static void event_has_come(struct call *call)
+{
     if (call->succeeded)
-        patience_stream_is_idle(patience_begin(), call_stream(call));
+        transfers_report_wait(call);
 }
 
 // These can hold a stream until the host lets it go, as a kernel can.
@@ -59,7 +69,7 @@ const struct handler wait_handlers[] = {
     {"cuCtxSynchronize", WAITS, NULL, context_is_idle, 0},
     {"cuCtxSynchronize_v2", WAITS, NULL, context_is_idle, 0},
     {"cuStreamSynchronize", WAITS, NULL, stream_is_idle, FIRST_PARAMETER},
-    {"cuEventSynchronize", WAITS, NULL, NULL, 0},
+    {"cuEventSynchronize", WAITS, NULL, event_has_come, 0},
     {"cuCtxDestroy_v2", WAITS, outwait_waiters, NULL, 0},
     {"cuDevicePrimaryCtxRelease", 0, NULL, forget_kernels, 0},
     {"cuDevicePrimaryCtxRelease_v2", 0, NULL, forget_kernels, 0},

@@ -48,6 +48,7 @@ struct budgets budgets_at(enum pace pace, bool serial)
         .origins = POWER(16),
         .marks = POWER(18),
         .writes = POWER(16),
+        .backstop_bytes = POWER(20), // every download pays it
         .download_bytes = POWER(26),
         // Each of these costs a replay.
         .experiments = 48,

@@ -32,8 +32,9 @@ bool scheduler_wants_launches_for(const struct scheduler *scheduler, const struc
     const struct chain *chain = chain_of(holding->trail);
     struct following following = following_of(scheduler, holding);
     return chain && following.shown < SHOWN_LAUNCHES &&
-           (is_flood(scheduler, holding) ||
-            (is_open(holding->trail) && following.spent < FOLLOWING_ENDS && !chain->expected));
+           (chain->went_on ? scheduler->latest_event - chain->caught_in < EVENTS_AFTER_CATCH
+                           : !chain->discarded && (is_flood(scheduler, holding) ||
+                                                   (is_open(holding->trail) && following.spent < FOLLOWING_ENDS)));
 }
 
 enum economy scheduler_economy(const struct scheduler *scheduler, const struct launch *launch, bool frugal)
@@ -91,6 +92,7 @@ struct launch_plan scheduler_plan(struct scheduler *scheduler, struct known_code
                                   bool replayable)
 {
     const struct subject *subject = &code->subject;
+    scheduler->latest_event = launch->event;
     struct launch_plan plan = {scheduler_count(scheduler, code, launch, 1), UINT64_MAX, work_of(scheduler),
                                .all_blocks = scheduler->all_blocks,
                                .suspected = launch->screening.count || subject->doubted_in || scheduler->all_blocks};
@@ -131,7 +133,7 @@ void scheduler_charge(struct scheduler *scheduler, const struct launch_plan *pla
             following->spent += MAX(work, LEAST_CHARGE);
             following->whole_follows += trial->whole && trial->all.replay.cost > COSTLY_TO_FOLLOW;
         }
-        if (is_open(holding->trail) && !is_recognisable(holding->trail, holding->type) && !chain->expected &&
+        if (is_open(holding->trail) && !is_recognisable(holding->trail, holding->type) &&
             !scheduler_wants_launches_for(scheduler, holding))
             chain->lost = "following them had taken too long";
     }

@@ -8,7 +8,7 @@ struct scheduler {
     const struct memory_map *map;
     bool all_launches, all_blocks;
     struct effort effort; // of all replays
-    uint64_t examined, earned;
+    uint64_t examined, earned, latest_event;
     struct table accounts; // by finding: what following its values has cost
 };
 

@@ -1,11 +1,15 @@
 #include "engine/session.h"
 #include "blame/effects.h"
+#include "blame/excuses.h"
 #include "check/examine.h"
 #include "engine/coverage.h"
 #include "engine/scheduler.h"
+#include "event/problem.h"
+#include "scout/scan.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct session {
     unsigned threads;
@@ -18,6 +22,8 @@ struct session {
     struct coverage coverage;
     struct results *results;
     uint64_t latest_event;
+    const struct known_code *latest_code; // only to compare with
+    struct unwatched unwatched;
 };
 
 struct session *session_create(struct session_options options)
@@ -68,21 +74,56 @@ static void take_skips(struct session *session)
     map->latest_gap = session->latest_event + 1;
     LIST_EACH(holding, map->holdings) {
         if (!is_recognisable(holding->trail, holding->type) || !is_open(holding->trail) ||
+            chain_of(holding->trail)->discarded || chain_of(holding->trail)->went_on ||
             scheduler_wants_launches_for(&session->scheduler, holding))
             continue;
-        map_spread(map, holding->start,
-                   (struct spread){{0}, holding->allocation, holding->type, holding->trail, session->latest_event});
+        map_spread(map, (struct spread){{holding->start, allocation_end(holding->allocation), NULL},
+                                        holding->allocation,
+                                        holding->type,
+                                        holding->trail,
+                                        session->latest_event});
         spread = true;
     }
     if (spread)
         map_settle(map);
 }
 
+// For the backstop. `reason` is NULL for a launch that was replayed.
+static void note_watch(struct session *session, const struct launch *launch, const char *reason, bool is_clean)
+{
+    struct unwatched *unwatched = &session->unwatched;
+    enum lapse lapse = reason ? lapse_of_reason(reason) : LAPSE_UNWATCHED;
+    bool by_budget = reason == launch->obstacle && lapse == LAPSE_LEFT_OUT;
+    if (!reason || is_watched_on_gpu(launch)) {
+        unwatched->last_clean = is_clean && !unwatched->first.kernel ? archive_text(&session->archive, launch->kernel)
+                                                                     : unwatched->last_clean;
+        unwatched->last_clean_ordinal =
+            is_clean && !unwatched->first.kernel ? launch->ordinal : unwatched->last_clean_ordinal;
+        return;
+    }
+    if (lapse == LAPSE_NO_LAUNCH || (by_budget && strcmp(reason, problem_texts[PROBLEM_BUDGET]) != 0))
+        return;
+    unwatched->by_budget = by_budget && (unwatched->by_budget || !unwatched->first.kernel);
+    if (unwatched->first.kernel)
+        return;
+    unwatched->first = (struct launch){launch->event,
+                                       launch->ordinal,
+                                       launch->device,
+                                       .kernel = archive_text(&session->archive, launch->kernel),
+                                       .grid = {1, 1, 1},
+                                       .block = {1, 1, 1},
+                                       .call = archive_call(&session->archive, launch->call)};
+    unwatched->reason = archive_text(&session->archive, reason);
+}
+
 void session_skip(struct session *session, const struct launch *like, uint64_t count)
 {
     const char *problem = like->obstacle ? like->obstacle : code_load(&session->codes, like, NULL);
     scheduler_count(&session->scheduler, code_of(&session->codes, like), like, count);
-    coverage_count_unchecked(&session->coverage, like, problem ? problem : not_chosen(session, like), count);
+    problem = problem ? problem : not_chosen(session, like);
+    coverage_count_unchecked(&session->coverage, like, problem, count);
+    if (!is_watched_on_gpu(like))
+        note_watch(session, like, problem, false);
     take_skips(session);
 }
 
@@ -160,10 +201,29 @@ static struct handling take_sightings(struct session *session, const struct laun
         !snapshot_begin(snapshot)) {
         handling.result = examine_sightings(&trial);
         map_take_launch(&session->map, &trial, false);
+        // The scan tells only one place.
+        if (trial.marks.count)
+            map_take_gap(&session->map, &trial, snapshot, "it was watched from outside");
     }
     handling.keep = trial.blamed;
     trial_release(&trial);
     return handling;
+}
+
+// Whether the scan after the launch looks for the values that it is handed.
+static bool scan_will_tell(const struct trial *trial, const struct known_code *code)
+{
+    const struct launch *launch = trial->launch;
+    struct handed handed =
+        launch->screening.scanned && code->kernel ? map_handed(trial->map, launch, ~0U, NULL) : (struct handed){0};
+    if (!handed.trail)
+        return false;
+    uint32_t patterns = scan_choose(code->kernel, launch->parameters, launch->parameters_size), wanted = 0;
+    for (unsigned i = 0; i < SCAN_PATTERN_COUNT; i++)
+        wanted |= (uint32_t)(scan_patterns[i].type == handed.type &&
+                             (is_nan(scan_patterns[i]) || !is_nan(handed.trail->step.value)))
+                  << i;
+    return wanted && (patterns & wanted) == wanted;
 }
 
 struct handling session_launch(struct session *session, const struct launch *launch, struct snapshot *snapshot)
@@ -175,6 +235,10 @@ struct handling session_launch(struct session *session, const struct launch *lau
     if (launch->screening.after_skips)
         take_skips(session);
     session->latest_event = launch->event;
+    if (code->subject.tests_for_overflow)
+        judge_next_test(&session->judge, &code->subject,
+                        session->latest_code == code && !launch->screening.after_skips);
+    session->latest_code = code;
     struct launch_plan plan = scheduler_plan(&session->scheduler, code, launch, !problem);
     struct trial trial = trial_of(session, launch, snapshot, code, plan.pace);
     trial.handed_marks = plan.handed;
@@ -191,10 +255,11 @@ struct handling session_launch(struct session *session, const struct launch *lau
     else
         take_examination(session, &trial, code, examination.verdict);
 
-    struct handling handling = {result_of_both(examination.result, of_code), plan.replays,
-                                trial.blamed || plan.handed || code->subject.doubted_in,
-                                plan.replays && code->subject.doubted_in ? 0 : plan.skippable,
-                                code->subject.tests_for_overflow};
+    struct handling handling = {
+        result_of_both(examination.result, of_code), plan.replays,
+        trial.blamed || plan.handed || code->subject.doubted_in,
+        (plan.replays && code->subject.doubted_in) || code->subject.failed_rounds ? 0 : plan.skippable,
+        code->subject.tests_for_overflow};
     if (plan.replays && session->captured && (handling.keep || session->all_captured))
         keep_launch(&trial, surely_kept);
     // What a flood can get into is worth knowing without a replay.
@@ -203,8 +268,12 @@ struct handling session_launch(struct session *session, const struct launch *lau
         handling.examined = true;
     }
     if (reason || !trial.whole)
-        map_take_gap(&session->map, &session->archive, launch, handling.examined ? snapshot : NULL,
-                     reason ? reason : "only some of its blocks were replayed");
+        map_take_gap(&session->map, &trial, handling.examined ? snapshot : NULL,
+                     scan_will_tell(&trial, code) ? NULL
+                     : reason                     ? reason
+                                                  : "only some of its blocks were replayed");
+    note_watch(session, launch, reason, handling.result.ending != RESULT_FOUND);
+    handling.keep |= session->unwatched.first.event == launch->event;
     scheduler_charge(&session->scheduler, &plan, &trial);
     trial_release(&trial);
     return handling;
@@ -214,12 +283,25 @@ struct handling session_transfer(struct session *session, const struct transfer 
 {
     struct budgets budgets = budgets_at(PACE_FULL, false);
     session->latest_event = transfer->event;
+    if (transfer->kind == TRANSFER_WAIT)
+        return (struct handling){.keep = map_expose(&session->map, &session->judge, 0, UINT64_MAX, transfer)};
     if (transfer->kind != TRANSFER_DOWNLOAD) {
         map_take_transfer(&session->map, &session->judge, transfer, &budgets);
         return (struct handling){0};
     }
     bool met = map_take_download(&session->map, &session->judge, transfer, snapshot, &budgets);
-    return (struct handling){.examined = met && snapshot, .keep = met};
+    struct handling handling = {.examined = met && snapshot, .keep = met};
+    if (!session->unwatched.first.kernel || !snapshot || snapshot_begin(snapshot))
+        return handling;
+    struct known_code unknown = {0};
+    struct trial trial = trial_of(session, &session->unwatched.first, snapshot, &unknown, PACE_FULL);
+    handling.result = examine_download(&trial, transfer, &session->unwatched);
+    handling.examined = true;
+    handling.keep |= trial.blamed;
+    if (trial.blamed)
+        session->unwatched.first.kernel = NULL;
+    trial_release(&trial);
+    return handling;
 }
 
 void session_unload(struct session *session, uint64_t module_id)
@@ -232,7 +314,7 @@ bool session_is_following(const struct session *session)
     LIST_EACH(holding, session->map.holdings)
         if (is_open(holding->trail))
             return true;
-    return false;
+    return session->unwatched.first.kernel;
 }
 
 bool session_wants_launches(const struct session *session)
@@ -262,8 +344,8 @@ const struct results *session_results(const struct session *session)
 
 void session_finish(struct session *session)
 {
-    map_expose(&session->map, &session->judge, 0, UINT64_MAX);
-    judge_finish(&session->judge);
+    map_expose(&session->map, &session->judge, 0, UINT64_MAX, NULL);
+    judge_finish(&session->judge, &session->map);
     LIST_EACH(finding, session->judge.findings)
         (*finding)->kernel_launches =
             MAX(coverage_of(&session->coverage, (*finding)->place.kernel)->launches, (*finding)->launch_ordinal);

@@ -109,7 +109,8 @@ enum transfer_kind {
     TRANSFER_COPY,     // from `source` to `destination`, both on devices
     TRANSFER_FILL,     // a memset of `destination`
     TRANSFER_ALLOCATE, // `destination` is new
-    TRANSFER_FREE      // `destination` is gone
+    TRANSFER_FREE,     // `destination` is gone
+    TRANSFER_WAIT      // the host has waited for the GPU, and may now read mapped and managed memory
 };
 
 // A change to device memory, or a read of it, by anything but a kernel.

@@ -127,6 +127,18 @@ static json_t *sightings(struct arena *arena, const struct entry *entry)
     return array;
 }
 
+static json_t *chain(struct arena *arena, struct sources *sources, const struct finding *finding)
+{
+    json_t *array = json_array();
+    LIST_EACH(link, finding->links) {
+        json_t *fields =
+            json_pack("{ss ss so}", "kind", link->kind->name, "id", id_words(arena, link_id(sources, link)),
+                      "launched_by", with_source(arena, json_object(), link->launched_at));
+        json_array_append_new(array, with_place(arena, fields, &link->place, link->place.source));
+    }
+    return array;
+}
+
 static json_t *entry(struct arena *arena, struct sources *sources, const struct entry *entry)
 {
     const struct finding *finding = entry->finding;
@@ -140,6 +152,7 @@ static json_t *entry(struct arena *arena, struct sources *sources, const struct 
     json_object_set_new(object, "fault", json_string(fault_names[finding->fault]));
     json_object_set_new(object, "fix", text(arena, finding->fix));
     add_explanation(arena, object, finding);
+    json_object_set_new(object, "chain", chain(arena, sources, finding));
     json_object_set_new(object, "address",
                         text(arena, finding->address ? arena_format(arena, "0x%" PRIx64, finding->address) : NULL));
     json_object_set_new(object, "block", position(finding, finding->block));

@@ -133,6 +133,14 @@ static void explanation(struct arena *arena, const json_t *object, struct findin
     EACH_ITEM(item, path)
         finding->path.items[finding->path.count++] = (struct step){
             text_in(arena, item, "text"), place(arena, item, item), value(json_object_get(item, "value"))};
+    MAKE_ROOM(finding->links, arena, json_object_get(object, "chain"));
+    EACH_ITEM(item, json_object_get(object, "chain")) {
+        size_t kind = kind_index(words_in(arena, item, "kind"));
+        if (kind < COUNT_OF(kinds))
+            finding->links.items[finding->links.count++] =
+                (struct link){kinds[kind], place(arena, item, item),
+                              source(arena, json_object_get(item, "launched_by")), hexadecimal_in(item, "id")};
+    }
 }
 
 static const char *add_entry(struct report *report, const json_t *object)

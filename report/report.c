@@ -21,15 +21,26 @@ static uint64_t hash_without_spaces(uint64_t hash, const char *text)
 }
 
 // The kind, the kernel's own name, the file's own name and the text of the line. Its number stands in for lost text.
-static uint64_t identity(struct report *report, const struct finding *finding)
+static uint64_t identity(struct sources *sources, const struct finding *finding)
 {
     struct arena arena = {0};
     struct source_line lead = lead_line(finding);
-    const char *text = sources_line(&report->sources, lead.file, lead.line);
+    const char *text = sources_line(sources, lead.file, lead.line);
     uint64_t id = hash_pair(hash_text(finding->kind->name), hash_text(bare_name(&arena, finding->place.kernel)));
     id = hash_pair(id, lead.file ? hash_text(basename(lead.file)) : 0);
     arena_release(&arena);
     return text ? hash_without_spaces(id, text) : hash_pair(id, lead.line);
+}
+
+struct finding link_finding(const struct link *link)
+{
+    return (struct finding){.kind = link->kind, .place = link->place, .launched_by.source = link->launched_at};
+}
+
+uint64_t link_id(struct sources *sources, const struct link *link)
+{
+    struct finding alone = link_finding(link);
+    return link->id ? link->id : identity(sources, &alone);
 }
 
 void report_identify(struct report *report)
@@ -38,7 +49,7 @@ void report_identify(struct report *report)
     LIST_EACH(entry, report->entries) {
         if (entry->id)
             continue;
-        entry->id = identity(report, entry->finding);
+        entry->id = identity(&report->sources, entry->finding);
         void **earlier = table_at(&twins, entry->id);
         entry->id = *earlier ? hash_pair(entry->id, (uintptr_t)*earlier) : entry->id;
         *earlier = (void *)((uintptr_t)*earlier + 1);

@@ -61,6 +61,9 @@ struct totals {
 void report_add(struct report *report, const struct results *results);
 // Gives each entry without one an id that survives edits elsewhere in the source, and another run, build or machine.
 void report_identify(struct report *report);
+// A step of a chain as the finding that it would be on its own, and its id.
+struct finding link_finding(const struct link *link);
+uint64_t link_id(struct sources *sources, const struct link *link);
 // Puts errors first, then warnings, then notes. Among those, what fewer processes had is first, and then the earliest.
 void report_rank(struct report *report);
 struct totals report_totals(const struct report *report);

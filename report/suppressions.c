@@ -34,10 +34,8 @@ static bool is_at(const struct rule *rule, struct source_line source)
     return has_place(rule->items[RULE_FILE], source) && has_place(rule->items[RULE_LINE], source);
 }
 
-bool suppressions_cover(const struct suppressions *suppressions, const struct finding *finding)
+static bool covers_step(const struct suppressions *suppressions, const struct finding *finding)
 {
-    if (!suppressions->rules.count)
-        return false;
     struct arena arena = {0};
     const char *symbol = finding->place.kernel ? finding->place.kernel : "";
     const char *names[] = {symbol, demangled(&arena, symbol), bare_name(&arena, symbol)};
@@ -50,6 +48,18 @@ bool suppressions_cover(const struct suppressions *suppressions, const struct fi
             covered |= has_name(rule->items[RULE_KERNEL], names[i], 0);
     }
     arena_release(&arena);
+    return covered;
+}
+
+bool suppressions_cover(const struct suppressions *suppressions, const struct finding *finding)
+{
+    if (!suppressions->rules.count)
+        return false;
+    bool covered = covers_step(suppressions, finding);
+    LIST_EACH(link, finding->links) {
+        struct finding step = link_finding(link);
+        covered = covered || covers_step(suppressions, &step);
+    }
     return covered;
 }
 

@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum { OUTCOME_RING = 1 << 16 };
-enum { WEIGHT_TIMES_ZERO = 1, WEIGHT_SUPPLIED, WEIGHT_BORN };
+enum { WEIGHT_TIMES_ZERO = 1, WEIGHT_SUPPLIED, WEIGHT_BORN, WEIGHT_FOLLOWED };
 // Math functions make NaNs and infinities that they then discard. So those get an origin only when something outside
 // uses them, and until then a tag with this bit, which names an entry of the ring of outcomes.
 static const tag FROM_CALL = 1U << 31;
@@ -67,17 +67,26 @@ static tag origin_of_value(struct specials *specials, tag name, struct value val
     return add_origin(specials, origin);
 }
 
+// A NaN does not turn into an infinity on its way.
+static bool may_come_of(const struct spread *spread, const uint8_t *page, uint64_t address)
+{
+    struct value value = {spread->type, 0};
+    memcpy(&value.bits, page + offset_in_page(address - address % type_size(value.type)), type_size(value.type));
+    return !is_nan(spread->trail->step.value) || !format_is_infinite(value.type, value.bits);
+}
+
 static tag origin_in_memory(struct specials *specials, struct writer where, uint64_t address)
 {
     const struct memory_map *map = specials->trial->map;
     const uint8_t *page = snapshot_before(specials->trial->snapshot, page_of(address));
     const struct mark *mark = marks_at(&map->marks, address);
     const struct spread *spread = map_spread_at(map, address);
-    struct origin origin = {STAGE_MARKED, .where = where};
+    struct origin origin = {STAGE_MARKED, .where = where, .address = address};
+    *table_at(&specials->special_words, address / sizeof(uint32_t)) = specials;
     if (mark && is_special(mark->gpu) && mark_holds(mark, address, specials->trial->snapshot)) {
         origin.trail = mark->trail;
         origin.value = mark->gpu;
-    } else if (spread) {
+    } else if (spread && page && may_come_of(spread, page, address)) {
         origin.trail = spread->trail;
     } else if (page) {
         uint32_t word;
@@ -90,7 +99,9 @@ static tag origin_in_memory(struct specials *specials, struct writer where, uint
     } else {
         return 0;
     }
-    origin.weight = origin.stage == STAGE_POISON || chain_of(origin.trail) ? WEIGHT_BORN : WEIGHT_SUPPLIED;
+    origin.weight = chain_of(origin.trail) && !origin.trail->caught          ? WEIGHT_FOLLOWED
+                    : origin.stage == STAGE_POISON || chain_of(origin.trail) ? WEIGHT_BORN
+                                                                             : WEIGHT_SUPPLIED;
     return add_origin(specials, origin);
 }
 
@@ -99,6 +110,9 @@ static void track_load(struct specials *specials, struct tracked *tracked)
 {
     const struct lane_step *step = tracked->step;
     unsigned exponent = specials->has_halves ? 0x7c00 : 0x7f80;
+    struct site_loads *loads = &specials->loads[step->where.site];
+    if (step->space == SPACE_GLOBAL && !loads->count++)
+        loads->first_address = step->address;
     for (unsigned unit = 0; step->space == SPACE_GLOBAL && unit < step->size / UNIT_BYTES; unit++)
         if (!tracked->old.of[unit] && (step->old >> 16 * unit & exponent) == exponent)
             tracked->results[0].of[unit] =
@@ -163,7 +177,7 @@ static const struct origin *before_conversions(const struct specials *specials, 
     const struct origin *origin = origin_at(specials, name);
     // Widening a half loses its tag, but it is still the NaN that was loaded.
     while (origin->parent &&
-           (origin->stage == STAGE_CONVERTED ||
+           (origin->stage == STAGE_CONVERTED || origin->stage == STAGE_COMPUTED ||
             (origin->stage >= STAGE_TAG_LOST && instruction_at(specials->trial, origin->where.site)->op == OP_CONVERT)))
         origin = origin_at(specials, origin->parent);
     return origin;
@@ -229,6 +243,19 @@ static bool fails_finite_test(const struct specials *specials, const struct oper
     return bounded && loaded;
 }
 
+static tag note_computed(struct specials *specials, const struct operation *operation, tag name)
+{
+    enum op op = operation->instruction->op;
+    bool computes = op == OP_ADD || op == OP_SUBTRACT || op == OP_MULTIPLY || op == OP_MULTIPLY_ADD ||
+                    op == OP_MATRIX || op == OP_ATOMIC;
+    if (!name || !computes || weight_of(specials, name) != WEIGHT_SUPPLIED ||
+        origin_at(specials, name)->stage >= STAGE_COMPUTED ||
+        before_conversions(specials, name)->stage == STAGE_CONSTANT)
+        return name;
+    return add_origin(specials, (struct origin){STAGE_COMPUTED, name, operation->result, operation->where,
+                                                .weight = WEIGHT_SUPPLIED});
+}
+
 static tag track_operation(struct specials *specials, const struct tracked *tracked)
 {
     struct operation operation = operation_of(specials, tracked);
@@ -240,12 +267,15 @@ static tag track_operation(struct specials *specials, const struct tracked *trac
     tag *arriving = &specials->arriving[operation.where.site],
         read = nan || operation.instruction->op != OP_CONVERT || type_is_float(result.type) ? nan : infinity;
     *arriving = weight_of(specials, read) > weight_of(specials, *arriving) ? read : *arriving;
+    for (tag name = infinity; name && !is_special(result) && type_is_float(result.type);
+         name = origin_at(specials, name)->parent)
+        origin_at(specials, name)->tamed = true;
     if (!is_special(result))
         return 0;
-    if (is_nan(result))
-        return origin_of_nan(specials, &operation, result);
-    return infinity ? origin_of_value(specials, infinity, result, operation.where)
-                    : add_stage(specials, &operation, STAGE_INFINITY_BORN, 0, result);
+    return note_computed(specials, &operation,
+                         is_nan(result) ? origin_of_nan(specials, &operation, result)
+                         : infinity     ? origin_of_value(specials, infinity, result, operation.where)
+                                        : add_stage(specials, &operation, STAGE_INFINITY_BORN, 0, result));
 }
 
 // What the user's own arithmetic, folded into a math function, brings along.
@@ -353,6 +383,7 @@ struct specials *specials_of(struct trial *trial)
     specials->trial = trial;
     specials->scope = scope_of_specials(trial, &specials->own);
     specials->arriving = allocate(kernel->code.count, sizeof *specials->arriving);
+    specials->loads = arena_allocate(&trial->arena, kernel->code.count, sizeof *specials->loads);
     specials->outcomes = allocate(kernel->routines.count ? OUTCOME_RING : 1, sizeof *specials->outcomes);
     shadow_start(&specials->shadow, kernel, track);
     calls_watch(&specials->shadow);
@@ -379,6 +410,7 @@ void specials_free(struct specials *specials)
     shadow_release(&specials->shadow);
     scope_release(&specials->own);
     table_release(&specials->known);
+    table_release(&specials->special_words);
     free(specials->origins.items);
     free(specials->printed.items);
     free(specials->arriving);

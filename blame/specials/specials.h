@@ -1,6 +1,6 @@
 // Where each NaN and infinity in a launch comes from.
 #pragma once
-#include "blame/judge.h"
+#include "blame/excuses.h"
 #include "replay/shadow/shadow.h"
 
 enum stage {
@@ -9,6 +9,7 @@ enum stage {
     STAGE_POISON,   // or in memory that nobody had written
     STAGE_MARKED,
     STAGE_CONVERTED,
+    STAGE_COMPUTED, // the program's own value went through a sum or a product
     // Storing a value from one of these stages is a finding.
     STAGE_NAN_BORN,
     STAGE_INFINITY_BORN,
@@ -27,6 +28,8 @@ struct origin {
     const struct routine *routine; // NULL when the operation is the site's instruction
     uint64_t sources[MAX_SOURCES];
     const struct write *upload; // or the allocation that was poisoned
+    uint64_t address;           // from which it was loaded
+    bool tamed;                 // an operation made an ordinary number of it
     const struct trail *trail;  // a mark's; or else made by specials_trail()
     unsigned weight;            // of two NaNs that meet, the result is put down to the heavier one
 };
@@ -42,6 +45,10 @@ struct specials {
     LIST(tag) printed;
     struct outcome_of_call *outcomes;
     uint32_t outcome_count;
+    struct site_loads {
+        uint64_t count, first_address;
+    } * loads;                  // at each site, from global memory
+    struct table special_words; // that were loaded
     bool has_halves;
     bool failed_finite_test; // the kernel asked whether a value from memory was finite, and it was not
 };
@@ -65,9 +72,9 @@ const struct scope *scope_of_specials(struct trial *trial, struct scope *own);
 const struct trail *specials_trail(struct specials *specials, tag name);
 // "0 / 0", "logf(-1)".
 const char *show_origin(struct trial *trial, const struct origin *origin);
-// The way of the NaN or infinity that a site reads, or NULL when it is not known.
-const struct trail *specials_arriving(struct trial *trial, uint32_t site);
 
 // stored.c
-// Blames each NaN and infinity that the launch stored on its last step, as the kind for that step's stage.
-void blame_stored_specials(struct trial *trial, const struct kind *const kinds[STAGE_COUNT]);
+// Blames each NaN and infinity that the launch stored on its first step, and tells the judge which it discarded.
+void blame_stored_specials(struct trial *trial);
+// The way of the NaN or infinity that a site reads, or NULL when it is not known.
+const struct trail *specials_arriving(struct trial *trial, uint32_t site);

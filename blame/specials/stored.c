@@ -1,4 +1,4 @@
-// The NaNs and infinities that a launch stored, each put down to its last step.
+// The NaNs and infinities that a launch stored, each put down to its first step.
 #include "blame/specials/specials.h"
 #include "ieee/soft.h"
 
@@ -8,7 +8,7 @@
 static void describe(struct trial *trial, struct finding *finding, const struct origin *origin)
 {
     const struct instruction *instruction = instruction_at(trial, origin->where.site);
-    if (!origin->routine)
+    if (!origin->routine && origin->stage != STAGE_COMPUTED)
         set_operands(finding, instruction, origin->sources);
     for (unsigned i = 0; origin->routine && i < origin->routine->argument_count; i++)
         if (origin->routine->arguments[i].site != NO_SITE)
@@ -18,7 +18,8 @@ static void describe(struct trial *trial, struct finding *finding, const struct 
     if (format_is_nan(finding->gpu.type, finding->gpu.bits) && !number_nan_tag(finding->gpu.type, finding->gpu.bits))
         finding->reference.bits = soft_nan(finding->gpu.type);
     finding->reference_remark = "so the GPU is not at fault";
-    finding->kind->describe(trial, finding, origin, show_origin(trial, origin));
+    finding->kind->describe(trial, finding, origin,
+                            origin->stage == STAGE_COMPUTED ? NULL : show_origin(trial, origin));
 }
 
 static tag last_event(const struct specials *specials, tag name)
@@ -61,21 +62,71 @@ static struct changes *outputs_by_origin(struct specials *specials)
     return outputs;
 }
 
-static void report(struct specials *specials, tag name, const struct changes *outputs,
-                   const struct kind *const kinds[STAGE_COUNT])
+// The first step in this launch that a finding could name; 0 when there is none.
+static tag first_birth(const struct specials *specials, tag name)
+{
+    tag first = 0;
+    for (; name; name = origin_at(specials, name)->parent)
+        first = origin_at(specials, name)->stage >= STAGE_NAN_BORN ? name : first;
+    return first;
+}
+
+static void link_births(struct specials *specials, tag name, tag first, const struct trail *trail)
+{
+    for (const struct origin *origin; name != first; name = origin->parent)
+        if ((origin = origin_at(specials, name))->stage >= STAGE_NAN_BORN)
+            blame_link(specials->trial, trail, specials->trial->stage_kinds[origin->stage], origin->where.site);
+}
+
+static uint64_t stored_in_array(const struct specials *specials, uint64_t array)
+{
+    uint64_t bytes = 0;
+    TABLE_EACH(entry, specials->scope->replay.written.pages)
+        for (unsigned word = 0; word < PAGE_BYTES / 64; word++)
+            if (((const struct page *)entry->value)->written[word] &&
+                array_start(specials->trial->launch, 0, entry->key + word * 64 + 63) == array)
+                bytes += (uint64_t)__builtin_popcountll(((const struct page *)entry->value)->written[word]);
+    return bytes;
+}
+
+// A value that passes element by element gives one output for each input, and the launch as many outputs as inputs.
+static bool has_spread(const struct specials *specials, const struct origin *origin, const struct changes *outputs)
+{
+    const struct launch *launch = specials->trial->launch;
+    const struct change *first = changes_first(outputs);
+    while (origin->parent)
+        origin = origin_at(specials, origin->parent);
+    uint64_t loads = 0, array = array_start(launch, 0, origin->address);
+    for (size_t site = 0; site < specials->trial->kernel->code.count; site++)
+        if (specials->loads[site].count && array_start(launch, 0, specials->loads[site].first_address) == array)
+            loads +=
+                specials->loads[site].count *
+                MAX(type_size(instruction_at(specials->trial, (uint32_t)site)->type) / type_size(origin->value.type),
+                    1);
+    uint64_t inputs = specials->special_words.entries.count * MAX(sizeof(uint32_t) / type_size(origin->value.type), 1);
+    return first && (outputs->words.count > inputs ||
+                     loads * type_size(first->gpu.type) >=
+                         2 * stored_in_array(specials, array_start(launch, 0, first->address | 63)));
+}
+
+static void report(struct specials *specials, tag name, const struct changes *outputs)
 {
     struct trial *trial = specials->trial;
     struct origin *origin = origin_at(specials, name);
     const struct trail *trail = specials_trail(specials, name);
     const struct change *first = changes_first(outputs);
-    if (origin->stage >= STAGE_NAN_BORN) {
+    tag birth = first_birth(specials, name);
+    bool is_input = !birth && origin->stage == STAGE_COMPUTED && trail->uploaded && !chain_of(trail) &&
+                    has_spread(specials, origin, outputs);
+    if (birth || is_input) {
+        const struct origin *born = birth ? origin_at(specials, birth) : origin;
         struct finding *finding =
-            blame(trial, (struct cause){kinds[origin->stage], origin->where, trail, false}, outputs);
+            blame(trial, (struct cause){trial->stage_kinds[born->stage], born->where, .trail = trail}, outputs);
         if (finding)
-            describe(trial, finding, origin);
-        // Origins that follow from this one continue its finding.
+            describe(trial, finding, born);
         const struct mark *mark = first ? marks_at(&trial->marks, first->address) : NULL;
-        origin->trail = mark ? mark->trail : trail;
+        if (mark && birth)
+            link_births(specials, name, birth, mark->trail);
     } else if (chain_of(trail)) {
         blame_earlier(trial,
                       trail_at(trial, trail, origin->where.site, first ? first->gpu : origin->value, "passed on"),
@@ -84,7 +135,25 @@ static void report(struct specials *specials, tag name, const struct changes *ou
         // The program's own NaN is no finding, but a later one can name its source.
         LIST_EACH(output, outputs->words)
             marks_add(&trial->marks, output->address, (struct mark){.gpu = output->gpu, .trail = trail});
+        trial->blamed |= trail->uploaded;
     }
+}
+
+const struct trail *specials_arriving(struct trial *trial, uint32_t site)
+{
+    struct specials *specials = specials_of(trial);
+    tag name = specials->arriving[site], birth = first_birth(specials, name);
+    const struct trail *trail = specials_trail(specials, name);
+    if (!birth || chain_of(trail))
+        return trail;
+    const struct origin *born = origin_at(specials, birth);
+    struct finding *fresh;
+    trail =
+        blame_in_advance(trial, (struct cause){trial->stage_kinds[born->stage], born->where, .trail = trail}, &fresh);
+    if (fresh)
+        describe(trial, fresh, born);
+    link_births(specials, name, birth, trail);
+    return trail;
 }
 
 static bool outputs_specials(const struct trial *trial)
@@ -98,18 +167,42 @@ static bool outputs_specials(const struct trial *trial)
     return any;
 }
 
-void blame_stored_specials(struct trial *trial, const struct kind *const kinds[STAGE_COUNT])
+// Of the blocks that were followed it is known what they read. Of any others, only what they were handed.
+static void note_taken(struct trial *trial, const struct specials *specials)
+{
+    struct table used = {0};
+    LIST_EACH(origin, specials->origins)
+        if (origin->stage == STAGE_MARKED && origin->tamed)
+            *table_at(&used, (uintptr_t)origin->trail) = &used;
+    LIST_EACH(origin, specials->origins)
+        if (origin->stage == STAGE_MARKED && chain_of(origin->trail))
+            judge_taken(trial, origin->trail, table_get(&used, (uintptr_t)origin->trail));
+    table_release(&used);
+    const struct trail *previous = NULL;
+    RANGES_EACH(const struct mark, mark, trial->map->marks) {
+        const struct page *written = table_get(&trial->all.replay.written.pages, page_of(mark->range.start));
+        if ((specials->scope == &trial->all && trial->whole) || mark->trail == previous || mark->trail->taken ||
+            mark->reference.type || !chain_of(mark->trail) || !launch_points_into(trial->launch, mark->array, 1) ||
+            (written && page_is_written(written, offset_in_page(mark->range.start))))
+            continue;
+        judge_taken(trial, previous = mark->trail, trial->all.replay.all_events & EVENT_SPECIAL);
+    }
+}
+
+void blame_stored_specials(struct trial *trial)
 {
     bool possible =
         trial->all.replay.all_events & EVENT_SPECIAL || trial->kernel->routines.count || trial->map->holdings.count;
-    if (!possible || !outputs_specials(trial))
+    const struct trail *handed = map_handed(trial->map, trial->launch, ~0U, NULL).trail;
+    if (!(is_open(handed) && !chain_of(handed)->discarded) && (!possible || !outputs_specials(trial)))
         return;
     struct specials *specials = specials_of(trial);
     struct changes *outputs = outputs_by_origin(specials);
     for (tag name = 1; name <= specials->origins.count; name++) {
         if (changes_matter(&outputs[name - 1]))
-            report(specials, name, &outputs[name - 1], kinds);
+            report(specials, name, &outputs[name - 1]);
         changes_release(&outputs[name - 1]);
     }
     free(outputs);
+    note_taken(trial, specials);
 }

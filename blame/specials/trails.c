@@ -15,19 +15,6 @@ static const struct trail *supplied(struct trial *trial, const struct trail *tra
     return copy;
 }
 
-static const struct trail *trail_of_load(struct trial *trial, const struct origin *origin, const char *value)
-{
-    const struct write *upload = origin->upload;
-    if (!upload)
-        return trail_at(trial, NULL, origin->where.site, origin->value,
-                        "%s was loaded; how it got into memory is unknown", value);
-    const char *doubt =
-        trial->map->latest_gap > upload->event ? ", unless a launch that was not replayed in full wrote it" : "";
-    return trail_on_host(trial->archive, NULL, upload->call, upload->event, origin->value,
-                         "the program %s %s with %s%s", upload->author == AUTHOR_FILL ? "wrote" : "uploaded", value,
-                         upload->call.name, doubt);
-}
-
 static const struct trail *next_step(struct trial *trial, const struct origin *origin, const struct trail *previous)
 {
     const char *value = show(trial, origin->value);
@@ -36,7 +23,10 @@ static const struct trail *next_step(struct trial *trial, const struct origin *o
     case STAGE_CONSTANT:
         return supplied(
             trial, trail_at(trial, NULL, site, origin->value, "%s is a constant or an argument of the kernel", value));
-    case STAGE_LOADED: return supplied(trial, trail_of_load(trial, origin, value));
+    case STAGE_LOADED:
+        return origin->upload ? trail_of_upload(trial, origin->upload, origin->address, origin->value)
+                              : supplied(trial, trail_at(trial, NULL, site, origin->value,
+                                                         "%s was loaded; how it got into memory is unknown", value));
     case STAGE_POISON:
         return trail_on_host(trial->archive, NULL, origin->upload->call, origin->upload->event, origin->value,
                              "%s returned memory that nothing then wrote", origin->upload->call.name);
@@ -61,10 +51,4 @@ const struct trail *specials_trail(struct specials *specials,
     if (origin && !origin->trail)
         origin->trail = next_step(specials->trial, origin, specials_trail(specials, origin->parent));
     return origin ? origin->trail : NULL;
-}
-
-const struct trail *specials_arriving(struct trial *trial, uint32_t site)
-{
-    struct specials *specials = specials_of(trial);
-    return specials_trail(specials, specials->arriving[site]);
 }

@@ -186,7 +186,8 @@ unsigned find_sentinels(const struct kernel *kernel, const struct launch *launch
         enum type type = instruction->op == OP_COMPARE ? instruction->source_type : instruction->type;
         uint64_t bits = 0, offset;
         if (type_bits(type) < 32 || in_routine(kernel, site) ||
-            (op_facts[instruction->op].class == CLASS_PURE && instruction->op > OP_SELECT && !is_meeting(kernel, site)))
+            (op_facts[instruction->op].class == CLASS_PURE && !op_has(instruction->op, IS_COPY) &&
+             !is_meeting(kernel, site)))
             continue;
         if (instruction->op == OP_LOAD && instruction->space == SPACE_PARAMETER &&
             kernel_constant(kernel, instruction->sources[0], &offset)) {

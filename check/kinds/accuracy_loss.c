@@ -169,7 +169,8 @@ static void report(struct trial *trial, const struct sum *sum, struct value resu
     wide_text(sum->exact, exact);
     const struct trail *trail =
         trail_at(trial, NULL, sum->lost_at.site, result, "the sum came to %s, not %s", show(trial, result), exact);
-    struct finding *finding = blame(trial, (struct cause){&accuracy_loss, sum->lost_at, trail, false}, changes);
+    struct finding *finding =
+        blame(trial, (struct cause){&accuracy_loss, sum->lost_at, trail, .capped = false}, changes);
     if (!finding)
         return;
     finding->message = lasting(trial, "a %s sum of %" PRIu64 " terms came to %s, and the exact sum is %s",

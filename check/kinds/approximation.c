@@ -15,7 +15,7 @@ static struct finding *blame_under(struct trial *trial, unsigned meaning, const 
     struct finding *finding =
         blame(trial,
               (struct cause){&approximation, witness->where,
-                             trail_at(trial, NULL, witness->where.site, result, "%s", text), false},
+                             trail_at(trial, NULL, witness->where.site, result, "%s", text), .capped = false},
               changes);
     if (!finding)
         return NULL;

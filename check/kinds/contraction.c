@@ -8,7 +8,8 @@ static void report(struct trial *trial, const struct occurrence *witness, const 
     struct value fused = result_under(instruction, 0, witness->sources);
     const struct trail *trail = trail_at(trial, NULL, witness->where.site, fused, "%s gave %s in one fused operation",
                                          show_operation(trial, instruction, witness->sources), show(trial, fused));
-    struct finding *finding = blame(trial, (struct cause){&contraction, witness->where, trail, false}, changes);
+    struct finding *finding =
+        blame(trial, (struct cause){&contraction, witness->where, trail, .capped = false}, changes);
     if (!finding)
         return;
     finding->message = lasting(trial, "a fused multiply-add gave %s, where the rounded product cancels to exactly 0",

@@ -11,7 +11,8 @@ static void report(struct trial *trial, const struct occurrence *witness, const 
     const struct trail *trail =
         trail_at(trial, NULL, witness->where.site, flushed, "%s gave %s, not %s", operation, show(trial, flushed),
                  show(trial, result_under(instruction, MEANING_SUBNORMALS, witness->sources)));
-    struct finding *finding = blame(trial, (struct cause){&flush_to_zero, witness->where, trail, false}, changes);
+    struct finding *finding =
+        blame(trial, (struct cause){&flush_to_zero, witness->where, trail, .capped = false}, changes);
     if (!finding)
         return;
     finding->message = lasting(trial, "a subnormal number was flushed to zero in %s", operation);

@@ -155,7 +155,7 @@ static void report(struct trial *trial, const struct widener *widener, const str
     trail = trail_at(trial, trail, widener->effect.where.site, result, "%s gave %s, not %s",
                      show_operation(trial, last, widener->effect.sources), show(trial, result),
                      show(trial, (struct value){last->type, widener->wanted}));
-    struct finding *finding = blame(trial, (struct cause){&inf_born, cause->where, trail, false}, changes);
+    struct finding *finding = blame(trial, (struct cause){&inf_born, cause->where, trail, .capped = false}, changes);
     if (!finding)
         return;
     finding->message = lasting(trial, "%s overflowed, and the infinity turned into a wrong finite result",

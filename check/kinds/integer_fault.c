@@ -142,8 +142,8 @@ static void report(struct trial *trial, const struct unwrapped *index, struct wr
     const struct trail *trail =
         trail_at(trial, NULL, wrap->where.site, result, "%s wrapped to %s", operation, show(trial, result));
     trail = trail_at(trial, trail, access.site, (struct value){0}, "it was used as an index");
-    struct finding *finding =
-        blame(trial, (struct cause){&integer_fault, wrap->where, trail, false}, &(struct changes){.diverted = true});
+    struct finding *finding = blame(trial, (struct cause){&integer_fault, wrap->where, trail, .capped = false},
+                                    &(struct changes){.diverted = true});
     if (!finding)
         return;
     finding->message =
@@ -209,7 +209,8 @@ static void report_division(struct trial *trial, const struct occurrence *witnes
     const char *operation = show_operation(trial, instruction, witness->sources);
     const struct trail *trail =
         trail_at(trial, NULL, witness->where.site, result, "%s gave %s", operation, show(trial, result));
-    struct finding *finding = blame(trial, (struct cause){&integer_fault, witness->where, trail, false}, changes);
+    struct finding *finding =
+        blame(trial, (struct cause){&integer_fault, witness->where, trail, .capped = false}, changes);
     if (!finding)
         return;
     bool by_zero = !type_truncate(instruction->type, witness->sources[1]);

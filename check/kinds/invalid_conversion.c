@@ -14,12 +14,14 @@ static void report(struct trial *trial, const struct occurrence *witness, const 
     const struct trail *trail =
         trail_at(trial, traced ? specials_arriving(trial, site) : NULL, site, result, "%s gave %s",
                  show_operation(trial, instruction, witness->sources), show(trial, result));
-    struct finding *finding = blame(trial, (struct cause){&invalid_conversion, witness->where, trail, false}, changes);
+    struct finding *finding =
+        blame(trial, (struct cause){&invalid_conversion, witness->where, trail, .capped = false}, changes);
     if (!finding)
         return;
     bool nan = format_is_nan(operand.type, operand.bits);
     finding->message = lasting(trial, "%s was converted to %s, which cannot hold it, and became %s",
                                show(trial, operand), type_facts[result.type].name, show(trial, result));
+    name_origin(trial, finding, trail);
     finding->fault = FAULT_UNDEFINED_BEHAVIOUR;
     show_integers_as(finding, result.type);
     finding->reference_remark =
@@ -38,5 +40,6 @@ static void search(struct trial *trial)
 const struct kind invalid_conversion = {
     .name = "invalid-conversion",
     .summary = "A NaN or an out-of-range value was converted to an integer",
+    .role = ROLE_HIDES,
     .search = search,
 };

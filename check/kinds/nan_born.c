@@ -32,20 +32,10 @@ static void describe(struct trial *trial, struct finding *finding, const struct 
     finding->fix = "write the memory first, for instance with cudaMemset()";
 }
 
-static void search(struct trial *trial)
-{
-    static const struct kind *const by_stage[STAGE_COUNT] = {[STAGE_NAN_BORN] = &nan_born,
-                                                             [STAGE_INFINITY_BORN] = &inf_born,
-                                                             [STAGE_TIMES_ZERO] = &zero_times_nan,
-                                                             [STAGE_TAG_LOST] = &nan_payload,
-                                                             [STAGE_POISON_USED] = &nan_born};
-    blame_stored_specials(trial, by_stage);
-}
-
 const struct kind nan_born = {
     .name = "nan-born",
     .summary = "An invalid operation made a NaN that was stored",
     .role = ROLE_BIRTH,
-    .search = search,
+    .search = blame_stored_specials,
     .describe = describe,
 };

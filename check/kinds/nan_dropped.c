@@ -34,9 +34,11 @@ static struct finding *blame_drop(struct trial *trial, const struct occurrence *
     const struct trail *trail = trail_at(
         trial, changes_matter(changes) ? specials_arriving(trial, site) : NULL, site,
         instruction->op == OP_COMPARE ? (struct value){0} : result_under(instruction, 0, witness->sources), "%s", step);
-    struct finding *finding = blame(trial, (struct cause){&nan_dropped, witness->where, trail, false}, changes);
+    struct finding *finding =
+        blame(trial, (struct cause){&nan_dropped, witness->where, trail, .capped = false}, changes);
     if (finding) {
         finding->message = lasting(trial, "a NaN was dropped: %s", step);
+        name_origin(trial, finding, trail);
         set_operands(finding, instruction, witness->sources);
     }
     return finding;
@@ -139,5 +141,6 @@ static void search(struct trial *trial)
 const struct kind nan_dropped = {
     .name = "nan-dropped",
     .summary = "A min, max, saturation or comparison turned a NaN into an ordinary result",
+    .role = ROLE_HIDES,
     .search = search,
 };

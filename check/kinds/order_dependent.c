@@ -141,10 +141,12 @@ static void report_nan(struct trial *trial, const struct occurrence *witness, co
     const struct trail *trail =
         trail_at(trial, specials_arriving(trial, site), site, (struct value){0}, "%s is false, and so is its opposite",
                  show_operation(trial, instruction, witness->sources));
-    struct finding *finding = blame(trial, (struct cause){&order_dependent, witness->where, trail, false}, changes);
+    struct finding *finding =
+        blame(trial, (struct cause){&order_dependent, witness->where, trail, .capped = false}, changes);
     if (!finding)
         return;
     finding->message = "a min or max made of comparisons met a NaN, so its answer depends on where the NaN sits";
+    name_origin(trial, finding, trail);
     finding->reference_remark = "with the inputs in another order";
     set_operands(finding, instruction, witness->sources);
     add_detail(trial, finding, "order", "with the NaN first, every comparison keeps it, and the answer is nan");
@@ -188,5 +190,6 @@ static void search(struct trial *trial)
 const struct kind order_dependent = {
     .name = "order-dependent",
     .summary = "A min or max gives another answer when its inputs are reordered",
+    .role = ROLE_HIDES,
     .search = search,
 };

@@ -91,7 +91,7 @@ static void try_suspect(struct trial *trial, const struct scope *scope, const st
         struct value value = suspect->start.value;
         struct cause cause = {&reduction_identity, reduction.displaced.where,
                               reduction.source & START_IN_MEMORY ? trail_into_memory(trial, suspect) : NULL,
-                              format_is_zero(value.type, value.bits)};
+                              .capped = format_is_zero(value.type, value.bits)};
         struct finding *finding = blame(trial, cause, &changes);
         if (finding) {
             describe(trial, finding, suspect, &reduction);

@@ -173,7 +173,8 @@ void report_wrong_result(struct trial *trial, const struct comparison *compariso
                                                   : first_print(trial->kernel);
     if (writer.site == NO_SITE)
         writer = (struct writer){.site = trial->kernel->entry};
-    struct cause cause = {&wrong_result, writer, feeding_operations(trial, writer, first ? first->address : 0), false};
+    struct cause cause = {&wrong_result, writer, feeding_operations(trial, writer, first ? first->address : 0),
+                          .capped = false};
     struct finding *finding = blame(trial, cause, mismatches);
     if (finding)
         describe(trial, finding, comparison->misprint, !first);

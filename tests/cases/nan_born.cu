@@ -21,9 +21,9 @@ __global__ void power(const float *in, float exponent, float *out)
 
 __global__ void unshifted_softmax(const float *in, float *out)
 {
-    float weight = expf(in[THREAD] - FIX(0, 200)), total = weight;
+    float weight = expf(in[THREAD] - FIX(0, 200)), total = weight; // <- error inf-born "expf(200) overflowed" "inf / inf"
     for (int lanes = 16; lanes; lanes /= 2) total += __shfl_xor_sync(ALL_LANES, total, lanes);
-    out[THREAD] = weight / total; // <- error nan-born "expf(200) gave an inf"
+    out[THREAD] = weight / total;
 }
 
 __global__ void half_root(const __half *in, __half *out)

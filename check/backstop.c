@@ -1,0 +1,63 @@
+// The backstop at the host: a NaN or an infinity that it reads, and whose origin no screen could have seen.
+#include "blame/effects.h"
+#include "check/examine.h"
+#include "check/kinds.h"
+
+// Of the two that a scan of unknown memory can tell from integers.
+static struct change first_special(struct snapshot *snapshot, uint64_t start, uint64_t end, bool nans_only)
+{
+    struct change found = {0};
+    for (int nan = true; nan >= nans_only && !found.address; nan--) {
+        found = find_special(snapshot, start, end, TYPE_F64, nan);
+        found = found.address ? found : find_special(snapshot, start, end, TYPE_F32, nan);
+    }
+    return found;
+}
+
+// An unwatched launch may only have passed on one that the program uploaded.
+static bool was_uploaded(const struct trial *trial, struct change read)
+{
+    uint64_t room = trial->budgets.download_bytes;
+    RANGES_EACH(const struct write, write, trial->map->writes) {
+        bool is_own = read.address >= write->range.start && read.address < write->range.end;
+        if (write->author != AUTHOR_UPLOAD || (is_own && write->event < trial->launch->event))
+            continue;
+        uint64_t end = MIN(write->range.end, write->range.start + room);
+        room -= end - write->range.start;
+        if (find_special(trial->snapshot, write->range.start, end, read.gpu.type, is_nan(read.gpu)).address)
+            return true;
+    }
+    return false;
+}
+
+struct result examine_download(struct trial *trial, const struct transfer *transfer, const struct unwatched *unwatched)
+{
+    uint64_t end = transfer->source + MIN(transfer->size, trial->budgets.backstop_bytes);
+    struct change read = first_special(trial->snapshot, transfer->source, end, unwatched->by_budget);
+    const struct mark *mark = marks_at(&trial->map->marks, read.address);
+    if (!read.address || (mark && mark_holds(mark, read.address, trial->snapshot)) ||
+        map_spread_at(trial->map, read.address) || was_uploaded(trial, read))
+        return (struct result){RESULT_CLEAN, NULL};
+    const struct trail *trail =
+        trail_at(trial, NULL, NO_SITE, read.gpu,
+                 "%s may have come from here, or from a later launch that went unchecked", show(trial, read.gpu));
+    read.writer.site = NO_SITE;
+    struct finding *finding =
+        blame(trial, (struct cause){is_nan(read.gpu) ? &nan_born : &inf_born, read.writer, .trail = trail},
+              &(struct changes){.words = {&read, 1, 1}});
+    if (finding) {
+        finding->message = lasting(trial, "%s reached the host, and its origin was not seen",
+                                   is_nan(read.gpu) ? "a NaN" : "an infinity");
+        finding->reference_remark = "not known: the launch that made it was not watched";
+        add_detail(trial, finding, "why",
+                   "this is the first launch that went unchecked since the host last read none: %s", unwatched->reason);
+        add_detail(trial, finding, "clean", "%s",
+                   unwatched->last_clean
+                       ? lasting(trial, "the last launch known to be clean is launch %llu of %s",
+                                 (unsigned long long)unwatched->last_clean_ordinal, unwatched->last_clean)
+                       : "no launch before it was checked");
+        finding->fix = "remove that obstacle, so that fpwatch can name the line";
+    }
+    judge_reached_host(trial->judge, marks_at(&trial->marks, read.address)->trail, transfer->call, transfer->event);
+    return (struct result){RESULT_FOUND, NULL};
+}
