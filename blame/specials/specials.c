@@ -113,6 +113,8 @@ static void track_load(struct specials *specials, struct tracked *tracked)
     struct site_loads *loads = &specials->loads[step->where.site];
     if (step->space == SPACE_GLOBAL && !loads->count++)
         loads->first_address = step->address;
+    if (step->space == SPACE_GLOBAL)
+        loads->highest_address = MAX(loads->highest_address, step->address);
     for (unsigned unit = 0; step->space == SPACE_GLOBAL && unit < step->size / UNIT_BYTES; unit++)
         if (!tracked->old.of[unit] && (step->old >> 16 * unit & exponent) == exponent)
             tracked->results[0].of[unit] =

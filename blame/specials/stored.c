@@ -167,6 +167,19 @@ static bool outputs_specials(const struct trial *trial)
     return any;
 }
 
+// A compiler may turn a select of two loaded values into one load from a selected address.
+static bool read_around(const struct specials *specials, const struct mark *mark)
+{
+    for (size_t site = 0; site < specials->trial->kernel->code.count; site++) {
+        const struct site_loads *loads = &specials->loads[site];
+        if (loads->count && loads->highest_address >= mark->range.end &&
+            (array_start(specials->trial->launch, 0, loads->first_address) == mark->array ||
+             array_start(specials->trial->launch, 0, loads->highest_address) == mark->array))
+            return true;
+    }
+    return false;
+}
+
 // Of the blocks that were followed it is known what they read. Of any others, only what they were handed.
 static void note_taken(struct trial *trial, const struct specials *specials)
 {
@@ -181,11 +194,13 @@ static void note_taken(struct trial *trial, const struct specials *specials)
     const struct trail *previous = NULL;
     RANGES_EACH(const struct mark, mark, trial->map->marks) {
         const struct page *written = table_get(&trial->all.replay.written.pages, page_of(mark->range.start));
-        if ((specials->scope == &trial->all && trial->whole) || mark->trail == previous || mark->trail->taken ||
-            mark->reference.type || !chain_of(mark->trail) || !launch_points_into(trial->launch, mark->array, 1) ||
-            (written && page_is_written(written, offset_in_page(mark->range.start))))
+        bool seen_whole = specials->scope == &trial->all && trial->whole;
+        if (mark->trail == previous || mark->trail->taken || mark->reference.type || !chain_of(mark->trail) ||
+            !launch_points_into(trial->launch, mark->array, 1) ||
+            (written && page_is_written(written, offset_in_page(mark->range.start))) ||
+            (seen_whole && !read_around(specials, mark)))
             continue;
-        judge_taken(trial, previous = mark->trail, trial->all.replay.all_events & EVENT_SPECIAL);
+        judge_taken(trial, previous = mark->trail, !seen_whole && trial->all.replay.all_events & EVENT_SPECIAL);
     }
 }
 
