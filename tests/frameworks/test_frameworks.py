@@ -11,7 +11,10 @@ import pytest
 from harness import Bench, real, serious
 from programs import python_with
 
-PROGRAMS = sorted(Path(__file__).resolve().parent.glob("with_*.py"))
+HERE = Path(__file__).resolve().parent
+PROGRAMS = sorted(HERE.glob("with_*.py"))
+HEALTHY = [("healthy_training.py", name) for name in ("llama", "vit", "resnet")]
+HEALTHY += [("healthy_tour.py", name) for name in ("linalg", "fft", "special", "distributions")]
 
 
 @real
@@ -34,3 +37,11 @@ def test_framework(bench: Bench, program: Path) -> None:
         for each in serious(bench.report())
     )
     assert expected and found == expected, watched.stderr
+
+
+@real
+@pytest.mark.parametrize(("program", "part"), HEALTHY)
+def test_healthy(bench: Bench, program: str, part: str) -> None:
+    watched = bench.fpwatch("run", "--out=out", python_with("torch", "timm", "transformers"), HERE / program, part)
+    assert watched.status == 0, watched
+    assert serious(bench.report()) == [], watched.stderr
