@@ -53,6 +53,24 @@ def test_diff_tells_new_from_old(bench: Bench) -> None:
     assert new.stdout.startswith("new   ") and gone.stdout.startswith("gone  ") and "[reduction-identity]" in new.stdout
 
 
+@simulated
+def test_any_step_of_a_chain_stands_for_it(bench: Bench) -> None:
+    capture = HERE.parent / "cases/captures/nan_born.optimised.fpw"
+    report = bench.replay(capture, out="now")
+    (chain,) = (finding for finding in report["findings"] if finding["kind"] == "inf-born")
+    (step,) = chain["chain"]
+    assert (step["kind"], step["line"]) == ("nan-born", chain["line"] + 2)
+
+    (bench.folder / "rules").write_text(f"kind: nan-born\nline: {step['line']}\n")
+    left = bench.replay("--suppressions=rules", capture, out="suppressed")["findings"]
+    assert [finding["id"] for finding in left] == [each["id"] for each in report["findings"] if each is not chain]
+
+    chain.update(kind=step["kind"], id=step["id"], chain=[])
+    (bench.folder / "before").mkdir()
+    (bench.folder / "before/report.json").write_text(json.dumps(report))
+    assert bench.fpwatch("diff", "before", "now").stdout.startswith("0 new, 0 worse, 0 gone")
+
+
 def test_halt_ends_a_program_that_has_no_debugger(bench: Bench) -> None:
     status, printed, said = run(bench, "plain", "--halt=error", "--out=out")
     assert (status, printed) == (-signal.SIGTRAP, "") and "[reduction-identity]" in said
