@@ -1,6 +1,7 @@
 // Did the GPU do what the kernel's code says? There is no tolerance: a difference is explained, or it is a finding.
 #include "check/examine.h"
 #include "check/kinds/differences.h"
+#include "event/problem.h"
 #include "kernel/target/target.h"
 
 static void doubt_approximations(struct trial *trial, tag *sources)
@@ -63,22 +64,56 @@ static const char *excuse(struct trial *trial, bool searched)
     return "a sample of blocks differs from the GPU, which other blocks may explain; blocks=all settles it";
 }
 
-static enum verdict settle(struct trial *trial, struct comparison *comparison, bool searched, const char **reason)
+// The assembler may inline a call, and then fuse a product on one side of it with a sum on the other. Replay has no
+// such form, so it compares again without the words that a fusable sum feeds.
+static void doubt_fusions_across_calls(struct trial *trial, struct comparison *comparison, tag *sources)
+{
+    bool calls = false, fusable = false;
+    LIST_EACH(instruction, trial->kernel->code) {
+        calls |= instruction->op == OP_BRANCH && instruction->mode == BRANCH_CALL;
+        fusable |= instruction->op == OP_MULTIPLY && instruction->flags & FLAG_FUSABLE;
+    }
+    if (!calls || !fusable || trial->kernel->unoptimised)
+        return;
+    for (uint32_t site = 0; site < trial->kernel->code.count; site++)
+        if (instruction_at(trial, site)->flags & FLAG_FUSABLE && instruction_at(trial, site)->op != OP_MULTIPLY)
+            sources[site] |= DOUBT_MODEL;
+    struct taint *taint = taint_follow(trial, &trial->all, sources);
+    if (taint) {
+        comparison_release(comparison);
+        *comparison = compare_with_gpu(trial, &trial->all.replay, taint);
+    }
+    taint_free(taint);
+}
+
+static struct changes differences(struct trial *trial, const struct comparison *comparison)
 {
     struct changes mismatches = mismatches_of(trial, comparison);
     mismatches.printed = comparison->misprint || comparison->printed_more;
-    enum verdict verdict = VERDICT_DIVERGED;
+    return mismatches;
+}
+
+static enum verdict settle(struct trial *trial, struct comparison *comparison, tag *sources, bool searched,
+                           const char **reason)
+{
+    struct changes mismatches = differences(trial, comparison);
+    *reason = changes_matter(&mismatches) ? excuse(trial, searched) : NULL;
+    enum side side = changes_matter(&mismatches) && !*reason ? side_at_fault(trial) : SIDE_EITHER;
+    if (side == SIDE_UNCONFIRMED)
+        *reason = problem_texts[PROBLEM_UNCONFIRMED];
+    if (side == SIDE_ASSEMBLER) {
+        doubt_fusions_across_calls(trial, comparison, sources);
+        changes_release(&mismatches);
+        mismatches = differences(trial, comparison);
+    }
+    enum verdict verdict = *reason ? VERDICT_UNCHECKED : VERDICT_DIVERGED;
     if (!changes_matter(&mismatches)) {
         comparison->uncompared += comparison->differing;
         comparison->differing = 0;
         verdict = comparison->bounded || comparison->uncompared || trial->all.replay.depends_on_order ? VERDICT_BOUNDED
                                                                                                       : VERDICT_EXACT;
-    } else {
-        *reason = excuse(trial, searched);
-        if (*reason)
-            verdict = VERDICT_UNCHECKED;
-        else
-            report_wrong_result(trial, comparison, &mismatches);
+    } else if (!*reason) {
+        report_wrong_result(trial, comparison, &mismatches, side);
     }
     changes_release(&mismatches);
     return verdict;
@@ -92,7 +127,7 @@ struct examination give_verdict(struct trial *trial)
     if (trial->kernel->fusions.count)
         infer_fusions(trial, &comparison, sources);
     bool searched = leave_out_doubts(trial, &comparison, sources);
-    enum verdict verdict = settle(trial, &comparison, searched, &reason);
+    enum verdict verdict = settle(trial, &comparison, sources, searched, &reason);
     if (verdict != VERDICT_UNCHECKED) {
         trial->words_compared += comparison.equal + comparison.bounded + comparison.differing;
         trial->words_uncompared += comparison.uncompared;

@@ -1,6 +1,7 @@
 #include "engine/code.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 // A module, as one architecture sees it.
 struct module_code {
@@ -10,6 +11,7 @@ struct module_code {
     struct program *program;
     unsigned cubin_architecture; // 0 when the driver compiles the PTX itself
     bool has_ptx, from_cubin;
+    bool other_source; // the cubin was not assembled from the PTX
 };
 
 static uint64_t module_key(const struct launch *launch)
@@ -40,8 +42,11 @@ static struct module_code *open_module(const struct launch *launch)
     LIST_EACH(unit, found) {
         code->has_ptx |= unit->kind == CODE_PTX;
         code->from_cubin |= unit->from_cubin;
-        if (unit->kind == CODE_SASS)
-            code->cubin_architecture = unit->architecture;
+        if (unit->kind != CODE_SASS)
+            continue;
+        code->cubin_architecture = unit->architecture;
+        LIST_EACH(ptx, found)
+            code->other_source |= ptx->kind == CODE_PTX && !code_is_source_of(ptx, unit);
     }
     if (!code->problem && !found.count)
         code->problem = "the program has no code for this GPU that fpwatch can read";
@@ -57,8 +62,8 @@ static void load_kernel(const struct codes *codes, const struct launch *launch, 
 {
     struct subject *subject = &known->subject;
     struct kernel *ptx = known->kernel = program_kernel(subject->program = code->program, launch->kernel);
-    subject->other_code =
-        code->cubin_architecture && code->cubin_architecture != ptx->architecture && !code->from_cubin;
+    subject->other_code = code->other_source || (code->cubin_architecture &&
+                                                 code->cubin_architecture != ptx->architecture && !code->from_cubin);
     if (!kernel_obstacle(ptx) && !subject->other_code && !code->from_cubin && !codes->machine_code)
         return;
     struct kernel *machine =
@@ -86,6 +91,14 @@ const char *code_load(struct codes *codes, const struct launch *launch, struct s
     if (snapshot && known->kernel->disassembly)
         snapshot_put_disassembly(snapshot, known->kernel->disassembly);
     return launch->clustered ? "thread block clusters are not replayed" : known->kernel->problem;
+}
+
+struct launch code_shape(const struct known_code *known, const struct launch *launch)
+{
+    struct launch shaped = *launch;
+    if (known->kernel && !known->kernel->problem && known->kernel->block[0] && launch_block_threads(launch) == 1)
+        memcpy(shaped.block, known->kernel->block, sizeof shaped.block);
+    return shaped;
 }
 
 void code_unload(struct codes *codes, uint64_t module_id)

@@ -22,5 +22,7 @@ struct codes {
 struct known_code *code_of(struct codes *codes, const struct launch *launch);
 // Parses the kernel. NULL, or why there is no code to replay. The snapshot, which may be NULL, keeps any disassembly.
 const char *code_load(struct codes *codes, const struct launch *launch, struct snapshot *snapshot);
+// The launch as the GPU runs it: a kernel with __block_size__ is launched with a block of one thread.
+struct launch code_shape(const struct known_code *known, const struct launch *launch);
 // Every module, for UINT64_MAX.
 void code_unload(struct codes *codes, uint64_t module_id);

@@ -5,6 +5,7 @@
 #include "scout/scout.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { WORD_BYTES = 4 };
 
@@ -105,7 +106,9 @@ bool scheduler_plan_scout(const struct scheduler *scheduler, struct codes *codes
     *request = (struct scout_request){
         kernel, launch->parameters, (uint32_t)launch->parameters_size, block_threads, launch->device->architecture,
         locate, .context = snapshot};
-    if (!replayable || is_refused_anyway(request))
+    if (kernel->block[0] && memcmp(kernel->block, launch->block, sizeof launch->block) != 0)
+        request->refusal = "its code, and not its launch, sets the size of its blocks";
+    if (!replayable || request->refusal || is_refused_anyway(request))
         return true;
     struct reader reader = {{.enter = enter, .step = watch, .steps_left = UINT64_MAX}, kernel, .request = request};
     struct replay replay;

@@ -232,6 +232,8 @@ struct handling session_launch(struct session *session, const struct launch *lau
         return take_sightings(session, launch, snapshot);
     const char *problem = launch->obstacle ? launch->obstacle : code_load(&session->codes, launch, snapshot);
     struct known_code *code = code_of(&session->codes, launch);
+    const struct launch shaped = code_shape(code, launch);
+    launch = &shaped;
     if (launch->screening.after_skips)
         take_skips(session);
     session->latest_event = launch->event;

@@ -18,10 +18,14 @@ void writer_write_module(FILE *file, const struct module *module, unsigned archi
     const char *problem = NULL;
     for (size_t i = 0; i < module->image_count && !problem; i++)
         problem = image_find_code(&arena, module->images[i].bytes, module->images[i].size, architecture, &codes);
-    LIST_EACH(code, codes)
+    bool whole = problem;
+    LIST_EACH(code, codes) {
+        // Only its fatbin says that such PTX is not what ran.
+        whole |= code->beside_ir;
         if (!code->from_cubin)
             LIST_ADD(images, (struct image){code->bytes, code->size});
-    struct module chosen = problem ? *module : (struct module){module->id, images.count, images.items};
+    }
+    struct module chosen = whole ? *module : (struct module){module->id, images.count, images.items};
     capture_write(file, (struct record){.type = RECORD_MODULE, .module = chosen, .architecture = architecture});
     free(images.items);
     free(codes.items);

@@ -27,7 +27,8 @@ enum lapse {
     X(PAUSED, LEFT_OUT, "the program had called fpwatch_pause()") \
     X(FILTERED, LEFT_OUT, "the option kernels or skip left it out") \
     X(OUTSIDE_WINDOW, LEFT_OUT, "the option launches left it out") \
-    X(BUDGET, LEFT_OUT, "the overhead budget was spent")
+    X(BUDGET, LEFT_OUT, "the overhead budget was spent") \
+    X(UNCONFIRMED, CUT_OFF, "the output differs from the PTX's, and the machine code that ran cannot be replayed")
 
 enum problem {
 #define X(constant, lapse, text) PROBLEM_##constant,

@@ -6,7 +6,7 @@
 #include "replay/machine/memory.h"
 #include "replay/semantics/evaluate.h"
 
-enum { WARP_SIZE = 32, MAX_THREADS = 1024, MAX_WARPS = MAX_THREADS / WARP_SIZE };
+enum { WARP_SIZE = 32, MAX_THREADS = MAX_BLOCK_THREADS, MAX_WARPS = MAX_THREADS / WARP_SIZE };
 
 enum simd { SIMD_BEST, SIMD_PORTABLE, SIMD_AVX2, SIMD_AVX512 };
 bool simd_is_available(enum simd simd);

@@ -100,16 +100,16 @@ static void show_text(struct trial *trial, struct finding *finding, const char *
                size > MAX_SHOWN_TEXT ? "..." : "");
 }
 
-// A GPU that agrees with the machine code did as it was told, so the assembler told it wrong.
-static void name_the_side(struct trial *trial, struct finding *finding)
+enum side side_at_fault(struct trial *trial)
 {
     struct kernel *machine = trial->kernel->machine_code
                                  ? NULL
                                  : program_machine_kernel(trial->subject->program, trial->launch->kernel,
                                                           snapshot_disassembly(trial->snapshot));
-    if (!machine || machine->problem || machine->unproved) {
+    if (!machine || machine->problem) {
+        enum side side = machine ? SIDE_UNCONFIRMED : SIDE_EITHER;
         kernel_free(machine);
-        return;
+        return side;
     }
     snapshot_put_disassembly(trial->snapshot, machine->disassembly);
     struct replay_request request = trial_request(trial, &trial->all);
@@ -118,17 +118,18 @@ static void name_the_side(struct trial *trial, struct finding *finding)
     request.budget *= MACHINE_CODE_GROWTH;
     replay_run(&request, &replay);
     struct comparison comparison = compare_with_gpu(trial, &replay, NULL);
-    if (!replay.ending && !comparison_disagrees(&comparison))
-        add_detail(trial, finding, "side", "the assembler: a replay of the machine code agrees with the GPU");
-    else if (!replay.ending && !replay.depends_on_order)
-        add_detail(trial, finding, "side",
-                   "the hardware, or the assembler's timing: the machine code does not give it either");
+    enum side side = replay.ending                                  ? SIDE_UNCONFIRMED
+                     : !comparison_disagrees(&comparison)           ? SIDE_ASSEMBLER
+                     : replay.depends_on_order || machine->unproved ? SIDE_EITHER
+                                                                    : SIDE_HARDWARE;
     comparison_release(&comparison);
     replay_release(&replay);
     kernel_free(machine);
+    return side;
 }
 
-static void describe(struct trial *trial, struct finding *finding, const struct print *misprint, bool printed)
+static void describe(struct trial *trial, struct finding *finding, const struct print *misprint, bool printed,
+                     enum side side)
 {
     const struct device *device = trial->launch->device;
     enum answer repeats = snapshot_ask(trial->snapshot, QUESTION_REPEATS);
@@ -149,7 +150,11 @@ static void describe(struct trial *trial, struct finding *finding, const struct 
                : repeats == ANSWER_NO
                    ? "a second run of the launch gave something else, which points to a passing fault of the hardware"
                    : "the launch could not be run a second time");
-    name_the_side(trial, finding);
+    if (side == SIDE_ASSEMBLER)
+        add_detail(trial, finding, "side", "the assembler: a replay of the machine code agrees with the GPU");
+    else if (side == SIDE_HARDWARE)
+        add_detail(trial, finding, "side",
+                   "the hardware, or the assembler's timing: the machine code does not give it either");
     add_detail(trial, finding, "setup", "%s (sm_%u), driver %s, %s", device->name, device->architecture,
                device->driver_version, trial->kernel->compiler ? trial->kernel->compiler : "an unknown compiler");
     finding->fix = "try another toolkit version or -Xptxas -O0; `fpwatch rerun` runs this finding's capture on other "
@@ -165,7 +170,8 @@ static struct writer first_print(const struct kernel *kernel)
     return (struct writer){.site = kernel->entry};
 }
 
-void report_wrong_result(struct trial *trial, const struct comparison *comparison, const struct changes *mismatches)
+void report_wrong_result(struct trial *trial, const struct comparison *comparison, const struct changes *mismatches,
+                         enum side side)
 {
     const struct change *first = changes_first(mismatches);
     struct writer writer = first                  ? first->writer
@@ -177,7 +183,7 @@ void report_wrong_result(struct trial *trial, const struct comparison *compariso
                           .capped = false};
     struct finding *finding = blame(trial, cause, mismatches);
     if (finding)
-        describe(trial, finding, comparison->misprint, !first);
+        describe(trial, finding, comparison->misprint, !first, side);
 }
 
 const struct kind wrong_result = {

@@ -5,6 +5,7 @@
 
 // An attribute is a format, a kind and a 16-bit value. In one format, that value is the size of what follows.
 enum { FORMAT_SIZED = 4, ATTRIBUTE_BRANCH_TARGETS = 0x34, ATTRIBUTE_HEADER = 4 };
+enum { ATTRIBUTE_BLOCK_SIZE = 0x10, ATTRIBUTE_CLUSTER_SIZE = 0x3d, ATTRIBUTE_GRID_OF_CLUSTERS = 0x5b };
 
 const struct section *cubin_section(const struct cubin *cubin, uint32_t index)
 {
@@ -125,4 +126,20 @@ size_t cubin_branch_targets(const struct cubin *cubin, const struct cubin_functi
         }
     }
     return 0;
+}
+
+struct cubin_shape cubin_shape(const struct cubin *cubin, const struct cubin_function *function)
+{
+    const struct section *section = cubin_section(cubin, function->attributes);
+    struct cubin_shape shape = {0};
+    for (size_t at = 0, end; at + ATTRIBUTE_HEADER <= section->size; at = end) {
+        const uint8_t *header = section->bytes + at;
+        at += ATTRIBUTE_HEADER;
+        end = MIN(section->size, at + (header[0] == FORMAT_SIZED ? header[2] + 256U * header[3] : 0));
+        shape.grid_of_clusters |= header[1] == ATTRIBUTE_GRID_OF_CLUSTERS;
+        if (end - at == sizeof shape.block &&
+            (header[1] == ATTRIBUTE_BLOCK_SIZE || header[1] == ATTRIBUTE_CLUSTER_SIZE))
+            memcpy(header[1] == ATTRIBUTE_BLOCK_SIZE ? shape.block : shape.cluster, section->bytes + at, end - at);
+    }
+    return shape;
 }

@@ -55,6 +55,13 @@ bool cubin_relocation(const struct cubin *cubin, uint32_t section, size_t index,
 size_t cubin_branch_targets(const struct cubin *cubin, const struct cubin_function *function, uint32_t offset,
                             uint32_t *targets, size_t limit);
 
+struct cubin_shape {
+    uint32_t block[3], cluster[3]; // that the function requires, or zeros
+    bool grid_of_clusters;         // a launch's grid counts clusters, and not blocks
+};
+
+struct cubin_shape cubin_shape(const struct cubin *cubin, const struct cubin_function *function);
+
 // cubin_lines.c
 void cubin_read_lines(struct cubin *cubin);
 struct location cubin_location(const struct cubin *cubin, uint32_t text, uint32_t offset);

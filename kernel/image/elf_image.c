@@ -2,6 +2,7 @@
 #include "kernel/image/containers.h"
 #include "kernel/image/elf_file.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -69,6 +70,30 @@ static struct code debugger_ptx(struct arena *arena, const struct section *secti
     return code;
 }
 
+// The older ABI has it in the header's flags. The newer has one note with the PTX's target, and one with the tools'
+// options.
+static void read_source_target(const struct elf_file *file, struct code *cubin)
+{
+    enum { SOURCE_SHIFT = 16, FLAG_SPECIFIC = 0x800, SOURCE_IN_NOTE = 26 };
+    static const char option[] = "-arch sm_";
+    if (file->header.e_ident[EI_ABIVERSION] < FIRST_ABI_WITH_SHIFTED_ARCHITECTURE) {
+        cubin->source_architecture = file->header.e_flags >> SOURCE_SHIFT & UINT8_MAX;
+        cubin->specific = file->header.e_flags & FLAG_SPECIFIC;
+        return;
+    }
+    LIST_EACH(section, file->sections) {
+        if (!strcmp(section->name, ".note.nv.cuinfo") && section->size > SOURCE_IN_NOTE)
+            cubin->source_architecture = section->bytes[SOURCE_IN_NOTE];
+        if (strcmp(section->name, ".note.nv.tkinfo") != 0 || !section->size)
+            continue;
+        const uint8_t *end = section->bytes + section->size,
+                      *at = memmem(section->bytes, section->size, option, strlen(option));
+        for (at = at ? at + strlen(option) : end; at < end && isdigit(*at);)
+            at++;
+        cubin->specific = at < end && (*at == 'a' || *at == 'f');
+    }
+}
+
 const char *cubin_find_code(struct arena *arena, const void *bytes, size_t size, code_list *found)
 {
     if (!is_cubin(bytes, size))
@@ -77,7 +102,9 @@ const char *cubin_find_code(struct arena *arena, const void *bytes, size_t size,
     const char *problem = elf_file_open(arena, bytes, size, &file);
     if (!problem) {
         unsigned shift = file.header.e_ident[EI_ABIVERSION] >= FIRST_ABI_WITH_SHIFTED_ARCHITECTURE ? 8 : 0;
-        LIST_ADD(*found, (struct code){CODE_SASS, file.header.e_flags >> shift & UINT8_MAX, bytes, size, false});
+        struct code cubin = {CODE_SASS, file.header.e_flags >> shift & UINT8_MAX, bytes, .size = size};
+        read_source_target(&file, &cubin);
+        LIST_ADD(*found, cubin);
         LIST_EACH(section, file.sections)
             if (section->size && strncmp(section->name, ".nv_debug_ptx_txt", strlen(".nv_debug_ptx_txt")) == 0)
                 LIST_ADD(*found, debugger_ptx(arena, section));

@@ -8,7 +8,7 @@
 
 static const uint32_t FATBIN_MAGIC = 0xba55ed50;
 
-enum { ENTRY_PTX = 1, ENTRY_CUBIN = 2 };
+enum { ENTRY_PTX = 1, ENTRY_CUBIN = 2, ENTRY_IR = 8 };
 enum { FLAG_LZ4 = 0x2000, FLAG_ZSTD = 0x8000, FLAG_THIS_ARCHITECTURE_ONLY = 0x100000 };
 enum { ENTRY_SIZE_MAX = 512 << 20 };
 
@@ -121,6 +121,9 @@ static const char *choose_code(struct arena *arena, const entry_list *entries, u
     LIST_EACH(code, *found)
         if (code->from_cubin && ptx.count && code->architecture > ptx.items[0].architecture)
             ptx.count = 0;
+    LIST_EACH(entry, *entries)
+        LIST_EACH(code, ptx)
+            code->beside_ir |= entry->header.kind == ENTRY_IR;
     code_merge(found, &ptx);
     free(ptx.items);
     return problem;

@@ -9,9 +9,19 @@ struct code ptx_code(struct arena *arena, const char *text, size_t size)
     struct code code = {.kind = CODE_PTX, .bytes = arena_copy(arena, text, size), .size = size};
     const char *target = strstr(code.bytes, ".target");
     const char *name = target ? strstr(target, "sm_") : NULL;
-    if (name)
-        code.architecture = (unsigned)strtoul(name + strlen("sm_"), NULL, 10);
+    char *suffix;
+    if (name) {
+        code.architecture = code.source_architecture = (unsigned)strtoul(name + strlen("sm_"), &suffix, 10);
+        code.specific = *suffix == 'a' || *suffix == 'f';
+    }
     return code;
+}
+
+bool code_is_source_of(const struct code *ptx, const struct code *cubin)
+{
+    bool same_target = !cubin->source_architecture ||
+                       (ptx->architecture == cubin->source_architecture && ptx->specific == cubin->specific);
+    return ptx->from_cubin || (!ptx->beside_ir && same_target);
 }
 
 void code_merge(code_list *into, const code_list *more)

@@ -10,7 +10,14 @@ struct code {
     const char *bytes;     // PTX text, followed by a NUL; or a cubin
     size_t size;
     bool from_cubin; // PTX that a cubin kept for debuggers: exactly what was assembled, but without source lines
+    // What the source was compiled for, which decides its __CUDA_ARCH__ and its features. 0 when a cubin does not say.
+    unsigned source_architecture;
+    bool specific;  // sm_90a or sm_100f
+    bool beside_ir; // PTX that comes with the compiler's own form, from which a linker makes other code
 };
+
+// Whether the cubin can have been assembled from this PTX.
+bool code_is_source_of(const struct code *ptx, const struct code *cubin);
 
 typedef LIST(struct code) code_list;
 

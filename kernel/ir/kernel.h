@@ -7,6 +7,7 @@
 enum {
     MAX_SITES = 1 << 21,
     MAX_CELLS = 1 << 21,
+    MAX_BLOCK_THREADS = 1 << 10,
     MAX_SHARED_BYTES = 1 << 18,
     MAX_LOCAL_BYTES = 1 << 19,
     MAX_PARAMETER_BYTES = 1 << 15,
@@ -124,6 +125,7 @@ struct kernel {
     uint32_t local_size;  // of the frame, when no call is recursive; 0 when it is not known
     bool stack_may_grow;  // beyond that, by machine code's recursion or alloca
     uint32_t shared_size; // where dynamic shared memory starts
+    uint32_t block[3];    // the size that its code requires, whatever a launch says; or zeros
     struct arena arena;
 };
 

@@ -28,11 +28,29 @@ static enum sign sign_passed(const struct search *search, unsigned index)
     return seen == 1U << SIGN_CLEARED ? SIGN_CLEARED : SIGN_KEPT;
 }
 
+// A function may begin by scaling a subnormal in place, and other calls branch around that read.
+static uint32_t before_own_branch(const struct search *search, uint32_t read, cell root)
+{
+    enum { NEAR = 8 };
+    uint32_t last = read;
+    LIST_EACH(member, search->members)
+        last = member->stock ? MAX(last, member->site) : last;
+    for (uint32_t site = read; site-- > read - MIN(read, NEAR);) {
+        const struct instruction *branch = &search->kernel->code.items[site];
+        EACH_SITE(writer, search->values.writers, root)
+            if (*writer == site)
+                return read;
+        if (branch->op == OP_BRANCH)
+            return branch->guard && branch->immediate > read && branch->immediate <= last ? site : read;
+    }
+    return read;
+}
+
 static uint32_t first_read(const struct search *search, struct operand argument)
 {
     EACH_SITE(site, search->values.readers, argument.high)
         if (search->inside[*site] && search->values.labels[*site])
-            return *site;
+            return before_own_branch(search, *site, argument.high);
     return NO_SITE;
 }
 
@@ -65,6 +83,34 @@ static bool are_exchanged(struct search *search)
     return votes > 0;
 }
 
+// What the first writer of a cell copied into it, or CELL_ZERO.
+static cell first_copied(const struct search *search, cell copy)
+{
+    const struct site_index *writers = &search->values.writers;
+    if (writers->start[copy] == writers->start[copy + 1])
+        return CELL_ZERO;
+    const struct instruction *move = &search->kernel->code.items[writers->sites[writers->start[copy]]];
+    return move->op != OP_MOVE
+               ? CELL_ZERO
+               : search->values.root[move->results[0].low == copy ? move->sources[0].low : move->sources[0].high];
+}
+
+// Machine code may test a double's high word in place, and compute only with a copy of the pair.
+static cell low_word_of(const struct search *search, cell high, uint32_t place)
+{
+    const struct site_index *writers = &search->values.writers;
+    LIST_EACH(member, search->members)
+        for (unsigned i = 0; i < MAX_SOURCES; i++) {
+            struct operand pair = search->kernel->code.items[member->site].sources[i];
+            if (!pair.low || !pair.high || first_copied(search, search->values.root[pair.high]) != high)
+                continue;
+            cell low = first_copied(search, search->values.root[pair.low]);
+            if (low && writers->start[low] < writers->start[low + 1] && writers->sites[writers->start[low]] < place)
+                return low;
+        }
+    return high;
+}
+
 void search_note_arguments(struct search *search, uint32_t routine)
 {
     enum type type = search->shape->row->type;
@@ -77,6 +123,8 @@ void search_note_arguments(struct search *search, uint32_t routine)
         struct operand value = search->arguments[i];
         struct passed passed = {place_of(search, i), routine, i, sign_passed(search, i), value};
         passed.value.high = type == TYPE_F64 ? value.high : CELL_ZERO;
+        if (type == TYPE_F64 && value.high && value.low == value.high)
+            passed.value.low = value.low = low_word_of(search, value.high, passed.before);
         if (passed.before != NO_SITE && passed.value.high != value.low)
             LIST_ADD(search->passed, passed);
     }

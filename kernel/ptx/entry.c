@@ -6,6 +6,31 @@
 // Hopper keeps the first kilobyte of shared memory for itself, so no variable has address 0.
 enum { FIRST_SHARED_OFFSET = 1024, DYNAMIC_SHARED_ALIGNMENT = 16 };
 
+// One to three sizes. Returns their product, which is more than any block's when one is out of range.
+static uint64_t read_sizes(struct lexer *lexer, uint32_t sizes[3])
+{
+    uint64_t product = 1, size;
+    for (unsigned axis = 0; axis < 3; axis++) {
+        bool given = (!axis || lexer_accept(lexer, ",")) && lexer_integer(lexer, &size);
+        sizes[axis] = !given ? 1 : size - 1 < MAX_BLOCK_THREADS ? (uint32_t)size : MAX_BLOCK_THREADS + 1;
+        product *= sizes[axis];
+    }
+    return product;
+}
+
+static void read_launch_directives(struct parser *parser)
+{
+    struct lexer *lexer = &parser->lexer;
+    while (lexer->token.kind != TOKEN_END && !lexer_accept(lexer, "{")) {
+        struct token directive = lexer_next(lexer);
+        uint32_t cluster[3];
+        if (token_is(directive, ".reqntid") && read_sizes(lexer, parser->kernel->block) > MAX_BLOCK_THREADS)
+            parser_fail(parser, "the kernel requires a block size that no GPU has");
+        if (token_is(directive, ".reqnctapercluster") && read_sizes(lexer, cluster) > 1)
+            parser_fail(parser, "thread block clusters are not supported");
+    }
+}
+
 static void read_entry(struct parser *parser, const struct definition *definition)
 {
     struct kernel *kernel = parser->kernel;
@@ -27,9 +52,7 @@ static void read_entry(struct parser *parser, const struct definition *definitio
                     (struct binding){BINDING_MEMORY, parameter, .space = SPACE_PARAMETER, .offset = offset});
         kernel->parameter_size = offset + (uint32_t)parameter.size;
     }
-    while (lexer->token.kind != TOKEN_END && !lexer_accept(lexer, "{"))
-        if (token_is(lexer_next(lexer), ".reqnctapercluster"))
-            parser_fail(parser, "thread block clusters are not supported");
+    read_launch_directives(parser);
     parser_read_bound_body(parser, &body);
     statement_emit(&(struct statement){.parser = parser, .text = "ret;", .text_size = 4},
                    (struct instruction){.op = OP_EXIT});

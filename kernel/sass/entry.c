@@ -85,6 +85,22 @@ static void lower_kernel(struct lowering *lowering)
     sass_drop_dead_code(kernel);
 }
 
+// NULL, or why launches of this shape cannot be replayed.
+static const char *take_shape(struct kernel *kernel, struct cubin_shape shape)
+{
+    uint64_t threads = 1;
+    for (unsigned axis = 0; axis < 3; axis++) {
+        if (shape.grid_of_clusters && shape.cluster[axis] > 1)
+            return "thread block clusters are not supported";
+        threads *= MIN(shape.block[axis], MAX_BLOCK_THREADS + 1);
+    }
+    if (threads > MAX_BLOCK_THREADS)
+        return "the kernel requires a block size that no GPU has";
+    if (threads)
+        memcpy(kernel->block, shape.block, sizeof kernel->block);
+    return NULL;
+}
+
 static struct machine_code code_of(const struct cubin *cubin, const struct cubin_function *function)
 {
     const struct section *text = cubin_section(cubin, function->text);
@@ -120,6 +136,8 @@ struct kernel *sass_kernel(const struct cubin *cubin, const char *name, const ch
         kernel->problem = "the disassembly does not fit the kernel's machine code";
     if (!kernel->problem)
         lower_kernel(&lowering);
+    if (!kernel->problem)
+        kernel->problem = take_shape(kernel, cubin_shape(cubin, lowering.function));
     free(lowering.functions.items);
     free(lowering.slow_paths.items);
     table_release(&lowering.constants);

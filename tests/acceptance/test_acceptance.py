@@ -63,7 +63,9 @@ def test_acceptance(bench: Bench, source: Path) -> None:
     assert header(source, "expect"), "the case does not say what to expect"
     edit = header(source, "miscompile")
     program = bench.programs.cuda(source, "-lineinfo", f"-I{HERE}", *header(source, "flags").split(), miscompile=edit)
-    said = bench.watch_case(program, header(source, "options"), bool(header(source, "varies")), bool(edit)).stderr
+    # The simulated GPU prefers PTX, which is not what such a program runs.
+    own_code = bool(edit) or "-gencode" in header(source, "flags")
+    said = bench.watch_case(program, header(source, "options"), bool(header(source, "varies")), own_code).stderr
     report = bench.report()
     findings, coverage = serious(report), report["coverage"]
     choices = [word.split("|") for word in header(source, "expect").split() if word != "none"]

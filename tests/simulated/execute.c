@@ -143,6 +143,8 @@ void execute_kernel(const struct work *work)
                             .parameters_size = work->size};
     memcpy(launch.grid, work->kernel.grid, sizeof launch.grid);
     memcpy(launch.block, work->kernel.block, sizeof launch.block);
+    if (function->kernel->block[0] && launch_block_threads(&launch) == 1)
+        memcpy(launch.block, function->kernel->block, sizeof launch.block);
     struct replay_request request = {.kernel = function->kernel,
                                      .launch = &launch,
                                      .snapshot = function->owner->addresses,

@@ -21,7 +21,7 @@ static void put_pages(void (*put)(struct snapshot *, uint64_t, const uint8_t *),
 
 void host_open(struct host *host, const char *ptx, const struct gpu_launch *like)
 {
-    struct program *program = program_open(&(struct code){CODE_PTX, device.architecture, ptx, strlen(ptx), false}, 1);
+    struct program *program = program_open(&(struct code){CODE_PTX, device.architecture, ptx, .size = strlen(ptx)}, 1);
     host_open_kernel(host, program_kernel(program, like->kernel), like);
     host->program = program;
     host->image = (struct image){ptx, strlen(ptx) + 1};

@@ -7,7 +7,7 @@
 
 static const char *obstacle_of(struct arena *arena, const char *text)
 {
-    struct program *program = program_open(&(struct code){CODE_PTX, 90, text, strlen(text), false}, 1);
+    struct program *program = program_open(&(struct code){CODE_PTX, 90, text, .size = strlen(text)}, 1);
     struct kernel *kernel = program_kernel(program, "small");
     const char *obstacle = arena_text(arena, kernel_obstacle(kernel));
     kernel_free(kernel);
@@ -72,7 +72,7 @@ Test(ptx, a_byte_order_mark_and_crlf_change_nothing)
     for (; *clean; *end++ = *clean++)
         if (*clean == '\n')
             *end++ = '\r';
-    struct program *program = program_open(&(struct code){CODE_PTX, 90, text, strlen(text), false}, 1);
+    struct program *program = program_open(&(struct code){CODE_PTX, 90, text, .size = strlen(text)}, 1);
     struct kernel *kernel = program_kernel(program, "small");
     cr_assert_null(kernel_obstacle(kernel));
     cr_assert_eq(kernel->code.count, run->host.kernel->code.count);

@@ -196,7 +196,7 @@ Test(sass, a_damaged_cubin_gives_a_kernel_or_none)
         memcpy(bytes, file.bytes, file.size);
         for (unsigned change = 0; change < 8; change++)
             bytes[seeded_below(&seed, (unsigned)file.size)] = (uint8_t)seeded_next(&seed);
-        struct program *damaged = program_open(&(struct code){CODE_SASS, 90, (char *)bytes, file.size, false}, 1);
+        struct program *damaged = program_open(&(struct code){CODE_SASS, 90, (char *)bytes, .size = file.size}, 1);
         struct kernel *kernel = program_machine_kernel(damaged, name, listing);
         cr_assert(!kernel || kernel_obstacle(kernel));
         found += kernel && !kernel->problem;
