@@ -14,6 +14,15 @@ static struct change first_special(struct snapshot *snapshot, uint64_t start, ui
     return found;
 }
 
+// The host's own values lie in mapped and managed memory with no upload to show for them.
+static bool may_be_hosts_own(const struct trial *trial, struct change read)
+{
+    struct allocation allocation;
+    uint64_t made_by_gpu = read.gpu.type == TYPE_F64 ? 0xfff8000000000000 : 0x7fffffff;
+    return read.gpu.bits != made_by_gpu && snapshot_allocation(trial->snapshot, read.address, &allocation) &&
+           allocation.host_visible;
+}
+
 // An unwatched launch may only have passed on one that the program uploaded.
 static bool was_uploaded(const struct trial *trial, struct change read)
 {
@@ -30,13 +39,13 @@ static bool was_uploaded(const struct trial *trial, struct change read)
     return false;
 }
 
-struct result examine_download(struct trial *trial, const struct transfer *transfer, const struct unwatched *unwatched)
+struct result examine_download(struct trial *trial, const struct transfer *transfer, struct unwatched *unwatched)
 {
     uint64_t end = transfer->source + MIN(transfer->size, trial->budgets.backstop_bytes);
     struct change read = first_special(trial->snapshot, transfer->source, end, unwatched->by_budget);
     const struct mark *mark = marks_at(&trial->map->marks, read.address);
     if (!read.address || (mark && mark_holds(mark, read.address, trial->snapshot)) ||
-        map_spread_at(trial->map, read.address) || was_uploaded(trial, read))
+        map_spread_at(trial->map, read.address) || may_be_hosts_own(trial, read) || was_uploaded(trial, read))
         return (struct result){RESULT_CLEAN, NULL};
     const struct trail *trail =
         trail_at(trial, NULL, NO_SITE, read.gpu,
@@ -60,4 +69,32 @@ struct result examine_download(struct trial *trial, const struct transfer *trans
     }
     judge_reached_host(trial->judge, marks_at(&trial->marks, read.address)->trail, transfer->call, transfer->event);
     return (struct result){RESULT_FOUND, NULL};
+}
+
+void unwatched_add_pointers(struct unwatched *unwatched, const struct launch *launch)
+{
+    EACH_ARGUMENT(word, launch) {
+        bool known = !may_be_address(word) || unwatched->pointer_count == UNWATCHED_POINTERS;
+        for (unsigned i = 0; i < unwatched->pointer_count; i++)
+            known |= unwatched->pointers[i] == word;
+        if (!known)
+            unwatched->pointers[unwatched->pointer_count++] = word;
+    }
+}
+
+struct result examine_wait(struct trial *trial, const struct transfer *wait, struct unwatched *unwatched)
+{
+    struct result result = {RESULT_CLEAN, NULL};
+    struct transfer read = *wait;
+    struct allocation allocation;
+    read.call.name = "a direct read of managed or mapped memory";
+    for (unsigned i = 0; i < unwatched->pointer_count && result.ending != RESULT_FOUND; i++) {
+        read.source = unwatched->pointers[i];
+        if (!snapshot_probe(trial->snapshot, read.source, &allocation) || !allocation.host_visible)
+            continue;
+        read.size = allocation_end(allocation) - read.source;
+        result = examine_download(trial, &read, unwatched);
+    }
+    unwatched->pointer_count = 0;
+    return result;
 }

@@ -14,6 +14,8 @@ struct result examine_unfinished(struct trial *trial);
 struct result examine_code(struct trial *trial);
 struct result examine_sightings(struct trial *trial);
 
+enum { UNWATCHED_POINTERS = 32 };
+
 // The launches that nothing has watched since the host last read clean memory.
 struct unwatched {
     struct launch first; // its kernel is NULL when there are none
@@ -21,10 +23,14 @@ struct unwatched {
     bool by_budget;         // all were left out to save time, so they may well have stored constant infinities
     const char *last_clean; // the kernel of the launch before, or NULL
     uint64_t last_clean_ordinal;
+    uint64_t pointers[UNWATCHED_POINTERS]; // among their arguments, since the host last waited
+    unsigned pointer_count;
 };
 
-// backstop.c: for a download that no finding explains. The trial's launch is the first unwatched one.
-struct result examine_download(struct trial *trial, const struct transfer *transfer, const struct unwatched *unwatched);
+// backstop.c: for what the host reads, and no finding explains. The trial's launch is the first unwatched one.
+void unwatched_add_pointers(struct unwatched *unwatched, const struct launch *launch);
+struct result examine_download(struct trial *trial, const struct transfer *transfer, struct unwatched *unwatched);
+struct result examine_wait(struct trial *trial, const struct transfer *wait, struct unwatched *unwatched);
 
 // verdict.c: compares the replay with the GPU. Reports races and wrong results.
 struct examination give_verdict(struct trial *trial);

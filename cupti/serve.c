@@ -1,4 +1,5 @@
 #include "cupti/serve.h"
+#include "cupti/budget.h"
 #include "cupti/turn.h"
 #include "interpose/host.h"
 
@@ -30,6 +31,13 @@ bool engine_wants_launches(void)
 bool engine_wants_downloads(void)
 {
     return link_shared()->launches_handled != launches_sent || link_shared()->following;
+}
+
+bool engine_wants_to_search(enum transfer_kind kind)
+{
+    bool wanted =
+        kind == TRANSFER_WAIT ? link_shared()->backstop_waits : kind == TRANSFER_DOWNLOAD && link_shared()->backstop;
+    return wanted && !budget_is_spent();
 }
 
 void engine_expect_launch(void)

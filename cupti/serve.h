@@ -5,6 +5,8 @@
 // Whether the engine may be following values, or may come to when it has finished with the launches it was sent.
 bool engine_wants_downloads(void);
 bool engine_wants_launches(void);
+// Whether it would search what the host reads after this download or wait, and the budget allows that.
+bool engine_wants_to_search(enum transfer_kind kind);
 // Counts a launch that is about to be sent.
 void engine_expect_launch(void);
 

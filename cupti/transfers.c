@@ -20,15 +20,16 @@ static bool is_worth_describing(const struct transfer *transfer)
 static void report(const struct call *call, struct transfer transfer)
 {
     CUstream stream = call_stream(call);
-    bool following = transfer.kind == TRANSFER_DOWNLOAD || transfer.kind == TRANSFER_WAIT ? engine_wants_downloads()
-                                                                                          : engine_wants_launches();
+    bool reads = transfer.kind == TRANSFER_DOWNLOAD || transfer.kind == TRANSFER_WAIT,
+         searched = engine_wants_to_search(transfer.kind),
+         following = reads ? searched || engine_wants_downloads() : engine_wants_launches();
     // A captured call only adds a node to a graph.
     if (!transfer.size || !transfer.rows || stream_is_capturing(stream))
         return;
     struct wire_transfer message = {.transfer = transfer};
     uint64_t start = nanoseconds();
     CUcontext context = NULL;
-    message.held = transfer.kind == TRANSFER_DOWNLOAD && following && !streams_are_capturing() &&
+    message.held = (searched || (transfer.kind == TRANSFER_DOWNLOAD && following)) && !streams_are_capturing() &&
                    driver.cuStreamGetCtx(stream, &context) == CUDA_SUCCESS && turn_take();
     bool described = following || is_worth_describing(&transfer);
     (described ? call_describe : call_name)(call, &message.call);
@@ -49,7 +50,7 @@ static void report_range(const struct call *call, enum transfer_kind kind, uint6
 
 void transfers_report_wait(const struct call *call)
 {
-    if (engine_wants_downloads())
+    if (engine_wants_downloads() || engine_wants_to_search(TRANSFER_WAIT))
         report_range(call, TRANSFER_WAIT, 0, 0, 1);
 }
 

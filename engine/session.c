@@ -104,6 +104,7 @@ static void note_watch(struct session *session, const struct launch *launch, con
     if (lapse == LAPSE_NO_LAUNCH || (by_budget && strcmp(reason, problem_texts[PROBLEM_BUDGET]) != 0))
         return;
     unwatched->by_budget = by_budget && (unwatched->by_budget || !unwatched->first.kernel);
+    unwatched_add_pointers(unwatched, launch);
     if (unwatched->first.kernel)
         return;
     unwatched->first = (struct launch){launch->event,
@@ -285,19 +286,19 @@ struct handling session_transfer(struct session *session, const struct transfer 
 {
     struct budgets budgets = budgets_at(PACE_FULL, false);
     session->latest_event = transfer->event;
-    if (transfer->kind == TRANSFER_WAIT)
-        return (struct handling){.keep = map_expose(&session->map, &session->judge, 0, UINT64_MAX, transfer)};
-    if (transfer->kind != TRANSFER_DOWNLOAD) {
+    bool waits = transfer->kind == TRANSFER_WAIT;
+    if (!waits && transfer->kind != TRANSFER_DOWNLOAD) {
         map_take_transfer(&session->map, &session->judge, transfer, &budgets);
         return (struct handling){0};
     }
-    bool met = map_take_download(&session->map, &session->judge, transfer, snapshot, &budgets);
+    bool met = waits ? map_expose(&session->map, &session->judge, 0, UINT64_MAX, transfer)
+                     : map_take_download(&session->map, &session->judge, transfer, snapshot, &budgets);
     struct handling handling = {.examined = met && snapshot, .keep = met};
-    if (!session->unwatched.first.kernel || !snapshot || snapshot_begin(snapshot))
+    if (!session_has_backstop(session, transfer->kind) || !snapshot || snapshot_begin(snapshot))
         return handling;
     struct known_code unknown = {0};
     struct trial trial = trial_of(session, &session->unwatched.first, snapshot, &unknown, PACE_FULL);
-    handling.result = examine_download(&trial, transfer, &session->unwatched);
+    handling.result = (waits ? examine_wait : examine_download)(&trial, transfer, &session->unwatched);
     handling.examined = true;
     handling.keep |= trial.blamed;
     if (trial.blamed)
@@ -316,7 +317,12 @@ bool session_is_following(const struct session *session)
     LIST_EACH(holding, session->map.holdings)
         if (is_open(holding->trail))
             return true;
-    return session->unwatched.first.kernel;
+    return false;
+}
+
+bool session_has_backstop(const struct session *session, enum transfer_kind kind)
+{
+    return session->unwatched.first.kernel && (kind == TRANSFER_DOWNLOAD || session->unwatched.pointer_count);
 }
 
 bool session_wants_launches(const struct session *session)

@@ -35,14 +35,16 @@ struct handling {
 struct handling session_launch(struct session *session, const struct launch *launch, struct snapshot *snapshot);
 // Counts launches that were not looked at. Only the kernel, module, shape, obstacle and screening of `like` are used.
 void session_skip(struct session *session, const struct launch *like, uint64_t count);
-// The snapshot is memory before the transfer. It is used for downloads only, and only while session_is_following().
-// It may be NULL when the program did not wait.
+// The snapshot is memory before the transfer. It is used only for downloads and waits, while session_is_following() or
+// session_has_backstop(). It may be NULL when the program did not wait.
 struct handling session_transfer(struct session *session, const struct transfer *transfer, struct snapshot *snapshot);
 // Drops what was parsed from a module that the program unloaded.
 void session_unload(struct session *session, uint64_t module_id);
 
 // Whether device memory holds values that are being followed, so that every download has to be shown.
 bool session_is_following(const struct session *session);
+// Whether a launch went unchecked, so that a download, or a wait, is worth searching for what it may have made.
+bool session_has_backstop(const struct session *session, enum transfer_kind kind);
 // Whether every launch has to be shown too.
 bool session_wants_launches(const struct session *session);
 

@@ -143,6 +143,7 @@ struct wire_shared {
     // The engine is idle when it has handled as many launches as were sent. Until then the rest may be out of date.
     _Atomic uint64_t launches_handled;
     _Atomic bool following, wants_launches; // it has to see every download; and every launch too
+    _Atomic bool backstop, backstop_waits;  // it would search downloads after an unchecked launch; and waits too
     struct {
         _Atomic uint64_t skippable, skipped[WATCH_COUNT];
     } slots[WIRE_SHAPES];

@@ -76,6 +76,8 @@ static void collect_skipped(struct engine *engine, const struct module *module)
 static void publish_interest(struct engine *engine)
 {
     engine->shared->following = session_is_following(engine->session);
+    engine->shared->backstop = session_has_backstop(engine->session, TRANSFER_DOWNLOAD);
+    engine->shared->backstop_waits = session_has_backstop(engine->session, TRANSFER_WAIT);
     engine->shared->wants_launches = session_wants_launches(engine->session);
 }
 

@@ -18,6 +18,7 @@ static const char UNKNOWN[] = "wgmma.fence.sync.aligned;";
 static struct session *session;
 static float arrays[ARRAYS][PAGE_BYTES / sizeof(float)];
 static uint64_t events;
+static bool managed, screened = true;
 
 static void open_session(void)
 {
@@ -39,7 +40,7 @@ static void show_pool(struct snapshot *snapshot, void (*put)(struct snapshot *, 
 
 static void open_pool(struct snapshot *snapshot)
 {
-    snapshot_put_allocation(snapshot, (struct allocation){POOL, sizeof arrays, false});
+    snapshot_put_allocation(snapshot, (struct allocation){POOL, sizeof arrays, managed});
     show_pool(snapshot, snapshot_put_before);
 }
 
@@ -59,7 +60,7 @@ static struct result launch(const char *body, unsigned from, unsigned to)
     memcpy(arrays[to], run->replay.ending ? (void *)arrays[from] : output, THREADS * sizeof(float));
     show_pool(host->snapshot, snapshot_put_after);
     snapshot_put_outcome(host->snapshot, (struct outcome){0});
-    host->launch.screening.done = true;
+    host->launch.screening.done = screened;
     host->launch.screening.economy =
         session_economy(session, &host->launch, false) == ECONOMY_FLOOD ? ECONOMY_FLOOD : ECONOMY_NONE;
     return session_launch(session, &host->launch, host->snapshot).result;
@@ -178,4 +179,41 @@ Test(pool, tf32_gets_a_note)
 Test(pool, tf32_gets_a_note_in_a_kernel_that_stays_unchecked)
 {
     expect_note_on_tf32("wgmma.mma_async.sync.aligned.m64n8k8.f32.tf32.tf32 {%f0, %f1, %f2, %f3}, %d0, %d1, 1, 1, 1;");
+}
+
+// An unchecked kernel copies a value that was in memory before fpwatch looked.
+static void copy_unseen(uint32_t bits)
+{
+    launch(COPY, 0, 4);
+    screened = false;
+    memcpy(&arrays[1][7], &bits, sizeof bits);
+    launch(UNKNOWN, 1, 2);
+    arrays[1][7] = 0;
+}
+
+Test(pool, a_nan_of_unseen_origin_names_the_unchecked_launch_and_the_last_clean_one)
+{
+    copy_unseen(0x7fffffff);
+    transfer(TRANSFER_DOWNLOAD, 2);
+    const struct finding *finding = only_finding();
+    cr_expect_eq(finding->severity, SEVERITY_ERROR);
+    cr_expect_eq(finding->launched_by.source.line, 2);
+    cr_expect_eq(finding->address, address_of(2) + 7 * sizeof(float));
+    cr_expect(strstr(finding->details.items[1].text, "last launch known to be clean"));
+}
+
+Test(pool, a_nan_of_unseen_origin_in_managed_memory_is_read_at_a_wait)
+{
+    managed = true;
+    copy_unseen(0x7fffffff);
+    transfer(TRANSFER_WAIT, 0);
+    cr_expect_eq(only_finding()->severity, SEVERITY_ERROR);
+}
+
+Test(pool, the_hosts_own_nan_in_managed_memory_is_no_finding)
+{
+    managed = true;
+    copy_unseen(0x7fc00000);
+    transfer(TRANSFER_WAIT, 0);
+    cr_expect_eq(session_results(session)->findings.count, 0);
 }

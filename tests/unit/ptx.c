@@ -116,9 +116,9 @@ Test(ptx, units_are_linked_by_name)
     const char *caller =
         small_text(&arena, (struct small_kernel){".extern .func elsewhere();", .body = "call elsewhere, ();"});
     const char *callee = ".version 8.1\n.visible .func elsewhere() { ret; }";
-    struct program *program = program_open(
-        (struct code[]){{CODE_PTX, 90, caller, strlen(caller), false}, {CODE_PTX, 90, callee, strlen(callee), false}},
-        2);
+    struct program *program = program_open((struct code[]){{CODE_PTX, 90, caller, strlen(caller), .from_cubin = false},
+                                                           {CODE_PTX, 90, callee, strlen(callee), .from_cubin = false}},
+                                           2);
     struct kernel *kernel = program_kernel(program, "small");
     cr_assert_null(kernel_obstacle(kernel));
     kernel_free(kernel);
