@@ -5,6 +5,7 @@
 struct following {
     uint64_t spent, charged_in; // on launches that were handed its values, and the latest of those
     uint64_t shown, shown_in;   // the same for all launches since it was found
+    unsigned charges;           // launches that were handed its values, the one that made them included
     unsigned whole_follows;     // later launches that were replayed in full, and passed its values on
 };
 
@@ -23,7 +24,9 @@ static struct following following_of(const struct scheduler *scheduler, const st
 
 static bool is_flood(const struct scheduler *scheduler, const struct holding *holding)
 {
-    return is_recognisable(holding->trail, holding->type) && following_of(scheduler, holding).spent >= FLOOD_AFTER;
+    struct following following = following_of(scheduler, holding);
+    return is_recognisable(holding->trail, holding->type) && following.spent >= FLOOD_AFTER &&
+           following.charges > FOLLOWS_BEFORE_FLOOD;
 }
 
 // A flood is traced even after it has reached the host, or it would be found anew.
@@ -33,8 +36,10 @@ bool scheduler_wants_launches_for(const struct scheduler *scheduler, const struc
     struct following following = following_of(scheduler, holding);
     return chain && following.shown < SHOWN_LAUNCHES &&
            (chain->went_on ? scheduler->latest_event - chain->caught_in < EVENTS_AFTER_CATCH
-                           : !chain->discarded && (is_flood(scheduler, holding) ||
-                                                   (is_open(holding->trail) && following.spent < FOLLOWING_ENDS)));
+                           : !chain->discarded &&
+                                 (is_flood(scheduler, holding) ||
+                                  (is_open(holding->trail) &&
+                                   (following.spent < FOLLOWING_ENDS || following.charges <= FOLLOWS_BEFORE_FLOOD))));
 }
 
 enum economy scheduler_economy(const struct scheduler *scheduler, const struct launch *launch, bool frugal)
@@ -130,6 +135,7 @@ void scheduler_charge(struct scheduler *scheduler, const struct launch_plan *pla
         following->shown_in = launch->event;
         if (work && following->charged_in != launch->event && launch_is_handed(launch, holding)) {
             following->charged_in = launch->event;
+            following->charges++;
             following->spent += MAX(work, LEAST_CHARGE);
             following->whole_follows += trial->whole && trial->all.replay.cost > COSTLY_TO_FOLLOW;
         }
