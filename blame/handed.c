@@ -53,7 +53,7 @@ struct handed map_handed(const struct memory_map *map, const struct launch *laun
             continue;
         if (chain_of(mark->trail))
             offer(&best, mark->trail, mark->gpu.type, true);
-        else if (mark->trail->uploaded && (!best.uploaded || mark->trail->event > best.uploaded->event))
+        else if (mark->trail && mark->trail->uploaded && (!best.uploaded || mark->trail->event > best.uploaded->event))
             best.uploaded = mark->trail;
     }
     // A spread of infinities may have NaNs by now.

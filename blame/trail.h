@@ -63,7 +63,7 @@ struct chain *family_of(struct chain *chain);
 static inline bool is_open(const struct trail *trail)
 {
     const struct chain *chain = chain_of(trail);
-    return chain && chain->finding.severity == SEVERITY_WARNING && !chain->finding.read_by.name &&
+    return trail && chain && chain->finding.severity == SEVERITY_WARNING && !chain->finding.read_by.name &&
            !(trail->caught && chain->went_on);
 }
 
