@@ -49,11 +49,13 @@
     X(cuLaunchKernelEx) \
     X(cuPointerGetAttributes) \
     X(cuMemGetAddressRange) \
+    X(cuMemAlloc) \
     X(cuMemAddressReserve) \
     X(cuMemCreate) \
     X(cuMemMap) \
     X(cuMemSetAccess) \
     X(cuMemcpyDtoH) \
+    X(cuMemcpyDtoHAsync) \
     X(cuMemcpyHtoD) \
     X(cuMemcpy3DAsync) \
     X(cuMemsetD8Async) \

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-// A stopped scout asks the engine for a scan, which can only be loaded while the GPU is idle.
+// A stopped or stale scout asks the engine for a scan, which can only be loaded while the GPU is idle.
 enum { SLOT_CHOICES = 8, STOPS_SHOWN = 8 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -44,6 +44,7 @@ static bool try_to_skip(struct watched_launch *watched, bool flagged)
     pthread_mutex_lock(&lock);
     uint64_t key = choose_slot(launch);
     __auto_type slot = &link_shared()->slots[launch->slot];
+    flagged |= slot->stands_in && launch->screening.watch != WATCH_SCOUTED;
     bool skipped =
         slot_keys[launch->slot] == key && (unwatched || (!flagged && !engine_wants_launches() && slot->skippable));
     if (skipped && !unwatched)
@@ -85,16 +86,19 @@ bool launch_screen(struct watched_launch *watched)
     struct loaded_scout *scout = scouts_at(screening->scout);
     enum scouting result = scout->has_twin ? scouts_run(&watched->scouted, screening) : SCOUTING_STOPPED;
     screening->stopped = scout->has_twin && result == SCOUTING_STOPPED;
-    if (result == SCOUTING_QUIET || result == SCOUTING_RAISED)
-        screening->watch = WATCH_SCOUTED;
     if (result == SCOUTING_LATE)
         watched->message.shape.obstacle = PROBLEM_BUSY;
-    if (result != SCOUTING_STOPPED)
-        return result == SCOUTING_RAISED;
+    if (result != SCOUTING_STOPPED && !screening->stale) {
+        screening->watch = result == SCOUTING_SEEN    ? WATCH_SCOUTED
+                           : result == SCOUTING_MUTED ? WATCH_MUTED
+                                                      : WATCH_NONE;
+        return screening->picture;
+    }
     if (!scout->patterns)
-        return scout->stops_shown < STOPS_SHOWN && ++scout->stops_shown;
-    screening->watch = scan_begin(&watched->scan, &watched->scouted, screening->scout) ? WATCH_SCANNED : WATCH_NONE;
-    return false;
+        return screening->picture || (scout->stops_shown < STOPS_SHOWN && ++scout->stops_shown);
+    screening->watch =
+        watched->scan.scout ? watched->scan.watch : scan_begin(&watched->scan, &watched->scouted, screening->scout);
+    return screening->picture;
 }
 
 // Returns whether the engine waits for the launch's outcome.
@@ -197,8 +201,8 @@ void launch_begin(const struct call *call, const struct attempt *attempt)
         return;
     }
     launch->screening.scout = launch->shape.obstacle ? 0 : kernel->scout;
-    watched->scouted =
-        (struct scouted_launch){kernel, attempt->stream, &launch->shape, watched->parameters, launch->parameters_size};
+    watched->scouted = (struct scouted_launch){
+        kernel, attempt->stream, &launch->shape, watched->parameters, launch->parameters_size, launch->ordinal};
     bool flagged = false;
     if (launch->screening.scout) {
         // This thread may wait for a kernel that waits for another thread, which may be waiting to take its turn.

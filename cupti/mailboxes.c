@@ -16,7 +16,8 @@ enum { ROUND_TRIP_NANOSECONDS = 15000 };
 struct post_office {
     uint64_t context_id;
     struct scout_mailbox *boxes;
-    CUdeviceptr on_device;
+    CUdeviceptr on_device, ledgers;
+    bool ledger_is_empty[SCOUT_MAILBOXES];
     CUfunction scan;
     atomic_bool busy[SCOUT_MAILBOXES];
     _Atomic uint32_t overdue[SCOUT_MAILBOXES]; // the ticket of a kernel that missed its deadline, and may still write
@@ -30,6 +31,8 @@ static _Atomic uint32_t tickets;
 static bool open_office(struct post_office *office)
 {
     size_t size = SCOUT_MAILBOXES * sizeof *office->boxes;
+    if (driver.cuMemAlloc(&office->ledgers, SCOUT_MAILBOXES * sizeof(struct scout_ledger)) != CUDA_SUCCESS)
+        return false;
     office->boxes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (office->boxes == MAP_FAILED)
         return false;
@@ -75,9 +78,13 @@ bool mailbox_take(struct post_office *office, bool for_scan, struct mailbox *mai
             continue;
         }
         office->overdue[index] = 0;
-        if (box->stopped || box->raised || for_scan)
-            memset(&box->stopped, 0, sizeof *box - offsetof(struct scout_mailbox, stopped));
-        *mailbox = (struct mailbox){office, index, box, office->on_device + index * sizeof *box};
+        office->ledger_is_empty[index] &= !box->notes[NOTE_RAISED];
+        box->stopped = 0;
+        memset(box->notes, 0, sizeof box->notes);
+        if (for_scan)
+            memset(&box->ledger, 0, sizeof(struct scan_answer));
+        *mailbox = (struct mailbox){office, index, box, office->on_device + index * sizeof *box,
+                                    office->ledgers + index * sizeof box->ledger};
         return true;
     }
     return false;
@@ -86,6 +93,20 @@ bool mailbox_take(struct post_office *office, bool for_scan, struct mailbox *mai
 void mailbox_give_back(const struct mailbox *mailbox)
 {
     mailbox->office->busy[mailbox->index] = false;
+}
+
+bool mailbox_clear_ledger(const struct mailbox *mailbox, CUstream stream)
+{
+    bool *empty = &mailbox->office->ledger_is_empty[mailbox->index];
+    *empty = *empty || driver.cuMemsetD32Async(mailbox->ledger, 0, sizeof(struct scout_ledger) / sizeof(uint32_t),
+                                               stream) == CUDA_SUCCESS;
+    return *empty;
+}
+
+bool mailbox_fetch_ledger(const struct mailbox *mailbox, CUstream stream)
+{
+    struct scout_ledger *copy = &mailbox->here->ledger;
+    return driver.cuMemcpyDtoHAsync(copy, mailbox->ledger, sizeof *copy, stream) == CUDA_SUCCESS;
 }
 
 uint32_t next_ticket(void)

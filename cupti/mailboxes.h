@@ -9,7 +9,7 @@ struct mailbox {
     struct post_office *office;
     unsigned index;
     struct scout_mailbox *here;
-    CUdeviceptr on_device;
+    CUdeviceptr on_device, ledger;
 };
 
 // A context's mailboxes, or NULL. The context must be current.
@@ -19,6 +19,11 @@ CUfunction *office_scan(struct post_office *office);
 // An empty mailbox, or false when all are in use. Scans share their memory on the GPU, so they have only one.
 bool mailbox_take(struct post_office *office, bool for_scan, struct mailbox *mailbox);
 void mailbox_give_back(const struct mailbox *mailbox);
+
+// Has the stream empty the ledger, if it may hold flags.
+bool mailbox_clear_ledger(const struct mailbox *mailbox, CUstream stream);
+// Has the stream copy the ledger into the mailbox.
+bool mailbox_fetch_ledger(const struct mailbox *mailbox, CUstream stream);
 
 // Never 0.
 uint32_t next_ticket(void);

@@ -80,14 +80,14 @@ static bool launch_scan(struct scan *scan, bool after)
            CUDA_SUCCESS;
 }
 
-bool scan_begin(struct scan *scan, const struct scouted_launch *launch, uint32_t scout)
+enum watch scan_begin(struct scan *scan, const struct scouted_launch *launch, uint32_t scout)
 {
     scan->scout = scouts_at(scout);
     scan->context = launch->kernel->context;
     scan->stream = launch->stream;
     bool pushed = context_enter(scan->context);
     bool taken = find_ranges(scan, launch) && mailbox_take(scan->scout->office, true, &scan->mailbox);
-    scan->orders.answer = scan->mailbox.on_device + offsetof(struct scout_mailbox, blocks);
+    scan->orders.answer = scan->mailbox.on_device + offsetof(struct scout_mailbox, ledger);
     scan->orders.ticket = next_ticket();
     scan->orders.patterns = scan->scout->patterns;
     bool begun = taken && (!watch_options->overhead || mailbox_await_stream(&scan->mailbox, scan->stream)) &&
@@ -97,7 +97,7 @@ bool scan_begin(struct scan *scan, const struct scouted_launch *launch, uint32_t
         mailbox_give_back(&scan->mailbox);
     if (!begun)
         scan->scout = NULL;
-    return begun;
+    return scan->watch = begun ? WATCH_SCANNED : WATCH_NONE;
 }
 
 // Returns whether the engine has to see what is new.
@@ -133,7 +133,7 @@ bool scan_end(struct scan *scan, struct wire_sighting *sighting)
     sighting->finished = launch_scan(scan, true) && mailbox_post(&scan->mailbox, scan->stream, ticket) &&
                          mailbox_await(&scan->mailbox, scan->stream, ticket);
     context_leave(pushed);
-    memcpy(&answer, scan->mailbox.here->blocks, sizeof answer);
+    memcpy(&answer, &scan->mailbox.here->ledger, sizeof answer);
     mailbox_give_back(&scan->mailbox);
     bool shown = !sighting->finished || weigh(scan, &answer, sighting);
     scan->scout = NULL;

@@ -9,10 +9,11 @@ struct scan {
     CUstream stream;
     struct scan_orders orders;
     unsigned range_count;
+    enum watch watch;
 };
 
-// Queues the first scan. False when the launch cannot be scanned.
-bool scan_begin(struct scan *scan, const struct scouted_launch *launch, uint32_t scout);
+// Queues the first scan. WATCH_NONE when the launch cannot be scanned.
+enum watch scan_begin(struct scan *scan, const struct scouted_launch *launch, uint32_t scout);
 // Once the launch has been made: runs the second, and waits for it until the deadline. Returns whether the engine has
 // to be shown the sighting.
 bool scan_end(struct scan *scan, struct wire_sighting *sighting);

@@ -114,7 +114,8 @@ static bool launch_twin(const struct scouted_launch *launch, uint32_t number, co
     uint64_t threads = shape_threads(shape);
     struct scout_orders orders = {mailbox->on_device, mailbox->index, ticket,
                                   .threads =
-                                      threads <= SELF_COUNTED_THREADS && !scout->may_stop ? (uint32_t)threads : 0};
+                                      threads <= SELF_COUNTED_THREADS && !scout->may_stop ? (uint32_t)threads : 0,
+                                  .ledger = mailbox->ledger};
     memcpy(orders.muted, link_shared()->muted[number - 1], sizeof orders.muted);
     memcpy(orders.symbols, scout->symbols, sizeof orders.symbols);
     void *arguments[] = {(void *)launch->parameters, &orders};
@@ -126,7 +127,8 @@ static bool launch_twin(const struct scouted_launch *launch, uint32_t number, co
                              shape->block[2],
                              shape->dynamic_shared_size + scout->shared_size,
                              .hStream = launch->stream};
-    return driver.cuLaunchKernelEx(&config, scout->twin, arguments, NULL) == CUDA_SUCCESS &&
+    return mailbox_clear_ledger(mailbox, launch->stream) &&
+           driver.cuLaunchKernelEx(&config, scout->twin, arguments, NULL) == CUDA_SUCCESS &&
            (orders.threads || mailbox_post(mailbox, launch->stream, ticket));
 }
 
@@ -139,7 +141,33 @@ static enum scouting run_twin(const struct scouted_launch *launch, uint32_t numb
         return SCOUTING_FAILED;
     if (!mailbox_await(mailbox, launch->stream, ticket))
         return SCOUTING_LATE;
-    return mailbox->here->stopped ? SCOUTING_STOPPED : mailbox->here->raised ? SCOUTING_RAISED : SCOUTING_QUIET;
+    if (mailbox->here->stopped)
+        return SCOUTING_STOPPED;
+    if (mailbox->here->notes[NOTE_RAISED]) {
+        ticket = next_ticket();
+        if (!mailbox_fetch_ledger(mailbox, launch->stream) || !mailbox_post(mailbox, launch->stream, ticket))
+            return SCOUTING_FAILED;
+        if (!mailbox_await(mailbox, launch->stream, ticket))
+            return SCOUTING_LATE;
+    }
+    return mailbox->here->notes[NOTE_MUTED] ? SCOUTING_MUTED : SCOUTING_SEEN;
+}
+
+// Returns whether it muted flags that are not known to be harmless.
+static bool take_ledger(const struct scouted_launch *launch, const struct scout_ledger *ledger,
+                        struct wire_screening *screening)
+{
+    const struct loaded_scout *scout = scouts_at(screening->scout);
+    uint64_t parts[] = {scout->kernel_key, scout->context_id, (uintptr_t)scout->twin,
+                        code_hash(ledger->tallies, sizeof ledger->tallies)};
+    uint64_t digest = code_hash(parts, sizeof parts);
+    digest = (digest ^ digest >> 32) | UINT64_C(1) << 63;
+    const struct wire_picture *known = &link_shared()->pictures[digest % WIRE_PICTURES];
+    if (known->digest == digest && launch->ordinal <= known->rest.until)
+        return !known->harmless;
+    screening->picture = digest;
+    screening->ledger = *ledger;
+    return false;
 }
 
 enum scouting scouts_run(const struct scouted_launch *launch, struct wire_screening *screening)
@@ -147,14 +175,17 @@ enum scouting scouts_run(const struct scouted_launch *launch, struct wire_screen
     const struct loaded_scout *scout = scouts_at(screening->scout);
     struct mailbox mailbox;
     if (!scout->twin)
-        return SCOUTING_QUIET;
+        return SCOUTING_SEEN;
     if (!mailbox_take(scout->office, false, &mailbox))
         return SCOUTING_FAILED;
     bool pushed = context_enter(launch->kernel->context);
     enum scouting result = run_twin(launch, screening->scout, &mailbox);
     context_leave(pushed);
-    if (result == SCOUTING_RAISED)
-        memcpy(screening->blocks, mailbox.here->blocks, sizeof screening->blocks);
+    if (result == SCOUTING_SEEN || result == SCOUTING_MUTED) {
+        screening->stale = mailbox.here->notes[NOTE_STALE];
+        if (mailbox.here->notes[NOTE_RAISED] && take_ledger(launch, &mailbox.here->ledger, screening))
+            result = SCOUTING_MUTED;
+    }
     mailbox_give_back(&mailbox);
     return result;
 }

@@ -12,6 +12,7 @@ struct scouted_launch {
     const struct wire_shape *shape;
     const uint8_t *parameters;
     uint32_t parameters_size;
+    uint64_t ordinal;
 };
 
 // A kernel's twin, its scan, or both: the scan then stands in for launches in which the twin stops.
@@ -37,8 +38,8 @@ uint32_t scouts_load(const struct known_kernel *kernel, const struct wire_scout 
 // The program has unloaded the module. Unloading a scout may wait for the GPU, so that is left to the next load.
 void scouts_retire(uint64_t module_id);
 
-enum scouting { SCOUTING_QUIET, SCOUTING_RAISED, SCOUTING_STOPPED, SCOUTING_LATE, SCOUTING_FAILED };
+enum scouting { SCOUTING_SEEN, SCOUTING_MUTED, SCOUTING_STOPPED, SCOUTING_LATE, SCOUTING_FAILED };
 
-// Runs the twin of `screening->scout` in the launch's stream, and waits for it. Only a raised flag writes the
-// screening's blocks.
+// Runs the twin of `screening->scout` in the launch's stream, and waits for it. Flags that the engine has to look into
+// are left in the screening's picture and ledger.
 enum scouting scouts_run(const struct scouted_launch *launch, struct wire_screening *screening);

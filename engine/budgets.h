@@ -63,6 +63,12 @@ enum {
 // The replay that plans a scout. It can only add reasons to refuse one, and scout/safety.c does not rely on it.
 enum { PLANNING_STEPS = 1 << 19, FEW_THREADS = 1 << 12, MANY_SITES = 1 << 11 };
 
-// In launches. A flag that replay found harmless rests for longer and longer; one that led to a finding only when it
-// keeps coming.
+// Replay stands in for a screen that is missing or partial, in launches that cost no more than WHOLE_IF_SCREENED. It
+// has an allowance of its own, which is some two thousand of the smallest.
+#define STAND_IN_ALLOWANCE POWER(31)
+
+// Each new picture of a kernel's flags costs a replay. After so many, the flags themselves are muted.
+enum { FREE_PICTURES = 4, DOUBLINGS_FOR_A_PICTURE = 2 }; // of the count of its launches
+// In launches. A picture or flag that replay found harmless rests for longer and longer; one that led to a finding only
+// when it keeps coming.
 enum { FIRST_PAUSE = 16, PAUSE_GROWTH = 8, LONGEST_PAUSE = 1 << 20, PERSISTENT_WITHIN = 2, GUILTY_REPLAYS = 1000 };

@@ -10,6 +10,7 @@ struct known_code {
     // The scheduler's.
     struct table shapes;      // the count of its launches in each
     unsigned fresh_starts;    // launches that were replayed as the first of their shape
+    uint64_t block_cost;      // in its latest replay, if that finished; else 0
     uint64_t settled_ordinal; // the latest launch that was replayed in full, or had a finding
 };
 

@@ -33,11 +33,13 @@ void coverage_count_unchecked(struct coverage *coverage, const struct launch *li
         return;
     kernel->launches += count;
     // A flag that no replay judged leaves the launch unchecked.
-    if (like->screening.done && !like->screening.count) {
+    if (is_screened(like) && !like->screening.count) {
         kernel->scouted += count;
         return;
     }
     char words[1024];
+    if (like->screening.done && !like->screening.count)
+        reason = like->screening.lack;
     snprintf(words, sizeof words, "%s%s", like->screening.scanned ? "only scanned for NaN and infinity: " : "", reason);
     kernel->scanned += like->screening.scanned ? count : 0;
     kernel->verdicts[VERDICT_UNCHECKED] += count;

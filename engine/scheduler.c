@@ -50,7 +50,9 @@ enum economy scheduler_economy(const struct scheduler *scheduler, const struct l
             return ECONOMY_FLOOD;
     if (frugal)
         return ECONOMY_OVERHEAD;
-    return !asked && work_of(scheduler) > OPENING_ALLOWANCE + scheduler->earned ? ECONOMY_ALLOWANCE : ECONOMY_NONE;
+    return !asked && work_of(scheduler) > OPENING_ALLOWANCE + scheduler->earned + scheduler->stood_in
+               ? ECONOMY_ALLOWANCE
+               : ECONOMY_NONE;
 }
 
 uint64_t scheduler_count(struct scheduler *scheduler, struct known_code *code, const struct launch *like,
@@ -93,6 +95,14 @@ static enum pace pace_of(const struct launch_plan *plan, const struct subject *s
     return !plan->suspected && launch->ordinal > 2 && subject->examined_in ? PACE_FAMILIAR : PACE_FULL;
 }
 
+bool scheduler_stands_in(const struct scheduler *scheduler, const struct known_code *code, const struct launch *launch)
+{
+    return code->block_cost && !launch->obstacle &&
+           launch_block_count(launch) <= WHOLE_IF_SCREENED / code->block_cost &&
+           scheduler->stood_in < STAND_IN_ALLOWANCE && !in_flood(launch) &&
+           launch->screening.economy != ECONOMY_OVERHEAD;
+}
+
 struct launch_plan scheduler_plan(struct scheduler *scheduler, struct known_code *code, const struct launch *launch,
                                   bool replayable)
 {
@@ -112,6 +122,8 @@ struct launch_plan scheduler_plan(struct scheduler *scheduler, struct known_code
         bool chosen = is_chosen(code, launch, plan.number), always = scheduler->all_launches || subject->doubted_in;
         plan.replays = launch->screening.count ||
                        (in_flood(launch) ? chosen && !is_watched_on_gpu(launch) : chosen || always || plan.handed);
+        plan.stands_in = !plan.replays && !is_screened(launch) && scheduler_stands_in(scheduler, code, launch);
+        plan.replays |= plan.stands_in;
         plan.skippable = scheduler->all_launches ? 0 : next_chosen(plan.number) - plan.number - 1;
     }
     // A kernel that cannot be replayed gets its scan with the first launch that finds the GPU idle.
@@ -120,10 +132,15 @@ struct launch_plan scheduler_plan(struct scheduler *scheduler, struct known_code
     return plan;
 }
 
-void scheduler_charge(struct scheduler *scheduler, const struct launch_plan *plan, const struct trial *trial)
+void scheduler_charge(struct scheduler *scheduler, struct known_code *code, const struct launch_plan *plan,
+                      const struct trial *trial)
 {
     const struct launch *launch = trial->launch;
     uint64_t work = work_of(scheduler) - plan->work_before;
+    scheduler->stood_in += plan->stands_in ? work : 0;
+    if (plan->replays)
+        code->block_cost =
+            trial->all.count && !trial->all.replay.ending ? trial->all.replay.cost / trial->all.count + 1 : 0;
     LIST_EACH(holding, scheduler->map->holdings) {
         struct chain *chain = chain_of(holding->trail);
         if (!chain)

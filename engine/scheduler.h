@@ -9,6 +9,7 @@ struct scheduler {
     bool all_launches, all_blocks;
     struct effort effort; // of all replays
     uint64_t examined, earned, latest_event;
+    uint64_t stood_in;     // the work of replays that took the place of a screen
     struct table accounts; // by finding: what following its values has cost
 };
 
@@ -17,8 +18,8 @@ struct launch_plan {
     uint64_t number;    // among the launches of its kernel and shape
     uint64_t skippable; // see struct handling
     uint64_t work_before;
-    bool replays;
-    bool handed, fresh; // a value worth following; one that is even worth a whole replay
+    bool replays, stands_in; // the second: only for want of a screen
+    bool handed, fresh;      // a value worth following; one that is even worth a whole replay
     bool all_blocks, suspected;
     enum pace pace;
 };
@@ -31,7 +32,10 @@ uint64_t scheduler_count(struct scheduler *scheduler, struct known_code *code, c
 struct launch_plan scheduler_plan(struct scheduler *scheduler, struct known_code *code, const struct launch *launch,
                                   bool replayable);
 // After the launch, for the findings that are being followed.
-void scheduler_charge(struct scheduler *scheduler, const struct launch_plan *plan, const struct trial *trial);
+void scheduler_charge(struct scheduler *scheduler, struct known_code *code, const struct launch_plan *plan,
+                      const struct trial *trial);
+// Whether launches like this are to be replayed when no scout screens them.
+bool scheduler_stands_in(const struct scheduler *scheduler, const struct known_code *code, const struct launch *launch);
 // Whether every launch has to be shown, for the sake of these values.
 bool scheduler_wants_launches_for(const struct scheduler *scheduler, const struct holding *holding);
 void scheduler_release(struct scheduler *scheduler);

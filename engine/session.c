@@ -262,7 +262,7 @@ struct handling session_launch(struct session *session, const struct launch *lau
         result_of_both(examination.result, of_code), plan.replays,
         trial.blamed || plan.handed || code->subject.doubted_in,
         (plan.replays && code->subject.doubted_in) || code->subject.failed_rounds ? 0 : plan.skippable,
-        code->subject.tests_for_overflow};
+        .listens = code->subject.tests_for_overflow};
     if (plan.replays && session->captured && (handling.keep || session->all_captured))
         keep_launch(&trial, surely_kept);
     // What a flood can get into is worth knowing without a replay.
@@ -277,7 +277,10 @@ struct handling session_launch(struct session *session, const struct launch *lau
                                                   : "only some of its blocks were replayed");
     note_watch(session, launch, reason, handling.result.ending != RESULT_FOUND);
     handling.keep |= session->unwatched.first.event == launch->event;
-    scheduler_charge(&session->scheduler, &plan, &trial);
+    scheduler_charge(&session->scheduler, code, &plan, &trial);
+    handling.replayed = !reason;
+    handling.whole = !reason && trial.whole;
+    handling.stands_in = scheduler_stands_in(&session->scheduler, code, launch);
     trial_release(&trial);
     return handling;
 }

@@ -57,7 +57,7 @@ struct screening {
     bool after_skips; // launches since the last event were only counted
     unsigned count;
     uint64_t blocks[MAX_NOMINATED]; // that raised flags
-    const char *lack;               // why it was not done, or NULL
+    const char *lack;               // why it was not done, or was but left something unseen; or NULL
     bool scanned;                   // its output is scanned instead
     // This event repeats a scanned launch, with memory as that left it. With no sightings, the scan did not finish.
     bool afterwards;
@@ -90,6 +90,12 @@ static inline uint64_t launch_block_threads(const struct launch *launch)
 static inline bool is_watched_on_gpu(const struct launch *launch)
 {
     return launch->screening.done || launch->screening.scanned;
+}
+
+// Whether a scout has seen every special value that could change an output.
+static inline bool is_screened(const struct launch *launch)
+{
+    return launch->screening.done && !launch->screening.lack;
 }
 
 static inline bool in_flood(const struct launch *launch)

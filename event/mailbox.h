@@ -3,6 +3,7 @@
 #include <stdint.h>
 
 enum { SCOUT_FLAGS = 256, SCOUT_WORDS = SCOUT_FLAGS / 32, SCOUT_SYMBOLS = 16, SCOUT_MAILBOXES = 32 };
+enum { SCOUT_TALLIES = 128 };
 
 // A scout's parameters are its kernel's, and then this, on an 8-byte boundary.
 struct scout_orders {
@@ -12,14 +13,32 @@ struct scout_orders {
     uint32_t spare;
     uint32_t muted[SCOUT_WORDS];
     uint64_t symbols[SCOUT_SYMBOLS]; // addresses of the kernel's variables
+    uint64_t ledger;                 // the address of a struct scout_ledger that has no flags
+};
+
+enum scout_note {
+    NOTE_RAISED, // a flag that is not muted, and so is in the ledger
+    NOTE_MUTED,  // one that is
+    NOTE_STALE,  // it may have computed with a value that the kernel overwrites first
+    NOTE_COUNT
+};
+
+// In device memory: where flags were raised.
+struct scout_ledger {
+    uint32_t blocks[SCOUT_FLAGS]; // for each flag, 1 + a block that raised it; or 0
+    // Block b adds to tally b % SCOUT_TALLIES: a digest of each thread that raised a flag, and b times that.
+    struct scout_tally {
+        uint64_t sum, moment;
+    } tallies[SCOUT_TALLIES];
+    uint32_t claims[NOTE_COUNT]; // the ticket, once a thread has made the note
 };
 
 // In host memory that the GPU can write.
 struct scout_mailbox {
     uint32_t done;    // the ticket, once the scout has finished
     uint32_t stopped; // it may have missed one of the kernel's stores, so its flags say nothing
-    uint32_t raised, spare;
-    uint32_t blocks[SCOUT_FLAGS]; // for each flag, 1 + a block that raised it; or 0
+    uint32_t notes[NOTE_COUNT];
+    struct scout_ledger ledger; // a copy, made on request
 };
 
 static const char SCOUT_NAME[] = "fpwatch_scout";

@@ -14,12 +14,13 @@
 enum { WIRE_EVENTS_FD = 3, WIRE_REQUESTS_FD, WIRE_SHARED_FD, WIRE_FD_END };
 
 enum {
-    WIRE_VERSION = 5, // the engine sends this byte on the events socket when it is ready, and then whether to watch
+    WIRE_VERSION = 6, // the engine sends this byte on the events socket when it is ready, and then whether to watch
     WIRE_FRAMES = 48,
     WIRE_PATH_MAX = 512,
     WIRE_DEVICES = 256,
     WIRE_SHAPES = 1 << 14,
     WIRE_SCOUTS = 1 << 12,
+    WIRE_PICTURES = 1 << 16,
     WIRE_WINDOW_BYTES = 8 << 20,
     WIRE_ALLOCATIONS = 4096,
     WIRE_PARAMETERS_MAX = 32 << 10,
@@ -78,13 +79,34 @@ static inline uint64_t shape_threads(const struct wire_shape *shape)
            shape->block[2];
 }
 
-enum watch { WATCH_NONE, WATCH_SCOUTED, WATCH_SCANNED, WATCH_COUNT };
+enum watch {
+    WATCH_NONE,
+    WATCH_SCOUTED,
+    WATCH_MUTED, // its scout raised flags that are muted, and not known to be harmless
+    WATCH_SCANNED,
+    WATCH_SCANNED_IN_PART,
+    WATCH_COUNT
+};
+
+// In launches of a kernel.
+struct rest {
+    uint64_t until, pause; // the latest that something is muted for, or was raised in; and how long that was
+};
+
+// All the flags of a launch, with their places, that the engine has looked into.
+struct wire_picture {
+    uint64_t digest;
+    struct rest rest;
+    bool harmless;
+};
 
 struct wire_screening {
     uint32_t scout; // 1 + an index into `muted`; 0 when the kernel has none
     enum watch watch;
-    bool stopped;                 // its scout stopped, rather than go where the kernel might not
-    uint32_t blocks[SCOUT_FLAGS]; // as in struct scout_mailbox
+    bool stopped;     // its scout stopped, rather than go where the kernel might not
+    bool stale;       // its scout ran to the end, but may have missed a store that the kernel reads back
+    uint64_t picture; // a digest of the ledger; 0 when that holds nothing for the engine
+    struct scout_ledger ledger;
 };
 
 // After a scanned launch has run, it is sent again with this if there is something to say.
@@ -146,8 +168,10 @@ struct wire_shared {
     _Atomic bool backstop, backstop_waits;  // it would search downloads after an unchecked launch; and waits too
     struct {
         _Atomic uint64_t skippable, skipped[WATCH_COUNT];
+        _Atomic bool stands_in; // only launches that a scout has screened may be skipped
     } slots[WIRE_SHAPES];
     uint32_t muted[WIRE_SCOUTS][SCOUT_WORDS];
+    struct wire_picture pictures[WIRE_PICTURES]; // by digest
     struct allocation allocations[WIRE_ALLOCATIONS];
     _Alignas(PAGE_BYTES) uint8_t window[WIRE_WINDOW_BYTES];
 };

@@ -119,7 +119,7 @@ bool find_live_sites(struct scout_plan *plan)
     const struct kernel *kernel = plan->kernel;
     size_t before = count_live(plan);
     for (uint32_t site = 0; site < kernel->code.count; site++)
-        if (plan->checks[site])
+        if (plan->checks[site] || plan->spans[site])
             need_sources(plan, site, 1U << GUARD_SOURCE | 1);
     LIST_EACH(test, plan->tests) {
         bool needs_result = test->source == RESULT_SOURCE;

@@ -1,5 +1,6 @@
 // What scout_write() works out before it writes any text.
 #pragma once
+#include "base/table.h"
 #include "kernel/ir/passes.h"
 #include "kernel/ir/spellings.h"
 #include "scout/scout.h"
@@ -49,7 +50,7 @@ struct base {
 };
 
 typedef uint64_t base_set;
-enum { MAX_BASES = 64 };
+enum { MAX_BASES = 64, MAX_SPANS = 8 };
 
 // Private memory, as far as the analyses tell it apart: slots of the stack, then anywhere in it, then shared memory.
 enum { PLACE_LOCAL = 1024, PLACE_SHARED, PRIVATE_PLACES };
@@ -67,7 +68,14 @@ struct scout_plan {
     struct base bases[MAX_BASES];
     unsigned base_count;
     base_set *site_bases, windows;
-    bool stops_together; // a flag in shared memory tells a block's threads that one has stopped
+    bool stops_together;  // a flag in shared memory tells a block's threads that one has stopped
+    bool *reaches_global; // by site
+    // read_backs.c
+    bool always_stale;
+    uint8_t *order, *spans; // by site: what may come before and after it; 1 + the span that a store widens, or 0
+    unsigned span_count;
+    base_set spanned_bases;
+    bool spans_unknown_base;
     FILE *out;
     struct arena arena;
 };
@@ -75,6 +83,26 @@ struct scout_plan {
 #define EACH_EDGE(edge, plan, site) \
     for (const struct edge *(edge) = (plan)->edges.count ? (plan)->edges.items + (plan)->first_edge[site] : NULL; \
          (edge) && (edge) < (plan)->edges.items + (plan)->first_edge[(site) + 1]; (edge)++)
+
+#define EACH_BASE(index, set) \
+    for (unsigned index = 0; (index) < MAX_BASES; (index)++) \
+        if ((set) >> (index)&1)
+
+static inline unsigned successors_of(const struct instruction *instruction, uint32_t site, uint32_t next[2])
+{
+    unsigned count = 0;
+    if (falls_through(instruction))
+        next[count++] = site + 1;
+    if (instruction->op == OP_BRANCH)
+        next[count++] = (uint32_t)instruction->immediate;
+    return count;
+}
+
+// One of many factors that lose no bits of a word.
+static inline uint32_t odd_factor(uint64_t which)
+{
+    return (uint32_t)(hash_pair(which, 1) >> 32) | 1;
+}
 
 static inline bool may_be_global(const struct instruction *access)
 {
@@ -102,6 +130,14 @@ bool find_live_sites(struct scout_plan *plan);
 void find_bases(struct scout_plan *plan);
 bool has_only_variable_bases(const struct scout_plan *plan, uint32_t site);
 unsigned private_place(const struct kernel *kernel, const struct instruction *access);
+
+// read_backs.c
+// Chooses the stores that get spans, for the sites that are live so far.
+void watch_read_backs(struct scout_plan *plan);
+void write_spans_entry(struct scout_plan *plan);
+void write_span(struct scout_plan *plan, uint32_t site);
+// Writes nothing for a site that needs none.
+void write_staleness_test(struct scout_plan *plan, uint32_t site);
 
 // write_guard.c
 void write_guard_entry(struct scout_plan *plan);
@@ -132,6 +168,8 @@ void write_plain_address(struct scout_plan *plan, const struct instruction *acce
 void write_variable_address(struct scout_plan *plan, uint32_t symbol);
 // Keeps a store's address and value for the loads that read it back.
 void write_handover(struct scout_plan *plan, uint32_t site);
+// The pair of registers of a load that reads back; `read_back_count` for any other.
+unsigned handover_of(const struct scout_plan *plan, uint32_t load);
 bool hands_over(const struct scout_plan *plan, uint32_t site);
 void write_test(struct scout_plan *plan, const struct test *test); // write_test.c
-void write_report(struct scout_plan *plan);                        // write_test.c
+void write_report(struct scout_plan *plan);                        // write_report.c

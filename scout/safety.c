@@ -75,16 +75,6 @@ static bool stores_globally(const struct analysis *analysis, uint32_t site)
     return analysis->code[site].op != OP_LOAD && reaches_global(analysis, site);
 }
 
-static unsigned successors_of(const struct instruction *instruction, uint32_t site, uint32_t next[2])
-{
-    unsigned count = 0;
-    if (falls_through(instruction))
-        next[count++] = site + 1;
-    if (instruction->op == OP_BRANCH)
-        next[count++] = (uint32_t)instruction->immediate;
-    return count;
-}
-
 static void spread_order(struct analysis *analysis, uint32_t site)
 {
     uint8_t *facts = &analysis->facts[site];
@@ -265,7 +255,9 @@ const char *check_safety(struct scout_plan *plan)
                                   .pending = arena_allocate(&plan->arena, sites + 1, sizeof(uint32_t))};
     find_private_addresses(analysis);
     find_bases(plan);
-    // A checked store needs its address, which may bring in more loads.
+    for (uint32_t site = 0; site < sites; site++)
+        plan->reaches_global[site] = reaches_global(analysis, site);
+    // A checked or spanned store needs its address, which may bring in more loads.
     do {
         analysis->grew = false;
         for (uint32_t site = 0; site < sites; site++) {
@@ -276,6 +268,8 @@ const char *check_safety(struct scout_plan *plan)
         }
         for (uint32_t site = sites; site--;)
             analyse_site(analysis, site);
+        if (!analysis->grew && !plan->always_stale)
+            watch_read_backs(plan);
         analysis->grew |= find_live_sites(plan);
     } while (analysis->grew && analysis->steps < MAX_REGION_STEPS);
     return analysis->steps < MAX_REGION_STEPS ? plan_stops(analysis) : "it is too large to analyse";

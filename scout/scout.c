@@ -99,6 +99,8 @@ static void write_entry(struct scout_plan *plan)
         put(plan, "mov.b64 %%kept_at%u, 0", i);
     for (unsigned word = 0; word < SCOUT_WORDS; word++)
         put(plan, "mov.b32 %%flags%u, 0", word);
+    put(plan, ".reg .b32 %%trail, %%turn;\nmov.b32 %%trail, 0;\nmov.b32 %%turn, 1");
+    write_spans_entry(plan);
     if (plan->scout.may_stop)
         write_guard_entry(plan);
     put(plan, "bra site%u", kernel->entry);
@@ -158,6 +160,8 @@ static bool write_site(struct scout_plan *plan, uint32_t site, const struct test
         write_stop(plan);
         return true;
     }
+    if (op == OP_BRANCH && instruction->immediate <= site && !plan->kernel->sites.items[site].routine)
+        put(plan, "mul.lo.u32 %%turn, %%turn, %u", odd_factor(site));
     if (op == OP_BRANCH || op == OP_EXIT || op == OP_STOP) {
         put(plan, "%s%s%sbra site%" PRId64, instruction->guard ? "@" : "", instruction->guard ? negation : "",
             instruction->guard ? "%guard " : "",
@@ -171,6 +175,9 @@ static bool write_site(struct scout_plan *plan, uint32_t site, const struct test
             write_test(plan, test);
     if (plan->checks[site])
         write_check(plan, site);
+    if (plan->spans[site])
+        write_span(plan, site);
+    write_staleness_test(plan, site);
     write_handover(plan, site);
     if (plan->live[site] && !(op_facts[op].class == CLASS_PURE ? write_pure : write_machine)(plan, instruction))
         return false;
@@ -195,7 +202,7 @@ static const char *write_body(struct scout_plan *plan)
             next++;
         if (kernel->sites.items[site].leads || site == kernel->entry)
             fprintf(plan->out, "site%u:\n", site);
-        if ((plan->live[site] || first < next || plan->checks[site] || hands_over(plan, site)) &&
+        if ((plan->live[site] || first < next || plan->checks[site] || plan->spans[site] || hands_over(plan, site)) &&
             !write_site(plan, site, plan->tests.items + first, plan->tests.items + next))
             return "one of its instructions cannot be written as PTX";
     }
@@ -226,19 +233,23 @@ static const char *make_scout(struct scout_plan *plan)
     choose_tests(plan);
     if (!plan->tests.count && !plan->request->keeps_stores)
         return NULL;
-    if (plan->request->reads_own_stores)
-        return "it reads back what it stores";
-    plan->live = arena_allocate(&plan->arena, plan->kernel->code.count, sizeof *plan->live);
-    plan->checks = arena_allocate(&plan->arena, plan->kernel->code.count, sizeof *plan->checks);
+    size_t sites = plan->kernel->code.count;
+    plan->live = arena_allocate(&plan->arena, sites, sizeof *plan->live);
+    plan->checks = arena_allocate(&plan->arena, sites, sizeof *plan->checks);
+    plan->reaches_global = arena_allocate(&plan->arena, sites, sizeof *plan->reaches_global);
+    plan->order = arena_allocate(&plan->arena, sites + 1, 1);
+    plan->spans = arena_allocate(&plan->arena, sites, 1);
     find_live_sites(plan);
     refusal = plan->request->keeps_stores ? NULL : check_safety(plan);
+    if (!refusal && plan->request->reads_own_stores && plan->scout.may_stop)
+        return "it may steer by what it has stored";
     refusal = refusal ? refusal : size_memory(plan);
     return refusal ? refusal : write_text(plan);
 }
 
-struct scout scout_write(const struct scout_request *request)
+static struct scout_plan attempt(const struct scout_request *request, bool always_stale)
 {
-    struct scout_plan plan = {.request = request, .kernel = request->kernel};
+    struct scout_plan plan = {.request = request, .kernel = request->kernel, .always_stale = always_stale};
     plan.scout.refusal = request->refusal ? request->refusal : make_scout(&plan);
     if (plan.scout.refusal) {
         free(plan.scout.text);
@@ -247,5 +258,12 @@ struct scout scout_write(const struct scout_request *request)
     free(plan.edges.items);
     free(plan.tests.items);
     arena_release(&plan.arena);
-    return plan.scout;
+    return (struct scout_plan){.scout = plan.scout, .span_count = plan.span_count};
+}
+
+// A span needs its store's address, which a scout may not be able to compute. It can still see much without.
+struct scout scout_write(const struct scout_request *request)
+{
+    struct scout_plan plan = attempt(request, request->reads_own_stores);
+    return plan.scout.refusal && plan.span_count ? attempt(request, true).scout : plan.scout;
 }

@@ -32,7 +32,6 @@ struct scout {
     const char *refusal; // why no scout can be shown to be safe, or NULL
     char *text;          // NULL also when the kernel has nothing to test. The caller frees it
     bool may_stop;       // in a launch where it could stray. Its threads then do not count themselves out
-    bool shares_flags;   // it has more tests than flags, so that muting a harmless one mutes others too
     unsigned flag_count;
     uint32_t shared_size; // to add to a launch's dynamic shared memory
     uint64_t symbols[SCOUT_SYMBOLS];

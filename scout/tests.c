@@ -9,7 +9,8 @@ struct chooser {
     bool *leaves_routine;
 };
 
-// The copies that unrolling makes of a line share their flags.
+// The copies that unrolling makes of a line share their flags, as tests do when there are too many. The thread's
+// trail still tells them apart.
 static void add_test(struct chooser *chooser, uint32_t site, unsigned source, enum type type, enum test_class class)
 {
     struct scout_plan *plan = chooser->plan;
@@ -154,6 +155,5 @@ void choose_tests(struct scout_plan *plan)
     for (uint32_t site = 0; site < kernel->code.count; site++)
         choose_for_site(&chooser, site);
     plan->scout.flag_count = (unsigned)MIN(chooser.flags.entries.count, SCOUT_FLAGS);
-    plan->scout.shares_flags = chooser.flags.entries.count > SCOUT_FLAGS;
     table_release(&chooser.flags);
 }

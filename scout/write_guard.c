@@ -13,10 +13,6 @@ static base_set bases_checked_as(const struct scout_plan *plan, enum check check
     return all;
 }
 
-#define EACH_BASE(index, set) \
-    for (unsigned index = 0; (index) < MAX_BASES; (index)++) \
-        if ((set) >> (index)&1)
-
 void write_guard_entry(struct scout_plan *plan)
 {
     plan->windows = bases_checked_as(plan, CHECK_LOAD);

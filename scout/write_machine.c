@@ -82,7 +82,7 @@ static const char *atomic_type(struct scout_plan *plan, const struct instruction
 }
 
 // Each load that reads back has one pair of registers, named after the first of its entries.
-static unsigned handover_of(const struct scout_plan *plan, uint32_t load)
+unsigned handover_of(const struct scout_plan *plan, uint32_t load)
 {
     unsigned index = 0;
     while (index < plan->request->read_back_count && plan->request->read_backs[index].load != load)

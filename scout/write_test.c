@@ -1,4 +1,4 @@
-// A scout's tests, and its report as a thread ends. A test only sets a bit in a register, so it adds no branch.
+// A scout's tests. A test only changes two registers, so it adds no branch.
 #include "ieee/format.h"
 #include "scout/plan.h"
 
@@ -95,6 +95,14 @@ static void test_float(struct scout_plan *plan, const struct instruction *instru
     }
 }
 
+// Where %p holds. The thread's trail tells apart the sites that share a flag, and the turns of a loop.
+static void raise_flag(struct scout_plan *plan, const struct test *test, unsigned shift)
+{
+    put(plan, "@%%p or.b32 %%flags%u, %%flags%u, %u", test->flag / 32, test->flag / 32, 1U << test->flag % 32);
+    put(plan, "@%%p mad.lo.u32 %%trail, %%turn, %u, %%trail",
+        odd_factor(hash_pair((uint64_t)(test - plan->tests.items), shift)));
+}
+
 void write_test(struct scout_plan *plan, const struct test *test)
 {
     const struct instruction *instruction = &plan->kernel->code.items[test->site];
@@ -104,7 +112,7 @@ void write_test(struct scout_plan *plan, const struct test *test)
         test_float(plan, instruction, test);
     else
         put(plan, "setp.eq.u%u %%p, %%d%u, 0", scratch_bits(test->type), scratch_bits(test->type));
-    put(plan, "@%%p or.b32 %%flags%u, %%flags%u, %u", test->flag / 32, test->flag / 32, 1U << test->flag % 32);
+    raise_flag(plan, test, 0);
     // The other half of a packed pair is tested too.
     bool packed =
         op_facts[instruction->op].class == CLASS_MEMORY && type_bits(test->type) < type_bits(instruction->type);
@@ -114,54 +122,6 @@ void write_test(struct scout_plan *plan, const struct test *test)
             instruction->sources[test->source].high, shift);
         put(plan, "cvt.u%u.u64 %%d%u, %%d64", type_bits(test->type), type_bits(test->type));
         test_float(plan, instruction, test);
-        put(plan, "@%%p or.b32 %%flags%u, %%flags%u, %u", test->flag / 32, test->flag / 32, 1U << test->flag % 32);
+        raise_flag(plan, test, shift);
     }
-}
-
-static void write_flags(struct scout_plan *plan, unsigned words)
-{
-    fputs("mov.u32 %a32, %ctaid.z;\nmov.u32 %b32, %nctaid.y;\nmov.u32 %c32, %ctaid.y;\nmad.lo.u32 %a32, %a32, %b32, "
-          "%c32;\n"
-          "mov.u32 %b32, %nctaid.x;\nmov.u32 %c32, %ctaid.x;\nmad.lo.u32 %a32, %a32, %b32, %c32;\nadd.u32 %a32, %a32, "
-          "1;\n",
-          plan->out);
-    for (unsigned word = 0; word < words; word++) {
-        put(plan, "word%u: setp.eq.u32 %%p, %%flags%u, 0;\n@%%p bra word%u", word, word, word + 1);
-        put(plan, "bfind.u32 %%t32, %%flags%u;\nshl.b32 %%b32, 1, %%t32;\nxor.b32 %%flags%u, %%flags%u, %%b32", word,
-            word, word);
-        put(plan, "mad.wide.u32 %%t64, %%t32, 4, %%a64;\nst.volatile.global.u32 [%%t64 + %zu], %%a32",
-            offsetof(struct scout_mailbox, blocks) + sizeof(uint32_t) * 32 * word);
-        put(plan, "bra word%u", word);
-    }
-    put(plan, "word%u: st.volatile.global.u32 [%%a64 + %zu], %%a32;\nmembar.sys", words,
-        offsetof(struct scout_mailbox, raised));
-}
-
-// Threads count themselves out, a warp at a time, and the last one says so. Any flags have reached the host by then.
-static void write_completion(struct scout_plan *plan)
-{
-    put(plan, "count: ld.param.u32 %%d32, [orders + %zu];\nsetp.eq.u32 %%p, %%d32, 0;\n@%%p exit",
-        offsetof(struct scout_orders, threads));
-    put(plan, "activemask.b32 %%a32;\nmov.u32 %%b32, %%lanemask_lt;\nand.b32 %%b32, %%a32, %%b32;\nsetp.ne.u32 %%p, "
-              "%%b32, 0;\n@%%p exit");
-    put(plan, "ld.param.u32 %%c32, [orders + %zu];\nmov.u64 %%b64, finished;\nmad.wide.u32 %%b64, %%c32, 4, %%b64",
-        offsetof(struct scout_orders, mailbox_index));
-    put(plan, "popc.b32 %%a32, %%a32;\natom.global.add.u32 %%b32, [%%b64], %%a32;\nadd.u32 %%b32, %%b32, "
-              "%%a32;\nsetp.ne.u32 %%p, %%b32, %%d32;\n@%%p exit");
-    put(plan, "st.global.u32 [%%b64], 0;\nld.param.u32 %%c32, [orders + %zu]", offsetof(struct scout_orders, ticket));
-    put(plan, "membar.gl;\nst.volatile.global.u32 [%%a64 + %zu], %%c32;\nexit", offsetof(struct scout_mailbox, done));
-}
-
-void write_report(struct scout_plan *plan)
-{
-    unsigned words = (plan->scout.flag_count + 31) / 32;
-    put(plan, "ld.param.u64 %%a64, [orders + %zu];\nmov.b32 %%r32, 0", offsetof(struct scout_orders, mailbox));
-    for (unsigned word = 0; word < words; word++) {
-        put(plan, "ld.param.u32 %%t32, [orders + %zu];\nnot.b32 %%t32, %%t32",
-            offsetof(struct scout_orders, muted) + word * sizeof(uint32_t));
-        put(plan, "and.b32 %%flags%u, %%flags%u, %%t32;\nor.b32 %%r32, %%r32, %%flags%u", word, word, word);
-    }
-    put(plan, "setp.eq.u32 %%p, %%r32, 0;\n@%%p bra count");
-    write_flags(plan, words);
-    write_completion(plan);
 }

@@ -52,14 +52,14 @@ static void free_module(struct module *module)
     free(module);
 }
 
-static void count_skipped(struct engine *engine, struct launch *like, enum watch watch, uint64_t count)
+static void count_skipped(struct engine *engine, const struct launch *like, enum watch watch, uint64_t count)
 {
     if (!like || !count)
         return;
-    like->screening = (struct screening){
-        .done = watch == WATCH_SCOUTED, .lack = like->screening.lack, .scanned = watch == WATCH_SCANNED};
-    session_skip(engine->session, like, count);
-    recorder_add(engine->publisher.recorder, (struct record){.type = RECORD_SKIP, .launch = *like, .count = count},
+    struct launch skipped = *like;
+    skipped.screening = scouts_screening_of(watch, like->screening.done ? NULL : like->screening.lack);
+    session_skip(engine->session, &skipped, count);
+    recorder_add(engine->publisher.recorder, (struct record){.type = RECORD_SKIP, .launch = skipped, .count = count},
                  (struct handling){0});
 }
 
@@ -161,8 +161,10 @@ static void take_launch(struct engine *engine, struct wire_launch *message)
     progress_end();
     // Before the release, so that the program's next launch can already be skipped.
     uint64_t quiet = scouts_after(&engine->scouts, &launch, &message->screening, handling);
-    if (!message->sighting.sent)
+    if (!message->sighting.sent) {
         engine->shared->slots[slot].skippable = MIN(handling.skippable, quiet);
+        engine->shared->slots[slot].stands_in = handling.stands_in;
+    }
     publish_interest(engine);
     engine->shared->launches_handled++;
     live_release(&event, event.may_halt && event.held && publisher_calls_for_halt(&engine->publisher));

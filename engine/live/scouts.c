@@ -1,18 +1,13 @@
 #include "engine/live/scouts.h"
 
-#include "engine/budgets.h"
+#include "engine/live/flags.h"
 #include "scout/scan.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-struct flag_history {
-    uint64_t muted_until, pause; // the latest launch that it was muted for, or raised in
-};
-
 struct loaded {
-    struct flag_history flags[SCOUT_FLAGS];
-    unsigned guilty_replays;
+    struct flags flags;
     bool tried_births, tried_scan;
 };
 
@@ -90,17 +85,15 @@ static void provide_first(struct scouts *scouts, struct live_event *event, const
 static struct loaded *lacking_births(const struct scouts *scouts, const struct wire_screening *screening)
 {
     struct loaded *loaded = table_get(&scouts->loaded, screening->scout);
-    for (unsigned flag = 0; loaded && !loaded->tried_births && flag < SCOUT_FLAGS; flag++)
-        if (screening->blocks[flag])
-            return loaded;
-    return NULL;
+    return loaded && !loaded->tried_births && screening->picture ? loaded : NULL;
 }
 
-// For the launches in which its scout stops.
+// For the launches in which its scout stops, or is stale.
 static struct loaded *lacking_scan(const struct scouts *scouts, const struct wire_screening *screening)
 {
     struct loaded *loaded = table_get(&scouts->loaded, screening->scout);
-    return loaded && screening->stopped && !loaded->tried_scan && !screening->watch ? loaded : NULL;
+    return loaded && (screening->stopped || screening->stale) && !loaded->tried_scan && !screening->watch ? loaded
+                                                                                                          : NULL;
 }
 
 static void provide(struct scouts *scouts, struct live_event *event, struct snapshot *snapshot,
@@ -130,8 +123,8 @@ static const char *lack_of(const struct scouts *scouts, const struct launch *lau
                            const struct wire_screening *screening)
 {
     const struct refusal *refusal = table_get(&scouts->refusals, kernel_key(launch));
-    if (screening->watch == WATCH_SCOUTED)
-        return NULL;
+    if (screening->stale)
+        return "it reads back what it stores, which its scout cannot follow";
     if (screening->stopped)
         return "it may steer by what it has stored, which its scout cannot follow";
     return table_get(&scouts->loaded, screening->scout) ? "its scout could not be run" : refusal ? refusal->text : NULL;
@@ -146,12 +139,15 @@ static void take_sighting(const struct wire_sighting *sighting, struct screening
                 (struct scan_hit){sighting->places[pattern], pattern, sighting->inherited[scan_class(pattern)]};
 }
 
-static bool is_nominated(const struct screening *screening, uint64_t block)
+struct screening scouts_screening_of(enum watch watch, const char *lack)
 {
-    for (unsigned i = 0; i < screening->count; i++)
-        if (screening->blocks[i] == block)
-            return true;
-    return false;
+    static const char *const lacks[WATCH_COUNT] = {
+        [WATCH_MUTED] = "its scout raised a flag that was muted, since it kept coming",
+        [WATCH_SCANNED_IN_PART] = "it can have none, and the memory behind its arguments is too large to scan in every "
+                                  "launch, so only its start was"};
+    return (struct screening){.done = watch == WATCH_SCOUTED || watch == WATCH_MUTED,
+                              .lack = lacks[watch] || watch == WATCH_SCOUTED ? lacks[watch] : lack,
+                              .scanned = watch == WATCH_SCANNED};
 }
 
 void scouts_before(struct scouts *scouts, struct live_event *event, struct snapshot *snapshot, struct launch *launch,
@@ -163,44 +159,20 @@ void scouts_before(struct scouts *scouts, struct live_event *event, struct snaps
         take_sighting(&message->sighting, result);
     else if (event->held)
         provide(scouts, event, snapshot, launch, screening);
-    result->done = screening->watch == WATCH_SCOUTED;
-    result->scanned = screening->watch == WATCH_SCANNED;
-    result->lack = lack_of(scouts, launch, screening);
-    for (unsigned flag = 0; flag < SCOUT_FLAGS && result->count < MAX_NOMINATED; flag++)
-        if (screening->blocks[flag] && !is_nominated(result, screening->blocks[flag] - 1))
-            result->blocks[result->count++] = screening->blocks[flag] - 1;
-}
-
-static void back_off(struct flag_history *flag, uint64_t ordinal, bool guilty)
-{
-    bool persists = flag->muted_until && ordinal <= flag->muted_until + PERSISTENT_WITHIN;
-    flag->pause =
-        guilty && !persists ? 0 : MIN(MAX(flag->pause * PAUSE_GROWTH, guilty ? 1 : FIRST_PAUSE), LONGEST_PAUSE);
-    flag->muted_until = ordinal + flag->pause;
+    struct screening watched = scouts_screening_of(screening->watch, lack_of(scouts, launch, screening));
+    result->done = watched.done;
+    result->scanned = watched.scanned;
+    result->lack = watched.lack;
+    struct loaded *loaded = table_get(&scouts->loaded, screening->scout);
+    if (loaded && screening->picture && !message->sighting.sent)
+        flags_nominate(&loaded->flags, &screening->ledger, launch);
 }
 
 uint64_t scouts_after(struct scouts *scouts, const struct launch *launch, const struct wire_screening *screening,
                       struct handling handling)
 {
     struct loaded *loaded = table_get(&scouts->loaded, screening->scout);
-    if (!loaded)
-        return UINT64_MAX;
-    bool wanted = handling.listens || (handling.result.ending == RESULT_FOUND && !in_flood(launch));
-    bool guilty = wanted && launch->screening.count && loaded->guilty_replays++ < GUILTY_REPLAYS;
-    uint64_t quiet = UINT64_MAX;
-    uint32_t muted[SCOUT_WORDS] = {0};
-    for (unsigned i = 0; i < SCOUT_FLAGS; i++) {
-        struct flag_history *flag = &loaded->flags[i];
-        if (screening->blocks[i] && !(guilty && handling.listens) &&
-            is_nominated(&launch->screening, screening->blocks[i] - 1))
-            back_off(flag, launch->ordinal, guilty);
-        if (flag->muted_until <= launch->ordinal)
-            continue;
-        muted[i / 32] |= 1U << i % 32;
-        quiet = MIN(quiet, flag->muted_until - launch->ordinal - 1);
-    }
-    memcpy(scouts->shared->muted[(screening->scout - 1) % WIRE_SCOUTS], muted, sizeof muted);
-    return quiet;
+    return loaded ? flags_mute(&loaded->flags, scouts->shared, launch, screening, handling) : UINT64_MAX;
 }
 
 void scouts_unload(struct scouts *scouts, uint64_t module_id)

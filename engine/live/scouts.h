@@ -11,6 +11,8 @@ struct scouts {
     struct table refusals; // by kernel: why it has no scout
 };
 
+// What a launch that was watched in this way counts as. `lack` is why its kernel has no scout, or NULL.
+struct screening scouts_screening_of(enum watch watch, const char *lack);
 // Before the session sees a launch: fills in its screening, and loads and runs a scout if it is time for one.
 void scouts_before(struct scouts *scouts, struct live_event *event, struct snapshot *snapshot, struct launch *launch,
                    struct wire_launch *message);

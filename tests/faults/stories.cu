@@ -139,8 +139,14 @@ static float *memory_of_kind(const char *kind)
     return data ? data : filled(SMALL, 0);
 }
 
-// Its blocks hand each other values, so it can have no scout.
-__global__ void unscoutable(const float *in, volatile float *out) { out[THREAD] = out[THREAD] * 0.5F + sqrtf(in[THREAD]); }
+// Its blocks hand each other values, so it can have no scout, and it is too costly to replay every time.
+__global__ void unscoutable(const float *in, volatile float *out)
+{
+    float value = out[THREAD];
+    for (int round = 0; round < 300; round++)
+        value = value * 0.5F + 1;
+    out[THREAD] = value + sqrtf(in[THREAD]);
+}
 
 static void without_scout()
 {

@@ -20,7 +20,7 @@ def cupti_of(bench: Bench) -> str:
 def test_scout_stops_when_a_later_launch_aliases_its_arguments(bench: Bench) -> None:
     assert bench.watch([bench.program("hazards"), "aliased"]).stdout == "2 cudaSuccess\n"
     coverage = bench.report()["coverage"]
-    assert coverage["scouted"] > 20 and coverage["scanned"] == coverage["unchecked"] > 0, coverage
+    assert 20 < coverage["scouted"] <= 32 and coverage["unchecked"] == 0, coverage
     assert bench.report()["outcome"] == "clean"
 
 

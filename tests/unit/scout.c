@@ -78,17 +78,18 @@ static void check_flags(const char *path, const struct record *record, void *cou
     struct replay replay = {0};
     if (scout.text) {
         keep_text(&scout);
-        cr_expect_not(replay_scout(&scout, record->launch, record->snapshot, UINT32_MAX, NULL, &replay).raised);
+        cr_expect_not(
+            replay_scout(&scout, record->launch, record->snapshot, UINT32_MAX, NULL, &replay).notes[NOTE_RAISED]);
         replay_release(&replay);
     }
     struct scout_mailbox mailbox = {0};
     if (scout.text)
         mailbox = replay_scout(&scout, record->launch, record->snapshot, 0, NULL, &replay);
-    bool raised = mailbox.raised && !mailbox.stopped;
+    bool raised = mailbox.notes[NOTE_RAISED] && !mailbox.stopped;
     TABLE_EACH(entry, replay.written.pages)
         cr_expect(entry->key == MAILBOX || is_invented_address(entry->key), "%s stores", record->launch.kernel);
-    cr_expect(raised || !expected || scout.refusal || mailbox.stopped, "%s in %s raised no flag", record->launch.kernel,
-              path);
+    cr_expect(raised || !expected || scout.refusal || mailbox.stopped || mailbox.notes[NOTE_STALE],
+              "%s in %s raised no flag", record->launch.kernel, path);
     if (scout.refusal || mailbox.stopped)
         cr_log_info("%s in %s: %s", record->launch.kernel, path, scout.refusal ? scout.refusal : "it stopped");
     *(unsigned *)count += raised && expected && request.kernel->machine_code == from_machine_code;
@@ -156,7 +157,9 @@ Test(scout, sees_what_a_thread_reads_back)
     for (unsigned handed = 2; handed-- > 0; request.read_back_count = 0) {
         struct scout scout = scout_write(&request);
         struct replay replay;
-        cr_expect_eq(replay_scout(&scout, run->host.launch, run->host.snapshot, 0, NULL, &replay).raised == 0, handed);
+        cr_expect_eq(replay_scout(&scout, run->host.launch, run->host.snapshot, 0, NULL, &replay).notes[NOTE_RAISED] ==
+                         0,
+                     handed);
         replay_release(&replay);
         free(scout.text);
     }

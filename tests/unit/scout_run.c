@@ -25,7 +25,8 @@ struct scout_mailbox replay_scout(const struct scout *scout, struct launch launc
     struct kernel *kernel = program_kernel(program, SCOUT_NAME);
     struct scout_orders orders = {
         MAILBOX, 1, TICKET,
-        .threads = scout->may_stop ? 0 : (uint32_t)(launch_block_count(&launch) * launch_block_threads(&launch))};
+        .threads = scout->may_stop ? 0 : (uint32_t)(launch_block_count(&launch) * launch_block_threads(&launch)),
+        .ledger = MAILBOX + offsetof(struct scout_mailbox, ledger)};
     memset(orders.muted, (int)muted, sizeof orders.muted);
     memcpy(orders.symbols, scout->symbols, sizeof orders.symbols);
     uint32_t offset = scout_orders_offset((uint32_t)launch.parameters_size);
