@@ -170,7 +170,7 @@ static bool take_shortcut(struct watched_launch *watched, const struct attempt *
         !budget_passes_over(shortcut->history, attempt->shape.obstacle))
         return false;
     shortcut->history->launches++;
-    patience_queue(&shortcut->history->work, attempt->stream);
+    patience_queue(&shortcut->history->work, attempt->stream, false);
     watched->tally = shortcut->tally;
     if (!skipped_any)
         skipped_any = true;
@@ -211,7 +211,8 @@ void launch_begin(const struct call *call, const struct attempt *attempt)
         turn_enter();
     }
     watched->awaited = !try_to_skip(watched, flagged) && show(call, watched);
-    patience_queue(&kernel->history->work, attempt->stream);
+    patience_queue(&kernel->history->work, attempt->stream,
+                   !launch->shape.obstacle && link_shared()->slots[launch->slot].ends_alone);
     if (watched->tally && launch->shape.obstacle == PROBLEM_BUDGET)
         *shortcut_for(watched, attempt->function) =
             (struct shortcut){attempt->function, generation, kernel->history, watched->tally};

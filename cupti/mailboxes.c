@@ -127,7 +127,7 @@ bool mailbox_await(const struct mailbox *mailbox, CUstream stream, uint32_t tick
 {
     struct wait wait = patience_begin();
     for (uint64_t now = wait.start; done_of(mailbox->here) != ticket; now = nanoseconds()) {
-        if (now > wait.end) {
+        if (now > wait.end && !patience_extend(&wait)) {
             mailbox->office->overdue[mailbox->index] = ticket;
             patience_missed(wait);
             return false;

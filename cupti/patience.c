@@ -4,10 +4,11 @@
 
 // Behind a suspect, a wait gets this part of the deadline, and one that fails is followed by so much longer a rest.
 enum { SHORT_WAIT_DIVISOR = 100, REST_FACTOR = 20, STREAMS = 251, MILLION = 1000000 };
+enum { MOST_DEADLINES = 300 }; // a loop may be endless by mistake, and its program may be about to exit
 
-static _Atomic uint64_t position, all_idle_at, stream_idle_at[STREAMS], rest_ends;
+static _Atomic uint64_t position, all_idle_at, stream_idle_at[STREAMS], rest_ends, latest_doubt;
 static _Atomic(struct queued_work *) all_work;
-static atomic_bool any_suspect;
+static atomic_bool any_suspect, always_in_doubt;
 
 static _Atomic uint64_t *idle_at(CUstream stream)
 {
@@ -19,8 +20,20 @@ static bool may_be_queued(const struct queued_work *work)
     return work->position > all_idle_at && work->position > *idle_at(work->stream);
 }
 
-void patience_queue(struct queued_work *work, CUstream stream)
+void patience_doubt(void)
 {
+    latest_doubt = ++position;
+}
+
+void patience_doubt_always(void)
+{
+    always_in_doubt = true;
+}
+
+void patience_queue(struct queued_work *work, CUstream stream, bool ends_alone)
+{
+    if (!ends_alone)
+        patience_doubt();
     atomic_store_explicit(&work->stream, stream, memory_order_relaxed);
     atomic_store_explicit(&work->position, ++position, memory_order_relaxed);
     if (work->listed || atomic_exchange(&work->listed, true))
@@ -53,6 +66,15 @@ struct wait patience_begin(void)
     uint64_t now = nanoseconds();
     uint64_t allowed = !is_behind_suspect() ? deadline() : now < rest_ends ? 0 : deadline() / SHORT_WAIT_DIVISOR;
     return (struct wait){now, now + allowed, position};
+}
+
+bool patience_extend(struct wait *wait)
+{
+    uint64_t deadlines = (wait->end - wait->start) / deadline();
+    if (!deadlines || deadlines >= MOST_DEADLINES || latest_doubt > all_idle_at || always_in_doubt)
+        return false;
+    wait->end += deadline();
+    return true;
 }
 
 void patience_stream_is_idle(struct wait wait, CUstream stream)

@@ -1,6 +1,7 @@
 // How long to wait for the GPU. Work that waits for the host holds its stream until the waiting thread goes on, so each
 // wait behind it would cost a whole deadline. Whatever was queued when a deadline passed is suspect from then on, and
-// while a suspect is queued, waits are short and rare.
+// while a suspect is queued, waits are short and rare. But where all that is queued is known to end by itself, a wait
+// goes on for hundreds of deadlines.
 #pragma once
 #include "cupti/driver.h"
 
@@ -13,7 +14,10 @@ struct queued_work {
 };
 
 // The work must last as long as the process.
-void patience_queue(struct queued_work *work, CUstream stream);
+void patience_queue(struct queued_work *work, CUstream stream, bool ends_alone);
+// Work has been queued that may not end by itself; or from now on, any work may wait for another process.
+void patience_doubt(void);
+void patience_doubt_always(void);
 // Whether a wait that is begun now would end at once.
 bool patience_is_spent(void);
 
@@ -23,6 +27,8 @@ struct wait {
 };
 
 struct wait patience_begin(void);
+// At its end. False unless it may go on for another deadline.
+bool patience_extend(struct wait *wait);
 // One of these ends a wait.
 void patience_stream_is_idle(struct wait wait, CUstream stream);
 void patience_all_is_idle(struct wait wait);

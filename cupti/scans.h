@@ -1,6 +1,6 @@
 // Watches a kernel that has no scout from outside: scans the memory behind its pointers before and after a launch.
 #pragma once
-#include "cupti/scouts.h"
+#include "cupti/extents.h"
 
 struct scan {
     struct loaded_scout *scout; // NULL when no scan is under way
@@ -8,7 +8,7 @@ struct scan {
     CUcontext context;
     CUstream stream;
     struct scan_orders orders;
-    unsigned range_count;
+    struct scan_extent extent;
     enum watch watch;
 };
 

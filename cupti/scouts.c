@@ -1,5 +1,6 @@
 #include "cupti/scouts.h"
 #include "cupti/calls.h"
+#include "cupti/patience.h"
 #include "interpose/host.h"
 
 #include <pthread.h>
@@ -70,6 +71,7 @@ static void set_twin(uint32_t number, const struct wire_scout *scout, CUmodule m
     struct loaded_scout *loaded = scouts_at(number);
     loaded->modules[loaded->modules[0] != NULL] = module;
     loaded->shared_size = scout->shared_size;
+    loaded->ends_alone = scout->ends_alone;
     loaded->may_stop |= scout->may_stop;
     memcpy(loaded->symbols, scout->symbols, sizeof loaded->symbols);
     memset(link_shared()->muted[number - 1], 0, sizeof *link_shared()->muted);
@@ -137,6 +139,8 @@ static enum scouting run_twin(const struct scouted_launch *launch, uint32_t numb
     uint32_t ticket = next_ticket();
     if (watch_options->overhead && !mailbox_await_stream(mailbox, launch->stream))
         return SCOUTING_LATE;
+    if (!scouts_at(number)->ends_alone)
+        patience_doubt();
     if (!launch_twin(launch, number, mailbox, ticket))
         return SCOUTING_FAILED;
     if (!mailbox_await(mailbox, launch->stream, ticket))

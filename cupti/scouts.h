@@ -19,7 +19,7 @@ struct scouted_launch {
 struct loaded_scout {
     uint64_t kernel_key, module_id, context_id;
     struct post_office *office;
-    bool has_twin, may_stop;
+    bool has_twin, may_stop, ends_alone;
     _Atomic(CUfunction) twin; // NULL for a kernel with nothing to test
     uint32_t shared_size;
     uint64_t symbols[SCOUT_SYMBOLS];

@@ -1,6 +1,7 @@
 // Turns copies, memsets, allocations and frees into events.
 #include "cupti/budget.h"
 #include "cupti/calls.h"
+#include "cupti/extents.h"
 #include "cupti/serve.h"
 #include "cupti/turn.h"
 #include "interpose/host.h"
@@ -247,6 +248,7 @@ static void mapped(struct call *call)
 static void unmapping(struct call *call)
 {
     const cuMemUnmap_params *range = call->parameters;
+    extent_begin_remapping(call);
     report_range(call, TRANSFER_FREE, range->ptr, 0, range->size);
 }
 
@@ -305,7 +307,8 @@ const struct handler transfer_handlers[] = {
     {"cuMemHostAlloc", QUEUES, NULL, allocated_on_host, 0},
     {"cuMemHostRegister_v2", QUEUES, NULL, mapped, 0},
     {"cuMemMap", QUEUES, NULL, mapped, 0},
-    {"cuMemUnmap", QUEUES, unmapping, NULL, 0},
+    {"cuMemUnmap", QUEUES, unmapping, extent_end_remapping, 0},
+    {"cuMemSetAccess", 0, extent_begin_remapping, extent_end_remapping, 0},
     {"cuMemFree_v2", BLOCKS, freeing, NULL, 0},
     {"cuMemFreeAsync", QUEUES, freeing, NULL, STREAM_OF(cuMemFreeAsync)},
     {"cuMemFreeHost", BLOCKS, freeing, NULL, 0},

@@ -153,9 +153,12 @@ static CUresult wait_for_context(CUcontext context, struct wait wait)
     pthread_t thread;
     if (wait.end == wait.start || waiter_on(context) || !waiter || !start_waiter(waiter, context, &thread))
         return CUDA_ERROR_NOT_READY;
-    struct timespec end = {(time_t)(wait.end / BILLION), (long)(wait.end % BILLION)};
     uint64_t start = nanoseconds();
-    bool joined = pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &end) == 0;
+    bool joined;
+    do {
+        struct timespec end = {(time_t)(wait.end / BILLION), (long)(wait.end % BILLION)};
+        joined = pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &end) == 0;
+    } while (!joined && patience_extend(&wait));
     budget_refund(nanoseconds() - start);
     (joined ? patience_all_is_idle : patience_missed)(wait);
     if (joined)

@@ -60,7 +60,20 @@ static void event_has_come(struct call *call)
 static void holding_stream(struct call *call)
 {
     static struct queued_work hold;
-    patience_queue(&hold, call_stream(call));
+    patience_queue(&hold, call_stream(call), false);
+}
+
+// Whatever it holds, fpwatch does not see.
+static void doubt(struct call *call)
+{
+    (void)call;
+    patience_doubt();
+}
+
+static void opening_foreign_event(struct call *call)
+{
+    (void)call;
+    patience_doubt_always();
 }
 
 enum { WAITS = CALL_USES_GPU | CALL_PRINTS, FIRST_PARAMETER = 1 };
@@ -82,6 +95,8 @@ const struct handler wait_handlers[] = {
     {"cuLaunchHostFunc", WAITS, NULL, holding_stream, FIRST_PARAMETER},
     {"cuStreamAddCallback", WAITS, NULL, holding_stream, FIRST_PARAMETER},
     {"cuStreamWaitValue*", 0, NULL, holding_stream, FIRST_PARAMETER},
+    {"cuWaitExternalSemaphoresAsync", 0, NULL, doubt, 0},
+    {"cuIpcOpenEventHandle", 0, NULL, opening_foreign_event, 0},
     {"cuStreamWriteValue32_v2", CALL_USES_GPU, NULL, NULL, 0},
     {"cuStreamWriteValue64_v2", CALL_USES_GPU, NULL, NULL, 0},
     {"cuStreamBatchMemOp_v2", CALL_USES_GPU, NULL, holding_stream, FIRST_PARAMETER},

@@ -66,6 +66,7 @@ enum { PLANNING_STEPS = 1 << 19, FEW_THREADS = 1 << 12, MANY_SITES = 1 << 11 };
 // Replay stands in for a screen that is missing or partial, in launches that cost no more than WHOLE_IF_SCREENED. It
 // has an allowance of its own, which is some two thousand of the smallest.
 #define STAND_IN_ALLOWANCE POWER(31)
+#define DEAREST_STAND_IN POWER(24) // with its searches. A kernel that takes more would leave nothing for the others
 
 // Each new picture of a kernel's flags costs a replay. After so many, the flags themselves are muted.
 enum { FREE_PICTURES = 4, DOUBLINGS_FOR_A_PICTURE = 2 }; // of the count of its launches

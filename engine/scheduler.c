@@ -99,7 +99,7 @@ bool scheduler_stands_in(const struct scheduler *scheduler, const struct known_c
 {
     return code->block_cost && !launch->obstacle &&
            launch_block_count(launch) <= WHOLE_IF_SCREENED / code->block_cost &&
-           scheduler->stood_in < STAND_IN_ALLOWANCE && !in_flood(launch) &&
+           code->stand_in_work <= DEAREST_STAND_IN && scheduler->stood_in < STAND_IN_ALLOWANCE && !in_flood(launch) &&
            launch->screening.economy != ECONOMY_OVERHEAD;
 }
 
@@ -137,7 +137,8 @@ void scheduler_charge(struct scheduler *scheduler, struct known_code *code, cons
 {
     const struct launch *launch = trial->launch;
     uint64_t work = work_of(scheduler) - plan->work_before;
-    scheduler->stood_in += plan->stands_in ? work : 0;
+    if (plan->stands_in)
+        scheduler->stood_in += code->stand_in_work = work;
     if (plan->replays)
         code->block_cost =
             trial->all.count && !trial->all.replay.ending ? trial->all.replay.cost / trial->all.count + 1 : 0;

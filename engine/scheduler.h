@@ -48,6 +48,7 @@ bool is_first_serial_launch(const struct launch *launch);
 uint64_t usual_budget(const struct launch *launch);
 
 // scout_plan.c
+bool scheduler_ends_alone(struct known_code *code);
 // True, with the request filled in, when the kernel should have a scout by now: it is `wanted`, or launches are about
 // to be skipped, or this one cannot be replayed in full.
 struct scout_request;

@@ -88,6 +88,29 @@ static bool is_refused_anyway(struct scout_request *request)
     return scout.refusal;
 }
 
+bool scheduler_ends_alone(struct known_code *code)
+{
+    if (code->kernel && !code->asked_ending)
+        code->ends_alone = kernel_ends_alone(code->kernel);
+    code->asked_ending |= code->kernel != NULL;
+    return code->ends_alone;
+}
+
+// Few threads may still run for longer than replay can follow.
+static bool runs_long(const struct kernel *kernel, const struct launch *launch, struct snapshot *snapshot)
+{
+    bool loops = false;
+    for (size_t site = 0; site < kernel->code.count; site++)
+        loops |= kernel->code.items[site].op == OP_BRANCH && (size_t)kernel->code.items[site].immediate <= site;
+    if (!loops || launch->ordinal != 1 || snapshot_begin(snapshot))
+        return false;
+    struct replay replay;
+    replay_run(&(struct replay_request){kernel, launch, snapshot, NULL, 1, .budget = LONGEST_SPARING_BLOCK}, &replay);
+    bool unfinished = replay.ending == ENDING_BUDGET;
+    replay_release(&replay);
+    return unfinished;
+}
+
 bool scheduler_plan_scout(const struct scheduler *scheduler, struct codes *codes, const struct launch *launch,
                           struct snapshot *snapshot, bool wanted, struct scout_request *request)
 {
@@ -99,10 +122,12 @@ bool scheduler_plan_scout(const struct scheduler *scheduler, struct codes *codes
     const struct kernel *kernel = code_of(codes, launch)->kernel;
     bool replayable = !problem && !kernel_obstacle(kernel);
     wanted |= !replayable;
-    if (!kernel || kernel->problem ||
-        (!wanted && (scheduler->all_blocks || launch_block_count(launch) < FEW_THREADS / block_threads)) ||
-        snapshot_begin(snapshot))
+    if (!kernel || kernel->problem || (!wanted && scheduler->all_blocks))
         return false;
+    bool few = !wanted && launch_block_count(launch) < FEW_THREADS / block_threads;
+    if ((few && !runs_long(kernel, launch, snapshot)) || snapshot_begin(snapshot))
+        return false;
+    wanted |= few;
     *request = (struct scout_request){
         kernel, launch->parameters, (uint32_t)launch->parameters_size, block_threads, launch->device->architecture,
         locate, .context = snapshot};

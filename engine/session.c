@@ -347,6 +347,11 @@ bool session_plan_scout(struct session *session, const struct launch *launch, st
     return scheduler_plan_scout(&session->scheduler, &session->codes, launch, snapshot, wanted, request);
 }
 
+bool session_ends_alone(struct session *session, const struct launch *launch)
+{
+    return !launch->obstacle && scheduler_ends_alone(code_of(&session->codes, launch));
+}
+
 const struct results *session_results(const struct session *session)
 {
     *session->results = (struct results){session->judge.findings, session->coverage.kernels};

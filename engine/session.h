@@ -57,6 +57,9 @@ enum economy session_economy(const struct session *session, const struct launch 
 bool session_plan_scout(struct session *session, const struct launch *launch, struct snapshot *snapshot, bool wanted,
                         struct scout_request *request);
 
+// Whether the kernel has been parsed, and cannot wait for the host or for another kernel.
+bool session_ends_alone(struct session *session, const struct launch *launch);
+
 // The results so far, owned by the session and valid until its next event. Severities can still change until
 // session_finish().
 const struct results *session_results(const struct session *session);

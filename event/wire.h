@@ -118,7 +118,7 @@ struct wire_sighting {
 
 struct wire_scout {
     uint32_t shared_size;
-    bool may_stop;
+    bool may_stop, ends_alone;
     uint32_t patterns; // when it is the scan, and not a scout
     uint64_t symbols[SCOUT_SYMBOLS];
     char text[]; // empty for a kernel with nothing to test
@@ -168,7 +168,8 @@ struct wire_shared {
     _Atomic bool backstop, backstop_waits;  // it would search downloads after an unchecked launch; and waits too
     struct {
         _Atomic uint64_t skippable, skipped[WATCH_COUNT];
-        _Atomic bool stands_in; // only launches that a scout has screened may be skipped
+        _Atomic bool stands_in;  // only launches that a scout has screened may be skipped
+        _Atomic bool ends_alone; // see kernel_ends_alone()
     } slots[WIRE_SHAPES];
     uint32_t muted[WIRE_SCOUTS][SCOUT_WORDS];
     struct wire_picture pictures[WIRE_PICTURES]; // by digest

@@ -120,9 +120,10 @@ static inline bool is_meeting(const struct instruction *instruction)
 }
 
 // These steps return NULL, or a refusal.
-const char *find_edges(struct scout_plan *plan);   // edges.c
-void choose_tests(struct scout_plan *plan);        // tests.c
-const char *check_safety(struct scout_plan *plan); // safety.c
+const char *obstacle_of(const struct kernel *kernel); // scout.c
+const char *find_edges(struct scout_plan *plan);      // edges.c
+void choose_tests(struct scout_plan *plan);           // tests.c
+const char *check_safety(struct scout_plan *plan);    // safety.c
 // edges.c: adds the sites that the tests and checks so far need. Returns whether there were any.
 bool find_live_sites(struct scout_plan *plan);
 

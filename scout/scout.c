@@ -8,7 +8,7 @@
 enum { MAX_SCOUTED_SITES = 1 << 16, MAX_COPIED_BYTES = 1 << 16, REGISTER_FILE = 1 << 16, MAX_REGISTERS = 255 };
 enum { STOP_FLAG_BYTES = 8 }; // a word, and room to align it
 
-static const char *obstacle_of(const struct kernel *kernel)
+const char *obstacle_of(const struct kernel *kernel)
 {
     if (kernel->unproved)
         return "replay of this architecture's machine code has not been held to a GPU";

@@ -38,3 +38,6 @@ struct scout {
 };
 
 struct scout scout_write(const struct scout_request *request);
+
+// Whether the kernel, and so its scout, is sure not to wait for the host or for another kernel.
+bool kernel_ends_alone(const struct kernel *kernel);

@@ -157,6 +157,8 @@ static void take_launch(struct engine *engine, struct wire_launch *message)
     progress_show(&launch);
     scouts_before(&engine->scouts, &event, snapshot, &launch, message);
     kept->screening = launch.screening;
+    if (event.held)
+        engine->shared->slots[slot].ends_alone = session_ends_alone(engine->session, &launch);
     struct handling handling = session_launch(engine->session, &launch, snapshot);
     progress_end();
     // Before the release, so that the program's next launch can already be skipped.

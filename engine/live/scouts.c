@@ -36,6 +36,7 @@ static const char *load(struct scouts *scouts, struct live_event *event, struct 
     }
     message->shared_size = scout.shared_size;
     message->may_stop = scout.may_stop;
+    message->ends_alone = session_ends_alone(scouts->session, event->launch);
     message->patterns = patterns;
     memcpy(message->symbols, scout.symbols, sizeof scout.symbols);
     memcpy(message->text, scout.text ? scout.text : "", size + 1);

@@ -138,6 +138,18 @@ static uint32_t *order_blocks(struct graph *graph, uint32_t first_function, size
     return order;
 }
 
+// An instruction that replay does not know ends its block, but the GPU goes on.
+static void outline_dropped(struct kernel *kernel, const uint32_t *kept, size_t count)
+{
+    bool *is_kept = allocate(kernel->code.count, sizeof *is_kept);
+    for (size_t i = 0; i < count; i++)
+        is_kept[kept[i]] = true;
+    for (size_t site = 0; site < kernel->code.count; site++)
+        if (!is_kept[site])
+            outline_add(&kernel->hidden, kernel, site);
+    free(is_kept);
+}
+
 void lay_out_blocks(struct kernel *kernel)
 {
     mark_blocks(kernel);
@@ -165,6 +177,8 @@ void lay_out_blocks(struct kernel *kernel)
             LIST_ADD(kernel->sites, like);
         }
     }
+    if (kernel_obstacle(kernel))
+        outline_dropped(kernel, sites.items, sites.count);
     reorder_sites(kernel, sites.items, sites.count);
     free(sites.items);
     free(order);

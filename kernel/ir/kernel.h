@@ -120,7 +120,7 @@ struct kernel {
     LIST(struct symbol) symbols;
     LIST(struct routine) routines;
     LIST(struct fusion) fusions;
-    struct outline hidden; // of machine code that was dropped, since only an unknown instruction leads to it
+    struct outline hidden; // of code that was dropped, since only an unknown instruction leads to it
     uint32_t parameter_size;
     uint32_t local_size;  // of the frame, when no call is recursive; 0 when it is not known
     bool stack_may_grow;  // beyond that, by machine code's recursion or alloca

@@ -181,6 +181,7 @@ CUresult cuMemGetAddressRange(CUdeviceptr *base, size_t *size, CUdeviceptr addre
 static bool describe(struct range range, CUdeviceptr address, CUpointer_attribute attribute, void *value)
 {
     bool known = range.size, on_host = is_on_host(range.kind), managed = range.kind == MEMORY_MANAGED;
+    struct range whole = known && memory_reservation(address).size ? memory_reservation(address) : range;
     switch (attribute) {
     case CU_POINTER_ATTRIBUTE_CONTEXT: *(CUcontext *)value = known ? context_primary() : NULL; break;
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
@@ -190,8 +191,8 @@ static bool describe(struct range range, CUdeviceptr address, CUpointer_attribut
     case CU_POINTER_ATTRIBUTE_HOST_POINTER: *(void **)value = on_host || managed ? (void *)address : NULL; break;
     case CU_POINTER_ATTRIBUTE_IS_MANAGED: *(unsigned *)value = managed; break;
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: *(int *)value = known ? 0 : CU_DEVICE_INVALID; break;
-    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: *(CUdeviceptr *)value = range.base; break;
-    case CU_POINTER_ATTRIBUTE_RANGE_SIZE: *(size_t *)value = range.size; break;
+    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: *(CUdeviceptr *)value = whole.base; break;
+    case CU_POINTER_ATTRIBUTE_RANGE_SIZE: *(size_t *)value = whole.size; break;
     case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
         *(unsigned *)value = known ? CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE : 0;
         break;

@@ -14,7 +14,7 @@ static const uint64_t FIRST_ADDRESS = UINT64_C(0x200000000000), CAPACITY = UINT6
 typedef LIST(struct range) range_list; // ascending
 
 static pthread_rwlock_t lock = PTHREAD_RWLOCK_INITIALIZER;
-static range_list allocations;
+static range_list allocations, reservations;
 static range_list mappings; // those that hold allocations of memory_allocate()
 
 static uint64_t round_up(uint64_t size, uint64_t unit)
@@ -160,6 +160,16 @@ uint64_t memory_reserve(uint64_t wish, size_t size)
 {
     pthread_rwlock_wrlock(&lock);
     uint64_t address = map(wish ? wish : FIRST_ADDRESS, size, PROT_NONE);
+    if (address)
+        insert(&reservations, (struct range){address, size, MEMORY_DEVICE});
     pthread_rwlock_unlock(&lock);
     return address;
+}
+
+struct range memory_reservation(uint64_t address)
+{
+    pthread_rwlock_rdlock(&lock);
+    struct range found = first_touching(&reservations, address, 1);
+    pthread_rwlock_unlock(&lock);
+    return found;
 }

@@ -37,3 +37,5 @@ enum memory_kind memory_page_kind(uint64_t page);
 bool memory_adopt(struct range range);
 // Address space that nothing else will be placed in, at `wish` if that is free. 0 when there is none.
 uint64_t memory_reserve(uint64_t wish, size_t size);
+// The reservation that holds the address; all zero when none does.
+struct range memory_reservation(uint64_t address);

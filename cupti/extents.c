@@ -1,0 +1,143 @@
+#include "cupti/extents.h"
+
+#include <pthread.h>
+#include <string.h>
+
+// A pointer into a pool says nothing of where its array ends, and a pool can be most of the GPU. So much is always read
+// behind it, if the allocation goes on.
+enum { LEAST_REACH = 64 << 20, REACH_PER_THREAD = 256 };
+// The rest is paid for from an allowance, in bytes. A kernel's launches 1, 2, 4, 8 and so on may overdraw it.
+static const int64_t FULL_ALLOWANCE = INT64_C(1) << 39, EARNED_BY_SCAN = INT64_C(1) << 28;
+static _Atomic int64_t spent;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic uint64_t remappings_begun, remappings_ended;
+
+struct piece {
+    uint64_t end, reservation_end; // 0 for memory that the kernel cannot read, or that a scan must not
+    bool managed;
+};
+
+// A word among the parameters may be padding that only looks like a pointer, so this kernel must be able to read it.
+// Reading managed or mapped memory would move or fetch all of it.
+static struct piece piece_at(uint64_t address, const struct known_kernel *kernel)
+{
+    unsigned type = 0, managed = 0, access = 0;
+    int device = -1;
+    CUcontext owner = NULL;
+    CUdeviceptr base, reservation = 0;
+    size_t size, reserved = 0;
+    CUpointer_attribute attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,  CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                                        CU_POINTER_ATTRIBUTE_ACCESS_FLAGS, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                                        CU_POINTER_ATTRIBUTE_CONTEXT,      CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+                                        CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+    void *values[] = {&type, &managed, &access, &device, (void *)&owner, &reservation, &reserved};
+    driver.cuPointerGetAttributes(sizeof attributes / sizeof *attributes, attributes, values, address);
+    if (type != CU_MEMORYTYPE_DEVICE || managed || !access || device != (int)kernel->device ||
+        (owner && owner != kernel->context) || driver.cuMemGetAddressRange(&base, &size, address) != CUDA_SUCCESS ||
+        address - base >= size)
+        return (struct piece){.managed = managed};
+    return (struct piece){base + size, reservation + reserved, false};
+}
+
+// The end of the range that holds the address, or 0.
+static uint64_t end_of_known(const struct scan_extent *extent, uint64_t address)
+{
+    for (unsigned i = 0; i < extent->count; i++)
+        if (extent->ranges[i].start <= address && address < extent->ranges[i].end)
+            return extent->ranges[i].end;
+    return 0;
+}
+
+// Follows the mappings of one reservation until they end, or reach beyond the limit.
+static uint64_t end_behind(struct scan_extent *extent, struct piece piece, uint64_t limit,
+                           const struct known_kernel *kernel)
+{
+    uint64_t end = piece.end;
+    while (end < piece.reservation_end && end <= limit) {
+        uint64_t further = end_of_known(extent, end);
+        further = further ? further : piece_at(end, kernel).end;
+        if (!further)
+            break;
+        end = further;
+        extent->in_pieces = true;
+    }
+    extent->cut |= end > limit;
+    return end < limit ? end : limit;
+}
+
+static bool add_range(struct scan_extent *extent, struct scan_range range)
+{
+    struct scan_range *ranges = extent->ranges;
+    for (unsigned i = extent->count; i--;) {
+        if (ranges[i].start >= range.end || range.start >= ranges[i].end)
+            continue;
+        range = (struct scan_range){ranges[i].start < range.start ? ranges[i].start : range.start,
+                                    ranges[i].end > range.end ? ranges[i].end : range.end};
+        ranges[i] = ranges[--extent->count];
+    }
+    if (extent->count == SCAN_RANGES)
+        return false;
+    ranges[extent->count++] = range;
+    return true;
+}
+
+static void charge(const struct scan_extent *extent, uint64_t free_reach)
+{
+    int64_t cost = spent > 0 ? -EARNED_BY_SCAN : 0;
+    for (unsigned i = 0; i < extent->count && !extent->cut; i++) {
+        uint64_t size = extent->ranges[i].end - extent->ranges[i].start;
+        cost += size > free_reach ? (int64_t)(size - free_reach) : 0;
+    }
+    spent += cost;
+}
+
+bool extent_find(struct scan_extent *extent, const struct scouted_launch *launch)
+{
+    uint64_t reach = shape_threads(launch->shape) * REACH_PER_THREAD;
+    reach = reach > LEAST_REACH ? reach : LEAST_REACH;
+    bool whole = spent < FULL_ALLOWANCE || !(launch->ordinal & (launch->ordinal - 1));
+    extent->count = 0;
+    extent->cut = extent->in_pieces = false;
+    extent->remappings = remappings_ended;
+    for (uint32_t offset = 0; offset + sizeof(uint64_t) <= launch->parameters_size; offset += sizeof(uint64_t)) {
+        uint64_t word;
+        memcpy(&word, launch->parameters + offset, sizeof word);
+        struct piece piece = may_be_address(word) ? piece_at(word, launch->kernel) : (struct piece){0};
+        uint64_t start = word - word % SCAN_VECTOR, limit = whole ? UINT64_MAX : start + reach;
+        if (piece.managed ||
+            (piece.end &&
+             !add_range(extent, (struct scan_range){start, end_behind(extent, piece, limit, launch->kernel)})))
+            return false;
+    }
+    charge(extent, reach);
+    return extent->count;
+}
+
+bool extent_hold(const struct scan_extent *extent)
+{
+    pthread_mutex_lock(&lock);
+    bool unchanged = remappings_begun == extent->remappings;
+    if (!unchanged)
+        pthread_mutex_unlock(&lock);
+    return unchanged;
+}
+
+void extent_let_go(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+void extent_begin_remapping(struct call *call)
+{
+    (void)call;
+    pthread_mutex_lock(&lock);
+    remappings_begun++;
+    pthread_mutex_unlock(&lock);
+}
+
+void extent_end_remapping(struct call *call)
+{
+    (void)call;
+    remappings_ended++;
+}

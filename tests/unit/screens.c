@@ -1,0 +1,68 @@
+// What a screen can tell of its own limits: stale values, kernels that may wait, and code that replay does not reach.
+#include "scout/scan.h"
+#include "tests/unit/scout_run.h"
+#include "tests/unit/small_kernel.h"
+
+#include <criterion/criterion.h>
+#include <stdlib.h>
+
+#define OWN_WORD "mad.wide.u32 %d0, %g, 4, %out;"
+#define STORE_FLOAT "mov.b32 %f0, %r0; mul.f32 %f0, %f0, %f0; mov.b32 %y, %f0;"
+#define SQUARE_IN_PLACE "ld.global.f32 %f0, [%d0]; mul.f32 %f0, %f0, %f0; st.global.f32 [%d0], %f0;"
+#define TIMES(count, body) \
+    "mov.u32 %r1, 0; again:" body "add.u32 %r1, %r1, 1; setp.lt.u32 %p0, %r1, " #count "; @%p0 bra again;"
+
+struct example {
+    const char *body;
+    bool holds;
+};
+
+Test(screens, a_scout_is_stale_in_just_the_launches_that_read_a_store_back)
+{
+    static const struct example examples[] = {
+        {OWN_WORD TIMES(1, SQUARE_IN_PLACE), false},
+        {OWN_WORD TIMES(2, SQUARE_IN_PLACE), true},
+        {"mov.u64 %d0, %out;" TIMES(4, SQUARE_IN_PLACE "add.u64 %d0, %d0, 4;"), false},
+        {OWN_WORD "st.global.u32 [%d0], 5; ld.global.u32 %r0, [%in];" STORE_FLOAT, false},
+        {OWN_WORD "st.global.u32 [%d0], 5; barrier.sync 0; ld.global.u32 %r0, [%in];" STORE_FLOAT, false},
+        {OWN_WORD "st.global.u32 [%d0 + 4], 5; barrier.sync 0; ld.global.u32 %r0, [%d0];" STORE_FLOAT, true}};
+    for (size_t i = 0; i < COUNT_OF(examples); i++) {
+        struct small_run *run = small_open((struct small_kernel){.body = examples[i].body});
+        struct scout scout = scout_write(&(struct scout_request){run->host.kernel, run->host.launch.parameters,
+                                                                 sizeof run->host.addresses, 96, .architecture = 90});
+        cr_assert_not_null(scout.text, "%s", examples[i].body);
+        keep_text(&scout);
+        struct scout_mailbox mailbox =
+            replay_scout(&scout, run->host.launch, run->host.snapshot, 0, NULL, &run->replay);
+        cr_expect_eq(mailbox.notes[NOTE_STALE], examples[i].holds, "%s", examples[i].body);
+        free(scout.text);
+        small_close(run);
+    }
+}
+
+#define UNTIL_SET(load) "again:" load "setp.eq.u32 %p0, %r0, 0; @%p0 bra again;"
+
+Test(screens, a_kernel_that_polls_may_not_end_alone)
+{
+    static const struct example examples[] = {
+        {OWN_WORD TIMES(9, SQUARE_IN_PLACE), true},
+        {"mov.u64 %d0, %in;" UNTIL_SET("ld.global.u32 %r0, [%d0]; add.u64 %d0, %d0, 4;"), true},
+        {UNTIL_SET("mov.u32 %r0, %clock;"), true},
+        {UNTIL_SET("ld.volatile.global.u32 %r0, [%in];"), false},
+        {UNTIL_SET("ld.global.cv.u32 %r0, [%in];"), false},
+        {UNTIL_SET("atom.global.add.u32 %r0, [%out], 0;"), false},
+        {"wgmma.fence.sync.aligned;", false}};
+    for (size_t i = 0; i < COUNT_OF(examples); i++) {
+        struct small_run *run = small_open((struct small_kernel){.body = examples[i].body});
+        cr_expect_eq(kernel_ends_alone(run->host.kernel), examples[i].holds, "%s", examples[i].body);
+        small_close(run);
+    }
+}
+
+Test(screens, the_scan_looks_for_what_is_computed_behind_an_unknown_instruction)
+{
+    struct small_run *run =
+        small_open((struct small_kernel){.body = "wgmma.fence.sync.aligned; mov.u32 %r0, %x;" STORE_FLOAT});
+    cr_expect_neq(scan_choose(run->host.kernel, NULL, 0), 0);
+    small_close(run);
+}
