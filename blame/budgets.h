@@ -1,9 +1,12 @@
 // How far each search may go in one launch. The scheduler sets them (engine/budgets.c has the amounts and the reasons).
 // A search that runs out says so with trial_limit(), unless its comment here says why nothing is missed.
 #pragma once
+#include <stdbool.h>
 #include <stdint.h>
 
 struct budgets {
+    bool every_block; // the user asked for that, so a search that falls short leaves the run incomplete
+
     // In lane-instructions.
     uint64_t glance, focus;         // the blocks that are followed lane by lane: see enum reach
     uint64_t eventful_blocks;       // those with NaNs or infinities

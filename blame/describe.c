@@ -179,8 +179,23 @@ const char *show_thread(struct trial *trial, struct writer where)
                         block[0], block[1], block[2]);
 }
 
+bool is_vendors(const struct launch *launch)
+{
+    return launch->call.name && !strncmp(launch->call.name, "libcu", strlen("libcu"));
+}
+
+bool is_prebuilt(const struct trial *trial, uint32_t site)
+{
+    struct location location = trial->kernel->sites.items[site].location;
+    const char *caller = trial->launch->call.source.file, *ending = caller ? strrchr(caller, '.') : NULL;
+    return !location.file &&
+           (is_vendors(trial->launch) || (trial->kernel->machine_code && ending && !strcmp(ending, ".py")));
+}
+
 enum fault fault_at(const struct trial *trial, uint32_t site)
 {
+    if (is_vendors(trial->launch) && is_prebuilt(trial, site))
+        return FAULT_LIBRARY;
     // torch.compile writes its kernels from the program's own lines.
     struct location location = trial->kernel->sites.items[site].location;
     return location.in_library && !(location.file && strstr(location.file, "torchinductor")) ? FAULT_LIBRARY

@@ -31,6 +31,11 @@ struct value result_under(const struct instruction *instruction, unsigned meanin
 // The program's, unless every line of the site is a library's.
 enum fault fault_at(const struct trial *trial, uint32_t site);
 
+// Whether the site is in machine code that came built with a library, so that the user has no flag to change.
+bool is_prebuilt(const struct trial *trial, uint32_t site);
+// Whether one of NVIDIA's math libraries launched the kernel.
+bool is_vendors(const struct launch *launch);
+
 // picture.c and trace.c
 const struct picture *picture_of(struct trial *trial, struct writer blamed, const struct changes *changes);
 void trace_finding(struct trial *trial, struct writer blamed, struct finding *finding);

@@ -52,6 +52,19 @@ struct changes changes_beyond_digits(struct trial *trial, const struct experimen
     return changes;
 }
 
+static bool stored_special(const struct change *change)
+{
+    return is_special(change->gpu);
+}
+
+struct changes changes_to_specials(struct trial *trial, const struct experiment *experiment, const bool *switched)
+{
+    struct changes changes = changes_with(trial, experiment, experiment->meanings, switched, NULL);
+    changes_keep(&changes, stored_special);
+    changes.printed = changes.diverted = false;
+    return changes;
+}
+
 static bool on_one_line(const struct kernel *kernel, uint32_t first, uint32_t second)
 {
     const struct site *a = &kernel->sites.items[first], *b = &kernel->sites.items[second];

@@ -21,3 +21,6 @@ struct changes changes_with(struct trial *trial, const struct experiment *experi
                             const bool *switched, bool *decisions_moved);
 // A `run` for meanings that nudge a result: outputs count if a decision moved, and else only as changes_class() says.
 struct changes changes_beyond_digits(struct trial *trial, const struct experiment *experiment, const bool *switched);
+// The same for code whose authors chose its rounding and tested it so, as in an iteration that takes another way to the
+// same answer: only a NaN or an infinity that the GPU stored counts.
+struct changes changes_to_specials(struct trial *trial, const struct experiment *experiment, const bool *switched);

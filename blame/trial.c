@@ -1,5 +1,6 @@
 #include "blame/trial.h"
 
+#include "event/problem.h"
 #include "replay/shadow/observer.h"
 
 #include <stdlib.h>
@@ -104,7 +105,7 @@ const struct scope *trial_scope(struct trial *trial, enum reach reach, const cha
 {
     const struct scope *scope = narrowed(trial, reach);
     if (purpose && scope != &trial->all)
-        trial_limit(trial, "%s covered only some of the replayed blocks", purpose);
+        trial_leave_blocks(trial, purpose, "covered only some of the replayed blocks");
     return scope;
 }
 
@@ -116,7 +117,8 @@ static struct result observe(struct trial *trial, struct replay_request request,
     replay_run(&request, &replay);
     bool finished = !replay.ending;
     replay_release(&replay);
-    return finished || !purpose ? (struct result){RESULT_CLEAN, NULL} : trial_limit(trial, "%s was cut short", purpose);
+    return finished || !purpose ? (struct result){RESULT_CLEAN, NULL}
+                                : trial_leave_blocks(trial, purpose, "was cut short");
 }
 
 struct result trial_observe(struct trial *trial, const struct scope *scope, struct observer *observer,
@@ -150,6 +152,13 @@ struct result trial_limit(struct trial *trial, const char *format, ...)
     LIST_ADD(trial->limits, text);
     trial->cuts++;
     return (struct result){RESULT_INCOMPLETE, text};
+}
+
+struct result trial_leave_blocks(struct trial *trial, const char *purpose, const char *how)
+{
+    if (trial->budgets.every_block)
+        trial_limit(trial, "%s", problem_texts[PROBLEM_BLOCKS_LEFT]);
+    return trial_limit(trial, "%s %s", purpose, how);
 }
 
 struct result trial_search(struct trial *trial, void (*search)(struct trial *))

@@ -72,6 +72,8 @@ struct trial {
     struct arena arena;
 };
 
+// The limit of a search that leaves blocks out, or the rest of one.
+struct result trial_leave_blocks(struct trial *trial, const char *purpose, const char *how);
 // Runs a search, which may be NULL. It finds through blame(), and is cut short through trial_limit(). Both write in the
 // trial, so no function in between can drop either.
 __attribute__((warn_unused_result)) struct result trial_search(struct trial *trial, void (*search)(struct trial *));

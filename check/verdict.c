@@ -124,6 +124,8 @@ struct examination give_verdict(struct trial *trial)
     const char *reason = NULL;
     tag *sources = arena_allocate(&trial->arena, trial->kernel->code.count, sizeof *sources);
     struct comparison comparison = compare_with_gpu(trial, &trial->all.replay, NULL);
+    if (trial->budgets.every_block && !trial->whole)
+        trial_limit(trial, "%s", problem_texts[PROBLEM_BLOCKS_LEFT]);
     if (trial->kernel->fusions.count)
         infer_fusions(trial, &comparison, sources);
     bool searched = leave_out_doubts(trial, &comparison, sources);

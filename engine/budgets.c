@@ -57,3 +57,16 @@ struct budgets budgets_at(enum pace pace, bool serial)
         .stored_starts = 4096,
     };
 }
+
+struct budgets budgets_for_every_block(struct budgets usual)
+{
+    const uint64_t most = POWER(28); // about half a minute for each search
+    struct budgets all = usual;
+    all.every_block = true;
+    all.glance = all.focus = all.eventful_blocks = all.other_schedules = all.recount = most;
+    all.search_steps = all.race_steps = all.doubt_steps = most;
+    all.sum_steps = all.half_sum_steps = all.fragile_sum_steps = all.long_sum_steps = most;
+    all.quiet_blocks = most;
+    all.race_pages = 4 * usual.race_pages;
+    return all;
+}

@@ -18,6 +18,9 @@ enum pace {
 // `serial`: the first launch of a single warp, whose long loop is where a sum gets stuck.
 struct budgets budgets_at(enum pace pace, bool serial);
 
+// For blocks=all.
+struct budgets budgets_for_every_block(struct budgets usual);
+
 // Which launches are replayed.
 enum {
     FIRST_LAUNCHES = 8,                // of each shape, since most faults show at once; then each power of two

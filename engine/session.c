@@ -245,6 +245,8 @@ struct handling session_launch(struct session *session, const struct launch *lau
     struct launch_plan plan = scheduler_plan(&session->scheduler, code, launch, !problem);
     struct trial trial = trial_of(session, launch, snapshot, code, plan.pace);
     trial.handed_marks = plan.handed;
+    if (plan.all_blocks && plan.pace != PACE_FLOOD)
+        trial.budgets = budgets_for_every_block(trial.budgets);
     // Most launches go into no capture, so the first replay keeps nothing unless this one is sure to.
     bool surely_kept = trial.keeps_reads = session->captured && (session->all_captured || plan.handed);
 

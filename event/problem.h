@@ -28,7 +28,8 @@ enum lapse {
     X(FILTERED, LEFT_OUT, "the option kernels or skip left it out") \
     X(OUTSIDE_WINDOW, LEFT_OUT, "the option launches left it out") \
     X(BUDGET, LEFT_OUT, "the overhead budget was spent") \
-    X(UNCONFIRMED, CUT_OFF, "the output differs from the PTX's, and the machine code that ran cannot be replayed")
+    X(UNCONFIRMED, CUT_OFF, "the output differs from the PTX's, and the machine code that ran cannot be replayed") \
+    X(BLOCKS_LEFT, CUT_OFF, "despite blocks=all, some search did not cover every block")
 
 enum problem {
 #define X(constant, lapse, text) PROBLEM_##constant,

@@ -64,6 +64,11 @@ static const char *kernel_gap(struct arena *arena, const struct kernel_coverage 
             (!worst || reason->launches > worst->launches))
             worst = reason;
     }
+    LIST_EACH(limit, kernel->limits)
+        if (!worst && lapse_of_reason(limit->text) == LAPSE_CUT_OFF)
+            return arena_format(arena, "%s of %s went partly unchecked: %s",
+                                counted(arena, limit->launches, "launch", "launches"),
+                                short_name(arena, kernel->kernel), limit->text);
     if (!worst)
         return NULL;
     const char *name = short_name(arena, kernel->kernel);

@@ -27,18 +27,26 @@ static json_t *message(struct arena *arena, const char *words)
     return json_pack("{ss}", "text", plain);
 }
 
+// Code scanning refuses a result without a file and a line, so the nearest known line stands in, or else the program.
+static struct source_line anchor_of(const struct report *report, const struct finding *finding)
+{
+    struct source_line anchor = lead_line(finding);
+    LIST_EACH(step, finding->path)
+        anchor = anchor.file ? anchor : step->place.source;
+    anchor = anchor.file ? anchor : finding->read_by.source;
+    anchor.file = anchor.file && *anchor.file           ? anchor.file
+                  : report->program && *report->program ? report->program
+                                                        : "program";
+    return anchor;
+}
+
 static json_t *location(struct arena *arena, struct source_line source, const char *kernel)
 {
-    json_t *object = json_object();
-    if (source.file) {
-        json_t *region = !source.line    ? NULL
-                         : source.column ? json_pack("{so so}", "startLine", number(source.line), "startColumn",
-                                                     number(source.column))
-                                         : json_pack("{so}", "startLine", number(source.line));
-        json_object_set_new(
-            object, "physicalLocation",
-            json_pack("{s{ss} so*}", "artifactLocation", "uri", uri_of(arena, source.file), "region", region));
-    }
+    json_t *region = json_pack("{so}", "startLine", number(MAX(source.line, 1)));
+    if (source.line && source.column)
+        json_object_set_new(region, "startColumn", number(source.column));
+    json_t *object = json_pack("{s{s{ss} so}}", "physicalLocation", "artifactLocation", "uri",
+                               uri_of(arena, source.file), "region", region);
     if (kernel)
         json_object_set_new(object, "logicalLocations",
                             json_pack("[{so so ss}]", "name", text(arena, bare_name(arena, kernel)),
@@ -46,29 +54,30 @@ static json_t *location(struct arena *arena, struct source_line source, const ch
     return object;
 }
 
-static json_t *code_flows(struct arena *arena, const struct finding *finding)
+static json_t *code_flows(struct arena *arena, const struct finding *finding, struct source_line anchor)
 {
     if (!finding->path.count)
         return NULL;
     json_t *steps = json_array();
     LIST_EACH(step, finding->path) {
-        json_t *where = location(arena, step->place.source, step->place.kernel);
+        json_t *where = location(arena, step->place.source.file ? step->place.source : anchor, step->place.kernel);
         json_object_set_new(where, "message", message(arena, step->text ? step->text : ""));
         json_array_append_new(steps, json_pack("{so}", "location", where));
     }
     return json_pack("[{s[{so}]}]", "threadFlows", "locations", steps);
 }
 
-static json_t *result(struct arena *arena, const struct entry *entry)
+static json_t *result(struct arena *arena, const struct report *report, const struct entry *entry)
 {
     const struct finding *finding = entry->finding;
+    struct source_line anchor = anchor_of(report, finding);
     const char *words =
         finding->fix ? arena_format(arena, "%s. Fix: %s.", finding->message, finding->fix) : finding->message;
     return json_pack("{ss si ss so s[o] s{ss} so*}", "ruleId", finding->kind->name, "ruleIndex",
                      (int)kind_index(finding->kind->name), "level", severity_names[finding->severity], "message",
-                     message(arena, words), "locations", location(arena, lead_line(finding), finding->place.kernel),
+                     message(arena, words), "locations", location(arena, anchor, finding->place.kernel),
                      "partialFingerprints", "fpwatchId/v1", id_words(arena, entry->id), "codeFlows",
-                     code_flows(arena, finding));
+                     code_flows(arena, finding, anchor));
 }
 
 // An empty list of results must not pass for a clean run when launches went unchecked.
@@ -91,7 +100,7 @@ void report_write_sarif(struct report *report, FILE *out)
         json_array_append_new(
             rules, json_pack("{ss s{ss}}", "id", kinds[kind]->name, "shortDescription", "text", kinds[kind]->summary));
     LIST_EACH(entry, report->entries) {
-        json_array_append_new(results, result(&arena, entry));
+        json_array_append_new(results, result(&arena, report, entry));
         arena_release(&arena);
     }
     json_t *root = json_pack("{ss s[{s{s{ss ss so}} s[o] so}]}", "version", "2.1.0", "runs", "tool", "driver", "name",

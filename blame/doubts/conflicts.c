@@ -217,7 +217,7 @@ struct conflicts find_conflicts(struct trial *trial, const struct scope *scope, 
             global_history(&finder, *address);
     finder.conflicts.complete = !trial_observe(trial, scope, &finder.observer, "the search for races").ending;
     if (finder.lacked_room || finder.conflicts.count == MAX_CONFLICTS)
-        trial_limit(trial, "the search for races had no room for every address and pair of lines");
+        trial_leave_blocks(trial, "the search for races", "had no room for every address and pair of lines");
     TABLE_EACH(entry, finder.pages)
         free(entry->value);
     table_release(&finder.pages);

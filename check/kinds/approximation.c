@@ -1,5 +1,6 @@
 // approximation: an approximate instruction left its accurate range, or missed a whole number that something hung on.
 #include "blame/experiment.h"
+#include "blame/powers.h"
 #include "check/kinds.h"
 
 #include <string.h>
@@ -26,6 +27,14 @@ static struct finding *blame_under(struct trial *trial, unsigned meaning, const 
     return finding;
 }
 
+static void advise(struct trial *trial, struct finding *finding, uint32_t site, const char *fix)
+{
+    bool prebuilt = is_prebuilt(trial, site);
+    finding->fault = prebuilt ? FAULT_LIBRARY : finding->fault;
+    finding->fix =
+        prebuilt ? "make this call in double precision, where the hardware's approximations are not used" : fix;
+}
+
 static void report_out_of_range(struct trial *trial, const struct occurrence *witness, const struct changes *changes)
 {
     enum op op = instruction_at(trial, witness->where.site)->op;
@@ -36,8 +45,9 @@ static void report_out_of_range(struct trial *trial, const struct occurrence *wi
     add_detail(trial, finding, "range", "%s",
                circular ? "the fast sine and cosine are accurate from -pi to pi, and their error grows with the angle"
                         : "the fast division gives 0 for a divisor above 2^126");
-    finding->fix = circular ? "call sinf() or cosf() in a build without -use_fast_math, or reduce the angle first"
-                            : "divide with __fdiv_rn(), or with / in a build without -use_fast_math";
+    advise(trial, finding, witness->where.site,
+           circular ? "call sinf() or cosf() in a build without -use_fast_math, or reduce the angle first"
+                    : "divide with __fdiv_rn(), or with / in a build without -use_fast_math");
 }
 
 static void report_missed_integer(struct trial *trial, const struct occurrence *witness, const struct changes *changes)
@@ -47,16 +57,46 @@ static void report_missed_integer(struct trial *trial, const struct occurrence *
     if (!finding)
         return;
     add_detail(trial, finding, "why", "the error is tiny, but the result is then rounded to an integer or compared");
-    finding->fix = op == OP_LOG2 ? "take the exponent with ilogbf(), or call log2f() in a build without -use_fast_math"
-                   : op == OP_SQUARE_ROOT ? "take the root with __fsqrt_rn(), or build with -prec-sqrt=true"
-                                          : "divide with __fdiv_rn(), or build with -prec-div=true";
+    advise(trial, finding, witness->where.site,
+           op == OP_LOG2          ? "take the exponent with ilogbf(), or call log2f() in a build without -use_fast_math"
+           : op == OP_SQUARE_ROOT ? "take the root with __fsqrt_rn(), or build with -prec-sqrt=true"
+                                  : "divide with __fdiv_rn(), or build with -prec-div=true");
+}
+
+static void search_powers(struct trial *trial)
+{
+    struct fast_power power;
+    struct changes changes = with_true_powers(trial, &power);
+    if (changes_matter(&changes)) {
+        const char *text = arena_format(&trial->arena, "powf(%s, %s) gave nan, not %s", show(trial, power.base),
+                                        show(trial, power.exponent), show(trial, power.truth));
+        const struct trail *trail = trail_at(trial, NULL, power.where.site, power.result, "%s", text);
+        struct finding *finding =
+            blame(trial, (struct cause){&approximation, power.where, trail, .capped = false}, &changes);
+        if (finding) {
+            finding->message = lasting(trial, "the approximate %s", text);
+            finding->reference_remark = "with the accurate powf()";
+            finding->operands[0] = power.base;
+            finding->operands[1] = power.exponent;
+            if (instruction_at(trial, power.where.site)->flags & FLAG_FLUSH)
+                finding->fault = FAULT_BUILD_FLAG;
+            add_detail(trial, finding, "why",
+                       "the fast power is exp2(y * log2(x)), which has no value for a negative x, or for 0 to the 0");
+            advise(trial, finding, power.where.site,
+                   "call powf() in a build without -use_fast_math, or multiply a whole power out");
+        }
+    }
+    changes_release(&changes);
 }
 
 static void search(struct trial *trial)
 {
     investigate(trial, &(struct experiment){MEANING_ACCURATE, MEANING_ACCURATE, .report = report_out_of_range});
-    investigate(trial, &(struct experiment){MEANING_EXACT_INTEGER, MEANING_EXACT_INTEGER, .run = changes_beyond_digits,
-                                            .report = report_missed_integer});
+    investigate(trial,
+                &(struct experiment){MEANING_EXACT_INTEGER, MEANING_EXACT_INTEGER,
+                                     .run = is_vendors(trial->launch) ? changes_to_specials : changes_beyond_digits,
+                                     .report = report_missed_integer});
+    search_powers(trial);
 }
 
 static bool multiplies_as_tf32(const struct kernel *kernel, uint32_t site)

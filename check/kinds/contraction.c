@@ -15,8 +15,13 @@ static void report(struct trial *trial, const struct occurrence *witness, const 
     finding->message = lasting(trial, "a fused multiply-add gave %s, where the rounded product cancels to exactly 0",
                                show(trial, fused));
     finding->reference_remark = "with the product rounded first";
-    finding->fault = FAULT_BUILD_FLAG;
     set_operands(finding, instruction, witness->sources);
+    if (is_prebuilt(trial, witness->where.site)) {
+        finding->fault = FAULT_LIBRARY;
+        finding->fix = "do not count on an exact 0 from this call: clamp the difference, or compute in a wider type";
+        return;
+    }
+    finding->fault = FAULT_BUILD_FLAG;
     finding->fix = lasting(trial, "round the products with %s, or build with -fmad=false",
                            instruction->type == TYPE_F64   ? "__dmul_rn()"
                            : instruction->type == TYPE_F32 ? "__fmul_rn()"
@@ -25,8 +30,10 @@ static void report(struct trial *trial, const struct occurrence *witness, const 
 
 static void search(struct trial *trial)
 {
-    investigate(trial,
-                &(struct experiment){MEANING_UNFUSED, MEANING_UNFUSED, .run = changes_beyond_digits, .report = report});
+    investigate(trial, &(struct experiment){MEANING_UNFUSED, MEANING_UNFUSED,
+                                            .run = is_prebuilt(trial, trial->kernel->entry) ? changes_to_specials
+                                                                                            : changes_beyond_digits,
+                                            .report = report});
 }
 
 const struct kind contraction = {

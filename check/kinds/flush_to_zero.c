@@ -22,6 +22,11 @@ static void report(struct trial *trial, const struct occurrence *witness, const 
         finding->fix = "a float atomicAdd() always flushes: scale the terms up, or add in double";
         return;
     }
+    if (is_prebuilt(trial, witness->where.site)) {
+        finding->fault = FAULT_LIBRARY;
+        finding->fix = "scale the values away from the subnormal range, or compute in a wider type";
+        return;
+    }
     finding->fault = FAULT_BUILD_FLAG;
     finding->fix = "build with -ftz=false (after -use_fast_math, if that is given), or scale the values away from the "
                    "subnormal range";

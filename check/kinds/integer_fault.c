@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-enum { RING_VALUES = 1 << 16 };
+enum { RING_VALUES = 1 << 16, MOST_SINGLE_BLOCKS = 1 << 12 };
 // No index into a smaller allocation needs more than 31 bits.
 static const uint64_t LARGE_ALLOCATION = UINT64_C(1) << 31;
 
@@ -198,8 +198,12 @@ static void search_indices(struct trial *trial)
     search_block(trial, last);
     if (last && !all->replay.ending)
         search_block(trial, 0);
-    if (all->count > 2)
-        trial_limit(trial, "the search for wrapped indices covered only the first and the last block");
+    bool every = trial->budgets.every_block && trial->whole && !all->replay.ending &&
+                 all->replay.cost <= trial->budgets.focus && all->count <= MOST_SINGLE_BLOCKS;
+    for (uint64_t block = 1; every && block < last; block++)
+        search_block(trial, block);
+    if (all->count > 2 && !every)
+        trial_leave_blocks(trial, "the search for wrapped indices", "covered only the first and the last block");
 }
 
 static void report_division(struct trial *trial, const struct occurrence *witness, const struct changes *changes)

@@ -1,36 +1,15 @@
 // nan-dropped: min, max, saturate or a comparison turned a NaN into an ordinary result.
 #include "blame/experiment.h"
+#include "blame/settings.h"
 #include "blame/specials/specials.h"
 #include "check/kinds.h"
 #include "ieee/format.h"
-#include "ieee/soft.h"
-
-#include <string.h>
-
-// Arguments of this size are a library's table of settings.
-enum { MANY_SETTINGS_BYTES = 128 };
-
-// A NaN that is a constant or an argument switches a threshold off: one that is compared with, or in a library any,
-// such as a ReLU's. But the negative NaN is what a host's arithmetic makes.
-static bool is_given_as_setting(struct trial *trial, uint32_t site)
-{
-    const struct specials *specials = specials_of(trial);
-    const struct origin *origin = specials->arriving[site] ? origin_at(specials, specials->arriving[site]) : NULL;
-    if (!origin || origin->stage != STAGE_CONSTANT)
-        return false;
-    return instruction_at(trial, site)->op == OP_COMPARE ||
-           (trial->launch->parameters_size >= MANY_SETTINGS_BYTES &&
-            origin->value.bits != (soft_nan(origin->value.type) | format_sign(origin->value.type)));
-}
 
 static struct finding *blame_drop(struct trial *trial, const struct occurrence *witness, const struct changes *changes,
                                   const char *step)
 {
     uint32_t site = witness->where.site;
     const struct instruction *instruction = instruction_at(trial, site);
-    const struct changes none = {0};
-    if (changes_matter(changes) && is_given_as_setting(trial, site))
-        changes = &none;
     const struct trail *trail = trail_at(
         trial, changes_matter(changes) ? specials_arriving(trial, site) : NULL, site,
         instruction->op == OP_COMPARE ? (struct value){0} : result_under(instruction, 0, witness->sources), "%s", step);
@@ -106,32 +85,11 @@ static struct changes with_nan_ordered(struct trial *trial, const struct experim
     return changes;
 }
 
-// The settings of cuBLAS and cuDNN are also known by their bits: NAN as an argument, or all ones. That takes no search,
-// and holds when a real NaN passes the same site.
-static bool meets_setting(const struct trial *trial, const struct occurrence *occurrence)
-{
-    const struct launch *launch = trial->launch;
-    enum type type = instruction_at(trial, occurrence->where.site)->source_type;
-    if (!type_is_float(type) || launch->parameters_size < MANY_SETTINGS_BYTES)
-        return false;
-    uint64_t written = soft_nan(type);
-    bool given = false, met = false;
-    for (size_t at = 0; at + type_size(type) <= launch->parameters_size; at += type_size(type))
-        given |= !memcmp(launch->parameters + at, &written, type_size(type));
-    for (unsigned i = 0; i < 2; i++)
-        met |= !type_truncate(type, ~occurrence->sources[i]) ||
-               (given && type_truncate(type, occurrence->sources[i]) == written);
-    return met;
-}
-
 static void search(struct trial *trial)
 {
     if (!(trial->all.replay.all_events & (MEANING_KEEP_NAN | EVENT_NAN_COMPARED)))
         return;
-    bool *candidates = arena_allocate(&trial->arena, trial->kernel->code.count, sizeof *candidates);
-    LIST_EACH(occurrence, trial->all.replay.occurrences)
-        if (occurrence->events & (MEANING_KEEP_NAN | EVENT_NAN_COMPARED))
-            candidates[occurrence->where.site] |= !meets_setting(trial, occurrence);
+    const bool *candidates = sites_dropping_data(trial);
     investigate(trial, &(struct experiment){MEANING_KEEP_NAN, MEANING_KEEP_NAN, .candidates = candidates,
                                             .report = report_swallowed});
     investigate(trial, &(struct experiment){EVENT_NAN_COMPARED, .candidates = candidates, .run = with_nan_ordered,

@@ -46,6 +46,7 @@ static const char *const library_functions[] = {"libcudart_static_*",
                                                 "_Z?(L)+([0-9])?(__)cuda[A-Z]*",
                                                 "?(__)cuda[A-Z]*",
                                                 NULL};
+static const char *const math_libraries[] = {"*/libcu@(blas|solver|sparse|fft|dnn|rand|tensor|dss)*.so*", NULL};
 static const char *const runtime_calls[] = {"?(__)cuda[A-Z]*", "GOACC_*",      "GOMP_target*",
                                             "acc_*",           "omp_target_*", NULL};
 
@@ -201,6 +202,12 @@ static struct host_call walk(struct callsites *callsites, const struct wire_call
         for (const struct level *level = level_at(callsites, call->frames[i]); level; level = level->outer) {
             if (is_the_programs(level, kernel))
                 return (struct host_call){found.name, level->source, level->function, NULL};
+            // The program knows such a launch only as the library's.
+            if (kernel && matches(math_libraries, level->binary)) {
+                const char *library = strrchr(level->binary, '/') + 1;
+                found.name = intern(callsites, library, strcspn(library, "._"));
+                named = true;
+            }
             if (!named && matches(runtime_calls, level->function)) {
                 found.name = call_name(callsites, level->function);
                 named = true;

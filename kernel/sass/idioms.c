@@ -138,6 +138,8 @@ static void lift_zero_divisor(struct lowering *lowering, const struct tracer *tr
             compare->sources[1].low || trace_source(tracer, test, 0).value.low != divisor.value.low ||
             !holds_until(tracer, last->sources[0], test, at))
             continue;
+        // The assembler may give this step the line that uses the quotient.
+        tracer->kernel->sites.items[at].location = tracer->kernel->sites.items[conversion].location;
         last->op = OP_DIVIDE;
         last->type = last->source_type = instruction_at_site(tracer, conversion)->source_type;
         last->sources[1] = last->sources[0];
