@@ -63,8 +63,7 @@ static bool settle_with_gpu(const struct trial *trial, const struct scope *scope
     return agrees || (scope == &trial->all && trial->whole && has_changed(type, actual, change->reference.bits));
 }
 
-// For a word that only the experiment stored: the format of the stores that the kernel has, if they agree on one.
-static enum type usual_format(const struct kernel *kernel)
+enum type usual_format(const struct kernel *kernel)
 {
     enum type usual = TYPE_NONE;
     for (size_t site = 0; site < kernel->code.count; site++) {

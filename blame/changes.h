@@ -21,6 +21,9 @@ bool has_changed(enum type type, uint64_t a, uint64_t b);
 // Whether an integer changed, or the GPU stored a NaN or an infinity.
 bool changes_class(const struct change *change);
 
+// The format of the kernel's stores if they agree on one, and else TYPE_U32.
+enum type usual_format(const struct kernel *kernel);
+
 // Compares an experiment with the scope's own replay. Words that an earlier finding explains are left out, and so are
 // those where the GPU did not store what the scope's replay did.
 struct changes changes_between(struct trial *trial, const struct scope *scope, const struct replay *experiment);

@@ -25,9 +25,11 @@ static unsigned next_byte(const struct page *page, unsigned at, bool written)
     return PAGE_BYTES;
 }
 
-static void take_page(struct memory_map *map, const struct trial *trial, uint64_t address, const struct page *page)
+static void take_page(struct memory_map *map, const struct trial *trial, uint64_t address, const struct page *page,
+                      bool floats)
 {
-    struct write write = {.author = trial->marks_missing ? AUTHOR_UNKNOWN : AUTHOR_KERNEL, trial->launch->event};
+    struct write write = {
+        .author = trial->marks_missing ? AUTHOR_UNKNOWN : AUTHOR_KERNEL, trial->launch->event, .floats = floats};
     bool marked = ranges_first_in(&map->marks, address, address + PAGE_BYTES) ||
                   ranges_first_in(&map->starts, address, address + PAGE_BYTES);
     unsigned pieces = 0;
@@ -101,9 +103,10 @@ void map_take_launch(struct memory_map *map, struct trial *trial, bool replayed)
 {
     const struct launch *launch = trial->launch;
     struct chain *stored = NULL;
+    bool floats = replayed && type_is_float(usual_format(trial->kernel));
     TABLE_EACH(entry, trial->all.replay.written.pages)
         if (replayed && !is_invented_address(entry->key))
-            take_page(map, trial, entry->key, entry->value);
+            take_page(map, trial, entry->key, entry->value, floats);
     map_make_room(map, trial->budgets.marks - MIN(trial->marks.count, trial->budgets.marks / 2), launch->event);
     RANGES_EACH(const struct mark, start, trial->starts)
         marks_put(&map->starts, *start);

@@ -38,6 +38,7 @@ struct write {
     uint64_t event;
     uint64_t first;        // byte of the transfer
     struct host_call call; // unless a kernel wrote it
+    bool floats;           // that kernel stores nothing else
 };
 
 // What one allocation has of one finding's values, or of the program's own. It sums up the marks and spreads.

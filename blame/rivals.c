@@ -1,5 +1,13 @@
 #include "blame/rivals.h"
 
+#include <math.h>
+
+bool passes_for_float(struct value value)
+{
+    double magnitude = fabs(number_value(value.type, value.bits));
+    return magnitude == 0 || (magnitude >= 0x1p-40 && magnitude <= 0x1p40);
+}
+
 void rivals_watch(struct shadow *shadow)
 {
     for (uint32_t site = 0; site < shadow->kernel->code.count; site++) {

@@ -1,6 +1,7 @@
 // Names the values that a launch loads or computes, and groups those that meet in a min, a max or a comparison.
 // A group is what one reduction took in, however its values travelled.
 #pragma once
+#include "ieee/number.h"
 #include "replay/shadow/shadow.h"
 
 // Embed it first in what a tracker knows about a value.
@@ -27,6 +28,10 @@ void *group_of(void *rival);
 // Puts the second's group into the first's. Returns the leader that stepped down, or NULL if they were one group.
 void *groups_join(void *first, void *second);
 void rivals_release(struct rivals *rivals);
+
+// Whether bits that no instruction reads as a float are an everyday one. As an integer they would be near a billion,
+// or four billion billion.
+bool passes_for_float(struct value value);
 
 // Whether the instruction asks which of two floats is the greater.
 static inline bool orders_floats(const struct instruction *instruction)

@@ -15,6 +15,7 @@ struct search {
     value_set left, tested;
     uint8_t *exits;
     bool reduces, lacked_room;
+    bool met_integers; // an integer min or max took in bits that pass for no float
     const struct trail *stored_by;
 };
 
@@ -59,8 +60,9 @@ static void add_candidate(struct search *search, const struct tracked *tracked, 
            input = number_value(
                value.type,
                decoded(integers ? step->instruction->type : value.type, meeting.bits[1 - side], encoding).bits);
+    bool guessed = integers && !type_is_float(kernel->sites.items[step->where.site].format) && !is_sentinel(value);
     if (!isfinite(start) || !islessgreater(start, input) ||
-        (integers && !type_is_float(kernel->sites.items[step->where.site].format) && !is_sentinel(value)))
+        (guessed && (start != 0 || step->instruction->op != OP_ATOMIC || search->met_integers)))
         return;
     bool lowest = start < input;
     uint64_t key = hash_pair(value.bits, 2U * value.type + lowest);
@@ -77,7 +79,8 @@ static void add_candidate(struct search *search, const struct tracked *tracked, 
         *suspect = (struct suspect){{.value = value, .lowest = lowest},
                                     meeting.tags[side],
                                     0,
-                                    fabs(start) > 1 && (start > 0) == lowest && is_sentinel(value)};
+                                    fabs(start) > 1 && (start > 0) == lowest && is_sentinel(value),
+                                    guessed};
     }
     if (suspect && integers)
         suspect->start = (struct start){value, lowest, true, (uint8_t)encoding};
@@ -101,6 +104,8 @@ static void meet(struct search *search, struct tracked *tracked)
     const struct instruction *instruction = tracked->step->instruction;
     struct meeting meeting = meeting_of(tracked, ENCODING_PLAIN);
     bool compares = instruction->op == OP_COMPARE;
+    if (instruction->op == OP_ATOMIC && !type_is_float(instruction->type))
+        search->met_integers |= !passes_for_float(meeting.values[1]);
     unsigned side = compares ? !(meeting.tags[0] & START) : meeting_winner(tracked, &meeting);
     if (meeting.tags[side] & START && !(meeting.tags[1 - side] & START)) {
         add_candidate(search, tracked, meeting, side);
@@ -216,7 +221,7 @@ struct suspects find_suspects(struct trial *trial, const struct scope *scope)
             const struct suspect *suspect = entry->value;
             struct value value = suspect->start.value;
             if (is_sentinel(value) != sentinels || set_has(search->tested, value) ||
-                (!suspect->natural && !set_has(search->left, value)))
+                (suspect->guessed && search->met_integers) || (!suspect->natural && !set_has(search->left, value)))
                 continue;
             if (suspects.count < MAX_SUSPECTS)
                 suspects.items[suspects.count++] = *suspect;

@@ -66,6 +66,7 @@ struct suspect {
     tag source;
     uint64_t address; // if it came from memory
     bool natural;     // a sentinel on the side where such a reduction starts
+    bool guessed;     // only the look of the inputs says that they are floats
 };
 
 struct suspects {

@@ -153,7 +153,10 @@ static void meet(struct displacer *displacer, struct tracked *tracked)
     double distances[2] = {beyond(displacer, meeting.values[0], displacer->value),
                            beyond(displacer, meeting.values[1], displacer->value)};
     unsigned winner = meeting_winner(tracked, &meeting), input = starts[0];
-    bool of_floats = compares || meeting.direction || displacer->start.in_integers;
+    // A test of the sign chooses between two integer atomics.
+    bool tests_sign = compares && displacer->start.in_integers && displacer->value == 0 &&
+                      !((meeting.tags[0] | meeting.tags[1]) & START_IN_MEMORY);
+    bool of_floats = (compares || meeting.direction || displacer->start.in_integers) && !tests_sign;
     if (agrees && of_floats && starts[0] != starts[1] && distances[input] >= 0) {
         if (distances[input] > 0)
             displace(displacer, tracked, &meeting, input);

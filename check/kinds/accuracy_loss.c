@@ -2,6 +2,7 @@
 #include "blame/judge.h"
 #include "blame/ring.h"
 #include "blame/rivals.h"
+#include "blame/swapped_sums.h"
 #include "check/kinds.h"
 #include "ieee/format.h"
 
@@ -185,9 +186,9 @@ static void report(struct trial *trial, const struct sum *sum, struct value resu
 }
 
 // The GPU adds in its own order, so its own total is judged.
-static void check_atomic_sums(struct trial *trial)
+static void check_atomic_sums(struct trial *trial, const struct table *sums)
 {
-    TABLE_EACH(entry, trial->all.replay.sums) {
+    TABLE_EACH(entry, *sums) {
         const struct atomic_sum *atomic = entry->value;
         struct sum sum = {atomic->exact, atomic->magnitude, atomic->terms, atomic->type, true, atomic->first};
         struct change change = {atomic->address, {atomic->type, 0}, {atomic->type, 0}, atomic->first, false};
@@ -231,9 +232,12 @@ static uint64_t steps_for_search(struct trial *trial)
 static void search(struct trial *trial)
 {
     if (trial->whole)
-        check_atomic_sums(trial);
+        check_atomic_sums(trial, &trial->all.replay.sums);
     else if (trial->all.replay.sums.entries.count)
         trial_limit(trial, "sums of atomic adds are judged only when every block is replayed");
+    struct table swapped = find_swapped_sums(trial);
+    check_atomic_sums(trial, &swapped);
+    table_release(&swapped);
     uint64_t steps = steps_for_search(trial);
     if (!steps)
         return;

@@ -19,10 +19,12 @@ struct unwrapped {
     bool in_allocation;                // it is an address, and one reading lies in its base's allocation
     unsigned reading;
     uint64_t address;
+    bool high_word; // of an address in machine code; values[AS_SIGNED] is what it would be
 };
 
 struct unwrapper {
     struct shadow shadow;
+    const struct launch *launch;
     struct snapshot *snapshot;
     struct ring *ring;
     struct unwrapped latest_address, found;
@@ -64,7 +66,7 @@ static const struct unwrapped *operand_of(const struct unwrapper *unwrapper, con
     uint64_t actual = type_extend(instruction_source_type(instruction, source), tracked->step->sources[source]);
     bool harmless = known && type_bits(instruction->type) == 64 &&
                     (known->values[AS_SIGNED] == actual || known->values[AS_UNSIGNED] == actual);
-    return harmless ? NULL : known;
+    return harmless || (known && known->high_word) ? NULL : known;
 }
 
 static void check_address(struct unwrapper *unwrapper, const struct lane_step *step, struct unwrapped *value)
@@ -113,6 +115,64 @@ static void track_arithmetic(struct unwrapper *unwrapper, struct tracked *tracke
     tracked->results[0] = tags_all(differs ? ring_add(unwrapper->ring, &value) : 0);
 }
 
+// The operand as it would be, and a high word that makes it differ or NULL.
+static const struct unwrapped *with_high_words(const struct unwrapper *unwrapper, struct tags tags, uint64_t *bits)
+{
+    const struct unwrapped *found = NULL;
+    for (unsigned half = 0; half < 2; half++) {
+        const struct unwrapped *word = ring_get(unwrapper->ring, tags.of[half ? 2 : 0]);
+        if (!word || !word->high_word)
+            continue;
+        *bits = (*bits & ~((uint64_t)UINT32_MAX << 32 * half)) | word->values[AS_SIGNED] << 32 * half;
+        found = word;
+    }
+    return found;
+}
+
+// Machine code widens an index by a shift that gives its sign, and goes on with the two words apart. The low one is
+// right as it is. False for a step that has nothing to do with a high one.
+static bool track_high_word(struct unwrapper *unwrapper, struct tracked *tracked)
+{
+    const struct lane_step *step = tracked->step;
+    const struct instruction *instruction = step->instruction;
+    const struct unwrapped *from = NULL, *index = ring_get(unwrapper->ring, tracked->sources[0].of[0]);
+    uint64_t sources[MAX_SOURCES], results[MAX_RESULTS] = {0};
+    memcpy(sources, step->sources, sizeof sources);
+    for (unsigned i = 0; i < op_facts[instruction->op].source_count; i++) {
+        const struct unwrapped *word = with_high_words(unwrapper, tracked->sources[i], &sources[i]);
+        from = word ? word : from;
+    }
+    if (from) {
+        evaluate(instruction, 0, sources, results);
+    } else if (index && instruction->op == OP_SHIFT_RIGHT && instruction->type == TYPE_S32 &&
+               (uint32_t)sources[1] == 31) {
+        from = index;
+        results[0] = index->values[AS_SIGNED] >> 32;
+    } else {
+        return false;
+    }
+    struct unwrapped word = {.wraps = {from->wraps[AS_SIGNED]}, .high_word = true};
+    tracked->results[0] = (struct tags){0};
+    for (size_t half = 0; half < type_bits(instruction->type) / 32; half++) {
+        word.values[AS_SIGNED] = (uint32_t)(results[0] >> 32 * half);
+        if (word.values[AS_SIGNED] != (uint32_t)(step->results[0] >> 32 * half))
+            tracked->results[0].of[2 * half] = tracked->results[0].of[2 * half + 1] = ring_add(unwrapper->ring, &word);
+    }
+    return true;
+}
+
+// The address that the access would have, if an argument points into the same large allocation.
+static void check_high_word(struct unwrapper *unwrapper, struct tags tags, uint64_t actual, struct unwrapped *found)
+{
+    uint64_t address = actual;
+    const struct unwrapped *word = with_high_words(unwrapper, tags, &address);
+    struct allocation allocation;
+    if (word && address != actual && may_be_address(address) &&
+        snapshot_allocation(unwrapper->snapshot, address, &allocation) && allocation.size >= LARGE_ALLOCATION &&
+        launch_points_into(unwrapper->launch, allocation.base, allocation.size))
+        *found = (struct unwrapped){{address}, {word->wraps[AS_SIGNED]}, true, AS_SIGNED, actual, false};
+}
+
 static void track(struct shadow *shadow, struct tracked *tracked)
 {
     struct unwrapper *unwrapper = (struct unwrapper *)shadow;
@@ -126,6 +186,13 @@ static void track(struct shadow *shadow, struct tracked *tracked)
         unwrapper->found = *address;
         unwrapper->access = step->where;
     }
+    if (op_facts[op].class == CLASS_MEMORY && !unwrapper->found.in_allocation) {
+        check_high_word(unwrapper, tracked->sources[0], step->sources[0], &unwrapper->found);
+        unwrapper->access = step->where;
+    }
+    if (shadow->kernel->machine_code && op_facts[op].class == CLASS_PURE && !op_has(op, IS_COPY) &&
+        !type_is_float(step->instruction->source_type) && track_high_word(unwrapper, tracked))
+        return;
     if (builds_indices(step->instruction))
         track_arithmetic(unwrapper, tracked);
     else if (op == OP_AND || op == OP_XOR || op == OP_SHIFT_RIGHT || op == OP_PERMUTE)
@@ -159,7 +226,8 @@ static void search_block(struct trial *trial, uint64_t block)
 {
     static const char purpose[] = "the search for wrapped indices";
     const struct replay *replay = &trial->all.replay;
-    struct unwrapper unwrapper = {.snapshot = trial->snapshot,
+    struct unwrapper unwrapper = {.launch = trial->launch,
+                                  .snapshot = trial->snapshot,
                                   .ring = ring_create(RING_VALUES, sizeof(struct unwrapped))};
     shadow_start(&unwrapper.shadow, trial->kernel, track);
     unwrapper.shadow.observer.steps_left = trial->budgets.index_steps;

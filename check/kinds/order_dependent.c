@@ -1,12 +1,17 @@
-// order-dependent: a min or max made of comparisons, whose answer depends on where a NaN or a zero's sign sits.
+// order-dependent: a min or max made of comparisons, whose answer depends on where a NaN or a zero's sign sits; a
+// float min or max that an integer atomic misorders; or a reduction whose operator is not associative.
 //
 // A comparison with a NaN is false, so one operand always stays. If that is a running value that began as a constant,
 // no NaN ever gets in, and nan-dropped says so. If it can be an input, the order decides.
 #include "blame/experiment.h"
+#include "blame/float_atomics.h"
 #include "blame/rivals.h"
 #include "blame/specials/specials.h"
+#include "blame/trees.h"
 #include "check/kinds.h"
 #include "ieee/format.h"
+
+#include <inttypes.h>
 
 enum { FEWEST_INPUTS = 3 };
 
@@ -14,6 +19,8 @@ struct input {
     struct rival rival;
     bool anchored; // it has met a constant, or a value that has
     bool used;     // by anything but a comparison, after it met another
+    tag opponent;  // in its latest comparison
+    int outcome;   // of that: -1 for less, 1 for greater, and 0 for neither
     // Of the group.
     uint64_t used_count;
     bool exposed, has_nan;
@@ -24,6 +31,8 @@ struct finder {
     struct rivals rivals;
     const bool *switched;
     bool lowest;
+    bool frees_nans;     // a comparison with a NaN goes the other way, so that a NaN which stayed gives way
+    uint64_t went_on[2]; // how often the greater of two was compared again, and how often the less
 };
 
 // The operand that stays when the comparison is unordered.
@@ -31,6 +40,21 @@ static unsigned staying_operand(const struct instruction *compare, bool lowest)
 {
     bool holds = compare->mode & RELATION_UNORDERED, asks_less = compare->mode & RELATION_LESS;
     return (asks_less == lowest) != holds;
+}
+
+static void note_outcomes(struct finder *finder, const struct tracked *tracked, struct input *inputs[2])
+{
+    enum type type = tracked->step->instruction->source_type;
+    double first = number_value(type, tracked->step->sources[0]),
+           second = number_value(type, tracked->step->sources[1]);
+    for (unsigned i = 0; i < 2 && inputs[0] != inputs[1]; i++) {
+        tag opponent = tag_of(tracked->sources[!i], type);
+        if (!inputs[i] || inputs[i]->opponent == opponent)
+            continue;
+        finder->went_on[inputs[i]->outcome < 0] += inputs[i]->outcome != 0;
+        inputs[i]->opponent = opponent;
+        inputs[i]->outcome = ((first > second) - (first < second)) * (i ? -1 : 1);
+    }
 }
 
 static void meet(struct finder *finder, const struct tracked *tracked)
@@ -41,6 +65,8 @@ static void meet(struct finder *finder, const struct tracked *tracked)
         tag name = tag_of(tracked->sources[i], step->instruction->source_type);
         inputs[i] = name ? rival_named(&finder->rivals, name) : NULL;
     }
+    note_outcomes(finder, tracked, inputs);
+    tracked->step->results[0] ^= finder->frees_nans && step->events & EVENT_NAN_COMPARED;
     const struct input *staying = inputs[staying_operand(step->instruction, finder->lowest)];
     bool exposed = staying && !staying->anchored,
          anchored = !inputs[0] || !inputs[1] || inputs[0]->anchored || inputs[1]->anchored;
@@ -82,14 +108,30 @@ static void track(struct shadow *shadow, struct tracked *tracked)
     rivals_name(&finder->rivals, shadow, tracked);
 }
 
+static void find_groups(struct finder *finder, struct trial *trial, uint64_t block)
+{
+    finder->rivals.size = sizeof(struct input);
+    shadow_start(&finder->shadow, trial->kernel, track);
+    rivals_watch(&finder->shadow);
+    finder->shadow.observer.steps_left = trial->budgets.order_steps;
+    trial_observe_block(trial, block, &finder->shadow.observer, "the search for a min or max made of comparisons");
+}
+
+// For a reduction that stores only an index: 1 for a min, -1 for a max, and 0 when the values that go on do not tell.
+static int direction_of(struct trial *trial, const bool *switched, uint64_t block)
+{
+    struct finder finder = {.switched = switched, .frees_nans = true};
+    find_groups(&finder, trial, block);
+    rivals_release(&finder.rivals);
+    shadow_release(&finder.shadow);
+    return finder.went_on[1] > 2 * finder.went_on[0] ? 1 : finder.went_on[0] > 2 * finder.went_on[1] ? -1 : 0;
+}
+
 // A bound that clamps many values joins them into one group too, but then most of them come out again.
 static bool is_exposed_reduction(struct trial *trial, const bool *switched, bool lowest, uint64_t block)
 {
-    struct finder finder = {.rivals.size = sizeof(struct input), .switched = switched, .lowest = lowest};
-    shadow_start(&finder.shadow, trial->kernel, track);
-    rivals_watch(&finder.shadow);
-    finder.shadow.observer.steps_left = trial->budgets.order_steps;
-    trial_observe_block(trial, block, &finder.shadow.observer, "the search for a min or max made of comparisons");
+    struct finder finder = {.switched = switched, .lowest = lowest};
+    find_groups(&finder, trial, block);
     bool found = false;
     TABLE_EACH(entry, finder.rivals.by_name) {
         const struct input *group = entry->value;
@@ -110,6 +152,14 @@ static int effect_of(const struct changes *changes)
     return 0;
 }
 
+static bool moves_integer(const struct changes *changes)
+{
+    LIST_EACH(change, changes->words)
+        if (!type_is_float(change->gpu.type))
+            return true;
+    return false;
+}
+
 static uint64_t first_block(const struct trial *trial, const bool *switched)
 {
     LIST_EACH(occurrence, trial->all.replay.occurrences)
@@ -124,6 +174,8 @@ static struct changes with_other_order(struct trial *trial, const struct experim
     struct changes orders[2] = {changes_with(trial, experiment, MEANING_NAN_LOWEST, switched, NULL),
                                 changes_with(trial, experiment, MEANING_NAN_HIGHEST, switched, NULL)};
     int lowest = effect_of(&orders[0]) - effect_of(&orders[1]);
+    if (!lowest && (moves_integer(&orders[0]) || moves_integer(&orders[1])))
+        lowest = direction_of(trial, switched, first_block(trial, switched));
     unsigned loses = lowest > 0, chosen = changes_matter(&orders[loses]) ? loses : 1 - loses;
     changes_release(&orders[1 - chosen]);
     if (!lowest || !is_exposed_reduction(trial, switched, lowest > 0, first_block(trial, switched)))
@@ -149,6 +201,13 @@ static void report_nan(struct trial *trial, const struct occurrence *witness, co
     name_origin(trial, finding, trail);
     finding->reference_remark = "with the inputs in another order";
     set_operands(finding, instruction, witness->sources);
+    finding->fix =
+        "let the NaN win in any order, as in (b < a || isnan(b)) ? b : a; or skip NaNs with isnan() as they are read";
+    if (!type_is_float(first->gpu.type)) {
+        add_detail(trial, finding, "order",
+                   "a NaN that comes first beats every later input, and one that comes later beats none");
+        return;
+    }
     add_detail(trial, finding, "order", "with the NaN first, every comparison keeps it, and the answer is nan");
     add_detail(trial, finding, "order", "with the NaN last, it is dropped, and the answer is %s",
                show(trial, is_nan(first->reference) ? first->gpu : first->reference));
@@ -156,8 +215,6 @@ static void report_nan(struct trial *trial, const struct occurrence *witness, co
         add_detail(trial, finding, "order",
                    "in this run's order it hid other inputs before it was dropped, and the answer is %s",
                    show(trial, first->gpu));
-    finding->fix =
-        "let the NaN win in any order, as in (b < a || isnan(b)) ? b : a; or skip NaNs with isnan() as they are read";
 }
 
 // Either zero is a right answer, so this stays a note.
@@ -181,15 +238,57 @@ static void note_signed_zeros(struct trial *trial)
     }
 }
 
+static void search_atomics(struct trial *trial)
+{
+    struct misorder misorder;
+    struct changes changes = with_floats_ordered(trial, &misorder);
+    struct finding *finding =
+        changes_matter(&changes)
+            ? blame(trial, (struct cause){.kind = &order_dependent, .where = misorder.where}, &changes)
+            : NULL;
+    if (finding) {
+        const char *name = misorder.lowest ? "Min" : "Max", *opposite = misorder.lowest ? "Max" : "Min";
+        finding->message = lasting(trial, "an integer atomic%s() of floats gave %s, although it had met %s", name,
+                                   show(trial, misorder.result), show(trial, misorder.truth));
+        if (type_bits(finding->gpu.type) == type_bits(misorder.result.type))
+            finding->gpu.type = finding->reference.type = misorder.result.type;
+        finding->reference_remark = "with the inputs ordered as floats";
+        add_detail(trial, finding, "order", "as integers, the bits of negative floats are in reverse order");
+        finding->fix = lasting(trial,
+                               "use atomic%s() on the signed bits of a value that is not negative, and atomic%s() on "
+                               "the unsigned bits of one that is",
+                               name, opposite);
+    }
+    changes_release(&changes);
+}
+
+static void search_trees(struct trial *trial)
+{
+    struct tree tree;
+    struct changes changes = with_trees_in_a_row(trial, &tree);
+    struct finding *finding =
+        tree.inputs ? blame(trial, (struct cause){.kind = &order_dependent, .where = tree.where}, &changes) : NULL;
+    if (finding) {
+        finding->message = lasting(trial, "%" PRIu64 " values were reduced in a tree by %s, which is not associative",
+                                   tree.inputs, tree.operator_text);
+        finding->fault = FAULT_PROGRAM;
+        finding->reference_remark = "with the inputs taken one by one";
+        finding->fix = "reduce with + or *, and apply the rest to each input before, or to the total afterwards";
+    }
+    changes_release(&changes);
+}
+
 static void search(struct trial *trial)
 {
+    search_atomics(trial);
+    search_trees(trial);
     investigate(trial, &(struct experiment){EVENT_NAN_COMPARED, .run = with_other_order, .report = report_nan});
     note_signed_zeros(trial);
 }
 
 const struct kind order_dependent = {
     .name = "order-dependent",
-    .summary = "A min or max gives another answer when its inputs are reordered",
+    .summary = "A reduction gives another answer when its inputs are reordered",
     .role = ROLE_HIDES,
     .search = search,
 };

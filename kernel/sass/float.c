@@ -183,6 +183,27 @@ static void lower_halves(struct lowering *lowering)
     sass_set(lowering, to, sass_permute(lowering, halves[0], halves[!pairs.alike], PACK_HALVES));
 }
 
+// The assembler joins two of the program's operations into this one.
+static void lower_extreme_of_three(struct lowering *lowering)
+{
+    struct instruction first = sass_float_instruction(lowering, OP_MINIMUM, take_half_type(lowering));
+    cell to = sass_target(lowering, SASS_REGISTER);
+    struct pairs pairs = take_pairs(lowering, 3);
+    if (first.flags & FLAG_XOR_SIGN)
+        sass_refuse(lowering, NULL);
+    first.op = take_extreme(lowering);
+    struct operand halves[2];
+    for (unsigned half = 0; half < 2U - pairs.alike; half++) {
+        read_elements(lowering, &pairs, half, &first);
+        struct instruction second = first;
+        second.sources[1] = first.sources[2];
+        first.sources[2] = second.sources[2] = NONE;
+        second.sources[0] = arithmetic(lowering, first);
+        halves[half] = arithmetic(lowering, second);
+    }
+    sass_set(lowering, to, sass_permute(lowering, halves[0], halves[!pairs.alike], PACK_HALVES));
+}
+
 static void lower_extreme(struct lowering *lowering)
 {
     struct instruction extreme = sass_float_instruction(lowering, OP_MINIMUM, TYPE_F32);
@@ -317,6 +338,7 @@ const struct opcode sass_float_opcodes[] = {
     {"HMUL2", lower_halves, OP_MULTIPLY},
     {"HFMA2", lower_halves, OP_MULTIPLY_ADD},
     {"HMNMX2", lower_halves, OP_MINIMUM},
+    {"VHMNMX", lower_extreme_of_three, 0},
     {"FMNMX", lower_extreme, 0},
     {"FSETP", lower_compare, TYPE_F32},
     {"DSETP", lower_compare, TYPE_F64},

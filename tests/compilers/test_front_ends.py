@@ -10,10 +10,8 @@ from programs import tool
 FOLDER = Path(__file__).resolve().parents[1] / "cases/captures"
 CAPTURES = sorted(each.stem for each in FOLDER.glob("*.fpw") if not each.stem.endswith(".debug"))
 Finding = tuple[int | None, str, str]
-# What only PTX gives, by the code on the guilty line. docs/machine-code.md describes the first two.
+# What only PTX gives, by the code on the guilty line. docs/machine-code.md describes the first.
 ONLY_PTX = {
-    # A half-precision atomicAdd is a compare-and-swap loop, whose sum is not checked.
-    "accuracy_loss.optimised": [("atomicAdd(out", "accuracy-loss")],
     # The race is within a warp, where the assembler deletes a __syncwarp() that it finds needless.
     "race.optimised": [("part[t] += part[t + half]", "race")],
     # The assembler was made to miscompile these, so the machine code agrees with the GPU.
