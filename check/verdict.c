@@ -99,7 +99,8 @@ static enum verdict settle(struct trial *trial, struct comparison *comparison, t
     struct changes mismatches = differences(trial, comparison);
     *reason = changes_matter(&mismatches) ? excuse(trial, searched) : NULL;
     enum side side = changes_matter(&mismatches) && !*reason ? side_at_fault(trial) : SIDE_EITHER;
-    if (side == SIDE_UNCONFIRMED)
+    // The assembler takes code for a debugger literally, so that PTX is as good as the machine code.
+    if (side == SIDE_UNCONFIRMED && !trial->kernel->unoptimised)
         *reason = problem_texts[PROBLEM_UNCONFIRMED];
     if (side == SIDE_ASSEMBLER) {
         doubt_fusions_across_calls(trial, comparison, sources);

@@ -104,7 +104,7 @@ static void meet(struct search *search, struct tracked *tracked)
     const struct instruction *instruction = tracked->step->instruction;
     struct meeting meeting = meeting_of(tracked, ENCODING_PLAIN);
     bool compares = instruction->op == OP_COMPARE;
-    if (instruction->op == OP_ATOMIC && !type_is_float(instruction->type))
+    if ((instruction->op == OP_ATOMIC || instruction->op == OP_REDUCE) && !type_is_float(instruction->type))
         search->met_integers |= !passes_for_float(meeting.values[1]);
     unsigned side = compares ? !(meeting.tags[0] & START) : meeting_winner(tracked, &meeting);
     if (meeting.tags[side] & START && !(meeting.tags[1 - side] & START)) {

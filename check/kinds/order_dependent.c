@@ -4,9 +4,9 @@
 // A comparison with a NaN is false, so one operand always stays. If that is a running value that began as a constant,
 // no NaN ever gets in, and nan-dropped says so. If it can be an input, the order decides.
 #include "blame/experiment.h"
-#include "blame/float_atomics.h"
 #include "blame/rivals.h"
 #include "blame/specials/specials.h"
+#include "blame/starts/float_atomics.h"
 #include "blame/trees.h"
 #include "check/kinds.h"
 #include "ieee/format.h"

@@ -118,7 +118,8 @@ static void lower_vote(struct lowering *lowering)
     if (sass_is(lowering, vote.sources[1], 1)) {
         struct operand active = ballot ? COMPUTE(lowering, ACTIVE_MASK, TYPE_U32, NONE) : NONE;
         lowering->active = lowering->guard || !ballot ? lowering->active : active;
-        sass_set(lowering, ballot, active);
+        // The register may take the place of the cell that it is set from, and later lines read this one.
+        sass_set(lowering, ballot, ballot ? COMPUTE(lowering, MOVE, TYPE_U32, active) : NONE);
         sass_set(lowering, answer, vote.sources[1]);
         return;
     }

@@ -1,4 +1,4 @@
-#include "blame/float_atomics.h"
+#include "blame/starts/float_atomics.h"
 
 #include "blame/ring.h"
 #include "blame/starts/starts.h"
