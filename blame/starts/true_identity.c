@@ -28,6 +28,7 @@ struct displacer {
     struct rivals rivals;
     struct start start;
     double value;
+    bool rearranged;                   // an integer min or max took in bits that integer arithmetic had made
     const uint8_t *exits;              // NULL when nothing is to be reported
     struct table starts_in, inputs_in; // allocations, by base
 };
@@ -96,13 +97,21 @@ static bool is_start(const struct displacer *displacer, struct value value, tag 
     return name & START && number_value(value.type, value.bits) == displacer->value;
 }
 
+// As integers, the bits of negative floats are in reverse order. The reference takes them as floats.
+static bool orders_anew(const struct displacer *displacer, struct value value)
+{
+    return displacer->start.in_integers && displacer->start.encoding == ENCODING_PLAIN && !displacer->rearranged &&
+           beyond(displacer, value, displacer->value) > 0;
+}
+
 // A lane of a warp reduction meets the best of the lanes that hold an input.
 static void skip_starts_in_warp(const struct displacer *displacer, const struct tracked *tracked,
                                 struct meeting *meeting)
 {
     const struct lane_step *step = tracked->step;
     bool start_won = is_start(displacer, meeting->values[0], meeting->tags[0]);
-    for (unsigned other = 0; start_won && other < WARP_SIZE; other++) {
+    bool anew = start_won || orders_anew(displacer, meeting->values[0]);
+    for (unsigned other = 0; anew && other < WARP_SIZE; other++) {
         struct value value = decoded(step->instruction->type, step->warp_values[other], displacer->start.encoding);
         tag name = tag_of(tracked->warp_tags[other], step->instruction->type);
         if (!(step->members >> other & 1) || is_start(displacer, value, name) ||
@@ -135,13 +144,17 @@ static void note_exit(struct displacer *displacer, const struct lane_step *step,
     struct input *group = input ? group_of(input) : NULL;
     // Comparisons do not tell a min from a max, but the value that comes out does.
     if (group)
-        group->left |= type_bits(value.type) != type_bits(group->nearest.type) || value.bits == group->nearest.bits;
+        group->left |= type_bits(value.type) != type_bits(group->nearest.type) || value.bits == group->nearest.bits ||
+                       (step->instruction->op == OP_ATOMIC && displacer->rearranged && displacer->value == 0 &&
+                        value.bits == group->farthest.bits);
 }
 
 static void meet(struct displacer *displacer, struct tracked *tracked)
 {
     struct lane_step *step = tracked->step;
     struct meeting meeting = meeting_of(tracked, displacer->start.encoding);
+    bool indirect = step->instruction->op == OP_REDUCE || step->instruction->op == OP_ATOMIC;
+    displacer->rearranged |= indirect && !meeting.tags[1];
     if (step->instruction->op == OP_REDUCE) {
         skip_starts_in_warp(displacer, tracked, &meeting);
         step->results[0] = type_extend(step->instruction->type, meeting.bits[0]);
@@ -165,6 +178,8 @@ static void meet(struct displacer *displacer, struct tracked *tracked)
         // Another constant, such as a pool's own start after a ReLU, is no input.
         if (!((meeting.tags[0] | meeting.tags[1]) & START))
             join(displacer, &meeting);
+        if (indirect && orders_anew(displacer, meeting.values[0]))
+            winner = is_nearer(displacer, meeting.values[1], meeting.values[0]);
     } else if (agrees && of_floats && (distances[0] > 0 || distances[1] > 0)) {
         ((struct input *)group_of(input_of(displacer, &meeting, distances[1] > 0)))->beaten = true;
     }
@@ -268,6 +283,14 @@ struct changes with_true_identity(struct trial *trial, const struct scope *scope
         if (!reduction->inputs && is_reduction(&displacer, suspect, group))
             *reduction = (struct reduction){group->rival.inputs, group->nearest, group->farthest,
                                             group->displaced->occurrence, group->displaced->source};
+    }
+    // A start of 0 does not tell the encoding. Negative floats that were rearranged are in the one for signed integers.
+    if (reduction->inputs && displacer.rearranged && displacer.value == 0 && suspect->start.in_integers &&
+        !suspect->start.lowest) {
+        struct value nearest = reduction->farthest;
+        enum type bits = type_bits(nearest.type) == 64 ? TYPE_S64 : TYPE_S32;
+        reduction->farthest = decoded(bits, reduction->nearest.bits, ENCODING_SIGNED);
+        reduction->nearest = decoded(bits, nearest.bits, ENCODING_SIGNED);
     }
     struct changes changes = reduction->inputs ? changes_between(trial, scope, &replay) : (struct changes){0};
     // What a clamp to the same value stores has moved as well, and is no part of the finding.
