@@ -143,6 +143,23 @@ static void lower_match(struct lowering *lowering)
     emit_with_flag(lowering, match, to, all);
 }
 
+// The assembler makes one atomic of the active lanes' operands, and may count those lanes only after it has reduced.
+static bool counts_lanes_next(const struct lowering *lowering)
+{
+    enum { LINES_AHEAD = 12 };
+    size_t line = lowering->offset / SASS_BYTES + 1, end = MIN(line + LINES_AHEAD, lowering->size / SASS_BYTES);
+    for (; line < end; line++) {
+        const char *text = lowering->texts[line];
+        size_t size = strcspn(text, "\n");
+        if (memmem(text, size, "VOTEU.ANY", strlen("VOTEU.ANY")))
+            return memmem(text, size, "UPT, PT", strlen("UPT, PT"));
+        if (memmem(text, size, "BRA", strlen("BRA")) || memmem(text, size, "SYNC", strlen("SYNC")) ||
+            memmem(text, size, "EXIT", strlen("EXIT")))
+            return false;
+    }
+    return false;
+}
+
 static void lower_reduce(struct lowering *lowering)
 {
     int mode = sass_take_one_of(lowering, WORDS("SUM", "MIN", "MAX", "AND", "OR", "XOR"));
@@ -150,6 +167,8 @@ static void lower_reduce(struct lowering *lowering)
                                                  mode < 0 ? ATOMIC_AND : mode);
     cell to = sass_target(lowering, SASS_REGISTER);
     reduce.type = reduce.source_type;
+    if (!lowering->active.low && counts_lanes_next(lowering))
+        reduce.sources[0] = COMPUTE(lowering, ACTIVE_MASK, TYPE_U32, NONE);
     reduce.sources[1] = next_word(lowering);
     sass_set(lowering, to, sass_value(lowering, reduce));
 }
