@@ -8,7 +8,9 @@ void judge_taken(struct trial *trial, const struct trail *trail, bool used)
     struct chain *chain = chain_of(trail);
     ((struct trail *)trail)->taken = true;
     trial->blamed |= !used && !chain->discarded;
-    chain->discarded = !used && chain->passed_in != trial->launch->event;
+    bool discards = !used && chain->passed_in != trial->launch->event;
+    chain->times_ended += discards && !chain->discarded;
+    chain->discarded = discards;
     chain->passed_in = used ? trial->launch->event : chain->passed_in;
 }
 
@@ -25,8 +27,7 @@ void judge_caught(struct trial *trial, struct chain *handed)
         scaled |= member->overflowed_half;
     tester->failed_rounds += !tester->round_failed;
     tester->round_failed = tester->tests_for_overflow = trial->blamed = true;
-    chains_mix(tester->caught, handed);
-    tester->caught = handed;
+    chains_mix(chain_of(tester->caught), handed);
     EACH_IN_FAMILY(member, trial->judge, handed) {
         if (member->finding.kind->role != ROLE_BIRTH || member->finding.read_by.name)
             continue;
@@ -42,9 +43,10 @@ void judge_next_test(struct judge *judge, struct subject *tester, bool same_roun
     if (same_round)
         return;
     if (!tester->round_failed && tester->failed_rounds) {
-        EACH_IN_FAMILY(member, judge, tester->caught) {
+        EACH_IN_FAMILY(member, judge, chain_of(tester->caught)) {
             member->went_on |= member->caught_in != 0;
             member->failed_rounds = 0;
+            member->times_ended += member->caught_in != 0;
         }
         tester->failed_rounds = 0;
     }

@@ -1,5 +1,6 @@
 // What launches do to the memory map.
 #include "blame/effects.h"
+#include "blame/excuses.h"
 
 // A page that is stored to in more pieces than this is entered as one, of which nothing is known.
 enum { PIECES_OF_A_PAGE = 8 };
@@ -83,22 +84,6 @@ static const struct trail *caught_by(struct trial *trial, const struct trail *tr
     return caught;
 }
 
-// All that a test was handed, and all that it stored, has been tested.
-static void take_catch(struct memory_map *map, struct trial *trial)
-{
-    const struct trail *from = NULL, *to = NULL;
-    RANGES_EACH(struct mark, mark, map->marks) {
-        if (!chain_of(mark->trail) || mark->reference.type ||
-            !launch_points_into(trial->launch, mark->array, mark->range.end - mark->array))
-            continue;
-        to = mark->trail == from ? to : caught_by(trial, from = mark->trail);
-        mark->trail = to;
-    }
-    RANGES_EACH(struct spread, spread, map->spreads)
-        if (family_of(chain_of(spread->trail)) == family_of(trial->subject->caught))
-            spread->trail = caught_by(trial, spread->trail);
-}
-
 void map_take_launch(struct memory_map *map, struct trial *trial, bool replayed)
 {
     const struct launch *launch = trial->launch;
@@ -134,10 +119,6 @@ void map_take_launch(struct memory_map *map, struct trial *trial, bool replayed)
     map_settle(map);
     if (stored)
         map_mix_handed(map, launch, stored);
-    if (trial->caught) {
-        take_catch(map, trial);
-        map_settle(map);
-    }
 }
 
 static bool find_allocation(const struct memory_map *map, struct snapshot *snapshot, uint64_t address,
@@ -192,6 +173,36 @@ void map_take_gap(struct memory_map *map, struct trial *trial, struct snapshot *
             spread_to(map, trial, snapshot, entry->key + next_byte(entry->value, 0, true), spread);
     EACH_ARGUMENT(word, launch)
         if (!sampled || launch->parameters_size > ARGUMENTS_OF_A_LIST)
+            spread_to(map, trial, snapshot, word, spread);
+    map_settle(map);
+}
+
+// All that a test was handed, and all that it stored, has been tested.
+void map_take_catch(struct memory_map *map, struct trial *trial, struct snapshot *snapshot)
+{
+    struct subject *tester = trial->subject;
+    const struct trail *handed = map_handed(map, trial->launch, ~0U, NULL).trail, *from = NULL, *to = NULL;
+    // Values of an overflow whose flag was muted come with no mark.
+    handed = handed ? handed : tester->caught;
+    if (!handed)
+        return;
+    judge_caught(trial, map_mix_handed(map, trial->launch, chain_of(handed)));
+    tester->caught = caught_by(trial, handed);
+    RANGES_EACH(struct mark, mark, map->marks) {
+        if (!chain_of(mark->trail) || mark->reference.type ||
+            !launch_points_into(trial->launch, mark->array, mark->range.end - mark->array))
+            continue;
+        to = mark->trail == from ? to : caught_by(trial, from = mark->trail);
+        mark->trail = to;
+    }
+    RANGES_EACH(struct spread, spread, map->spreads)
+        if (family_of(chain_of(spread->trail)) == family_of(chain_of(handed)))
+            spread->trail = caught_by(trial, spread->trail);
+    struct spread spread = {.type = type_is_float(handed->step.value.type) ? handed->step.value.type : TYPE_F32,
+                            tester->caught,
+                            trial->launch->event};
+    EACH_ARGUMENT(word, trial->launch)
+        if (!trial->whole || trial->marks_missing)
             spread_to(map, trial, snapshot, word, spread);
     map_settle(map);
 }

@@ -32,6 +32,14 @@ bool lies_among_floats(const uint8_t *page, uint64_t place, struct allocation al
     return odd * WORDS_FOR_EACH_ODD <= words;
 }
 
+// The low half of a float may have any bits. A capture keeps only the value that passed this test.
+static bool lies_among_halves(struct snapshot *snapshot, const uint8_t *page, uint64_t address)
+{
+    uint64_t first = address - address % SCAN_NEIGHBOURHOOD;
+    return address % sizeof(float) || !snapshot_has_range(snapshot, first, SCAN_NEIGHBOURHOOD) ||
+           scan_finds_halves(page + offset_in_page(first), SCAN_NEIGHBOURHOOD);
+}
+
 struct change find_special(struct snapshot *snapshot, uint64_t start, uint64_t end, enum type type, bool nan)
 {
     const struct mark whole = {{start, end, NULL}, .gpu.type = type};
@@ -45,6 +53,7 @@ struct change find_special(struct snapshot *snapshot, uint64_t start, uint64_t e
         if (is_special(value) && is_nan(value) == nan && scan_has_pattern(value) &&
             (type != TYPE_F32 ||
              (snapshot_allocation(snapshot, at, &allocation) && lies_among_floats(page, at, allocation))) &&
+            (type_size(type) != sizeof(uint16_t) || lies_among_halves(snapshot, page, at)) &&
             snapshot_holds(snapshot, at, type_size(type), value.bits))
             return (struct change){at, value, .writer.site = NO_SITE};
     }

@@ -30,6 +30,7 @@ struct chain {
     bool overflowed_half;
     bool went_on; // after a test had caught it
     unsigned failed_rounds;
+    unsigned times_ended; // by a discard, or by a test that passed again
     uint64_t passed_in, caught_in;
 };
 

@@ -8,6 +8,13 @@
 #include "kernel/program.h"
 #include "replay/replay.h"
 
+// Where a test for finiteness leaves word that it failed.
+struct test_answer {
+    bool known;
+    uint32_t argument; // the offset of the pointer among the parameters
+    uint32_t failure;
+};
+
 // What checks remember of a kernel from one launch to the next.
 struct subject {
     struct program *program;
@@ -15,9 +22,10 @@ struct subject {
     // As loss scaling does. A round is its launches in one step.
     bool tests_for_overflow, round_failed;
     unsigned failed_rounds; // in a row
-    struct chain *caught;
-    uint64_t doubted_in;  // the event in which a sample disagreed with the GPU, until a whole replay settles it
-    uint64_t examined_in; // the latest event in which it was replayed
+    struct test_answer answer;
+    const struct trail *caught; // the latest
+    uint64_t doubted_in;        // the event in which a sample disagreed with the GPU, until a whole replay settles it
+    uint64_t examined_in;       // the latest event in which it was replayed
     uint64_t spent_on_fusions;
     struct screening changed; // the blocks whose outputs the latest finding in it changed
 };

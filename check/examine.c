@@ -1,49 +1,8 @@
 #include "check/examine.h"
 #include "blame/flow.h"
 #include "blame/specials/specials.h"
+#include "check/catch.h"
 #include "check/kinds.h"
-
-static bool has_explicit_test(const struct trial *trial)
-{
-    for (uint32_t site = 0; site < trial->kernel->code.count; site++) {
-        const struct instruction *instruction = instruction_at(trial, site);
-        if ((instruction->flags & FLAG_EXPLICIT_TEST || instruction->op == OP_TEST_CLASS) &&
-            trial->all.replay.events[site] & EVENT_SPECIAL && !in_routine(trial->kernel, site))
-            return true;
-    }
-    return false;
-}
-
-// A guard inside a computation only picks another number. A test tells: it stores truth values, or a flag that lies
-// alone.
-static bool leaves_word(const struct trial *trial)
-{
-    LIST_EACH(store, trial->kernel->code)
-        if (store->op == OP_STORE && store->space <= SPACE_GLOBAL && type_bits(store->type) == 8)
-            return true;
-    EACH_ARGUMENT(word, trial->launch) {
-        const struct page *page = table_get(&trial->all.replay.written.pages, page_of(word));
-        unsigned at = offset_in_page(word);
-        uint64_t bits = 0;
-        if (page && page_is_written(page, at) &&
-            (at + sizeof bits >= PAGE_BYTES || !page_is_written(page, at + sizeof bits)) &&
-            read_replayed(trial, &trial->all.replay, word, sizeof(uint32_t), &bits) &&
-            !is_special((struct value){TYPE_F32, bits}))
-            return true;
-    }
-    return false;
-}
-
-// Mixed-precision training lets half precision overflow on purpose, tests the gradients for it, and skips the step.
-static void search_for_catch(struct trial *trial)
-{
-    if (!trial->map->holdings.count || !has_explicit_test(trial) ||
-        !map_handed(trial->map, trial->launch, ~0U, NULL).trail || !leaves_word(trial) ||
-        !specials_of(trial)->failed_finite_test)
-        return;
-    judge_caught(trial, map_mix_handed(trial->map, trial->launch, NULL));
-    trial->caught = true;
-}
 
 struct examination examine_launch(struct trial *trial)
 {

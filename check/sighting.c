@@ -6,6 +6,9 @@
 #include "ieee/format.h"
 #include "scout/scan.h"
 
+// A step uploads a few tensors.
+enum { RECENT_UPLOADS = 16 };
+
 // The matches in the sighted vector that no finding explains.
 static struct changes find_outputs(struct trial *trial, const struct scan_hit *sighting)
 {
@@ -47,6 +50,29 @@ static const struct trail *uploaded_input(struct trial *trial, const struct chan
     return NULL;
 }
 
+// Copies and conversions raise no flag, so an upload's NaN can come this far unseen, and in another type.
+static const struct trail *latest_uploaded_nan(struct trial *trial)
+{
+    uint64_t room = trial->budgets.download_bytes;
+    for (uint64_t before = UINT64_MAX, tries = 0; room && tries < RECENT_UPLOADS; tries++) {
+        const struct write *latest = NULL;
+        RANGES_EACH(const struct write, write, trial->map->writes)
+            if (write->author == AUTHOR_UPLOAD && write->event < before && (!latest || write->event > latest->event))
+                latest = write;
+        if (!latest)
+            break;
+        uint64_t end = MIN(latest->range.end, latest->range.start + room);
+        struct change found = find_special(trial->snapshot, latest->range.start, end, TYPE_F64, true);
+        found = found.address ? found : find_special(trial->snapshot, latest->range.start, end, TYPE_F32, true);
+        if (found.address)
+            return trail_at(trial, trail_of_upload(trial, latest, found.address, found.gpu), NO_SITE, found.gpu,
+                            "its way from there was not seen: that is the latest upload with a NaN");
+        room -= end - latest->range.start;
+        before = latest->event;
+    }
+    return NULL;
+}
+
 static void describe(struct trial *trial, struct finding *finding, bool nan, bool inherited)
 {
     finding->message = lasting(trial, "%s first showed in this kernel's output", nan ? "a NaN" : "an infinity");
@@ -61,9 +87,11 @@ static void describe(struct trial *trial, struct finding *finding, bool nan, boo
                        : "scale the kernel's inputs down, or keep its output in a wider type";
 }
 
-// Whether one output can come of many inputs.
+// Whether one output can come of many inputs. Code that could not be read to its end may do anything.
 static bool sums_across_threads(const struct kernel *kernel)
 {
+    if (kernel_obstacle(kernel))
+        return true;
     for (uint32_t site = 0; site < kernel->code.count; site++) {
         const struct instruction *instruction = &kernel->code.items[site];
         if (instruction->op == OP_MATRIX || instruction->op == OP_SHUFFLE || instruction->op == OP_BARRIER ||
@@ -87,6 +115,8 @@ static const struct trail *source_of(struct trial *trial, const struct scan_hit 
     for (int of_nan = nan; of_nan >= 0 && !uploaded && !is_open(handed.trail); of_nan--)
         if (classes >> (of_nan ? NUMBER_NAN : NUMBER_INFINITE) & 1)
             uploaded = uploaded_input(trial, outputs, type, of_nan);
+    if (!uploaded && !handed.trail && nan && sighting->inherited)
+        uploaded = latest_uploaded_nan(trial);
     return uploaded && !is_open(handed.trail) ? uploaded : handed.trail;
 }
 
@@ -103,7 +133,7 @@ static void report(struct trial *trial, const struct scan_hit *sighting, const s
             ? trail_at(trial, source, NO_SITE, value, "passed on by a kernel that was watched from outside")
             : trail_at(trial, source, NO_SITE, value, "%s showed in the kernel's output", show(trial, value));
     bool is_input = source && !chain_of(source);
-    if (is_input && sighting->inherited && !sums_across_threads(trial->kernel)) {
+    if (is_input && sighting->inherited && !trial->launch->clustered && !sums_across_threads(trial->kernel)) {
         LIST_EACH(output, outputs->words)
             marks_add(&trial->marks, output->address, (struct mark){.gpu = output->gpu, .trail = trail});
         trial->blamed = true;

@@ -8,8 +8,9 @@ struct known_code {
     uint64_t module_id;
     struct kernel *kernel; // NULL until it is needed
     // The scheduler's.
-    struct table shapes;    // the count of its launches in each
-    unsigned fresh_starts;  // launches that were replayed as the first of their shape
+    struct table shapes;   // the count of its launches in each
+    unsigned fresh_starts; // launches that were replayed as the first of their shape
+    unsigned catch_tries;
     uint64_t block_cost;    // in its latest replay, if that finished; else 0
     uint64_t stand_in_work; // of the latest replay that took the place of a screen
     bool asked_ending, ends_alone;

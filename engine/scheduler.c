@@ -1,10 +1,12 @@
 #include "engine/scheduler.h"
+#include "check/catch.h"
 
 #include <stdlib.h>
 
 struct following {
     uint64_t spent, charged_in; // on launches that were handed its values, and the latest of those
     uint64_t shown, shown_in;   // the same for all launches since it was found
+    unsigned times_ended;       // the chain's, when this account was opened
     unsigned charges;           // launches that were handed its values, the one that made them included
     unsigned whole_follows;     // later launches that were replayed in full, and passed its values on
 };
@@ -19,7 +21,9 @@ static uint64_t work_of(const struct scheduler *scheduler)
 static struct following following_of(const struct scheduler *scheduler, const struct holding *holding)
 {
     const struct following *known = table_get(&scheduler->accounts, (uintptr_t)chain_of(holding->trail));
-    return known ? *known : (struct following){0};
+    // Values that are made again, after earlier ones came to an end, are followed afresh.
+    unsigned times_ended = known ? chain_of(holding->trail)->times_ended : 0;
+    return known && known->times_ended == times_ended ? *known : (struct following){.times_ended = times_ended};
 }
 
 static bool is_flood(const struct scheduler *scheduler, const struct holding *holding)
@@ -35,7 +39,8 @@ bool scheduler_wants_launches_for(const struct scheduler *scheduler, const struc
     const struct chain *chain = chain_of(holding->trail);
     struct following following = following_of(scheduler, holding);
     return chain && following.shown < SHOWN_LAUNCHES &&
-           (chain->went_on ? scheduler->latest_event - chain->caught_in < EVENTS_AFTER_CATCH
+           (chain->went_on ? chain->failed_rounds || chain->latest_event > chain->caught_in ||
+                                 scheduler->latest_event - chain->caught_in < EVENTS_AFTER_CATCH
                            : !chain->discarded &&
                                  (is_flood(scheduler, holding) ||
                                   (is_open(holding->trail) &&
@@ -117,10 +122,14 @@ struct launch_plan scheduler_plan(struct scheduler *scheduler, struct known_code
         plan.handed = true;
         plan.fresh |= !is_flood(scheduler, holding) && following_of(scheduler, holding).whole_follows < WHOLE_FOLLOWS;
     }
-    plan.pace = pace_of(&plan, subject, launch);
+    // Whether a flood was meant is only seen in the kernel that tests for it.
+    plan.may_catch = plan.handed && replayable && in_flood(launch) && !subject->answer.known &&
+                     code->catch_tries < CATCH_TRIES && may_test_values(code->kernel);
+    code->catch_tries += plan.may_catch;
+    plan.pace = plan.may_catch ? PACE_FULL : pace_of(&plan, subject, launch);
     if (replayable) {
         bool chosen = is_chosen(code, launch, plan.number), always = scheduler->all_launches || subject->doubted_in;
-        plan.replays = launch->screening.count ||
+        plan.replays = launch->screening.count || plan.may_catch ||
                        (in_flood(launch) ? chosen && !is_watched_on_gpu(launch) : chosen || always || plan.handed);
         plan.stands_in = !plan.replays && !is_screened(launch) && scheduler_stands_in(scheduler, code, launch);
         plan.replays |= plan.stands_in;
@@ -146,8 +155,11 @@ void scheduler_charge(struct scheduler *scheduler, struct known_code *code, cons
         struct chain *chain = chain_of(holding->trail);
         if (!chain)
             continue;
+        struct following current = following_of(scheduler, holding);
         void **slot = table_at(&scheduler->accounts, (uintptr_t)chain);
         struct following *following = *slot = *slot ? *slot : allocate(1, sizeof *following);
+        *following = current;
+        following->times_ended = chain->times_ended;
         if (following->shown_in != launch->event)
             following->shown += is_flood(scheduler, holding) ? FLOOD_WEIGHT : 1;
         following->shown_in = launch->event;

@@ -1,6 +1,7 @@
 #include "engine/session.h"
 #include "blame/effects.h"
 #include "blame/excuses.h"
+#include "check/catch.h"
 #include "check/examine.h"
 #include "engine/coverage.h"
 #include "engine/scheduler.h"
@@ -145,10 +146,18 @@ static struct trial trial_of(struct session *session, const struct launch *launc
 
 static struct outcome run_kernel(const struct trial *trial)
 {
-    uint64_t *pages = memory_addresses(&trial->all.replay.written);
-    size_t count = trial->all.replay.written.pages.entries.count;
-    while (count && is_invented_address(pages[count - 1]))
-        count--;
+    uint64_t *written = memory_addresses(&trial->all.replay.written), answer = page_of_answer(trial);
+    size_t stored = trial->all.replay.written.pages.entries.count, count = 0;
+    uint64_t *pages = allocate(stored + 1, sizeof *pages);
+    for (size_t i = 0; i < stored && !is_invented_address(written[i]); i++) {
+        if (answer && answer < written[i])
+            pages[count++] = answer;
+        answer = answer <= written[i] ? 0 : answer;
+        pages[count++] = written[i];
+    }
+    if (answer)
+        pages[count++] = answer;
+    free(written);
     struct outcome outcome = snapshot_run(trial->snapshot, pages, count);
     free(pages);
     return outcome;
@@ -263,20 +272,31 @@ struct handling session_launch(struct session *session, const struct launch *lau
     struct handling handling = {
         result_of_both(examination.result, of_code), plan.replays,
         trial.blamed || plan.handed || code->subject.doubted_in,
-        (plan.replays && code->subject.doubted_in) || code->subject.failed_rounds ? 0 : plan.skippable,
-        .listens = code->subject.tests_for_overflow};
+        (plan.replays && code->subject.doubted_in) || code->subject.answer.known ? 0 : plan.skippable,
+        .listens = false};
     if (plan.replays && session->captured && (handling.keep || session->all_captured))
         keep_launch(&trial, surely_kept);
     // What a flood can get into is worth knowing without a replay.
-    if (!plan.replays && plan.handed && in_flood(launch) && !launch->obstacle && !snapshot_begin(snapshot)) {
+    uint64_t answer = launch->obstacle ? 0 : page_of_answer(&trial);
+    if (!plan.replays && (answer || (plan.handed && in_flood(launch))) && !launch->obstacle &&
+        !snapshot_begin(snapshot)) {
         ask_about_arguments(launch, snapshot, false);
+        if (answer)
+            snapshot_run(snapshot, &answer, 1);
         handling.examined = true;
     }
+    if (answer && handling.examined)
+        read_answer(&trial);
     if (reason || !trial.whole)
         map_take_gap(&session->map, &trial, handling.examined ? snapshot : NULL,
                      scan_will_tell(&trial, code) ? NULL
                      : reason                     ? reason
                                                   : "only some of its blocks were replayed");
+    if (trial.caught)
+        map_take_catch(&session->map, &trial, snapshot);
+    handling.keep |= trial.caught;
+    handling.listens = code->subject.tests_for_overflow && !code->subject.answer.known;
+    handling.skippable = code->subject.failed_rounds ? 0 : handling.skippable;
     note_watch(session, launch, reason, handling.result.ending != RESULT_FOUND);
     handling.keep |= session->unwatched.first.event == launch->event;
     scheduler_charge(&session->scheduler, code, &plan, &trial);

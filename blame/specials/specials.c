@@ -111,10 +111,12 @@ static void track_load(struct specials *specials, struct tracked *tracked)
     const struct lane_step *step = tracked->step;
     unsigned exponent = specials->has_halves ? 0x7c00 : 0x7f80;
     struct site_loads *loads = &specials->loads[step->where.site];
-    if (step->space == SPACE_GLOBAL && !loads->count++)
-        loads->first_address = step->address;
-    if (step->space == SPACE_GLOBAL)
+    if (step->space == SPACE_GLOBAL) {
+        if (!loads->count++)
+            loads->first_address = loads->lowest_address = step->address;
+        loads->lowest_address = MIN(loads->lowest_address, step->address);
         loads->highest_address = MAX(loads->highest_address, step->address);
+    }
     for (unsigned unit = 0; step->space == SPACE_GLOBAL && unit < step->size / UNIT_BYTES; unit++)
         if (!tracked->old.of[unit] && (step->old >> 16 * unit & exponent) == exponent)
             tracked->results[0].of[unit] =
@@ -205,10 +207,12 @@ static tag times_zero(const struct specials *specials, const struct operation *o
 static tag add_stage(struct specials *specials, const struct operation *operation, enum stage stage, tag parent,
                      struct value value)
 {
+    // A softmax that meets a NaN keeps its starting maximum, and its padding then makes NaNs too.
+    bool of_padding = stage == STAGE_NAN_BORN && parent && origin_at(specials, parent)->stage == STAGE_CONSTANT;
     struct origin origin = {stage, parent, value, operation->where,
-                            .weight = stage == STAGE_TIMES_ZERO ? WEIGHT_TIMES_ZERO
-                                      : stage == STAGE_TAG_LOST ? weight_of(specials, parent)
-                                                                : WEIGHT_BORN};
+                            .weight = stage == STAGE_TIMES_ZERO || of_padding ? WEIGHT_TIMES_ZERO
+                                      : stage == STAGE_TAG_LOST               ? weight_of(specials, parent)
+                                                                              : WEIGHT_BORN};
     for (unsigned i = 0; i < operation->count; i++)
         origin.sources[i] = operation->operands[i].bits;
     return add_origin(specials, origin);

@@ -46,7 +46,7 @@ struct specials {
     struct outcome_of_call *outcomes;
     uint32_t outcome_count;
     struct site_loads {
-        uint64_t count, first_address, highest_address;
+        uint64_t count, first_address, lowest_address, highest_address;
     } * loads;                  // at each site, from global memory
     struct table special_words; // that were loaded
     bool has_halves;

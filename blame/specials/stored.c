@@ -167,14 +167,16 @@ static bool outputs_specials(const struct trial *trial)
     return any;
 }
 
-// A compiler may turn a select of two loaded values into one load from a selected address.
-static bool read_around(const struct specials *specials, const struct mark *mark)
+// A compiler may turn a select of two loaded values into one load from a selected address. Such a load goes to two
+// arrays; or, where it is under a predicate, to both sides of the values that it leaves.
+static bool read_around(const struct specials *specials, uint64_t array, struct range left)
 {
     for (size_t site = 0; site < specials->trial->kernel->code.count; site++) {
         const struct site_loads *loads = &specials->loads[site];
-        if (loads->count && loads->highest_address >= mark->range.end &&
-            (array_start(specials->trial->launch, 0, loads->first_address) == mark->array ||
-             array_start(specials->trial->launch, 0, loads->highest_address) == mark->array))
+        uint64_t low = array_start(specials->trial->launch, 0, loads->lowest_address),
+                 high = array_start(specials->trial->launch, 0, loads->highest_address);
+        if (low != high ? low <= array && array <= high
+                        : loads->lowest_address < left.start && loads->highest_address >= left.end)
             return true;
     }
     return false;
@@ -198,10 +200,15 @@ static void note_taken(struct trial *trial, const struct specials *specials)
         if (mark->trail == previous || mark->trail->taken || mark->reference.type || !chain_of(mark->trail) ||
             !launch_points_into(trial->launch, mark->array, 1) ||
             (written && page_is_written(written, offset_in_page(mark->range.start))) ||
-            (seen_whole && !read_around(specials, mark)))
+            (seen_whole && !read_around(specials, mark->array, mark->range)))
             continue;
         judge_taken(trial, previous = mark->trail, !seen_whole && trial->all.replay.all_events & EVENT_SPECIAL);
     }
+    RANGES_EACH(const struct spread, spread, trial->map->spreads)
+        if (chain_of(spread->trail) && !spread->trail->taken && !(trial->all.replay.all_events & EVENT_SPECIAL) &&
+            launch_points_into(trial->launch, spread->range.start, 1) &&
+            read_around(specials, spread->range.start, spread->range))
+            judge_taken(trial, spread->trail, false);
 }
 
 void blame_stored_specials(struct trial *trial)

@@ -15,6 +15,18 @@ static const struct trail *supplied(struct trial *trial, const struct trail *tra
     return copy;
 }
 
+// An origin has the address of its first load, whose bits may only have looked like such a value.
+static uint64_t place_in_upload(struct trial *trial, const struct origin *origin)
+{
+    unsigned size = MAX(type_size(origin->value.type), 1);
+    uint64_t first = origin->address - origin->address % size,
+             end = MIN(origin->upload->range.end, first + trial->budgets.backstop_bytes);
+    for (uint64_t at = first; at + size <= end; at += size)
+        if (snapshot_holds(trial->snapshot, at, size, origin->value.bits))
+            return at;
+    return origin->address;
+}
+
 static const struct trail *next_step(struct trial *trial, const struct origin *origin, const struct trail *previous)
 {
     const char *value = show(trial, origin->value);
@@ -24,7 +36,7 @@ static const struct trail *next_step(struct trial *trial, const struct origin *o
         return supplied(
             trial, trail_at(trial, NULL, site, origin->value, "%s is a constant or an argument of the kernel", value));
     case STAGE_LOADED:
-        return origin->upload ? trail_of_upload(trial, origin->upload, origin->address, origin->value)
+        return origin->upload ? trail_of_upload(trial, origin->upload, place_in_upload(trial, origin), origin->value)
                               : supplied(trial, trail_at(trial, NULL, site, origin->value,
                                                          "%s was loaded; how it got into memory is unknown", value));
     case STAGE_POISON:
