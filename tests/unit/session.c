@@ -60,13 +60,14 @@ static bool is_dropped_nan_reported(size_t settings, float least)
     return handling.result.ending == RESULT_FOUND;
 }
 
-Test(session, a_written_nan_among_many_settings_switches_a_threshold_off)
+Test(session, a_written_nan_switches_a_threshold_off)
 {
     cr_expect_not(is_dropped_nan_reported(MANY_SETTINGS, NAN));
     cr_expect_not(is_dropped_nan_reported(MANY_SETTINGS, -nanf("0x3fffff")));
     cr_expect_not(is_dropped_nan_reported(MANY_SETTINGS, nanf("1")));
     cr_expect(is_dropped_nan_reported(MANY_SETTINGS, -NAN));
-    cr_expect(is_dropped_nan_reported(FEW_SETTINGS, NAN));
+    cr_expect_not(is_dropped_nan_reported(FEW_SETTINGS, NAN));
+    cr_expect(is_dropped_nan_reported(FEW_SETTINGS, -NAN));
 }
 
 static bool is_next_launch_replayed(void)
