@@ -144,8 +144,7 @@ struct screening scouts_screening_of(enum watch watch, const char *lack)
 {
     static const char *const lacks[WATCH_COUNT] = {
         [WATCH_MUTED] = "its scout raised a flag that was muted, since it kept coming",
-        [WATCH_SCANNED_IN_PART] = "it can have none, and the memory behind its arguments is too large to scan in every "
-                                  "launch, so only its start was"};
+        [WATCH_SCANNED_IN_PART] = "it can have none; and the scan was cut short, to save time in a large pool"};
     return (struct screening){.done = watch == WATCH_SCOUTED || watch == WATCH_MUTED,
                               .lack = lacks[watch] || watch == WATCH_SCOUTED ? lacks[watch] : lack,
                               .scanned = watch == WATCH_SCANNED};

@@ -159,6 +159,24 @@ static void without_scout()
     print(out + 777);
 }
 
+__global__ void masked_root(const float *in, int period, float *out)
+{
+    __shared__ float root[BLOCK];
+    root[threadIdx.x] = fmaxf(sqrtf(THREAD % period ? in[THREAD] : -in[THREAD]), 1);
+    __syncthreads();
+    out[THREAD] = THREAD % period ? root[threadIdx.x] : root[threadIdx.x ^ 1];
+}
+
+// Harmless NaNs in every launch, which is too large to replay every time.
+static void with_mask(bool moves)
+{
+    const int count = 1 << 18;
+    float *in = filled(count, 4), *out = filled(count, 0);
+    for (int launch = 1; launch <= 60; launch++)
+        masked_root<<<count / BLOCK, BLOCK>>>(in, 1000 + moves * launch, out);
+    print(out);
+}
+
 __global__ void await(volatile int *flag)
 {
     for (long long end = clock64() + 8000000000; !*flag && clock64() < end;)
@@ -252,6 +270,8 @@ int main(int argc, char **argv)
         execlp("echo", "echo", "replaced", nullptr);
     } else if (is("unscoutable")) {
         without_scout();
+    } else if (is("fixed-mask") || is("moving-mask")) {
+        with_mask(is("moving-mask"));
     } else if (is("waiting")) {
         behind_waiting_kernel();
     } else if (argc > 1) {

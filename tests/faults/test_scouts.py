@@ -79,6 +79,17 @@ def test_kernel_without_a_scout_is_scanned(bench: Bench) -> None:
     assert "hand each other values" in (bench.folder / "out/report.txt").read_text()
 
 
+def test_harmless_flags_that_stay_in_place_leave_launches_screened(bench: Bench) -> None:
+    findings, coverage, _ = story(bench, "fixed-mask")
+    assert findings == [] and coverage["unchecked"] == 0 and coverage["scouted"] > 40, coverage
+
+
+def test_harmless_flags_that_move_are_muted_and_counted_as_unchecked(bench: Bench) -> None:
+    findings, coverage, _ = story(bench, "moving-mask")
+    assert findings == [] and coverage["scouted"] == 0 and coverage["unchecked"] > 40, coverage
+    assert "a flag that was muted" in (bench.folder / "out/report.txt").read_text()
+
+
 @variants("skip=ro?t", "kernels=other,absent", "launches=101-", "launches=1-99", "pause")
 def test_launch_is_left_out(bench: Bench, variant: str) -> None:
     findings, coverage, _ = story(bench, "pause") if variant == "pause" else story(bench, "plain", variant)
