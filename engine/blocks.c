@@ -62,11 +62,13 @@ static uint64_t budget_for_whole(const struct trial *trial, const struct launch_
         return economy ? 2 * WHOLE_IF_CAUSE : LONGEST_BLOCK;
     // Where a scout names the blocks that matter, a whole replay only adds to a finding's count.
     unsigned harmless = EVENT_SIGNED_ZEROS | EVENT_UNSPECIFIED | EVENT_SPECIAL;
-    bool unnamed = launch->screening.count == MAX_NOMINATED && !economy; // more were flagged than a scout can name
-    bool cause = plan->fresh || unnamed ||
+    bool unnamed = launch->screening.count == MAX_NOMINATED; // more were flagged than a scout can name
+    bool cause = plan->fresh || (unnamed && !economy) ||
                  (!launch->screening.done && launch->ordinal <= FIRST_LAUNCHES && trial_raised(trial, ~harmless));
     if (cause && economy != ECONOMY_OVERHEAD)
         return WHOLE_IF_CAUSE;
+    if (unnamed && economy == ECONOMY_ALLOWANCE)
+        return WHOLE_IF_LATER;
     return trial->all.replay.used_atomics && launch->ordinal == 1 && !economy ? WHOLE_IF_FIRST : usual_budget(launch);
 }
 

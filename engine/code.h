@@ -13,6 +13,7 @@ struct known_code {
     unsigned catch_tries;
     uint64_t block_cost;    // in its latest replay, if that finished; else 0
     uint64_t stand_in_work; // of the latest replay that took the place of a screen
+    const void *discarded;  // the latest finding whose values it discarded; only to compare with
     bool asked_ending, ends_alone;
     uint64_t settled_ordinal; // the latest launch that was replayed in full, or had a finding
 };

@@ -116,10 +116,12 @@ struct launch_plan scheduler_plan(struct scheduler *scheduler, struct known_code
     struct launch_plan plan = {scheduler_count(scheduler, code, launch, 1), UINT64_MAX, work_of(scheduler),
                                .all_blocks = scheduler->all_blocks,
                                .suspected = launch->screening.count || subject->doubted_in || scheduler->all_blocks};
+    bool may_discard = false; // even a flood has to be seen to end here again, or it would stay a warning
     LIST_EACH(holding, scheduler->map->holdings) {
         if (!scheduler_wants_launches_for(scheduler, holding) || !launch_is_handed(launch, holding))
             continue;
         plan.handed = true;
+        may_discard |= code->discarded == chain_of(holding->trail);
         plan.fresh |= !is_flood(scheduler, holding) && following_of(scheduler, holding).whole_follows < WHOLE_FOLLOWS;
     }
     // Whether a flood was meant is only seen in the kernel that tests for it.
@@ -129,7 +131,7 @@ struct launch_plan scheduler_plan(struct scheduler *scheduler, struct known_code
     plan.pace = plan.may_catch ? PACE_FULL : pace_of(&plan, subject, launch);
     if (replayable) {
         bool chosen = is_chosen(code, launch, plan.number), always = scheduler->all_launches || subject->doubted_in;
-        plan.replays = launch->screening.count || plan.may_catch ||
+        plan.replays = launch->screening.count || plan.may_catch || may_discard ||
                        (in_flood(launch) ? chosen && !is_watched_on_gpu(launch) : chosen || always || plan.handed);
         plan.stands_in = !plan.replays && !is_screened(launch) && scheduler_stands_in(scheduler, code, launch);
         plan.replays |= plan.stands_in;
@@ -166,6 +168,8 @@ void scheduler_charge(struct scheduler *scheduler, struct known_code *code, cons
         if (work && following->charged_in != launch->event && launch_is_handed(launch, holding)) {
             following->charged_in = launch->event;
             following->charges++;
+            code->discarded =
+                chain->discarded && chain->passed_in != launch->event && plan->handed ? chain : code->discarded;
             following->spent += MAX(work, LEAST_CHARGE);
             following->whole_follows += trial->whole && trial->all.replay.cost > COSTLY_TO_FOLLOW;
         }

@@ -99,7 +99,7 @@ static bool mute_picture(struct flags *flags, struct wire_shared *shared, const 
     if (is_new)
         *picture = (struct wire_picture){.digest = screening->picture};
     picture->harmless = handling.replayed && handling.result.ending != RESULT_FOUND && !handling.listens &&
-                        (handling.whole || flags->news_named);
+                        (handling.whole || flags->news_named || picture->harmless);
     back_off(&picture->rest, launch->ordinal, guilty);
     if (is_new)
         flags->kept[flags->kept_count++ % KEPT_LEDGERS] = (struct kept_ledger){screening->ledger, picture->harmless};

@@ -8,7 +8,7 @@ from harness import SIMULATED_DEADLINE_MS, Bench, line_of, real, serious, simula
 
 SOURCE = Path(__file__).resolve().parent / "plants.cu"
 SCORE = SOURCE.with_name("score.cuh")
-PLANTS_IN_A_RUN, RUNS_AT_ONCE = 10, 5
+PLANTS_IN_A_RUN, RUNS_AT_ONCE = 10, 10
 
 
 def missed_in(bench: Bench, program: Path, seed: int, elements: int, launches: int) -> list[str]:
@@ -16,7 +16,7 @@ def missed_in(bench: Bench, program: Path, seed: int, elements: int, launches: i
     bench = replace(bench, folder=bench.folder / str(seed))
     bench.folder.mkdir()
     patience = [] if bench.gpu else [f"--deadline={SIMULATED_DEADLINE_MS}"]
-    options = "--out=out", "--capture=none", "--threads=3", *patience
+    options = "--out=out", "--capture=none", "--threads=2", *patience
     result = bench.fpwatch("run", *options, program, str(seed), str(elements), str(launches))
     planted = [line.split() for line in result.stdout.splitlines()]
     assert result.status == 0 and len(planted) == PLANTS_IN_A_RUN, result
