@@ -193,14 +193,17 @@ static void snapshot(struct codec *codec, struct snapshot *snapshot)
         UP_TO(snapshot->answers[i], ANSWER_YES);
 }
 
-// A launch's record ends early when it has neither a disassembly nor a range.
+// A launch's record ends early when it has no disassembly, range or cluster size.
 static void last_fields(struct codec *codec, struct launch *launch, struct snapshot *snapshot)
 {
     const char *disassembly = snapshot->disassembly;
-    if (codec->input ? codec->input != codec->end : disassembly || launch->call.range)
+    if (codec->input ? codec->input != codec->end : disassembly || launch->call.range || launch->cluster[0])
         text_up_to(codec, &disassembly, RECORD_BYTES_MAX);
-    if (codec->input ? codec->input != codec->end : launch->call.range != NULL)
+    if (codec->input ? codec->input != codec->end : launch->call.range || launch->cluster[0])
         optional_text(codec, &launch->call.range);
+    if (codec->input ? codec->input != codec->end : launch->cluster[0] != 0)
+        for (size_t i = 0; i < COUNT_OF(launch->cluster); i++)
+            NUMBER(launch->cluster[i]);
     if (codec->input && !codec->problem)
         snapshot_put_disassembly(snapshot, disassembly);
 }

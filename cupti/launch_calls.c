@@ -38,8 +38,11 @@ static void launching_with_attributes(struct call *call)
         const CUlaunchAttributeValue *value = &config->attrs[i].value;
         if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
             attempt.shape.cooperative = value->cooperative != 0;
-        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
-            attempt.shape.clustered = value->clusterDim.x * value->clusterDim.y * value->clusterDim.z > 1;
+        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
+            attempt.shape.cluster[0] = (uint8_t)value->clusterDim.x;
+            attempt.shape.cluster[1] = (uint8_t)value->clusterDim.y;
+            attempt.shape.cluster[2] = (uint8_t)value->clusterDim.z;
+        }
     }
     launch_begin(call, &attempt);
 }

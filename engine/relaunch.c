@@ -156,7 +156,10 @@ static const char *start_kernel(const struct launch *launch, CUmodule module)
     size_t size = launch->parameters_size;
     void *packed[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, (void *)launch->parameters, CU_LAUNCH_PARAM_BUFFER_SIZE, &size,
                       CU_LAUNCH_PARAM_END};
-    CUlaunchAttribute cooperative = {.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = true};
+    CUlaunchAttribute attributes[] = {
+        {.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = true},
+        {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+         .value.clusterDim = {launch->cluster[0], launch->cluster[1], launch->cluster[2]}}};
     CUlaunchConfig config = {launch->grid[0],
                              launch->grid[1],
                              launch->grid[2],
@@ -165,8 +168,8 @@ static const char *start_kernel(const struct launch *launch, CUmodule module)
                              launch->block[2],
                              launch->dynamic_shared_size,
                              NULL,
-                             &cooperative,
-                             launch->cooperative};
+                             attributes + !launch->cooperative,
+                             (unsigned)launch->cooperative + (launch->cluster[0] != 0)};
     driver.cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                               (int)launch->dynamic_shared_size);
     return failure(driver.cuLaunchKernelEx(&config, function, NULL, size ? packed : NULL),

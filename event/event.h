@@ -74,6 +74,7 @@ struct launch {
     uint32_t grid[3], block[3];
     uint32_t dynamic_shared_size;
     bool cooperative, clustered;
+    uint8_t cluster[3];        // in blocks, where the launch asks for a size; else zeros, as in older captures
     const uint8_t *parameters; // laid out as the kernel declares them
     size_t parameters_size;
     const char *obstacle; // why it cannot be checked, such as being part of a graph; or NULL

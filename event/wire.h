@@ -69,8 +69,8 @@ struct wire_shape {
     uint64_t name_hash, module; // module is 0 when the code is unknown
     uint64_t context;           // its id: each context needs its own scouts
     uint32_t grid[3], block[3], dynamic_shared_size, device;
-    uint32_t obstacle; // enum problem
-    uint16_t cooperative, clustered;
+    uint32_t obstacle;               // enum problem
+    uint8_t cooperative, cluster[3]; // zeros unless the launch asks for a cluster size
 };
 
 static inline uint64_t shape_threads(const struct wire_shape *shape)

@@ -124,7 +124,7 @@ static struct launch unpack_launch(struct engine *engine, const struct wire_laun
                             .kernel = *name,
                             .dynamic_shared_size = shape->dynamic_shared_size,
                             .cooperative = shape->cooperative,
-                            .clustered = shape->clustered,
+                            .clustered = shape->cluster[0] * shape->cluster[1] * shape->cluster[2] > 1,
                             .parameters = parameters,
                             .parameters_size = message->parameters_size,
                             .screening = {.after_skips = message->after_skips},
@@ -132,6 +132,7 @@ static struct launch unpack_launch(struct engine *engine, const struct wire_laun
                             .call = callsites_find(engine->callsites, &message->call, *name)};
     memcpy(launch.grid, shape->grid, sizeof launch.grid);
     memcpy(launch.block, shape->block, sizeof launch.block);
+    memcpy(launch.cluster, shape->cluster, sizeof launch.cluster);
     launch.screening.economy = session_economy(engine->session, &launch, engine->options.overhead);
     if (!launch.obstacle)
         launch.obstacle = launch_shape_problem(&launch);

@@ -16,6 +16,7 @@ static const struct launch launch = {.event = UINT64_MAX,
                                      .grid = {INT32_MAX, 2, 3},
                                      .block = {32, 4, 8},
                                      .cooperative = true,
+                                     .cluster = {2, 1, 4},
                                      .parameters = (const uint8_t *)"\0\1\2",
                                      .parameters_size = 3,
                                      .call = {"cudaLaunchKernel", {"app.cu", 27, 5}, NULL}};
@@ -97,6 +98,7 @@ Test(capture, a_launch_comes_back_as_it_was_written)
     const struct launch *read = &record.launch;
     cr_expect(strcmp(run.program, "app") == 0 && run.id == 42 && run.whole && !run.all_blocks);
     cr_expect(read->event == UINT64_MAX && read->ordinal == 300 && read->cooperative && !read->obstacle);
+    cr_expect(read->cluster[0] == 2 && read->cluster[1] == 1 && read->cluster[2] == 4);
     cr_expect_arr_eq(read->grid, launch.grid, sizeof launch.grid);
     cr_expect_arr_eq(read->parameters, launch.parameters, launch.parameters_size);
     cr_expect_str_eq(read->device->name, "A GPU");
