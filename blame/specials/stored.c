@@ -182,6 +182,26 @@ static bool read_around(const struct specials *specials, uint64_t array, struct 
     return false;
 }
 
+// A spread does not say where its values lie, so one is looked for between the first addresses that a site loaded.
+static bool read_around_spread(const struct specials *specials, const struct spread *spread)
+{
+    struct snapshot *snapshot = specials->trial->snapshot;
+    unsigned size = type_size(spread->type);
+    for (size_t site = 0; site < specials->trial->kernel->code.count; site++) {
+        const struct site_loads *loads = &specials->loads[site];
+        uint64_t low = loads->lowest_address / size * size, page = page_of(low);
+        bool inside = low >= spread->range.start && loads->highest_address < spread->range.end;
+        const uint8_t *bytes = inside ? snapshot_before(snapshot, page) : NULL;
+        for (uint64_t at = low; bytes && at < MIN(loads->highest_address, page + PAGE_BYTES); at += size) {
+            struct value value = {spread->type, 0};
+            memcpy(&value.bits, bytes + offset_in_page(at), size);
+            if (is_special(value) && snapshot_keep_range(snapshot, at, size))
+                return true;
+        }
+    }
+    return read_around(specials, spread->range.start, spread->range);
+}
+
 // Of the blocks that were followed it is known what they read. Of any others, only what they were handed.
 static void note_taken(struct trial *trial, const struct specials *specials)
 {
@@ -206,8 +226,7 @@ static void note_taken(struct trial *trial, const struct specials *specials)
     }
     RANGES_EACH(const struct spread, spread, trial->map->spreads)
         if (chain_of(spread->trail) && !spread->trail->taken && !(trial->all.replay.all_events & EVENT_SPECIAL) &&
-            launch_points_into(trial->launch, spread->range.start, 1) &&
-            read_around(specials, spread->range.start, spread->range))
+            launch_points_into(trial->launch, spread->range.start, 1) && read_around_spread(specials, spread))
             judge_taken(trial, spread->trail, false);
 }
 
