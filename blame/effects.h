@@ -10,7 +10,9 @@ void ask_about_arguments(const struct launch *launch, struct snapshot *snapshot,
 // For a launch whose stores were not all seen: what it was handed spreads, unless `because` is NULL, since a scan will
 // tell. The snapshot may be NULL.
 void map_take_gap(struct memory_map *map, struct trial *trial, struct snapshot *snapshot, const char *because);
-// For a launch that has `caught` set, after the other two.
+// For a launch that was not replayed although its scout raised a flag: it may have made again what it last made.
+void map_take_muted(struct memory_map *map, struct trial *trial, struct snapshot *snapshot);
+// For a launch that has `caught` set, after the others.
 void map_take_catch(struct memory_map *map, struct trial *trial, struct snapshot *snapshot);
 
 // transfers.c

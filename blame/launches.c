@@ -2,8 +2,12 @@
 #include "blame/effects.h"
 #include "blame/excuses.h"
 
+#include <string.h>
+
 // A page that is stored to in more pieces than this is entered as one, of which nothing is known.
 enum { PIECES_OF_A_PAGE = 8 };
+// The driver and the frameworks' pools align arrays to this, so one page can hold several.
+enum { SMALLEST_ARRAY = 256 };
 // So many bytes of arguments can list arrays, each for blocks of its own.
 enum { ARGUMENTS_OF_A_LIST = 1024 };
 
@@ -84,6 +88,19 @@ static const struct trail *caught_by(struct trial *trial, const struct trail *tr
     return caught;
 }
 
+static void note_birthplace(struct trial *trial, const struct mark *mark)
+{
+    const struct chain *chain = chain_of(mark->trail);
+    if (chain->latest_event != trial->launch->event || trial->subject->born.spread.event == trial->launch->event)
+        return;
+    EACH_ARGUMENT(word, trial->launch)
+        if (word == mark->array)
+            trial->subject->born =
+                (struct birthplace){{{0}, mark->allocation, mark->gpu.type, mark->trail, trial->launch->event},
+                                    (uint32_t)word_at,
+                                    trial->launch->call.source.line};
+}
+
 void map_take_launch(struct memory_map *map, struct trial *trial, bool replayed)
 {
     const struct launch *launch = trial->launch;
@@ -108,6 +125,7 @@ void map_take_launch(struct memory_map *map, struct trial *trial, bool replayed)
         if (mark->reference.type || !chain_of(mark->trail))
             continue;
         stored = chain_of(mark->trail);
+        note_birthplace(trial, mark);
         // Blocks that were not followed may have stored the same.
         if ((trial->whole && !trial->marks_missing) ||
             (spread.trail == mark->trail && spread.range.start == mark->array))
@@ -169,11 +187,30 @@ void map_take_gap(struct memory_map *map, struct trial *trial, struct snapshot *
     // A sample shows which arrays the launch stores to, unless its blocks work on different ones.
     bool sampled = trial->all.count && !trial->all.replay.ending && !trial->caught;
     TABLE_EACH(entry, trial->all.replay.written.pages)
-        if (sampled)
-            spread_to(map, trial, snapshot, entry->key + next_byte(entry->value, 0, true), spread);
+        for (unsigned at = 0; sampled && (at = next_byte(entry->value, at, true)) < PAGE_BYTES;
+             at = (at | (SMALLEST_ARRAY - 1)) + 1)
+            spread_to(map, trial, snapshot, entry->key + at, spread);
     EACH_ARGUMENT(word, launch)
         if (!sampled || launch->parameters_size > ARGUMENTS_OF_A_LIST)
             spread_to(map, trial, snapshot, word, spread);
+    map_settle(map);
+}
+
+void map_take_muted(struct memory_map *map, struct trial *trial, struct snapshot *snapshot)
+{
+    const struct launch *launch = trial->launch;
+    struct birthplace born = trial->subject->born;
+    uint64_t address;
+    if (!is_open(born.spread.trail) || chain_of(born.spread.trail)->discarded ||
+        born.host_line != launch->call.source.line || born.argument + sizeof address > launch->parameters_size)
+        return;
+    memcpy(&address, launch->parameters + born.argument, sizeof address);
+    if (!allocation_has(born.spread.allocation, address) &&
+        !find_allocation(map, snapshot, address, &born.spread.allocation))
+        return;
+    born.spread.range = array_around(trial, born.spread.allocation, address);
+    born.spread.event = launch->event;
+    map_spread(map, born.spread);
     map_settle(map);
 }
 

@@ -15,6 +15,13 @@ struct test_answer {
     uint32_t failure;
 };
 
+// The array in which a launch stored NaNs or infinities that it had made.
+struct birthplace {
+    struct spread spread; // without a range
+    uint32_t argument;    // the offset of the pointer among the parameters
+    uint32_t host_line;   // a library's kernel serves many callers
+};
+
 // What checks remember of a kernel from one launch to the next.
 struct subject {
     struct program *program;
@@ -24,6 +31,7 @@ struct subject {
     unsigned failed_rounds; // in a row
     struct test_answer answer;
     const struct trail *caught; // the latest
+    struct birthplace born;     // the latest
     uint64_t doubted_in;        // the event in which a sample disagreed with the GPU, until a whole replay settles it
     uint64_t examined_in;       // the latest event in which it was replayed
     uint64_t spent_on_fusions;
@@ -72,6 +80,7 @@ struct trial {
     bool blamed;          // a finding or a mark refers to this launch
     bool print_explained; // a finding accounts for what it printed
     bool marks_missing;   // it may have stored more NaNs or infinities than were marked
+    bool stored_unmarked; // and its replay shows that it stored some
     bool caught;          // see judge_caught()
 
     const struct kind *const *stage_kinds; // by enum stage

@@ -236,6 +236,16 @@ static bool scan_will_tell(const struct trial *trial, const struct known_code *c
     return wanted && (patterns & wanted) == wanted;
 }
 
+// Why the way of the values that a launch is handed is not known; NULL when its scan will tell.
+static const char *gap_in_path(const struct trial *trial, const struct known_code *code, const char *unchecked_because)
+{
+    if (!unchecked_because && trial->whole)
+        return "it was followed in only some of its blocks";
+    if (scan_will_tell(trial, code))
+        return NULL;
+    return unchecked_because ? unchecked_because : "only some of its blocks were replayed";
+}
+
 struct handling session_launch(struct session *session, const struct launch *launch, struct snapshot *snapshot)
 {
     if (launch->screening.afterwards)
@@ -287,11 +297,10 @@ struct handling session_launch(struct session *session, const struct launch *lau
     }
     if (answer && handling.examined)
         read_answer(&trial);
-    if (reason || !trial.whole)
-        map_take_gap(&session->map, &trial, handling.examined ? snapshot : NULL,
-                     scan_will_tell(&trial, code) ? NULL
-                     : reason                     ? reason
-                                                  : "only some of its blocks were replayed");
+    if (reason || !trial.whole || trial.stored_unmarked)
+        map_take_gap(&session->map, &trial, handling.examined ? snapshot : NULL, gap_in_path(&trial, code, reason));
+    if (reason && launch->screening.done && !is_screened(launch))
+        map_take_muted(&session->map, &trial, handling.examined ? snapshot : NULL);
     if (trial.caught)
         map_take_catch(&session->map, &trial, snapshot);
     handling.keep |= trial.caught;

@@ -67,12 +67,14 @@ static tag origin_of_value(struct specials *specials, tag name, struct value val
     return add_origin(specials, origin);
 }
 
-// A NaN does not turn into an infinity on its way.
+// A NaN does not turn into an infinity on its way. But a spread keeps one step, and its finding may have made both.
 static bool may_come_of(const struct spread *spread, const uint8_t *page, uint64_t address)
 {
     struct value value = {spread->type, 0};
     memcpy(&value.bits, page + offset_in_page(address - address % type_size(value.type)), type_size(value.type));
-    return !is_nan(spread->trail->step.value) || !format_is_infinite(value.type, value.bits);
+    const struct chain *chain = chain_of(spread->trail);
+    return !is_nan(spread->trail->step.value) || (chain && !is_nan(chain->finding.gpu)) ||
+           !format_is_infinite(value.type, value.bits);
 }
 
 static tag origin_in_memory(struct specials *specials, struct writer where, uint64_t address)

@@ -246,4 +246,5 @@ void blame_stored_specials(struct trial *trial)
     }
     free(outputs);
     note_taken(trial, specials);
+    trial->stored_unmarked = trial->marks_missing && outputs_specials(trial);
 }
