@@ -17,7 +17,7 @@ struct examination examine_launch(struct trial *trial)
     if (trial->kernel->limit)
         *result = result_of_both(*result, trial_limit(trial, "%s", trial->kernel->limit));
     *result = result_of_both(*result, trial_search(trial, follow_marks));
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+    for (size_t i = 0; i < KIND_COUNT; i++)
         *result = result_of_both(*result, trial_search(trial, kinds[i]->search));
     *result = result_of_both(*result, trial_search(trial, search_for_catch));
     specials_free(trial->specials);
@@ -28,7 +28,7 @@ struct examination examine_launch(struct trial *trial)
 struct result examine_unfinished(struct trial *trial)
 {
     struct result result = {RESULT_INCOMPLETE, trial->all.replay.problem};
-    for (size_t i = 0; i < COUNT_OF(kinds) && trial->all.replay.ending == ENDING_NO_MEMORY; i++)
+    for (size_t i = 0; i < KIND_COUNT && trial->all.replay.ending == ENDING_NO_MEMORY; i++)
         result = result_of_both(result, trial_search(trial, kinds[i]->search_stray));
     return result;
 }
@@ -36,7 +36,7 @@ struct result examine_unfinished(struct trial *trial)
 struct result examine_code(struct trial *trial)
 {
     struct result result = {RESULT_CLEAN, NULL};
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+    for (size_t i = 0; i < KIND_COUNT; i++)
         result = result_of_both(result, trial_search(trial, kinds[i]->search_code));
     return result;
 }

@@ -32,11 +32,15 @@ KINDS(X)
 static const struct kind *const kinds[] = {KINDS(X)};
 #undef X
 
-// The count of kinds for any other name.
+#define X(name) KIND_INDEX_##name,
+enum { KINDS(X) KIND_COUNT };
+#undef X
+
+// KIND_COUNT for any other name.
 static inline size_t kind_index(const char *name)
 {
     size_t index = 0;
-    while (index < COUNT_OF(kinds) && strcmp(kinds[index]->name, name) != 0)
+    while (index < KIND_COUNT && strcmp(kinds[index]->name, name) != 0)
         index++;
     return index;
 }

@@ -164,7 +164,7 @@ static void findings(struct html_page *page)
 {
     const struct report *report = page->report;
     struct totals totals = report_totals(report);
-    uint64_t of_kind[COUNT_OF(kinds)] = {0};
+    uint64_t of_kind[KIND_COUNT] = {0};
     if (!report->entries.count)
         return;
     LIST_EACH(each, report->entries)
@@ -173,7 +173,7 @@ static void findings(struct html_page *page)
     for (int severity = SEVERITY_ERROR; severity >= SEVERITY_NOTE; severity--)
         filter(page, severity_names[severity], totals.findings[severity]);
     emit(page, "<br>");
-    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++)
+    for (size_t kind = 0; kind < KIND_COUNT; kind++)
         filter(page, kinds[kind]->name, of_kind[kind]);
     emit(page, "<p class=bits>Bits: <span class=sign>sign</span><span class=exponent>exponent</span>"
                "<span>fraction</span> <mark>where the GPU and IEEE differ</mark></p>\n");

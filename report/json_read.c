@@ -136,7 +136,7 @@ static void explanation(struct arena *arena, const json_t *object, struct findin
     MAKE_ROOM(finding->links, arena, json_object_get(object, "chain"));
     EACH_ITEM(item, json_object_get(object, "chain")) {
         size_t kind = kind_index(words_in(arena, item, "kind"));
-        if (kind < COUNT_OF(kinds))
+        if (kind < KIND_COUNT)
             finding->links.items[finding->links.count++] =
                 (struct link){kinds[kind], place(arena, item, item),
                               source(arena, json_object_get(item, "launched_by")), hexadecimal_in(item, "id")};
@@ -148,7 +148,7 @@ static const char *add_entry(struct report *report, const json_t *object)
     struct arena *arena = &report->arena;
     size_t kind = kind_index(words_in(arena, object, "kind"));
     size_t severity = choice_in(object, "severity", severity_names, COUNT_OF(severity_names));
-    if (kind == COUNT_OF(kinds) || severity == COUNT_OF(severity_names) || !hexadecimal_in(object, "id"))
+    if (kind == KIND_COUNT || severity == COUNT_OF(severity_names) || !hexadecimal_in(object, "id"))
         return arena_format(arena, "finding %zu lacks a known kind, a severity or an id", report->entries.count + 1);
     struct finding *finding = arena_allocate(arena, 1, sizeof *finding);
     *finding = (struct finding){

@@ -96,7 +96,7 @@ void report_write_sarif(struct report *report, FILE *out)
 {
     struct arena arena = {0};
     json_t *rules = json_array(), *results = json_array();
-    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++)
+    for (size_t kind = 0; kind < KIND_COUNT; kind++)
         json_array_append_new(
             rules, json_pack("{ss s{ss}}", "id", kinds[kind]->name, "shortDescription", "text", kinds[kind]->summary));
     LIST_EACH(entry, report->entries) {

@@ -36,7 +36,7 @@ static char *trimmed(char *text)
 
 static bool names_a_kind(const char *pattern)
 {
-    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++)
+    for (size_t kind = 0; kind < KIND_COUNT; kind++)
         if (fnmatch(pattern, kinds[kind]->name, FNM_CASEFOLD) == 0)
             return true;
     return false;

@@ -101,9 +101,10 @@ static tag origin_in_memory(struct specials *specials, struct writer where, uint
     } else {
         return 0;
     }
-    origin.weight = chain_of(origin.trail) && !origin.trail->caught          ? WEIGHT_FOLLOWED
-                    : origin.stage == STAGE_POISON || chain_of(origin.trail) ? WEIGHT_BORN
-                                                                             : WEIGHT_SUPPLIED;
+    if (origin.trail && chain_of(origin.trail))
+        origin.weight = origin.trail->caught ? WEIGHT_BORN : WEIGHT_FOLLOWED;
+    else
+        origin.weight = origin.stage == STAGE_POISON ? WEIGHT_BORN : WEIGHT_SUPPLIED;
     return add_origin(specials, origin);
 }
 

@@ -262,7 +262,7 @@ bool job_conclude(const struct watched *leader, const struct options *options, c
 int conclude_command(int argc, char **argv)
 {
     static struct options options;
-    struct watched leader;
+    struct watched leader = {0};
     if (!watched_read(&leader, argc, argv))
         return STATUS_REFUSED;
     options_parse(&options, getenv("FPWATCH_OPTIONS"), (char[OPTION_ERROR_SIZE]){0});
