@@ -71,19 +71,35 @@ static const char *subscribe(void)
     return sharing_open(library, on_callback);
 }
 
+static const struct handler *handler_in(const struct handler *table, const char *stem)
+{
+    while (table->name && fnmatch(table->name, stem, 0) != 0)
+        table++;
+    return table->name ? table : NULL;
+}
+
+static bool is_harmless(const char *stem)
+{
+    const char *const *glob = harmless_calls;
+    while (*glob && fnmatch(*glob, stem, 0) != 0)
+        glob++;
+    return *glob;
+}
+
 // Calls are matched by name, so that the headers of one CUDA version serve the drivers of the others.
 static struct call match(const char *name)
 {
     static const struct handler *const tables[] = {code_handlers, graph_handlers, launch_handlers, transfer_handlers,
-                                                   wait_handlers};
+                                                   wait_handlers, other_handlers};
     const char *suffix = strstr(name, "_pt");
     char stem[NAME_MAX];
     snprintf(stem, sizeof stem, "%.*s", suffix ? (int)(suffix - name) : NAME_MAX - 1, name);
-    for (size_t i = 0; i < sizeof tables / sizeof(void *); i++)
-        for (const struct handler *handler = tables[i]; handler->name; handler++)
-            if (fnmatch(handler->name, stem, 0) == 0)
-                return (struct call){.handler = handler, .name = name, .per_thread = suffix != NULL};
-    return (struct call){0};
+    const struct handler *handler = NULL;
+    for (size_t i = 0; i < sizeof tables / sizeof(void *) && !handler; i++)
+        handler = handler_in(tables[i], stem);
+    if (!handler && !is_harmless(stem))
+        handler = handler_in(unknown_handlers, stem);
+    return (struct call){.handler = handler, .name = name, .per_thread = suffix != NULL};
 }
 
 // A tool that finds CUPTI's functions by itself can end the callbacks without a word.

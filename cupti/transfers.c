@@ -143,6 +143,73 @@ static void copying_batch(struct call *call)
         report_unified(call, batch->destinations[i], batch->sources[i], batch->sizes[i]);
 }
 
+// CUDA_MEMCPY3D_BATCH_OP, which older headers lack.
+struct box_copy {
+    struct box_operand {
+        unsigned type;
+        uint64_t address, row_length, layer_height, hint;
+    } from, to;
+    uint64_t width, height, depth;
+    unsigned order, flags;
+};
+
+static struct end end_of_operand(const struct box_copy *copy, const struct box_operand *operand)
+{
+    enum { OPERAND_IS_POINTER = 1 };
+    uint64_t pitch = operand->row_length ? operand->row_length : copy->width;
+    if (operand->type != OPERAND_IS_POINTER)
+        return (struct end){.type = CU_MEMORYTYPE_ARRAY};
+    return (struct end){CU_MEMORYTYPE_UNIFIED, operand->address, pitch,
+                        pitch * (operand->layer_height ? operand->layer_height : copy->height)};
+}
+
+// An array's elements are taken for bytes, so only the start of what comes from one counts as uploaded.
+static void report_boxes(const struct call *call, const struct box_copy *copies, size_t count)
+{
+    for (const struct box_copy *copy = copies; copies && copy < copies + count; copy++)
+        report_box(call, end_of_operand(copy, &copy->to), end_of_operand(copy, &copy->from), copy->width, copy->height,
+                   copy->depth);
+}
+
+static void copying_box(struct call *call)
+{
+    report_boxes(call, *(const struct box_copy *const *)call->parameters, 1);
+}
+
+static void copying_boxes(struct call *call)
+{
+    const struct {
+        size_t count;
+        const struct box_copy *copies;
+    } *batch = call->parameters;
+    report_boxes(call, batch->copies, batch->count);
+}
+
+// What the GPU unpacks is as new as an upload.
+static void decompressing(struct call *call)
+{
+    const struct {
+        const struct {
+            uint64_t packed_size, size, size_out, source, destination, rest[3];
+        } *pieces; // CUmemDecompressParams
+        size_t count;
+    } *batch = call->parameters;
+    for (size_t i = 0; batch->pieces && i < batch->count; i++)
+        report_range(call, TRANSFER_UPLOAD, batch->pieces[i].destination, 0, batch->pieces[i].size);
+}
+
+// The memory then holds no more than a new allocation does.
+static void discarded(struct call *call)
+{
+    const struct {
+        const CUdeviceptr *addresses;
+        const size_t *sizes;
+        size_t count;
+    } *batch = call->parameters;
+    for (size_t i = 0; call->succeeded && i < batch->count; i++)
+        report_range(call, TRANSFER_ALLOCATE, batch->addresses[i], 0, batch->sizes[i]);
+}
+
 // The driver's descriptions name their fields alike, with src or dst in front.
 #define END(copy, side, z, height) \
     (struct end) \
@@ -284,8 +351,17 @@ const struct handler transfer_handlers[] = {
     {"cuMemcpy3DPeerAsync", QUEUES, copying_3d, NULL, STREAM_OF(cuMemcpy3DPeerAsync)},
     {"cuMemcpyBatchAsync", QUEUES, copying_batch, NULL, STREAM_AFTER(8)},
     {"cuMemcpyBatchAsync_v2", QUEUES, copying_batch, NULL, STREAM_AFTER(7)},
-    {"cuMemcpy3DBatchAsync", QUEUES, NULL, NULL, 0},
-    {"cuMemcpy3DBatchAsync_v2", QUEUES, NULL, NULL, 0},
+    {"cuMemcpy3DBatchAsync", QUEUES, copying_boxes, NULL, STREAM_AFTER(4)},
+    {"cuMemcpy3DBatchAsync_v2", QUEUES, copying_boxes, NULL, STREAM_AFTER(3)},
+    {"cuMemcpyWithAttributesAsync", QUEUES, copying, NULL, STREAM_AFTER(4)},
+    {"cuMemcpy3DWithAttributesAsync", QUEUES, copying_box, NULL, STREAM_AFTER(2)},
+    {"cuMemBatchDecompressAsync", QUEUES, decompressing, NULL, STREAM_AFTER(4)},
+    {"cuMemDiscardBatchAsync", QUEUES, NULL, discarded, STREAM_AFTER(4)},
+    {"cuMemDiscardAndPrefetchBatchAsync", QUEUES, NULL, discarded, STREAM_AFTER(7)},
+    {"cuMemcpy[ADH]toA_v2", QUEUES, NULL, NULL, 0},
+    {"cuMemcpyHtoAAsync_v2", QUEUES, NULL, NULL, 0},
+    {"cuMemcpyAtoH_v2", BLOCKS, NULL, NULL, 0},
+    {"cuMemcpyAtoHAsync_v2", QUEUES, NULL, NULL, 0},
     {"cuMemsetD8_v2", QUEUES, filling_8, NULL, 0},
     {"cuMemsetD16_v2", QUEUES, filling_16, NULL, 0},
     {"cuMemsetD32_v2", QUEUES, filling_32, NULL, 0},

@@ -1,0 +1,45 @@
+"""Every call of the driver's header that queues, captures or copies has a handler, or is listed as harmless."""
+
+import re
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import pytest
+from programs import ROOT, cuda_root, output_of, tool
+
+ON_WORK = re.compile(r"Launch|[Cc]apture|Memcpy|Cpy|Memset|Graph(?!ics)|\bCUstream\b|\bCUgraphExec\b")
+
+
+def declared(header: Path) -> set[str]:
+    """By the names that a program built with this header calls."""
+    text = output_of(tool("cc"), "-E", "-P", header)
+    calls = re.findall(r"\bCUresult\s+(cu\w+)\s*(\([^;{]*\))\s*;", text)
+    return {name for name, parameters in calls if ON_WORK.search(name + parameters)}
+
+
+def known() -> list[str]:
+    """The globs of every table but the one for unknown calls."""
+    text = "".join(source.read_text() for source in sorted(ROOT.glob("cupti/*.c")))
+    tables = re.findall(r"^const [^=]* (\w+_handlers|harmless_calls)\[\] = \{(.*?)^\};", text, re.MULTILINE | re.DOTALL)
+    return [glob for name, rows in tables if name != "unknown_handlers" for glob in re.findall(r'"(cu[^"]*)"', rows)]
+
+
+def unknown(header: Path) -> list[str]:
+    globs = known()
+    return sorted(name for name in declared(header) if not any(fnmatchcase(name, glob) for glob in globs))
+
+
+@pytest.mark.parametrize("which", ["toolkit", "newest"])
+def test_every_call_is_known(which: str) -> None:
+    headers = cuda_root().glob("include/cuda.h") if which == "toolkit" else ROOT.glob(".cuda/newest/**/include/cuda.h")
+    header = next(headers, None)
+    if not header:
+        pytest.skip("needs the header that scripts/setup fetches")
+    assert {"cuLaunchKernelEx", "cuMemcpyHtoD_v2", "cuStreamEndCapture"} <= declared(header)
+    assert unknown(header) == []
+
+
+def test_new_call_is_noticed(tmp_path: Path) -> None:
+    header = tmp_path / "later.h"
+    header.write_text("CUresult cuMemcpyFarAway(int size);\nCUresult cuDoWork(CUstream s);\nCUresult cuAsk(int *a);\n")
+    assert unknown(header) == ["cuDoWork", "cuMemcpyFarAway"]
