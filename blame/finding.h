@@ -86,6 +86,20 @@ struct reason {
 
 typedef LIST(struct reason) reason_list;
 
+// In nanoseconds, estimated from a sample of launches.
+struct gpu_time {
+    uint64_t all;
+    uint64_t watched;    // in launches that were replayed, screened or scanned
+    uint64_t replayable; // in kernels of which some launch was replayed, or screened by a scout
+    uint64_t untimed;    // launches that are in none of these, since no launch of their kernel was timed
+};
+
+static inline void gpu_time_add(struct gpu_time *sum, struct gpu_time more)
+{
+    *sum = (struct gpu_time){sum->all + more.all, sum->watched + more.watched, sum->replayable + more.replayable,
+                             sum->untimed + more.untimed};
+}
+
 struct kernel_coverage {
     const char *kernel; // mangled
     uint64_t launches, scouted;
@@ -94,6 +108,7 @@ struct kernel_coverage {
     uint64_t sampled;                 // replayed launches of which only some blocks were replayed
     uint64_t blocks, blocks_replayed; // over the replayed launches
     uint64_t words_compared, words_uncompared;
+    struct gpu_time time;
     reason_list reasons; // for the unchecked launches
     reason_list limits;  // what was left open in replayed launches, such as a search that was cut short
 };

@@ -1,4 +1,5 @@
 #include "cupti/calls.h"
+#include "cupti/timing.h"
 #include "cupti/turn.h"
 
 #include <errno.h>
@@ -64,6 +65,8 @@ static void leave(struct call *call)
 {
     if (call->handler->flags & CALL_PRINTS)
         tap_flush();
+    if (call->handler->flags & CALL_PRINTS && link_is_up())
+        timing_collect();
     if (call->handler->on_exit && link_is_up())
         call->handler->on_exit(call);
     turn_leave();

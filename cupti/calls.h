@@ -18,7 +18,7 @@ struct call {
 
 enum {
     CALL_USES_GPU = 1, // it must not run while another thread's launch is being checked
-    CALL_PRINTS = 2    // the driver prints device printf in it
+    CALL_PRINTS = 2    // it waits for the GPU, and the driver prints device printf in it
 };
 
 struct handler {

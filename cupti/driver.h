@@ -4,6 +4,10 @@
 
 #include <cuda.h>
 
+// Every driver has the first version of this, which newer headers hide.
+#undef cuEventElapsedTime
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
+
 #define DRIVER_FUNCTIONS(X) \
     X(cuInit) \
     X(cuDriverGetVersion) \
@@ -28,6 +32,7 @@
     X(cuStreamSynchronize) \
     X(cuStreamGetCtx) \
     X(cuStreamIsCapturing) \
+    X(cuThreadExchangeStreamCaptureMode) \
     X(cuModuleLoadData) \
     X(cuLinkCreate) \
     X(cuLinkAddData) \
@@ -63,6 +68,7 @@
     X(cuMemsetD32Async) \
     X(cuEventCreate) \
     X(cuEventDestroy) \
+    X(cuEventElapsedTime) \
     X(cuEventQuery) \
     X(cuEventRecord) \
     X(cuStreamWaitEvent) \
@@ -115,4 +121,16 @@ static inline void context_leave(bool pushed)
 {
     if (pushed)
         driver.cuCtxPopCurrent(&(CUcontext){NULL});
+}
+
+// The driver reuses a destroyed context's handle, but never its id.
+struct context_identity {
+    CUcontext context;
+    unsigned long long id;
+};
+
+static inline bool context_lives(struct context_identity identity)
+{
+    unsigned long long id = 0;
+    return identity.context && driver.cuCtxGetId(identity.context, &id) == CUDA_SUCCESS && id == identity.id;
 }

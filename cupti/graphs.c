@@ -53,13 +53,6 @@ static struct executable *subject_of(const struct call *call)
     return find(*(const CUgraphExec *)call->parameters);
 }
 
-static bool context_lives(const struct executable *executable)
-{
-    unsigned long long id = 0;
-    return !executable->context ||
-           (driver.cuCtxGetId(executable->context, &id) == CUDA_SUCCESS && id == executable->context_id);
-}
-
 // The graph's user objects may own memory that the copy's nodes are still using.
 static void await_nodes(const struct executable *executable)
 {
@@ -76,7 +69,8 @@ static void forget(struct executable *executable)
     pthread_mutex_lock(&lock);
     tdelete(executable, &executables, compare_executables);
     pthread_mutex_unlock(&lock);
-    bool in_driver = context_lives(executable);
+    bool in_driver =
+        !executable->context || context_lives((struct context_identity){executable->context, executable->context_id});
     if (in_driver && executable->context) {
         await_nodes(executable);
         driver.cuGraphExecDestroy(executable->empty);

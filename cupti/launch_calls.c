@@ -14,16 +14,15 @@ static void launched(struct call *call)
 static void launching_plainly(struct call *call)
 {
     const cuLaunchKernel_params *launch = call->parameters;
-    launch_begin(call, &(struct attempt){
-                           launch->f, call_stream(call), launch->kernelParams, launch->extra, {DIMENSIONS(launch)}});
+    launch_begin(call, &(struct attempt){launch->f, call_stream(call), launch->kernelParams, launch->extra,
+                                         .shape = {DIMENSIONS(launch)}});
 }
 
 static void launching_cooperatively(struct call *call)
 {
     const cuLaunchCooperativeKernel_params *launch = call->parameters;
-    launch_begin(
-        call, &(struct attempt){
-                  launch->f, call_stream(call), launch->kernelParams, NULL, {DIMENSIONS(launch), .cooperative = true}});
+    launch_begin(call, &(struct attempt){launch->f, call_stream(call), launch->kernelParams, NULL,
+                                         .shape = {DIMENSIONS(launch), .cooperative = true}});
 }
 
 static void launching_with_attributes(struct call *call)
@@ -33,7 +32,7 @@ static void launching_with_attributes(struct call *call)
     if (!config)
         return;
     CUstream stream = config->hStream ? config->hStream : call_stream(call);
-    struct attempt attempt = {launch->f, stream, launch->kernelParams, launch->extra, {DIMENSIONS(config)}};
+    struct attempt attempt = {launch->f, stream, launch->kernelParams, launch->extra, .shape = {DIMENSIONS(config)}};
     for (unsigned i = 0; config->attrs && i < config->numAttrs; i++) {
         const CUlaunchAttributeValue *value = &config->attrs[i].value;
         if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)

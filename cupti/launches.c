@@ -66,6 +66,7 @@ static bool send_launch(struct wire_launch *launch, const char *name, uint8_t *p
         device_sent[launch->shape.device] = link_send(MESSAGE_DEVICE, &(struct iovec){&device, sizeof device}, 1);
     }
     uint64_t key = choose_slot(launch);
+    launch->timed = timing_take(launch->slot, slot_keys[launch->slot] != key);
     slot_keys[launch->slot] = key;
     for (unsigned watch = 0; watch < WATCH_COUNT; watch++)
         launch->skipped[watch] = atomic_exchange(&link_shared()->slots[launch->slot].skipped[watch], 0);
@@ -167,14 +168,32 @@ static bool take_shortcut(struct watched_launch *watched, const struct attempt *
 {
     const struct shortcut *shortcut = shortcut_for(watched, attempt->function);
     if (shortcut->function != attempt->function || shortcut->generation != known_generation() ||
+        (!attempt->only_counted && timing_is_due(shortcut->slot)) ||
         !budget_passes_over(shortcut->history, attempt->shape.obstacle))
         return false;
+    timing_pass_over(shortcut->slot);
     shortcut->history->launches++;
     patience_queue(&shortcut->history->work, attempt->stream, false);
     watched->tally = shortcut->tally;
     if (!skipped_any)
         skipped_any = true;
     return true;
+}
+
+// Nothing is put in the stream of a launch that the user has left out, or that cannot be watched for the GPU's state.
+static void start_timer(struct watched_launch *watched, const struct attempt *attempt)
+{
+    const struct wire_launch *launch = &watched->message;
+    enum problem obstacle = launch->shape.obstacle;
+    if (attempt->only_counted || !watched->kernel.context || streams_are_capturing() ||
+        (obstacle != PROBLEM_BUDGET && (is_only_counted(launch) || obstacle == PROBLEM_BUSY)))
+        return;
+    if (timing_is_due(launch->slot))
+        watched->timer =
+            timing_begin(launch->slot, (struct context_identity){watched->kernel.context, watched->kernel.context_id},
+                         attempt->stream);
+    else
+        timing_pass_over(launch->slot);
 }
 
 void launch_begin(const struct call *call, const struct attempt *attempt)
@@ -215,14 +234,15 @@ void launch_begin(const struct call *call, const struct attempt *attempt)
                    !launch->shape.obstacle && link_shared()->slots[launch->slot].ends_alone);
     if (watched->tally && launch->shape.obstacle == PROBLEM_BUDGET)
         *shortcut_for(watched, attempt->function) =
-            (struct shortcut){attempt->function, generation, kernel->history, watched->tally};
+            (struct shortcut){attempt->function, generation, kernel->history, watched->tally, launch->slot};
+    start_timer(watched, attempt);
     if (start)
         budget_charge(nanoseconds() - start);
 }
 
 void launch_count(const struct call *call, CUfunction function, CUstream stream, enum problem reason)
 {
-    launch_begin(call, &(struct attempt){function, stream, .shape.obstacle = reason});
+    launch_begin(call, &(struct attempt){function, stream, .shape.obstacle = reason, .only_counted = true});
     launch_end(call, true);
 }
 
@@ -244,9 +264,12 @@ static void count(const struct call *call, struct watched_launch *watched, bool 
 void launch_end(const struct call *call, bool succeeded)
 {
     struct watched_launch *watched = this_threads_launch();
-    if (watched)
-        count(call, watched, succeeded);
-    if (!watched || (!watched->awaited && !watched->scan.scout))
+    if (!watched)
+        return;
+    timing_end(watched->timer, succeeded);
+    watched->timer = NULL;
+    count(call, watched, succeeded);
+    if (!watched->awaited && !watched->scan.scout)
         return;
     uint64_t start = nanoseconds();
     if (watched->awaited)

@@ -2,12 +2,14 @@
 #pragma once
 #include "cupti/calls.h"
 #include "cupti/scans.h"
+#include "cupti/timing.h"
 
 struct attempt {
     CUfunction function;
     CUstream stream;
     void **arguments, **extra; // as for cuLaunchKernel()
     struct wire_shape shape;
+    bool only_counted; // the launch itself is made elsewhere
 };
 
 // How a kernel was last counted while the overhead budget was spent.
@@ -16,6 +18,7 @@ struct shortcut {
     uint64_t generation;
     struct kernel_history *history;
     _Atomic uint64_t *tally;
+    uint32_t slot;
 };
 
 enum { SHORTCUTS = 509 };
@@ -25,6 +28,7 @@ struct watched_launch {
     bool awaited;            // by the engine
     bool doomed;             // the driver is expected to refuse it
     _Atomic uint64_t *tally; // that counts it if the driver takes it, when the engine is not told
+    struct timer *timer;
     struct scan scan;
     struct known_kernel kernel;
     struct wire_launch message;

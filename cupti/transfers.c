@@ -191,7 +191,7 @@ static void decompressing(struct call *call)
     const struct {
         const struct {
             uint64_t packed_size, size, size_out, source, destination, rest[3];
-        } *pieces; // CUmemDecompressParams
+        } * pieces; // CUmemDecompressParams
         size_t count;
     } *batch = call->parameters;
     for (size_t i = 0; batch->pieces && i < batch->count; i++)

@@ -1,6 +1,7 @@
 // The driver's calls that wait, hold a stream, capture one, or end a context.
 #include "cupti/calls.h"
 #include "cupti/known.h"
+#include "cupti/timing.h"
 #include "cupti/turn.h"
 
 static void count_capture(struct call *call)
@@ -19,10 +20,17 @@ static void discount_capture(struct call *call)
     turn_count_captures(-(call->remembered && !stream_is_capturing(call_stream(call))));
 }
 
+// A release of a primary context destroys it only if that is the last.
+static void may_end_context(struct call *call)
+{
+    (void)call;
+    timing_drop_events();
+}
+
 // A context must not be destroyed while one of our threads is still leaving it.
 static void outwait_waiters(struct call *call)
 {
-    (void)call;
+    may_end_context(call);
     known_forget_all();
     turn_outwait_waiters();
 }
@@ -84,8 +92,11 @@ const struct handler wait_handlers[] = {
     {"cuStreamSynchronize", WAITS, NULL, stream_is_idle, FIRST_PARAMETER},
     {"cuEventSynchronize", WAITS, NULL, event_has_come, 0},
     {"cuCtxDestroy_v2", WAITS, outwait_waiters, NULL, 0},
-    {"cuDevicePrimaryCtxRelease", 0, NULL, forget_kernels, 0},
-    {"cuDevicePrimaryCtxRelease_v2", 0, NULL, forget_kernels, 0},
+    {"cuGreenCtxDestroy", WAITS, outwait_waiters, NULL, 0},
+    {"cuCtxDestroy", WAITS, outwait_waiters, NULL, 0},
+    {"cuCtxDetach", 0, may_end_context, forget_kernels, 0},
+    {"cuDevicePrimaryCtxRelease", 0, may_end_context, forget_kernels, 0},
+    {"cuDevicePrimaryCtxRelease_v2", 0, may_end_context, forget_kernels, 0},
     {"cuDevicePrimaryCtxReset", WAITS, outwait_waiters, NULL, 0},
     {"cuDevicePrimaryCtxReset_v2", WAITS, outwait_waiters, NULL, 0},
     {"cuStreamBeginCapture", CALL_USES_GPU, NULL, count_capture, 0},

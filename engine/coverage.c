@@ -33,10 +33,11 @@ void coverage_count_unchecked(struct coverage *coverage, const struct launch *li
         return;
     kernel->launches += count;
     // A flag that no replay judged leaves the launch unchecked.
-    if (is_screened(like) && !like->screening.count) {
-        kernel->scouted += count;
+    bool screened = is_screened(like) && !like->screening.count;
+    kernel->scouted += screened ? count : 0;
+    gpu_time_count(&coverage->times, kernel, like, count, screened || like->screening.scanned);
+    if (screened)
         return;
-    }
     char words[1024];
     if (like->screening.done && !like->screening.count)
         reason = like->screening.lack;
@@ -56,6 +57,7 @@ void coverage_count_replayed(struct coverage *coverage, const struct trial *tria
     kernel->blocks_replayed += trial->all.count;
     kernel->words_compared += trial->words_compared;
     kernel->words_uncompared += trial->words_uncompared;
+    gpu_time_count(&coverage->times, kernel, trial->launch, 1, true);
     LIST_EACH(limit, trial->limits)
         count_reason(&kernel->limits, *limit, 1);
 }
@@ -68,4 +70,5 @@ void coverage_release(struct coverage *coverage)
     }
     free(coverage->kernels.items);
     table_release(&coverage->by_name);
+    gpu_times_release(&coverage->times);
 }

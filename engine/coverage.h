@@ -1,12 +1,14 @@
 // Counts how far each kernel's launches were checked.
 #pragma once
 #include "blame/trial.h"
+#include "engine/gpu_time.h"
 
 // Set the first, and zero the rest.
 struct coverage {
     struct archive *archive;
     struct table by_name;
     coverage_list kernels;
+    struct gpu_times times;
 };
 
 struct kernel_coverage *coverage_of(struct coverage *coverage, const char *kernel);

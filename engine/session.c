@@ -129,6 +129,11 @@ void session_skip(struct session *session, const struct launch *like, uint64_t c
     take_skips(session);
 }
 
+void session_time(struct session *session, const struct launch *like, struct time_sample sample)
+{
+    gpu_time_sample(&session->coverage.times, coverage_of(&session->coverage, like->kernel), like, sample);
+}
+
 static struct trial trial_of(struct session *session, const struct launch *launch, struct snapshot *snapshot,
                              struct known_code *code, enum pace pace)
 {

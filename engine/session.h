@@ -37,6 +37,8 @@ struct handling {
 struct handling session_launch(struct session *session, const struct launch *launch, struct snapshot *snapshot);
 // Counts launches that were not looked at. Only the kernel, module, shape, obstacle and screening of `like` are used.
 void session_skip(struct session *session, const struct launch *like, uint64_t count);
+// Takes the time that some launches of this kernel and shape took on the GPU.
+void session_time(struct session *session, const struct launch *like, struct time_sample sample);
 // The snapshot is memory before the transfer. It is used only for downloads and waits, while session_is_following() or
 // session_has_backstop(). It may be NULL when the program did not wait.
 struct handling session_transfer(struct session *session, const struct transfer *transfer, struct snapshot *snapshot);

@@ -82,6 +82,11 @@ struct launch {
     struct screening screening;
 };
 
+// What a sample of one shape's launches took on the GPU. Each counts for as many as it stands for.
+struct time_sample {
+    uint64_t launches, nanoseconds;
+};
+
 static inline uint64_t launch_block_threads(const struct launch *launch)
 {
     return (uint64_t)launch->block[0] * launch->block[1] * launch->block[2];

@@ -14,7 +14,7 @@
 enum { WIRE_EVENTS_FD = 3, WIRE_REQUESTS_FD, WIRE_SHARED_FD, WIRE_FD_END };
 
 enum {
-    WIRE_VERSION = 6, // the engine sends this byte on the events socket when it is ready, and then whether to watch
+    WIRE_VERSION = 8, // the engine sends this byte on the events socket when it is ready, and then whether to watch
     WIRE_FRAMES = 48,
     WIRE_PATH_MAX = 512,
     WIRE_DEVICES = 256,
@@ -129,6 +129,7 @@ struct wire_launch {
     struct wire_call call;
     uint64_t ordinal;
     uint64_t skipped[WATCH_COUNT]; // launches skipped in this slot since its last message
+    struct time_sample timed;      // in the same span
     struct wire_screening screening;
     struct wire_sighting sighting;
     bool after_skips;
@@ -168,8 +169,9 @@ struct wire_shared {
     _Atomic bool backstop, backstop_waits;  // it would search downloads after an unchecked launch; and waits too
     struct {
         _Atomic uint64_t skippable, skipped[WATCH_COUNT];
-        _Atomic bool stands_in;  // only launches that a scout has screened may be skipped
-        _Atomic bool ends_alone; // see kernel_ends_alone()
+        _Atomic uint64_t timed, nanoseconds; // a struct time_sample
+        _Atomic bool stands_in;              // only launches that a scout has screened may be skipped
+        _Atomic bool ends_alone;             // see kernel_ends_alone()
     } slots[WIRE_SHAPES];
     uint32_t muted[WIRE_SCOUTS][SCOUT_WORDS];
     struct wire_picture pictures[WIRE_PICTURES]; // by digest

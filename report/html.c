@@ -198,6 +198,11 @@ static void kernel(struct html_page *page, const struct kernel_coverage *kernel)
     for (size_t i = 0; i < VERDICT_COUNT; i++)
         emit(page, "<td>%lu", kernel->verdicts[i]);
     emit(page, "<td>%lu", kernel->scouted);
+    if (kernel->time.all)
+        emit(page, "<td>%s<td>%s", duration_words(&page->arena, kernel->time.all),
+             share_words(&page->arena, kernel->time.watched, kernel->time.all));
+    else
+        emit(page, "<td><td>");
     emit(page, "<td>%lu of %lu<td>%lu of %lu\n", kernel->blocks_replayed, kernel->blocks, kernel->words_compared,
          kernel->words_compared + kernel->words_uncompared);
     arena_release(&page->arena);
@@ -207,10 +212,14 @@ static void coverage(struct html_page *page)
 {
     if (!page->report->kernels.count)
         return;
-    emit(page, "<h2 id=coverage>Coverage</h2>\n<div class=wide tabindex=0><table>\n<tr><th>kernel<th>launches");
+    const char *time = gpu_time_words(&page->arena, page->report);
+    emit(page, "<h2 id=coverage>Coverage</h2>\n");
+    if (time)
+        emit(page, "<p>%s\n", time);
+    emit(page, "<div class=wide tabindex=0><table>\n<tr><th>kernel<th>launches");
     for (size_t i = 0; i < VERDICT_COUNT; i++)
         emit(page, "<th>%s", verdict_names[i]);
-    emit(page, "<th>only screened<th>blocks replayed<th>words compared\n");
+    emit(page, "<th>only screened<th>GPU time<th>time watched<th>blocks replayed<th>words compared\n");
     LIST_EACH(each, page->report->kernels)
         kernel(page, *each);
     emit(page, "</table></div>\n");

@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+enum { SHARE_DIGITS = 6 };
+
 static json_t *value(struct arena *arena, struct value value, const char *remark)
 {
     char decimal[VALUE_TEXT_SIZE];
@@ -201,6 +203,19 @@ static json_t *reasons(struct arena *arena, const struct reason *reasons, size_t
     return array;
 }
 
+static json_t *share(uint64_t part, uint64_t whole)
+{
+    return whole ? json_real((double)part / (double)whole) : json_null();
+}
+
+static json_t *gpu_time(struct gpu_time time)
+{
+    return json_pack("{so so so so so so}", "nanoseconds", number(time.all), "watched_nanoseconds",
+                     number(time.watched), "replayable_nanoseconds", number(time.replayable), "untimed_launches",
+                     number(time.untimed), "watched", share(time.watched, time.all), "replayable",
+                     share(time.replayable, time.all));
+}
+
 static json_t *kernel(struct arena *arena, const struct kernel_coverage *kernel)
 {
     json_t *object = json_pack("{so so so so}", "kernel", text(arena, demangled(arena, kernel->kernel)), "symbol",
@@ -213,6 +228,7 @@ static json_t *kernel(struct arena *arena, const struct kernel_coverage *kernel)
     json_object_set_new(object, "blocks_replayed", number(kernel->blocks_replayed));
     json_object_set_new(object, "words_compared", number(kernel->words_compared));
     json_object_set_new(object, "words_uncompared", number(kernel->words_uncompared));
+    json_object_set_new(object, "gpu_time", gpu_time(kernel->time));
     json_object_set_new(object, "reasons", reasons(arena, kernel->reasons.items, kernel->reasons.count));
     json_object_set_new(object, "limits", reasons(arena, kernel->limits.items, kernel->limits.count));
     return object;
@@ -233,13 +249,14 @@ void report_write_json(struct report *report, FILE *out)
         json_pack("{so so so so}", "launches", number(totals.launches), "scouted", number(totals.scouted), "replayed",
                   number(totals.replayed), "sampled", number(totals.sampled));
     json_object_set_new(coverage, "scanned", number(totals.scanned));
+    json_object_set_new(coverage, "gpu_time", gpu_time(totals.time));
     struct judgement judgement = report_judge(&arena, report);
     json_t *root =
         json_pack("{si so ss so so so so so so}", "format", JSON_FORMAT, "program", text(&arena, report->program),
                   "outcome", outcome_names[judgement.outcome], "gaps", gaps(&arena, &judgement), "findings", findings,
                   "coverage", with_verdicts(coverage, totals.verdicts), "kernels", kernels, "suppressed",
                   number(report->suppressed), "processes", processes);
-    json_dumpf(root, out, JSON_INDENT(2));
+    json_dumpf(root, out, JSON_INDENT(2) | JSON_REAL_PRECISION(SHARE_DIGITS));
     fputc('\n', out);
     json_decref(root);
     arena_release(&arena);

@@ -181,6 +181,16 @@ static const char *add_entry(struct report *report, const json_t *object)
     return NULL;
 }
 
+// An older report has none.
+static struct gpu_time gpu_time(const json_t *kernel)
+{
+    const json_t *time = json_object_get(kernel, "gpu_time");
+    uint64_t all = count_in(time, "nanoseconds");
+    return (struct gpu_time){all, MIN(count_in(time, "watched_nanoseconds"), all),
+                             MIN(count_in(time, "replayable_nanoseconds"), all),
+                             time ? count_in(time, "untimed_launches") : count_in(kernel, "launches")};
+}
+
 static void add_kernel(struct report *report, const json_t *object)
 {
     struct arena *arena = &report->arena;
@@ -194,7 +204,8 @@ static void add_kernel(struct report *report, const json_t *object)
                                        .blocks = count_in(object, "blocks"),
                                        .blocks_replayed = count_in(object, "blocks_replayed"),
                                        .words_compared = count_in(object, "words_compared"),
-                                       .words_uncompared = count_in(object, "words_uncompared")};
+                                       .words_uncompared = count_in(object, "words_uncompared"),
+                                       .time = gpu_time(object)};
     for (size_t i = 0; i < VERDICT_COUNT; i++)
         kernel->verdicts[i] = count_in(object, verdict_names[i]);
     MAKE_ROOM(kernel->reasons, arena, reasons);

@@ -73,6 +73,7 @@ static void add_kernel(struct merger *merger, const struct kernel_coverage *kern
     sum->launches += kernel->launches;
     sum->scouted += kernel->scouted;
     sum->scanned += kernel->scanned;
+    gpu_time_add(&sum->time, kernel->time);
     sum->sampled += kernel->sampled;
     sum->blocks += kernel->blocks;
     sum->blocks_replayed += kernel->blocks_replayed;

@@ -170,3 +170,32 @@ const char *unchecked_words(struct arena *arena, const struct report *report)
                                most->text)
                 : NULL;
 }
+
+const char *share_words(struct arena *arena, uint64_t part, uint64_t whole)
+{
+    enum { PER_MILLE = 1000 };
+    unsigned share =
+        part < whole ? MIN((unsigned)((double)part / (double)whole * PER_MILLE), PER_MILLE - 1) : PER_MILLE;
+    return share % PER_MILLE ? arena_format(arena, "%u.%u%%", share / 10, share % 10)
+                             : arena_format(arena, "%u%%", share / 10);
+}
+
+const char *duration_words(struct arena *arena, uint64_t nanoseconds)
+{
+    return nanoseconds < 1000000000 ? arena_format(arena, "%.3f ms", (double)nanoseconds / 1e6)
+                                    : arena_format(arena, "%.2f s", (double)nanoseconds / 1e9);
+}
+
+const char *gpu_time_words(struct arena *arena, const struct report *report)
+{
+    struct gpu_time time = report_totals(report).time;
+    if (!time.all)
+        return NULL;
+    return arena_format(arena, "Of about %s of GPU time, %s was watched, and %s was in kernels that can be replayed.%s",
+                        duration_words(arena, time.all), share_words(arena, time.watched, time.all),
+                        share_words(arena, time.replayable, time.all),
+                        time.untimed
+                            ? arena_format(arena, " That leaves out %s not timed.",
+                                           counted(arena, time.untimed, "launch that was", "launches that were"))
+                            : "");
+}

@@ -32,3 +32,8 @@ const char *gap_words(struct arena *arena, const struct judgement *judgement);
 const char *summary_words(struct arena *arena, const struct report *report);
 // The reason that most unchecked launches had, or NULL.
 const char *unchecked_words(struct arena *arena, const struct report *report);
+// Coverage by GPU time, as sentences; NULL when no launch was timed.
+const char *gpu_time_words(struct arena *arena, const struct report *report);
+// "99.4%". It is rounded down, so that only the whole is 100%.
+const char *share_words(struct arena *arena, uint64_t part, uint64_t whole);
+const char *duration_words(struct arena *arena, uint64_t nanoseconds);

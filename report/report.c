@@ -92,6 +92,7 @@ struct totals report_totals(const struct report *report)
         totals.launches += kernel->launches;
         totals.scouted += kernel->scouted;
         totals.scanned += kernel->scanned;
+        gpu_time_add(&totals.time, kernel->time);
         totals.sampled += kernel->sampled;
         totals.words_compared += kernel->words_compared;
         totals.words_uncompared += kernel->words_uncompared;

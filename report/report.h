@@ -55,6 +55,7 @@ struct totals {
     uint64_t findings[SEVERITY_ERROR + 1];
     uint64_t launches, scouted, scanned, replayed, verdicts[VERDICT_COUNT];
     uint64_t sampled, words_compared, words_uncompared;
+    struct gpu_time time;
 };
 
 // Takes every finding that stands on its own, and every kernel.

@@ -127,6 +127,9 @@ static void write_coverage(struct printer *printer, const struct kernel_coverage
     if (kernel->scouted)
         counts = arena_format(arena, "%s, %" PRIu64 " only screened", counts, kernel->scouted);
     line(printer, "%s: %s", short_name(arena, kernel->kernel), counts);
+    if (kernel->time.all)
+        line(printer, "   about %s on the GPU, %s watched", duration_words(arena, kernel->time.all),
+             share_words(arena, kernel->time.watched, kernel->time.all));
     if (kernel->blocks_replayed < kernel->blocks)
         line(printer, "   replayed %" PRIu64 " of those launches' %" PRIu64 " blocks", kernel->blocks_replayed,
              kernel->blocks);
@@ -162,6 +165,9 @@ void report_write_text(struct report *report, FILE *out)
     struct printer printer = {.out = out};
     write_findings(&printer, report, SIZE_MAX, true);
     line(&printer, "fpwatch: %s", summary_words(&printer.arena, report));
+    const char *time = gpu_time_words(&printer.arena, report);
+    if (time)
+        line(&printer, "%s", time);
     struct judgement judgement = report_judge(&printer.arena, report);
     if (judgement.gaps.count)
         fputs("\nGaps\n", out);

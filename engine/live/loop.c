@@ -68,8 +68,13 @@ static void collect_skipped(struct engine *engine, const struct module *module)
 {
     TABLE_EACH(shape, engine->shapes) {
         struct launch *like = shape->value;
-        for (enum watch watch = 0; watch < WATCH_COUNT && (!module || like->module == module); watch++)
-            count_skipped(engine, like, watch, atomic_exchange(&engine->shared->slots[shape->key].skipped[watch], 0));
+        __auto_type slot = &engine->shared->slots[shape->key];
+        if (module && like->module != module)
+            continue;
+        for (enum watch watch = 0; watch < WATCH_COUNT; watch++)
+            count_skipped(engine, like, watch, atomic_exchange(&slot->skipped[watch], 0));
+        session_time(engine->session, like,
+                     (struct time_sample){atomic_exchange(&slot->timed, 0), atomic_exchange(&slot->nanoseconds, 0)});
     }
 }
 
@@ -146,6 +151,8 @@ static void take_launch(struct engine *engine, struct wire_launch *message)
     void **like = table_at(&engine->shapes, slot);
     for (enum watch watch = 0; watch < WATCH_COUNT; watch++)
         count_skipped(engine, *like, watch, message->skipped[watch]);
+    if (*like && message->timed.launches)
+        session_time(engine->session, *like, message->timed);
     struct launch *kept = *like = *like ? *like : allocate(1, sizeof launch);
     *kept = launch;
     kept->call.range = NULL;

@@ -217,3 +217,13 @@ CUresult cuCtxSynchronize(void)
 {
     REPORTED_WITH(cuCtxSynchronize, depth ? streams_synchronize() : CUDA_ERROR_INVALID_CONTEXT, NULL);
 }
+
+// No call is refused for another thread's capture, so the mode is only kept.
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode)
+{
+    static _Thread_local CUstreamCaptureMode own;
+    CUstreamCaptureMode before = own;
+    own = *mode;
+    *mode = before;
+    return CUDA_SUCCESS;
+}

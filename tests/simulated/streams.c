@@ -1,5 +1,6 @@
 #include "tests/simulated/streams.h"
 #include "base/memory.h"
+#include "cupti/driver.h"
 #include "tests/simulated/callbacks.h"
 #include "tests/simulated/device.h"
 #include "tests/simulated/execute.h"
@@ -427,6 +428,9 @@ CUresult cuEventSynchronize(CUevent event)
 {
     REPORTED(cuEventSynchronize, await_event(handle_object(event, HANDLE_EVENT)), event);
 }
+
+CUresult cuEventElapsedTime_v2(float *milliseconds, CUevent start, CUevent end)
+    __attribute__((alias("cuEventElapsedTime")));
 
 CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end)
 {
