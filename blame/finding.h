@@ -71,6 +71,12 @@ struct finding {
     const struct picture *picture; // of a first occurrence that changed an output; or NULL
     struct trace trace;            // see session_options.traced
 
+    bool arrived; // its value came from another rank
+    struct sending {
+        const char *kernel; // NULL when none of its values is known to have gone to other ranks
+        uint64_t ordinal;
+    } sent; // the first launch that took some there
+
     LIST(uint64_t) events; // ascending: the slice of the run that shows this finding again
 };
 

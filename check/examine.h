@@ -1,5 +1,6 @@
 // The checks of one launch, from its verdict to the last kind's search.
 #pragma once
+#include "blame/changes.h"
 #include "blame/trial.h"
 
 struct examination {
@@ -13,6 +14,10 @@ struct examination examine_launch(struct trial *trial);
 struct result examine_unfinished(struct trial *trial);
 struct result examine_code(struct trial *trial);
 struct result examine_sightings(struct trial *trial);
+// afar.c: for a launch whose code was not read. Reports the outputs, which are the matches of one sighting.
+void report_from_afar(struct trial *trial, const struct scan_hit *sighting, const struct changes *outputs);
+// Notes on a finding that the launch hands its values to other ranks.
+void note_sending(struct trial *trial);
 
 enum { UNWATCHED_POINTERS = 32 };
 

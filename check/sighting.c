@@ -160,7 +160,7 @@ static void search(struct trial *trial)
     for (unsigned i = 0; i < screening->sighting_count && !trial->blamed; i++) {
         struct changes outputs = find_outputs(trial, &screening->sightings[i]);
         if (outputs.words.count)
-            report(trial, &screening->sightings[i], &outputs);
+            (trial->launch->obstacle ? report_from_afar : report)(trial, &screening->sightings[i], &outputs);
         changes_release(&outputs);
     }
 }

@@ -40,8 +40,7 @@ static struct piece piece_at(uint64_t address, const struct known_kernel *kernel
     return (struct piece){base + size, reservation + reserved, false};
 }
 
-// The end of the range that holds the address, or 0.
-static uint64_t end_of_known(const struct scan_extent *extent, uint64_t address)
+uint64_t extent_end_behind(const struct scan_extent *extent, uint64_t address)
 {
     for (unsigned i = 0; i < extent->count; i++)
         if (extent->ranges[i].start <= address && address < extent->ranges[i].end)
@@ -55,9 +54,10 @@ static uint64_t end_behind(struct scan_extent *extent, struct piece piece, uint6
 {
     uint64_t end = piece.end;
     while (end < piece.reservation_end && end <= limit) {
-        uint64_t further = end_of_known(extent, end);
+        uint64_t further = extent_end_behind(extent, end);
         further = further ? further : piece_at(end, kernel).end;
-        if (!further)
+        extent->cut |= further && extent->keeps_to_piece;
+        if (!further || extent->keeps_to_piece)
             break;
         end = further;
         extent->in_pieces = true;

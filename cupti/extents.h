@@ -6,13 +6,17 @@
 struct scan_extent {
     struct scan_range ranges[SCAN_RANGES];
     unsigned count;
-    bool cut;       // the run's allowance for scans is overdrawn, so some of it was left out
-    bool in_pieces; // a range goes on through other mappings than its pointer's, as in an expandable segment
+    bool cut;            // some of it was left out, as when the run's allowance for scans is overdrawn
+    bool in_pieces;      // a range goes on through other mappings than its pointer's, as in an expandable segment
+    bool keeps_to_piece; // set by the caller, for a scan that stays in the queue while other pieces may be unmapped
     uint64_t remappings;
 };
 
 // False when the launch cannot be scanned. The kernel's context must be current.
 bool extent_find(struct scan_extent *extent, const struct scouted_launch *launch);
+
+// The end of the range that holds the address, or 0.
+uint64_t extent_end_behind(const struct scan_extent *extent, uint64_t address);
 
 // The program may unmap a piece that its kernel does not use at any time. Between these two, it waits. Holding fails
 // when any mapping may have changed since the ranges were found.

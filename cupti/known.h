@@ -7,7 +7,9 @@
 struct kernel_history {
     uint64_t name_hash;
     _Atomic uint64_t launches;
+    _Atomic uint64_t infinite_sightings; // by late scans
     atomic_bool watched;
+    atomic_bool exchanges; // the engine has found that it talks to other ranks
     struct queued_work work;
 };
 

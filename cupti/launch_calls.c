@@ -35,6 +35,10 @@ static void launching_with_attributes(struct call *call)
     struct attempt attempt = {launch->f, stream, launch->kernelParams, launch->extra, .shape = {DIMENSIONS(config)}};
     for (unsigned i = 0; config->attrs && i < config->numAttrs; i++) {
         const CUlaunchAttributeValue *value = &config->attrs[i].value;
+        // CUDA Programming Guide, "Memory Synchronization Domains": this one is for kernels that talk to other GPUs.
+        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN &&
+            value->memSyncDomain == CU_LAUNCH_MEM_SYNC_DOMAIN_REMOTE)
+            attempt.afar = PROBLEM_EXCHANGE;
         if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
             attempt.shape.cooperative = value->cooperative != 0;
         if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {

@@ -78,6 +78,18 @@ static bool send_launch(struct wire_launch *launch, const char *name, uint8_t *p
     return sent;
 }
 
+enum watch launch_watch_from_afar(struct watched_launch *watched, const char *scan)
+{
+    struct wire_launch *launch = &watched->message;
+    if (!launch->shape.obstacle) {
+        watched->kernel.history->exchanges = true;
+        launch->shape.obstacle = PROBLEM_EXCHANGE;
+    }
+    if (!watched->late && late_scans_load(&watched->kernel, scan))
+        watched->late = late_scan_begin(&watched->scouted, &launch->screening.watch);
+    return launch->screening.watch;
+}
+
 bool launch_screen(struct watched_launch *watched)
 {
     struct wire_screening *screening = &watched->message.screening;
@@ -102,17 +114,38 @@ bool launch_screen(struct watched_launch *watched)
     return screening->picture;
 }
 
+// Returns whether the event is held. One that is watched from afar is held only when the engine needs the GPU.
+static bool hold(struct wire_launch *launch, const struct known_kernel *kernel)
+{
+    bool from_afar = is_watched_from_afar(launch->shape.obstacle);
+    bool wanted = !from_afar ? !launch->shape.obstacle
+                             : launch->sighting.sent ||
+                                   (!(launch->ordinal & (launch->ordinal - 1)) && !late_scans_are_loaded(kernel));
+    launch->held = wanted && turn_take();
+    if (wanted && !launch->held && !from_afar)
+        launch->shape.obstacle = PROBLEM_OVERLAP;
+    if (!launch->held)
+        turn_give_back();
+    else if (!from_afar)
+        code_send(&kernel->handle);
+    return launch->held;
+}
+
+void launches_show_sightings(void)
+{
+    for (struct late_sighting *seen; (seen = late_scans_read()); free(seen)) {
+        engine_expect_launch();
+        bool held = hold(&seen->message, &seen->kernel);
+        if (send_launch(&seen->message, "", seen->parameters) && held)
+            serve_event(seen->kernel.context, NULL);
+    }
+}
+
 // Returns whether the engine waits for the launch's outcome.
 static bool show(const struct call *call, struct watched_launch *watched)
 {
     struct wire_launch *launch = &watched->message;
-    if (!launch->shape.obstacle && !turn_take())
-        launch->shape.obstacle = PROBLEM_OVERLAP;
-    launch->held = !launch->shape.obstacle;
-    if (launch->held)
-        code_send(&watched->kernel.handle);
-    else
-        turn_give_back();
+    hold(launch, &watched->kernel);
     // No finding will ask where a launch that is left out was made.
     (is_only_counted(launch) ? call_name : call_describe)(call, &launch->call);
     return send_launch(launch, watched->kernel.name, watched->parameters) && launch->held &&
@@ -122,18 +155,20 @@ static bool show(const struct call *call, struct watched_launch *watched)
 static enum problem obstacle_to(struct watched_launch *watched, const struct attempt *attempt)
 {
     const struct known_kernel *kernel = &watched->kernel;
-    if (!attempt->shape.obstacle && !streams_are_capturing() && known_to_be_refused(kernel, &attempt->shape))
+    if (!attempt->shape.obstacle && attempt->afar != PROBLEM_DEVICE_LAUNCH && !streams_are_capturing() &&
+        known_to_be_refused(kernel, &attempt->shape))
         return PROBLEM_REFUSED;
     enum problem left_out = budget_admit(kernel, attempt->shape.obstacle);
     if (left_out)
         return left_out;
     if (streams_are_capturing())
         return PROBLEM_CAPTURING;
-    if (patience_is_spent())
+    enum problem afar = kernel->history->exchanges ? PROBLEM_EXCHANGE : attempt->afar;
+    if (!afar && patience_is_spent())
         return PROBLEM_BUSY;
     return code_pack_parameters(&kernel->handle, attempt->arguments, attempt->extra, watched->parameters,
                                 sizeof watched->parameters, &watched->message.parameters_size)
-               ? PROBLEM_NONE
+               ? afar
                : PROBLEM_PARAMETERS;
 }
 
@@ -172,12 +207,34 @@ static bool take_shortcut(struct watched_launch *watched, const struct attempt *
         !budget_passes_over(shortcut->history, attempt->shape.obstacle))
         return false;
     timing_pass_over(shortcut->slot);
+    late_scans_meet(attempt->stream, NULL, 0);
     shortcut->history->launches++;
     patience_queue(&shortcut->history->work, attempt->stream, false);
     watched->tally = shortcut->tally;
     if (!skipped_any)
         skipped_any = true;
     return true;
+}
+
+// Returns whether the engine has to see the launch. It sees all that may send a finding's values elsewhere.
+static bool look_at(struct watched_launch *watched)
+{
+    struct wire_launch *launch = &watched->message;
+    bool from_afar = is_watched_from_afar(launch->shape.obstacle), flagged = from_afar;
+    if (launch->screening.scout) {
+        // This thread may wait for a kernel that waits for another thread, which may be waiting to take its turn.
+        turn_leave();
+        flagged = launch_screen(watched);
+        turn_enter();
+    } else if (!launch->shape.obstacle && late_scans_are_unread()) {
+        late_scans_await_stream(watched->scouted.stream);
+    }
+    launches_show_sightings();
+    late_scans_meet(watched->scouted.stream, !launch->shape.obstacle || from_afar ? watched->parameters : NULL,
+                    launch->parameters_size);
+    if (from_afar)
+        watched->late = late_scan_begin(&watched->scouted, &launch->screening.watch);
+    return flagged;
 }
 
 // Nothing is put in the stream of a launch that the user has left out, or that cannot be watched for the GPU's state.
@@ -206,8 +263,9 @@ void launch_begin(const struct call *call, const struct attempt *attempt)
     uint64_t start = watch_options->overhead ? nanoseconds() : 0, generation = known_generation();
     const struct known_kernel *kernel = &watched->kernel;
     struct wire_launch *launch = &watched->message;
-    watched->kernel = known_kernel(attempt->function, attempt->stream,
-                                   attempt->shape.obstacle && !attempt->function ? "(CUDA graph)" : "(unknown)");
+    watched->kernel =
+        known_kernel(attempt->function, attempt->stream,
+                     (attempt->shape.obstacle || attempt->afar) && !attempt->function ? "(CUDA graph)" : "(unknown)");
     *launch = (struct wire_launch){.shape = attempt->shape, .ordinal = ++kernel->history->launches};
     launch->shape.device = kernel->device;
     launch->shape.context = kernel->context_id;
@@ -222,13 +280,7 @@ void launch_begin(const struct call *call, const struct attempt *attempt)
     launch->screening.scout = launch->shape.obstacle ? 0 : kernel->scout;
     watched->scouted = (struct scouted_launch){
         kernel, attempt->stream, &launch->shape, watched->parameters, launch->parameters_size, launch->ordinal};
-    bool flagged = false;
-    if (launch->screening.scout) {
-        // This thread may wait for a kernel that waits for another thread, which may be waiting to take its turn.
-        turn_leave();
-        flagged = launch_screen(watched);
-        turn_enter();
-    }
+    bool flagged = look_at(watched);
     watched->awaited = !try_to_skip(watched, flagged) && show(call, watched);
     patience_queue(&kernel->history->work, attempt->stream,
                    !launch->shape.obstacle && link_shared()->slots[launch->slot].ends_alone);
@@ -268,6 +320,8 @@ void launch_end(const struct call *call, bool succeeded)
         return;
     timing_end(watched->timer, succeeded);
     watched->timer = NULL;
+    late_scan_end(watched->late, call, &watched->message, succeeded);
+    watched->late = NULL;
     count(call, watched, succeeded);
     if (!watched->awaited && !watched->scan.scout)
         return;

@@ -1,7 +1,7 @@
 // Turns each launch into an event, or into a count when the engine has said that it need not see it.
 #pragma once
 #include "cupti/calls.h"
-#include "cupti/scans.h"
+#include "cupti/late_scans.h"
 #include "cupti/timing.h"
 
 struct attempt {
@@ -9,6 +9,7 @@ struct attempt {
     CUstream stream;
     void **arguments, **extra; // as for cuLaunchKernel()
     struct wire_shape shape;
+    enum problem afar; // why it is to be watched from afar, if it is
     bool only_counted; // the launch itself is made elsewhere
 };
 
@@ -29,6 +30,7 @@ struct watched_launch {
     bool doomed;             // the driver is expected to refuse it
     _Atomic uint64_t *tally; // that counts it if the driver takes it, when the engine is not told
     struct timer *timer;
+    struct late_scan *late;
     struct scan scan;
     struct known_kernel kernel;
     struct wire_launch message;
@@ -44,3 +46,8 @@ void launch_end(const struct call *call, bool succeeded);
 void launch_count(const struct call *call, CUfunction function, CUstream stream, enum problem reason);
 // Runs the scout that the message names, or begins its scan. Returns whether the engine has to see the launch.
 bool launch_screen(struct watched_launch *watched);
+// For a held launch, while the GPU is idle: loads this text of the scan, and begins a late one. A kernel that had no
+// obstacle is taken to exchange data with other ranks from now on.
+enum watch launch_watch_from_afar(struct watched_launch *watched, const char *scan);
+// Shows the engine what late scans have seen by now. Inside a call that uses the GPU, but not while an event is held.
+void launches_show_sightings(void);

@@ -18,7 +18,7 @@ struct post_office {
     struct scout_mailbox *boxes;
     CUdeviceptr on_device, ledgers;
     bool ledger_is_empty[SCOUT_MAILBOXES];
-    CUfunction scan;
+    CUfunction scan, late_scans[LATE_SCAN_COPIES];
     atomic_bool busy[SCOUT_MAILBOXES];
     _Atomic uint32_t overdue[SCOUT_MAILBOXES]; // the ticket of a kernel that missed its deadline, and may still write
 };
@@ -44,17 +44,32 @@ static bool open_office(struct post_office *office)
     return false;
 }
 
-struct post_office *office_of(uint64_t context_id)
+static struct post_office *find_office(uint64_t context_id, bool opens)
 {
     pthread_mutex_lock(&lock);
     uint32_t index = 0;
     while (index < office_count && offices[index].context_id != context_id)
         index++;
-    if (index == office_count && index < CONTEXTS_MAX && open_office(&offices[index]))
+    if (opens && index == office_count && index < CONTEXTS_MAX && open_office(&offices[index]))
         offices[office_count++].context_id = context_id;
     struct post_office *office = index < office_count ? &offices[index] : NULL;
     pthread_mutex_unlock(&lock);
     return office;
+}
+
+struct post_office *office_of(uint64_t context_id)
+{
+    return find_office(context_id, true);
+}
+
+struct post_office *office_if_open(uint64_t context_id)
+{
+    return find_office(context_id, false);
+}
+
+CUfunction *office_late_scan(struct post_office *office, unsigned copy)
+{
+    return &office->late_scans[copy];
 }
 
 CUfunction *office_scan(struct post_office *office)
@@ -67,8 +82,14 @@ static uint32_t done_of(const struct scout_mailbox *box)
     return __atomic_load_n(&box->done, __ATOMIC_ACQUIRE);
 }
 
-bool mailbox_take(struct post_office *office, bool for_scan, struct mailbox *mailbox)
+bool mailbox_has(const struct mailbox *mailbox, uint32_t ticket)
 {
+    return done_of(mailbox->here) == ticket;
+}
+
+bool mailbox_take(struct post_office *office, enum mailbox_use use, struct mailbox *mailbox)
+{
+    bool for_scan = use == MAILBOX_SCAN;
     for (unsigned index = for_scan ? SCAN_MAILBOX : 0; index < SCAN_MAILBOX + (unsigned)for_scan; index++) {
         struct scout_mailbox *box = &office->boxes[index];
         if (atomic_exchange(&office->busy[index], true))
@@ -81,7 +102,7 @@ bool mailbox_take(struct post_office *office, bool for_scan, struct mailbox *mai
         office->ledger_is_empty[index] &= !box->notes[NOTE_RAISED];
         box->stopped = 0;
         memset(box->notes, 0, sizeof box->notes);
-        if (for_scan)
+        if (use != MAILBOX_SCOUT)
             memset(&box->ledger, 0, sizeof(struct scan_answer));
         *mailbox = (struct mailbox){office, index, box, office->on_device + index * sizeof *box,
                                     office->ledgers + index * sizeof box->ledger};
@@ -126,7 +147,7 @@ bool mailbox_post(const struct mailbox *mailbox, CUstream stream, uint32_t ticke
 bool mailbox_await(const struct mailbox *mailbox, CUstream stream, uint32_t ticket)
 {
     struct wait wait = patience_begin();
-    for (uint64_t now = wait.start; done_of(mailbox->here) != ticket; now = nanoseconds()) {
+    for (uint64_t now = wait.start; !mailbox_has(mailbox, ticket); now = nanoseconds()) {
         if (now > wait.end && !patience_extend(&wait)) {
             mailbox->office->overdue[mailbox->index] = ticket;
             patience_missed(wait);

@@ -9,8 +9,9 @@ enum { MAX_BLOCKS = 2048, MOST_BYTES_FOR_A_BLOCK = 1 << 20, REMEMBERED_LAUNCHES 
 // A pool holds stale values and harmless ones. By kernel and ranges: where they were before a launch that made none.
 static _Atomic uint64_t harmless[REMEMBERED_LAUNCHES][SCAN_CLASSES];
 
-static bool launch_scan(struct scan *scan)
+bool scan_queue(struct scan *scan, bool after)
 {
+    scan->orders.after = after;
     const struct scan_extent *extent = &scan->extent;
     uint64_t blocks = 1;
     for (const struct scan_range *range = extent->ranges; range < extent->ranges + extent->count; range++)
@@ -19,8 +20,7 @@ static bool launch_scan(struct scan *scan)
             blocks *= 2;
     memcpy(scan->orders.ranges, extent->ranges, extent->count * sizeof *extent->ranges);
     CUlaunchConfig config = {(unsigned)blocks, extent->count, 1, SCAN_BLOCK, 1, 1, .hStream = scan->stream};
-    return driver.cuLaunchKernelEx(&config, *office_scan(scan->scout->office), (void *[]){&scan->orders}, NULL) ==
-           CUDA_SUCCESS;
+    return driver.cuLaunchKernelEx(&config, scan->function, (void *[]){&scan->orders}, NULL) == CUDA_SUCCESS;
 }
 
 static bool await_scan(const struct scan *scan)
@@ -32,26 +32,32 @@ static bool await_scan(const struct scan *scan)
 // One that reads pieces which the program may unmap is never left in the queue.
 static bool run_scan(struct scan *scan, bool after)
 {
-    scan->orders.after = after;
     if (!scan->extent.in_pieces)
-        return launch_scan(scan) && (!after || await_scan(scan));
+        return scan_queue(scan, after) && (!after || await_scan(scan));
     if (!await_scan(scan) || !extent_hold(&scan->extent))
         return false;
-    bool finished = launch_scan(scan) && await_scan(scan);
+    bool finished = scan_queue(scan, after) && await_scan(scan);
     extent_let_go();
     return finished;
+}
+
+void scan_aim(struct scan *scan, const struct scouted_launch *launch, uint32_t patterns)
+{
+    scan->kernel_key = launch->kernel->key;
+    scan->context = launch->kernel->context;
+    scan->stream = launch->stream;
+    scan->orders.answer = scan->mailbox.on_device + offsetof(struct scout_mailbox, ledger);
+    scan->orders.ticket = next_ticket();
+    scan->orders.patterns = patterns;
 }
 
 enum watch scan_begin(struct scan *scan, const struct scouted_launch *launch, uint32_t scout)
 {
     scan->scout = scouts_at(scout);
-    scan->context = launch->kernel->context;
-    scan->stream = launch->stream;
-    bool pushed = context_enter(scan->context);
-    bool taken = extent_find(&scan->extent, launch) && mailbox_take(scan->scout->office, true, &scan->mailbox);
-    scan->orders.answer = scan->mailbox.on_device + offsetof(struct scout_mailbox, ledger);
-    scan->orders.ticket = next_ticket();
-    scan->orders.patterns = scan->scout->patterns;
+    scan->function = *office_scan(scan->scout->office);
+    bool pushed = context_enter(launch->kernel->context);
+    bool taken = extent_find(&scan->extent, launch) && mailbox_take(scan->scout->office, MAILBOX_SCAN, &scan->mailbox);
+    scan_aim(scan, launch, scan->scout->patterns);
     bool begun = taken && (!watch_options->overhead || mailbox_await_stream(&scan->mailbox, scan->stream)) &&
                  run_scan(scan, false);
     context_leave(pushed);
@@ -63,11 +69,9 @@ enum watch scan_begin(struct scan *scan, const struct scouted_launch *launch, ui
     return scan->watch;
 }
 
-// Returns whether the engine has to see what is new.
-static bool weigh(const struct scan *scan, const struct scan_answer *answer, struct wire_sighting *sighting)
+bool scan_weigh(const struct scan *scan, const struct scan_answer *answer, struct wire_sighting *sighting)
 {
-    uint64_t key =
-        scan->scout->kernel_key ^ code_hash(scan->orders.ranges, scan->extent.count * sizeof(struct scan_range));
+    uint64_t key = scan->kernel_key ^ code_hash(scan->orders.ranges, scan->extent.count * sizeof(struct scan_range));
     bool fresh[SCAN_CLASSES] = {0}, born = false;
     for (unsigned pattern = 0; pattern < SCAN_PATTERN_COUNT; pattern++)
         fresh[scan_class(pattern)] |= answer->places[pattern] != 0;
@@ -96,7 +100,7 @@ bool scan_end(struct scan *scan, struct wire_sighting *sighting)
     context_leave(pushed);
     memcpy(&answer, &scan->mailbox.here->ledger, sizeof answer);
     mailbox_give_back(&scan->mailbox);
-    bool shown = !sighting->finished || weigh(scan, &answer, sighting);
+    bool shown = !sighting->finished || scan_weigh(scan, &answer, sighting);
     scan->scout = NULL;
     return shown;
 }

@@ -5,6 +5,8 @@
 struct scan {
     struct loaded_scout *scout; // NULL when no scan is under way
     struct mailbox mailbox;
+    uint64_t kernel_key;
+    CUfunction function;
     CUcontext context;
     CUstream stream;
     struct scan_orders orders;
@@ -17,3 +19,9 @@ enum watch scan_begin(struct scan *scan, const struct scouted_launch *launch, ui
 // Once the launch has been made: runs the second, and waits for it until the deadline. Returns whether the engine has
 // to be shown the sighting.
 bool scan_end(struct scan *scan, struct wire_sighting *sighting);
+
+// The parts of those two, for a scan that is read late. Aiming needs the mailbox, and queueing the function and extent.
+void scan_aim(struct scan *scan, const struct scouted_launch *launch, uint32_t patterns);
+bool scan_queue(struct scan *scan, bool after);
+// Returns whether the engine has to see what is new.
+bool scan_weigh(const struct scan *scan, const struct scan_answer *answer, struct wire_sighting *sighting);

@@ -180,7 +180,7 @@ enum scouting scouts_run(const struct scouted_launch *launch, struct wire_screen
     struct mailbox mailbox;
     if (!scout->twin)
         return SCOUTING_SEEN;
-    if (!mailbox_take(scout->office, false, &mailbox))
+    if (!mailbox_take(scout->office, MAILBOX_SCOUT, &mailbox))
         return SCOUTING_FAILED;
     bool pushed = context_enter(launch->kernel->context);
     enum scouting result = run_twin(launch, screening->scout, &mailbox);

@@ -155,6 +155,13 @@ static struct wire_reply load_scout(void)
     return (struct wire_reply){0};
 }
 
+static struct wire_reply watch_from_afar(void)
+{
+    if (!held.readable || !held.launch)
+        return (struct wire_reply){.problem = PROBLEM_REFUSED};
+    return (struct wire_reply){.value = launch_watch_from_afar(held.launch, (const char *)link_shared()->window)};
+}
+
 static struct wire_reply begin(void)
 {
     enum problem problem = turn_wait_before(held.context);
@@ -171,6 +178,7 @@ static bool answer_requests(void)
         link_reply(request.type == REQUEST_BEGIN   ? begin()
                    : request.type == REQUEST_FETCH ? fetch(request.address, request.size)
                    : request.type == REQUEST_SCOUT ? load_scout()
+                   : request.type == REQUEST_AFAR  ? watch_from_afar()
                                                    : find_symbol());
     context_leave(pushed);
     if (request.type == REQUEST_RUN)

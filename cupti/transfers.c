@@ -18,9 +18,19 @@ static bool is_worth_describing(const struct transfer *transfer)
     return transfer->poison_tag || (brings_values && !budget_is_spent());
 }
 
+// The engine has to know what an exchange has brought before the host reads it, or anything overwrites it.
+static void catch_up(CUstream stream, const struct transfer *transfer)
+{
+    if (transfer->kind == TRANSFER_DOWNLOAD)
+        late_scans_await_stream(stream);
+    launches_show_sightings();
+    late_scans_meet(stream, &transfer->destination, sizeof transfer->destination);
+}
+
 static void report(const struct call *call, struct transfer transfer)
 {
     CUstream stream = call_stream(call);
+    catch_up(stream, &transfer);
     bool reads = transfer.kind == TRANSFER_DOWNLOAD || transfer.kind == TRANSFER_WAIT,
          searched = engine_wants_to_search(transfer.kind),
          following = reads ? searched || engine_wants_downloads() : engine_wants_launches();
@@ -51,6 +61,7 @@ static void report_range(const struct call *call, enum transfer_kind kind, uint6
 
 void transfers_report_wait(const struct call *call)
 {
+    launches_show_sightings();
     if (engine_wants_downloads() || engine_wants_to_search(TRANSFER_WAIT))
         report_range(call, TRANSFER_WAIT, 0, 0, 1);
 }

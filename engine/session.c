@@ -209,10 +209,12 @@ static struct handling take_sightings(struct session *session, const struct laun
     struct known_code *code = code_of(&session->codes, launch);
     session->latest_event = launch->event;
     coverage->scanned -= !launch->screening.sighting_count && coverage->scanned;
-    code_load(&session->codes, launch, snapshot);
+    bool from_afar = is_watched_from_afar(problem_of_reason(launch->obstacle));
+    if (!from_afar)
+        code_load(&session->codes, launch, snapshot);
     struct trial trial = trial_of(session, launch, snapshot, code, PACE_FULL);
     struct handling handling = {.examined = true};
-    if (launch->screening.sighting_count && code->kernel && code->settled_ordinal != launch->ordinal &&
+    if (launch->screening.sighting_count && (code->kernel || from_afar) && code->settled_ordinal != launch->ordinal &&
         !snapshot_begin(snapshot)) {
         handling.result = examine_sightings(&trial);
         map_take_launch(&session->map, &trial, false);
@@ -229,8 +231,9 @@ static struct handling take_sightings(struct session *session, const struct laun
 static bool scan_will_tell(const struct trial *trial, const struct known_code *code)
 {
     const struct launch *launch = trial->launch;
-    struct handed handed =
-        launch->screening.scanned && code->kernel ? map_handed(trial->map, launch, ~0U, NULL) : (struct handed){0};
+    struct handed handed = launch->screening.scanned && code->kernel && !launch->obstacle
+                               ? map_handed(trial->map, launch, ~0U, NULL)
+                               : (struct handed){0};
     if (!handed.trail)
         return false;
     uint32_t patterns = scan_choose(code->kernel, launch->parameters, launch->parameters_size), wanted = 0;
@@ -302,6 +305,8 @@ struct handling session_launch(struct session *session, const struct launch *lau
     }
     if (answer && handling.examined)
         read_answer(&trial);
+    if (problem_of_reason(launch->obstacle) == PROBLEM_EXCHANGE)
+        note_sending(&trial);
     if (reason || !trial.whole || trial.stored_unmarked)
         map_take_gap(&session->map, &trial, handling.examined ? snapshot : NULL, gap_in_path(&trial, code, reason));
     if (reason && launch->screening.done && !is_screened(launch))
@@ -381,6 +386,11 @@ bool session_plan_scout(struct session *session, const struct launch *launch, st
                         struct scout_request *request)
 {
     return scheduler_plan_scout(&session->scheduler, &session->codes, launch, snapshot, wanted, request);
+}
+
+bool session_can_replay(struct session *session, const struct launch *launch, struct snapshot *snapshot)
+{
+    return !code_load(&session->codes, launch, snapshot) && !kernel_obstacle(code_of(&session->codes, launch)->kernel);
 }
 
 bool session_ends_alone(struct session *session, const struct launch *launch)

@@ -59,6 +59,8 @@ enum economy session_economy(const struct session *session, const struct launch 
 bool session_plan_scout(struct session *session, const struct launch *launch, struct snapshot *snapshot, bool wanted,
                         struct scout_request *request);
 
+// Parses the kernel, and tells whether replay knows all of it.
+bool session_can_replay(struct session *session, const struct launch *launch, struct snapshot *snapshot);
 // Whether the kernel has been parsed, and cannot wait for the host or for another kernel.
 bool session_ends_alone(struct session *session, const struct launch *launch);
 

@@ -1,5 +1,6 @@
 // Why a launch goes unchecked, as far as the program's process can tell. Captures and reports hold the texts.
 #pragma once
+#include <stdbool.h>
 #include <string.h>
 
 enum lapse {
@@ -12,6 +13,8 @@ enum lapse {
 #define PROBLEMS(X) \
     X(NONE, UNWATCHED, NULL) \
     X(GRAPH, UNWATCHED, "its CUDA graph could not be run node by node") \
+    X(EXCHANGE, UNWATCHED, "it exchanges data with other ranks, so nothing may wait for it") \
+    X(DEVICE_LAUNCH, UNWATCHED, "its CUDA graph may launch others from the device, and is scanned only as a whole") \
     X(CAPTURING, UNWATCHED, "a stream was being captured into a CUDA graph") \
     X(OLD_LAUNCH, UNWATCHED, "it was launched through a deprecated driver call") \
     X(PARAMETERS, UNWATCHED, "the driver did not describe the kernel's parameters") \
@@ -50,11 +53,23 @@ static const enum lapse problem_lapses[PROBLEM_COUNT] = {
 #undef X
 };
 
+// PROBLEM_NONE for NULL, and for the engine's own reasons.
+static inline enum problem problem_of_reason(const char *text)
+{
+    for (unsigned problem = PROBLEM_NONE + 1; text && problem < PROBLEM_COUNT; problem++)
+        if (strcmp(text, problem_texts[problem]) == 0)
+            return (enum problem)problem;
+    return PROBLEM_NONE;
+}
+
 // For any reason that a launch was unchecked, the engine's own too.
 static inline enum lapse lapse_of_reason(const char *text)
 {
-    for (unsigned problem = PROBLEM_NONE + 1; problem < PROBLEM_COUNT; problem++)
-        if (strcmp(text, problem_texts[problem]) == 0)
-            return problem_lapses[problem];
-    return LAPSE_UNWATCHED;
+    return problem_lapses[problem_of_reason(text)];
+}
+
+// Such a launch is neither parsed nor waited for. The memory behind its pointers is scanned, and that is read later.
+static inline bool is_watched_from_afar(enum problem problem)
+{
+    return problem == PROBLEM_EXCHANGE || problem == PROBLEM_DEVICE_LAUNCH;
 }

@@ -149,6 +149,7 @@ enum request_type {
                      // With no pages, only the allocation at the address.
     REQUEST_SYMBOL,  // a name in the window -> `value`
     REQUEST_SCOUT,   // loads and runs the struct wire_scout in the window -> there, a struct wire_screening
+    REQUEST_AFAR,    // loads the scan in the window, and watches the kernel from afar -> an enum watch in `value`
     REQUEST_RUN,     // -> problem, `size` printed bytes in the window, and in `value` whether those are known
     REQUEST_RELEASE, // has no reply
     REQUEST_HALT     // the same, and the thread then raises SIGTRAP
@@ -167,6 +168,7 @@ struct wire_shared {
     _Atomic uint64_t launches_handled;
     _Atomic bool following, wants_launches; // it has to see every download; and every launch too
     _Atomic bool backstop, backstop_waits;  // it would search downloads after an unchecked launch; and waits too
+    _Atomic uint32_t unread_scans;          // of launches that are watched from afar
     struct {
         _Atomic uint64_t skippable, skipped[WATCH_COUNT];
         _Atomic uint64_t timed, nanoseconds; // a struct time_sample

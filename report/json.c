@@ -166,6 +166,12 @@ static json_t *entry(struct arena *arena, struct sources *sources, const struct 
     json_object_set_new(object, "capture", text(arena, entry->capture));
     json_object_set_new(object, "source", excerpt(arena, sources, lead_line(finding)));
     json_object_set_new(object, "picture", picture(finding->picture));
+    if (finding->arrived)
+        json_object_set_new(object, "arrived", json_true());
+    if (finding->sent.kernel)
+        json_object_set_new(
+            object, "sent",
+            json_pack("{so so}", "symbol", text(arena, finding->sent.kernel), "launch", number(finding->sent.ordinal)));
     if (entry->sightings.count)
         json_object_set_new(object, "seen", sightings(arena, entry));
     return object;

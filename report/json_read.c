@@ -165,7 +165,10 @@ static const char *add_entry(struct report *report, const json_t *object)
         .launch_ordinal = count_in(object, "launch"),
         .device = device_in(arena, object),
         .launched_by = host_call(arena, json_object_get(object, "launched_by")),
-        .read_by = host_call(arena, json_object_get(object, "read_by"))};
+        .read_by = host_call(arena, json_object_get(object, "read_by")),
+        .arrived = json_is_true(json_object_get(object, "arrived")),
+        .sent = {text_in(arena, json_object_get(object, "sent"), "symbol"),
+                 count_in(json_object_get(object, "sent"), "launch")}};
     explanation(arena, object, finding);
     struct entry entry = {finding, text_in(arena, object, "capture"), .id = hexadecimal_in(object, "id")};
     const char *file = lead_line(finding).file;

@@ -1,4 +1,5 @@
 // One report of many processes.
+#include "report/arrivals.h"
 #include "report/outcome.h"
 #include "report/words.h"
 
@@ -31,6 +32,7 @@ static void add_entry(struct merger *merger, struct report *part, const struct e
     struct entry *kept = &merged->entries.items[index];
     struct finding *sum = (struct finding *)kept->finding;
     uint64_t count = sum->count + entry->finding->count, launches = sum->launch_count + entry->finding->launch_count;
+    struct sending sent = sum->sent.kernel ? sum->sent : entry->finding->sent;
     if (fresh || entry->finding->severity > sum->severity) {
         struct source_line lead = lead_line(entry->finding);
         *sum = *entry->finding;
@@ -41,6 +43,7 @@ static void add_entry(struct merger *merger, struct report *part, const struct e
                             sources_line(&part->sources, lead.file, (uint32_t)line));
     }
     sum->number = (unsigned)index + 1;
+    sum->sent = sent;
     sum->count = count;
     sum->launch_count = launches;
     if (!entry->sightings.count)
@@ -123,6 +126,7 @@ void report_merge(struct report *merged, struct report *parts, size_t part_count
             add_kernel(&merger, *kernel);
     }
     hand_out_reasons(&merger);
+    join_arrivals(merged);
     table_release(&merger.entries);
     table_release(&merger.kernels);
     table_release(&merger.reasons);

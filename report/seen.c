@@ -12,8 +12,7 @@ static int compare_ranks(const void *first, const void *second)
     return (a > b) - (a < b);
 }
 
-// ": ranks 0-3, 7", or nothing where no rank is known.
-static const char *rank_words(struct arena *arena, const struct report *report, const struct entry *entry)
+const char *rank_words(struct arena *arena, const struct report *report, const struct entry *entry)
 {
     int64_t *ranks = arena_allocate(arena, entry->sightings.count, sizeof *ranks);
     size_t count = 0;
@@ -21,7 +20,7 @@ static const char *rank_words(struct arena *arena, const struct report *report, 
         if (report->processes.items[sighting->process].rank.number != NO_RANK)
             ranks[count++] = report->processes.items[sighting->process].rank.number;
     qsort(ranks, count, sizeof *ranks, compare_ranks);
-    const char *words = !count ? "" : ranks[0] == ranks[count - 1] ? ": rank" : ": ranks";
+    const char *words = !count ? NULL : ranks[0] == ranks[count - 1] ? "rank" : "ranks";
     for (size_t first = 0, last = 0, ranges = 0; first < count; first = ++last, ranges++) {
         if (ranges == RANGES_NAMED)
             return arena_format(arena, "%s and %zu more", words, count - first);
@@ -69,7 +68,8 @@ const char *sighting_words(struct arena *arena, const struct report *report, con
 {
     if (!entry->sightings.count)
         return NULL;
-    return arena_format(arena, "in %zu of %s%s%s", entry->sightings.count,
-                        counted(arena, report->processes.count, "process", "processes"),
-                        rank_words(arena, report, entry), gpu_words(arena, report, entry));
+    const char *ranks = rank_words(arena, report, entry);
+    return arena_format(arena, "in %zu of %s%s%s%s", entry->sightings.count,
+                        counted(arena, report->processes.count, "process", "processes"), ranks ? ": " : "",
+                        ranks ? ranks : "", gpu_words(arena, report, entry));
 }

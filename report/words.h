@@ -38,3 +38,5 @@ const char *sighting_words(struct arena *arena, const struct report *report, con
 const char *step_words(struct arena *arena, const struct step *step);
 // How to get source lines, or NULL when no error or warning lacks them.
 const char *advice_words(const struct report *report);
+// "ranks 0-3, 7" for a merged entry; NULL where no rank is known.
+const char *rank_words(struct arena *arena, const struct report *report, const struct entry *entry);

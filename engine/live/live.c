@@ -40,7 +40,7 @@ static struct wire_reply request(const struct live_event *event, struct wire_req
 static const char *begin(void *context)
 {
     const struct live_event *event = context;
-    if (event->launch && event->launch->obstacle)
+    if (event->launch && event->launch->obstacle && !is_watched_from_afar(problem_of_reason(event->launch->obstacle)))
         return event->launch->obstacle;
     return problem_texts[request(event, (struct wire_request){.type = REQUEST_BEGIN}).problem];
 }
@@ -71,6 +71,12 @@ bool live_load_scout(const struct live_event *event, struct wire_screening *scre
         return false;
     *screening = *answer;
     return true;
+}
+
+enum watch live_watch_from_afar(const struct live_event *event, const char *scan)
+{
+    memcpy(event->shared->window, scan, strlen(scan) + 1);
+    return (enum watch)(request(event, (struct wire_request){.type = REQUEST_AFAR}).value % WATCH_COUNT);
 }
 
 static struct outcome run(void *context)

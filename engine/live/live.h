@@ -22,3 +22,5 @@ struct snapshot *live_snapshot(struct live_event *event);
 void live_release(struct live_event *event, bool halt);
 // Has the program load the struct wire_scout in the window, and run it. False when it was not loaded.
 bool live_load_scout(const struct live_event *event, struct wire_screening *screening);
+// Has the program load this text of the scan, and watch the launch from afar.
+enum watch live_watch_from_afar(const struct live_event *event, const char *scan);

@@ -2,7 +2,7 @@
 #include "base/terminal.h"
 #include "engine/engine.h"
 #include "engine/live/callsite.h"
-#include "engine/live/live.h"
+#include "engine/live/exchanges.h"
 #include "engine/live/publisher.h"
 #include "engine/live/scouts.h"
 #include "engine/progress.h"
@@ -144,6 +144,20 @@ static struct launch unpack_launch(struct engine *engine, const struct wire_laun
     return launch;
 }
 
+static const char *why_unscanned(const struct launch *launch, const struct wire_launch *message,
+                                 struct snapshot *snapshot)
+{
+    if (!message->sighting.sent)
+        return NULL;
+    if (!is_watched_from_afar(message->shape.obstacle))
+        return message->sighting.finished
+                   ? NULL
+                   : "a kernel faulted or did not finish before the deadline, so its output was not scanned";
+    return message->sighting.finished && !exchanges_lost_sight(launch, snapshot)
+               ? NULL
+               : "a scan that nothing waited for saw a NaN, but other work may have made it, or has overwritten it";
+}
+
 static void take_launch(struct engine *engine, struct wire_launch *message)
 {
     struct launch launch = unpack_launch(engine, message);
@@ -168,6 +182,7 @@ static void take_launch(struct engine *engine, struct wire_launch *message)
     if (event.held)
         engine->shared->slots[slot].ends_alone = session_ends_alone(engine->session, &launch);
     struct handling handling = session_launch(engine->session, &launch, snapshot);
+    const char *unscanned = why_unscanned(&launch, message, snapshot);
     progress_end();
     // Before the release, so that the program's next launch can already be skipped.
     uint64_t quiet = scouts_after(&engine->scouts, &launch, &message->screening, handling);
@@ -181,9 +196,8 @@ static void take_launch(struct engine *engine, struct wire_launch *message)
     recorder_add(engine->publisher.recorder,
                  (struct record){.type = RECORD_LAUNCH, .launch = launch, .snapshot = snapshot}, handling);
     snapshot_free(snapshot);
-    if (message->sighting.sent && !message->sighting.finished)
-        publisher_add_gap(&engine->publisher,
-                          "a kernel faulted or did not finish before the deadline, so its output was not scanned");
+    if (unscanned)
+        publisher_add_gap(&engine->publisher, unscanned);
 }
 
 static void take_transfer(struct engine *engine, const void *body, size_t size)
@@ -310,6 +324,8 @@ int engine_command(int argc, char **argv)
     bool goes_on = last != MESSAGE_FINISH && outlives_link(engine.watched.pid);
     if (goes_on && still_has_library(engine.watched.pid))
         publisher_add_gap(&engine.publisher, DESCRIPTORS_CLOSED ", and the rest of the run is unchecked");
+    if (engine.shared != MAP_FAILED && engine.shared->unread_scans)
+        publisher_add_gap(&engine.publisher, "the program ended before the output of its last launches was scanned");
     collect_skipped(&engine, NULL);
     session_finish(engine.session);
     live_send(WIRE_EVENTS_FD, &(uint8_t){publisher_finish(&engine.publisher, !goes_on)}, 1);

@@ -1,5 +1,6 @@
 #include "engine/live/scouts.h"
 
+#include "engine/live/exchanges.h"
 #include "engine/live/flags.h"
 #include "scout/scan.h"
 
@@ -157,7 +158,7 @@ void scouts_before(struct scouts *scouts, struct live_event *event, struct snaps
     struct wire_screening *screening = &message->screening;
     if (message->sighting.sent)
         take_sighting(&message->sighting, result);
-    else if (event->held)
+    else if (event->held && !exchanges_take(scouts->session, event, snapshot, launch, &screening->watch))
         provide(scouts, event, snapshot, launch, screening);
     struct screening watched = scouts_screening_of(screening->watch, lack_of(scouts, launch, screening));
     result->done = watched.done;
