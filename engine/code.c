@@ -1,4 +1,5 @@
 #include "engine/code.h"
+#include "engine/children.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -86,8 +87,10 @@ const char *code_load(struct codes *codes, const struct launch *launch, struct s
     *code = *code ? *code : open_module(launch);
     if ((*code)->problem)
         return (*code)->problem;
-    if (!known->kernel)
+    if (!known->kernel) {
         load_kernel(codes, launch, snapshot, *code, known);
+        outline_children((*code)->program, known->kernel);
+    }
     if (snapshot && known->kernel->disassembly)
         snapshot_put_disassembly(snapshot, known->kernel->disassembly);
     return launch->clustered ? "thread block clusters are not replayed" : known->kernel->problem;
