@@ -34,6 +34,8 @@ CUDA_PROGRAMS = {
     "runtime_linked": "runtime.cu -g -lineinfo -rdc=true -O2",
     "stories": "stories.cu -std=c++17 -I{checkout}",
     "graphs": "graphs.cu -g -lineinfo",
+    "batches": "batches.cu -g -lineinfo",
+    "graph_kinds": "graph_kinds.cu -g -lineinfo",
     "ranks": "ranks.cu -g -lineinfo",
     "timed": "timed.cu",
     "hazards": "hazards.cu -lineinfo -I{root}/extras/CUPTI/include",

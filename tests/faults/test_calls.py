@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pytest
+from harness import Bench, incomplete, simulated
 from programs import ROOT, cuda_root, output_of, tool
 
 ON_WORK = re.compile(r"Launch|[Cc]apture|Memcpy|Cpy|Memset|Graph(?!ics)|\bCUstream\b|\bCUgraphExec\b")
@@ -43,3 +44,18 @@ def test_new_call_is_noticed(tmp_path: Path) -> None:
     header = tmp_path / "later.h"
     header.write_text("CUresult cuMemcpyFarAway(int size);\nCUresult cuDoWork(CUstream s);\nCUresult cuAsk(int *a);\n")
     assert unknown(header) == ["cuDoWork", "cuMemcpyFarAway"]
+
+
+@pytest.mark.parametrize("story, severity", [("taken", "error"), ("moved", "error"), ("beside", "warning")])
+def test_batched_copies_are_followed(bench: Bench, story: str, severity: str) -> None:
+    printed = bench.watch([bench.program("batches"), story]).stdout
+    if "needs" in printed:
+        pytest.skip(printed)
+    assert printed == ("2" if story == "beside" else "nan") + " cudaSuccess\n"
+    assert bench.findings() == [("nan-born", severity)]
+
+
+@simulated
+def test_call_of_a_later_driver_is_a_gap(bench: Bench) -> None:
+    result = bench.watch([bench.program("graphs"), "waiting"], "out=out:deadline=200", SIMULATED_LATER_CALL="1")
+    incomplete(result, "the program called cuMemsetD8_v9, which fpwatch does not follow")

@@ -2,6 +2,7 @@
 #include "tests/simulated/device.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
 
 extern const struct callback __start_callbacks[], __stop_callbacks[];
 
@@ -18,7 +19,8 @@ const char *simulated_callback_name(CUpti_CallbackId id)
 {
     for (const struct callback *callback = __start_callbacks; callback < __stop_callbacks; callback++)
         if (callback->id == id)
-            return callback->name;
+            return id == CUPTI_DRIVER_TRACE_CBID_cuMemsetD8_v2 && getenv("SIMULATED_LATER_CALL") ? "cuMemsetD8_v9"
+                                                                                                 : callback->name;
     return NULL;
 }
 

@@ -59,4 +59,14 @@ FORWARD(cudaHostUnregister, (void *pointer), cuMemHostUnregister(pointer))
 FORWARD(cudaHostGetDevicePointer, (void **on_device, void *pointer, unsigned flags),
         cuMemHostGetDevicePointer((CUdeviceptr *)on_device, pointer, flags))
 FORWARD(cudaGetSymbolAddress, (void **pointer, const void *symbol), runtime_find_variable(symbol, (CUdeviceptr *)pointer, NULL))
+#if CUDART_VERSION >= 13000
+FORWARD(cudaMemcpyBatchAsync,
+        (void *const *to, const void *const *from, const size_t *sizes, size_t count,
+         struct cudaMemcpyAttributes *attributes, size_t *firsts, size_t attribute_count, cudaStream_t stream),
+        cuMemcpyBatchAsync((CUdeviceptr *)to, (CUdeviceptr *)from, (size_t *)sizes, count,
+                           (CUmemcpyAttributes *)attributes, firsts, attribute_count, stream))
+FORWARD(cudaMemcpy3DBatchAsync,
+        (size_t count, struct cudaMemcpy3DBatchOp *boxes, unsigned long long flags, cudaStream_t stream),
+        cuMemcpy3DBatchAsync(count, (CUDA_MEMCPY3D_BATCH_OP *)boxes, flags, stream))
+#endif
 // clang-format on

@@ -117,6 +117,49 @@ CUresult cuMemcpy3DAsync(const CUDA_MEMCPY3D *copy, CUstream stream)
     REPORTED(cuMemcpy3DAsync, copy_box(copy, stream, QUEUED), copy, stream);
 }
 
+#if CUDA_VERSION >= 13000
+static CUresult copy_batch(const CUdeviceptr *to, const CUdeviceptr *from, const size_t *sizes, size_t count,
+                           CUstream stream)
+{
+    CUresult result = CUDA_SUCCESS;
+    for (size_t i = 0; !result && i < count; i++)
+        result = copy_range(CU_MEMORYTYPE_UNIFIED, to[i], CU_MEMORYTYPE_UNIFIED, from[i], sizes[i], stream, QUEUED);
+    return result;
+}
+
+CUresult cuMemcpyBatchAsync(CUdeviceptr *to, CUdeviceptr *from, size_t *sizes, size_t count,
+                            CUmemcpyAttributes *attributes, size_t *firsts, size_t attribute_count, CUstream stream)
+{
+    REPORTED(cuMemcpyBatchAsync, copy_batch(to, from, sizes, count, stream), to, from, sizes, count, attributes, firsts,
+             attribute_count, stream);
+}
+
+static CUresult copy_boxes(const CUDA_MEMCPY3D_BATCH_OP *boxes, size_t count, CUstream stream)
+{
+    CUresult result = CUDA_SUCCESS;
+    for (const CUDA_MEMCPY3D_BATCH_OP *box = boxes; !result && box < boxes + count; box++) {
+        CUDA_MEMCPY3D copy = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                              .srcDevice = box->src.op.ptr.ptr,
+                              .srcPitch = box->src.op.ptr.rowLength ?: box->extent.width,
+                              .srcHeight = box->src.op.ptr.layerHeight ?: box->extent.height,
+                              .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+                              .dstDevice = box->dst.op.ptr.ptr,
+                              .dstPitch = box->dst.op.ptr.rowLength ?: box->extent.width,
+                              .dstHeight = box->dst.op.ptr.layerHeight ?: box->extent.height,
+                              .WidthInBytes = box->extent.width,
+                              .Height = box->extent.height,
+                              .Depth = box->extent.depth};
+        result = copy_box(&copy, stream, QUEUED);
+    }
+    return result;
+}
+
+CUresult cuMemcpy3DBatchAsync(size_t count, CUDA_MEMCPY3D_BATCH_OP *boxes, unsigned long long flags, CUstream stream)
+{
+    REPORTED(cuMemcpy3DBatchAsync, copy_boxes(boxes, count, stream), count, boxes, flags, stream);
+}
+#endif
+
 // A memset waits only when the host could see it.
 static CUresult fill(CUdeviceptr address, unsigned value, unsigned element_size, size_t count, CUstream stream,
                      enum timing timing)
