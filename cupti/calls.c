@@ -53,6 +53,8 @@ void call_describe(const struct call *call, struct wire_call *description)
 
 static void enter(struct call *call)
 {
+    if (call->handler->flags & CALL_TAKES_MEMORY)
+        turn_begin_taking_memory();
     if (call->handler->flags & CALL_USES_GPU)
         turn_enter();
     if (call->handler->on_entry && link_is_up())
@@ -70,6 +72,8 @@ static void leave(struct call *call)
     if (call->handler->on_exit && link_is_up())
         call->handler->on_exit(call);
     turn_leave();
+    if (call->handler->flags & CALL_TAKES_MEMORY)
+        turn_end_taking_memory();
 }
 
 void calls_follow(const struct call *template, const CUpti_CallbackData *data)

@@ -17,8 +17,9 @@ struct call {
 };
 
 enum {
-    CALL_USES_GPU = 1, // it must not run while another thread's launch is being checked
-    CALL_PRINTS = 2    // it waits for the GPU, and the driver prints device printf in it
+    CALL_USES_GPU = 1,    // it must not run while another thread's launch is being checked
+    CALL_PRINTS = 2,      // it waits for the GPU, and the driver prints device printf in it
+    CALL_TAKES_MEMORY = 4 // it may take memory that the driver keeps for graphs
 };
 
 struct handler {
@@ -32,13 +33,16 @@ struct handler {
 #define STREAM_OF(function) (offsetof(function##_params, hStream) + 1)
 
 // Each ends with a row that has no name.
-extern const struct handler code_handlers[], graph_handlers[], launch_handlers[], transfer_handlers[], wait_handlers[],
-    other_handlers[];
+extern const struct handler code_handlers[], graph_handlers[], condition_handlers[], launch_handlers[],
+    transfer_handlers[], wait_handlers[], other_handlers[];
 // Globs, ending with NULL, for calls that need no handler. A call of a later driver that is in no table, and that looks
 // as if it queues work, takes one of the last handlers, which make the run incomplete.
 extern const char *const harmless_calls[];
 extern const struct handler unknown_handlers[];
 
+// For what the call is about to do. Its stream is the call's own.
+void transfers_report(const struct call *call, struct transfer transfer);
+void transfers_report_copy(const struct call *call, const CUDA_MEMCPY3D *copy);
 void transfers_report_wait(const struct call *call);
 
 // Runs a handler at the entry or the exit of a call by the program.

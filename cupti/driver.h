@@ -4,9 +4,11 @@
 
 #include <cuda.h>
 
-// Every driver has the first version of this, which newer headers hide.
+// Every driver has these versions, which newer headers hide.
 #undef cuEventElapsedTime
 CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
+CUresult cuGraphAddNode_v2(CUgraphNode *added, CUgraph graph, const CUgraphNode *inputs, const CUgraphEdgeData *edges,
+                           size_t count, CUgraphNodeParams *parameters);
 
 #define DRIVER_FUNCTIONS(X) \
     X(cuInit) \
@@ -31,6 +33,7 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
     X(cuStreamDestroy) \
     X(cuStreamSynchronize) \
     X(cuStreamGetCtx) \
+    X(cuStreamGetCtx_v2) \
     X(cuStreamIsCapturing) \
     X(cuThreadExchangeStreamCaptureMode) \
     X(cuModuleLoadData) \
@@ -55,6 +58,8 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
     X(cuPointerGetAttributes) \
     X(cuMemGetAddressRange) \
     X(cuMemAlloc) \
+    X(cuMemFreeAsync) \
+    X(cuMemGetInfo) \
     X(cuMemAddressReserve) \
     X(cuMemCreate) \
     X(cuMemMap) \
@@ -76,26 +81,45 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
     X(cuGraphClone) \
     X(cuGraphDestroy) \
     X(cuGraphDestroyNode) \
+    X(cuGraphAddNode_v2) \
+    X(cuGraphAddKernelNode) \
+    X(cuGraphAddMemcpyNode) \
+    X(cuGraphAddMemsetNode) \
+    X(cuGraphAddHostNode) \
+    X(cuGraphAddEmptyNode) \
+    X(cuGraphAddChildGraphNode) \
+    X(cuGraphAddEventRecordNode) \
+    X(cuGraphAddEventWaitNode) \
+    X(cuGraphConditionalHandleCreate) \
     X(cuGraphGetNodes) \
     X(cuGraphNodeGetType) \
     X(cuGraphNodeGetDependencies_v2) \
     X(cuGraphNodeGetEnabled) \
+    X(cuGraphNodeSetEnabled) \
     X(cuGraphNodeFindInClone) \
     X(cuGraphNodeSetParams) \
     X(cuGraphChildGraphNodeGetGraph) \
     X(cuGraphKernelNodeGetAttribute) \
+    X(cuGraphKernelNodeSetAttribute) \
+    X(cuGraphKernelNodeCopyAttributes) \
     X(cuGraphKernelNodeGetParams) \
     X(cuGraphKernelNodeSetParams) \
     X(cuGraphMemcpyNodeGetParams) \
     X(cuGraphMemcpyNodeSetParams) \
     X(cuGraphMemsetNodeGetParams) \
     X(cuGraphMemsetNodeSetParams) \
+    X(cuGraphMemAllocNodeGetParams) \
+    X(cuGraphMemFreeNodeGetParams) \
+    X(cuGraphHostNodeGetParams) \
+    X(cuGraphEventRecordNodeGetEvent) \
+    X(cuGraphEventWaitNodeGetEvent) \
     X(cuGraphHostNodeSetParams) \
     X(cuGraphEventRecordNodeSetEvent) \
     X(cuGraphEventWaitNodeSetEvent) \
     X(cuGraphInstantiateWithFlags) \
     X(cuGraphExecGetFlags) \
     X(cuGraphExecDestroy) \
+    X(cuGraphUpload) \
     X(cuGraphLaunch)
 
 // <cuda.h> renames many of these to their current versions, and so renames the members too.
@@ -133,4 +157,16 @@ static inline bool context_lives(struct context_identity identity)
 {
     unsigned long long id = 0;
     return identity.context && driver.cuCtxGetId(identity.context, &id) == CUDA_SUCCESS && id == identity.id;
+}
+
+// A green context is a part of its device's primary one: they share memory, code and events, and only a wait for the
+// primary one is a wait for all their work. Any other context is whole.
+static inline CUcontext context_whole(CUcontext context)
+{
+    CUcontext primary = NULL;
+    CUgreenCtx green = NULL;
+    bool pushed = context_enter(context);
+    bool is_green = driver.cuStreamGetCtx_v2(NULL, &primary, &green) == CUDA_SUCCESS && green && primary;
+    context_leave(pushed);
+    return is_green ? primary : context;
 }

@@ -1,4 +1,6 @@
 #include "cupti/extents.h"
+#include "cupti/graph_memory.h"
+#include "cupti/turn.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -22,6 +24,9 @@ struct piece {
 // Reading managed or mapped memory would move or fetch all of it.
 static struct piece piece_at(uint64_t address, const struct known_kernel *kernel)
 {
+    struct allocation of_graph = graph_memory_find(address);
+    if (of_graph.size && turn_has_claim())
+        return (struct piece){of_graph.base + of_graph.size, 0, false};
     unsigned type = 0, managed = 0, access = 0;
     int device = -1;
     CUcontext owner = NULL;
@@ -34,7 +39,7 @@ static struct piece piece_at(uint64_t address, const struct known_kernel *kernel
     void *values[] = {&type, &managed, &access, &device, (void *)&owner, &reservation, &reserved};
     driver.cuPointerGetAttributes(sizeof attributes / sizeof *attributes, attributes, values, address);
     if (type != CU_MEMORYTYPE_DEVICE || managed || !access || device != (int)kernel->device ||
-        (owner && owner != kernel->context) || driver.cuMemGetAddressRange(&base, &size, address) != CUDA_SUCCESS ||
+        (owner && owner != kernel->whole) || driver.cuMemGetAddressRange(&base, &size, address) != CUDA_SUCCESS ||
         address - base >= size)
         return (struct piece){.managed = managed};
     return (struct piece){base + size, reservation + reserved, false};

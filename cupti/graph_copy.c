@@ -1,4 +1,5 @@
 #include "cupti/graph_copy.h"
+#include "cupti/conditions.h"
 
 #include <stdlib.h>
 
@@ -19,17 +20,43 @@ struct graph_node *graph_copy_find(struct graph_copy *copy, CUgraphNode original
 {
     struct graph_node *found = own_node(copy, original);
     for (size_t i = 0; i < copy->count && !found; i++)
-        found = copy->nodes[i].child ? graph_copy_find(copy->nodes[i].child, original) : NULL;
+        for (unsigned body = 0; body < copy->nodes[i].body_count && !found; body++)
+            found = graph_copy_find(copy->nodes[i].bodies[body], original);
     return found;
+}
+
+bool graph_copy_walk(const struct graph_copy *copy, bool (*visit)(struct graph_node *node, void *state), void *state)
+{
+    bool goes_on = true;
+    for (size_t position = 0; goes_on && position < copy->count; position++) {
+        struct graph_node *node = copy->order[position];
+        goes_on = visit(node, state);
+        for (unsigned body = 0; goes_on && body < node->body_count; body++)
+            goes_on = graph_copy_walk(node->bodies[body], visit, state);
+    }
+    return goes_on;
+}
+
+void graph_node_changed(struct graph_node *node)
+{
+    for (; node; node = node->parent) {
+        if (node->alone)
+            driver.cuGraphExecDestroy(node->alone);
+        node->alone = NULL;
+    }
 }
 
 // The other attributes are hints. A node that kernels may update cannot be followed from the host.
 static bool read_attributes(struct graph_node *node)
 {
-    CUlaunchAttributeValue cooperative = {0}, cluster = {0}, updatable = {0};
+    CUlaunchAttributeValue cooperative = {0}, cluster = {0}, updatable = {0}, domain = {0};
     driver.cuGraphKernelNodeGetAttribute(node->original, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE, &updatable);
     driver.cuGraphKernelNodeGetAttribute(node->original, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &cooperative);
     driver.cuGraphKernelNodeGetAttribute(node->original, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, &cluster);
+    driver.cuGraphKernelNodeGetAttribute(node->original, CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN, &domain);
+    if (domain.memSyncDomain == CU_LAUNCH_MEM_SYNC_DOMAIN_REMOTE)
+        node->attributes[node->attribute_count++] =
+            (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN, .value = domain};
     if (cooperative.cooperative)
         node->attributes[node->attribute_count++] =
             (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value = cooperative};
@@ -59,21 +86,110 @@ static bool read_inputs(const struct graph_copy *copy, struct graph_node *node)
     return read;
 }
 
-static bool read_node(const struct graph_copy *copy, struct graph_node *node)
+// The driver copies no attributes between the nodes of two green contexts.
+CUgraphNode graph_copy_kernel(const struct graph_node *node, CUgraphNode like, CUgraph graph, const CUgraphNode *inputs,
+                              size_t count)
+{
+    CUDA_KERNEL_NODE_PARAMS kernel = {0};
+    CUgraphNode added;
+    if (driver.cuGraphKernelNodeGetParams(like, &kernel) != CUDA_SUCCESS)
+        return NULL;
+    kernel.extra = kernel.kernelParams ? NULL : kernel.extra;
+    if (driver.cuGraphAddKernelNode(&added, graph, inputs, count, &kernel) != CUDA_SUCCESS)
+        return NULL;
+    if (driver.cuGraphKernelNodeCopyAttributes(added, like) == CUDA_SUCCESS)
+        return added;
+    for (const CUlaunchAttribute *each = node->attributes; each < node->attributes + node->attribute_count; each++)
+        if (driver.cuGraphKernelNodeSetAttribute(added, each->id, &each->value) != CUDA_SUCCESS)
+            return NULL;
+    return added;
+}
+
+// For a graph that cannot be cloned. A copy or a memset may be refused, for touching memory that only its graph has.
+static bool remake(struct graph_node *node, CUgraph graph)
+{
+    CUcontext context = NULL;
+    CUDA_HOST_NODE_PARAMS host;
+    CUevent event;
+    CUgraphNode own = NULL;
+    CUresult result = driver.cuCtxGetCurrent(&context);
+    switch (node->type) {
+    case CU_GRAPH_NODE_TYPE_KERNEL: return (node->own = graph_copy_kernel(node, node->original, graph, NULL, 0));
+    case CU_GRAPH_NODE_TYPE_MEMCPY:
+        result = driver.cuGraphAddMemcpyNode(&own, graph, NULL, 0, &node->copy, context);
+        break;
+    case CU_GRAPH_NODE_TYPE_MEMSET:
+        result = driver.cuGraphAddMemsetNode(&own, graph, NULL, 0, &node->fill, context);
+        break;
+    case CU_GRAPH_NODE_TYPE_HOST:
+        return driver.cuGraphHostNodeGetParams(node->original, &host) == CUDA_SUCCESS &&
+               driver.cuGraphAddHostNode(&node->own, graph, NULL, 0, &host) == CUDA_SUCCESS;
+    case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
+        return driver.cuGraphEventRecordNodeGetEvent(node->original, &event) == CUDA_SUCCESS &&
+               driver.cuGraphAddEventRecordNode(&node->own, graph, NULL, 0, event) == CUDA_SUCCESS;
+    case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
+        return driver.cuGraphEventWaitNodeGetEvent(node->original, &event) == CUDA_SUCCESS &&
+               driver.cuGraphAddEventWaitNode(&node->own, graph, NULL, 0, event) == CUDA_SUCCESS;
+    case CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL:
+    case CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT:
+    case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP: return false;
+    default: break;
+    }
+    node->own = result == CUDA_SUCCESS ? own : NULL;
+    return true;
+}
+
+static bool read_bodies(struct graph_node *node, const CUgraph *bodies, unsigned count)
+{
+    node->bodies = calloc(count, sizeof(struct graph_copy *));
+    for (; node->bodies && node->body_count < count; node->body_count++) {
+        node->bodies[node->body_count] = graph_copy_make(bodies[node->body_count], node);
+        if (!node->bodies[node->body_count])
+            return false;
+    }
+    return node->bodies;
+}
+
+static bool read_allocation(struct graph_node *node)
+{
+    CUDA_MEM_ALLOC_NODE_PARAMS given = {0};
+    bool read = driver.cuGraphMemAllocNodeGetParams(node->original, &given) == CUDA_SUCCESS;
+    node->allocation = (struct allocation){given.dptr, given.bytesize, false};
+    node->device = given.poolProps.location.id;
+    return read && given.poolProps.location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+}
+
+static bool read_work(struct graph_node *node)
 {
     CUgraph child;
-    if (driver.cuGraphNodeGetType(node->original, &node->type) != CUDA_SUCCESS ||
-        driver.cuGraphNodeFindInClone(&node->own, node->original, copy->own) != CUDA_SUCCESS ||
-        !read_inputs(copy, node))
-        return false;
-    if (node->type == CU_GRAPH_NODE_TYPE_KERNEL)
-        return read_attributes(node);
-    if (node->type == CU_GRAPH_NODE_TYPE_GRAPH &&
-        driver.cuGraphChildGraphNodeGetGraph(node->original, &child) == CUDA_SUCCESS)
-        node->child = graph_copy_make(child);
-    return node->type == CU_GRAPH_NODE_TYPE_GRAPH
-               ? node->child != NULL
-               : node->type < CU_GRAPH_NODE_TYPE_MEM_ALLOC || node->type == CU_GRAPH_NODE_TYPE_BATCH_MEM_OP;
+    CUdeviceptr freed = 0;
+    switch (node->type) {
+    case CU_GRAPH_NODE_TYPE_KERNEL: return read_attributes(node);
+    case CU_GRAPH_NODE_TYPE_MEMCPY:
+        return driver.cuGraphMemcpyNodeGetParams(node->original, &node->copy) == CUDA_SUCCESS;
+    case CU_GRAPH_NODE_TYPE_MEMSET:
+        return driver.cuGraphMemsetNodeGetParams(node->original, &node->fill) == CUDA_SUCCESS;
+    case CU_GRAPH_NODE_TYPE_GRAPH:
+        return driver.cuGraphChildGraphNodeGetGraph(node->original, &child) == CUDA_SUCCESS &&
+               read_bodies(node, &child, 1);
+    case CU_GRAPH_NODE_TYPE_CONDITIONAL:
+        return conditions_of_node(node->original, &node->conditional) &&
+               (int)node->conditional.type <= CONDITIONAL_SWITCH &&
+               read_bodies(node, node->conditional.phGraph_out, node->conditional.size);
+    case CU_GRAPH_NODE_TYPE_MEM_ALLOC: return read_allocation(node);
+    case CU_GRAPH_NODE_TYPE_MEM_FREE:
+        return driver.cuGraphMemFreeNodeGetParams(node->original, &freed) == CUDA_SUCCESS &&
+               (node->allocation.base = freed);
+    default: return node->type <= CU_GRAPH_NODE_TYPE_BATCH_MEM_OP;
+    }
+}
+
+static bool read_node(const struct graph_copy *copy, struct graph_node *node, bool cloned)
+{
+    return driver.cuGraphNodeGetType(node->original, &node->type) == CUDA_SUCCESS && read_inputs(copy, node) &&
+           read_work(node) &&
+           (cloned ? driver.cuGraphNodeFindInClone(&node->own, node->original, copy->own) == CUDA_SUCCESS
+                   : remake(node, copy->own));
 }
 
 // Puts each node after its inputs, and otherwise keeps the order in which the program made them.
@@ -123,50 +239,56 @@ static void choose_lanes(struct graph_copy *copy)
 
 static bool read_graph(struct graph_copy *copy, CUgraph graph, CUgraphNode *made, size_t count)
 {
+    CUgraph own;
+    bool cloned = driver.cuGraphClone(&own, graph) == CUDA_SUCCESS;
+    if (!cloned && driver.cuGraphCreate(&own, 0) != CUDA_SUCCESS)
+        return false;
+    copy->own = own;
     if (count && driver.cuGraphGetNodes(graph, made, &count) != CUDA_SUCCESS)
         return false;
     for (; copy->count < count; copy->count++)
         copy->nodes[copy->count].original = made[copy->count];
     qsort(copy->nodes, count, sizeof *copy->nodes, compare_nodes);
     for (size_t i = 0; i < count; i++)
-        if (!read_node(copy, &copy->nodes[i]))
+        if (!read_node(copy, &copy->nodes[i], cloned))
             return false;
     return sort_nodes(copy, made);
 }
 
-struct graph_copy *graph_copy_make(CUgraph graph)
+struct graph_copy *graph_copy_make(CUgraph graph, struct graph_node *parent)
 {
     size_t count = 0;
-    struct graph_copy *copy = calloc(1, sizeof *copy);
+    struct graph_copy *copy =
+        driver.cuGraphGetNodes(graph, NULL, &count) == CUDA_SUCCESS ? calloc(1, sizeof *copy) : NULL;
     if (!copy)
         return NULL;
-    bool cloned = driver.cuGraphGetNodes(graph, NULL, &count) == CUDA_SUCCESS &&
-                  driver.cuGraphClone(&copy->own, graph) == CUDA_SUCCESS;
     CUgraphNode *made = calloc(count + 1, sizeof(CUgraphNode));
-    copy->own = cloned ? copy->own : NULL;
     copy->nodes = calloc(count + 1, sizeof *copy->nodes);
     copy->order = calloc(count + 1, sizeof(struct graph_node *));
-    bool read = cloned && made && copy->nodes && copy->order && read_graph(copy, graph, made, count);
+    bool read = made && copy->nodes && copy->order && read_graph(copy, graph, made, count);
     free(made);
     if (!read) {
         graph_copy_free(copy, true);
         return NULL;
     }
+    for (size_t i = 0; i < copy->count; i++)
+        copy->nodes[i].parent = parent;
     choose_lanes(copy);
     return copy;
 }
 
+static bool ask_enabled(struct graph_node *node, void *executable)
+{
+    unsigned enabled = 1;
+    bool told = node->type > CU_GRAPH_NODE_TYPE_MEMSET ||
+                driver.cuGraphNodeGetEnabled(executable, node->original, &enabled) == CUDA_SUCCESS;
+    node->disabled = !enabled;
+    return told;
+}
+
 bool graph_copy_ask_enabled(struct graph_copy *copy, CUgraphExec executable)
 {
-    for (struct graph_node *node = copy->nodes; node < copy->nodes + copy->count; node++) {
-        unsigned enabled = 1;
-        if (node->child ? !graph_copy_ask_enabled(node->child, executable)
-                        : node->type <= CU_GRAPH_NODE_TYPE_MEMSET &&
-                              driver.cuGraphNodeGetEnabled(executable, node->original, &enabled) != CUDA_SUCCESS)
-            return false;
-        node->disabled = !enabled;
-    }
-    return true;
+    return graph_copy_walk(copy, ask_enabled, executable);
 }
 
 void graph_copy_free(struct graph_copy *copy, bool in_driver)
@@ -179,7 +301,9 @@ void graph_copy_free(struct graph_copy *copy, bool in_driver)
             driver.cuGraphExecDestroy(node->alone);
         if (in_driver && node->done)
             driver.cuEventDestroy(node->done);
-        graph_copy_free(node->child, in_driver);
+        for (unsigned body = 0; body < node->body_count; body++)
+            graph_copy_free(node->bodies[body], in_driver);
+        free(node->bodies);
         free(node->inputs);
     }
     for (unsigned lane = 1; in_driver && lane < copy->lane_count && copy->streams[lane]; lane++)

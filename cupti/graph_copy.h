@@ -5,16 +5,29 @@
 enum { GRAPH_LANES = 16 };
 
 struct graph_node {
-    CUgraphNode original, own; // the program may have destroyed the original, so it is only compared
+    CUgraphNode original; // the program may have destroyed it, so it is only compared
+    CUgraphNode own;      // NULL in a graph that cannot be cloned, for a node that cannot be made elsewhere
     CUgraphNodeType type;
     bool disabled, awaited; // by a node in another lane
     unsigned lane;
     struct graph_node **inputs;
     size_t input_count;
-    struct graph_copy *child;
-    CUlaunchAttribute attributes[2];
+    struct graph_node *parent;  // whose body it is in, or NULL
+    struct graph_copy **bodies; // of a child graph node or a conditional one
+    unsigned body_count;
+    union {
+        CUDA_MEMCPY3D copy;
+        CUDA_MEMSET_NODE_PARAMS fill;
+        CUDA_CONDITIONAL_NODE_PARAMS conditional; // without its bodies
+        struct {
+            struct allocation allocation; // a free node has only the base
+            int device;
+        };
+    };
+    CUlaunchAttribute attributes[3];
     unsigned attribute_count;
     // Made when they are first needed.
+    bool boxed; // a copy or a memset that touches the graph's own memory, and so has to run as a kernel
     CUgraphExec alone;
     CUevent done;
 };
@@ -31,7 +44,14 @@ struct graph_copy {
 };
 
 // NULL for a graph whose nodes cannot run outside it, or without memory.
-struct graph_copy *graph_copy_make(CUgraph graph);
+struct graph_copy *graph_copy_make(CUgraph graph, struct graph_node *parent);
+// Calls `visit` for each node, in an order in which they could run, and each before its bodies. Stops at a false.
+bool graph_copy_walk(const struct graph_copy *copy, bool (*visit)(struct graph_node *node, void *state), void *state);
+// Adds a kernel node like this one to another graph. NULL when the driver refuses.
+CUgraphNode graph_copy_kernel(const struct graph_node *node, CUgraphNode like, CUgraph graph, const CUgraphNode *inputs,
+                              size_t count);
+// After a change to the node: drops the private graphs that hold it.
+void graph_node_changed(struct graph_node *node);
 // Without `in_driver`, the copy's context is gone and its handles are left alone.
 void graph_copy_free(struct graph_copy *copy, bool in_driver);
 // Looks in child graphs too. NULL when there is no such node.

@@ -109,7 +109,8 @@ static struct known_kernel learn(CUfunction function, CUcontext context, const c
             code_learn_parameters(&kernel.handle);
             learn_limits(&kernel);
         }
-        driver.cuCtxGetId(context, &context_id);
+        kernel.whole = context_whole(context);
+        driver.cuCtxGetId(kernel.whole, &context_id);
         driver.cuCtxPopCurrent(&(CUcontext){NULL});
     }
     kernel.name = kernel.handle.name ? kernel.handle.name : stand_in;

@@ -17,9 +17,10 @@ struct known_kernel {
     struct kernel_handle handle;
     const char *name;
     struct kernel_history *history;
-    uint64_t key;      // of its name and module
-    CUcontext context; // NULL when the driver cannot be asked now
-    uint64_t context_id;
+    uint64_t key;          // of its name and module
+    CUcontext context;     // NULL when the driver cannot be asked now
+    CUcontext whole;       // see context_whole()
+    uint64_t context_id;   // of that
     CUfunction in_context; // what the driver launches there; NULL when it does not say
     uint32_t device, scout, most_threads;
     bool selected; // by the options kernels and skip

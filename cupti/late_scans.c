@@ -239,15 +239,8 @@ void late_scans_await_stream(CUstream stream)
 {
     CUcontext context = NULL;
     unsigned long long id = 0;
-    struct mailbox mailbox;
-    if (!late_scans_are_unread() || streams_are_capturing() ||
-        driver.cuStreamGetCtx(stream, &context) != CUDA_SUCCESS || driver.cuCtxGetId(context, &id) != CUDA_SUCCESS)
-        return;
-    struct post_office *office = office_if_open(id);
-    if (!office || !mailbox_take(office, MAILBOX_SCOUT, &mailbox))
-        return;
-    turn_leave();
-    mailbox_await_stream(&mailbox, stream);
-    turn_enter();
-    mailbox_give_back(&mailbox);
+    if (late_scans_are_unread() && !streams_are_capturing() &&
+        driver.cuStreamGetCtx(stream, &context) == CUDA_SUCCESS &&
+        driver.cuCtxGetId(context_whole(context), &id) == CUDA_SUCCESS)
+        office_await_stream(office_if_open(id), stream, 0, NULL);
 }

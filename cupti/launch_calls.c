@@ -25,14 +25,9 @@ static void launching_cooperatively(struct call *call)
                                          .shape = {DIMENSIONS(launch), .cooperative = true}});
 }
 
-static void launching_with_attributes(struct call *call)
+struct attempt launch_attempt(const CUlaunchConfig *config, CUfunction function, void **arguments, void **extra)
 {
-    const cuLaunchKernelEx_params *launch = call->parameters;
-    const CUlaunchConfig *config = launch->config;
-    if (!config)
-        return;
-    CUstream stream = config->hStream ? config->hStream : call_stream(call);
-    struct attempt attempt = {launch->f, stream, launch->kernelParams, launch->extra, .shape = {DIMENSIONS(config)}};
+    struct attempt attempt = {function, config->hStream, arguments, extra, .shape = {DIMENSIONS(config)}};
     for (unsigned i = 0; config->attrs && i < config->numAttrs; i++) {
         const CUlaunchAttributeValue *value = &config->attrs[i].value;
         // CUDA Programming Guide, "Memory Synchronization Domains": this one is for kernels that talk to other GPUs.
@@ -47,6 +42,16 @@ static void launching_with_attributes(struct call *call)
             attempt.shape.cluster[2] = (uint8_t)value->clusterDim.z;
         }
     }
+    return attempt;
+}
+
+static void launching_with_attributes(struct call *call)
+{
+    const cuLaunchKernelEx_params *launch = call->parameters;
+    if (!launch->config)
+        return;
+    struct attempt attempt = launch_attempt(launch->config, launch->f, launch->kernelParams, launch->extra);
+    attempt.stream = attempt.stream ? attempt.stream : call_stream(call);
     launch_begin(call, &attempt);
 }
 

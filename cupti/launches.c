@@ -247,7 +247,7 @@ static void start_timer(struct watched_launch *watched, const struct attempt *at
         return;
     if (timing_is_due(launch->slot))
         watched->timer =
-            timing_begin(launch->slot, (struct context_identity){watched->kernel.context, watched->kernel.context_id},
+            timing_begin(launch->slot, (struct context_identity){watched->kernel.whole, watched->kernel.context_id},
                          attempt->stream);
     else
         timing_pass_over(launch->slot);

@@ -39,6 +39,8 @@ struct watched_launch {
     _Alignas(16) uint8_t parameters[WIRE_PARAMETERS_MAX];
 };
 
+// launch_calls.c
+struct attempt launch_attempt(const CUlaunchConfig *config, CUfunction function, void **arguments, void **extra);
 // These bracket the launch, inside a call that uses the GPU.
 void launch_begin(const struct call *call, const struct attempt *attempt);
 void launch_end(const struct call *call, bool succeeded);

@@ -2,6 +2,7 @@
 #include "cupti/budget.h"
 #include "cupti/calls.h"
 #include "cupti/patience.h"
+#include "cupti/turn.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -168,4 +169,21 @@ bool mailbox_await_stream(const struct mailbox *mailbox, CUstream stream)
     uint64_t waited = nanoseconds() - start;
     budget_refund(waited > ROUND_TRIP_NANOSECONDS ? waited - ROUND_TRIP_NANOSECONDS : 0);
     return idle;
+}
+
+bool office_await_stream(struct post_office *office, CUstream stream, CUdeviceptr word, uint32_t *value)
+{
+    struct mailbox mailbox;
+    if (!office || !mailbox_take(office, MAILBOX_SCOUT, &mailbox))
+        return false;
+    uint32_t *copy = mailbox.here->ledger.blocks;
+    // The stream may be waiting for another thread, which may be waiting to take its turn.
+    turn_leave();
+    bool came = (!value || driver.cuMemcpyDtoHAsync(copy, word, sizeof *copy, stream) == CUDA_SUCCESS) &&
+                mailbox_await_stream(&mailbox, stream);
+    turn_enter();
+    if (came && value)
+        *value = *copy;
+    mailbox_give_back(&mailbox);
+    return came;
 }

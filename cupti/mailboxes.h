@@ -39,3 +39,6 @@ bool mailbox_has(const struct mailbox *mailbox, uint32_t ticket);
 bool mailbox_await(const struct mailbox *mailbox, CUstream stream, uint32_t ticket);
 // Waits for the program's own queued work, which is no overhead.
 bool mailbox_await_stream(const struct mailbox *mailbox, CUstream stream);
+// The same from inside a call that uses the GPU, with a mailbox of its own; and then reads a word of device memory,
+// unless `value` is NULL. False at the deadline, and for no office.
+bool office_await_stream(struct post_office *office, CUstream stream, CUdeviceptr word, uint32_t *value);

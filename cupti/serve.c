@@ -1,5 +1,6 @@
 #include "cupti/serve.h"
 #include "cupti/budget.h"
+#include "cupti/graph_memory.h"
 #include "cupti/turn.h"
 #include "interpose/host.h"
 
@@ -65,11 +66,14 @@ static struct pointer_facts describe_pointer(uint64_t address)
 bool is_device_memory(uint64_t address)
 {
     struct pointer_facts facts = describe_pointer(address);
-    return facts.memory_type == CU_MEMORYTYPE_DEVICE || facts.managed;
+    return facts.memory_type == CU_MEMORYTYPE_DEVICE || facts.managed || graph_memory_find(address).size;
 }
 
 struct allocation find_allocation(uint64_t address)
 {
+    struct allocation of_graph = graph_memory_find(address);
+    if (of_graph.size)
+        return of_graph;
     struct pointer_facts facts = describe_pointer(address);
     bool on_host = facts.memory_type == CU_MEMORYTYPE_HOST;
     // The attributes give a whole reservation, of which only parts may be mapped.
@@ -115,7 +119,7 @@ static struct wire_reply fetch(uint64_t first, uint64_t page_count)
             // Reading ahead ends with the page on which memory ends.
             memset(shared->window + offset, 0, length);
             size = page_end;
-        } else if (driver.cuMemcpyDtoH(shared->window + offset, first + offset, length) == CUDA_SUCCESS) {
+        } else if (read_device_memory(shared->window + offset, first + offset, length)) {
             shared->allocations[count++] = found;
             covered = offset + length;
         } else {
@@ -191,7 +195,7 @@ static bool answer_requests(void)
 
 bool serve_event(CUcontext context, struct watched_launch *launch)
 {
-    held.context = context;
+    held.context = context_whole(context);
     held.kernel = launch ? launch->kernel.handle : (struct kernel_handle){0};
     held.launch = launch;
     held.variable_count = 0;

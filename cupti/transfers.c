@@ -27,7 +27,7 @@ static void catch_up(CUstream stream, const struct transfer *transfer)
     late_scans_meet(stream, &transfer->destination, sizeof transfer->destination);
 }
 
-static void report(const struct call *call, struct transfer transfer)
+void transfers_report(const struct call *call, struct transfer transfer)
 {
     CUstream stream = call_stream(call);
     catch_up(stream, &transfer);
@@ -55,8 +55,8 @@ static void report(const struct call *call, struct transfer transfer)
 static void report_range(const struct call *call, enum transfer_kind kind, uint64_t destination, uint64_t source,
                          uint64_t size)
 {
-    report(call,
-           (struct transfer){.kind = kind, .destination = destination, .source = source, .size = size, .rows = 1});
+    transfers_report(
+        call, (struct transfer){.kind = kind, .destination = destination, .source = source, .size = size, .rows = 1});
 }
 
 void transfers_report_wait(const struct call *call)
@@ -120,15 +120,15 @@ static void report_box(const struct call *call, struct end to, struct end from, 
         depth = 1;
     }
     for (uint64_t slice = 0; slice < depth; slice++)
-        report(call, (struct transfer){.kind = !from_device ? TRANSFER_UPLOAD
-                                               : to_device  ? TRANSFER_COPY
-                                                            : TRANSFER_DOWNLOAD,
-                                       .destination = to.address + slice * to.slice_pitch,
-                                       .source = from.address + slice * from.slice_pitch,
-                                       .size = width,
-                                       .rows = height,
-                                       .destination_pitch = to.pitch,
-                                       .source_pitch = from.pitch});
+        transfers_report(call, (struct transfer){.kind = !from_device ? TRANSFER_UPLOAD
+                                                         : to_device  ? TRANSFER_COPY
+                                                                      : TRANSFER_DOWNLOAD,
+                                                 .destination = to.address + slice * to.slice_pitch,
+                                                 .source = from.address + slice * from.slice_pitch,
+                                                 .size = width,
+                                                 .rows = height,
+                                                 .destination_pitch = to.pitch,
+                                                 .source_pitch = from.pitch});
 }
 
 static void report_unified(const struct call *call, uint64_t destination, uint64_t source, uint64_t size)
@@ -240,12 +240,16 @@ static void copying_2d(struct call *call)
 }
 
 // CUDA_MEMCPY3D_PEER has contexts where this has reserved fields, and is otherwise the same.
-static void copying_3d(struct call *call)
+void transfers_report_copy(const struct call *call, const CUDA_MEMCPY3D *copy)
 {
-    const CUDA_MEMCPY3D *copy = ((const cuMemcpy3D_v2_params *)call->parameters)->pCopy;
     if (copy)
         report_box(call, END(copy, dst, copy->dstZ, copy->dstHeight), END(copy, src, copy->srcZ, copy->srcHeight),
                    copy->WidthInBytes, copy->Height, copy->Depth);
+}
+
+static void copying_3d(struct call *call)
+{
+    transfers_report_copy(call, ((const cuMemcpy3D_v2_params *)call->parameters)->pCopy);
 }
 
 #define FILL_HANDLERS(bits) \
@@ -257,11 +261,11 @@ static void copying_3d(struct call *call)
     static void filling_rows_##bits(struct call *call) \
     { \
         const cuMemsetD2D##bits##_v2_params *fill = call->parameters; \
-        report(call, (struct transfer){.kind = TRANSFER_FILL, \
-                                       .destination = fill->dstDevice, \
-                                       .size = fill->Width * ((bits) / 8), \
-                                       .rows = fill->Height, \
-                                       .destination_pitch = fill->dstPitch}); \
+        transfers_report(call, (struct transfer){.kind = TRANSFER_FILL, \
+                                                 .destination = fill->dstDevice, \
+                                                 .size = fill->Width * ((bits) / 8), \
+                                                 .rows = fill->Height, \
+                                                 .destination_pitch = fill->dstPitch}); \
     }
 FILL_HANDLERS(8)
 FILL_HANDLERS(16)
@@ -287,11 +291,11 @@ static uint32_t poison(const struct call *call, CUdeviceptr address, size_t size
 
 static void report_fresh(const struct call *call, CUdeviceptr address, size_t size)
 {
-    report(call, (struct transfer){.kind = TRANSFER_ALLOCATE,
-                                   .destination = address,
-                                   .size = size,
-                                   .rows = 1,
-                                   .poison_tag = poison(call, address, size)});
+    transfers_report(call, (struct transfer){.kind = TRANSFER_ALLOCATE,
+                                             .destination = address,
+                                             .size = size,
+                                             .rows = 1,
+                                             .poison_tag = poison(call, address, size)});
 }
 
 static void allocated(struct call *call)
@@ -336,7 +340,7 @@ static void freeing(struct call *call)
     report_range(call, TRANSFER_FREE, address, 0, find_allocation(address).size);
 }
 
-enum { QUEUES = CALL_USES_GPU, BLOCKS = CALL_USES_GPU | CALL_PRINTS };
+enum { QUEUES = CALL_USES_GPU, BLOCKS = CALL_USES_GPU | CALL_PRINTS, TAKES = CALL_USES_GPU | CALL_TAKES_MEMORY };
 
 // Older headers lack the batch calls. Their stream follows this many parameters of eight bytes.
 #define STREAM_AFTER(count) ((count) * sizeof(void *) + 1)
@@ -385,11 +389,13 @@ const struct handler transfer_handlers[] = {
     {"cuMemsetD2D8Async", QUEUES, filling_rows_8, NULL, STREAM_OF(cuMemsetD2D8Async)},
     {"cuMemsetD2D16Async", QUEUES, filling_rows_16, NULL, STREAM_OF(cuMemsetD2D16Async)},
     {"cuMemsetD2D32Async", QUEUES, filling_rows_32, NULL, STREAM_OF(cuMemsetD2D32Async)},
-    {"cuMemAlloc_v2", QUEUES, NULL, allocated, 0},
-    {"cuMemAllocManaged", QUEUES, NULL, allocated, 0},
-    {"cuMemAllocPitch_v2", QUEUES, NULL, allocated_rows, 0},
-    {"cuMemAllocAsync", QUEUES, NULL, allocated, STREAM_OF(cuMemAllocAsync)},
-    {"cuMemAllocFromPoolAsync", QUEUES, NULL, allocated, STREAM_OF(cuMemAllocFromPoolAsync)},
+    {"cuMemAlloc_v2", TAKES, NULL, allocated, 0},
+    {"cuMemAllocManaged", TAKES, NULL, allocated, 0},
+    {"cuMemAllocPitch_v2", TAKES, NULL, allocated_rows, 0},
+    {"cuMemAllocAsync", TAKES, NULL, allocated, STREAM_OF(cuMemAllocAsync)},
+    {"cuMemAllocFromPoolAsync", TAKES, NULL, allocated, STREAM_OF(cuMemAllocFromPoolAsync)},
+    {"cuMemCreate", CALL_TAKES_MEMORY, NULL, NULL, 0},
+    {"cu*Array*Create*", CALL_TAKES_MEMORY, NULL, NULL, 0},
     {"cuMemAllocHost_v2", QUEUES, NULL, allocated_on_host, 0},
     {"cuMemHostAlloc", QUEUES, NULL, allocated_on_host, 0},
     {"cuMemHostRegister_v2", QUEUES, NULL, mapped, 0},

@@ -16,6 +16,9 @@ static atomic_bool overlapped;
 static _Atomic uint64_t turn_ends; // when other threads stop waiting
 static _Thread_local bool inside, mine;
 static atomic_int captures;
+static bool claimed;
+static unsigned takers;
+static _Thread_local bool taking, claim_is_mine;
 
 // The driver has no wait with a deadline, so a thread of ours waits instead, and is left waiting if the deadline comes.
 static struct waiter {
@@ -226,4 +229,60 @@ void turn_outwait_waiters(void)
     for (size_t i = 0; i < WAITERS; i++)
         while (waiters[i].context && pause_until(deadline))
             continue;
+}
+
+// Waits until the memory is not claimed, and then joins its takers or, once there are none, claims it.
+static bool come_to_memory(bool claims, uint64_t deadline)
+{
+    for (bool patient = true; patient; patient = link_is_up() && pause_until(deadline)) {
+        pthread_mutex_lock(&lock);
+        bool came = !claimed && !(claims && takers);
+        claimed |= came && claims;
+        takers += came && !claims;
+        pthread_mutex_unlock(&lock);
+        if (came)
+            return true;
+    }
+    return false;
+}
+
+void turn_begin_taking_memory(void)
+{
+    if (link_is_up() && !taking && !claim_is_mine)
+        taking = come_to_memory(false, UINT64_MAX);
+}
+
+void turn_end_taking_memory(void)
+{
+    if (!taking)
+        return;
+    pthread_mutex_lock(&lock);
+    takers--;
+    taking = false;
+    pthread_mutex_unlock(&lock);
+}
+
+bool turn_claim_memory(void)
+{
+    turn_leave();
+    turn_end_taking_memory();
+    claim_is_mine = come_to_memory(true, deadline_from_now());
+    turn_begin_taking_memory();
+    turn_enter();
+    return claim_is_mine;
+}
+
+// The call goes on as a taker.
+void turn_end_claim(void)
+{
+    pthread_mutex_lock(&lock);
+    claimed = claim_is_mine = false;
+    taking = true;
+    takers++;
+    pthread_mutex_unlock(&lock);
+}
+
+bool turn_has_claim(void)
+{
+    return claim_is_mine;
 }

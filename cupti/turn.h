@@ -28,3 +28,13 @@ bool stream_is_capturing(CUstream stream);
 void turn_count_captures(int change);
 // Until the deadline.
 void turn_outwait_waiters(void);
+
+// The driver hands the memory of a graph that is not running to other graphs and allocations, and does not know when
+// its nodes run outside it. So that thread claims the graphs' memory, and calls that may take some wait outside their
+// turn until it is let go. That needs no deadline, since each of the claimant's waits has one.
+void turn_begin_taking_memory(void);
+void turn_end_taking_memory(void);
+// Inside such a call. False when other threads' calls outlast the deadline.
+bool turn_claim_memory(void);
+void turn_end_claim(void);
+bool turn_has_claim(void);

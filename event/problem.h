@@ -23,6 +23,7 @@ enum lapse {
     X(FAULT, UNWATCHED, "the kernel faulted") \
     X(BUSY, CUT_OFF, "earlier or overlapping work on the GPU did not finish before the deadline") \
     X(DEADLINE, CUT_OFF, "the kernel did not finish before the deadline") \
+    X(LONG_LOOP, CUT_OFF, "a loop of its CUDA graph went on for so long that the rest was left to the GPU") \
     X(GONE, CUT_OFF, "the program ended during the launch") \
     X(PROFILER, CUT_OFF, "a profiler was recording the GPU's kernels through CUPTI") \
     X(EARLIER_FAULT, NO_LAUNCH, "the GPU had already faulted") \

@@ -284,7 +284,7 @@ static void call_system(struct statement *statement, const char *name, const str
                                                        .sources = {values[0].cells, values[1].cells}});
         if (arguments->result_count)
             copy(statement, &arguments->items[0], &values[2]);
-    } else {
+    } else if (strcmp(name, "cudaGraphSetConditional") != 0) { // which changes nothing that a kernel can read
         bool launches =
             strstr(name, "cudaLaunchDevice") || strstr(name, "cudaCDP") || strstr(name, "cudaGetParameterBuffer");
         statement_refuse_because(

@@ -157,7 +157,7 @@ static void call_driver(struct lowering *lowering)
         sass_set(lowering, first, COMPUTE(lowering, PRINT, TYPE_U32, {first, first + 1}, {first + 2, first + 3}));
     else if (!strcmp(symbol.name, "__assertfail"))
         stop(lowering, STOP_TRAP, "an assertion in the kernel fails");
-    else
+    else if (strcmp(symbol.name, "cudaGraphSetConditional") != 0) // which changes nothing that a kernel can read
         sass_refuse(lowering, arena_format(&lowering->kernel->arena, "the machine code calls %s", symbol.name));
 }
 

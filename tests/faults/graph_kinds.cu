@@ -8,7 +8,7 @@
 
 #define MUST(call) ((call) == cudaSuccess ? (void)0 : (printf("line %d failed\n", __LINE__), exit(1)))
 
-constexpr int COUNT = 64, BYTES = COUNT * sizeof(float), LAUNCHES = 6, ELEMENT = 9;
+constexpr int COUNT = 64, BYTES = COUNT * sizeof(float), LAUNCHES = 6, ELEMENT = 9, LONG_LOOP = 6000;
 
 // The faulty one is the third launch of this kernel.
 __global__ void root(float *in, float *out)
@@ -103,6 +103,13 @@ static cudaGraph_t loop(unsigned times, Work body)
 {
     cudaGraphConditionalHandle handle = handle_of(1);
     return conditional(WHILE, handle, {[=] { body(), choose<<<1, 1, 0, stream>>>(handle, turns + 8 + times % 8, times); }});
+}
+
+// Its body switches it off for the rest of the launch.
+static void once(Work body)
+{
+    cudaGraphConditionalHandle handle = handle_of(1);
+    conditional(IF, handle, {[=] { body(), choose<<<1, 1, 0, stream>>>(handle, turns + 6, 1); }});
 }
 
 static void child(Work work)
@@ -256,27 +263,28 @@ static void moved_child()
 static const struct {
     const char *name;
     Work tell;
+    bool only_alone; // and not among "all"
 } stories[] = {
     {"if", [] { repeat(made([] { branch(IF, 2, {take_root}), noting(1)(); })); }},
     {"else", [] { repeat(made([] { branch(IF, 2, {noting(1), take_root}), noting(2)(); })); }},
     {"switch", [] { repeat(made([] { branch(SWITCH, 4, {noting(1), take_root, take_root}), noting(2)(); })); }},
     {"while", [] { repeat(made([] { loop(5, [] { take_root(), noting(1)(); }), noting(2)(); })); }},
     {"nested", [] { repeat(made([] { loop(3, [] { branch(IF, 2, {[] { child(take_root); }, noting(1)}); }); })); }},
-    {"inner-default", [] { repeat(made([] { loop(3, [] { loop(2, noting(1)), take_root(); }); })); }},
+    {"inner-default", [] { repeat(made([] { loop(3, [] { loop(2, noting(1)), once(noting(2)), take_root(); }); })); }},
     {"handle-in-memory", handle_in_memory},
     {"changed-body", changed_body},
     {"updated-branch", [] { updated([](unsigned digit) { branch(IF, 2, {take_root, noting(digit)}); }); }},
-    {"long-loop", [] { MUST(cudaGraphLaunch(made([] { loop(3, take_root), loop(6000, noting(1)), noting(2)(); }), stream)); }},
-    {"waiting-loop", loop_that_waits_for_the_host},
     {"scratch", [] { repeat(made([] { through_scratch(noting(1)); })); }},
     {"scratch-and-loop", [] { repeat(made([] { through_scratch([] { loop(3, noting(1)); }); })); }},
     {"updated-scratch", [] { updated([](unsigned digit) { through_scratch(noting(digit)); }); }},
     {"kept", [] { kept(false, 0); }},
     {"freed-on-launch", [] { kept(false, cudaGraphInstantiateFlagAutoFreeOnLaunch); }},
     {"freed-by-another", [] { kept(true, 0); }},
-    {"refused", refused},
     {"sharing-memory", sharing_memory},
     {"moved-child", moved_child},
+    {"long-loop", [] { MUST(cudaGraphLaunch(made([] { loop(3, take_root), loop(2, [] { loop(LONG_LOOP, noting(1)), once(noting(3)); }), noting(2)(); }), stream)); }, true},
+    {"waiting-loop", loop_that_waits_for_the_host, true},
+    {"refused", refused, true},
 };
 
 int main(int count, char **arguments)
@@ -290,7 +298,7 @@ int main(int count, char **arguments)
         MUST(cudaMalloc(array, BYTES)), MUST(cudaMemset(*array, 0, BYTES));
     MUST(cudaMemcpy(in, values.data(), BYTES, cudaMemcpyDefault));
     for (const auto &story : stories)
-        if (!strcmp(story.name, arguments[1]) || !strcmp("all", arguments[1])) {
+        if (!strcmp(story.name, arguments[1]) || (!strcmp("all", arguments[1]) && !story.only_alone)) {
             MUST(cudaMemset(turns, 0, BYTES));
             story.tell();
             MUST(cudaDeviceSynchronize());

@@ -1,11 +1,11 @@
 """Kernels in CUDA graphs."""
 
-from harness import Bench, line_of, variants
+from harness import Bench, incomplete, line_of, serious, variants
 
 LAUNCHES, FAULTY_LAUNCH = 300, 100
 
 
-@variants("captured", "two-streams", "built", "updated", "child", "toggled")
+@variants("captured", "two-streams", "built", "updated", "child", "toggled", "allocating")
 def test_one_bad_launch_of_a_graph_is_found(bench: Bench, variant: str) -> None:
     assert bench.watch([bench.program("graphs"), variant]).stdout.endswith(", cudaSuccess\n")
     report = bench.report()
@@ -23,10 +23,55 @@ def test_graph_is_watched_in_some_launches(bench: Bench, variant: str) -> None:
     assert {kind for kind, _ in bench.findings()} <= {"nan-born"}
 
 
-def test_graph_that_allocates_is_unchecked(bench: Bench) -> None:
-    said = bench.watch([bench.program("graphs"), "allocating"]).stderr
-    assert bench.report()["coverage"]["unchecked"] == LAUNCHES and "node by node" in said, said
-
-
 def test_branch_of_a_graph_waits_for_another(bench: Bench) -> None:
     assert bench.watch([bench.program("graphs"), "waiting"], "out=out:deadline=200").stdout == "released 4\n"
+
+
+# By story: how often its kernel `root` runs.
+KINDS = {
+    "if": 3,
+    "else": 3,
+    "switch": 4,
+    "while": 30,
+    "nested": 9,
+    "inner-default": 18,
+    "handle-in-memory": 3,
+    "changed-body": 12,
+    "updated-branch": 3,
+    "scratch": 6,
+    "scratch-and-loop": 6,
+    "updated-scratch": 6,
+    "kept": 6,
+    "freed-on-launch": 6,
+    "freed-by-another": 6,
+    "sharing-memory": 12,
+    "moved-child": 6,
+}
+
+
+@variants(*KINDS)
+def test_kernel_among_conditional_and_memory_nodes_is_replayed(bench: Bench, variant: str) -> None:
+    said = bench.watch([bench.program("graph_kinds"), variant]).stderr
+    report = bench.report()
+    found = [(f["kind"], f["severity"], f["launch"], f["line"]) for f in serious(report)]
+    assert found == [("nan-born", "error", 3, line_of("graph_kinds.cu", "sqrtf"))], said
+    [root] = [kernel for kernel in report["kernels"] if kernel["kernel"].startswith("root")]
+    assert root["launches"] == KINDS[variant] and not report["gaps"] and not report["coverage"]["diverged"], said
+
+
+@variants("", "overhead=1%", "launches=20-200")
+def test_healthy_graphs_of_every_kind_keep_their_results(bench: Bench, variant: str) -> None:
+    said = bench.watch([bench.program("graph_kinds"), "all", "healthy"], f"out=out:{variant}").stderr
+    assert bench.findings() == [] and (variant or bench.report()["outcome"] == "clean"), said
+
+
+def test_launch_that_the_driver_refuses_runs_no_node(bench: Bench) -> None:
+    assert "cudaErrorInvalidValue" in bench.watch([bench.program("graph_kinds"), "refused"]).stdout
+    assert bench.report()["coverage"]["launches"] == 2
+
+
+@variants("waiting-loop", "long-loop")
+def test_rest_of_a_long_loop_is_left_to_the_gpu(bench: Bench, variant: str) -> None:
+    result = bench.watch([bench.program("graph_kinds"), variant, "healthy"], f"out=out:deadline={20 if bench.gpu else 200}")
+    incomplete(result, "launch")
+    assert "left to the GPU" in (bench.folder / "out/report.txt").read_text() and "limit" not in result.stdout

@@ -55,9 +55,10 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t size)
 
 static CUresult allocate_in_order(CUdeviceptr *address, size_t size, CUstream stream)
 {
-    return allocate_as(MEMORY_DEVICE, address, size)
-               ?: stream_is_capturing(stream) ? stream_submit(stream, (struct work){.kind = WORK_ALLOCATE})
-                                              : CUDA_SUCCESS;
+    if (!stream_is_capturing(stream))
+        return allocate_as(MEMORY_DEVICE, address, size);
+    return allocate_as(MEMORY_UNMAPPED, address, size)
+               ?: stream_submit(stream, (struct work){WORK_ALLOCATE, .allocation = {*address, size}});
 }
 
 CUresult cuMemAllocAsync(CUdeviceptr *address, size_t size, CUstream stream)
@@ -97,12 +98,43 @@ static void free_now(void *address)
     memory_free((uintptr_t)address);
 }
 
+// A graph's allocation stays mapped, so it can go at once.
+static CUresult free_in_order(CUdeviceptr address, CUstream stream)
+{
+    bool of_graph = memory_find_of_graph(address).base == address;
+    if (stream_is_capturing(stream))
+        return of_graph ? stream_submit(stream, (struct work){WORK_FREE, .allocation.address = address})
+                        : CUDA_ERROR_INVALID_VALUE;
+    if (!starts_one_of(MEMORY_DEVICE, address))
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!of_graph)
+        return stream_submit(stream, (struct work){WORK_HOST, .host = {free_now, (void *)address}});
+    memory_free(address);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
 {
-    struct work work = {stream_is_capturing(stream) ? WORK_FREE : WORK_HOST, .host = {free_now, (void *)address}};
-    REPORTED(cuMemFreeAsync,
-             starts_one_of(MEMORY_DEVICE, address) ? stream_submit(stream, work) : CUDA_ERROR_INVALID_VALUE, address,
-             stream);
+    REPORTED(cuMemFreeAsync, free_in_order(address, stream), address, stream);
+}
+
+static CUresult trim(void)
+{
+    CUresult result = streams_synchronize();
+    memory_trim();
+    return result;
+}
+
+CUresult cuDeviceGraphMemTrim(CUdevice device)
+{
+    REPORTED(cuDeviceGraphMemTrim, trim(), device);
+}
+
+// What is in use is not counted.
+CUresult cuMemGetInfo(size_t *spare, size_t *total)
+{
+    *spare = *total = MEMORY_CAPACITY;
+    return context_problem();
 }
 
 CUresult cuMemFreeHost(void *pointer)

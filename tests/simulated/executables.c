@@ -2,24 +2,39 @@
 #include "tests/simulated/callbacks.h"
 #include "tests/simulated/device.h"
 #include "tests/simulated/graphs.h"
+#include "tests/simulated/memory.h"
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 // Launches of one graph share its nodes' marks.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-static CUresult instantiate(CUgraphExec *executable, const struct graph *graph)
+static CUresult instantiate(CUgraphExec *handle, const struct graph *graph, unsigned long long flags)
 {
-    if (graph)
-        *executable = graph_clone(HANDLE_EXECUTABLE, graph)->handle;
-    return graph ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    if (!graph)
+        return CUDA_ERROR_INVALID_VALUE;
+    struct graph *executable = graph_clone(HANDLE_EXECUTABLE, graph);
+    size_t size = (graph->handles.count + 1) * sizeof *executable->conditions;
+    executable->flags = flags;
+    if (graph->handles.count)
+        executable->conditions = memset((void *)memory_allocate(size, MEMORY_VARIABLE), 0, size);
+    *handle = executable->handle;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph, unsigned long long flags)
 {
-    REPORTED(cuGraphInstantiateWithFlags, instantiate(executable, handle_object(graph, HANDLE_GRAPH)), executable,
-             graph, flags);
+    REPORTED(cuGraphInstantiateWithFlags, instantiate(executable, handle_object(graph, HANDLE_GRAPH), flags),
+             executable, graph, flags);
+}
+
+CUresult cuGraphExecGetFlags(CUgraphExec executable, cuuint64_t *flags)
+{
+    const struct graph *graph = handle_object(executable, HANDLE_EXECUTABLE);
+    *flags = graph ? graph->flags : 0;
+    return graph ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
 static bool is_ready(const struct node *node)
@@ -63,8 +78,54 @@ static CUstream choose_stream(struct graph *graph, const struct node *node, CUst
     return branch ? graph->branches.items[branch - 1] : launching;
 }
 
+static CUresult submit_graph(struct graph *graph, CUstream stream, uint32_t *conditions);
+
+// A conditional node in a queue, with its bodies as they were at the launch.
+struct choice {
+    struct work work;
+    uint32_t *conditions;
+    LIST(struct graph *) bodies;
+};
+
+// In its stream's thread.
+static void choose(void *argument)
+{
+    struct choice *choice = argument;
+    CUgraphConditionalNodeType type = choice->work.conditional.type;
+    cuCtxSetCurrent(context_primary());
+    CUstream stream = stream_open(CU_STREAM_NON_BLOCKING);
+    for (bool again = true; again && !context_fault(); again = again && type == CU_GRAPH_COND_TYPE_WHILE) {
+        uint32_t value = choice->conditions[choice->work.conditional.handle];
+        uint32_t body = type > CU_GRAPH_COND_TYPE_WHILE ? value : !value;
+        again = body < choice->bodies.count && !submit_graph(choice->bodies.items[body], stream, choice->conditions);
+        stream_await(stream_end(stream));
+    }
+    stream_close(stream);
+    LIST_EACH(body, choice->bodies)
+        graph_free(*body);
+    free((void *)choice->bodies.items);
+    free(choice);
+}
+
+static CUresult submit_node(const struct node *node, uint32_t *conditions)
+{
+    if (node->work.kind == WORK_CONDITIONAL) {
+        struct choice *choice = allocate(1, sizeof *choice);
+        *choice = (struct choice){node->work, .conditions = conditions};
+        LIST_EACH(body, node->bodies)
+            LIST_ADD(choice->bodies, graph_clone(HANDLE_GRAPH, *body));
+        return stream_submit(node->stream, (struct work){WORK_HOST, .host = {choose, choice}});
+    }
+    if (node->bodies.count)
+        return submit_graph(node->bodies.items[0], node->stream, conditions);
+    struct work work = work_clone(&node->work);
+    if (work.kind == WORK_KERNEL)
+        work.kernel.conditions = conditions;
+    return stream_submit(node->stream, work);
+}
+
 // A capturing stream gets the nodes one after another.
-static CUresult submit_graph(struct graph *graph, CUstream stream)
+static CUresult submit_graph(struct graph *graph, CUstream stream, uint32_t *conditions)
 {
     bool captured = stream_is_capturing(stream);
     size_t used = 0;
@@ -80,8 +141,7 @@ static CUresult submit_graph(struct graph *graph, CUstream stream)
             if ((*input)->stream != node->stream)
                 result = result ?: stream_follow(node->stream, (*input)->end);
         if (!result && !node->disabled)
-            result = node->child ? submit_graph(node->child, node->stream)
-                                 : stream_submit(node->stream, work_clone(&node->work));
+            result = submit_node(node, conditions);
         node->end = stream_end(node->stream);
         node->submitted = true;
     }
@@ -92,12 +152,59 @@ static CUresult submit_graph(struct graph *graph, CUstream stream)
     return result;
 }
 
+enum memory_step { MEMORY_CHECK, MEMORY_MAP, MEMORY_HAND_OVER };
+
+// Returns false for an allocation that is still in use. Nodes are taken in the order in which they were made.
+static bool visit_memory(const struct graph *graph, enum memory_step step)
+{
+    bool valid = true;
+    LIST_EACH(node, graph->nodes) {
+        const struct work *work = &(*node)->work;
+        LIST_EACH(body, (*node)->bodies)
+            valid &= visit_memory(*body, step);
+        if (work->kind != WORK_ALLOCATE && work->kind != WORK_FREE)
+            continue;
+        bool allocates = work->kind == WORK_ALLOCATE, in_use = memory_find(work->allocation.address).size;
+        valid &= !allocates || !in_use;
+        if (step == MEMORY_HAND_OVER || (step == MEMORY_MAP && allocates && !in_use))
+            memory_set_kind(work->allocation.address,
+                            allocates && step == MEMORY_HAND_OVER ? MEMORY_DEVICE : MEMORY_OF_GRAPH);
+    }
+    return valid;
+}
+
+static CUresult upload(const struct graph *graph)
+{
+    if (graph)
+        visit_memory(graph, MEMORY_MAP);
+    return graph ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuGraphUpload(CUgraphExec executable, CUstream stream)
+{
+    REPORTED(cuGraphUpload, upload(handle_object(executable, HANDLE_EXECUTABLE)), executable, stream);
+}
+
+static CUresult assign_defaults(const struct graph *graph, CUstream stream)
+{
+    CUresult result = graph->handles.count ? stream_follow(stream, graph->end) : CUDA_SUCCESS;
+    for (size_t i = 0; !result && i < graph->handles.count; i++) {
+        CUDA_MEMSET_NODE_PARAMS fill = {
+            (uintptr_t)&graph->conditions[i + 1], 0, graph->handles.items[i].value, sizeof(uint32_t), 1, 1};
+        if (graph->handles.items[i].assigned)
+            result = stream_submit(stream, (struct work){WORK_FILL, .fill = fill});
+    }
+    return result;
+}
+
 static CUresult launch_graph(struct graph *graph, CUstream stream)
 {
-    if (!graph)
+    if (!graph ||
+        !(graph->flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH || visit_memory(graph, MEMORY_CHECK)))
         return CUDA_ERROR_INVALID_VALUE;
     pthread_mutex_lock(&lock);
-    CUresult result = submit_graph(graph, stream);
+    visit_memory(graph, MEMORY_HAND_OVER);
+    CUresult result = assign_defaults(graph, stream) ?: submit_graph(graph, stream, graph->conditions);
     pthread_mutex_unlock(&lock);
     return result;
 }
@@ -122,12 +229,15 @@ CUresult cuGraphExecKernelNodeSetParams(CUgraphExec executable, CUgraphNode node
 
 static bool has_same_shape(const struct graph *graph, const struct graph *other)
 {
-    if (!graph || !other || graph->nodes.count != other->nodes.count)
-        return graph == other;
+    if (graph->nodes.count != other->nodes.count || graph->handles.count != other->handles.count)
+        return false;
     for (size_t i = 0; i < graph->nodes.count; i++) {
         const struct node *a = graph->nodes.items[i], *b = other->nodes.items[i];
-        if (a->work.kind != b->work.kind || a->inputs.count != b->inputs.count || !has_same_shape(a->child, b->child))
+        if (a->work.kind != b->work.kind || a->inputs.count != b->inputs.count || a->bodies.count != b->bodies.count)
             return false;
+        for (size_t body = 0; body < a->bodies.count; body++)
+            if (!has_same_shape(a->bodies.items[body], b->bodies.items[body]))
+                return false;
     }
     return true;
 }
@@ -137,9 +247,11 @@ static void take_work(struct graph *graph, const struct graph *from)
     for (size_t i = 0; i < graph->nodes.count; i++) {
         struct node *node = graph->nodes.items[i];
         node_set_work(node, work_clone(&from->nodes.items[i]->work));
-        if (node->child)
-            take_work(node->child, from->nodes.items[i]->child);
+        for (size_t body = 0; body < node->bodies.count; body++)
+            take_work(node->bodies.items[body], from->nodes.items[i]->bodies.items[body]);
     }
+    for (size_t i = 0; i < graph->handles.count; i++)
+        graph->handles.items[i] = from->handles.items[i];
 }
 
 // Nodes are paired in the order in which they were made.
@@ -168,7 +280,7 @@ CUresult cuGraphExecUpdate(CUgraphExec executable, CUgraph graph, CUgraphExecUpd
 
 static CUresult set_child(const struct node *node, CUgraph child)
 {
-    return update(node ? node->child : NULL, handle_object(child, HANDLE_GRAPH));
+    return update(node && node->bodies.count ? node->bodies.items[0] : NULL, handle_object(child, HANDLE_GRAPH));
 }
 
 CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec executable, CUgraphNode node, CUgraph child)

@@ -1,6 +1,7 @@
 #include "tests/simulated/execute.h"
 #include "replay/replay.h"
 #include "tests/simulated/clock.h"
+#include "tests/simulated/conditions.h"
 #include "tests/simulated/device.h"
 #include "tests/simulated/memory.h"
 #include "tests/simulated/modules.h"
@@ -15,6 +16,7 @@ enum { WORD_BYTES = 64, NAP_MICROSECONDS = 500 };
 
 static pthread_mutex_t processor = PTHREAD_MUTEX_INITIALIZER, printer = PTHREAD_MUTEX_INITIALIZER;
 static LIST(char *) unprinted;
+static _Thread_local uint32_t *conditions;
 
 // The running kernel's written pages that the host can see. Fences are frequent, so each page is looked up once.
 static _Thread_local struct {
@@ -86,6 +88,7 @@ static bool let_others_run(struct memory *written)
     usleep(NAP_MICROSECONDS);
     pthread_mutex_lock(&processor);
     clock_catch_up();
+    conditions_choose(conditions);
     TABLE_EACH(entry, written->pages)
         if (live_page(entry->key))
             memcpy(((struct page *)entry->value)->bytes, (const void *)entry->key, PAGE_BYTES);
@@ -154,6 +157,7 @@ void execute_kernel(const struct work *work)
     struct replay replay;
     pthread_mutex_lock(&processor);
     clock_catch_up();
+    conditions_choose(conditions = work->kernel.conditions);
     replay_run(&request, &replay);
     if (getenv("SIMULATED_WRONG"))
         miscompute(&replay.written);

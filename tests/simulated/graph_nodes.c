@@ -1,20 +1,27 @@
 // The driver's calls that add a node of each type to a graph, and that read and change what it does.
+#include "cupti/driver.h"
+#include "tests/simulated/callbacks.h"
 #include "tests/simulated/graphs.h"
 #include "tests/simulated/launches.h"
+#include "tests/simulated/memory.h"
 #include "tests/simulated/modules.h"
 
 #include <string.h>
 
 CUresult cuGraphNodeGetType(CUgraphNode handle, CUgraphNodeType *type)
 {
-    static const CUgraphNodeType types[] = {
-        [WORK_NOTHING] = CU_GRAPH_NODE_TYPE_EMPTY,      [WORK_KERNEL] = CU_GRAPH_NODE_TYPE_KERNEL,
-        [WORK_COPY] = CU_GRAPH_NODE_TYPE_MEMCPY,        [WORK_FILL] = CU_GRAPH_NODE_TYPE_MEMSET,
-        [WORK_HOST] = CU_GRAPH_NODE_TYPE_HOST,          [WORK_AWAIT_VALUE] = CU_GRAPH_NODE_TYPE_BATCH_MEM_OP,
-        [WORK_ALLOCATE] = CU_GRAPH_NODE_TYPE_MEM_ALLOC, [WORK_FREE] = CU_GRAPH_NODE_TYPE_MEM_FREE};
+    static const CUgraphNodeType types[] = {[WORK_NOTHING] = CU_GRAPH_NODE_TYPE_EMPTY,
+                                            [WORK_KERNEL] = CU_GRAPH_NODE_TYPE_KERNEL,
+                                            [WORK_COPY] = CU_GRAPH_NODE_TYPE_MEMCPY,
+                                            [WORK_FILL] = CU_GRAPH_NODE_TYPE_MEMSET,
+                                            [WORK_HOST] = CU_GRAPH_NODE_TYPE_HOST,
+                                            [WORK_AWAIT_VALUE] = CU_GRAPH_NODE_TYPE_BATCH_MEM_OP,
+                                            [WORK_ALLOCATE] = CU_GRAPH_NODE_TYPE_MEM_ALLOC,
+                                            [WORK_FREE] = CU_GRAPH_NODE_TYPE_MEM_FREE,
+                                            [WORK_CONDITIONAL] = CU_GRAPH_NODE_TYPE_CONDITIONAL};
     const struct node *node = handle_object(handle, HANDLE_NODE);
     if (node)
-        *type = node->child ? CU_GRAPH_NODE_TYPE_GRAPH : types[node->work.kind];
+        *type = node->bodies.count && !node->work.kind ? CU_GRAPH_NODE_TYPE_GRAPH : types[node->work.kind];
     return node ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
@@ -55,6 +62,8 @@ CUresult cuGraphKernelNodeGetAttribute(CUgraphNode handle, CUkernelNodeAttrID at
     memset(value, 0, sizeof *value);
     if (node && attribute == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
         value->cooperative = node->work.kernel.cooperative;
+    if (node && attribute == CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN && node->work.kernel.remote)
+        value->memSyncDomain = CU_LAUNCH_MEM_SYNC_DOMAIN_REMOTE;
     return node ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
@@ -113,30 +122,163 @@ CUresult cuGraphAddKernelNode(CUgraphNode *added, CUgraph graph, const CUgraphNo
     return describe_kernel(parameters, false, &work) ?: graph_add(graph, inputs, count, work, added);
 }
 
+CUresult cuGraphKernelNodeCopyAttributes(CUgraphNode to, CUgraphNode from)
+{
+    struct node *node = node_doing(WORK_KERNEL, to), *like = node_doing(WORK_KERNEL, from);
+    if (!node || !like)
+        return CUDA_ERROR_INVALID_VALUE;
+    node->work.kernel.cooperative = like->work.kernel.cooperative;
+    node->work.kernel.remote = like->work.kernel.remote;
+    return CUDA_SUCCESS;
+}
+
+// The real driver refuses only what another graph both allocates and frees.
+static bool is_another_graphs(uint64_t address)
+{
+    return memory_find_of_graph(address).size && !memory_find(address).size;
+}
+
 CUresult cuGraphAddMemcpyNode(CUgraphNode *added, CUgraph graph, const CUgraphNode *inputs, size_t count,
                               const CUDA_MEMCPY3D *copy, CUcontext context)
 {
+    if (is_another_graphs(copy_source(copy)) || is_another_graphs(copy_destination(copy)))
+        return CUDA_ERROR_INVALID_VALUE;
     return context ? graph_add(graph, inputs, count, (struct work){WORK_COPY, .copy = *copy}, added)
                    : CUDA_ERROR_INVALID_CONTEXT;
 }
 
+CUresult cuGraphAddMemsetNode(CUgraphNode *added, CUgraph graph, const CUgraphNode *inputs, size_t count,
+                              const CUDA_MEMSET_NODE_PARAMS *fill, CUcontext context)
+{
+    return context && !is_another_graphs(fill->dst)
+               ? graph_add(graph, inputs, count, (struct work){WORK_FILL, .fill = *fill}, added)
+               : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuGraphAddEmptyNode(CUgraphNode *added, CUgraph graph, const CUgraphNode *inputs, size_t count)
+{
+    return graph_add(graph, inputs, count, (struct work){0}, added);
+}
+
+CUresult cuGraphAddHostNode(CUgraphNode *added, CUgraph graph, const CUgraphNode *inputs, size_t count,
+                            const CUDA_HOST_NODE_PARAMS *host)
+{
+    return graph_add(graph, inputs, count, (struct work){WORK_HOST, .host = *host}, added);
+}
+
+CUresult cuGraphHostNodeGetParams(CUgraphNode handle, CUDA_HOST_NODE_PARAMS *host)
+{
+    const struct node *node = node_doing(WORK_HOST, handle);
+    if (node)
+        *host = node->work.host;
+    return node ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuGraphMemAllocNodeGetParams(CUgraphNode handle, CUDA_MEM_ALLOC_NODE_PARAMS *parameters)
+{
+    const struct node *node = node_doing(WORK_ALLOCATE, handle);
+    if (node)
+        *parameters = (CUDA_MEM_ALLOC_NODE_PARAMS){.poolProps.location.type = CU_MEM_LOCATION_TYPE_DEVICE,
+                                                   .bytesize = node->work.allocation.size,
+                                                   .dptr = node->work.allocation.address};
+    return node ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuGraphMemFreeNodeGetParams(CUgraphNode handle, CUdeviceptr *address)
+{
+    const struct node *node = node_doing(WORK_FREE, handle);
+    if (node)
+        *address = node->work.allocation.address;
+    return node ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+// A child that is moved is cloned too, and the program's handle is left alone.
 CUresult cuGraphAddChildGraphNode(CUgraphNode *added, CUgraph graph, const CUgraphNode *inputs, size_t count,
                                   CUgraph handle)
 {
     const struct graph *child = handle_object(handle, HANDLE_GRAPH);
-    if (!child || handle == graph)
+    if (!child || handle == graph || graph_has(child, WORK_CONDITIONAL))
         return CUDA_ERROR_INVALID_VALUE;
     CUresult result = graph_add(graph, inputs, count, (struct work){0}, added);
-    if (!result)
-        node_doing(WORK_NOTHING, *added)->child = graph_clone(HANDLE_GRAPH, child);
+    struct node *node = result ? NULL : node_doing(WORK_NOTHING, *added);
+    if (node)
+        LIST_ADD(node->bodies, graph_clone(HANDLE_GRAPH, child));
     return result;
 }
 
 CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode handle, CUgraph *child)
 {
-    const struct node *node = handle_object(handle, HANDLE_NODE);
-    if (!node || !node->child)
+    const struct node *node = node_doing(WORK_NOTHING, handle);
+    if (!node || !node->bodies.count)
         return CUDA_ERROR_INVALID_VALUE;
-    *child = node->child->handle;
+    *child = node->bodies.items[0]->handle;
     return CUDA_SUCCESS;
+}
+
+static struct graph *outermost(struct graph *graph)
+{
+    while (graph && graph->outer)
+        graph = graph->outer;
+    return graph;
+}
+
+static CUresult add_handle(CUgraphConditionalHandle *handle, struct graph *graph, struct handle_default initial)
+{
+    if (!graph)
+        return CUDA_ERROR_INVALID_VALUE;
+    LIST_ADD(graph->handles, initial);
+    *handle = graph->handles.count;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphConditionalHandleCreate(CUgraphConditionalHandle *handle, CUgraph graph, CUcontext context,
+                                        unsigned value, unsigned flags)
+{
+    struct handle_default initial = {value, flags & CU_GRAPH_COND_ASSIGN_DEFAULT};
+    REPORTED(cuGraphConditionalHandleCreate, add_handle(handle, outermost(handle_object(graph, HANDLE_GRAPH)), initial),
+             handle, graph, context, value, flags);
+}
+
+static bool has_node_for(const struct graph *graph, CUgraphConditionalHandle handle)
+{
+    bool found = false;
+    LIST_EACH(node, graph->nodes) {
+        found |= (*node)->work.kind == WORK_CONDITIONAL && (*node)->work.conditional.handle == handle;
+        LIST_EACH(body, (*node)->bodies)
+            found |= has_node_for(*body, handle);
+    }
+    return found;
+}
+
+static CUresult add_conditional(CUgraphNode *added, CUgraph graph, const CUgraphNode *inputs, size_t count,
+                                CUDA_CONDITIONAL_NODE_PARAMS *given)
+{
+    const struct graph *whole = outermost(handle_object(graph, HANDLE_GRAPH));
+    if (!whole || !given->size || given->handle - 1 >= whole->handles.count || has_node_for(whole, given->handle))
+        return CUDA_ERROR_INVALID_VALUE;
+    CUresult result = graph_add(graph, inputs, count,
+                                (struct work){WORK_CONDITIONAL, .conditional = {given->handle, given->type}}, added);
+    if (result)
+        return result;
+    struct node *node = node_doing(WORK_CONDITIONAL, *added);
+    given->phGraph_out = node->body_handles = allocate(given->size, sizeof(CUgraph));
+    for (unsigned i = 0; i < given->size; i++) {
+        struct graph *body = graph_create(HANDLE_GRAPH);
+        body->outer = node->graph;
+        node->body_handles[i] = body->handle;
+        LIST_ADD(node->bodies, body);
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphAddNode_v2(CUgraphNode *added, CUgraph graph, const CUgraphNode *inputs, const CUgraphEdgeData *edges,
+                           size_t count, CUgraphNodeParams *node)
+{
+    REPORTED(cuGraphAddNode_v2,
+             node->type == CU_GRAPH_NODE_TYPE_CONDITIONAL
+                 ? add_conditional(added, graph, inputs, count, &node->conditional)
+             : node->type == CU_GRAPH_NODE_TYPE_GRAPH
+                 ? cuGraphAddChildGraphNode(added, graph, inputs, count, node->graph.graph)
+                 : CUDA_ERROR_NOT_SUPPORTED,
+             added, graph, inputs, edges, count, node);
 }

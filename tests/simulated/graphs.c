@@ -24,7 +24,10 @@ static void free_node(struct node *node)
 {
     handle_destroy(node->handle);
     node_set_work(node, (struct work){0});
-    graph_free(node->child);
+    LIST_EACH(body, node->bodies)
+        graph_free(*body);
+    free((void *)node->bodies.items);
+    free((void *)node->body_handles);
     free((void *)node->inputs.items);
     free(node);
 }
@@ -50,8 +53,12 @@ struct graph *graph_clone(enum handle_kind kind, const struct graph *original)
     LIST_EACH(node, original->nodes) {
         struct node *copy = add_node(clone, work_clone(&(*node)->work));
         copy->original = (*node)->handle;
-        copy->child = (*node)->child ? graph_clone(HANDLE_GRAPH, (*node)->child) : NULL;
+        copy->disabled = (*node)->disabled;
+        LIST_EACH(body, (*node)->bodies)
+            LIST_ADD(copy->bodies, graph_clone(HANDLE_GRAPH, *body));
     }
+    LIST_EACH(handle, original->handles)
+        LIST_ADD(clone->handles, *handle);
     LIST_EACH(copy, clone->nodes) {
         const struct node *node = handle_object((*copy)->original, HANDLE_NODE);
         LIST_EACH(input, node->inputs)
@@ -71,6 +78,7 @@ void graph_free(struct graph *graph)
         stream_close(*branch);
     free((void *)graph->nodes.items);
     free((void *)graph->branches.items);
+    free(graph->handles.items);
     free(graph);
 }
 
@@ -102,7 +110,20 @@ struct node *graph_find_clone(const struct graph *graph, CUgraphNode original)
     struct node *found = NULL;
     for (size_t i = 0; graph && !found && i < graph->nodes.count; i++) {
         struct node *node = graph->nodes.items[i];
-        found = node->original == original ? node : graph_find_clone(node->child, original);
+        found = node->original == original ? node : NULL;
+        LIST_EACH(body, node->bodies)
+            found = found ?: graph_find_clone(*body, original);
+    }
+    return found;
+}
+
+bool graph_has(const struct graph *graph, enum work_kind kind)
+{
+    bool found = false;
+    LIST_EACH(node, graph->nodes) {
+        found |= (*node)->work.kind == kind;
+        LIST_EACH(body, (*node)->bodies)
+            found |= graph_has(*body, kind);
     }
     return found;
 }
@@ -114,6 +135,9 @@ CUresult cuGraphCreate(CUgraph *graph, unsigned flags)
 
 static CUresult make_clone(CUgraph *clone, const struct graph *graph)
 {
+    if (graph && (graph->outer || graph_has(graph, WORK_ALLOCATE) || graph_has(graph, WORK_FREE) ||
+                  graph_has(graph, WORK_CONDITIONAL)))
+        return CUDA_ERROR_NOT_SUPPORTED;
     if (graph)
         *clone = graph_clone(HANDLE_GRAPH, graph)->handle;
     return graph ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
@@ -134,7 +158,7 @@ static CUresult destroy(enum handle_kind kind, const void *handle)
 
 CUresult cuGraphDestroy(CUgraph graph)
 {
-    REPORTED(cuGraphDestroy, destroy(HANDLE_GRAPH, graph), graph);
+    REPORTED(cuGraphDestroy, destroy(HANDLE_GRAPH, given.hGraph), graph);
 }
 
 CUresult cuGraphExecDestroy(CUgraphExec executable)

@@ -59,9 +59,11 @@ CUresult launch_describe(const CUlaunchConfig *config, CUfunction handle, void *
                                                 {config->gridDimX, config->gridDimY, config->gridDimZ},
                                                 {config->blockDimX, config->blockDimY, config->blockDimZ},
                                                 config->sharedMemBytes,
-                                                false}};
+                                                .cooperative = false}};
     for (unsigned i = 0; i < config->numAttrs; i++) {
         const CUlaunchAttributeValue *value = &config->attrs[i].value;
+        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN)
+            work.kernel.remote = value->memSyncDomain == CU_LAUNCH_MEM_SYNC_DOMAIN_REMOTE;
         if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
             work.kernel.cooperative = value->cooperative;
         if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION &&

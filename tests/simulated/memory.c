@@ -9,7 +9,7 @@
 
 enum { ALIGNMENT = 512, GRANULE = 2 << 20 };
 // Far from where Linux puts anything, so that another process can have the same addresses for a relaunch.
-static const uint64_t FIRST_ADDRESS = UINT64_C(0x200000000000), CAPACITY = UINT64_C(80) << 30;
+static const uint64_t FIRST_ADDRESS = UINT64_C(0x200000000000);
 
 typedef LIST(struct range) range_list; // ascending
 
@@ -89,10 +89,10 @@ static uint64_t find_gap(size_t size, enum memory_kind kind)
 
 uint64_t memory_allocate(size_t size, enum memory_kind kind)
 {
-    if (size > CAPACITY)
+    if (size > MEMORY_CAPACITY)
         return 0;
     pthread_rwlock_wrlock(&lock);
-    uint64_t address = find_gap(size, kind);
+    uint64_t address = kind == MEMORY_UNMAPPED ? 0 : find_gap(size, kind);
     if (!address && (address = map(FIRST_ADDRESS, round_up(size, GRANULE), PROT_READ | PROT_WRITE)))
         insert(&mappings, (struct range){address, round_up(size, GRANULE), kind});
     if (address)
@@ -114,7 +114,9 @@ static void release(uint64_t base)
 void memory_free(uint64_t base)
 {
     pthread_rwlock_wrlock(&lock);
-    if (first_touching(&allocations, base, 1).size)
+    if (first_touching(&mappings, base, 1).kind == MEMORY_UNMAPPED)
+        allocations.items[position_of(&allocations, base)].kind = MEMORY_OF_GRAPH;
+    else if (first_touching(&allocations, base, 1).size)
         release(base);
     pthread_rwlock_unlock(&lock);
 }
@@ -133,7 +135,34 @@ struct range memory_find(uint64_t address)
     pthread_rwlock_rdlock(&lock);
     struct range found = first_touching(&allocations, address, 1);
     pthread_rwlock_unlock(&lock);
+    return found.kind < MEMORY_OF_GRAPH ? found : (struct range){0};
+}
+
+// Each has a mapping of its own, whose kind stays as it was at first.
+struct range memory_find_of_graph(uint64_t address)
+{
+    pthread_rwlock_rdlock(&lock);
+    struct range mapping = first_touching(&mappings, address, 1);
+    struct range found =
+        mapping.kind == MEMORY_UNMAPPED ? first_touching(&allocations, mapping.base, 1) : (struct range){0};
+    pthread_rwlock_unlock(&lock);
     return found;
+}
+
+void memory_set_kind(uint64_t base, enum memory_kind kind)
+{
+    pthread_rwlock_wrlock(&lock);
+    if (first_touching(&allocations, base, 1).size)
+        allocations.items[position_of(&allocations, base)].kind = kind;
+    pthread_rwlock_unlock(&lock);
+}
+
+void memory_trim(void)
+{
+    pthread_rwlock_wrlock(&lock);
+    LIST_EACH(allocation, allocations)
+        allocation->kind = allocation->kind == MEMORY_OF_GRAPH ? MEMORY_UNMAPPED : allocation->kind;
+    pthread_rwlock_unlock(&lock);
 }
 
 enum memory_kind memory_page_kind(uint64_t page)
@@ -142,6 +171,8 @@ enum memory_kind memory_page_kind(uint64_t page)
     enum memory_kind kind =
         first_touching(&mappings, page, 1).kind ?: first_touching(&allocations, page, PAGE_BYTES).kind;
     pthread_rwlock_unlock(&lock);
+    if (kind == MEMORY_UNMAPPED)
+        return memory_find_of_graph(page).kind == MEMORY_UNMAPPED ? MEMORY_NONE : MEMORY_DEVICE;
     return kind;
 }
 

@@ -4,13 +4,18 @@
 #include <cuda.h>
 #include <stdbool.h>
 
+static const uint64_t MEMORY_CAPACITY = UINT64_C(80) << 30;
+
 enum memory_kind {
     MEMORY_NONE,
     MEMORY_DEVICE,
     MEMORY_MANAGED,
-    MEMORY_VARIABLE,  // a module's
-    MEMORY_PINNED,    // host memory that the driver allocated
-    MEMORY_REGISTERED // the program's own host memory
+    MEMORY_VARIABLE,   // a module's
+    MEMORY_PINNED,     // host memory that the driver allocated
+    MEMORY_REGISTERED, // the program's own host memory
+    // A graph's allocation, while it is not device memory. The driver's calls do not know it.
+    MEMORY_OF_GRAPH, // kernels reach it
+    MEMORY_UNMAPPED
 };
 
 struct range {
@@ -30,6 +35,11 @@ void memory_free(uint64_t base);
 void memory_reset(void);
 // The allocation that holds the address; all zero when none does.
 struct range memory_find(uint64_t address);
+// The same for a graph's allocation in any state, and then changes its state.
+struct range memory_find_of_graph(uint64_t address);
+void memory_set_kind(uint64_t base, enum memory_kind kind);
+// Unmaps what graphs have mapped and no longer use.
+void memory_trim(void);
 // What a kernel would find on this page; MEMORY_NONE if it would fault.
 enum memory_kind memory_page_kind(uint64_t page);
 

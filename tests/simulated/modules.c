@@ -2,6 +2,7 @@
 #include "tests/simulated/modules.h"
 #include "tests/simulated/callbacks.h"
 #include "tests/simulated/clock.h"
+#include "tests/simulated/conditions.h"
 #include "tests/simulated/device.h"
 #include "tests/simulated/handles.h"
 #include "tests/simulated/memory.h"
@@ -133,8 +134,10 @@ static CUresult load(CUmodule *module, CUlibrary *library, const void *image)
     struct loaded *loaded = allocate(1, sizeof *loaded);
     CUresult result = (module ? context_problem() : CUDA_SUCCESS) ?: find_code(&loaded->arena, image, &loaded->code);
     prefer_assembled_ptx(loaded);
-    LIST_EACH(code, loaded->code)
+    LIST_EACH(code, loaded->code) {
         clock_redirect(&loaded->arena, code);
+        conditions_define(&loaded->arena, code);
+    }
     loaded->program = program_open(loaded->code.items, loaded->code.count);
     loaded->addresses = snapshot_create();
     if (!result)

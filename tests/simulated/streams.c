@@ -206,6 +206,15 @@ CUresult stream_follow(CUstream handle, struct point point)
     return result;
 }
 
+void stream_await(struct point point)
+{
+    point_list points = {0};
+    LIST_ADD(points, point);
+    pthread_mutex_lock(&lock);
+    await_points(points);
+    pthread_mutex_unlock(&lock);
+}
+
 bool stream_is_capturing(CUstream handle)
 {
     const struct stream *stream = stream_of(handle);
@@ -441,8 +450,9 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end)
     return result;
 }
 
-static CUresult begin_capture(struct stream *stream)
+CUresult stream_begin_capture(CUstream handle, CUgraph graph)
 {
+    struct stream *stream = stream_of(handle);
     CUresult result = problem_with(stream);
     if (result || stream == &legacy)
         return result ?: CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
@@ -450,18 +460,14 @@ static CUresult begin_capture(struct stream *stream)
     if (stream->capture)
         result = CUDA_ERROR_ILLEGAL_STATE;
     else
-        stream->capture = graph_create(HANDLE_GRAPH)->handle;
+        stream->capture = graph ?: graph_create(HANDLE_GRAPH)->handle;
     pthread_mutex_unlock(&lock);
     return result;
 }
 
-CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode)
+CUresult stream_end_capture(CUstream handle, CUgraph *graph)
 {
-    REPORTED(cuStreamBeginCapture, begin_capture(stream_of(stream)), stream, mode);
-}
-
-static CUresult end_capture(const struct stream *stream, CUgraph *graph)
-{
+    const struct stream *stream = stream_of(handle);
     CUresult problem = problem_with(stream);
     if (problem)
         return problem;
@@ -476,13 +482,13 @@ static CUresult end_capture(const struct stream *stream, CUgraph *graph)
     return *graph ? CUDA_SUCCESS : CUDA_ERROR_ILLEGAL_STATE;
 }
 
-CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
+CUresult stream_get_capture(CUstream handle, CUgraph *graph, node_list **tips)
 {
-    REPORTED(cuStreamEndCapture, end_capture(stream_of(stream), graph), stream, graph);
-}
-
-CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status)
-{
-    *status = stream_is_capturing(stream) ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
-    return problem_with(stream_of(stream));
+    struct stream *stream = stream_of(handle);
+    CUresult problem = problem_with(stream);
+    if (!problem) {
+        *graph = stream->capture;
+        *tips = &stream->tips;
+    }
+    return problem;
 }

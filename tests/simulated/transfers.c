@@ -9,16 +9,18 @@
 
 enum timing { QUEUED, BLOCKING };
 
-static bool is_allocated(uint64_t address, uint64_t size)
+// Only a capture takes a graph's memory before that graph has run, or after it has freed it.
+static bool is_allocated(uint64_t address, uint64_t size, CUstream stream)
 {
     struct range range = memory_find(address);
+    range = !range.size && stream_is_capturing(stream) ? memory_find_of_graph(address) : range;
     return range.size && size <= range.base + range.size - address;
 }
 
-static bool is_valid_end(CUmemorytype type, uint64_t address, uint64_t size)
+static bool is_valid_end(CUmemorytype type, uint64_t address, uint64_t size, CUstream stream)
 {
-    if (type == CU_MEMORYTYPE_DEVICE || memory_find(address).size)
-        return is_allocated(address, size);
+    if (type == CU_MEMORYTYPE_DEVICE || memory_find(address).size || memory_find_of_graph(address).size)
+        return is_allocated(address, size, stream);
     return type != CU_MEMORYTYPE_ARRAY && address;
 }
 
@@ -35,8 +37,8 @@ static CUresult copy_box(const CUDA_MEMCPY3D *copy, CUstream stream, enum timing
         return context_problem();
     uint64_t from = copy_source(copy), to = copy_destination(copy);
     size_t source_size = extent(copy, copy->srcPitch, copy->srcHeight);
-    if (!is_valid_end(copy->srcMemoryType, from, source_size) ||
-        !is_valid_end(copy->dstMemoryType, to, extent(copy, copy->dstPitch, copy->dstHeight)))
+    if (!is_valid_end(copy->srcMemoryType, from, source_size, stream) ||
+        !is_valid_end(copy->dstMemoryType, to, extent(copy, copy->dstPitch, copy->dstHeight), stream))
         return CUDA_ERROR_INVALID_VALUE;
     struct work work = {WORK_COPY, .copy = *copy};
     if (stream_is_capturing(stream))
@@ -166,7 +168,7 @@ static CUresult fill(CUdeviceptr address, unsigned value, unsigned element_size,
 {
     if (context_problem() || !count)
         return context_problem();
-    if (address % element_size || !is_allocated(address, count * element_size))
+    if (address % element_size || !is_allocated(address, count * element_size, stream))
         return CUDA_ERROR_INVALID_VALUE;
     struct work work = {WORK_FILL, .fill = {address, 0, value, element_size, count, 1}};
     bool waits = timing == BLOCKING && memory_find(address).kind != MEMORY_DEVICE;
@@ -196,6 +198,6 @@ CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr address, cuuint32_t va
 {
     struct work work = {WORK_AWAIT_VALUE, .awaited = {address, value, flags}};
     REPORTED(cuStreamWaitValue32,
-             is_allocated(address, sizeof value) ? stream_submit(stream, work) : CUDA_ERROR_INVALID_VALUE, stream,
-             address, value, flags);
+             is_allocated(address, sizeof value, stream) ? stream_submit(stream, work) : CUDA_ERROR_INVALID_VALUE,
+             stream, address, value, flags);
 }

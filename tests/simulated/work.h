@@ -3,7 +3,7 @@
 #include <cuda.h>
 #include <stdbool.h>
 
-// The last two are a graph's, and do nothing: its memory lasts from its capture on.
+// The last three are a graph's. Its memory changes hands when it is launched, so the first two of those do nothing.
 enum work_kind {
     WORK_NOTHING,
     WORK_KERNEL,
@@ -12,7 +12,8 @@ enum work_kind {
     WORK_HOST,
     WORK_AWAIT_VALUE,
     WORK_ALLOCATE,
-    WORK_FREE
+    WORK_FREE,
+    WORK_CONDITIONAL
 };
 
 struct work {
@@ -21,7 +22,8 @@ struct work {
         struct {
             CUfunction function;
             uint32_t grid[3], block[3], shared_size;
-            bool cooperative;
+            bool cooperative, remote;
+            uint32_t *conditions; // of the executable graph that runs it, or NULL
         } kernel;
         CUDA_MEMCPY3D copy;
         CUDA_MEMSET_NODE_PARAMS fill;
@@ -31,6 +33,14 @@ struct work {
             uint32_t value;
             unsigned flags;
         } awaited;
+        struct {
+            CUdeviceptr address;
+            size_t size;
+        } allocation;
+        struct {
+            CUgraphConditionalHandle handle;
+            CUgraphConditionalNodeType type;
+        } conditional;
     };
     // A kernel's parameters, or the source of a copy that was read when the call was made. The work owns them.
     void *bytes;
