@@ -53,11 +53,13 @@ void report_from_afar(struct trial *trial, const struct scan_hit *sighting, cons
                       outputs);
         return;
     }
-    // Bytes of other types look like a 16-bit NaN too often for that to count by itself.
+    // Bytes of other types often look like a 16-bit NaN, and a graph's later kernels may have discarded a value.
+    bool is_exchange = problem_of_reason(trial->launch->obstacle) == PROBLEM_EXCHANGE;
     struct cause cause = {is_nan(value) ? &nan_born : &inf_born,
                           {.site = NO_SITE},
                           trail_at(trial, NULL, NO_SITE, value, "%s showed in the launch's output", show(trial, value)),
-                          .needs_host = sighting->inherited || type_size(value.type) == sizeof(uint16_t)};
+                          .needs_host =
+                              sighting->inherited || !is_exchange || type_size(value.type) == sizeof(uint16_t)};
     struct finding *finding = blame(trial, cause, comes_of_arithmetic(value) ? outputs : &(struct changes){0});
     if (finding)
         describe(trial, finding, outputs->words.items, sighting->inherited);

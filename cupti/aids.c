@@ -118,9 +118,8 @@ const struct aids *aids_get(CUcontext context, bool for_conditions)
     if (!entry)
         return NULL;
     atomic_bool *has = for_conditions ? &entry->has_conditions : &entry->has_box;
-    if (!*has && !entry->refused && turn_take()) {
-        if (turn_wait_before(context_whole(context)) == PROBLEM_NONE)
-            entry->refused = !load(entry, for_conditions);
+    if (!*has && !entry->refused && turn_take_idle(context)) {
+        entry->refused = !load(entry, for_conditions);
         turn_give_back();
     }
     return *has ? &entry->aids : NULL;

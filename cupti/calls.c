@@ -27,6 +27,8 @@ void calls_resume(const struct call *outer)
     standing_in_for = NULL;
     depth = 1;
     is_own_call = true;
+    if (current.handler->flags & CALL_TAKES_MEMORY)
+        turn_begin_taking_memory();
     turn_enter();
 }
 

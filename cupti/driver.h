@@ -101,7 +101,6 @@ CUresult cuGraphAddNode_v2(CUgraphNode *added, CUgraph graph, const CUgraphNode 
     X(cuGraphChildGraphNodeGetGraph) \
     X(cuGraphKernelNodeGetAttribute) \
     X(cuGraphKernelNodeSetAttribute) \
-    X(cuGraphKernelNodeCopyAttributes) \
     X(cuGraphKernelNodeGetParams) \
     X(cuGraphKernelNodeSetParams) \
     X(cuGraphMemcpyNodeGetParams) \

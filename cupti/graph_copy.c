@@ -86,7 +86,6 @@ static bool read_inputs(const struct graph_copy *copy, struct graph_node *node)
     return read;
 }
 
-// The driver copies no attributes between the nodes of two green contexts.
 CUgraphNode graph_copy_kernel(const struct graph_node *node, CUgraphNode like, CUgraph graph, const CUgraphNode *inputs,
                               size_t count)
 {
@@ -97,8 +96,6 @@ CUgraphNode graph_copy_kernel(const struct graph_node *node, CUgraphNode like, C
     kernel.extra = kernel.kernelParams ? NULL : kernel.extra;
     if (driver.cuGraphAddKernelNode(&added, graph, inputs, count, &kernel) != CUDA_SUCCESS)
         return NULL;
-    if (driver.cuGraphKernelNodeCopyAttributes(added, like) == CUDA_SUCCESS)
-        return added;
     for (const CUlaunchAttribute *each = node->attributes; each < node->attributes + node->attribute_count; each++)
         if (driver.cuGraphKernelNodeSetAttribute(added, each->id, &each->value) != CUDA_SUCCESS)
             return NULL;

@@ -1,4 +1,5 @@
 #include "cupti/graph_wrap.h"
+#include "cupti/turn.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -230,7 +231,7 @@ static bool fill_private_graph(const struct wrapping *wrapping, CUgraph graph, c
 
 struct tour {
     struct wrapping *wrapping;
-    size_t graphs;
+    size_t graphs, missing;
 };
 
 static bool gets_private_graph(const struct graph_node *node)
@@ -244,6 +245,7 @@ static bool can_be_wrapped(struct graph_node *node, void *state)
 {
     struct tour *tour = state;
     tour->graphs += gets_private_graph(node);
+    tour->missing += gets_private_graph(node) && !node->alone;
     if (node->type != CU_GRAPH_NODE_TYPE_CONDITIONAL)
         return true;
     for (const struct graph_node *outer = node->parent; outer; outer = outer->parent)
@@ -273,15 +275,19 @@ static bool wrap(struct graph_node *node, void *state)
 bool wrapping_prepare(struct wrapping *wrapping, const struct graph_copy *copy, const struct aids *aids,
                       CUcontext context)
 {
-    struct tour survey = {wrapping, 0}, building = survey;
+    struct tour survey = {.wrapping = wrapping}, building = survey;
     size_t readers = 0;
     wrapping->aids = aids;
     wrapping->context = context;
     for (unsigned i = 0; i < wrapping->conditions.count; i++)
         readers += wrapping->conditions.handles[i].choices + 1;
-    return graph_copy_walk(copy, can_be_wrapped, &survey) && survey.graphs <= PRIVATE_GRAPHS_MAX &&
-           survey.graphs * readers <= READERS_MAX &&
-           (wrapping->values ||
-            take_words(wrapping, (1 + 2 * survey.graphs) * wrapping->conditions.count * sizeof(uint32_t))) &&
-           graph_copy_walk(copy, wrap, &building);
+    if (wrapping->refused || !graph_copy_walk(copy, can_be_wrapped, &survey) || !survey.graphs ||
+        survey.graphs > PRIVATE_GRAPHS_MAX || survey.graphs * readers > READERS_MAX)
+        return false;
+    if (!survey.missing || !turn_take_idle(context))
+        return !survey.missing;
+    size_t size = (1 + 2 * survey.graphs) * wrapping->conditions.count * sizeof(uint32_t);
+    wrapping->refused = (!wrapping->values && !take_words(wrapping, size)) || !graph_copy_walk(copy, wrap, &building);
+    turn_give_back();
+    return !wrapping->refused;
 }

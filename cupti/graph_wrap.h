@@ -15,7 +15,7 @@ struct wrapping {
     CUcontext context;
     CUdeviceptr values; // a word for each handle, and then two for each handle of each private graph
     size_t size;
-    bool launched;
+    bool launched, refused; // the second: the driver did not take one of its private graphs
 };
 
 // Gives each kernel and conditional node its private graph, as `alone`. False when the graph has to run as it is.

@@ -120,7 +120,7 @@ static struct known_kernel learn(CUfunction function, CUcontext context, const c
     kernel.context_id = context_id;
     kernel.device = (uint32_t)device % WIRE_DEVICES;
     kernel.scout = pushed ? scouts_find(kernel.key, context_id) : 0;
-    kernel.selected = (!*watch_options->kernels || matches(watch_options->kernels, kernel.name)) &&
+    kernel.selected = (!*watch_options->kernels || !function || matches(watch_options->kernels, kernel.name)) &&
                       !matches(watch_options->skip, kernel.name);
     return kernel;
 }

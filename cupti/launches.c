@@ -282,6 +282,8 @@ void launch_begin(const struct call *call, const struct attempt *attempt)
         kernel, attempt->stream, &launch->shape, watched->parameters, launch->parameters_size, launch->ordinal};
     bool flagged = look_at(watched);
     watched->awaited = !try_to_skip(watched, flagged) && show(call, watched);
+    if (attempt->afar == PROBLEM_EXCHANGE || kernel->history->exchanges)
+        patience_note_exchange();
     patience_queue(&kernel->history->work, attempt->stream,
                    !launch->shape.obstacle && link_shared()->slots[launch->slot].ends_alone);
     if (watched->tally && launch->shape.obstacle == PROBLEM_BUDGET)

@@ -5,10 +5,11 @@
 // Behind a suspect, a wait gets this part of the deadline, and one that fails is followed by so much longer a rest.
 enum { SHORT_WAIT_DIVISOR = 100, REST_FACTOR = 20, STREAMS = 251, MILLION = 1000000 };
 enum { MOST_DEADLINES = 300 }; // a loop may be endless by mistake, and its program may be about to exit
+enum { EXCHANGE_DEADLINES = 8 };
 
-static _Atomic uint64_t position, all_idle_at, stream_idle_at[STREAMS], rest_ends, latest_doubt;
+static _Atomic uint64_t latest_exchange, position, all_idle_at, stream_idle_at[STREAMS], rest_ends, latest_doubt;
 static _Atomic(struct queued_work *) all_work;
-static atomic_bool any_suspect, always_in_doubt;
+static atomic_bool any_suspect, always_in_doubt, exchange_was_stuck;
 
 static _Atomic uint64_t *idle_at(CUstream stream)
 {
@@ -28,6 +29,11 @@ void patience_doubt(void)
 void patience_doubt_always(void)
 {
     always_in_doubt = true;
+}
+
+void patience_note_exchange(void)
+{
+    latest_exchange = ++position;
 }
 
 void patience_queue(struct queued_work *work, CUstream stream, bool ends_alone)
@@ -71,7 +77,9 @@ struct wait patience_begin(void)
 bool patience_extend(struct wait *wait)
 {
     uint64_t deadlines = (wait->end - wait->start) / deadline();
-    if (!deadlines || deadlines >= MOST_DEADLINES || latest_doubt > all_idle_at || always_in_doubt)
+    bool in_doubt = latest_doubt > all_idle_at || always_in_doubt;
+    bool exchanging = latest_exchange > all_idle_at && !exchange_was_stuck;
+    if (!deadlines || deadlines >= (!in_doubt ? MOST_DEADLINES : exchanging ? EXCHANGE_DEADLINES : 1))
         return false;
     wait->end += deadline();
     return true;
@@ -94,6 +102,7 @@ void patience_missed(struct wait wait)
             rest_ends = wait.end + (wait.end - wait.start) * REST_FACTOR;
         return;
     }
+    exchange_was_stuck |= latest_exchange > all_idle_at;
     for (struct queued_work *work = all_work; work; work = work->next)
         if (may_be_queued(work))
             any_suspect = work->suspect = true;

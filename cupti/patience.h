@@ -18,6 +18,9 @@ void patience_queue(struct queued_work *work, CUstream stream, bool ends_alone);
 // Work has been queued that may not end by itself; or from now on, any work may wait for another process.
 void patience_doubt(void);
 void patience_doubt_always(void);
+// Work has been queued that waits for other ranks. Their own checks may make them late, so a wait behind it goes on for
+// several deadlines, until one such wait has failed.
+void patience_note_exchange(void);
 // Whether a wait that is begun now would end at once.
 bool patience_is_spent(void);
 

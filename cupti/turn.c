@@ -197,6 +197,14 @@ enum problem turn_wait_before(CUcontext context)
                                             : PROBLEM_EARLIER_FAULT;
 }
 
+bool turn_take_idle(CUcontext context)
+{
+    bool idle = turn_take() && turn_wait_before(context_whole(context)) == PROBLEM_NONE;
+    if (!idle)
+        turn_give_back();
+    return idle;
+}
+
 enum problem turn_wait_after(CUcontext context)
 {
     turn_limit(false);

@@ -38,3 +38,7 @@ void turn_end_taking_memory(void);
 bool turn_claim_memory(void);
 void turn_end_claim(void);
 bool turn_has_claim(void);
+
+// Inside a call that uses the GPU, for driver calls that may wait for it with no deadline: takes the turn, and waits
+// until the context is idle. After a true, the turn has to be given back.
+bool turn_take_idle(CUcontext context);

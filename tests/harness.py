@@ -36,6 +36,7 @@ CUDA_PROGRAMS = {
     "graphs": "graphs.cu -g -lineinfo",
     "batches": "batches.cu -g -lineinfo",
     "graph_kinds": "graph_kinds.cu -g -lineinfo",
+    "green": "green.cu -g -lineinfo",
     "ranks": "ranks.cu -g -lineinfo",
     "timed": "timed.cu",
     "hazards": "hazards.cu -lineinfo -I{root}/extras/CUPTI/include",

@@ -1,11 +1,11 @@
-"""Every call of the driver's header that queues, captures or copies has a handler, or is listed as harmless."""
+"""The driver's calls. Each in its header that queues, captures or copies has a handler, or is listed as harmless."""
 
 import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pytest
-from harness import Bench, incomplete, simulated
+from harness import SIMULATED_DEADLINE_MS, Bench, incomplete, simulated
 from programs import ROOT, cuda_root, output_of, tool
 
 ON_WORK = re.compile(r"Launch|[Cc]apture|Memcpy|Cpy|Memset|Graph(?!ics)|\bCUstream\b|\bCUgraphExec\b")
@@ -59,3 +59,11 @@ def test_batched_copies_are_followed(bench: Bench, story: str, severity: str) ->
 def test_call_of_a_later_driver_is_a_gap(bench: Bench) -> None:
     result = bench.watch([bench.program("graphs"), "waiting"], "out=out:deadline=200", SIMULATED_LATER_CALL="1")
     incomplete(result, "the program called cuMemsetD8_v9, which fpwatch does not follow")
+
+
+def test_green_contexts_share_scouts_and_scans(bench: Bench) -> None:
+    result = bench.watch([bench.program("green")], f"out=out:deadline={SIMULATED_DEADLINE_MS}")
+    report = bench.report()
+    found = [(f["kind"], f["severity"], f["launch"]) for f in report["findings"]]
+    assert result.stdout == "87 cudaSuccess\n" and found == [("nan-born", "warning", 10)], result
+    assert report["coverage"]["scanned"] == report["coverage"]["unchecked"] > 0 and not report["gaps"], result

@@ -72,6 +72,8 @@ def test_launch_that_the_driver_refuses_runs_no_node(bench: Bench) -> None:
 
 @variants("waiting-loop", "long-loop")
 def test_rest_of_a_long_loop_is_left_to_the_gpu(bench: Bench, variant: str) -> None:
-    result = bench.watch([bench.program("graph_kinds"), variant, "healthy"], f"out=out:deadline={20 if bench.gpu else 200}")
+    result = bench.watch(
+        [bench.program("graph_kinds"), variant, "healthy"], f"out=out:deadline={20 if bench.gpu else 200}"
+    )
     incomplete(result, "launch")
     assert "left to the GPU" in (bench.folder / "out/report.txt").read_text() and "limit" not in result.stdout

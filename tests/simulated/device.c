@@ -1,5 +1,6 @@
 #include "tests/simulated/device.h"
 #include "tests/simulated/callbacks.h"
+#include "tests/simulated/handles.h"
 #include "tests/simulated/memory.h"
 #include "tests/simulated/streams.h"
 
@@ -25,6 +26,16 @@ bool device_is_started(void)
 CUcontext context_primary(void)
 {
     return (CUcontext)&context_id;
+}
+
+bool context_is_green(CUcontext context)
+{
+    return handle_object(context, HANDLE_GREEN_CONTEXT);
+}
+
+static bool is_context(CUcontext context)
+{
+    return context == context_primary() || context_is_green(context);
 }
 
 CUcontext context_current(void)
@@ -169,7 +180,7 @@ CUresult cuDevicePrimaryCtxReset(CUdevice device)
 
 CUresult cuCtxPushCurrent(CUcontext context)
 {
-    if (context != context_primary() || depth == CONTEXT_STACK)
+    if (!is_context(context) || depth == CONTEXT_STACK)
         return CUDA_ERROR_INVALID_CONTEXT;
     stack[depth++] = context;
     return device_problem(0);
@@ -187,7 +198,7 @@ CUresult cuCtxPopCurrent(CUcontext *context)
 
 CUresult cuCtxSetCurrent(CUcontext context)
 {
-    if (context && context != context_primary())
+    if (context && !is_context(context))
         return CUDA_ERROR_INVALID_CONTEXT;
     depth -= depth != 0;
     if (context)
@@ -209,8 +220,9 @@ CUresult cuCtxGetDevice(CUdevice *device)
 
 CUresult cuCtxGetId(CUcontext context, unsigned long long *id)
 {
-    *id = context_id;
-    return (context ? context : context_current()) == context_primary() ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
+    context = context ? context : context_current();
+    *id = context_is_green(context) ? (uintptr_t)context : context_id;
+    return is_context(context) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
 CUresult cuCtxSynchronize(void)

@@ -1,4 +1,4 @@
-// The one simulated GPU, which has an H100's limits, and its one context.
+// The one simulated GPU, which has an H100's limits, and its primary context.
 #pragma once
 #include <cuda.h>
 #include <stdbool.h>
@@ -19,6 +19,7 @@ enum {
 // False before cuInit(), and in a forked child.
 bool device_is_started(void);
 CUcontext context_primary(void);
+bool context_is_green(CUcontext context);
 // NULL when the thread has none.
 CUcontext context_current(void);
 // Why this thread cannot use the GPU, if it cannot.

@@ -122,14 +122,11 @@ CUresult cuGraphAddKernelNode(CUgraphNode *added, CUgraph graph, const CUgraphNo
     return describe_kernel(parameters, false, &work) ?: graph_add(graph, inputs, count, work, added);
 }
 
-CUresult cuGraphKernelNodeCopyAttributes(CUgraphNode to, CUgraphNode from)
+CUresult cuGraphKernelNodeSetAttribute(CUgraphNode handle, CUkernelNodeAttrID attribute,
+                                       const CUkernelNodeAttrValue *value)
 {
-    struct node *node = node_doing(WORK_KERNEL, to), *like = node_doing(WORK_KERNEL, from);
-    if (!node || !like)
-        return CUDA_ERROR_INVALID_VALUE;
-    node->work.kernel.cooperative = like->work.kernel.cooperative;
-    node->work.kernel.remote = like->work.kernel.remote;
-    return CUDA_SUCCESS;
+    struct node *node = node_doing(WORK_KERNEL, handle);
+    return node ? launch_take_attribute(&node->work, attribute, value) : CUDA_ERROR_INVALID_VALUE;
 }
 
 // The real driver refuses only what another graph both allocates and frees.

@@ -11,7 +11,8 @@ enum handle_kind {
     HANDLE_EVENT,
     HANDLE_GRAPH,
     HANDLE_NODE,
-    HANDLE_EXECUTABLE
+    HANDLE_EXECUTABLE,
+    HANDLE_GREEN_CONTEXT
 };
 
 // The object stays the caller's.

@@ -49,6 +49,18 @@ static bool pack(const struct function *function, void **arguments, void **extra
     return true;
 }
 
+CUresult launch_take_attribute(struct work *work, CUlaunchAttributeID id, const CUlaunchAttributeValue *value)
+{
+    if (id == CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN)
+        work->kernel.remote = value->memSyncDomain == CU_LAUNCH_MEM_SYNC_DOMAIN_REMOTE;
+    if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
+        work->kernel.cooperative = value->cooperative;
+    if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION &&
+        value->clusterDim.x * value->clusterDim.y * value->clusterDim.z > 1)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    return CUDA_SUCCESS;
+}
+
 CUresult launch_describe(const CUlaunchConfig *config, CUfunction handle, void **arguments, void **extra,
                          struct work *described)
 {
@@ -60,16 +72,9 @@ CUresult launch_describe(const CUlaunchConfig *config, CUfunction handle, void *
                                                 {config->blockDimX, config->blockDimY, config->blockDimZ},
                                                 config->sharedMemBytes,
                                                 .cooperative = false}};
-    for (unsigned i = 0; i < config->numAttrs; i++) {
-        const CUlaunchAttributeValue *value = &config->attrs[i].value;
-        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN)
-            work.kernel.remote = value->memSyncDomain == CU_LAUNCH_MEM_SYNC_DOMAIN_REMOTE;
-        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
-            work.kernel.cooperative = value->cooperative;
-        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION &&
-            value->clusterDim.x * value->clusterDim.y * value->clusterDim.z > 1)
+    for (unsigned i = 0; i < config->numAttrs; i++)
+        if (launch_take_attribute(&work, config->attrs[i].id, &config->attrs[i].value))
             return CUDA_ERROR_NOT_SUPPORTED;
-    }
     work.size = MAX(function->parameters_size, function->kernel->parameter_size);
     work.bytes = allocate(work.size, 1);
     CUresult problem = check_shape(function, &work)

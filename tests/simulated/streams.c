@@ -26,8 +26,9 @@ struct stream {
     uint64_t queued, done;
     bool blocking; // it takes turns with the legacy stream
     bool has_thread, destroyed;
-    CUgraph capture; // or NULL
-    node_list tips;  // that the next captured node follows
+    CUcontext context; // that was current when it was made
+    CUgraph capture;   // or NULL
+    node_list tips;    // that the next captured node follows
 };
 
 struct event {
@@ -46,6 +47,7 @@ static struct stream *create_stream(bool blocking)
 {
     struct stream *stream = allocate(1, sizeof *stream);
     stream->blocking = blocking;
+    stream->context = context_current() ?: context_primary();
     pthread_mutex_lock(&lock);
     LIST_ADD(others, stream);
     pthread_mutex_unlock(&lock);
@@ -248,10 +250,12 @@ CUresult stream_synchronize(CUstream handle)
 CUresult streams_synchronize(void)
 {
     point_list points = {0};
+    bool only_own = context_is_green(context_current());
     pthread_mutex_lock(&lock);
     add_end(&points, &legacy);
     LIST_EACH(other, others)
-        add_end(&points, *other);
+        if (!only_own || (*other)->context == context_current())
+            add_end(&points, *other);
     return finish_waiting(points);
 }
 
@@ -310,7 +314,7 @@ CUresult cuStreamQuery(CUstream stream)
 
 CUresult cuStreamGetCtx(CUstream stream, CUcontext *context)
 {
-    *context = handle_object(stream, HANDLE_STREAM) ? context_primary() : context_current();
+    *context = handle_object(stream, HANDLE_STREAM) ? stream_of(stream)->context : context_current();
     return !stream_of(stream) ? CUDA_ERROR_INVALID_HANDLE : *context ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 

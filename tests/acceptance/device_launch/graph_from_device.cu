@@ -1,5 +1,6 @@
-// A kernel in one graph launches another graph, which takes the root of a negative number. The host never reads it.
+// A kernel in one graph launches another graph, which takes the root of a negative number.
 // expect: nan-born
+// names: message=*graph?s?output
 // slow: the simulated GPU cannot launch from the device
 #include "case.h"
 
@@ -25,5 +26,5 @@ int main() {
   must(cudaGraphInstantiate(&outer, graph));
   must(cudaGraphLaunch(outer, stream));
   must(cudaStreamSynchronize(stream));
-  printf("gpu=%g\n", first(side));
+  printf("gpu=%g\n", first(side + 9));
 }
