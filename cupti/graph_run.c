@@ -223,7 +223,7 @@ static CUresult run_conditional(struct run *run, struct graph_node *node, CUstre
 {
     CUdeviceptr word = wrapping_value(&run->plan->wrapping, node->conditional.handle);
     for (uint32_t value = 0; !run->impatience;) {
-        if (!office_await_stream(run->aids->office, stream, word, &value)) {
+        if (!run->aids || !office_await_stream(run->aids->office, stream, word, &value)) {
             run->impatience = PROBLEM_BUSY;
             break;
         }

@@ -70,6 +70,11 @@ struct builder {
     uint64_t taken; // a bit for each handle that a node of the program's has
 };
 
+static uint64_t bit_of(CUgraphConditionalHandle handle)
+{
+    return UINT64_C(1) << (handle - 1) % HANDLES_MAX;
+}
+
 struct place {
     CUgraph graph;
     const CUgraphNode *inputs;
@@ -110,7 +115,7 @@ static CUgraphNode add_with_bodies(struct builder *builder, struct place place, 
 {
     CUDA_CONDITIONAL_NODE_PARAMS conditional = node->conditional;
     conditional.handle = handle;
-    builder->taken |= handle == node->conditional.handle ? UINT64_C(1) << (handle - 1) : 0;
+    builder->taken |= handle == node->conditional.handle ? bit_of(handle) : 0;
     CUgraphNode added = add_conditional(builder, place, &conditional);
     for (unsigned body = 0; added && body < node->body_count; body++)
         added = add_nodes(builder, conditional.phGraph_out[body], node->bodies[body]) ? added : NULL;
@@ -225,7 +230,7 @@ static bool fill_private_graph(const struct wrapping *wrapping, CUgraph graph, c
     for (unsigned i = 0; last && i < conditions->count; i++)
         if (!(builder.taken >> i & 1))
             last = add_reader(&builder, next, i, orders.after + i * sizeof(uint32_t));
-    orders.saved = ~builder.taken | (is_loop(node) ? UINT64_C(1) << (node->conditional.handle - 1) : 0);
+    orders.saved = ~builder.taken | (is_loop(node) ? bit_of(node->conditional.handle) : 0);
     return last && add_aid(next, wrapping->aids->commit_conditions, &orders);
 }
 

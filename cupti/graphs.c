@@ -66,14 +66,13 @@ static struct executable *subject_of(const struct call *call)
 static bool await_nodes(const struct executable *executable)
 {
     uint64_t deadline = deadline_from_now();
-    while (executable->watched)
-        if (streams_are_capturing())
-            return false;
-        else if (driver.cuEventQuery(executable->finished) != CUDA_ERROR_NOT_READY)
+    bool ended = !executable->watched;
+    while (!ended && !streams_are_capturing()) {
+        ended = driver.cuEventQuery(executable->finished) != CUDA_ERROR_NOT_READY;
+        if (!ended && !pause_until(deadline))
             break;
-        else if (!pause_until(deadline))
-            return false;
-    return true;
+    }
+    return ended;
 }
 
 static void forget(struct executable *executable)
@@ -327,12 +326,12 @@ static void launching(struct call *call)
     if (trial_substitute)
         ((cuGraphLaunch_params *)call->parameters)->hGraph = trial_substitute;
     passed_over = trial_substitute ? PROBLEM_NONE : streams_are_capturing() ? PROBLEM_CAPTURING : PROBLEM_GRAPH;
-    watched_whole = passed_over == PROBLEM_GRAPH && (!executable || !executable->plan.copy || device_launches);
-    if (watched_whole && executable && device_launches)
+    watched_whole = passed_over == PROBLEM_GRAPH && executable && (!executable->plan.copy || device_launches);
+    if (watched_whole && device_launches)
         watch_whole(executable, call);
     else if (watched_whole)
         launch_begin(call, &(struct attempt){NULL, call_stream(call), .shape.obstacle = PROBLEM_GRAPH});
-    if (passed_over != PROBLEM_GRAPH || watched_whole ||
+    if (passed_over != PROBLEM_GRAPH || !executable || watched_whole ||
         driver.cuStreamGetCtx(call_stream(call), &context) != CUDA_SUCCESS || atomic_exchange(&executable->busy, true))
         return;
     bool pushed = context_enter(context);

@@ -18,7 +18,7 @@ def run(bench: Bench, how: str, story: str) -> Result:
     return result
 
 
-def exchange_in(report: dict[str, Any]) -> dict[str, Any]:
+def exchange_in(report: dict[str, Any]) -> Any:
     return next(kernel for kernel in report["kernels"] if kernel["kernel"].startswith("sum_over_ranks"))
 
 

@@ -9,7 +9,7 @@ from harness import Bench, variants
 LAUNCHES, LONG_NANOSECONDS = 40, 20_000_000
 
 
-def time_of(report: dict[str, Any], name: str) -> dict[str, Any]:
+def time_of(report: dict[str, Any], name: str) -> Any:
     return next(kernel["gpu_time"] for kernel in report["kernels"] if kernel["kernel"].startswith(name))
 
 
