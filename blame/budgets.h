@@ -8,12 +8,13 @@ struct budgets {
     bool every_block; // the user asked for that, so a search that falls short leaves the run incomplete
 
     // In lane-instructions.
-    uint64_t glance, focus;         // the blocks that are followed lane by lane: see enum reach
-    uint64_t eventful_blocks;       // those with NaNs or infinities
-    uint64_t doubted_blocks;        // those that differ from the GPU
-    uint64_t other_schedules;       // those that are run in another order
-    uint64_t recount;               // all replayed blocks, once more, only to count a finding's outputs
-    uint64_t later_stage;           // a launch that is taken for a reduction's next stage without a cheaper test first
+    uint64_t glance, focus;   // the blocks that are followed lane by lane: see enum reach
+    uint64_t eventful_blocks; // those with NaNs or infinities
+    uint64_t doubted_blocks;  // those that differ from the GPU
+    uint64_t other_schedules; // those that are run in another order
+    uint64_t recount;         // all replayed blocks, once more, only to count a finding's outputs
+    uint64_t later_stage;     // a launch that is taken for a reduction's next stage without a cheaper test first
+    uint64_t tile_search; // finding the block that made a scan's sighting, and replaying it. The finding stands without
     uint64_t detour, detour_factor; // an experiment's way, beyond that of the code as compiled
     // A form that is not found leaves its outputs uncompared: one run, one launch, and one kernel in all its launches.
     uint64_t fusion_run, fusion_launch, fusion_kernel;

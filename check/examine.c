@@ -4,12 +4,13 @@
 #include "check/catch.h"
 #include "check/kinds.h"
 
+const struct kind *const kinds_of_stages[STAGE_COUNT] = {
+    [STAGE_COMPUTED] = &bad_input,        [STAGE_NAN_BORN] = &nan_born,    [STAGE_INFINITY_BORN] = &inf_born,
+    [STAGE_TIMES_ZERO] = &zero_times_nan, [STAGE_TAG_LOST] = &nan_payload, [STAGE_POISON_USED] = &nan_born};
+
 struct examination examine_launch(struct trial *trial)
 {
-    static const struct kind *const stage_kinds[STAGE_COUNT] = {
-        [STAGE_COMPUTED] = &bad_input,        [STAGE_NAN_BORN] = &nan_born,    [STAGE_INFINITY_BORN] = &inf_born,
-        [STAGE_TIMES_ZERO] = &zero_times_nan, [STAGE_TAG_LOST] = &nan_payload, [STAGE_POISON_USED] = &nan_born};
-    trial->stage_kinds = stage_kinds;
+    trial->stage_kinds = kinds_of_stages;
     struct examination examination = give_verdict(trial);
     struct result *result = &examination.result;
     if (examination.verdict == VERDICT_UNCHECKED || examination.verdict == VERDICT_DIVERGED)

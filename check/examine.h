@@ -3,6 +3,9 @@
 #include "blame/changes.h"
 #include "blame/trial.h"
 
+// What a NaN or infinity that is stored counts as, by the enum stage at which it was made.
+extern const struct kind *const kinds_of_stages[];
+
 struct examination {
     enum verdict verdict;
     struct result result; // of all the searches. Without a verdict it is incomplete, and says why

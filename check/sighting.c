@@ -1,5 +1,6 @@
 // A launch that was watched from outside: a scan saw a new NaN or infinity in its output.
 #include "blame/effects.h"
+#include "blame/products.h"
 #include "blame/specials/specials.h"
 #include "check/examine.h"
 #include "check/kinds.h"
@@ -81,7 +82,7 @@ static void describe(struct trial *trial, struct finding *finding, bool nan, boo
         add_detail(trial, finding, "doubt", "memory behind its arguments held NaNs before, whose origin was not seen");
     if (trial->launch->screening.lack)
         add_detail(trial, finding, "why", "it has no scout: %s", trial->launch->screening.lack);
-    if (!kernel_obstacle(trial->kernel) && !trial->launch->clustered)
+    if (!kernel_obstacle(trial->kernel))
         add_detail(trial, finding, "next", "replay=all:blocks=all finds the operation and its line");
     finding->fix = nan ? "look in this kernel's inputs for infinities, and for values outside its functions' domains"
                        : "scale the kernel's inputs down, or keep its output in a wider type";
@@ -90,7 +91,7 @@ static void describe(struct trial *trial, struct finding *finding, bool nan, boo
 // Whether one output can come of many inputs. Code that could not be read to its end may do anything.
 static bool sums_across_threads(const struct kernel *kernel)
 {
-    if (kernel_obstacle(kernel))
+    if (kernel_obstacle(kernel) || kernel_is_asynchronous(kernel))
         return true;
     for (uint32_t site = 0; site < kernel->code.count; site++) {
         const struct instruction *instruction = &kernel->code.items[site];
@@ -128,6 +129,9 @@ static void report(struct trial *trial, const struct scan_hit *sighting, const s
     // An infinity that was there already, with no finding, is a mask or a limit that the program wrote.
     if (!source && sighting->inherited && !nan)
         return;
+    if (!source && kernel_is_asynchronous(trial->kernel) &&
+        replay_tile_of(trial, outputs->words.items->address, value) && blame_sighted_specials(trial, outputs))
+        return;
     const struct trail *trail =
         source && sighting->inherited
             ? trail_at(trial, source, NO_SITE, value, "passed on by a kernel that was watched from outside")
@@ -163,9 +167,11 @@ static void search(struct trial *trial)
             (trial->launch->obstacle ? report_from_afar : report)(trial, &screening->sightings[i], &outputs);
         changes_release(&outputs);
     }
+    scope_release(&trial->all);
 }
 
 struct result examine_sightings(struct trial *trial)
 {
+    trial->stage_kinds = kinds_of_stages;
     return trial_search(trial, search);
 }

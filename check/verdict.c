@@ -56,6 +56,9 @@ static const char *excuse(struct trial *trial, bool searched)
         return "the output differs, but the GPU ran machine code that was not built from this PTX";
     if (trial->kernel->unproved)
         return "the output differs, but replay of this architecture's machine code has not been held to a GPU";
+    if (kernel_is_asynchronous(trial->kernel))
+        return "the output differs, and replay cannot tell a fault of the GPU from a wait or a fence that is missing "
+               "around an asynchronous operation";
     if (!searched)
         return "the output differs, and the launch is too large to rule out that it depends on an order";
     if (trial->whole)

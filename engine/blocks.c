@@ -97,7 +97,9 @@ static void choose(struct trial *trial, const struct launch_plan *plan)
     uint64_t total = launch_block_count(trial->launch);
     const struct replay *replay = &trial->all.replay;
     bool sparing = trial->launch->screening.economy && !plan->suspected && !is_first_serial_launch(trial->launch);
-    uint64_t budget = sparing ? LONGEST_SPARING_BLOCK : LONGEST_BLOCK;
+    uint64_t longest =
+        kernel_is_asynchronous(trial->kernel) && !plan->all_blocks ? LONGEST_PRODUCT_BLOCK : LONGEST_BLOCK;
+    uint64_t budget = sparing ? LONGEST_SPARING_BLOCK : longest;
     if (!try_blocks(trial, NULL, 1, budget)) {
         if (replay->ending == ENDING_STUCK && total > 1 && total <= WHOLE_THREADS / MAX_THREADS)
             try_blocks(trial, NULL, total, budget);

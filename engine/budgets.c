@@ -19,6 +19,7 @@ struct budgets budgets_at(enum pace pace, bool serial)
         .other_schedules = POWER(26), // one thread at a time has no SIMD
         .recount = POWER(25),
         .later_stage = COSTLY_TO_FOLLOW,
+        .tile_search = flood ? 0 : POWER(31), // only after a scan has seen a new NaN or infinity
         // An experiment may take a longer way, but not an endless one.
         .detour = POWER(22),
         .detour_factor = 4,

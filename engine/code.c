@@ -93,7 +93,7 @@ const char *code_load(struct codes *codes, const struct launch *launch, struct s
     }
     if (snapshot && known->kernel->disassembly)
         snapshot_put_disassembly(snapshot, known->kernel->disassembly);
-    return launch->clustered ? "thread block clusters are not replayed" : known->kernel->problem;
+    return known->kernel->problem;
 }
 
 struct launch code_shape(const struct known_code *known, const struct launch *launch)

@@ -213,6 +213,7 @@ static struct handling take_sightings(struct session *session, const struct laun
     if (!from_afar)
         code_load(&session->codes, launch, snapshot);
     struct trial trial = trial_of(session, launch, snapshot, code, PACE_FULL);
+    trial.keeps_reads = session->captured;
     struct handling handling = {.examined = true};
     if (launch->screening.sighting_count && (code->kernel || from_afar) && code->settled_ordinal != launch->ordinal &&
         !snapshot_begin(snapshot)) {

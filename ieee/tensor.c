@@ -4,8 +4,7 @@
 
 #include <math.h>
 
-// Every term is cut to this many bits below the largest exponent, which is never taken as less than the lowest.
-enum { KEPT_BITS = 25, LOWEST_EXPONENT = -133, DOUBLE_BIAS = 1023, DOUBLE_FRACTION_BITS = 52 };
+enum { DOUBLE_BIAS = 1023, DOUBLE_FRACTION_BITS = 52 };
 
 static double power_of_two(int exponent)
 {
@@ -18,12 +17,17 @@ struct tensor_factor tensor_unpack(enum type type, uint64_t bits)
     uint64_t magnitude = format_magnitude(type, bits) >> format_padding(type), unit = UINT64_C(1) << fraction_bits;
     int field = (int)(magnitude >> fraction_bits), exponent = (field ? field : 1) - format_bias(type);
     double value = (double)(magnitude % unit + (field ? unit : 0)) * power_of_two(exponent - (int)fraction_bits);
-    if (field > 2 * format_bias(type))
+    if (!format_is_finite(type, bits))
         value = magnitude % unit ? NAN : INFINITY;
     return (struct tensor_factor){bits & format_sign(type) ? -value : value, exponent};
 }
 
-static unsigned decisive_term(const struct tensor_factor *a, const struct tensor_factor *b, unsigned count)
+uint64_t tensor_factor_as(enum type sums, struct tensor_factor factor)
+{
+    return sums == TYPE_F32 ? float_bits((float)factor.value) : number_from(sums, factor.value);
+}
+
+unsigned tensor_decisive_term(const struct tensor_factor *a, const struct tensor_factor *b, unsigned count)
 {
     unsigned best = 0;
     for (unsigned i = 0; i < count; i++) {
@@ -35,28 +39,29 @@ static unsigned decisive_term(const struct tensor_factor *a, const struct tensor
     return best;
 }
 
-uint64_t tensor_dot(const struct tensor_factor *a, const struct tensor_factor *b, unsigned count, struct value c,
-                    unsigned *decisive)
+uint64_t tensor_dot(enum type factors, const struct tensor_factor *a, const struct tensor_factor *b, unsigned count,
+                    struct value c)
 {
     struct tensor_factor addend = tensor_unpack(c.type, c.bits);
     double rough = addend.value;
-    int top = addend.value != 0 ? addend.exponent : LOWEST_EXPONENT;
+    int kept = tensor_kept_bits(factors), top = addend.value != 0 ? addend.exponent : tensor_lowest_exponent(c.type);
     for (unsigned i = 0; i < count; i++) {
         double product = a[i].value * b[i].value;
         rough += product;
         top = product != 0 && a[i].exponent + b[i].exponent > top ? a[i].exponent + b[i].exponent : top;
     }
-    *decisive = decisive_term(a, b, count);
     if (!isfinite(rough))
         return isnan(rough) ? format_sign(c.type) - 1 : number_infinity(c.type, rough < 0);
-    double scale = power_of_two(KEPT_BITS - top);
+    double scale = power_of_two(kept - top);
     int64_t sum = (int64_t)(addend.value * scale);
     for (unsigned i = 0; i < count; i++)
         sum += (int64_t)(a[i].value * b[i].value * scale);
     struct soft soft = {c.type, c.type == TYPE_F32 ? ROUND_ZERO : ROUND_NEAREST, 0};
     uint64_t result =
-        sum ? soft_round(&soft, (struct unpacked){sum < 0, top - KEPT_BITS, (uint128)(sum < 0 ? -sum : sum)}) : 0;
+        sum ? soft_round(&soft, (struct unpacked){sum < 0, top - kept, (uint128)(sum < 0 ? -sum : sum)}) : 0;
     if (soft.exceptions & EXCEPTION_OVERFLOW)
         return number_infinity(c.type, sum < 0);
+    int lost = type_facts[c.type].fraction_bits - kept;
+    result = lost > 0 ? result >> lost << lost : result;
     return format_is_zero(c.type, result) ? 0 : result;
 }

@@ -15,6 +15,7 @@ static struct kernel *finish(struct kernel *kernel)
     find_routines(kernel);
     mark_explicit_tests(kernel);
     infer_formats(kernel);
+    infer_bulk_formats(kernel);
     mark_folded_approximations(kernel);
     find_fusions(kernel);
     lay_out_blocks(kernel);

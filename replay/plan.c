@@ -1,4 +1,5 @@
 // Prepares a replay: handlers, the launch's shape, and the addresses of the module's variables and functions.
+#include "kernel/target/target.h"
 #include "replay/machine/block.h"
 
 #include <stdlib.h>
@@ -11,12 +12,14 @@ struct simd_set {
     void (*lanes_where)(struct block *block, cell predicate, bool negated, uint32_t *lanes);
     void (*fill_lanes)(struct block *block, cell name);
     bool (*run_ahead)(struct block *block, uint32_t meeting);
+    void (*tile_sums)(struct tile *tile);
 };
 
 #define SIMD_SET(set) \
     { \
         {integer_shortcut_##set, float_shortcut_##set, approximate_shortcut_##set, memory_shortcut_##set}, \
-            {ramp_shortcut_##set, ramp_memory_shortcut_##set}, lanes_where_##set, fill_lanes_##set, run_ahead_##set \
+            {ramp_shortcut_##set, ramp_memory_shortcut_##set}, lanes_where_##set, fill_lanes_##set, run_ahead_##set, \
+            tile_sums_##set \
     }
 static const struct simd_set simd_sets[] = {
     [SIMD_PORTABLE] = SIMD_SET(portable), [SIMD_AVX2] = SIMD_SET(avx2), [SIMD_AVX512] = SIMD_SET(avx512)};
@@ -79,6 +82,7 @@ static void choose_handlers(struct plan *plan)
     plan->lanes_where = set->lanes_where;
     plan->run_ahead = set->run_ahead;
     plan->fill_lanes = set->fill_lanes;
+    plan->tile_sums = set->tile_sums;
     plan->shortcuts = allocate(4 * count, sizeof *plan->shortcuts);
     plan->vectors = plan->shortcuts + count;
     plan->straight = plan->vectors + count;
@@ -177,6 +181,12 @@ const char *plan_make(struct plan *plan, const struct replay_request *request)
         return "the launch has an invalid shape";
     if (launch->parameters_size < kernel->parameter_size)
         return "the launch has fewer argument bytes than the kernel's code reads";
+    if (kernel->overaligned && launch->device &&
+        target_of(launch->device->architecture).parameters != target_of(kernel->architecture).parameters)
+        return "the kernel's parameters are aligned as on another architecture";
+    const char *problem = plan_clusters(plan);
+    if (problem)
+        return problem;
     memcpy(plan->block_size, launch->block, sizeof plan->block_size);
     plan->warps = (plan->threads + WARP_SIZE - 1) / WARP_SIZE;
     plan->stride = plan->warps * WARP_SIZE;
@@ -199,6 +209,7 @@ void plan_release(struct plan *plan)
 {
     for (unsigned axis = 0; axis < 3; axis++)
         free(plan->thread_positions[axis]);
+    free(plan->clusters);
     free(plan->shortcuts);
     free(plan->symbol_addresses);
     memory_release(&plan->variables);

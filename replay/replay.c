@@ -11,9 +11,10 @@ enum {
     MAX_GROUP_THREADS = 1 << 18, // bounds a group's deferred atomics
     MIN_GROUP_THREADS = 1 << 10,
     MAX_WORKERS = 16,
-    LEAD = 3,                   // groups for each core that may be started but not committed
-    MAX_RESIDENT_BLOCKS = 4224, // as many as an H100 holds
-    PATIENCE = 4,               // fruitless turns before another block is started
+    LEAD = 3,                      // groups for each core that may be started but not committed
+    MAX_RESIDENT_BLOCKS = 4224,    // as many as an H100 holds
+    MAX_RESIDENT_SHARED = 1 << 26, // and more than it has, in all
+    PATIENCE = 4,                  // fruitless turns before another block is started
     MAX_IDLE_TURNS = 1 << 16
 };
 
@@ -29,27 +30,31 @@ struct grid {
     bool committing, over, needs_sequence;
 };
 
-static uint64_t block_at(const struct replay_request *request, uint64_t position)
+// Its first block.
+static uint64_t cluster_at(const struct plan *plan, uint64_t position)
 {
-    if (request->schedule == SCHEDULE_BACKWARD)
-        position = request->block_count - 1 - position;
-    return request->blocks ? request->blocks[position] : position;
+    const uint64_t *blocks = plan->clusters ? plan->clusters : plan->request->blocks;
+    if (plan->request->schedule == SCHEDULE_BACKWARD)
+        position = plan->cluster_count - 1 - position;
+    return blocks ? blocks[position] : position;
 }
 
-// Blocks run to their end one after another, except that one which waits lets the others have a turn.
+// Clusters run to their end one after another, except that one which waits lets the others have a turn.
 static void run_blocks(struct worker *worker, uint64_t next, uint64_t end)
 {
-    LIST(struct block *) resident = {0};
+    LIST(struct cluster *) resident = {0};
+    const struct plan *plan = worker->plan;
+    uint64_t room = MIN(MAX_RESIDENT_BLOCKS, MAX_RESIDENT_SHARED / (plan->shared_size + 1)) / plan->cluster_blocks;
     for (uint64_t idle = 0, turn = 0; (next < end || resident.count) && worker->part.ending == ENDING_FINISHED;) {
-        if (next < end && (!resident.count || (idle >= PATIENCE && resident.count < MAX_RESIDENT_BLOCKS))) {
+        if (next < end && (!resident.count || (idle >= PATIENCE && resident.count < room))) {
             turn = resident.count;
-            LIST_ADD(resident, block_start(worker, block_at(worker->plan->request, next++)));
+            LIST_ADD(resident, cluster_start(worker, cluster_at(plan, next++)));
         }
         turn %= resident.count;
-        struct block *block = resident.items[turn];
+        struct cluster *cluster = resident.items[turn];
         uint64_t progress = worker->progress;
-        if (block_run(block)) {
-            block_finish(block);
+        if (cluster_run(cluster)) {
+            cluster_finish(cluster);
             resident.items[turn] = resident.items[--resident.count];
             idle = 0;
         } else if (worker->progress != progress) {
@@ -57,13 +62,13 @@ static void run_blocks(struct worker *worker, uint64_t next, uint64_t end)
         } else if (turn++, ++idle > MAX_IDLE_TURNS) {
             const struct live_memory *live = worker->plan->in_sequence ? worker->plan->request->live : NULL;
             if (!live || !live->wait(&worker->part.written))
-                block_stop(block, 0, ENDING_STUCK,
+                block_stop(cluster->blocks[0], 0, ENDING_STUCK,
                            "the kernel waits for the host, another kernel or a block that was not replayed");
             idle = 0;
         }
     }
-    LIST_EACH(block, resident)
-        block_finish(*block);
+    LIST_EACH(cluster, resident)
+        cluster_finish(*cluster);
     free(resident.items);
 }
 
@@ -114,7 +119,7 @@ static void run_group(const struct grid *grid, struct worker *worker, uint64_t g
     worker->deferred.count = 0;
     worker->latest_deferred_page = 1;
     worker->clock = 0;
-    uint64_t first = group * grid->group_size, end = MIN(first + grid->group_size, grid->plan->request->block_count);
+    uint64_t first = group * grid->group_size, end = MIN(first + grid->group_size, grid->plan->cluster_count);
     worker->script = script_create(grid->plan, end - first);
     run_blocks(worker, first, end);
     script_free(worker->script);
@@ -172,10 +177,11 @@ static bool run_grid(const struct plan *plan, struct replay *replay)
 {
     const struct replay_request *request = plan->request;
     struct grid grid = {plan, replay, .lock = PTHREAD_MUTEX_INITIALIZER, .turn_changed = PTHREAD_COND_INITIALIZER};
+    uint32_t threads = plan->stride * plan->cluster_blocks;
     grid.group_size =
-        MAX(MIN(request->block_count / GROUPS, MAX_GROUP_THREADS / plan->stride), MIN_GROUP_THREADS / plan->stride);
-    grid.group_size = plan->in_sequence ? MAX(request->block_count, 1) : grid.group_size;
-    grid.group_count = (request->block_count + grid.group_size - 1) / grid.group_size;
+        MAX(MIN(plan->cluster_count / GROUPS, MAX_GROUP_THREADS / threads), MAX(MIN_GROUP_THREADS / threads, 1));
+    grid.group_size = plan->in_sequence ? MAX(plan->cluster_count, 1) : grid.group_size;
+    grid.group_count = (plan->cluster_count + grid.group_size - 1) / grid.group_size;
     uint64_t wanted = MIN(request->threads ? request->threads : core_count(), MIN(grid.group_count, MAX_WORKERS));
     grid.worker_count = wanted > 1 ? wanted * LEAD : 1;
     grid.workers = allocate_aligned(grid.worker_count * sizeof *grid.workers);

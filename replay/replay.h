@@ -46,8 +46,10 @@ struct replay_request {
     struct observer *observer;     // see replay/shadow/observer.h; or NULL
     enum schedule schedule;
     enum simd simd;
-    unsigned threads;      // 0: one for each core
-    bool count_decisions;  // fill in `decisions`
+    unsigned threads;     // 0: one for each core
+    bool count_decisions; // fill in `decisions`
+    // Only where the blocks store matters. Products and bulk loads are left out, and no page is fetched for a store.
+    bool only_places;
     bool keeps_reads;      // has the snapshot keep the bytes that are read, for a capture
     struct effort *effort; // is added to; may be NULL
 
@@ -116,6 +118,8 @@ void replay_release(struct replay *replay);
 // Whether blocks can hand each other values, so that they have to run in one sequence and cannot be sampled freely.
 bool kernel_communicates(const struct kernel *kernel);
 uint64_t launch_block_count(const struct launch *launch);
+// The lowest block of this one's cluster. A replay that is asked for any block of a cluster runs them all.
+uint64_t cluster_first_block(const struct kernel *kernel, const struct launch *launch, uint64_t block);
 // Splits a block's or a thread's number into x, y and z.
 void split_index(uint64_t index, const uint32_t size[3], uint32_t position[3]);
 // Whether replay made the address up, for a variable that the driver does not locate.

@@ -14,6 +14,10 @@ const char *obstacle_of(const struct kernel *kernel)
         return "replay of this architecture's machine code has not been held to a GPU";
     if (kernel->code.count > MAX_SCOUTED_SITES)
         return "it is too large to analyse";
+    if (kernel->cluster[0] * kernel->cluster[1] * kernel->cluster[2] > 1)
+        return "it runs in thread block clusters";
+    if (kernel_is_asynchronous(kernel))
+        return "it uses wgmma, bulk copies, mbarriers or a cluster's barrier";
     LIST_EACH(instruction, kernel->code) {
         if (instruction->op == OP_STOP && instruction->mode != STOP_TRAP)
             return "replay does not know all its instructions";

@@ -8,7 +8,8 @@ enum { WORD_BYTES = 4, PAGE_WORDS = PAGE_BYTES / WORD_BYTES };
 
 struct access {
     uint64_t block;
-    uint32_t site, block_epoch, warp_epoch;
+    uint32_t cluster; // the low bits of its first block
+    uint32_t site, time, block_epoch, warp_epoch;
     uint16_t thread;
     uint8_t bytes; // a bit for each byte of the word; 0 when there was no access
     bool silent;   // a store that left the word as it was
@@ -18,9 +19,9 @@ struct history {
     struct access store, loads[2]; // the latest load, and an earlier one that is not ordered before it
 };
 
-// An epoch ends when the threads meet.
+// An epoch ends when the threads meet. A block's is the time at which it began.
 struct block_state {
-    uint32_t epoch, warp_epochs[MAX_WARPS];
+    uint32_t cluster, epoch, warp_epochs[MAX_WARPS];
     uint32_t acquired_in[MAX_THREADS]; // the latest epoch in which the thread read an atomic or a flag
     bool acquired;
     struct history *shared;
@@ -31,7 +32,10 @@ struct finder {
     struct observer observer;
     uint64_t most_pages;
     bool lacked_room;
+    bool has_hidden_order; // machine code for the asynchronous units may count on an order that NVIDIA does not publish
     const struct kernel *kernel;
+    const struct launch *launch;
+    uint32_t time; // counts the meetings of all blocks
     const struct memory *written;
     struct table pages; // of PAGE_WORDS histories
     struct conflicts conflicts;
@@ -42,10 +46,11 @@ static bool is_ordered(const struct access *earlier, const struct access *later)
 {
     if (!earlier->bytes)
         return true;
+    if (earlier->cluster == later->cluster && earlier->time < later->block_epoch)
+        return true;
     bool one_warp = earlier->thread / WARP_SIZE == later->thread / WARP_SIZE;
     return earlier->block == later->block &&
-           (earlier->thread == later->thread || earlier->block_epoch != later->block_epoch ||
-            (one_warp && earlier->warp_epoch != later->warp_epoch));
+           (earlier->thread == later->thread || (one_warp && earlier->warp_epoch != later->warp_epoch));
 }
 
 // Volatile shared memory is how warp-synchronous code is written, so only a global flag counts as meant.
@@ -82,7 +87,8 @@ static void meet(struct finder *finder, const struct block_state *block, const s
                    earlier->thread / WARP_SIZE == now->thread / WARP_SIZE;
     if (in_step)
         doubt = DOUBT_MODEL;
-    else if (!acquired && !is_deliberate(first, step->space) && !is_deliberate(second, step->space))
+    else if (!acquired && !finder->has_hidden_order && !is_deliberate(first, step->space) &&
+             !is_deliberate(second, step->space))
         doubt =
             race_doubt(&finder->conflicts,
                        (struct conflict){
@@ -145,7 +151,9 @@ static void watch(struct observer *observer, void *state, struct lane_step *step
     if (step->skipped || (step->space != SPACE_SHARED && step->space != SPACE_GLOBAL))
         return;
     struct access now = {step->where.block,
+                         block->cluster,
                          step->where.site,
+                         ((struct finder *)observer)->time,
                          block->epoch,
                          block->warp_epochs[thread / WARP_SIZE],
                          (uint16_t)thread,
@@ -154,7 +162,7 @@ static void watch(struct observer *observer, void *state, struct lane_step *step
     // Shared memory starts with anything, so a first store is never silent.
     for (unsigned offset = 0; offset < step->size; offset += WORD_BYTES) {
         struct history *history = step->space == SPACE_SHARED
-                                      ? shared_history(block, step->address + offset)
+                                      ? shared_history(step->owner, step->address + offset)
                                       : global_history((struct finder *)observer, step->address + offset);
         if (!history)
             continue;
@@ -178,19 +186,18 @@ static bool enter(struct observer *observer, void *state, uint32_t site, const u
 
 static void synchronize(struct observer *observer, void *state, const uint32_t threads[MAX_WARPS], bool within_warps)
 {
-    (void)observer;
     struct block_state *block = state;
-    block->epoch += !within_warps;
+    block->epoch = within_warps ? block->epoch : ++((struct finder *)observer)->time;
     for (unsigned warp = 0; warp < MAX_WARPS; warp++)
         block->warp_epochs[warp] += threads[warp] != 0;
 }
 
 static void *begin_block(struct observer *observer, uint64_t index)
 {
-    (void)observer;
-    (void)index;
+    struct finder *finder = (struct finder *)observer;
     struct block_state *block = allocate(1, sizeof *block);
-    block->epoch = 1;
+    block->cluster = (uint32_t)cluster_first_block(finder->kernel, finder->launch, index);
+    block->epoch = ++finder->time;
     return block;
 }
 
@@ -208,8 +215,10 @@ struct conflicts find_conflicts(struct trial *trial, const struct scope *scope, 
                              comparison_disagrees(comparison) ? UINT64_MAX : trial->budgets.race_steps},
                             trial->budgets.race_pages,
                             false,
+                            trial->kernel->machine_code && kernel_is_asynchronous(trial->kernel),
                             trial->kernel,
-                            &scope->replay.written,
+                            trial->launch,
+                            .written = &scope->replay.written,
                             .sources = sources};
     // The pages that differ get their histories first.
     LIST_EACH(address, comparison->addresses)

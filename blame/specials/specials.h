@@ -76,5 +76,7 @@ const char *show_origin(struct trial *trial, const struct origin *origin);
 // stored.c
 // Blames each NaN and infinity that the launch stored on its first step, and tells the judge which it discarded.
 void blame_stored_specials(struct trial *trial);
+// The same for outputs that a scan saw, by the first of them. False, with nothing blamed, unless the scope made it.
+bool blame_sighted_specials(struct trial *trial, const struct changes *outputs);
 // The way of the NaN or infinity that a site reads, or NULL when it is not known.
 const struct trail *specials_arriving(struct trial *trial, uint32_t site);

@@ -139,6 +139,19 @@ static void report(struct specials *specials, tag name, const struct changes *ou
     }
 }
 
+bool blame_sighted_specials(struct trial *trial, const struct changes *outputs)
+{
+    struct specials *specials = specials_of(trial);
+    const struct change *first = outputs->words.items;
+    tag name = shadow_global(&specials->shadow, first->address + type_size(first->gpu.type) - UNIT_BYTES);
+    bool born = first_birth(specials, name);
+    if (born)
+        report(specials, last_event(specials, name), outputs);
+    specials_free(specials);
+    trial->specials = NULL;
+    return born;
+}
+
 const struct trail *specials_arriving(struct trial *trial, uint32_t site)
 {
     struct specials *specials = specials_of(trial);

@@ -2,11 +2,13 @@
 // division by zero needs no such replay: wherever its infinity leaves a finite result, a huge number leaves the same
 // one.
 #include "blame/calls.h"
+#include "blame/products.h"
 #include "blame/ring.h"
 #include "blame/specials/specials.h"
 #include "blame/wide.h"
 #include "check/kinds.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 enum { RING_VALUES = 1 << 18 };
@@ -187,6 +189,26 @@ static void search(struct trial *trial)
     ring_free(widener.ring, trial, purpose);
 }
 
+static void describe_product(struct trial *trial, struct finding *finding, const struct origin *origin)
+{
+    enum type type = origin->value.type;
+    struct product_sum sum;
+    char digits[VALUE_TEXT_SIZE];
+    finding->message = lasting(trial, "a sum in a matrix product overflowed to %s", show(trial, origin->value));
+    add_detail(trial, finding, "step", "it was %s, and the largest product added to it was %s * %s",
+               show(trial, (struct value){type, type_truncate(type, origin->sources[2])}),
+               show(trial, (struct value){type, origin->sources[0]}),
+               show(trial, (struct value){type, origin->sources[1]}));
+    if (instruction_at(trial, origin->where.site)->flags & FLAG_PART &&
+        follow_product_sum(trial, origin->where, &sum)) {
+        add_detail(trial, finding, "term", "it overflowed in terms %" PRIu64 " to %" PRIu64 " of %" PRIu64, sum.first,
+                   sum.last, sum.terms);
+        add_detail(trial, finding, "exact", "%s, and the largest %s is %s", wide_text(sum.exact, digits),
+                   type_facts[type].name, show(trial, (struct value){type, number_largest(type, false)}));
+    }
+    finding->fix = type == TYPE_F16 ? "sum in float, or scale the factors down first" : "scale the factors down first";
+}
+
 static void describe(struct trial *trial, struct finding *finding, const struct origin *origin, const char *operation)
 {
     const struct instruction *instruction = instruction_at(trial, origin->where.site);
@@ -197,7 +219,9 @@ static void describe(struct trial *trial, struct finding *finding, const struct 
         operands[i] = wide_value(origin->routine ? type : instruction->source_type, origin->sources[i]);
     bool known =
         origin->routine ? wide_call(origin->routine, operands, &exact) : wide_operation(instruction, operands, &exact);
-    if (known && isfinite(exact.high)) {
+    if (instruction->op == OP_MATRIX_SUM && !origin->routine) {
+        describe_product(trial, finding, origin);
+    } else if (known && isfinite(exact.high)) {
         finding->message = lasting(trial, "%s overflowed to %s", operation, show(trial, origin->value));
         add_detail(trial, finding, "exact", "%s, and the largest %s is %s", wide_text(exact, digits),
                    type_facts[type].name, show(trial, (struct value){type, number_largest(type, false)}));

@@ -52,10 +52,12 @@ static void describe(struct trial *trial, struct finding *finding, const struct 
                show_site(trial, first.site));
     add_detail(trial, finding, "second", "%s %s it at %s", show_thread(trial, second), verb_of(trial, second),
                show_site(trial, second.site));
-    finding->fix =
-        across_blocks ? "update it with an atomic such as atomicAdd(), or write to memory that no other thread touches"
-        : one_warp    ? "put __syncwarp() or __syncthreads() between the two accesses, or update it with an atomic"
-                      : "put __syncthreads() between the two accesses, or update it with an atomic";
+    finding->fix = !across_blocks && first.block != second.block ? "put the cluster's sync() between the two accesses"
+                   : across_blocks
+                       ? "update it with an atomic such as atomicAdd(), or write to memory that no other thread touches"
+                   : one_warp
+                       ? "put __syncwarp() or __syncthreads() between the two accesses, or update it with an atomic"
+                       : "put __syncthreads() between the two accesses, or update it with an atomic";
 }
 
 void check_race(struct trial *trial, const struct scope *scope, const struct conflicts *conflicts,

@@ -35,6 +35,14 @@ struct operand build_value(const struct builder *builder, struct instruction ins
     return instruction.results[0];
 }
 
+struct operand build_address(const struct builder *builder, const struct instruction *access)
+{
+    enum type type = access->space <= SPACE_GLOBAL ? TYPE_U64 : TYPE_U32;
+    struct operand offset = build_constant(builder, type_truncate(type, (uint64_t)access->immediate));
+    return access->immediate ? build_value(builder, OPERATION(ADD, type, access->sources[0], offset))
+                             : access->sources[0];
+}
+
 // PTX ISA, "prmt": each mode is a table of four ordinary selectors, chosen by the last two bits of c.
 struct operand build_selector(const struct builder *builder, unsigned mode, struct operand c)
 {

@@ -27,5 +27,7 @@ struct operand build_constant(const struct builder *builder, uint64_t bits);
 uint32_t build_instruction(const struct builder *builder, struct instruction instruction);
 // Emits into new cells, and returns them.
 struct operand build_value(const struct builder *builder, struct instruction instruction);
+// What an access adds up its address to.
+struct operand build_address(const struct builder *builder, const struct instruction *access);
 // The selector of an OP_PERMUTE, for one of prmt's modes: f4e, b4e, rc8, ecl, ecr or rc16.
 struct operand build_selector(const struct builder *builder, unsigned mode, struct operand c);

@@ -19,7 +19,7 @@ static struct life *find_lives(struct kernel *kernel)
         for (unsigned i = 0; i < ALL_CELLS; i++) {
             struct life *life = &lives[*cell_at(instruction, i)];
             // A guarded write keeps the old value in some lanes, and so counts as a read.
-            if (i < READ_CELLS || instruction->guard || instruction->op == OP_BARRIER)
+            if (i < READ_CELLS || instruction->guard || instruction->op == OP_BARRIER || instruction->flags & FLAG_PART)
                 life->lasting |= life->block != block;
             else
                 life->lasting |= life->block && life->block != block;

@@ -48,12 +48,13 @@ void mark_blocks(struct kernel *kernel)
         const struct instruction *instruction = &kernel->code.items[site];
         if (names_site(instruction))
             sites[instruction->immediate].leads = true;
-        if (op_facts[instruction->op].class == CLASS_WARP)
+        enum op op = instruction->op;
+        bool waits = op_joins_warpgroup(op) || op == OP_AWAIT || op == OP_CLUSTER_BARRIER;
+        if (op_facts[op].class == CLASS_WARP || waits)
             sites[site].leads = true;
-        bool ends =
-            transfers_control(instruction) || instruction->op == OP_BARRIER || instruction->op == OP_WARP_BARRIER;
-        if (ends && site + 1 < kernel->code.count)
-            sites[site + 1].leads = true;
+        bool ends = transfers_control(instruction) || op == OP_BARRIER || op == OP_WARP_BARRIER || waits;
+        if (ends && kernel_site_after(kernel, (uint32_t)site) < kernel->code.count)
+            sites[kernel_site_after(kernel, (uint32_t)site)].leads = true;
     }
     LIST_EACH(symbol, kernel->symbols)
         if (symbol->entry != NO_SITE)

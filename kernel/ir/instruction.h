@@ -82,21 +82,29 @@ static inline bool op_has(enum op op, unsigned traits)
     return (op_facts[op].traits & traits) != 0;
 }
 
+static inline bool op_joins_warpgroup(enum op op)
+{
+    return op == OP_TILE || op == OP_GROUP_BARRIER;
+}
+
 enum flag {
-    FLAG_FLUSH = 1 << 0,         // .ftz
-    FLAG_SATURATE = 1 << 1,      // floats: to [0, 1]. Integers: to the type's range
-    FLAG_KEEP_NAN = 1 << 2,      // min.NaN, max.NaN
-    FLAG_APPROXIMATE = 1 << 3,   // .approx
-    FLAG_FULL_RANGE = 1 << 4,    // with FLAG_APPROXIMATE: div.full
-    FLAG_FUSABLE = 1 << 5,       // a float add, subtract or multiply with no rounding mode: the assembler may fuse it
-    FLAG_INTEGRAL = 1 << 6,      // a conversion from a float that rounds to a whole number
-    FLAG_RELU = 1 << 7,          // negative results become 0
-    FLAG_FINITE = 1 << 8,        // .satfinite
-    FLAG_XOR_SIGN = 1 << 9,      // min.xorsign.abs, max.xorsign.abs
-    FLAG_ORDERED = 1 << 10,      // a volatile, relaxed, acquire or release access
-    FLAG_LAYOUT = 1 << 11,       // the result is an address that the assembler chooses, so the GPU's may differ
-    FLAG_TEMPORARY = 1 << 12,    // no lane outside the running ones will read the results' old values
-    FLAG_EXPLICIT_TEST = 1 << 13 // a comparison that asks whether a value is NaN, infinite or finite
+    FLAG_FLUSH = 1 << 0,          // .ftz
+    FLAG_SATURATE = 1 << 1,       // floats: to [0, 1]. Integers: to the type's range
+    FLAG_KEEP_NAN = 1 << 2,       // min.NaN, max.NaN
+    FLAG_APPROXIMATE = 1 << 3,    // .approx
+    FLAG_FULL_RANGE = 1 << 4,     // with FLAG_APPROXIMATE: div.full
+    FLAG_FUSABLE = 1 << 5,        // a float add, subtract or multiply with no rounding mode: the assembler may fuse it
+    FLAG_INTEGRAL = 1 << 6,       // a conversion from a float that rounds to a whole number
+    FLAG_RELU = 1 << 7,           // negative results become 0
+    FLAG_FINITE = 1 << 8,         // .satfinite
+    FLAG_XOR_SIGN = 1 << 9,       // min.xorsign.abs, max.xorsign.abs
+    FLAG_ORDERED = 1 << 10,       // a volatile, relaxed, acquire or release access
+    FLAG_LAYOUT = 1 << 11,        // the result is an address that the assembler chooses, so the GPU's may differ
+    FLAG_TEMPORARY = 1 << 12,     // no lane outside the running ones will read the results' old values
+    FLAG_EXPLICIT_TEST = 1 << 13, // a comparison that asks whether a value is NaN, infinite or finite
+    // It never runs by itself. The OP_TILE or OP_BULK that it follows runs it, as often as it needs and on values of
+    // its own, so that passes and observers see ordinary loads, stores and sums.
+    FLAG_PART = 1 << 14
 };
 
 // A comparison is true when the operands' relation is in its set.
@@ -164,10 +172,23 @@ enum special {
     SPECIAL_SITE,                // the site in immediate, as a return address
     SPECIAL_GRID_WORKSPACE_HIGH, // where a cooperative launch keeps its grid barrier
     SPECIAL_GRID_WORKSPACE_LOW,
-    SPECIAL_WARP, // from here on, the hardware chooses the value
+    SPECIAL_CLUSTER, // these five are followed by their y and z
+    SPECIAL_CLUSTER_COUNT = SPECIAL_CLUSTER + 3,
+    SPECIAL_IN_CLUSTER = SPECIAL_CLUSTER_COUNT + 3,
+    SPECIAL_CLUSTER_SIZE = SPECIAL_IN_CLUSTER + 3,
+    SPECIAL_CLUSTER_SHARE = SPECIAL_CLUSTER_SIZE + 3, // 1 / size, as a float
+    SPECIAL_RANK = SPECIAL_CLUSTER_SHARE + 3,         // of the block in its cluster
+    SPECIAL_CLUSTER_BLOCKS,
+    SPECIAL_HAS_CLUSTERS, // the launch or the kernel names a size
+    SPECIAL_WARP,         // from here on, the hardware chooses the value
     SPECIAL_PLACEMENT,
     SPECIAL_CLOCK
 };
+
+static inline bool special_has_axes(unsigned special)
+{
+    return special < SPECIAL_LANE || (special >= SPECIAL_CLUSTER && special < SPECIAL_RANK);
+}
 
 enum { MAX_SOURCES = 4, MAX_RESULTS = 2 };
 

@@ -142,6 +142,15 @@ const char *kernel_obstacle(const struct kernel *kernel)
     return NULL;
 }
 
+bool kernel_is_asynchronous(const struct kernel *kernel)
+{
+    LIST_EACH(instruction, kernel->code)
+        if (op_joins_warpgroup(instruction->op) ||
+            (instruction->op >= OP_BULK && instruction->op <= OP_CLUSTER_BARRIER))
+            return true;
+    return false;
+}
+
 void kernel_free(struct kernel *kernel)
 {
     if (!kernel)

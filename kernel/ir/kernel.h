@@ -8,6 +8,7 @@ enum {
     MAX_SITES = 1 << 21,
     MAX_CELLS = 1 << 21,
     MAX_BLOCK_THREADS = 1 << 10,
+    MAX_CLUSTER_BLOCKS = 16,
     MAX_SHARED_BYTES = 1 << 18,
     MAX_LOCAL_BYTES = 1 << 19,
     MAX_PARAMETER_BYTES = 1 << 15,
@@ -24,6 +25,10 @@ enum window {
     WINDOW_FUNCTION, // the low word is an index into `symbols`
     WINDOW_VARIABLES // variables that the driver does not locate
 };
+
+// A shared address names a block of the cluster, from this bit up. In machine code that is the block's rank, as on the
+// GPU. In PTX it is the rank XOR the own rank, so that a variable has the same address in every block.
+enum { RANK_SHIFT = 24 };
 
 // The mode of an OP_BRANCH that comes back to the next site.
 enum { BRANCH_CALL = 1 };
@@ -126,11 +131,23 @@ struct kernel {
     bool stack_may_grow;  // beyond that, by machine code's recursion or alloca
     uint32_t shared_size; // where dynamic shared memory starts
     uint32_t block[3];    // the size that its code requires, whatever a launch says; or zeros
+    uint32_t cluster[3];  // the size that it requires, or zeros
+    bool takes_rank_zero; // its machine code was read as that of a block which is alone in its cluster
+    bool overaligned;     // where its parameters lie depends on the architecture
     struct arena arena;
 };
 
 // What keeps some or all launches of the kernel from being replayed, or NULL.
 const char *kernel_obstacle(const struct kernel *kernel);
+// Whether it has work that goes on beside its threads, or blocks that meet. Replay does such work at once.
+bool kernel_is_asynchronous(const struct kernel *kernel);
+// The next site that is not a part of this one.
+static inline uint32_t kernel_site_after(const struct kernel *kernel, uint32_t site)
+{
+    while (++site < kernel->code.count && kernel->code.items[site].flags & FLAG_PART)
+        continue;
+    return site;
+}
 void kernel_free(struct kernel *kernel);
 // Rewrites the code of fusions.items[index] into one of its possible forms.
 void kernel_choose_fusion(struct kernel *kernel, size_t index, unsigned form);

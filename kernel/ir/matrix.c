@@ -38,36 +38,73 @@ void matrix_multiply(const struct builder *builder, const struct matrix_product 
         results[i] = permuted(builder, results[2 * i], results[2 * i + 1], PACK_HALVES);
 }
 
-// From the row whose address lane `first_lane + ahead` has.
-static struct operand load_from(const struct builder *builder, struct instruction row, struct operand first_lane,
-                                unsigned ahead, struct operand offset)
+static struct operand from_lane(const struct builder *builder, struct operand value, struct operand first_lane,
+                                unsigned ahead)
 {
-    struct instruction shuffle = {.op = OP_SHUFFLE,
-                                  .type = TYPE_U32,
-                                  .mode = SHUFFLE_INDEX,
-                                  .sources = {build_constant(builder, UINT32_MAX),
-                                              {row.sources[0].low, CELL_ZERO},
-                                              with_number(builder, OP_ADD, first_lane, ahead),
-                                              build_constant(builder, 31)}};
-    row.space = SPACE_SHARED;
-    row.sources[0] = build_value(builder, OPERATION(ADD, TYPE_U32, build_value(builder, shuffle), offset));
-    return build_value(builder, row);
+    return build_value(builder, (struct instruction){.op = OP_SHUFFLE,
+                                                     .type = TYPE_U32,
+                                                     .mode = SHUFFLE_INDEX,
+                                                     .sources = {build_constant(builder, UINT32_MAX),
+                                                                 {value.low, CELL_ZERO},
+                                                                 with_number(builder, OP_ADD, first_lane, ahead),
+                                                                 build_constant(builder, 31)}});
 }
 
 // PTX ISA, "ldmatrix": lanes 8i to 8i + 7 name the rows of matrix i, and each four lanes get one row, or one column.
-void matrix_load(const struct builder *builder, struct instruction row, unsigned count, bool transposed,
-                 struct operand results[4])
+struct share {
+    struct operand row, offset; // of a lane's first half. Transposed, its second is in the next row
+};
+
+static struct share share_of_lane(const struct builder *builder, bool transposed)
 {
     struct operand lane =
         build_value(builder, (struct instruction){.op = OP_SPECIAL, .type = TYPE_U32, .mode = SPECIAL_LANE});
     struct operand group = with_number(builder, OP_SHIFT_RIGHT, lane, 2), place = with_number(builder, OP_AND, lane, 3);
-    struct operand first_lane = transposed ? with_number(builder, OP_SHIFT_LEFT, place, 1) : group;
-    struct operand offset = with_number(builder, OP_SHIFT_LEFT, transposed ? group : place, transposed ? 1 : 2);
+    struct operand row = transposed ? with_number(builder, OP_SHIFT_LEFT, place, 1) : group;
+    return (struct share){row, with_number(builder, OP_SHIFT_LEFT, transposed ? group : place, transposed ? 1 : 2)};
+}
+
+static struct instruction access_row(const struct builder *builder, struct instruction row, struct share share,
+                                     unsigned ahead)
+{
+    struct operand start = from_lane(builder, row.sources[0], share.row, ahead);
+    row.space = SPACE_SHARED;
+    row.sources[0] = build_value(builder, OPERATION(ADD, TYPE_U32, start, share.offset));
+    return row;
+}
+
+void matrix_load(const struct builder *builder, struct instruction row, unsigned count, bool transposed,
+                 struct operand results[4])
+{
+    struct share share = share_of_lane(builder, transposed);
     row.type = transposed ? TYPE_U16 : TYPE_U32;
     for (unsigned i = 0; i < count; i++) {
-        results[i] = load_from(builder, row, first_lane, 8 * i, offset);
+        results[i] = build_value(builder, access_row(builder, row, share, 8 * i));
         if (transposed)
-            results[i] =
-                permuted(builder, results[i], load_from(builder, row, first_lane, 8 * i + 1, offset), PACK_HALVES);
+            results[i] = permuted(builder, results[i], build_value(builder, access_row(builder, row, share, 8 * i + 1)),
+                                  PACK_HALVES);
     }
+}
+
+void matrix_store(const struct builder *builder, struct instruction row, unsigned count, bool transposed,
+                  const struct operand values[4])
+{
+    struct share share = share_of_lane(builder, transposed);
+    row.type = transposed ? TYPE_U16 : TYPE_U32;
+    for (unsigned i = 0; i < count; i++)
+        for (unsigned half = 0; half <= transposed; half++) {
+            row.sources[1] = half ? permuted(builder, values[i], none, HIGH_HALF) : values[i];
+            build_instruction(builder, access_row(builder, row, share, 8 * i + half));
+        }
+}
+
+struct operand matrix_transpose(const struct builder *builder, struct operand value)
+{
+    struct share share = share_of_lane(builder, true);
+    struct operand lane = with_number(builder, OP_SHIFT_LEFT, share.row, 2);
+    lane = build_value(builder, OPERATION(ADD, TYPE_U32, lane, with_number(builder, OP_SHIFT_RIGHT, share.offset, 2)));
+    struct operand upper = from_lane(builder, value, lane, 0), lower = from_lane(builder, value, lane, 4);
+    struct operand selector = with_number(builder, OP_MULTIPLY, with_number(builder, OP_AND, share.offset, 2), 0x1111);
+    return build_value(builder,
+                       OPERATION(PERMUTE, TYPE_U32, upper, lower, with_number(builder, OP_ADD, selector, PACK_HALVES)));
 }

@@ -14,3 +14,8 @@ void matrix_multiply(const struct builder *builder, const struct matrix_product 
 // ldmatrix: `count` matrices of 8 x 8 halves, from the rows in shared memory that the lanes' `row` accesses name.
 void matrix_load(const struct builder *builder, struct instruction row, unsigned count, bool transposed,
                  struct operand results[4]);
+// stmatrix, likewise.
+void matrix_store(const struct builder *builder, struct instruction row, unsigned count, bool transposed,
+                  const struct operand values[4]);
+// movmatrix.
+struct operand matrix_transpose(const struct builder *builder, struct operand value);

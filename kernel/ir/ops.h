@@ -67,7 +67,7 @@ PURE(COSINE, "cos", "s", NONE, NONE, ON_FLOATS | HAS_UNIT | TAKES_ANGLE, "cos", 
 PURE(TANH, "tanh", "s", NONE, NONE, ON_FLOATS | HAS_UNIT | TAMES_INFINITY, "tanh", .unit = APPROXIMATE_TANH)
 // a / b + c: an approximate division whose last multiply was fused.
 PURE(DIVIDE_ADD, "divide", "sss", NONE, NONE, HAS_DIVISOR, .unit = APPROXIMATE_RECIPROCAL)
-PURE(MATRIX_SUM, "mma", "ssss", NONE, matrix_sum(lane, operands), IS_FINAL)
+PURE(MATRIX_SUM, "mma", "ssss", sources[3], matrix_sum(lane, operands), IS_FINAL)
 
 PURE(POPULATION_COUNT, "popc", "s", __builtin_popcountll((uint64_t)a), NONE, ON_BITS | GIVES_COUNT, "popc", {"popc.b"})
 PURE(LEADING_ZEROS, "clz", "s", type_bits(type) - width_of((uint64_t)a), NONE, ON_BITS | GIVES_COUNT, "clz", {"clz.b"})
@@ -99,6 +99,7 @@ PURE(DOT_PRODUCT, "dot product", "sss", dot_product(mode, sources[0], sources[1]
 MACHINE(SPECIAL, "special register", STATE, "", 0) // the mode is an enum special
 MACHINE(SYMBOL, "address", STATE, "", 0)           // of kernel->symbols[immediate]
 MACHINE(ACTIVE_MASK, "activemask", STATE, "", 0)
+MACHINE(LEADER, "elect", STATE, "", 0)             // the lowest active lane of the warp
 MACHINE(LOAD, "load", MEMORY, "w", 0)
 MACHINE(STORE, "store", MEMORY, "wt", 0)
 MACHINE(ATOMIC, "atomic", MEMORY, "wtt", 0) // the mode is an enum atomic; the result is the old value
@@ -108,11 +109,19 @@ MACHINE(VOTE, "vote", WARP, "us", 0)
 MACHINE(MATCH, "match", WARP, "us", 0)
 MACHINE(REDUCE, "warp reduction", WARP, "us", 0) // the mode is an enum atomic
 MACHINE(MATRIX, "matrix product", WARP, "uwwu", 0)
+// These two have no mask: four whole warps take part. See kernel/ir/tile.h.
+MACHINE(TILE, "matrix product", WARP, "wwww", 0)
+MACHINE(GROUP_BARRIER, "warpgroup barrier", WARP, "", 0)
 MACHINE(WARP_BARRIER, "__syncwarp", WARP, "u", 0)
 MACHINE(BARRIER, "__syncthreads", CONTROL, "sss", 0) // number, thread count or 0, predicate; see enum barrier
 MACHINE(FENCE, "fence", CONTROL, "", 0)              // the mode is an enum fence
 MACHINE(BRANCH, "branch", CONTROL, "", 0)            // to the site in immediate
 MACHINE(JUMP, "indirect branch", CONTROL, "s", 0)    // the mode is an enum jump
+// See kernel/ir/async.h for these four.
+MACHINE(BULK, "bulk copy", CONTROL, "wwww", 0)
+MACHINE(SIGNAL, "mbarrier", CONTROL, "uwu", 0)
+MACHINE(AWAIT, "mbarrier", CONTROL, "uu", 0)
+MACHINE(CLUSTER_BARRIER, "cluster barrier", CONTROL, "", 0)
 MACHINE(PRINT, "printf", CONTROL, "ss", 0)           // generic addresses of the format and of the arguments
 MACHINE(EXIT, "exit", CONTROL, "", 0)
 MACHINE(STOP, "stop", CONTROL, "", 0) // reaching it ends the replay; the site's text says why

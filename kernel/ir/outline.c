@@ -26,7 +26,9 @@ void outline_add(struct outline *outline, const struct kernel *kernel, size_t si
     const struct instruction *instruction = &kernel->code.items[site];
     enum op op = instruction->op;
     bool moves = op_has(op, IS_COPY) || op == OP_STORE;
-    if (!moves && op != OP_LOAD)
+    // A tensor's reduction has a part for each type that its map might name.
+    bool is_guess = op == OP_ATOMIC && instruction->flags & FLAG_PART && instruction->type != TYPE_F32;
+    if (!moves && op != OP_LOAD && !is_guess)
         outline->types |= UINT64_C(1) << instruction->type;
     const char *product = unknown_product_at(kernel, site);
     outline->types |= product ? types_of_product(product) : 0;

@@ -34,6 +34,7 @@ void reorder_sites(struct kernel *kernel, const uint32_t *order, size_t count);
 void find_routines(struct kernel *kernel);
 void mark_explicit_tests(struct kernel *kernel);
 void infer_formats(struct kernel *kernel);
+void infer_bulk_formats(struct kernel *kernel);
 // Sets APPROXIMATION_FOLDED.
 void mark_folded_approximations(struct kernel *kernel);
 void find_fusions(struct kernel *kernel);

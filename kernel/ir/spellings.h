@@ -9,7 +9,7 @@ static const char *const atomic_names[] = {"add", "min", "max", "and", "or", "xo
 static const char *const shuffle_names[] = {"up", "down", "bfly", "idx", NULL};
 static const char *const vote_names[] = {"all", "any", "uni", "ballot", NULL};
 
-// The first four are followed by .x, .y or .z.
+// Those with axes are followed by .x, .y or .z.
 static const struct special_name {
     enum special special;
     const char *ptx, *sass; // "" where there is none
@@ -26,6 +26,13 @@ static const struct special_name {
                      {SPECIAL_DYNAMIC_SHARED_SIZE, "%dynamic_smem_size", ""},
                      {SPECIAL_GRID_WORKSPACE_HIGH, "%envreg1", ""},
                      {SPECIAL_GRID_WORKSPACE_LOW, "%envreg2", ""},
+                     {SPECIAL_CLUSTER, "%clusterid", ""},
+                     {SPECIAL_CLUSTER_COUNT, "%nclusterid", ""},
+                     {SPECIAL_IN_CLUSTER, "%cluster_ctaid", ""},
+                     {SPECIAL_CLUSTER_SIZE, "%cluster_nctaid", ""},
+                     {SPECIAL_RANK, "%cluster_ctarank", ""},
+                     {SPECIAL_CLUSTER_BLOCKS, "%cluster_nctarank", ""},
+                     {SPECIAL_HAS_CLUSTERS, "%is_explicit_cluster", ""},
                      {SPECIAL_WARP, "%warpid", ""},
                      {SPECIAL_PLACEMENT, "%smid", "SR_VIRTUALSMID"},
                      {SPECIAL_PLACEMENT, "%gridid", "SR_VIRTID"},

@@ -1,5 +1,6 @@
 // A kernel as a whole: its parameters, its body, and the functions and variables that those lead to.
 #include "kernel/ptx/parser.h"
+#include "kernel/target/target.h"
 
 #include <stdlib.h>
 
@@ -21,14 +22,19 @@ static uint64_t read_sizes(struct lexer *lexer, uint32_t sizes[3])
 static void read_launch_directives(struct parser *parser)
 {
     struct lexer *lexer = &parser->lexer;
+    const uint32_t *cluster = parser->kernel->cluster;
+    bool counts_clusters = false;
     while (lexer->token.kind != TOKEN_END && !lexer_accept(lexer, "{")) {
         struct token directive = lexer_next(lexer);
-        uint32_t cluster[3];
         if (token_is(directive, ".reqntid") && read_sizes(lexer, parser->kernel->block) > MAX_BLOCK_THREADS)
             parser_fail(parser, "the kernel requires a block size that no GPU has");
-        if (token_is(directive, ".reqnctapercluster") && read_sizes(lexer, cluster) > 1)
-            parser_fail(parser, "thread block clusters are not supported");
+        if (token_is(directive, ".reqnctapercluster") &&
+            read_sizes(lexer, parser->kernel->cluster) > MAX_CLUSTER_BLOCKS)
+            parser_fail(parser, "the kernel requires a cluster size that no GPU has");
+        counts_clusters |= token_is(directive, ".blocksareclusters");
     }
+    if (counts_clusters && cluster[0] * cluster[1] * cluster[2] > 1)
+        parser_fail(parser, "a grid that counts clusters, and not blocks, is not supported");
 }
 
 static void read_entry(struct parser *parser, const struct definition *definition)
@@ -47,7 +53,8 @@ static void read_entry(struct parser *parser, const struct definition *definitio
             parser_fail(parser, "the kernel's parameters are malformed or larger than %d bytes", MAX_PARAMETER_BYTES);
             break;
         }
-        uint32_t offset = (kernel->parameter_size + parameter.alignment - 1) & ~(parameter.alignment - 1);
+        uint32_t offset = target_parameter_offset(kernel->architecture, kernel->parameter_size, parameter.alignment);
+        kernel->overaligned |= parameter.alignment > PARAMETERS_ALIGNMENT;
         parser_bind(parser, parameter.name,
                     (struct binding){BINDING_MEMORY, parameter, .space = SPACE_PARAMETER, .offset = offset});
         kernel->parameter_size = offset + (uint32_t)parameter.size;

@@ -48,6 +48,13 @@ bool lower_take_rounding(struct statement *statement, enum rounding *rounding)
     return index >= 0;
 }
 
+void lower_require(struct statement *statement, const char *const *modifiers)
+{
+    for (; *modifiers; modifiers++)
+        if (!statement_take(statement, *modifiers))
+            statement_refuse(statement);
+}
+
 void lower_expect_operands(struct statement *statement, size_t count)
 {
     if (statement_operand_count(statement) != count)

@@ -11,7 +11,13 @@ struct decoder {
 
 // Each ends with a row that has no opcode.
 extern const struct decoder ptx_move_decoders[], ptx_memory_decoders[], ptx_control_decoders[], ptx_warp_decoders[],
-    ptx_matrix_decoders[], ptx_integer_decoders[], ptx_comparison_decoders[], ptx_conversion_decoders[];
+    ptx_matrix_decoders[], ptx_tile_decoders[], ptx_async_decoders[], ptx_integer_decoders[], ptx_comparison_decoders[],
+    ptx_conversion_decoders[];
+// The forms of cp.async, and those of st and red, that copy in bulk or signal an mbarrier. False for the others.
+bool ptx_decode_bulk(struct statement *statement);
+bool ptx_decode_signalling(struct statement *statement);
+void ptx_decode_cluster_barrier(struct statement *statement);
+void ptx_decode_tensor_map(struct statement *statement);
 void ptx_decode_call(struct statement *statement);
 // False, having taken nothing, when the opcode is not a video instruction's.
 bool ptx_decode_video(struct statement *statement);
@@ -32,6 +38,10 @@ enum type lower_take_integer_type(struct statement *statement);
 // Takes .ftz, .sat, .relu and the like, as a set of enum flag.
 uint16_t lower_take_flags(struct statement *statement);
 bool lower_take_rounding(struct statement *statement, enum rounding *rounding);
+// For instructions that only steer caches.
+void lower_take_everything(struct statement *statement);
+// Takes each of these, and refuses a statement that lacks one.
+void lower_require(struct statement *statement, const char *const *modifiers);
 // Refuses a statement that has more or fewer operands.
 void lower_expect_operands(struct statement *statement, size_t count);
 

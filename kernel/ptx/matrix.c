@@ -1,4 +1,4 @@
-// mma and ldmatrix.
+// mma, and the instructions that move its fragments.
 #include "kernel/ir/matrix.h"
 #include "kernel/ptx/parser.h"
 
@@ -48,8 +48,9 @@ static void decode_product(struct statement *statement)
     write_fragment(statement, sums, results);
 }
 
-static void decode_load(struct statement *statement)
+static void decode_access(struct statement *statement)
 {
+    bool stores = statement_is(statement, "stmatrix");
     statement_take(statement, "sync");
     statement_take(statement, "aligned");
     int size = statement_take_one_of(statement, MODIFIERS("x1", "x2", "x4"));
@@ -58,11 +59,27 @@ static void decode_load(struct statement *statement)
         return;
     }
     statement_take_one_of(statement, MODIFIERS("shared", "shared::cta"));
-    struct instruction row = {.op = OP_LOAD, .space = SPACE_SHARED};
-    struct operand results[4];
-    statement_read_address(statement, 1, &row);
-    matrix_load(BUILDER(statement), row, 1U << size, statement_take(statement, "trans"), results);
-    write_fragment(statement, (size_t)1 << size, results);
+    struct instruction row = {.op = stores ? OP_STORE : OP_LOAD, .space = SPACE_SHARED};
+    struct operand values[4] = {{0}};
+    statement_read_address(statement, !stores, &row);
+    if (stores) {
+        read_fragment(statement, 1, (size_t)1 << size, TYPE_U32, values);
+        matrix_store(BUILDER(statement), row, 1U << size, statement_take(statement, "trans"), values);
+    } else {
+        matrix_load(BUILDER(statement), row, 1U << size, statement_take(statement, "trans"), values);
+        write_fragment(statement, (size_t)1 << size, values);
+    }
 }
 
-const struct decoder ptx_matrix_decoders[] = {{"mma", decode_product, 0}, {"ldmatrix", decode_load, 0}, {0}};
+static void decode_transposition(struct statement *statement)
+{
+    lower_require(statement, MODIFIERS("sync", "aligned", "m8n8", "trans", "b16"));
+    struct operand result = matrix_transpose(BUILDER(statement), statement_source(statement, 1, TYPE_U32));
+    write_fragment(statement, 1, &result);
+}
+
+const struct decoder ptx_matrix_decoders[] = {{"mma", decode_product, 0},
+                                              {"ldmatrix", decode_access, 0},
+                                              {"stmatrix", decode_access, 2},
+                                              {"movmatrix", decode_transposition, 2},
+                                              {0}};

@@ -24,10 +24,10 @@ static uint16_t take_hints(struct statement *statement)
 
 static enum space take_space(struct statement *statement)
 {
-    static const char *const names[] = {"global", "const",        "shared",      "shared::cta", "local",
-                                        "param",  "param::entry", "param::func", NULL};
-    static const enum space spaces[] = {SPACE_GLOBAL, SPACE_GLOBAL,    SPACE_SHARED,    SPACE_SHARED,
-                                        SPACE_LOCAL,  SPACE_PARAMETER, SPACE_PARAMETER, SPACE_LOCAL};
+    static const char *const names[] = {"global", "const",        "shared",      "shared::cta",     "local",
+                                        "param",  "param::entry", "param::func", "shared::cluster", NULL};
+    static const enum space spaces[] = {SPACE_GLOBAL,    SPACE_GLOBAL,    SPACE_SHARED, SPACE_SHARED, SPACE_LOCAL,
+                                        SPACE_PARAMETER, SPACE_PARAMETER, SPACE_LOCAL,  SPACE_SHARED};
     int index = statement_take_one_of(statement, names);
     // A function's parameters live in its frame.
     if (index >= 0 && spaces[index] == SPACE_PARAMETER && !statement->parser->body->function->is_kernel)
@@ -65,6 +65,15 @@ void statement_read_address(struct statement *statement, size_t index, struct in
         statement_refuse(statement);
 }
 
+struct operand statement_address(struct statement *statement, size_t index, enum space space)
+{
+    struct instruction access = {.space = space};
+    statement_read_address(statement, index, &access);
+    if (access.space != space)
+        statement_refuse(statement);
+    return build_address(BUILDER(statement), &access);
+}
+
 static void advance(struct instruction *access, size_t bytes)
 {
     access->immediate = (int64_t)((uint64_t)access->immediate + bytes);
@@ -82,6 +91,8 @@ static void protect_address(struct statement *statement, struct instruction *acc
 static void decode_access(struct statement *statement)
 {
     enum op op = statement_is(statement, "st") ? OP_STORE : OP_LOAD;
+    if (op == OP_STORE && ptx_decode_signalling(statement))
+        return;
     struct instruction access = {.op = op, .flags = take_hints(statement), .space = take_space(statement)};
     size_t count = take_vector(statement), value_index = op == OP_STORE;
     bool is_128 = statement_take(statement, "b128");
@@ -126,6 +137,8 @@ static void emit_atomic_pair(struct statement *statement, struct instruction *ac
 static void decode_atomic(struct statement *statement)
 {
     size_t result_count = statement_is(statement, "atom");
+    if (!result_count && ptx_decode_signalling(statement))
+        return;
     take_hints(statement);
     statement_take(statement, "noftz"); // required on, and only allowed on, the half types
     int operation = statement_take_one_of(statement, atomic_names);
@@ -173,6 +186,8 @@ static void decode_async_copy(struct statement *statement)
 {
     if (!statement_take(statement, "async"))
         statement_refuse(statement);
+    if (ptx_decode_bulk(statement))
+        return;
     if (statement_take_one_of(statement, MODIFIERS("commit_group", "wait_group", "wait_all")) >= 0)
         return;
     size_t policy_operands = statement_take(statement, "L2::cache_hint");
@@ -207,8 +222,7 @@ static void decode_async_copy(struct statement *statement)
     }
 }
 
-// For instructions that only steer caches.
-static void take_everything(struct statement *statement)
+void lower_take_everything(struct statement *statement)
 {
     for (size_t i = 0; i < statement->modifier_count; i++)
         statement->modifiers[i].size = 0;
@@ -217,8 +231,11 @@ static void take_everything(struct statement *statement)
 // Replay is sequentially consistent, which satisfies every fence.
 static void decode_fence(struct statement *statement)
 {
-    take_everything(statement);
-    statement_emit(statement, (struct instruction){.op = OP_FENCE});
+    // These order a thread's accesses with those of a copy or a product, and hand nothing to another block.
+    bool is_private = statement_take_one_of(statement, MODIFIERS("proxy", "mbarrier_init")) >= 0;
+    lower_take_everything(statement);
+    if (!is_private)
+        statement_emit(statement, (struct instruction){.op = OP_FENCE});
 }
 
 const struct decoder ptx_memory_decoders[] = {{"ld", decode_access, 0},
@@ -229,7 +246,7 @@ const struct decoder ptx_memory_decoders[] = {{"ld", decode_access, 0},
                                               {"cp", decode_async_copy, 0},
                                               {"membar", decode_fence, 0},
                                               {"fence", decode_fence, 0},
-                                              {"prefetch", take_everything, 0},
-                                              {"prefetchu", take_everything, 0},
-                                              {"createpolicy", take_everything, 0},
+                                              {"prefetch", lower_take_everything, 0},
+                                              {"prefetchu", lower_take_everything, 0},
+                                              {"createpolicy", lower_take_everything, 0},
                                               {0}};

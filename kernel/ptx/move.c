@@ -80,10 +80,10 @@ static void decode_mov(struct statement *statement)
 // The window of the named space; 0 for global and constant memory, whose addresses are generic as they are.
 static uint32_t take_window(struct statement *statement)
 {
-    static const char *const names[] = {"global", "const", "shared",       "shared::cta",
-                                        "local",  "param", "param::entry", NULL};
+    static const char *const names[] = {"global", "const",        "shared",          "shared::cta", "local",
+                                        "param",  "param::entry", "shared::cluster", NULL};
     static const uint32_t windows[] = {
-        0, 0, WINDOW_SHARED, WINDOW_SHARED, WINDOW_LOCAL, WINDOW_PARAMETER, WINDOW_PARAMETER};
+        0, 0, WINDOW_SHARED, WINDOW_SHARED, WINDOW_LOCAL, WINDOW_PARAMETER, WINDOW_PARAMETER, WINDOW_SHARED};
     int index = statement_take_one_of(statement, names);
     if (index < 0)
         statement_refuse(statement);
@@ -106,6 +106,15 @@ static void decode_cvta(struct statement *statement)
 
 static void decode_isspacep(struct statement *statement)
 {
+    if (statement_take_one_of(statement, MODIFIERS("shared", "shared::cta")) >= 0) {
+        struct operand address = statement_source(statement, 1, TYPE_U64);
+        struct operand block = statement_value(
+            statement, OPERATION(SHIFT_RIGHT, TYPE_U64, address, statement_constant(statement, RANK_SHIFT)));
+        lower_result(statement,
+                     COMPARISON(RELATION_EQUAL, TYPE_U64, block,
+                                statement_constant(statement, (uint64_t)WINDOW_SHARED << (32 - RANK_SHIFT))));
+        return;
+    }
     bool asks_constant = statement_take(statement, "const");
     uint32_t window = asks_constant ? 0 : take_window(statement);
     if (asks_constant)
@@ -118,5 +127,34 @@ static void decode_isspacep(struct statement *statement)
                                        statement_constant(statement, !window)));
 }
 
-const struct decoder ptx_move_decoders[] = {
-    {"mov", decode_mov, 0}, {"cvta", decode_cvta, 0}, {"isspacep", decode_isspacep, 0}, {0}};
+// From a rank to what an address holds for it, or back. See RANK_SHIFT.
+static struct instruction against_own_rank(struct statement *statement, struct operand rank)
+{
+    struct instruction own = {.op = OP_SPECIAL, .type = TYPE_U32, .mode = SPECIAL_RANK};
+    return OPERATION(XOR, TYPE_U32, rank, statement_value(statement, own));
+}
+
+static void decode_mapa(struct statement *statement)
+{
+    enum { BLOCK_ON_TOP = 0x4210 };
+    bool generic = !statement_take(statement, "shared::cluster");
+    enum type type = lower_take_integer_type(statement);
+    struct operand address = statement_source(statement, 1, type);
+    struct operand block =
+        statement_value(statement, against_own_rank(statement, statement_source(statement, 2, TYPE_U32)));
+    struct operand mapped = lower_permute(statement, (struct operand){address.low, CELL_ZERO}, block, BLOCK_ON_TOP);
+    lower_result(statement, OPERATION(MOVE, type, {mapped.low, generic ? address.high : CELL_ZERO}));
+}
+
+static void decode_getctarank(struct statement *statement)
+{
+    statement_take(statement, "shared::cluster");
+    lower_take_integer_type(statement);
+    struct instruction block = OPERATION(SHIFT_RIGHT, TYPE_U32, statement_source(statement, 1, TYPE_U32),
+                                         statement_constant(statement, RANK_SHIFT));
+    lower_result(statement, against_own_rank(statement, statement_value(statement, block)));
+}
+
+const struct decoder ptx_move_decoders[] = {{"mapa", decode_mapa, 3},         {"getctarank", decode_getctarank, 2},
+                                            {"mov", decode_mov, 0},           {"cvta", decode_cvta, 0},
+                                            {"isspacep", decode_isspacep, 0}, {0}};

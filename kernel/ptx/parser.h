@@ -125,6 +125,8 @@ void statement_move(struct statement *statement, enum type type, struct operand 
 // memory.c
 // Reads [name + offset], [register + offset] or [number] into the access.
 void statement_read_address(struct statement *statement, size_t index, struct instruction *access);
+// The same, as one value.
+struct operand statement_address(struct statement *statement, size_t index, enum space space);
 
 // call.c
 struct signature {

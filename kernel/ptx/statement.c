@@ -141,7 +141,7 @@ static bool read_special(struct statement *statement, struct token name, struct 
     unsigned axis = has_axis ? (unsigned)(name.text[name.size - 1] - 'x') : 0;
     name.size -= has_axis ? 2 : 0;
     for (size_t i = 0; i < COUNT_OF(special_names); i++) {
-        if (!token_is(name, special_names[i].ptx) || has_axis != (special_names[i].special < SPECIAL_LANE))
+        if (!token_is(name, special_names[i].ptx) || has_axis != special_has_axes(special_names[i].special))
             continue;
         enum type type = special_names[i].special == SPECIAL_CLOCK ? TYPE_U64 : TYPE_U32;
         *value = statement_value(

@@ -19,6 +19,10 @@ static void emit_warp(struct statement *statement, enum op op, enum type type, e
 
 static void decode_barrier(struct statement *statement)
 {
+    if (statement_take(statement, "cluster")) {
+        ptx_decode_cluster_barrier(statement);
+        return;
+    }
     if (statement_take(statement, "warp") && statement_take(statement, "sync")) {
         statement_emit(statement, (struct instruction){.op = OP_WARP_BARRIER,
                                                        .sources = {statement_source(statement, 0, TYPE_U32)}});
@@ -62,7 +66,26 @@ static void decode_warp(struct statement *statement)
         lower_result(statement, OPERATION(ACTIVE_MASK, type, {0}));
 }
 
-const struct decoder ptx_warp_decoders[] = {{"bar", decode_barrier, 0},     {"barrier", decode_barrier, 0},
-                                            {"activemask", decode_warp, 0}, {"shfl", decode_warp, 0},
-                                            {"vote", decode_warp, 0},       {"match", decode_warp, 0},
-                                            {"redux", decode_warp, 0},      {0}};
+// The GPU chooses the lowest lane (tests/hopper: elect).
+static void decode_election(struct statement *statement)
+{
+    struct instruction ballot =
+        OPERATION(VOTE, TYPE_U32, statement_source(statement, 1, TYPE_U32), statement_constant(statement, 1));
+    ballot.source_type = TYPE_PRED;
+    ballot.mode = VOTE_BALLOT;
+    if (!statement_take(statement, "sync"))
+        statement_refuse(statement);
+    struct operand reversed =
+        statement_value(statement, OPERATION(BIT_REVERSE, TYPE_U32, statement_value(statement, ballot)));
+    struct operand leader = statement_value(statement, OPERATION(LEADING_ZEROS, TYPE_U32, reversed));
+    struct operand lane =
+        statement_value(statement, (struct instruction){.op = OP_SPECIAL, .type = TYPE_U32, .mode = SPECIAL_LANE});
+    lower_result(statement, OPERATION(MOVE, TYPE_U32, leader));
+    statement_emit_into(statement, statement_second_result(statement, 0),
+                        COMPARISON(RELATION_EQUAL, TYPE_U32, lane, leader));
+}
+
+const struct decoder ptx_warp_decoders[] = {
+    {"elect", decode_election, 2},  {"bar", decode_barrier, 0}, {"barrier", decode_barrier, 0},
+    {"activemask", decode_warp, 0}, {"shfl", decode_warp, 0},   {"vote", decode_warp, 0},
+    {"match", decode_warp, 0},      {"redux", decode_warp, 0},  {0}};

@@ -15,6 +15,17 @@ enum {
     DYNAMIC_SHARED = 0x2c
 };
 
+// Where there are clusters (tests/hopper: cluster registers).
+enum { BANK_WINDOW = 0xc0, PARAMETER_WINDOW = 0x198 }; // the generic addresses of the bank and of its parameters
+static const struct cluster_word {
+    uint32_t offset;
+    enum special special;
+} cluster_words[] = {{0x140, SPECIAL_HAS_CLUSTERS},
+                     {0x144, SPECIAL_CLUSTER_SIZE},
+                     {0x150, SPECIAL_CLUSTER_SHARE},
+                     {0x15c, SPECIAL_CLUSTER_COUNT},
+                     {0x188, SPECIAL_CLUSTER_BLOCKS}};
+
 static struct operand special(struct lowering *lowering, unsigned which)
 {
     return sass_value(lowering, (struct instruction){.op = OP_SPECIAL, .type = TYPE_U32, .mode = (uint8_t)which});
@@ -46,6 +57,16 @@ static struct operand launch_word(struct lowering *lowering, uint64_t offset)
     if (offset == target->workspace || offset == target->workspace + 4)
         return special(lowering,
                        offset == target->workspace ? SPECIAL_GRID_WORKSPACE_HIGH : SPECIAL_GRID_WORKSPACE_LOW);
+    if (target->has_clusters && (offset == PARAMETER_WINDOW || offset == PARAMETER_WINDOW + 4))
+        return offset == PARAMETER_WINDOW ? NONE : window(lowering, WINDOW_PARAMETER);
+    if (target->has_clusters && (offset == BANK_WINDOW || offset == BANK_WINDOW + 4))
+        return offset == BANK_WINDOW ? sass_constant(lowering, -target->parameters)
+                                     : window(lowering, WINDOW_PARAMETER - 1);
+    for (size_t i = 0; i < COUNT_OF(cluster_words) && target->has_clusters && offset % 4 == 0; i++) {
+        uint64_t axis = (offset - cluster_words[i].offset) / 4;
+        if (axis < (special_has_axes(cluster_words[i].special) ? 3 : 1))
+            return special(lowering, cluster_words[i].special + (unsigned)axis);
+    }
     sass_refuse(lowering, arena_format(&lowering->kernel->arena,
                                        "replay does not know what the driver puts at c[0x0][%#x]", (unsigned)offset));
     return NONE;
@@ -196,8 +217,13 @@ struct operand sass_read_special(struct lowering *lowering, const char *name)
             return special(lowering, row->special + (has_axis ? (unsigned)(dot[1] - 'X') : 0));
     if (!strcmp(name, "SR_SWINHI"))
         return window(lowering, WINDOW_SHARED);
-    // These are 0: a block's place in its cluster, and where the stack and the shared window start.
-    if (strcmp(name, "SR_CgaCtaId") != 0 && strcmp(name, "SR_LMEMHIOFF") != 0 && strcmp(name, "SR_SWINLO") != 0)
+    // Nearly every kernel with shared memory reads its rank, for the top of an address. A constant keeps those simple.
+    if (!strcmp(name, "SR_CgaCtaId")) {
+        lowering->kernel->takes_rank_zero = !lowering->knows_clusters;
+        return lowering->knows_clusters ? special(lowering, SPECIAL_RANK) : NONE;
+    }
+    // These are 0: where the stack and the shared window start.
+    if (strcmp(name, "SR_LMEMHIOFF") != 0 && strcmp(name, "SR_SWINLO") != 0)
         sass_refuse(lowering, arena_format(&lowering->kernel->arena, "replay does not know the register %s", name));
     return NONE;
 }

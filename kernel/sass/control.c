@@ -63,9 +63,20 @@ static void skip_the_others(struct lowering *lowering)
     lowering->guard_negated = false;
 }
 
+// Such a loop runs a uniform instruction once for each lane, or for each value that lanes have. The GPU keeps the lanes
+// that have had their turn in the loop, where they do nothing.
+static bool closes_turns(const struct lowering *lowering)
+{
+    uint64_t target = (uint64_t)lowering->line.operands[0].number - lowering->origin;
+    const char *start = target < lowering->offset ? lowering->texts[target / SASS_BYTES] : lowering->line.text;
+    size_t size = (size_t)(lowering->line.text - start);
+    return memmem(start, size, " ELECT P", strlen(" ELECT P")) || memmem(start, size, " R2UR P", strlen(" R2UR P"));
+}
+
 static void lower_branch(struct lowering *lowering)
 {
-    sass_take(lowering, "U");
+    if (sass_take(lowering, "U") && closes_turns(lowering))
+        sass_take(lowering, "ANY");
     // These two choose between code for lanes that are together and code that first gathers them. Replay gathers them.
     int convergence = sass_take_one_of(lowering, WORDS("DIV", "CONV"));
     if (convergence == 0 && lowering->guard && lowering->guard_negated) {
@@ -260,6 +271,11 @@ const struct opcode sass_control_opcodes[] = {
     {"CGAERRBAR", lower_hint, false},
     {"CCTL", lower_hint, false},
     {"FENCE", lower_hint, false},
+    {"UTMACMDFLUSH", lower_hint, false},
+    {"USETSHMSZ", lower_hint, false}, // gives up shared memory that the block no longer uses
+    {"UTMACCTL", lower_hint, false},
+    {"UTMAPF", lower_hint, false},
+    {"UBLKPF", lower_hint, false},
     {"ACQBULK", lower_hint, false}, // these two let a launch overlap earlier ones, which have ended before a replay
     {"PREEXIT", lower_hint, false},
     {0},

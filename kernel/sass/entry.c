@@ -22,6 +22,9 @@ static bool split_lines(struct lowering *lowering, const char *disassembly)
                               strstr(disassembly, "WARPSYNC.C") || strstr(disassembly, "BRA.DIV") ||
                               strstr(disassembly, "BRA.CONV");
     lowering->stores_shared = strstr(disassembly, "STS") || strstr(disassembly, "ATOMS") || strstr(disassembly, "ST.E");
+    lowering->knows_clusters = strstr(disassembly, "UCGABAR") || strstr(disassembly, "SYNCS") ||
+                               strstr(disassembly, "GMMA") ||
+                               (lowering->target.has_clusters && strstr(disassembly, "c[0x0][0x14"));
     return !*at;
 }
 
@@ -91,7 +94,8 @@ static const char *take_shape(struct kernel *kernel, struct cubin_shape shape)
     uint64_t threads = 1;
     for (unsigned axis = 0; axis < 3; axis++) {
         if (shape.grid_of_clusters && shape.cluster[axis] > 1)
-            return "thread block clusters are not supported";
+            return "a grid that counts clusters, and not blocks, is not supported";
+        kernel->cluster[axis] = shape.cluster[axis];
         threads *= MIN(shape.block[axis], MAX_BLOCK_THREADS + 1);
     }
     if (threads > MAX_BLOCK_THREADS)

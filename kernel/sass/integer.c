@@ -93,6 +93,15 @@ static void lower_add(struct lowering *lowering)
 {
     unsigned count = lowering->variant;
     struct sum sum = begin_sum(lowering);
+    if (sum.type == TYPE_U32 && sass_take(lowering, "64")) {
+        while (count--)
+            sum.total = COMPUTE(lowering, ADD, TYPE_U64, sum.total,
+                                sass_next_is(lowering, SASS_NUMBER)
+                                    ? sass_constant(lowering, type_extend(TYPE_S32, next_number(lowering)))
+                                    : sass_integer(lowering, TYPE_U64));
+        sass_set_typed(lowering, sum.to, TYPE_U64, sum.total);
+        return;
+    }
     if (sass_take(lowering, "16x2")) {
         struct operand a = next_word(lowering);
         sum.total = on_halves(lowering, (struct instruction){.op = OP_ADD, .type = TYPE_U16}, a, next_word(lowering));

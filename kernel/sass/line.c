@@ -81,6 +81,10 @@ static bool read_value(const char **at, struct sass_operand *operand)
     // A descriptor only steers caches.
     if (accept(at, "desc[") && !read_sum(at, &(struct sass_operand){0}))
         return false;
+    if (accept(at, "gdesc[")) {
+        operand->kind = SASS_MATRICES;
+        return read_sum(at, operand);
+    }
     if (accept(at, "c[")) {
         struct sass_operand bank = {0};
         operand->kind = SASS_CONSTANT;
@@ -135,6 +139,9 @@ bool sass_line_read(struct sass_line *line)
     at += size;
     if (!read_word(&at, line->modifiers, sizeof line->modifiers))
         return false;
+    char *policy = strrchr(text, ' '); // a bulk copy ends with one, for the caches
+    if (policy && !strncmp(policy, " desc[", strlen(" desc[")) && !strstr(policy, "]["))
+        *policy = 0;
     // A set of scoreboards, in braces, only says what to wait for.
     for (line->count = 0; *(at += strspn(at, ", ")) && *at != '{'; line->count++)
         if (line->count == SASS_OPERANDS || !read_operand(&at, &line->operands[line->count]))

@@ -27,6 +27,7 @@ struct sass_operand {
         SASS_NUMBER,
         SASS_CONSTANT,
         SASS_ADDRESS,
+        SASS_MATRICES, // gdesc[...]: registers that hold a product's descriptors
         SASS_NAME
     } kind;
     cell cell;    // CELL_ZERO for RZ and PT. In an address or a constant, the register that is added

@@ -47,6 +47,7 @@ struct lowering {
     cell stack_top;
     bool names_members; // some line waits for a part of the warp
     bool stores_shared;
+    bool knows_clusters;   // some line makes sense only if the block's rank is its true one
     uint64_t parted_until; // the offset up to which the kernel's own lines may run with a part of the warp
 
     // The current line.
@@ -81,7 +82,7 @@ struct opcode {
 // Each ends with a row that has no name.
 extern const struct opcode sass_integer_opcodes[], sass_logic_opcodes[], sass_float_opcodes[],
     sass_conversion_opcodes[], sass_memory_opcodes[], sass_warp_opcodes[], sass_control_opcodes[],
-    sass_matrix_opcodes[];
+    sass_matrix_opcodes[], sass_tile_opcodes[], sass_async_opcodes[];
 
 #define NONE ((struct operand){CELL_ZERO, CELL_ZERO})
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})

@@ -1,4 +1,4 @@
-// HMMA and LDSM.
+// HMMA, and the instructions that move its fragments.
 #include "kernel/ir/matrix.h"
 #include "kernel/sass/lowering.h"
 
@@ -35,16 +35,35 @@ static void lower_product(struct lowering *lowering)
     write_fragment(lowering, to, sums, results);
 }
 
-static void lower_load(struct lowering *lowering)
+static void lower_access(struct lowering *lowering)
 {
     int layout = sass_take_one_of(lowering, WORDS("M88", "MT88"));
     unsigned count = sass_take(lowering, "4") ? 4 : sass_take(lowering, "2") ? 2 : 1;
     if (layout < 0 || !sass_take(lowering, "16"))
         sass_refuse(lowering, NULL);
+    struct operand values[4] = {{0}};
+    if (lowering->variant == OP_STORE) {
+        struct instruction row = sass_access(lowering, OP_STORE, SPACE_SHARED);
+        read_fragment(lowering, count, values);
+        matrix_store(BUILDER(lowering), row, count, layout, values);
+        return;
+    }
     cell to = sass_target(lowering, SASS_REGISTER);
-    struct operand results[4];
-    matrix_load(BUILDER(lowering), sass_access(lowering, OP_LOAD, SPACE_SHARED), count, layout, results);
-    write_fragment(lowering, to, count, results);
+    matrix_load(BUILDER(lowering), sass_access(lowering, OP_LOAD, SPACE_SHARED), count, layout, values);
+    write_fragment(lowering, to, count, values);
 }
 
-const struct opcode sass_matrix_opcodes[] = {{"HMMA", lower_product, 0}, {"LDSM", lower_load, 0}, {0}};
+static void lower_transposition(struct lowering *lowering)
+{
+    if (!sass_take(lowering, "16") || !sass_take(lowering, "MT88"))
+        sass_refuse(lowering, NULL);
+    cell to = sass_target(lowering, SASS_REGISTER);
+    struct operand value = next_word(lowering);
+    sass_set(lowering, to, matrix_transpose(BUILDER(lowering), value));
+}
+
+const struct opcode sass_matrix_opcodes[] = {{"HMMA", lower_product, 0},
+                                             {"LDSM", lower_access, OP_LOAD},
+                                             {"STSM", lower_access, OP_STORE},
+                                             {"MOVM", lower_transposition, 0},
+                                             {0}};

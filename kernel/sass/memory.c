@@ -168,16 +168,24 @@ static void lower_async_copy(struct lowering *lowering)
 
 static void lower_space_query(struct lowering *lowering)
 {
-    int space = sass_take_one_of(lowering, WORDS("S", "L", "G"));
+    int space = sass_take_one_of(lowering, WORDS("S", "L", "G", "D"));
     sass_take(lowering, "E");
     cell to = sass_target(lowering, SASS_PREDICATE);
     if (sass_target(lowering, SASS_REGISTER) || space < 0)
         sass_refuse(lowering, NULL);
-    struct operand window = high_word(sass_access(lowering, OP_LOAD, SPACE_GENERIC).sources[0]);
-    window = COMPUTE(lowering, SUBTRACT, TYPE_U32, window, sass_constant(lowering, WINDOW_SHARED));
+    struct operand address = sass_access(lowering, OP_LOAD, SPACE_GENERIC).sources[0];
+    struct operand window =
+        COMPUTE(lowering, SUBTRACT, TYPE_U32, high_word(address), sass_constant(lowering, WINDOW_SHARED));
+    // .D asks for the shared memory of any block in the cluster, and .S for the block's own.
+    if (space == 0 && lowering->knows_clusters) {
+        struct operand block =
+            COMPUTE(lowering, SHIFT_RIGHT, TYPE_U32, low_word(address), sass_constant(lowering, RANK_SHIFT));
+        block = COMPUTE(lowering, XOR, TYPE_U32, block, sass_read_special(lowering, "SR_CgaCtaId"));
+        window = COMPUTE(lowering, OR, TYPE_U32, window, block);
+    }
     sass_set(lowering, to,
              sass_compare(lowering, TYPE_U32, space == 2 ? RELATION_GREATER : RELATION_EQUAL, window,
-                          sass_constant(lowering, space > 0)));
+                          sass_constant(lowering, space == 1 || space == 2)));
 }
 
 static void lower_constant_load(struct lowering *lowering)

@@ -45,14 +45,34 @@ static bool branches_on_divergence(const struct lowering *lowering)
     return branch && !strncmp(branch, "BRA.DIV", strlen("BRA.DIV"));
 }
 
-// The assembler knows that every lane has the same value, unless it asks for a predicate. Then the value is the lanes'
-// own mask for the next warp instruction, and the predicate guards a BRA.DIV to code for lanes that are not together.
+// The lowest lane's value, and whether the lane's own is another.
+static void take_turn(struct lowering *lowering, cell differ, cell to, struct operand own)
+{
+    struct operand leader = COMPUTE(lowering, LEADER, TYPE_U32, NONE);
+    struct operand lanes = COMPUTE(lowering, SHIFT_LEFT, TYPE_U32, sass_constant(lowering, 1), leader);
+    struct instruction shuffle = OPERATION(SHUFFLE, TYPE_U32, lanes, own, leader, sass_constant(lowering, 31));
+    shuffle.mode = SHUFFLE_INDEX;
+    struct operand value = sass_value(lowering, shuffle);
+    struct operand other = sass_compare(lowering, TYPE_U32, RELATION_LESS | RELATION_GREATER, value, own);
+    sass_set(lowering, to, value);
+    sass_set(lowering, differ,
+             sass_take(lowering, "OR") ? sass_combine(lowering, OP_OR, other, (struct operand){differ, CELL_ZERO})
+                                       : other);
+}
+
+// The assembler knows that every lane has the same value, unless it asks for a predicate. With no register to set, the
+// value is the lanes' own mask for the next warp instruction, and the predicate guards a BRA.DIV to code for lanes that
+// are not together.
 static void lower_to_uniform(struct lowering *lowering)
 {
     cell differ = sass_optional_target(lowering), to = sass_target(lowering, SASS_REGISTER);
     struct operand value = next_word(lowering);
+    if (differ && to) {
+        take_turn(lowering, differ, to, value);
+        return;
+    }
     sass_set(lowering, to, value);
-    if (differ && (to || !branches_on_divergence(lowering)))
+    if (differ && !branches_on_divergence(lowering))
         sass_refuse(lowering, NULL);
     if (differ)
         sass_meet(lowering, value);
@@ -131,6 +151,17 @@ static void lower_vote(struct lowering *lowering)
     vote.mode = VOTE_BALLOT;
     if (ballot)
         sass_set(lowering, ballot, sass_value(lowering, vote));
+}
+
+static void lower_election(struct lowering *lowering)
+{
+    cell elected = sass_target(lowering, SASS_PREDICATE), to = sass_target(lowering, SASS_REGISTER);
+    if (!sass_is(lowering, sass_predicate(lowering), 1))
+        sass_refuse(lowering, NULL);
+    struct operand leader = COMPUTE(lowering, LEADER, TYPE_U32, NONE);
+    sass_set(lowering, elected,
+             sass_compare(lowering, TYPE_U32, RELATION_EQUAL, leader, sass_read_special(lowering, "SR_LANEID")));
+    sass_set(lowering, to, leader);
 }
 
 static void lower_match(struct lowering *lowering)
@@ -218,6 +249,7 @@ const struct opcode sass_warp_opcodes[] = {
     {"SHFL", lower_shuffle, 0},
     {"VOTE", lower_vote, 0},
     {"VOTEU", lower_vote, 0},
+    {"ELECT", lower_election, 0},
     {"MATCH", lower_match, 0},
     {"REDUX", lower_reduce, 0},
     {"BAR", lower_barrier, 0},

@@ -17,7 +17,13 @@ struct target {
     bool proved;
     uint32_t parameters, descriptor, workspace; // offsets into constant bank 0, where the driver leaves these
     uint32_t reserved_shared;                   // the bytes that come before a kernel's own
+    bool has_clusters;                          // and bank 0 tells of them as on sm_90
 };
 
 // An architecture without a row has only its PTX read.
 struct target target_of(unsigned architecture);
+
+// A parameter is aligned within constant bank 0, in which the first may start at any multiple of this.
+enum { PARAMETERS_ALIGNMENT = 16 };
+// Where a parameter goes when those before it end at `end`.
+uint32_t target_parameter_offset(unsigned architecture, uint32_t end, uint32_t alignment);

@@ -39,6 +39,8 @@ struct translation *translate_miss(struct block *block, uint64_t address, uint32
     }
     struct page *own = table_get(&worker->part.written.pages, page);
     struct translation *slot = slot_for(worker, address);
+    if (!own && writes && block->plan->request->only_places)
+        own = memory_add(&worker->part.written, page, slot->address == page + 1 ? slot->bytes : NULL);
     const uint8_t *bytes = own ? own->bytes : slot->address == page + 1 ? slot->bytes : plan_page(block->plan, page);
     if (!bytes) {
         stop_at_missing_page(block, address, lane);
@@ -78,9 +80,11 @@ static void resolve(struct lane_step *step, enum space space, uint64_t address)
 }
 
 // Where the bytes are. Only local memory splits a value: its second word is `*gap` bytes further on.
-static const uint8_t *locate(struct block *block, const struct lane_step *step, bool writes, size_t *gap)
+static const uint8_t *locate(struct block *block, struct lane_step *step, bool writes, size_t *gap)
 {
     uint32_t lane = step->where.thread;
+    const struct block *owner = step->space == SPACE_SHARED ? shared_owner(block, step->address) : NULL;
+    step->address = owner ? shared_offset(step->address) : step->address;
     uint64_t end = step->address + step->size;
     *gap = 4;
     if (step->address % step->size) {
@@ -95,8 +99,9 @@ static const uint8_t *locate(struct block *block, const struct lane_step *step, 
         return local_reserve(block, end, lane)
                    ? (uint8_t *)&block->local[step->address / 4 * block->stride + lane] + step->address % 4
                    : NULL;
-    } else if (step->space == SPACE_SHARED && end <= block->plan->shared_size + SHARED_PADDING / 2) {
-        return block->shared + step->address;
+    } else if (owner && end <= block->plan->shared_size + SHARED_PADDING / 2) {
+        step->owner = owner->observed;
+        return owner->shared + step->address;
     } else if (step->space == SPACE_PARAMETER && !writes && end <= block->plan->request->launch->parameters_size) {
         return block->plan->request->launch->parameters + step->address;
     } else {
@@ -278,7 +283,7 @@ void step_access(struct block *block, struct lane_step *step, bool observed)
     struct replay *part = &block->worker->part;
     bool atomic = instruction->op == OP_ATOMIC, writes = instruction->op != OP_LOAD;
     resolve(step, instruction->space, step->sources[0] + (uint64_t)instruction->immediate);
-    step->size = type_size(instruction->type);
+    step->size = step->size ? step->size : type_size(instruction->type);
     part->depends_on_order |= is_order_dependent(instruction, step->space);
     part->used_atomics |= atomic && step->space == SPACE_GLOBAL;
     part->reduced_by_atomics |= atomic && step->space == SPACE_GLOBAL && may_reduce_floats(instruction);

@@ -1,7 +1,9 @@
-// Waiting for other threads: block barriers, and the meeting that comes before each warp instruction.
+// Waiting for other threads: a block's and a cluster's barriers, and the meeting that comes before each warp
+// instruction.
+#include "kernel/ir/tile.h"
 #include "replay/machine/block.h"
 
-static void tell_observer(struct block *block, const uint32_t *threads, bool within_warps)
+void tell_observer(struct block *block, const uint32_t *threads, bool within_warps)
 {
     struct observer *observer = block->plan->request->observer;
     if (observer && observer->synchronize)
@@ -88,18 +90,30 @@ static uint32_t lanes_with_partners(const struct block *block, cell members, uin
     return ready;
 }
 
+// Where any warp of a group is not there in full, all its lanes.
+static uint32_t lanes_before_warpgroup(const struct block *block, uint32_t warp)
+{
+    enum { GROUP = TILE_THREADS / WARP_SIZE };
+    for (uint32_t other = warp - warp % GROUP; other < warp - warp % GROUP + GROUP; other++)
+        if (block->live[other] & ~block->active[other])
+            return UINT32_MAX;
+    return 0;
+}
+
 bool warps_meet(struct block *block, const struct instruction *instruction)
 {
     if (!block->all_active) {
         uint32_t early[MAX_WARPS] = {0};
         for (uint32_t warp = block->first_warp; warp < block->end_warp; warp++)
-            early[warp] = ~lanes_with_partners(block, instruction->sources[0].low, warp, block->active[warp],
-                                               block->active[warp]);
+            early[warp] = op_joins_warpgroup(instruction->op)
+                              ? lanes_before_warpgroup(block, warp)
+                              : ~lanes_with_partners(block, instruction->sources[0].low, warp, block->active[warp],
+                                                     block->active[warp]);
         lanes_park(block, early, block->site, WAIT_WARP, 0);
         if (!lanes_changed(block))
             return false;
     }
-    tell_observer(block, block->active, true);
+    tell_observer(block, block->active, !op_joins_warpgroup(instruction->op));
     return true;
 }
 
@@ -130,4 +144,40 @@ bool warps_meet_apart(struct block *block)
     }
     tell_observer(block, released, true);
     return any;
+}
+
+// PTX ISA, "barrier.cluster": a round is over when every thread that has not exited has arrived.
+void cluster_recheck(struct cluster *cluster)
+{
+    uint32_t any = 0;
+    EACH_MEMBER(member, cluster)
+        for (uint32_t warp = 0; warp < (*member)->plan->warps && !(*member)->over; warp++) {
+            if ((*member)->live[warp] & ~(*member)->arrived[warp])
+                return;
+            any |= (*member)->arrived[warp];
+        }
+    if (!any)
+        return;
+    EACH_MEMBER(member, cluster) {
+        struct block *block = *member;
+        tell_observer(block, block->arrived, false);
+        memcpy(block->released, block->arrived, sizeof block->released);
+        memset(block->arrived, 0, sizeof block->arrived);
+        lanes_wake(block, WAIT_CLUSTER);
+        block->worker->progress++;
+    }
+}
+
+void cluster_meet(struct block *block, const struct instruction *instruction)
+{
+    bool arrives = instruction->mode == BARRIER_ARRIVE;
+    uint32_t passing[MAX_WARPS] = {0};
+    for (uint32_t warp = block->first_warp; warp < block->end_warp; warp++) {
+        passing[warp] = block->active[warp] & (arrives ? UINT32_MAX : block->released[warp]);
+        block->released[warp] &= ~passing[warp];
+        block->arrived[warp] |= arrives ? passing[warp] : 0;
+    }
+    lanes_park(block, passing, block->site + 1, WAIT_NONE, 0);
+    lanes_park(block, block->active, block->site, WAIT_CLUSTER, 0);
+    cluster_recheck(block->cluster);
 }

@@ -54,6 +54,8 @@ void block_rewind(struct block *block)
     if (block->local_words)
         memset(block->local, 0, (size_t)block->local_words * block->stride * sizeof *block->local);
     memset(block->polls, 0, sizeof block->polls);
+    memset(block->arrived, 0, sizeof block->arrived);
+    memset(block->released, 0, sizeof block->released);
     memcpy(block->active, plan->all_lanes, sizeof block->active);
     memcpy(block->live, plan->all_lanes, sizeof block->live);
     block->first_warp = 0;
@@ -61,7 +63,7 @@ void block_rewind(struct block *block)
     block->all_active = true;
     block->dense = plan->threads == plan->stride;
     block->waiting.count = block->events = block->barriers_in_use = 0;
-    block->spins = block->recorded = false;
+    block->spins = block->recorded = block->over = false;
     block->site = plan->kernel->entry;
     block->fresh = plan->request->schedule == SCHEDULE_TOGETHER;
     if (!block->fresh)
@@ -72,7 +74,8 @@ struct block *block_start(struct worker *worker, uint64_t index)
 {
     const struct plan *plan = worker->plan;
     struct block *block = worker->spare ? worker->spare : block_create(worker);
-    worker->spare = NULL;
+    worker->spare = block->next_spare;
+    block->next_spare = NULL;
     block->worker = worker;
     block->index = index;
     split_index(index, plan->request->launch->grid, block->position);
@@ -84,13 +87,15 @@ struct block *block_start(struct worker *worker, uint64_t index)
 
 void block_free(struct block *block)
 {
-    if (!block)
-        return;
-    free(block->cells);
-    free(block->ramps);
-    free(block->forms);
-    free(block->shared);
-    free(block->local);
-    free(block->waiting.items);
-    free(block);
+    for (struct block *next; block; block = next) {
+        next = block->next_spare;
+        free(block->cells);
+        free(block->ramps);
+        free(block->forms);
+        free(block->shared);
+        free(block->local);
+        free(block->waiting.items);
+        free(block->tile);
+        free(block);
+    }
 }

@@ -7,6 +7,7 @@
 enum { BARRIER_COUNT_LIMIT = 16, TRANSLATIONS = 256, SHARED_PADDING = 256, POLL_SLOTS = 8 };
 
 struct block;
+struct tile;
 // Runs an instruction for the block's active lanes.
 typedef void handler(struct block *block, const struct instruction *instruction);
 
@@ -36,12 +37,16 @@ struct plan {
     // Runs the active lanes for as long as nothing needs the scheduler, and never past the site `meeting`. True when
     // it has parked some lanes.
     bool (*run_ahead)(struct block *block, uint32_t meeting);
+    // The sums of one warpgroup's product that come out as normal numbers or zeros.
+    void (*tile_sums)(struct tile *tile);
     uint64_t *symbol_addresses;
     struct memory variables;         // those that the driver does not locate
     struct table functions;          // symbols, by the address that the GPU has for them
     uint32_t threads, warps, stride; // stride: threads, rounded up to whole warps
     uint32_t all_lanes[MAX_WARPS];
     uint32_t block_size[3], shared_size;
+    uint32_t cluster_size[3], cluster_blocks;
+    uint64_t *clusters, cluster_count; // the first block of each that is run; NULL where each block is one
     uint32_t *thread_positions[3];
     bool in_sequence; // every block sees every earlier store; else blocks run in groups that see only their own
 };
@@ -78,12 +83,20 @@ struct worker {
     bool needs_sequence; // it touched a page with deferred atomics
     uint64_t progress;   // counts the stores that another thread could be waiting for
     uint64_t clock;
-    struct block *spare;
+    struct block *spare;   // a list
     struct script *script; // or NULL
     bool finished;         // and not yet committed
 };
 
-enum wait { WAIT_NONE, WAIT_WARP, WAIT_POLL, WAIT_BARRIER };
+enum wait {
+    WAIT_NONE,
+    WAIT_WARP,
+    WAIT_POLL,
+    WAIT_BARRIER,
+    WAIT_PHASE,   // at an OP_AWAIT, which they run again when any phase ends
+    WAIT_PARTNER, // for lanes of their warp that do so
+    WAIT_CLUSTER
+};
 
 // Lanes that are not running, and where they go on.
 struct waiting {
@@ -96,6 +109,12 @@ struct waiting {
 struct barrier_state {
     uint32_t arrived[MAX_WARPS];
     uint32_t expected, arrivals, true_count;
+};
+
+// Blocks that run side by side, and reach each other's shared memory.
+struct cluster {
+    struct block *blocks[MAX_CLUSTER_BLOCKS]; // by rank
+    unsigned stalls;                          // turns in a row in which nothing changed
 };
 
 struct block {
@@ -126,6 +145,13 @@ struct block {
     bool spins; // it read the same flag twice, so others should get a turn
     unsigned events;
     void *observed;
+    struct cluster *cluster, own_cluster; // the block of rank 0 holds it
+    uint32_t rank, shared_origin;         // the origin is the address of its own shared memory
+    bool over;
+    uint32_t arrived[MAX_WARPS],
+        released[MAX_WARPS]; // at the cluster's barrier: in this round, and in one that is over
+    struct tile *tile;       // scratch, or NULL
+    struct block *next_spare;
 };
 
 #define EACH_BIT(bit, mask) \
@@ -134,6 +160,11 @@ struct block {
 #define EACH_LANE(lane, block) \
     for (uint32_t lane##_warp = (block)->first_warp, lane##_rest = (block)->active[lane##_warp], lane = 0; \
          next_lane(block, &lane##_warp, &lane##_rest, &lane);)
+
+#define EACH_MEMBER(member, cluster) \
+    for (struct block *const *member = (cluster)->blocks, *const *member##_end = \
+                                                              member + (*member)->plan->cluster_blocks; \
+         member < member##_end; member++)
 
 static inline bool next_lane(const struct block *block, uint32_t *warp, uint32_t *rest, uint32_t *lane)
 {
@@ -220,6 +251,7 @@ static inline bool block_stopped(const struct block *block)
 struct block *block_start(struct worker *worker, uint64_t index);
 // Makes it as it was when it started.
 void block_rewind(struct block *block);
+// Frees a list of spare blocks.
 void block_free(struct block *block);
 // Ends the replay, unless it has ended.
 __attribute__((format(printf, 4, 5))) void block_stop(struct block *block, uint32_t lane, enum ending ending,
@@ -229,6 +261,40 @@ __attribute__((format(printf, 4, 5))) void block_stop(struct block *block, uint3
 // True when the block is over. False when all its threads wait for memory to change.
 bool block_run(struct block *block);
 void block_finish(struct block *block);
+
+// cluster.c
+// NULL, or why the launch's clusters cannot be replayed.
+const char *plan_clusters(struct plan *plan);
+uint32_t cluster_special(const struct block *block, unsigned special);
+uint64_t cluster_block(const struct plan *plan, uint64_t first_block, uint32_t rank);
+// The block whose shared memory an address names, or NULL.
+struct block *shared_owner(const struct block *block, uint64_t address);
+
+static inline uint32_t shared_offset(uint64_t address)
+{
+    return address % (1U << RANK_SHIFT);
+}
+
+// turns.c
+struct cluster *cluster_start(struct worker *worker, uint64_t first_block);
+// Like block_run().
+bool cluster_run(struct cluster *cluster);
+void cluster_finish(struct cluster *cluster);
+
+// mbarrier.c
+void step_signals(struct block *block, const struct instruction *instruction);
+// Tells the mbarrier at an offset in the owner's shared memory that bytes have come.
+void signal_bytes(struct block *block, uint32_t lane, struct block *owner, uint32_t offset, uint32_t bytes);
+// False when some lanes now wait, and the others are parked.
+bool phases_await(struct block *block, const struct instruction *instruction);
+// Ends every such wait, with the answer that the phase is not over.
+void phases_give_up(struct block *block);
+
+// bulk.c
+void step_bulk(struct block *block, const struct instruction *instruction);
+
+// tile.c
+void step_tiles(struct block *block, const struct instruction *instruction);
 
 // schedule.c
 // Sends some of the active lanes to a site. Call lanes_changed() afterwards.
@@ -248,6 +314,8 @@ void lanes_exit(struct block *block, const uint32_t *lanes);
 bool lanes_wake(struct block *block, enum wait wait);
 
 // barrier.c
+// Tells the observer that these threads have met.
+void tell_observer(struct block *block, const uint32_t *threads, bool within_warps);
 // These are false when the active lanes now wait.
 bool barrier_arrive(struct block *block, const struct instruction *instruction);
 void barriers_recheck(struct block *block);
@@ -255,6 +323,9 @@ void barriers_recheck(struct block *block);
 bool warps_meet(struct block *block, const struct instruction *instruction);
 // Releases lanes that wait for each other at different __syncwarp() calls. False when there are none.
 bool warps_meet_apart(struct block *block);
+// Parks the active lanes.
+void cluster_meet(struct block *block, const struct instruction *instruction);
+void cluster_recheck(struct cluster *cluster);
 
 // step.c
 // The definition of every instruction but those of control: one lane at a time.
@@ -267,6 +338,8 @@ uint64_t special_value(const struct block *block, const struct instruction *inst
 struct lane_step step_begin(const struct block *block, const struct instruction *instruction, uint32_t lane);
 // Records the events, shows the step to the observer, and writes the results.
 void step_end(struct block *block, struct lane_step *step, bool observed);
+// Whether the observer, if there is one, asks for the steps of these lanes at the block's site. It is charged for them.
+bool observer_enters(struct block *block, const uint32_t *lanes);
 void replay_note_events(struct replay *replay, const struct occurrence *occurrence);
 
 // warp.c
@@ -281,6 +354,7 @@ struct translation *translate_miss(struct block *block, uint64_t address, uint32
 bool local_reserve(struct block *block, uint64_t end, uint32_t lane);
 // Reads through a generic address. False when that ends the replay.
 bool access_read(struct block *block, uint32_t lane, uint64_t address, unsigned size, uint64_t *value);
+// A step without a size gets that of its type.
 void step_access(struct block *block, struct lane_step *step, bool observed);
 void defer_atomic(struct block *block, uint64_t address, uint64_t value, uint32_t lane);
 // Applies a group's deferred atomics, after its stores have been merged.
@@ -332,6 +406,7 @@ typedef handler *chooser(const struct instruction *instruction);
     chooser ramp_shortcut_##set, ramp_memory_shortcut_##set; \
     void lanes_where_##set(struct block *block, cell predicate, bool negated, uint32_t *lanes); \
     bool run_ahead_##set(struct block *block, uint32_t meeting); \
+    void tile_sums_##set(struct tile *tile); \
     void fill_lanes_##set(struct block *block, cell name);
 DECLARE_SIMD(portable)
 DECLARE_SIMD(avx2)

@@ -29,15 +29,16 @@ static void multiply(const struct fragments *fragments, struct lane_step *step, 
 {
     const struct instruction *instruction = step->instruction;
     enum type sums = instruction->mode & MATRIX_HALF_SUMS ? TYPE_F16 : TYPE_F32;
-    unsigned column = 2 * (lane % QUAD) + (instruction->mode & MATRIX_ODD_COLUMN), each = fragments->each, decisive;
+    unsigned column = 2 * (lane % QUAD) + (instruction->mode & MATRIX_ODD_COLUMN), each = fragments->each;
     const unsigned first_lanes[2] = {lane - lane % QUAD, QUAD * column};
     const struct tensor_factor *lines[2];
     for (unsigned side = 0; side < 2; side++)
         lines[side] = &fragments->factors[side][first_lanes[side] * each];
-    step->results[0] = tensor_dot(lines[0], lines[1], QUAD * each, (struct value){sums, step->sources[3]}, &decisive);
+    step->results[0] = tensor_dot((enum type)instruction->immediate, lines[0], lines[1], QUAD * each,
+                                  (struct value){sums, step->sources[3]});
+    unsigned decisive = tensor_decisive_term(lines[0], lines[1], QUAD * each);
     for (unsigned side = 0; side < 2; side++) {
-        double factor = lines[side][decisive].value;
-        step->results[1] |= (sums == TYPE_F32 ? float_bits((float)factor) : number_from(sums, factor)) << 32 * side;
+        step->results[1] |= tensor_factor_as(sums, lines[side][decisive]) << 32 * side;
         step->members |= ((1U << QUAD) - 1) << first_lanes[side];
         step->factor_threads[side] = step->where.thread - lane + first_lanes[side] + decisive / each;
     }

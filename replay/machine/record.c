@@ -11,6 +11,18 @@ void replay_note_events(struct replay *replay, const struct occurrence *occurren
     LIST_ADD(replay->occurrences, *occurrence);
 }
 
+bool observer_enters(struct block *block, const uint32_t *lanes)
+{
+    struct observer *observer = block->plan->request->observer;
+    if (!observer || !observer->enter(observer, block->observed, block->site, lanes))
+        return false;
+    for (uint32_t warp = block->first_warp; warp < block->end_warp; warp++)
+        observer->steps_left -= MIN(observer->steps_left, (uint64_t)__builtin_popcount(lanes[warp]));
+    if (!observer->steps_left)
+        block_stop(block, 0, ENDING_BUDGET, "budget");
+    return true;
+}
+
 struct lane_step step_begin(const struct block *block, const struct instruction *instruction, uint32_t lane)
 {
     struct lane_step step = {.instruction = instruction, .where = {block->index, block->site, lane}};

@@ -36,14 +36,6 @@ static void observe_guard(struct block *block, const struct instruction *instruc
     }
 }
 
-static void charge_observer(struct block *block, struct observer *observer)
-{
-    for (uint32_t warp = block->first_warp; warp < block->end_warp; warp++)
-        observer->steps_left -= MIN(observer->steps_left, (uint64_t)__builtin_popcount(block->active[warp]));
-    if (!observer->steps_left)
-        block_stop(block, 0, ENDING_BUDGET, "budget");
-}
-
 static void jump(struct block *block, const struct instruction *instruction, const uint32_t *lanes)
 {
     const struct kernel *kernel = block->plan->kernel;
@@ -113,26 +105,28 @@ static bool meet(struct block *block, const struct instruction *instruction, boo
 {
     if (instruction->op == OP_BARRIER)
         return barrier_arrive(block, instruction);
+    if (instruction->op == OP_AWAIT)
+        return phases_await(block, instruction);
+    if (instruction->op == OP_CLUSTER_BARRIER)
+        return cluster_meet(block, instruction), false;
     if (!warps_meet(block, instruction))
         return false;
     compute(block, instruction, observed);
     if (block->plan->request->schedule == SCHEDULE_TOGETHER)
         return true;
-    lanes_park(block, block->active, block->site + 1, WAIT_NONE, 0);
+    lanes_park(block, block->active, kernel_site_after(block->plan->kernel, block->site), WAIT_NONE, 0);
     return false;
 }
 
 // Runs any one instruction. False when the active lanes have to be picked anew.
 static bool run_carefully(struct block *block, const struct instruction *instruction, uint32_t *meeting)
 {
-    struct observer *observer = block->plan->request->observer;
     enum op op = instruction->op;
-    bool meets = op_facts[op].class == CLASS_WARP || op == OP_BARRIER;
+    uint32_t next = kernel_site_after(block->plan->kernel, block->site);
+    bool meets = op_facts[op].class == CLASS_WARP || op == OP_BARRIER || op == OP_AWAIT || op == OP_CLUSTER_BARRIER;
     if (op_facts[op].class == CLASS_WARP && block->waiting.count)
         lanes_gather(block);
-    bool observed = observer && observer->enter(observer, block->observed, block->site, block->active);
-    if (observed)
-        charge_observer(block, observer);
+    bool observed = observer_enters(block, block->active);
     if (observed && (instruction->guard || op_facts[op].class == CLASS_CONTROL))
         observe_guard(block, instruction);
     if (block->recorded)
@@ -142,7 +136,7 @@ static bool run_carefully(struct block *block, const struct instruction *instruc
     if (share != SHARE_NONE && op == OP_FENCE && instruction->mode == FENCE_MEMORY && block->plan->request->live)
         block->plan->request->live->fence(&block->worker->part.written);
     if (share == SHARE_NONE || op == OP_FENCE) {
-        block->site++;
+        block->site = next;
         return true;
     }
     if (op == OP_BRANCH && share == SHARE_ALL && target <= *meeting && !block->spins) {
@@ -153,13 +147,13 @@ static bool run_carefully(struct block *block, const struct instruction *instruc
         for (uint32_t warp = 0; share == SHARE_SOME && warp < block->plan->warps; warp++)
             chosen[warp] ^= block->active[warp];
         if (share == SHARE_SOME) {
-            lanes_park(block, chosen, block->site + 1, WAIT_NONE, 0);
+            lanes_park(block, chosen, next, WAIT_NONE, 0);
             lanes_changed(block);
         }
         if (!meet(block, instruction, observed))
             return false;
-        *meeting = block->waiting.count ? lanes_next_meeting(block, block->site + 1) : NO_SITE;
-    } else if (op_facts[op].class == CLASS_CONTROL && op != OP_PRINT) {
+        *meeting = block->waiting.count ? lanes_next_meeting(block, next) : NO_SITE;
+    } else if (op_facts[op].class == CLASS_CONTROL && op != OP_PRINT && op != OP_BULK && op != OP_SIGNAL) {
         control(block, instruction, share == SHARE_ALL ? block->active : chosen);
         lanes_park(block, block->active, block->site + 1, WAIT_NONE, 0);
         return false;
@@ -168,7 +162,7 @@ static bool run_carefully(struct block *block, const struct instruction *instruc
     } else {
         compute_for(block, instruction, chosen, observed);
     }
-    block->site++;
+    block->site = next;
     return true;
 }
 
@@ -194,6 +188,14 @@ static void run_active(struct block *block)
     }
 }
 
+static bool waits_for_signal(const struct block *block)
+{
+    LIST_EACH(group, block->waiting)
+        if (group->wait == WAIT_PHASE || group->wait == WAIT_CLUSTER)
+            return true;
+    return false;
+}
+
 bool block_run(struct block *block)
 {
     if (block->fresh && block->worker->script && script_perform(block->worker->script, block))
@@ -207,7 +209,7 @@ bool block_run(struct block *block)
             return true;
         else if (warps_meet_apart(block))
             continue;
-        else if (lanes_wake(block, WAIT_POLL))
+        else if (lanes_wake(block, WAIT_POLL) || waits_for_signal(block))
             return false;
         else
             block_stop(block, 0, ENDING_STUCK,
@@ -225,6 +227,6 @@ void block_finish(struct block *block)
         script_note_end(block->worker->script, block);
     if (block->events)
         LIST_ADD(block->worker->part.flagged, (struct flagged_block){block->index, block->events});
-    block_free(block->worker->spare);
+    block->next_spare = block->worker->spare;
     block->worker->spare = block;
 }

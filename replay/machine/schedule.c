@@ -157,6 +157,7 @@ void lanes_exit(struct block *block, const uint32_t *lanes)
     }
     lanes_wake(block, WAIT_WARP);
     barriers_recheck(block);
+    cluster_recheck(block->cluster);
 }
 
 // Lanes that would only exit there do so now, which leaves the others "all active".

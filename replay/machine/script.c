@@ -41,7 +41,7 @@ struct script {
 
 struct script *script_create(const struct plan *plan, uint64_t block_count)
 {
-    if (block_count < LEAST_BLOCKS || plan->in_sequence || plan->request->count_decisions)
+    if (block_count < LEAST_BLOCKS || plan->cluster_blocks > 1 || plan->in_sequence || plan->request->count_decisions)
         return NULL;
     struct script *script = allocate(1, sizeof *script);
     script->varies = allocate(plan->kernel->cell_count, sizeof *script->varies);
@@ -72,6 +72,10 @@ static bool steers(const struct script *script, const struct instruction *instru
 {
     switch (instruction->op) {
     case OP_BARRIER: return instruction->results[0].low || reads_varying(script, instruction, 2);
+    case OP_BULK:
+    case OP_SIGNAL:
+    case OP_AWAIT:
+    case OP_CLUSTER_BARRIER: return true;
     case OP_JUMP: return reads_varying(script, instruction, 1);
     case OP_ATOMIC: return instruction->results[0].low;
     case OP_LOAD: return instruction->flags & FLAG_ORDERED;
@@ -115,7 +119,8 @@ static bool is_the_same_in_every_block(const struct script *script, const struct
 {
     enum op op = instruction->op;
     if (op == OP_SPECIAL)
-        return instruction->mode < SPECIAL_BLOCK || instruction->mode >= SPECIAL_GRID_SIZE;
+        return (instruction->mode < SPECIAL_BLOCK || instruction->mode >= SPECIAL_GRID_SIZE) &&
+               (instruction->mode < SPECIAL_CLUSTER || instruction->mode >= SPECIAL_CLUSTER_COUNT);
     bool computes =
         op_facts[op].class == CLASS_PURE || op == OP_SYMBOL || (op == OP_LOAD && instruction->space == SPACE_PARAMETER);
     return computes && !reads_varying(script, instruction, op_facts[op].source_count);

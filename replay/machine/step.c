@@ -9,6 +9,8 @@ uint64_t special_value(const struct block *block, const struct instruction *inst
     const struct launch *launch = block->plan->request->launch;
     unsigned special = instruction->mode, axis = special % 3;
     uint32_t bit = 1U << lane % WARP_SIZE;
+    if (special >= SPECIAL_CLUSTER && special < SPECIAL_WARP)
+        return cluster_special(block, special);
     switch (special < SPECIAL_LANE ? special - axis : special) {
     case SPECIAL_THREAD: return block->plan->thread_positions[axis][lane];
     case SPECIAL_BLOCK_SIZE: return launch->block[axis];
@@ -35,6 +37,8 @@ static void step_state(struct block *block, struct lane_step *step)
     uint32_t warp = step->where.thread / WARP_SIZE;
     if (instruction->op == OP_SYMBOL) {
         step->results[0] = block->plan->symbol_addresses[instruction->immediate];
+    } else if (instruction->op == OP_LEADER) {
+        step->results[0] = (uint64_t)__builtin_ctz(block->active[warp]);
     } else if (instruction->op == OP_ACTIVE_MASK) {
         // Which lanes happen to run together is the scheduler's choice.
         step->results[0] = block->active[warp];
@@ -74,6 +78,13 @@ static void step_lane(struct block *block, const struct instruction *instruction
 
 void step_lanes(struct block *block, const struct instruction *instruction, bool observed)
 {
+    switch (instruction->op) {
+    case OP_TILE: step_tiles(block, instruction); return;
+    case OP_GROUP_BARRIER: return;
+    case OP_BULK: step_bulk(block, instruction); return;
+    case OP_SIGNAL: step_signals(block, instruction); return;
+    default: break;
+    }
     if (op_facts[instruction->op].class == CLASS_WARP) {
         (instruction->op == OP_MATRIX ? step_matrix : step_warps)(block, instruction, observed);
         return;

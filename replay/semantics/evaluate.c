@@ -89,7 +89,9 @@ uint64_t evaluate_atomic(const struct instruction *instruction, enum space space
     }
     struct instruction step = {.op = ops[instruction->mode], .type = type, .source_type = type};
     // PTX ISA, "atom": add.f32 flushes subnormal inputs and results in global memory, and keeps them in shared memory.
-    if (type == TYPE_F32 && step.op == OP_ADD && space != SPACE_SHARED)
+    // A bulk reduction keeps them, unless its tensor map says otherwise (tests/hopper: copies).
+    bool flushes = instruction->flags & FLAG_PART ? instruction->flags & FLAG_FLUSH : space != SPACE_SHARED;
+    if (type == TYPE_F32 && step.op == OP_ADD && flushes)
         step.flags = FLAG_FLUSH;
     uint64_t results[MAX_RESULTS];
     *events |= evaluate(&step, meanings, (uint64_t[MAX_SOURCES]){old, b}, results);

@@ -15,6 +15,7 @@ struct lane_step {
     enum space space; // never generic
     uint64_t address; // within the space
     unsigned size;
+    void *owner;          // the observer's state for the block whose shared memory it is
     uint64_t old, stored; // memory before and after; an observer may change `stored`
 
     // For warp instructions.
@@ -23,6 +24,13 @@ struct lane_step {
     const uint64_t *warp_values; // sources[1] of each lane
     // For an OP_MATRIX: the threads whose sources[1] and [2] held its two factors, and the 16 bits that these end with.
     unsigned factor_threads[2], factor_unit;
+    // For a part of an OP_TILE on floats: how many products it adds, their sum, and where its two factors lay.
+    unsigned terms;
+    double products;
+    struct factor_place {
+        cell name;               // CELL_ZERO for shared memory
+        uint32_t thread, offset; // in bytes, of the factor's last one
+    } factor_places[2];
 };
 
 // `state` is what begin_block() returned, or the observer itself when that is NULL. Several blocks can be open at once.

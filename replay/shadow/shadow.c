@@ -63,7 +63,8 @@ static tag_list *private_memory(const struct tracked *tracked, uint64_t address,
 {
     bool local = tracked->step->space == SPACE_LOCAL;
     *index = local ? address / UNIT_BYTES * MAX_THREADS + tracked->step->where.thread : address / UNIT_BYTES;
-    return local ? &tracked->block->local : &tracked->block->shared;
+    return local ? &tracked->block->local
+                 : &(tracked->step->owner ? (struct shadow_block *)tracked->step->owner : tracked->block)->shared;
 }
 
 struct tags shadow_memory(const struct shadow *shadow, const struct tracked *tracked, uint64_t address, unsigned size)
@@ -95,6 +96,7 @@ void shadow_set_memory(struct shadow *shadow, struct tracked *tracked, struct ta
         }
         size_t index;
         tag_list *list = private_memory(tracked, step->address + (uint64_t)unit * UNIT_BYTES, &index);
+        shadow->tags_shared |= step->space == SPACE_SHARED;
         while (list->count <= index)
             LIST_ADD(*list, shadow->unwritten);
         list->items[index] = tags.of[unit];
@@ -182,6 +184,14 @@ static struct tags stored_by_atomic(const struct tracked *tracked)
     }
 }
 
+static tag factor_tag(const struct shadow *shadow, const struct shadow_block *block, struct factor_place place)
+{
+    size_t unit = place.offset / UNIT_BYTES;
+    if (place.name)
+        return operand_tags(block, (struct operand){place.name, CELL_ZERO}, place.thread).of[unit];
+    return unit < block->shared.count ? block->shared.items[unit] : shadow->unwritten;
+}
+
 static void step_lane(struct observer *observer, void *state, struct lane_step *step)
 {
     struct shadow *shadow = (struct shadow *)observer;
@@ -195,6 +205,8 @@ static void step_lane(struct observer *observer, void *state, struct lane_step *
         tracked.guard = operand_tags(block, (struct operand){instruction->guard, CELL_ZERO}, lane).of[0];
     for (unsigned i = 0; i < op_facts[instruction->op].source_count; i++)
         tracked.sources[i] = operand_tags(block, instruction->sources[i], lane);
+    for (unsigned i = 0; instruction->op == OP_MATRIX_SUM && instruction->flags & FLAG_PART && i < 2; i++)
+        tracked.sources[i] = tags_all(factor_tag(shadow, block, step->factor_places[i]));
     if (accesses) {
         tracked.old = shadow_memory(shadow, &tracked, step->address, step->size);
         tracked.stored = instruction->op == OP_ATOMIC ? stored_by_atomic(&tracked) : tracked.sources[1];
@@ -234,7 +246,7 @@ static bool space_is_tagged(const struct shadow *shadow, const struct shadow_blo
 {
     bool generic = space == SPACE_GENERIC;
     return ((generic || space == SPACE_GLOBAL) && shadow->global.entries.count) ||
-           ((generic || space == SPACE_SHARED) && (block->shared.count || shadow->unwritten)) ||
+           ((generic || space == SPACE_SHARED) && (shadow->tags_shared || shadow->unwritten)) ||
            ((generic || space == SPACE_LOCAL) && (block->local.count || shadow->unwritten));
 }
 
@@ -276,6 +288,7 @@ static void *begin_block(struct observer *observer, uint64_t index)
     struct shadow *shadow = (struct shadow *)observer;
     struct shadow_block *block = shadow->spare;
     shadow->spare = NULL;
+    shadow->tags_shared &= shadow->open_blocks++ != 0;
     if (!block) {
         block = allocate(1, sizeof *block);
         block->cells = allocate(shadow->kernel->cell_count, sizeof *block->cells);
@@ -298,6 +311,7 @@ static void end_block(struct observer *observer, void *state)
     struct shadow *shadow = (struct shadow *)observer;
     struct shadow_block *block = shadow->spare;
     shadow->spare = state;
+    shadow->open_blocks--;
     if (!block)
         return;
     for (cell name = 0; name < shadow->kernel->cell_count; name++)

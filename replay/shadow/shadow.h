@@ -53,6 +53,8 @@ struct shadow {
     uint32_t threads;
     struct table global; // a tag for each unit, by page
     struct shadow_block *spare;
+    uint32_t open_blocks;
+    bool tags_shared; // in one of those
 };
 
 void shadow_start(struct shadow *shadow, const struct kernel *kernel, void (*track)(struct shadow *, struct tracked *));

@@ -285,7 +285,10 @@ handler *SIMD_NAME(integer_shortcut)(const struct instruction *instruction)
     if (!has_plain_result(instruction) || instruction->flags & ~(FLAG_TEMPORARY | FLAG_LAYOUT))
         return NULL;
     if (instruction->op == OP_SPECIAL)
-        return mode <= SPECIAL_LANE || mode == SPECIAL_DYNAMIC_SHARED_SIZE ? special : NULL;
+        return mode <= SPECIAL_LANE || mode == SPECIAL_DYNAMIC_SHARED_SIZE ||
+                       (mode >= SPECIAL_CLUSTER && mode < SPECIAL_WARP)
+                   ? special
+                   : NULL;
     if (instruction->op == OP_MOVE)
         return by_width(instruction->type, move, move_64);
     if (instruction->op == OP_SELECT)

@@ -55,6 +55,8 @@ INLINE struct span span_of(struct block *block, const struct accessor *accessor,
     }
     if (space == SPACE_SHARED) {
         span.base = block->shared;
+        span.offsets -= block->shared_origin;
+        span.first -= block->shared_origin;
         limit = block->plan->shared_size;
     } else if (space == SPACE_PARAMETER && !writes) {
         span.base = (uint8_t *)block->plan->request->launch->parameters;

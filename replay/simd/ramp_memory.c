@@ -38,7 +38,7 @@ INLINE bool lay_out(const struct block *block, const struct instruction *instruc
         return false;
     if (space == SPACE_GENERIC)
         space = first >> 32 < WINDOW_SHARED ? SPACE_GLOBAL : first >> 32 == WINDOW_SHARED ? SPACE_SHARED : SPACE_LOCAL;
-    *layout = (struct layout){first, address, space};
+    *layout = (struct layout){first - (space == SPACE_SHARED ? block->shared_origin : 0), address, space};
     return space != SPACE_LOCAL && !((first | address[RAMP_PER_X] | address[RAMP_PER_Y]) & (size - 1));
 }
 

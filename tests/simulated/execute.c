@@ -146,6 +146,7 @@ void execute_kernel(const struct work *work)
                             .parameters_size = work->size};
     memcpy(launch.grid, work->kernel.grid, sizeof launch.grid);
     memcpy(launch.block, work->kernel.block, sizeof launch.block);
+    memcpy(launch.cluster, work->kernel.cluster, sizeof launch.cluster);
     if (function->kernel->block[0] && launch_block_threads(&launch) == 1)
         memcpy(launch.block, function->kernel->block, sizeof launch.block);
     struct replay_request request = {.kernel = function->kernel,

@@ -1,6 +1,7 @@
 // What the driver knows of a kernel: its code, its parameters and its limits.
 #include "kernel/image/cubin.h"
 #include "kernel/ptx/unit.h"
+#include "kernel/target/target.h"
 #include "tests/simulated/callbacks.h"
 #include "tests/simulated/device.h"
 #include "tests/simulated/handles.h"
@@ -13,13 +14,13 @@
 enum { FORMAT_SIZED = 4, ATTRIBUTE_MOST_THREADS = 0x05, ATTRIBUTE_REQUIRED_THREADS = 0x10, ATTRIBUTE_PARAMETER = 0x17 };
 enum { PARAMETER_SIZE_SHIFT = 18, REGISTERS = 32, WARP_THREADS = 32 };
 
-static void read_signature(struct function *function, struct lexer lexer)
+static void read_signature(struct function *function, struct lexer lexer, unsigned architecture)
 {
     lexer_next(&lexer);
     bool more = lexer_accept(&lexer, "(") && !token_is(lexer.token, ")");
     uint32_t end = 0;
     for (struct declaration each; more && ptx_declaration(&lexer, &each); more = lexer_accept(&lexer, ",")) {
-        uint32_t offset = (end + each.alignment - 1) & ~(each.alignment - 1);
+        uint32_t offset = target_parameter_offset(architecture, end, each.alignment);
         LIST_ADD(function->parameters, (struct parameter){offset, (uint32_t)each.size});
         end = offset + (uint32_t)each.size;
     }
@@ -63,7 +64,7 @@ static bool read_from_ptx(struct function *function)
     const struct definition *definition = table_get(&program->exported, hash_text(function->name));
     if (!definition || !definition->is_kernel)
         return false;
-    read_signature(function, definition->signature);
+    read_signature(function, definition->signature, definition->unit->architecture);
     function->kernel = program_kernel(program, function->name);
     function->static_shared_size = function->kernel->shared_size;
     return true;

@@ -64,6 +64,10 @@ CUresult cuGraphKernelNodeGetAttribute(CUgraphNode handle, CUkernelNodeAttrID at
         value->cooperative = node->work.kernel.cooperative;
     if (node && attribute == CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN && node->work.kernel.remote)
         value->memSyncDomain = CU_LAUNCH_MEM_SYNC_DOMAIN_REMOTE;
+    if (node && attribute == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
+        const uint8_t *size = node->work.kernel.cluster;
+        *value = (CUkernelNodeAttrValue){.clusterDim = {size[0], size[1], size[2]}};
+    }
     return node ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 

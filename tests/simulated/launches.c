@@ -55,9 +55,13 @@ CUresult launch_take_attribute(struct work *work, CUlaunchAttributeID id, const 
         work->kernel.remote = value->memSyncDomain == CU_LAUNCH_MEM_SYNC_DOMAIN_REMOTE;
     if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE)
         work->kernel.cooperative = value->cooperative;
-    if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION &&
-        value->clusterDim.x * value->clusterDim.y * value->clusterDim.z > 1)
-        return CUDA_ERROR_NOT_SUPPORTED;
+    if (id != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+        return CUDA_SUCCESS;
+    if (MAX(MAX(value->clusterDim.x, value->clusterDim.y), value->clusterDim.z) > MAX_CLUSTER_BLOCKS)
+        return CUDA_ERROR_INVALID_CLUSTER_SIZE;
+    work->kernel.cluster[0] = (uint8_t)value->clusterDim.x;
+    work->kernel.cluster[1] = (uint8_t)value->clusterDim.y;
+    work->kernel.cluster[2] = (uint8_t)value->clusterDim.z;
     return CUDA_SUCCESS;
 }
 

@@ -6,7 +6,7 @@ SIMULATED_CUPTI = $(SIMULATED)/libcupti.so.$(SIMULATED_VERSION)
 SIMULATED_RUNTIME = $(SIMULATED)/libcudart.so.$(SIMULATED_VERSION)
 SIMULATED_LIBRARIES = $(SIMULATED_DRIVER) $(SIMULATED_CUPTI) $(SIMULATED_RUNTIME)
 SIMULATED_PER_THREAD = $(BUILD)/tests/simulated/runtime_work.per_thread.o
-SIMULATED_OBJECTS = $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/simulated/*.c)) $(SIMULATED_PER_THREAD)
+SIMULATED_OBJECTS = $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/simulated/*.c) tests/support/tensor_maps.c) $(SIMULATED_PER_THREAD)
 SIMULATED_RUNTIME_OBJECTS = $(filter $(BUILD)/tests/simulated/runtime%,$(SIMULATED_OBJECTS))
 SIMULATED_CUPTI_OBJECTS = $(BUILD)/tests/simulated/cupti.o
 

@@ -23,6 +23,7 @@ struct work {
             CUfunction function;
             uint32_t grid[3], block[3], shared_size;
             bool cooperative, remote;
+            uint8_t cluster[3];
             uint32_t *conditions; // of the executable graph that runs it, or NULL
         } kernel;
         CUDA_MEMCPY3D copy;

@@ -64,3 +64,20 @@ void gpu_run(const struct gpu_launch *launch)
          launch->output_size);
     CALL(cuMemFree_v2, (uint64_t), input);
 }
+
+void gpu_encode_map(const struct map_request *request, uint32_t words[MAP_WORDS])
+{
+    typedef const void *array;
+    if (request->im2col)
+        CALL(cuTensorMapEncodeIm2col,
+             (void *, unsigned, unsigned, uint64_t, array, array, array, array, unsigned, unsigned, array, unsigned,
+              unsigned, unsigned, unsigned),
+             words, request->type, request->rank, request->address, request->sizes, request->strides, request->lower,
+             request->upper, request->box[0], request->box[1], request->steps, 0, request->swizzle, request->promotion,
+             request->fills_nan);
+    else
+        CALL(cuTensorMapEncodeTiled,
+             (void *, unsigned, unsigned, uint64_t, array, array, array, array, unsigned, unsigned, unsigned, unsigned),
+             words, request->type, request->rank, request->address, request->sizes, request->strides, request->box,
+             request->steps, 0, request->swizzle, request->promotion, request->fills_nan);
+}

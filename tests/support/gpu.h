@@ -1,5 +1,7 @@
 // Runs PTX on the first GPU. The driver is opened at run time; any failure ends the test program with one line.
 #pragma once
+#include "tests/support/tensor_maps.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -21,3 +23,5 @@ struct gpu_launch {
 };
 
 void gpu_run(const struct gpu_launch *launch);
+// Has the driver build a tensor map, at an address that is a multiple of 128.
+void gpu_encode_map(const struct map_request *request, uint32_t words[MAP_WORDS]);

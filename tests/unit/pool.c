@@ -13,7 +13,7 @@ static const char ROOT_OF_NEGATIVE[] = "mov.b32 %f0, %x; sub.f32 %f0, %f0, 1.0; 
 static const char FILL_WITH_NAN[] = "mov.b32 %y, 0x7fffffff;";
 static const char HALF_OVERFLOW[] = "{ .reg .b16 %h; cvt.rn.f16.f32 %h, 1e9; mov.b32 %y, {%h, %h}; }";
 static const char COPY[] = "mov.b32 %y, %x;";
-static const char UNKNOWN[] = "wgmma.fence.sync.aligned;";
+static const char UNKNOWN[] = "pmevent 1;";
 
 static struct session *session;
 static float arrays[ARRAYS][PAGE_BYTES / sizeof(float)];
@@ -92,7 +92,7 @@ Test(pool, a_path_names_the_unchecked_kernel_that_was_handed_the_nan)
     const struct finding *finding = only_finding();
     const struct step *last = &finding->path.items[finding->path.count - 1];
     cr_expect_eq(finding->severity, SEVERITY_ERROR);
-    cr_expect(strstr(last->text, "unknown") && strstr(last->text, "wgmma"), "%s", last->text);
+    cr_expect(strstr(last->text, "unknown") && strstr(last->text, "pmevent"), "%s", last->text);
     cr_expect_eq(last->place.source.line, 3);
 }
 
@@ -131,7 +131,7 @@ Test(pool, a_launch_that_is_not_replayed_is_incomplete_and_says_why)
 {
     cr_expect_eq(launch(COPY, 1, 2).ending, RESULT_CLEAN);
     struct result result = launch(UNKNOWN, 1, 2);
-    cr_expect(result.ending == RESULT_INCOMPLETE && strstr(result.because, "wgmma"));
+    cr_expect(result.ending == RESULT_INCOMPLETE && strstr(result.because, "pmevent"));
     cr_expect_eq(launch(ROOT_OF_NEGATIVE, 1, 2).ending, RESULT_FOUND);
 }
 
@@ -178,7 +178,7 @@ Test(pool, tf32_gets_a_note)
 
 Test(pool, tf32_gets_a_note_in_a_kernel_that_stays_unchecked)
 {
-    expect_note_on_tf32("wgmma.mma_async.sync.aligned.m64n8k8.f32.tf32.tf32 {%f0, %f1, %f2, %f3}, %d0, %d1, 1, 1, 1;");
+    expect_note_on_tf32("wgmma.mma_async.sync.aligned.m64n8k9.f32.tf32.tf32 {%f0, %f1, %f2, %f3}, %d0, %d1, 1, 1, 1;");
 }
 
 // An unchecked kernel copies a value that was in memory before fpwatch looked.

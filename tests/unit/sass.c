@@ -100,7 +100,7 @@ LISTING_TEST(three_terms_carry_twice,
              "MOV R5, 0xffffffff\nIADD3 RZ, P0, P1, R5, R5, R0\nIADD3.X R4, RZ, RZ, RZ, P0, P1",
              (UINT64_C(0x1fffffffe) + t) >> 32)
 LISTING_TEST(an_unknown_instruction_that_no_lane_runs_is_harmless,
-             "ISETP.LT.AND P0, PT, R0, RZ, PT\n@P0 HGMMA.64x8x16.F32 R24, gdesc[UR4], R24\nMOV R4, R0", t)
+             "ISETP.LT.AND P0, PT, R0, RZ, PT\n@P0 PMTRIG 0x1\nMOV R4, R0", t)
 // Each warp waits at a barrier of its own, which would never open if it expected the whole block.
 LISTING_TEST(one_register_holds_a_barriers_count_and_number,
              "LEA.HI R4, R0, 0x200001, RZ, 0x1b\nBAR.SYNC.DEFER_BLOCKING R4, R4\nBAR.SYNC.DEFER_BLOCKING 0x0",
@@ -110,14 +110,29 @@ LISTING_TEST(a_barriers_count_may_be_in_a_register,
              "BAR.SYNC.DEFER_BLOCKING 0x0",
              32)
 
+// The first warp's store comes later in the code than the second's load.
+LISTING_TEST(
+    a_warpgroup_waits_for_all_its_warps,
+    "ISETP.GT.AND P0, PT, R0, 0x1f, PT\nMOV R5, 0x7\n@!P0 BRA 0x80\nWARPGROUP.ARRIVE\nWARPGROUP.WAIT\nLDS R4, [0x10]\n"
+    "BRA 0xa0\nSTS [0x10], R5\nBRA 0x40",
+    7)
+// Only the first lane of the first warp waits. The others must not get past it to their load.
+LISTING_TEST(
+    a_lane_that_waits_for_a_phase_holds_its_warp_back,
+    "UMOV UR6, 0x1fffc0\nUMOV UR7, 0x7fff0000\nSYNCS.EXCH.64 URZ, [URZ], UR6\nISETP.GT.AND P0, PT, R0, 0x1f, PT\n"
+    "ISETP.EQ.AND P1, PT, R0, RZ, PT\n@P0 BRA 0xb0\n@P1 SYNCS.PHASECHK.TRANS64.TRYWAIT P2, [URZ], RZ\nLDS R4, "
+    "[0x10]\nBRA 0xe0\n"
+    "NOP\nMOV R4, 0x7\nSTS [0x10], R4\nSYNCS.ARRIVE.TRANS64.A1T0 RZ, [URZ], RZ",
+    7)
+
 Test(sass, what_is_not_understood_stops_the_replay_by_name)
 {
-    static const char *const cases[][2] = {{"UTMALDG.2D [UR8], [UR4]", "UTMALDG.2D"},
+    static const char *const cases[][2] = {{"UTMALDG.2D.GATHER4 [UR8], [UR4]", "UTMALDG.2D.GATHER4"},
                                            {"FMUL.D2 R4, R0, R0", "FMUL.D2"},
                                            {"POPC R4, |R0|", "POPC"},
                                            {"MOV R4, R0, R0", "MOV"},
                                            {"S2R R4, SR_PM0", "SR_PM0"},
-                                           {"LDC R4, c[0x0][0x150]", "c[0x0][0x150]"},
+                                           {"LDC R4, c[0x0][0x118]", "c[0x0][0x118]"},
                                            {"BRA 0x7770", "leaves its function"},
                                            {"CALL.ABS.NOINC R8", "another section"}};
     uint32_t out[THREADS];
@@ -130,8 +145,7 @@ Test(sass, what_is_not_understood_stops_the_replay_by_name)
 
 Test(sass, the_scan_knows_the_types_and_constants_behind_an_unknown_instruction)
 {
-    const char *lines[] = {"WARPGROUP.ARRIVE\nFMUL R4, R0, R0",
-                           "WARPGROUP.ARRIVE\nMOV R5, 0xff800000\nFMUL R4, R0, R5"};
+    const char *lines[] = {"PMTRIG 0x1\nFMUL R4, R0, R0", "PMTRIG 0x1\nMOV R5, 0xff800000\nFMUL R4, R0, R5"};
     uint32_t patterns[COUNT_OF(lines)];
     for (size_t i = 0; i < COUNT_OF(lines); i++) {
         struct kernel *kernel = program_machine_kernel(program, name, listing_of(lines[i]));
@@ -148,8 +162,8 @@ Test(sass, the_scan_knows_the_types_and_constants_behind_an_unknown_instruction)
 
 Test(sass, the_scan_looks_for_the_inputs_and_sums_of_an_unknown_product)
 {
-    const char *lines[] = {"HGMMA.64x8x16.F32.BF16 R24, gdesc[UR4], R24", "HGMMA.64x8x16.F32 R24, gdesc[UR4], R24",
-                           "HGMMA.64x8x8.F32.TF32 R24, gdesc[UR4], R24"};
+    const char *lines[] = {"HGMMA.32x8x16.F32.BF16 R24, gdesc[UR4], R24", "HGMMA.32x8x16.F32 R24, gdesc[UR4], R24",
+                           "HGMMA.32x8x8.F32.TF32 R24, gdesc[UR4], R24"};
     const enum type inputs[] = {TYPE_BF16, TYPE_F16, TYPE_F32};
     for (size_t line = 0; line < COUNT_OF(lines); line++) {
         struct kernel *kernel = program_machine_kernel(program, name, listing_of(lines[line]));

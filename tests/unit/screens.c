@@ -51,7 +51,7 @@ Test(screens, a_kernel_that_polls_may_not_end_alone)
         {UNTIL_SET("ld.volatile.global.u32 %r0, [%in];"), false},
         {UNTIL_SET("ld.global.cv.u32 %r0, [%in];"), false},
         {UNTIL_SET("atom.global.add.u32 %r0, [%out], 0;"), false},
-        {"wgmma.fence.sync.aligned;", false}};
+        {"pmevent 1;", false}};
     for (size_t i = 0; i < COUNT_OF(examples); i++) {
         struct small_run *run = small_open((struct small_kernel){.body = examples[i].body});
         cr_expect_eq(kernel_ends_alone(run->host.kernel), examples[i].holds, "%s", examples[i].body);
@@ -61,8 +61,7 @@ Test(screens, a_kernel_that_polls_may_not_end_alone)
 
 Test(screens, the_scan_looks_for_what_is_computed_behind_an_unknown_instruction)
 {
-    struct small_run *run =
-        small_open((struct small_kernel){.body = "wgmma.fence.sync.aligned; mov.u32 %r0, %x;" STORE_FLOAT});
+    struct small_run *run = small_open((struct small_kernel){.body = "pmevent 1; mov.u32 %r0, %x;" STORE_FLOAT});
     cr_expect_neq(scan_choose(run->host.kernel, NULL, 0), 0);
     small_close(run);
 }
