@@ -9,6 +9,7 @@ Its comments say what must happen:
   // severity: LEVEL       the expected finding has this severity
   // at most: N            there are no more than N errors and warnings
   // names: FIELD=GLOB...  fields of the finding in report.json, such as `tensor.index=3,17`
+  // says: LABEL TEXT      a detail of the finding starts so
   // flags: ...            more flags for nvcc; a -gencode or -arch replaces the usual one
   // options: ...          more FPWATCH_OPTIONS
   // miscompile: SED       an edit to the PTX that the assembler sees, which stands in for a compiler's bug
@@ -53,6 +54,9 @@ def check_expected(source: Path, found: list[dict[str, Any]]) -> None:
         assert severity in [finding["severity"] for finding in found]
     if marked := marked_lines(source):
         assert marked & lines_named(source, found), [(finding["file"], finding["line"]) for finding in found]
+    if wanted_detail := header(source, "says"):
+        details = [f"{detail['label']} {detail['text']}" for finding in found for detail in finding["details"]]
+        assert any(detail.startswith(wanted_detail) for detail in details), details
     for path, pattern in (wanted.split("=", 1) for wanted in header(source, "names").split()):
         values = [field(finding, path) for finding in found]
         assert any(fnmatchcase(value, pattern) for value in values), f"{path} is {values}, not {pattern}"
