@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <functional>
+#include <thread>
 #include <vector>
 
 #define MUST(call) ((call) == cudaSuccess ? (void)0 : (printf("line %d failed\n", __LINE__), exit(1)))
@@ -249,6 +250,54 @@ static void sharing_memory()
     });
 }
 
+// Each branch sets and tests a handle of its own.
+static void parallel()
+{
+    cudaEvent_t fork, join;
+    MUST(cudaEventCreate(&fork)), MUST(cudaEventCreate(&join));
+    repeat(made([&] {
+        MUST(cudaEventRecord(fork, stream)), MUST(cudaStreamWaitEvent(streams[2], fork));
+        branch(IF, 2, {take_root});
+        current += 2;
+        loop(3, noting(1)), branch(SWITCH, 3, {noting(2), noting(3)});
+        MUST(cudaEventRecord(join, stream));
+        current -= 2;
+        MUST(cudaStreamWaitEvent(stream, join));
+    }));
+}
+
+// An odd part of the scratch array goes to the host, where a host node adds it up.
+static void scratch_to_host()
+{
+    static unsigned char *pinned;
+    static unsigned sum;
+    MUST(cudaMallocHost(&pinned, BYTES));
+    repeat(made([] {
+        unsigned char *bytes;
+        MUST(cudaMallocAsync(&bytes, BYTES, stream));
+        through_scratch(noting(1));
+        MUST(cudaMemsetAsync(bytes, 1, BYTES, stream)), MUST(cudaMemsetAsync(bytes + 3, 5, 7, stream));
+        MUST(cudaMemcpyAsync(pinned, bytes + 1, 13, cudaMemcpyDeviceToHost, stream));
+        MUST(cudaLaunchHostFunc(stream, [](void *) { for (int i = 0; i < 13; i++) sum = sum * 3 + pinned[i]; }, nullptr));
+        MUST(cudaFreeAsync(bytes, stream));
+    }));
+    MUST(cudaStreamSynchronize(stream));
+    printf("bytes %u\n", sum);
+}
+
+static void trimmed_by_another_thread()
+{
+    cudaGraphExec_t executable = made([] { through_scratch(noting(1)); });
+    volatile bool done = false;
+    std::thread trimmer([&] {
+        for (; !done; std::this_thread::sleep_for(std::chrono::microseconds(200)))
+            MUST(cudaDeviceGraphMemTrim(0));
+    });
+    repeat(executable);
+    done = true;
+    trimmer.join();
+}
+
 static void moved_child()
 {
 #if CUDART_VERSION >= 12090
@@ -271,12 +320,15 @@ static const struct {
     {"while", [] { repeat(made([] { loop(5, [] { take_root(), noting(1)(); }), noting(2)(); })); }},
     {"nested", [] { repeat(made([] { loop(3, [] { branch(IF, 2, {[] { child(take_root); }, noting(1)}); }); })); }},
     {"inner-default", [] { repeat(made([] { loop(3, [] { loop(2, noting(1)), once(noting(2)), take_root(); }); })); }},
+    {"parallel", parallel},
     {"handle-in-memory", handle_in_memory},
     {"changed-body", changed_body},
     {"updated-branch", [] { updated([](unsigned digit) { branch(IF, 2, {take_root, noting(digit)}); }); }},
     {"scratch", [] { repeat(made([] { through_scratch(noting(1)); })); }},
     {"scratch-and-loop", [] { repeat(made([] { through_scratch([] { loop(3, noting(1)); }); })); }},
     {"updated-scratch", [] { updated([](unsigned digit) { through_scratch(noting(digit)); }); }},
+    {"scratch-to-host", scratch_to_host},
+    {"trimmed", trimmed_by_another_thread},
     {"kept", [] { kept(false, 0); }},
     {"freed-on-launch", [] { kept(false, cudaGraphInstantiateFlagAutoFreeOnLaunch); }},
     {"freed-by-another", [] { kept(true, 0); }},

@@ -1,6 +1,7 @@
 // ranks HOW STORY: one of two ranks, which add up their gradients through a file that both map. $RANK says which.
 // HOW is "remote" for a launch that declares the remote memory domain, or "plain". With the STORY "nan", rank 1 takes
-// the root of a negative number in one step; with "mask", it sends an infinity that it means.
+// the root of a negative number in one step; with "mask", it sends an infinity that it means. With
+// "beside", another stream of rank 0 writes one behind the gradient, in its allocation, during the exchange.
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
@@ -53,7 +54,9 @@ int main(int, char **argv)
     cudaHostRegister(shared, sizeof *shared, cudaHostRegisterMapped), cudaHostGetDevicePointer(&here.shared, shared, 0);
     cudaMalloc(&communicator, sizeof here), cudaMemcpy(communicator, &here, sizeof here, cudaMemcpyDefault);
     for (float **array : {&in, &gradient, &weights})
-        cudaMalloc(array, sizeof values), cudaMemset(*array, 0, sizeof values);
+        cudaMalloc(array, 2 * sizeof values), cudaMemset(*array, 0, 2 * sizeof values);
+    cudaStream_t side;
+    cudaStreamCreateWithFlags(&side, cudaStreamNonBlocking);
     cudaLaunchAttribute remote = {cudaLaunchAttributeMemSyncDomain};
     remote.val.memSyncDomain = cudaLaunchMemSyncDomainRemote;
     cudaLaunchConfig_t config = {1, COUNT, 0, nullptr, &remote, !strcmp(argv[1], "remote")};
@@ -68,6 +71,12 @@ int main(int, char **argv)
         for (int naps = 0; rank && shared->queued < step && naps < 60000; naps++)
             usleep(1000);
         cudaLaunchKernelEx(&config, sum_over_ranks, (const Communicator *)communicator, step, gradient);
+        if (!rank && step == FAULTY_STEP && !strcmp(argv[2], "beside")) {
+            const float mask = -INFINITY;
+            for (int naps = 0; shared->posted[0] < step && naps < 60000; naps++)
+                usleep(1000);
+            cudaMemcpyAsync(gradient + COUNT + 8, &mask, sizeof mask, cudaMemcpyDefault, side), cudaStreamSynchronize(side);
+        }
         if (!rank)
             shared->queued = step;
         apply<<<1, COUNT>>>(gradient, weights);

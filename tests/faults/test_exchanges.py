@@ -58,3 +58,8 @@ def test_infinity_that_arrives_is_only_a_note(bench: Bench) -> None:
     result = run(bench, "remote", "mask")
     findings = [(f["kind"], f["severity"], f.get("arrived")) for f in bench.report("rank0")["findings"]]
     assert findings == [("inf-born", "note", True)], result
+
+
+def test_what_another_stream_writes_meanwhile_has_not_arrived(bench: Bench) -> None:
+    result = run(bench, "remote", "beside")
+    assert (bench.report("rank0")["outcome"], bench.report("rank0")["findings"]) == ("clean", []), result

@@ -118,18 +118,6 @@ CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream)
     REPORTED(cuMemFreeAsync, free_in_order(address, stream), address, stream);
 }
 
-static CUresult trim(void)
-{
-    CUresult result = streams_synchronize();
-    memory_trim();
-    return result;
-}
-
-CUresult cuDeviceGraphMemTrim(CUdevice device)
-{
-    REPORTED(cuDeviceGraphMemTrim, trim(), device);
-}
-
 // What is in use is not counted.
 CUresult cuMemGetInfo(size_t *spare, size_t *total)
 {

@@ -209,6 +209,21 @@ static CUresult launch_graph(struct graph *graph, CUstream stream)
     return result;
 }
 
+// What a queued launch uses must stay, so this waits for all.
+static CUresult trim(void)
+{
+    pthread_mutex_lock(&lock);
+    CUresult result = streams_synchronize();
+    memory_trim();
+    pthread_mutex_unlock(&lock);
+    return result;
+}
+
+CUresult cuDeviceGraphMemTrim(CUdevice device)
+{
+    REPORTED(cuDeviceGraphMemTrim, trim(), device);
+}
+
 // Like the real driver, this launches the graph that the subscriber leaves among the parameters.
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream)
 {
