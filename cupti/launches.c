@@ -135,9 +135,11 @@ void launches_show_sightings(void)
 {
     for (struct late_sighting *seen; (seen = late_scans_read()); free(seen)) {
         engine_expect_launch();
-        bool held = hold(&seen->message, &seen->kernel);
+        seen->message.held = false;
+        bool held = context_lives((struct context_identity){seen->kernel.whole, seen->kernel.context_id}) &&
+                    hold(&seen->message, &seen->kernel);
         if (send_launch(&seen->message, "", seen->parameters) && held)
-            serve_event(seen->kernel.context, NULL);
+            serve_event(seen->kernel.whole, NULL);
     }
 }
 
