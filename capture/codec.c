@@ -250,6 +250,10 @@ void codec_record(struct codec *codec, struct record *record, struct references 
     case RECORD_SKIP:
         launch(codec, &record->launch, references);
         NUMBER(record->count);
+        if (codec->input ? codec->input != codec->end : record->timed.launches) {
+            NUMBER(record->timed.launches);
+            NUMBER(record->timed.nanoseconds);
+        }
         break;
     case RECORD_TRANSFER:
         transfer(codec, &record->transfer);

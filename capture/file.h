@@ -47,6 +47,7 @@ struct record {
     };
     unsigned architecture;     // of the GPUs that a module's images were chosen for
     uint64_t count;            // of skipped launches
+    struct time_sample timed;  // of launches like the skipped ones, of which there may then be none
     struct snapshot *snapshot; // a launch has one; a transfer may
 };
 

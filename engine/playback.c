@@ -17,7 +17,12 @@ const char *playback_run(struct playback *playback, unsigned threads, bool machi
             progress_show(&record.launch);
             session_launch(session, &record.launch, record.snapshot);
             break;
-        case RECORD_SKIP: session_skip(session, &record.launch, record.count); break;
+        case RECORD_SKIP:
+            if (record.count)
+                session_skip(session, &record.launch, record.count);
+            if (record.timed.launches)
+                session_time(session, &record.launch, record.timed);
+            break;
         case RECORD_TRANSFER: session_transfer(session, &record.transfer, record.snapshot); break;
         case RECORD_UNLOAD: session_unload(session, record.module.id); break;
         case RECORD_EXCERPT:

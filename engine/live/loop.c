@@ -63,6 +63,15 @@ static void count_skipped(struct engine *engine, const struct launch *like, enum
                  (struct handling){0});
 }
 
+static void take_time(struct engine *engine, const struct launch *like, struct time_sample sample)
+{
+    if (!like || !sample.launches)
+        return;
+    session_time(engine->session, like, sample);
+    recorder_add(engine->publisher.recorder, (struct record){.type = RECORD_SKIP, .launch = *like, .timed = sample},
+                 (struct handling){0});
+}
+
 // For one module's kernels, or with NULL for all.
 static void collect_skipped(struct engine *engine, const struct module *module)
 {
@@ -73,8 +82,8 @@ static void collect_skipped(struct engine *engine, const struct module *module)
             continue;
         for (enum watch watch = 0; watch < WATCH_COUNT; watch++)
             count_skipped(engine, like, watch, atomic_exchange(&slot->skipped[watch], 0));
-        session_time(engine->session, like,
-                     (struct time_sample){atomic_exchange(&slot->timed, 0), atomic_exchange(&slot->nanoseconds, 0)});
+        take_time(engine, like,
+                  (struct time_sample){atomic_exchange(&slot->timed, 0), atomic_exchange(&slot->nanoseconds, 0)});
     }
 }
 
@@ -165,8 +174,7 @@ static void take_launch(struct engine *engine, struct wire_launch *message)
     void **like = table_at(&engine->shapes, slot);
     for (enum watch watch = 0; watch < WATCH_COUNT; watch++)
         count_skipped(engine, *like, watch, message->skipped[watch]);
-    if (*like && message->timed.launches)
-        session_time(engine->session, *like, message->timed);
+    take_time(engine, *like, message->timed);
     struct launch *kept = *like = *like ? *like : allocate(1, sizeof launch);
     *kept = launch;
     kept->call.range = NULL;

@@ -87,7 +87,8 @@ def test_file_size_is_limited(bench: Bench) -> None:
 @simulated
 def test_no_gpu_memory_for_a_scout(bench: Bench) -> None:
     said = bench.watch(bench.driver_program("many"), SIMULATED_NO_PINNING="1").stderr
-    assert said.count("the driver did not load its scout") == 1, said
+    coverage = bench.report()["coverage"]
+    assert (coverage["scouted"], coverage["replayed"]) == (0, coverage["launches"]), said
 
 
 def test_shell_is_left_alone(bench: Bench) -> None:
