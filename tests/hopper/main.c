@@ -16,7 +16,7 @@ static const char usage[] =
     "usage: hopper write                the kernels, as PTX\n"
     "       hopper record FILE CUBIN    record this machine's GPU\n"
     "       hopper check FILE [CUBIN]   replay, on every SIMD path and in every order, against a recording\n"
-    "       hopper gpu CUBIN            replay against this machine's GPU\n"
+    "       hopper gpu CUBIN [WORD]     replay against this machine's GPU; only the groups with WORD in their name\n"
     "With the kernels as a CUBIN, their machine code is replayed too.\n";
 static const char header[] = ".version 8.5\n.target sm_90a\n.address_size 64\n";
 
@@ -66,6 +66,7 @@ struct suite {
     void *module;            // on the GPU, or NULL
     struct recording recording;
     bool records;
+    const char *word; // in the names of the groups that are run
     uint64_t *digests;
     atomic_size_t failures;
 };
@@ -131,6 +132,8 @@ static void try_case(size_t index, void *context)
 {
     struct suite *suite = context;
     const struct hopper_case *which = &suite->cases.list.items[index];
+    if (!strstr(which->group, suite->word))
+        return;
     struct arena arena = {0};
     unsigned blocks = suite->module && !suite->records ? MAX(which->live_blocks, RECORDED_BLOCKS) : RECORDED_BLOCKS;
     size_t stride = sizeof(struct case_input) + which->more;
@@ -190,16 +193,17 @@ static size_t compare_maps_with_driver(void)
 
 static void summarise(const struct suite *suite, const char *against)
 {
-    size_t results = 0;
+    size_t results = 0, kernels = 0;
     LIST_EACH(which, suite->cases.list) {
+        kernels += strstr(which->group, suite->word) != NULL;
         results += (size_t)which->live_blocks * which->output / which->result_size;
         if (which + 1 < suite->cases.list.items + suite->cases.list.count && !strcmp(which[1].group, which->group))
             continue;
-        if (suite->module)
+        if (suite->module && strstr(which->group, suite->word))
             printf("hopper: %s: %zu results\n", which->group, results);
         results = 0;
     }
-    printf("hopper: %zu kernels as PTX%s against %s: %zu mismatches\n", suite->cases.list.count,
+    printf("hopper: %zu kernels as PTX%s against %s: %zu mismatches\n", kernels,
            suite->cubin ? " and as machine code" : "", against, suite->failures);
 }
 
@@ -224,18 +228,19 @@ int main(int argc, char **argv)
 {
     const char *command = argc > 1 ? argv[1] : "";
     struct suite suite = {.records = !strcmp(command, "record") && argc == 4};
-    bool write = !strcmp(command, "write") && argc == 2, live = !strcmp(command, "gpu") && argc == 3;
+    bool write = !strcmp(command, "write") && argc == 2, live = !strcmp(command, "gpu") && (argc == 3 || argc == 4);
     if (!write && !live && !suite.records && (strcmp(command, "check") != 0 || argc < 3 || argc > 4)) {
         fputs(usage, stderr);
         return 2;
     }
+    suite.word = live && argc == 4 ? argv[3] : "";
     setvbuf(stdout, NULL, _IOLBF, 0);
     add_products(&suite.cases);
     add_copies(&suite.cases);
     add_signals(&suite.cases);
     struct code_file cubin;
     if (live || argc == 4)
-        code_file_open(suite.cubin = &cubin, argv[argc - 1]);
+        code_file_open(suite.cubin = &cubin, argv[live ? 2 : 3]);
     for (size_t i = 0; write && i < suite.cases.list.count; i++)
         printf("%s%s", i ? "" : header, kernel_of(&suite.cases.arena, &suite.cases.list.items[i], i));
     if (!write)

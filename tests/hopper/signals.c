@@ -115,7 +115,7 @@ void add_signals(struct cases *cases)
     struct arena *arena = &cases->arena;
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         const char *body = arena_format(arena, "%s%s%s%s%s%s", START, rows[i].body, rows[i].waits ? case_wait : "",
-                                        rows[i].waits ? KEEP_TRUTH(60, "%p1") : "", MEET,
+                                        rows[i].waits ? MEET KEEP_TRUTH(60, "%p1") : "", MEET,
                                         case_copy(arena, "global", "%out", "shared", "%s", IMAGE_BYTES));
         LIST_ADD(cases->list, (struct hopper_case){rows[i].name, "mbarriers and clusters", body, rows[i].cluster, 0,
                                                    IMAGE_BYTES, 4, LIVE_BLOCKS, fill, NULL});
