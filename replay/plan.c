@@ -8,7 +8,7 @@
 enum { WORKSPACE_BYTES = 256, MAX_INVENTED_BYTES = 1 << 26 };
 
 struct simd_set {
-    chooser *for_vectors[4], *for_ramps[2];
+    chooser *for_vectors[5], *for_ramps[2];
     void (*lanes_where)(struct block *block, cell predicate, bool negated, uint32_t *lanes);
     void (*fill_lanes)(struct block *block, cell name);
     bool (*run_ahead)(struct block *block, uint32_t meeting);
@@ -17,7 +17,8 @@ struct simd_set {
 
 #define SIMD_SET(set) \
     { \
-        {integer_shortcut_##set, float_shortcut_##set, approximate_shortcut_##set, memory_shortcut_##set}, \
+        {integer_shortcut_##set, float_shortcut_##set, approximate_shortcut_##set, memory_shortcut_##set, \
+         matrix_shortcut_##set}, \
             {ramp_shortcut_##set, ramp_memory_shortcut_##set}, lanes_where_##set, fill_lanes_##set, run_ahead_##set, \
             tile_sums_##set \
     }

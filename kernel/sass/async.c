@@ -64,7 +64,7 @@ static void lower_copy_arrival(struct lowering *lowering)
 static cell next_registers(struct lowering *lowering)
 {
     const struct sass_operand *operand = sass_next(lowering, SASS_ADDRESS);
-    if (!operand->cell || operand->uniform || operand->number)
+    if (!operand->cell || operand->cell >= FIRST_PREDICATE || operand->uniform || operand->number)
         sass_refuse(lowering, NULL);
     return operand->cell;
 }

@@ -57,6 +57,9 @@ static void read_factors(struct lowering *lowering, struct tile_product *product
     static const char *const options[] = {"tnspA", "tnspB", "negA", "negB"}; // the first bits of enum tile_mode
     struct sass_operand *a = sass_next_is(lowering, SASS_REGISTER) ? sass_next(lowering, SASS_REGISTER) : NULL;
     struct sass_operand *descriptors = sass_next(lowering, SASS_MATRICES);
+    if (descriptors->cell < FIRST_UNIFORM || descriptors->cell >= FIRST_PREDICATE || descriptors->uniform ||
+        descriptors->number || (a && a->cell >= FIRST_UNIFORM))
+        sass_refuse(lowering, NULL);
     product->b = pair_at(descriptors->cell, 2);
     product->a[0] = pair_at(a ? a->cell : descriptors->cell, 0);
     if (a) {

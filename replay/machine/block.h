@@ -346,6 +346,9 @@ void replay_note_events(struct replay *replay, const struct occurrence *occurren
 void step_warps(struct block *block, const struct instruction *instruction, bool observed);
 
 // matrix.c
+// What a lane's element costs, in ordinary instructions; and what it costs more when the SIMD path cannot make it.
+enum { MATRIX_COST = 24, SLOW_MATRIX_COST = 256 };
+void step_matrix_warp(struct block *block, const struct instruction *instruction, uint32_t warp, bool observed);
 void step_matrix(struct block *block, const struct instruction *instruction, bool observed);
 
 // access.c
@@ -403,7 +406,7 @@ void plan_release(struct plan *plan);
 typedef handler *chooser(const struct instruction *instruction);
 #define DECLARE_SIMD(set) \
     chooser integer_shortcut_##set, float_shortcut_##set, approximate_shortcut_##set, memory_shortcut_##set; \
-    chooser ramp_shortcut_##set, ramp_memory_shortcut_##set; \
+    chooser matrix_shortcut_##set, ramp_shortcut_##set, ramp_memory_shortcut_##set; \
     void lanes_where_##set(struct block *block, cell predicate, bool negated, uint32_t *lanes); \
     bool run_ahead_##set(struct block *block, uint32_t meeting); \
     void tile_sums_##set(struct tile *tile); \

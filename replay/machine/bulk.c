@@ -3,8 +3,8 @@
 #include "replay/machine/block.h"
 #include "replay/machine/tensor_map.h"
 
-// What a unit costs, in ordinary instructions: copied whole, and by its parts' steps.
-enum { UNIT_COST = 16, STEP_COST = 64 };
+// In ordinary instructions: what a unit costs, and each element of it that is reduced.
+enum { UNIT_COST = 16, REDUCTION_COST = 128 };
 // What a map's NaN for places outside the tensor has in every 16 bits (tests/hopper: copies).
 static const uint64_t OUTSIDE_NAN = 0x7ff77ff77ff77ff7;
 
@@ -29,7 +29,7 @@ static uint64_t step_part(const struct copy *copy, const struct instruction *par
     struct block *block = copy->block;
     bool observed = enter_part(copy, part);
     struct lane_step step = {part, {block->index, block->site, copy->lane}, .sources = {address, value}, .size = size};
-    block->worker->part.cost += STEP_COST;
+    block->worker->part.cost += part->op == OP_ATOMIC ? REDUCTION_COST : 0;
     step_access(block, &step, observed);
     return step.results[0];
 }

@@ -4,8 +4,7 @@
 #include "kernel/target/target.h"
 #include "replay/machine/block.h"
 
-// What a lane costs, in ordinary instructions.
-enum { QUAD = 4, MATRIX_COST = 256 };
+enum { QUAD = 4 };
 
 struct fragments {
     unsigned each; // factors in a lane
@@ -45,20 +44,24 @@ static void multiply(const struct fragments *fragments, struct lane_step *step, 
     step->factor_unit = (decisive % each + 1) * QUAD / each - 1;
 }
 
-void step_matrix(struct block *block, const struct instruction *instruction, bool observed)
+void step_matrix_warp(struct block *block, const struct instruction *instruction, uint32_t warp, bool observed)
 {
     bool known = target_of(block->plan->request->launch->device->architecture).tensor_rule == TENSOR_HOPPER;
-    for (uint32_t warp = block->first_warp; warp < block->end_warp; warp++) {
-        struct fragments fragments;
-        if (!block->active[warp])
-            continue;
-        read_fragments(block, instruction, warp, &fragments);
-        block->worker->part.cost += MATRIX_COST * WARP_SIZE;
-        EACH_BIT(bit, block->active[warp]) {
-            struct lane_step step = step_begin(block, instruction, warp * WARP_SIZE + bit);
-            multiply(&fragments, &step, bit);
-            step.events = block->active[warp] == UINT32_MAX && known ? 0 : EVENT_UNSPECIFIED;
-            step_end(block, &step, observed);
-        }
+    struct fragments fragments;
+    read_fragments(block, instruction, warp, &fragments);
+    EACH_BIT(bit, block->active[warp]) {
+        struct lane_step step = step_begin(block, instruction, warp * WARP_SIZE + bit);
+        multiply(&fragments, &step, bit);
+        step.events = block->active[warp] == UINT32_MAX && known ? 0 : EVENT_UNSPECIFIED;
+        step_end(block, &step, observed);
     }
+}
+
+void step_matrix(struct block *block, const struct instruction *instruction, bool observed)
+{
+    for (uint32_t warp = block->first_warp; warp < block->end_warp; warp++)
+        if (block->active[warp]) {
+            block->worker->part.cost += (uint64_t)MATRIX_COST * WARP_SIZE;
+            step_matrix_warp(block, instruction, warp, observed);
+        }
 }

@@ -1,113 +1,9 @@
-// The sums of a warpgroup's product, a vector of threads at a time. ieee/tensor.c is the definition.
+// The sums of a warpgroup's product, a vector of threads at a time.
 #include "replay/machine/tile.h"
 
-#include "ieee/format.h"
-#include "replay/simd/vector.h"
+#include "replay/simd/tensor.h"
 
-enum { FLOAT_FRACTION = 23, FLOAT_BIAS = 127, VECTORS = TILE_THREADS / WIDTH };
-// Exponents that no number has. A zero's term never decides the alignment, and a NaN or infinity's always does.
-enum { OF_ZERO = -1000, OF_SPECIAL = 4000, SPECIAL_FROM = 1000 };
-
-// significand * 2^exponent. Of an integer, only its bits, in `exponent`.
-struct factor {
-    floats significand;
-    integers exponent;
-};
-
-INLINE integers most_of(integers a, integers b)
-{
-    for (unsigned i = 0; i < WIDTH; i++)
-        a[i] = MAX(a[i], b[i]);
-    return a;
-}
-
-INLINE floats power_of_two(integers exponent)
-{
-    return (floats)((words)(exponent + FLOAT_BIAS) << FLOAT_FRACTION);
-}
-
-// What unpacking needs to know of a type.
-struct shape {
-    unsigned sign_shift, padding, fraction_bits;
-    uint32_t magnitude_mask, beyond;
-    int bias;
-    float last_bit;
-};
-
-static struct shape shape_of(enum type type)
-{
-    unsigned fraction_bits = type_facts[type].fraction_bits;
-    return (struct shape){32 - type_bits(type),
-                          format_padding(type) % 32,
-                          fraction_bits,
-                          (uint32_t)format_sign(type) - 1,
-                          (uint32_t)format_beyond(type),
-                          format_bias(type),
-                          1.0F / (float)(1U << fraction_bits)};
-}
-
-INLINE struct factor unpack(const struct shape *shape, words bits)
-{
-    if (!shape->fraction_bits)
-        return (struct factor){.exponent = (integers)bits};
-    integers magnitude = (integers)((bits & shape->magnitude_mask) >> shape->padding);
-    integers field = most_of(magnitude >> shape->fraction_bits, (integers)broadcast(1));
-    floats significand =
-        __builtin_convertvector(magnitude - ((field - 1) << shape->fraction_bits), floats) * shape->last_bit;
-    words exponent = choose(magnitude == 0, broadcast((uint32_t)OF_ZERO), (words)(field - shape->bias));
-    exponent = choose(magnitude >= (int32_t)(shape->beyond >> shape->padding), broadcast(OF_SPECIAL), exponent);
-    return (struct factor){(floats)((words)significand | (bits << shape->sign_shift & 1U << 31)), (integers)exponent};
-}
-
-// The term in units of 2^unit, cut toward zero. Its significand is below 4, so nothing is left of one far below.
-INLINE integers cut(floats significand, integers exponent, integers unit)
-{
-    return __builtin_convertvector(
-        significand * power_of_two(most_of(exponent - unit, (integers)broadcast((uint32_t)-3))), integers);
-}
-
-// From a float that was cut toward zero, and whether that lost anything.
-INLINE words nearest_half(words bits, integers inexact)
-{
-    enum { LOST = FLOAT_FRACTION - 10 };
-    return (bits + (1U << (LOST - 1)) - 1 + ((bits >> LOST | (words)inexact) & 1)) >> LOST;
-}
-
-struct rule {
-    struct shape factors[2], sums;
-    int kept, lowest;
-    bool halves;
-};
-
-INLINE words float_sums(const struct rule *rule, const struct factor *a, const struct factor *b, unsigned terms,
-                        words addend, lane_mask *left)
-{
-    struct factor c = unpack(&rule->sums, addend);
-    integers top = most_of(c.exponent, (integers)broadcast((uint32_t)rule->lowest)), products = {0};
-#pragma GCC unroll 16
-    for (unsigned i = 0; i < terms; i++)
-        top = most_of(top, a[i].exponent + b[i].exponent);
-    integers unit = top - rule->kept;
-#pragma GCC unroll 16
-    for (unsigned i = 0; i < terms; i++)
-        products += cut(a[i].significand * b[i].significand, a[i].exponent + b[i].exponent, unit);
-    words last = (words)cut(c.significand, c.exponent, unit), sum = (words)products + last;
-    words sign = (words)((integers)sum >> 31), magnitude = (sum ^ sign) - sign;
-    words wrapped = (((words)products ^ sum) & (last ^ sum)) | magnitude;
-    // With the first bit that does not fit cleared, the conversion rounds toward zero.
-    floats rough =
-        __builtin_convertvector((integers)(magnitude & INT32_MAX & ~(magnitude >> (FLOAT_FRACTION + 1))), floats);
-    words bits = (words)rough;
-    if (rule->halves)
-        bits = nearest_half(bits, __builtin_convertvector(rough, integers) != (integers)magnitude);
-    else
-        bits &= UINT32_MAX << MAX(FLOAT_FRACTION - rule->kept, 0);
-    integers shift = unit + rule->sums.bias - FLOAT_BIAS, field = (integers)(bits >> rule->sums.fraction_bits) + shift;
-    integers unusual = ((field < 1) | (field > 2 * rule->sums.bias)) & (sum != 0);
-    *left = mask_unequal((words)(unusual | (top > SPECIAL_FROM) | ((integers)wrapped < 0)), broadcast(0));
-    return choose(sum == 0, sum,
-                  (bits + ((words)shift << rule->sums.fraction_bits)) | (sign & (rule->sums.magnitude_mask + 1)));
-}
+enum { VECTORS = TILE_THREADS / WIDTH };
 
 INLINE words integer_sums(const struct tile *tile, const struct factor *a, const struct factor *b, words addend)
 {
@@ -147,11 +43,7 @@ INLINE void read_strand(const struct tile *tile, const struct rule *rule, unsign
 void SIMD_NAME(tile_sums)(struct tile *tile)
 {
     union tile_form form = tile->form;
-    const struct rule rule = {{shape_of(form.factors[0]), shape_of(form.factors[1])},
-                              shape_of(form.sums),
-                              tensor_kept_bits(form.factors[0]),
-                              tensor_lowest_exponent(form.sums),
-                              form.sums == TYPE_F16};
+    const struct rule rule = rule_of(form.factors[0], form.factors[1], form.sums);
     struct factor a[VECTORS][TENSOR_TERMS], b[TENSOR_TERMS];
     memset(tile->left, 0, sizeof tile->left);
     for (unsigned half = 0; half < 2; half++) {
