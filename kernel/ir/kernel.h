@@ -115,6 +115,7 @@ struct kernel {
     bool unoptimised;        // built for a debugger, so the assembler took it literally
     bool machine_code;       // read from SASS, and not from PTX
     bool unproved;           // machine code of an architecture that replay has not been held to
+    bool has_exact_products; // see kernel/ir/exact_product.h
     const char *disassembly; // of machine code
     LIST(struct instruction) code;
     LIST(struct site) sites; // one for each instruction

@@ -2,8 +2,8 @@
 #include "kernel/ir/matrix.h"
 #include "kernel/ptx/parser.h"
 
-static void read_fragment(struct statement *statement, size_t index, size_t count, enum type type,
-                          struct operand *registers)
+void ptx_read_fragment(struct statement *statement, size_t index, size_t count, enum type type,
+                       struct operand *registers)
 {
     struct lexer elements[MAX_ELEMENTS];
     if (statement_elements(statement, index, elements) != count)
@@ -12,19 +12,21 @@ static void read_fragment(struct statement *statement, size_t index, size_t coun
         registers[i] = statement_read_source(statement, &elements[i], type);
 }
 
-static void write_fragment(struct statement *statement, size_t count, const struct operand *values)
+void ptx_write_fragment(struct statement *statement, size_t count, enum type type, const struct operand *values)
 {
     struct lexer elements[MAX_ELEMENTS];
     if (statement_elements(statement, 0, elements) != count)
         statement_refuse(statement);
     for (size_t i = 0; i < count && !statement->refusal; i++)
-        statement_move(statement, TYPE_U32, statement_read_result(statement, &elements[i]), values[i]);
+        statement_move(statement, type, statement_read_result(statement, &elements[i]), values[i]);
 }
 
 static void decode_product(struct statement *statement)
 {
     statement_take(statement, "sync");
     statement_take(statement, "aligned");
+    if (ptx_decode_exact_product(statement))
+        return;
     int shape = statement_take_one_of(statement, MODIFIERS("m16n8k4", "m16n8k8", "m16n8k16"));
     struct matrix_product product = {.sums = statement_take_type(statement, NULL)};
     product.factors = statement_take_type(statement, NULL);
@@ -41,11 +43,11 @@ static void decode_product(struct statement *statement)
     }
     size_t sums = product.sums == TYPE_F32 ? 4 : 2;
     struct operand results[4];
-    read_fragment(statement, 1, 2 * (size_t)count, TYPE_U32, product.a);
-    read_fragment(statement, 2, (size_t)count, TYPE_U32, product.b);
-    read_fragment(statement, 3, sums, product.sums == TYPE_F32 ? TYPE_F32 : TYPE_U32, product.c);
+    ptx_read_fragment(statement, 1, 2 * (size_t)count, TYPE_U32, product.a);
+    ptx_read_fragment(statement, 2, (size_t)count, TYPE_U32, product.b);
+    ptx_read_fragment(statement, 3, sums, product.sums == TYPE_F32 ? TYPE_F32 : TYPE_U32, product.c);
     matrix_multiply(BUILDER(statement), &product, results);
-    write_fragment(statement, sums, results);
+    ptx_write_fragment(statement, sums, TYPE_U32, results);
 }
 
 static void decode_access(struct statement *statement)
@@ -63,11 +65,11 @@ static void decode_access(struct statement *statement)
     struct operand values[4] = {{0}};
     statement_read_address(statement, !stores, &row);
     if (stores) {
-        read_fragment(statement, 1, (size_t)1 << size, TYPE_U32, values);
+        ptx_read_fragment(statement, 1, (size_t)1 << size, TYPE_U32, values);
         matrix_store(BUILDER(statement), row, 1U << size, statement_take(statement, "trans"), values);
     } else {
         matrix_load(BUILDER(statement), row, 1U << size, statement_take(statement, "trans"), values);
-        write_fragment(statement, (size_t)1 << size, values);
+        ptx_write_fragment(statement, (size_t)1 << size, TYPE_U32, values);
     }
 }
 
@@ -75,7 +77,7 @@ static void decode_transposition(struct statement *statement)
 {
     lower_require(statement, MODIFIERS("sync", "aligned", "m8n8", "trans", "b16"));
     struct operand result = matrix_transpose(BUILDER(statement), statement_source(statement, 1, TYPE_U32));
-    write_fragment(statement, 1, &result);
+    ptx_write_fragment(statement, 1, TYPE_U32, &result);
 }
 
 const struct decoder ptx_matrix_decoders[] = {{"mma", decode_product, 0},

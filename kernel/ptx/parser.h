@@ -128,6 +128,16 @@ void statement_read_address(struct statement *statement, size_t index, struct in
 // The same, as one value.
 struct operand statement_address(struct statement *statement, size_t index, enum space space);
 
+// matrix.c
+// An operand that is a vector of `count` registers; and the same as the destination.
+void ptx_read_fragment(struct statement *statement, size_t index, size_t count, enum type type,
+                       struct operand *registers);
+void ptx_write_fragment(struct statement *statement, size_t count, enum type type, const struct operand *values);
+
+// exact_product.c
+// False, having taken nothing, for an mma of narrow floats.
+bool ptx_decode_exact_product(struct statement *statement);
+
 // call.c
 struct signature {
     size_t result_count, count; // results come first

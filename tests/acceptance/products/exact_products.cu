@@ -1,0 +1,3 @@
+// The products from PTX.
+// expect: none
+#include "exact_products.h"
