@@ -55,6 +55,12 @@ CUresult cuGraphAddNode_v2(CUgraphNode *added, CUgraph graph, const CUgraphNode 
     X(cuKernelGetName) \
     X(cuKernelGetParamInfo) \
     X(cuLaunchKernelEx) \
+    X(cuTexObjectGetResourceDesc) \
+    X(cuTexObjectGetResourceViewDesc) \
+    X(cuTexObjectGetTextureDesc) \
+    X(cuSurfObjectGetResourceDesc) \
+    X(cuArray3DGetDescriptor) \
+    X(cuMemcpy3D) \
     X(cuPointerGetAttributes) \
     X(cuMemGetAddressRange) \
     X(cuMemAlloc) \

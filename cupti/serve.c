@@ -1,6 +1,7 @@
 #include "cupti/serve.h"
 #include "cupti/budget.h"
 #include "cupti/graph_memory.h"
+#include "cupti/textures.h"
 #include "cupti/turn.h"
 #include "interpose/host.h"
 
@@ -87,7 +88,7 @@ struct allocation find_allocation(uint64_t address)
 // The allocation at the address, or else nothing and how far on the next one could start.
 static struct allocation search_at(uint64_t address, uint64_t *next)
 {
-    struct allocation found = find_allocation(address);
+    struct allocation found = is_texture_address(address) ? textures_find(address) : find_allocation(address);
     *next = (address | (SEARCH_STEP - 1)) + 1;
     for (size_t i = 0; i < held.variable_count && !found.size; i++) {
         const struct allocation *variable = &held.variables[i];
@@ -119,7 +120,8 @@ static struct wire_reply fetch(uint64_t first, uint64_t page_count)
             // Reading ahead ends with the page on which memory ends.
             memset(shared->window + offset, 0, length);
             size = page_end;
-        } else if (read_device_memory(shared->window + offset, first + offset, length)) {
+        } else if ((is_texture_address(first) ? textures_read : read_device_memory)(shared->window + offset,
+                                                                                    first + offset, length)) {
             shared->allocations[count++] = found;
             covered = offset + length;
         } else {
@@ -199,6 +201,7 @@ bool serve_event(CUcontext context, struct watched_launch *launch)
     held.kernel = launch ? launch->kernel.handle : (struct kernel_handle){0};
     held.launch = launch;
     held.variable_count = 0;
+    textures_begin();
     held.readable = false;
     bool runs = answer_requests();
     held.launch = NULL;

@@ -12,6 +12,8 @@ const char *obstacle_of(const struct kernel *kernel)
 {
     if (kernel->unproved)
         return "replay of this architecture's machine code has not been held to a GPU";
+    if (kernel->has_textures)
+        return "it uses textures or surfaces";
     if (kernel->has_exact_products)
         return "it uses tensor cores, and a scout would take many times as long";
     if (kernel->code.count > MAX_SCOUTED_SITES)

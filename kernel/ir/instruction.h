@@ -135,6 +135,17 @@ enum jump { JUMP_CALL, JUMP_RETURN };
 
 enum dot { DOT_SIGNED_A = 1, DOT_SIGNED_B = 2, DOT_HALVES = 4, DOT_HIGH_BYTES = 8 };
 
+// An OP_TEXEL_PLACE gives an element's index, which is -1 beyond a border; or the weight of the one above, as a float.
+enum texel_place {
+    TEXEL_NEAREST,
+    TEXEL_BELOW,
+    TEXEL_ABOVE,
+    TEXEL_WEIGHT,
+    TEXEL_WHOLE,   // from here on, the coordinate is an integer
+    TEXEL_BOUNDED, // of a surface
+    TEXEL_LAYER    // is clamped
+};
+
 // Modes of an instruction with FLAG_APPROXIMATE.
 enum {
     APPROXIMATION_FOLDED = 1, // the assembler knew its last operand to be a constant

@@ -116,6 +116,7 @@ struct kernel {
     bool machine_code;       // read from SASS, and not from PTX
     bool unproved;           // machine code of an architecture that replay has not been held to
     bool has_exact_products; // see kernel/ir/exact_product.h
+    bool has_textures;       // or surfaces
     const char *disassembly; // of machine code
     LIST(struct instruction) code;
     LIST(struct site) sites; // one for each instruction

@@ -95,6 +95,10 @@ PURE(MULTIPLY_24, "multiply", "ss", extract(type, a, 0, 24) * extract(type, b, 0
      ON_BITS, "mul24", {"mul24.lo.?", "mul24.hi.?"}, {"lo", "hi"})
 // The mode is a set of enum dot.
 PURE(DOT_PRODUCT, "dot product", "sss", dot_product(mode, sources[0], sources[1], c), NONE, 0)
+// Of a coordinate on a struct texture_axis. The mode is an enum texel_place.
+PURE(TEXEL_PLACE, "texture fetch", "uw", texel_place(lane), NONE, 0)
+// Of a channel's bits, its enum texel_format and its size.
+PURE(TEXEL_VALUE, "texture fetch", "uuu", texel_value(sources[0], (uint32_t)sources[1], (uint32_t)c), NONE, 0)
 
 MACHINE(SPECIAL, "special register", STATE, "", 0) // the mode is an enum special
 MACHINE(SYMBOL, "address", STATE, "", 0)           // of kernel->symbols[immediate]

@@ -82,7 +82,8 @@ struct opcode {
 // Each ends with a row that has no name.
 extern const struct opcode sass_integer_opcodes[], sass_logic_opcodes[], sass_float_opcodes[],
     sass_conversion_opcodes[], sass_memory_opcodes[], sass_warp_opcodes[], sass_control_opcodes[],
-    sass_matrix_opcodes[], sass_tile_opcodes[], sass_async_opcodes[], sass_exact_product_opcodes[];
+    sass_matrix_opcodes[], sass_tile_opcodes[], sass_async_opcodes[], sass_exact_product_opcodes[],
+    sass_texture_opcodes[];
 
 #define NONE ((struct operand){CELL_ZERO, CELL_ZERO})
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})

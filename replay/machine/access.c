@@ -1,4 +1,5 @@
 // Loads, stores and atomics in every space.
+#include "event/texture.h"
 #include "ieee/number.h"
 #include "replay/machine/block.h"
 
@@ -18,9 +19,13 @@ const uint8_t *plan_page(const struct plan *plan, uint64_t page)
 
 static void stop_at_missing_page(struct block *block, uint64_t address, uint32_t lane)
 {
-    block_stop(block, lane, ENDING_NO_MEMORY, "%s",
-               is_invented_address(address) ? "the kernel uses a variable that the driver does not locate"
-                                            : "the kernel touches memory outside every allocation");
+    if (is_description_address(address))
+        block_stop(block, lane, ENDING_UNSUPPORTED,
+                   "the kernel uses a kind of texture or surface that is not replayed");
+    else
+        block_stop(block, lane, ENDING_NO_MEMORY, "%s",
+                   is_invented_address(address) ? "the kernel uses a variable that the driver does not locate"
+                                                : "the kernel touches memory outside every allocation");
 }
 
 static void ask_for_sequence(struct block *block, uint32_t lane)

@@ -31,5 +31,8 @@ uint64_t evaluate_integer(struct lane *lane, uint64_t *second_result);
 uint64_t evaluate_float(struct lane *lane);
 // The nearest value in the type's range.
 uint64_t integer_saturate(enum type type, int128 value);
+// See OP_TEXEL_PLACE and OP_TEXEL_VALUE.
+uint64_t texel_place(struct lane *lane);
+uint64_t texel_value(uint64_t bits, uint32_t format, uint32_t bytes);
 // An instruction with FLAG_APPROXIMATE, on operands that have been through any flush. Any NaN stands for the GPU's.
 uint64_t evaluate_approximate(struct lane *lane, struct soft *soft, const uint64_t *operands);

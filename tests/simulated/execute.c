@@ -5,6 +5,7 @@
 #include "tests/simulated/device.h"
 #include "tests/simulated/memory.h"
 #include "tests/simulated/modules.h"
+#include "tests/simulated/textures.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -26,7 +27,7 @@ static _Thread_local struct {
 
 static const uint8_t *live_page(uint64_t page)
 {
-    return memory_page_kind(page) ? (const uint8_t *)page : NULL;
+    return memory_page_kind(page) ? (const uint8_t *)page : texture_page(page);
 }
 
 // Aligned words go whole, since the host may be polling one.

@@ -81,6 +81,7 @@ static bool is_next_launch_replayed(void)
 Test(session, cheap_launches_are_replayed_eight_times_and_then_at_powers_of_two)
 {
     prepare(FEW_SETTINGS, 0, 1);
+    host.launch.screening.done = true;
     for (unsigned number = 1; number <= 100; number++)
         cr_expect_eq(is_next_launch_replayed(), number <= 8 || !(number & (number - 1)), "launch %u", number);
 }
