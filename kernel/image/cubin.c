@@ -99,8 +99,8 @@ bool cubin_relocation(const struct cubin *cubin, uint32_t section, size_t index,
     if (index >= list->size / size)
         return false;
     memcpy(&entry, list->bytes + index * size, size);
-    *relocation =
-        (struct cubin_relocation){entry.r_offset, (uint64_t)entry.r_addend, (uint32_t)ELF64_R_SYM(entry.r_info)};
+    *relocation = (struct cubin_relocation){entry.r_offset, (uint64_t)entry.r_addend,
+                                            (uint32_t)ELF64_R_SYM(entry.r_info), (uint32_t)ELF64_R_TYPE(entry.r_info)};
     return true;
 }
 

@@ -38,7 +38,7 @@ struct cubin_symbol {
 
 struct cubin_relocation {
     uint64_t offset, addend;
-    uint32_t symbol;
+    uint32_t symbol, type;
 };
 
 struct cubin *cubin_open(const struct code *code);

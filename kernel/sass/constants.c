@@ -94,8 +94,7 @@ static struct operand argument(struct lowering *lowering, enum type type, struct
     return type_bits(type) == 64 ? value : low_word(value);
 }
 
-// `key` tells it from the kernel's other symbols.
-static struct operand address_of(struct lowering *lowering, uint64_t key, struct cubin_symbol variable)
+struct operand sass_address_of(struct lowering *lowering, uint64_t key, struct cubin_symbol variable)
 {
     struct kernel *kernel = lowering->kernel;
     void **index = table_at(&lowering->symbols, key);
@@ -127,7 +126,7 @@ static struct operand relocated(struct lowering *lowering, uint32_t bank, enum t
         lowering->symbol = relocation.symbol;
         if (symbol.type == STT_FUNC)
             return (struct operand){special(lowering, SPECIAL_PLACEMENT).low, special(lowering, SPECIAL_PLACEMENT).low};
-        struct operand address = COMPUTE(lowering, ADD, TYPE_U64, address_of(lowering, relocation.symbol, symbol),
+        struct operand address = COMPUTE(lowering, ADD, TYPE_U64, sass_address_of(lowering, relocation.symbol, symbol),
                                          sass_constant(lowering, relocation.addend));
         return type_bits(type) == 64 ? address : offset % 8 ? high_word(address) : low_word(address);
     }
@@ -148,7 +147,7 @@ static struct operand variable(struct lowering *lowering, uint32_t bank, enum ty
             (!index.low && (uint64_t)offset - symbol.offset >= symbol.size))
             continue;
         struct operand start = sass_constant(lowering, (uint32_t)symbol.offset);
-        struct operand own = COMPUTE(lowering, SUBTRACT, TYPE_U64, address_of(lowering, i, symbol), start);
+        struct operand own = COMPUTE(lowering, SUBTRACT, TYPE_U64, sass_address_of(lowering, i, symbol), start);
         struct operand within = COMPUTE(lowering, SUBTRACT, TYPE_U32, place, start);
         within =
             sass_compare(lowering, TYPE_U32, RELATION_LESS, within, sass_constant(lowering, (uint32_t)symbol.size));
@@ -175,8 +174,8 @@ static struct operand literal(struct lowering *lowering, uint32_t bank, enum typ
         memcpy(&bits, section->bytes + offset, type_size(type));
         return sass_constant(lowering, type_bits(type) == 64 ? bits : (uint32_t)type_extend(type, bits));
     }
-    struct operand base = address_of(lowering, UINT64_MAX - bank,
-                                     (struct cubin_symbol){section->name, bank, 0, section->size, STT_OBJECT});
+    struct operand base = sass_address_of(lowering, UINT64_MAX - bank,
+                                          (struct cubin_symbol){section->name, bank, 0, section->size, STT_OBJECT});
     index = COMPUTE(lowering, ADD, TYPE_U32, index, sass_constant(lowering, (uint32_t)offset));
     return load(lowering, type, SPACE_GLOBAL, COMPUTE(lowering, ADD, TYPE_U64, base, index), 0);
 }

@@ -99,7 +99,9 @@ static void lower_table_branch(struct lowering *lowering)
     cell value = sass_target(lowering, SASS_REGISTER);
     int64_t base = sass_next(lowering, SASS_NUMBER)->number % INT32_MAX + lowering->offset + SASS_BYTES;
     uint32_t targets[MAX_TARGETS];
-    size_t count = cubin_branch_targets(lowering->cubin, lowering->function, lowering->offset, targets, MAX_TARGETS);
+    const struct piece *piece = sass_piece_at(lowering, lowering->offset);
+    size_t count =
+        cubin_branch_targets(lowering->cubin, piece->function, lowering->offset - piece->start, targets, MAX_TARGETS);
     if (!count || count > MAX_TARGETS) {
         sass_refuse(lowering, "the cubin does not list an indirect branch's targets");
         return;
@@ -107,8 +109,8 @@ static void lower_table_branch(struct lowering *lowering)
     skip_the_others(lowering);
     for (size_t i = 0; i < count; i++) {
         if (i + 1 < count)
-            guard_by(lowering, value, (uint32_t)(targets[i] - base), true);
-        branch_to(lowering, targets[i]);
+            guard_by(lowering, value, (uint32_t)(piece->start + targets[i] - base), true);
+        branch_to(lowering, (uint64_t)piece->start + targets[i]);
         lowering->guard = CELL_ZERO;
     }
 }
@@ -133,11 +135,23 @@ static void call_function(struct lowering *lowering, const struct cubin_symbol *
         struct slow_path path = {strstr(function->name, "__cuda_sm"), (uint32_t)lowering->kernel->code.count, 0};
         struct location location = lowering->location;
         sass_lower_function(lowering, (uint32_t)function->offset, (uint32_t)(function->offset + function->size),
-                            strstr(function->name, "$__") ? &location : NULL);
+                            path.function || strstr(function->name, "$__") ? &location : NULL);
         path.end = (uint32_t)lowering->kernel->code.count;
         if (path.function)
             LIST_ADD(lowering->slow_paths, path);
     }
+}
+
+// The lanes that the guard holds back go on behind the call.
+static void call_where(struct lowering *lowering, const struct cubin_symbol *function)
+{
+    lowering->guard_negated = !lowering->guard_negated;
+    uint32_t skip = emit_branch(lowering, 0);
+    lowering->guard = CELL_ZERO;
+    lowering->guard_negated = false;
+    call_function(lowering, function);
+    branch_to(lowering, lowering->offset + SASS_BYTES);
+    lowering->kernel->code.items[skip].immediate = (int64_t)lowering->kernel->code.count;
 }
 
 static void call_indirectly(struct lowering *lowering, cell value)
@@ -145,25 +159,64 @@ static void call_indirectly(struct lowering *lowering, cell value)
     LIST_EACH(function, lowering->functions) {
         if (strstr(function->name, "$__"))
             continue;
-        guard_by(lowering, value, function->offset, false);
-        uint32_t skip = emit_branch(lowering, 0);
-        lowering->guard = CELL_ZERO;
-        lowering->guard_negated = false;
-        call_function(lowering, function);
-        branch_to(lowering, lowering->offset + SASS_BYTES);
-        lowering->kernel->code.items[skip].immediate = (int64_t)lowering->kernel->code.count;
+        guard_by(lowering, value, function->offset, true);
+        call_where(lowering, function);
     }
     stop(lowering, STOP_TRAP, "an indirect call goes to no function of the kernel");
 }
 
+static struct cubin_symbol as_function(const struct piece *piece)
+{
+    return (struct cubin_symbol){piece->name, piece->function->text, piece->start, piece->size, STT_FUNC};
+}
+
+static struct operand is_in_a_slot(struct lowering *lowering, const struct piece *piece, struct operand target)
+{
+    struct operand found = NONE;
+    LIST_EACH(slot, lowering->slots) {
+        if (slot->function.section != piece->function->text)
+            continue;
+        struct instruction load = {.op = OP_LOAD,
+                                   .type = TYPE_U64,
+                                   .space = SPACE_GLOBAL,
+                                   .sources = {sass_address_of(lowering, slot->variable, slot->symbol)},
+                                   .immediate = (int64_t)slot->offset};
+        found = COMPUTE(lowering, OR, TYPE_PRED, found,
+                        sass_compare(lowering, TYPE_U64, RELATION_EQUAL, target, sass_value(lowering, load)));
+    }
+    return found;
+}
+
+// The GPU's address of a function shows in the tables that were initialised with it. The program may have copied one
+// entry over another, and then two functions claim an address.
+static void call_through_tables(struct lowering *lowering, struct operand target)
+{
+    struct operand claims = NONE, chosen = NONE;
+    LIST_EACH(piece, lowering->pieces) {
+        struct operand claim = is_in_a_slot(lowering, piece, target);
+        claims = COMPUTE(lowering, ADD, TYPE_U32, claims,
+                         COMPUTE(lowering, SELECT, TYPE_U32, sass_constant(lowering, 1), NONE, claim));
+        chosen = COMPUTE(lowering, SELECT, TYPE_U32, sass_constant(lowering, piece->start), chosen, claim);
+    }
+    chosen = COMPUTE(lowering, SELECT, TYPE_U32, chosen, NONE,
+                     sass_compare(lowering, TYPE_U32, RELATION_EQUAL, claims, sass_constant(lowering, 1)));
+    LIST_EACH(piece, lowering->pieces) {
+        bool is_listed = false;
+        LIST_EACH(slot, lowering->slots)
+            is_listed |= slot->function.section == piece->function->text;
+        if (!is_listed || !piece->start || is_too_large(lowering->kernel))
+            continue;
+        struct cubin_symbol function = as_function(piece);
+        guard_by(lowering, chosen.low, piece->start, true);
+        call_where(lowering, &function);
+    }
+    stop(lowering, 0, "an indirect call goes to a function that the cubin's tables do not tell");
+}
+
 // The driver's functions take their arguments from R4 on.
-static void call_driver(struct lowering *lowering)
+static void call_driver(struct lowering *lowering, struct cubin_symbol symbol)
 {
     const cell first = FIRST_REGISTER + 4;
-    struct known address = lowering->known[sass_next(lowering, SASS_NONE)->cell];
-    struct cubin_symbol symbol = {.name = "a function in another section"};
-    if (address.kind == KNOWN_SYMBOL)
-        cubin_symbol(lowering->cubin, address.value, &symbol);
     if (!strcmp(symbol.name, "vprintf"))
         sass_set(lowering, first, COMPUTE(lowering, PRINT, TYPE_U32, {first, first + 1}, {first + 2, first + 3}));
     else if (!strcmp(symbol.name, "__assertfail"))
@@ -172,12 +225,33 @@ static void call_driver(struct lowering *lowering)
         sass_refuse(lowering, arena_format(&lowering->kernel->arena, "the machine code calls %s", symbol.name));
 }
 
+static void call_absolutely(struct lowering *lowering)
+{
+    cell value = sass_next(lowering, SASS_NONE)->cell;
+    struct known address = lowering->known[value];
+    struct cubin_symbol symbol = {.name = "a function in another section"};
+    if (!sass_take_callee(lowering, &symbol) && address.kind == KNOWN_SYMBOL)
+        cubin_symbol(lowering->cubin, address.value, &symbol);
+    const struct piece *piece = symbol.section ? sass_piece_of(lowering, symbol.section) : NULL;
+    bool is_indirect = value && address.kind != KNOWN_SYMBOL && lowering->slots.count;
+    if (lowering->refusal || (!piece && !is_indirect)) {
+        call_driver(lowering, symbol);
+        return;
+    }
+    skip_the_others(lowering);
+    symbol = piece ? as_function(piece) : symbol;
+    if (piece)
+        call_function(lowering, &symbol);
+    else
+        call_through_tables(lowering, (struct operand){value, value + 1});
+}
+
 static void lower_call(struct lowering *lowering)
 {
     sass_take(lowering, "NOINC");
     take_condition(lowering);
     if (sass_take_one_of(lowering, WORDS("REL", "ABS"))) {
-        call_driver(lowering);
+        call_absolutely(lowering);
         return;
     }
     cell value = sass_next_is(lowering, SASS_REGISTER) ? sass_target(lowering, SASS_REGISTER) : CELL_ZERO;
@@ -203,7 +277,8 @@ static void lower_return(struct lowering *lowering)
     sass_take(lowering, "NODEC");
     take_condition(lowering);
     sass_set(lowering, CELL_RETURN, (struct operand){sass_target(lowering, SASS_REGISTER), CELL_ZERO});
-    if (take_offset(lowering) || !sass_take(lowering, "REL") || !lowering->instance->caller)
+    int base = sass_take_one_of(lowering, WORDS("ABS", "REL"));
+    if ((base ? take_offset(lowering) : next_number(lowering)) || base < 0 || !lowering->instance->caller)
         sass_refuse(lowering, NULL);
     sass_commit(lowering);
     uint32_t site = emit_branch(lowering, 0);

@@ -34,23 +34,25 @@ static uint32_t read_layout(struct lowering *lowering)
     const struct cubin *cubin = lowering->cubin;
     const struct cubin_function *function = lowering->function;
     struct kernel *kernel = lowering->kernel;
-    uint64_t bank_size = cubin_section(cubin, function->banks[0])->header.sh_size, end = lowering->size;
+    uint64_t bank_size = cubin_section(cubin, function->banks[0])->header.sh_size,
+             own_size = lowering->pieces.items->size, end = own_size;
     uint64_t shared = MAX(cubin_section(cubin, function->shared)->header.sh_size, lowering->target.reserved_shared);
     kernel->parameter_size =
         (uint32_t)MIN(bank_size - MIN(bank_size, lowering->target.parameters), MAX_PARAMETER_BYTES);
     kernel->shared_size =
         (uint32_t)(MIN(shared, MAX_SHARED_BYTES) + SHARED_ALIGNMENT - 1) / SHARED_ALIGNMENT * SHARED_ALIGNMENT;
-    lowering->relocated = arena_allocate(&lowering->arena, lowering->size / SASS_BYTES, sizeof(bool));
+    lowering->relocations =
+        arena_allocate(&lowering->arena, lowering->size / SASS_BYTES, sizeof *lowering->relocations);
     lowering->entered = arena_allocate(&lowering->arena, lowering->size / SASS_BYTES, sizeof(bool));
     struct cubin_relocation relocation;
-    for (size_t i = 0; cubin_relocation(cubin, function->text, i, &relocation); i++)
-        if (relocation.offset < lowering->size)
-            lowering->relocated[relocation.offset / SASS_BYTES] = true;
+    LIST_EACH(piece, lowering->pieces)
+        for (size_t i = 0; cubin_relocation(cubin, piece->function->text, i, &relocation); i++)
+            if (relocation.offset < piece->size)
+                lowering->relocations[(piece->start + relocation.offset) / SASS_BYTES] = relocation;
     struct cubin_symbol symbol;
     for (size_t i = 0; cubin_symbol(cubin, i, &symbol); i++)
-        if (symbol.section == function->text && symbol.type == STT_FUNC && symbol.offset &&
-            symbol.offset < lowering->size && symbol.size <= lowering->size - symbol.offset &&
-            (symbol.offset | symbol.size) % SASS_BYTES == 0) {
+        if (symbol.section == function->text && symbol.type == STT_FUNC && symbol.offset && symbol.offset < own_size &&
+            symbol.size <= own_size - symbol.offset && (symbol.offset | symbol.size) % SASS_BYTES == 0) {
             LIST_ADD(lowering->functions, symbol);
             end = MIN(end, symbol.offset);
         }
@@ -112,6 +114,14 @@ static struct machine_code code_of(const struct cubin *cubin, const struct cubin
                                  function->disassembly};
 }
 
+static size_t count_lines(const char *text)
+{
+    size_t count = 0;
+    for (; (text = strchr(text, '\n')); text++)
+        count++;
+    return count;
+}
+
 struct kernel *sass_kernel(const struct cubin *cubin, const char *name, const char *disassembly)
 {
     struct kernel *kernel = allocate(1, sizeof *kernel);
@@ -119,7 +129,6 @@ struct kernel *sass_kernel(const struct cubin *cubin, const char *name, const ch
                                 .cubin = cubin,
                                 .function = cubin_function(cubin, name),
                                 .target = target_of(cubin->code.architecture)};
-    struct machine_code code = code_of(cubin, lowering.function);
     kernel->name = arena_text(&kernel->arena, name);
     kernel->architecture = cubin->code.architecture;
     kernel->machine_code = true;
@@ -130,12 +139,18 @@ struct kernel *sass_kernel(const struct cubin *cubin, const char *name, const ch
         return kernel;
     }
     kernel->unproved = !lowering.target.proved;
-    code.disassembly = disassembly ? arena_text(&kernel->arena, disassembly) : code.disassembly;
+    struct machine_code code = code_of(cubin, lowering.function);
+    // A capture's disassembly may be of the kernel's own section alone.
+    code.bytes = lowering.bytes =
+        sass_link(&lowering, disassembly && count_lines(disassembly) <= code.size / SASS_BYTES + 1);
+    code.disassembly = disassembly                  ? arena_text(&kernel->arena, disassembly)
+                       : code.size == lowering.size ? code.disassembly
+                                                    : NULL;
+    code.size = lowering.size;
     if (!code.disassembly)
         kernel->problem =
             cubin->problem ? cubin->problem : disassemble_cached(&kernel->arena, lowering.target.machine, &code);
     kernel->disassembly = code.disassembly;
-    lowering.size = (uint32_t)code.size;
     if (!kernel->problem && !split_lines(&lowering, code.disassembly))
         kernel->problem = "the disassembly does not fit the kernel's machine code";
     if (!kernel->problem)
@@ -143,6 +158,8 @@ struct kernel *sass_kernel(const struct cubin *cubin, const char *name, const ch
     if (!kernel->problem)
         kernel->problem = take_shape(kernel, cubin_shape(cubin, lowering.function));
     free(lowering.functions.items);
+    free(lowering.pieces.items);
+    free(lowering.slots.items);
     free(lowering.slow_paths.items);
     table_release(&lowering.constants);
     table_release(&lowering.symbols);

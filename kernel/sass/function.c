@@ -75,10 +75,10 @@ static void lower_line(struct lowering *lowering, uint32_t offset)
     struct sass_line *line = &lowering->line;
     const char *text = lowering->texts[index];
     *line = (struct sass_line){.text = text, .size = (uint32_t)(lowering->texts[index + 1] - text - 1)};
-    memcpy(&line->immediate, cubin_section(lowering->cubin, lowering->function->text)->bytes + offset + 4,
-           sizeof line->immediate);
+    memcpy(&line->immediate, lowering->bytes + offset + 4, sizeof line->immediate);
+    const struct piece *piece = sass_piece_at(lowering, offset);
     const struct location *call = lowering->instance->location;
-    lowering->location = call ? *call : cubin_location(lowering->cubin, lowering->function->text, offset);
+    lowering->location = call ? *call : cubin_location(lowering->cubin, piece->function->text, offset - piece->start);
     lowering->offset = offset;
     lowering->first_site = (uint32_t)lowering->kernel->code.count;
     lowering->next = lowering->symbol = 0;
@@ -96,10 +96,11 @@ static void lower_line(struct lowering *lowering, uint32_t offset)
     lowering->guard = guard.cell;
     lowering->guard_negated = guard.inverted;
     note_frame(lowering);
-    if (lowering->relocated[index])
-        sass_refuse(lowering, "the machine code is patched when it is loaded, as after -rdc or -G");
-    else if (opcode)
+    lowering->relocation = lowering->relocations[index];
+    if (opcode && !sass_lower_patched_move(lowering))
         opcode->lower(lowering);
+    if (lowering->relocation.symbol)
+        sass_refuse(lowering, "the loader patches the machine code in a way that replay does not know");
     if (!opcode || !is_used_up(lowering))
         sass_refuse(lowering, NULL);
     if (lowering->refusal)
@@ -113,6 +114,7 @@ void sass_lower_function(struct lowering *lowering, uint32_t first, uint32_t end
     struct sass_line call = lowering->line;
     uint32_t call_offset = lowering->offset, call_site = lowering->first_site;
     size_t next = lowering->next;
+    struct cubin_relocation relocation = lowering->relocation;
     instance.sites = allocate((end - first) / SASS_BYTES + 1, sizeof *instance.sites);
     lowering->instance = &instance;
     for (uint32_t offset = first; offset < end && !is_too_large(lowering->kernel); offset += SASS_BYTES) {
@@ -126,6 +128,7 @@ void sass_lower_function(struct lowering *lowering, uint32_t first, uint32_t end
     lowering->offset = call_offset;
     lowering->first_site = call_site;
     lowering->next = next;
+    lowering->relocation = relocation;
     lowering->refusal = NULL;
     lowering->guard = CELL_ZERO;
     lowering->guard_negated = false;

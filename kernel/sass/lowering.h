@@ -28,19 +28,37 @@ struct slow_path {
     uint32_t first, end;
 };
 
+// A section of code: the kernel's own, or that of a function which it calls.
+struct piece {
+    const struct cubin_function *function;
+    const char *name;
+    uint32_t start, size;
+};
+
+// A place in a variable that the loader fills with a function's address.
+struct function_slot {
+    uint32_t variable; // the index of its symbol
+    struct cubin_symbol symbol, function;
+    uint64_t offset;
+};
+
 struct lowering {
     struct kernel *kernel;
     const struct cubin *cubin;
     const struct cubin_function *function;
     struct target target;
     struct arena arena;
-    const char **texts;                  // of each line, and where the last one ends
-    uint32_t size;                       // of the code
-    uint64_t origin;                     // the address that the text gives the first line
-    bool *relocated, *entered;           // for each line: the loader patches it; an earlier branch goes to it
-    LIST(struct cubin_symbol) functions; // that lie within the kernel's code
-    struct table constants;              // cells, by bits
-    struct table symbols;                // 1 + an index into the kernel's, by the cubin's
+    const char **texts; // of each line, and where the last one ends
+    uint32_t size;      // of the code
+    uint64_t origin;    // the address that the text gives the first line
+    const uint8_t *bytes;
+    LIST(struct piece) pieces; // in the order of their offsets
+    LIST(struct function_slot) slots;
+    struct cubin_relocation *relocations; // for each line; zero where the loader leaves it alone
+    bool *entered;                        // for each line: an earlier branch goes to it
+    LIST(struct cubin_symbol) functions;  // that lie within the kernel's code
+    struct table constants;               // cells, by bits
+    struct table symbols;                 // 1 + an index into the kernel's, by the cubin's
     struct instance *instance;
     LIST(struct slow_path) slow_paths;
     uint64_t stack_size;
@@ -63,7 +81,8 @@ struct lowering {
         cell to, from;
     } pending[MAX_PENDING];
     size_t pending_count;
-    uint32_t symbol; // whose address it loads, or 0
+    uint32_t symbol;                    // whose address it loads, or 0
+    struct cubin_relocation relocation; // until something has taken it
 
     // What the lines since the last branch have left in registers.
     struct operand active; // the lanes that were counted as active, or zero
@@ -179,7 +198,19 @@ static inline uint32_t next_number(struct lowering *lowering)
 // An access of a word at the next operand, which is an address.
 struct instruction sass_access(struct lowering *lowering, enum op op, enum space space);
 
+// link.c
+// Finds the pieces, and returns their bytes. With `alone`, or when there is too much, that is only the kernel's own.
+const uint8_t *sass_link(struct lowering *lowering, bool alone);
+const struct piece *sass_piece_at(const struct lowering *lowering, uint32_t offset);
+// NULL when the section is no piece.
+const struct piece *sass_piece_of(const struct lowering *lowering, uint32_t text);
+// These two take the line's relocation; or are false, having taken nothing.
+bool sass_take_callee(struct lowering *lowering, struct cubin_symbol *callee);
+bool sass_lower_patched_move(struct lowering *lowering);
+
 // constants.c
+// `key` tells the variable from the kernel's other symbols.
+struct operand sass_address_of(struct lowering *lowering, uint64_t key, struct cubin_symbol variable);
 struct operand sass_read_constant(struct lowering *lowering, const struct sass_operand *operand, enum type type);
 struct operand sass_read_special(struct lowering *lowering, const char *name);
 

@@ -116,7 +116,18 @@ static bool place_from_ptx(struct loaded *loaded)
     return placed;
 }
 
-// Addresses within first values are not filled in.
+// Any number will do for a function's address. Those of variables are not filled in.
+static void fill_in_functions(const struct cubin *cubin, struct cubin_symbol variable, uint64_t address)
+{
+    struct cubin_relocation relocation;
+    struct cubin_symbol target;
+    for (size_t i = 0; cubin_relocation(cubin, variable.section, i, &relocation); i++)
+        if (relocation.offset - variable.offset < variable.size && cubin_symbol(cubin, relocation.symbol, &target) &&
+            target.type == STT_FUNC)
+            memcpy((void *)(address + relocation.offset - variable.offset), &(uint64_t){hash_text(target.name)},
+                   sizeof(uint64_t));
+}
+
 static bool place_from_cubin(struct loaded *loaded, const struct cubin *cubin)
 {
     struct cubin_symbol symbol;
@@ -127,8 +138,10 @@ static bool place_from_cubin(struct loaded *loaded, const struct cubin *cubin)
         if (!in_memory || !symbol.size || (symbol.type != STT_OBJECT && symbol.type != STT_CUDA_OBJECT))
             continue;
         bool has_bytes = section->bytes && symbol.offset + symbol.size <= section->size;
-        if (!place(loaded, symbol.name, has_bytes ? section->bytes + symbol.offset : NULL, symbol.size))
+        uint64_t address = place(loaded, symbol.name, has_bytes ? section->bytes + symbol.offset : NULL, symbol.size);
+        if (!address)
             return false;
+        fill_in_functions(cubin, symbol, address);
     }
     return true;
 }
