@@ -137,7 +137,7 @@ const char *kernel_obstacle(const struct kernel *kernel)
     if (kernel->problem)
         return kernel->problem;
     for (size_t site = 0; site < kernel->code.count; site++)
-        if (kernel->code.items[site].op == OP_STOP && kernel->code.items[site].mode != STOP_TRAP)
+        if (kernel->code.items[site].op == OP_STOP && kernel->code.items[site].mode == STOP_UNKNOWN)
             return kernel->sites.items[site].text;
     return NULL;
 }

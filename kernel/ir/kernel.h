@@ -32,8 +32,12 @@ enum { RANK_SHIFT = 24 };
 
 // The mode of an OP_BRANCH that comes back to the next site.
 enum { BRANCH_CALL = 1 };
-// The mode of an OP_STOP at which the GPU stops too, such as a failed assertion.
-enum { STOP_TRAP = 1 };
+// The mode of an OP_STOP.
+enum {
+    STOP_UNKNOWN,
+    STOP_TRAP, // the GPU stops too, as at a failed assertion
+    STOP_RARE  // only unusual data lead to it
+};
 
 // The innermost inlined frame that is the user's, or else the innermost one.
 struct location {

@@ -210,7 +210,7 @@ static void call_through_tables(struct lowering *lowering, struct operand target
         guard_by(lowering, chosen.low, piece->start, true);
         call_where(lowering, &function);
     }
-    stop(lowering, 0, "an indirect call goes to a function that the cubin's tables do not tell");
+    stop(lowering, STOP_RARE, "an indirect call goes to a function that the cubin's tables do not tell");
 }
 
 // The driver's functions take their arguments from R4 on.
@@ -256,7 +256,8 @@ static void lower_call(struct lowering *lowering)
     }
     cell value = sass_next_is(lowering, SASS_REGISTER) ? sass_target(lowering, SASS_REGISTER) : CELL_ZERO;
     uint64_t target = take_offset(lowering);
-    const struct cubin_symbol *callee = NULL;
+    const struct piece *piece = sass_piece_at(lowering, lowering->offset);
+    const struct cubin_symbol itself = as_function(piece), *callee = target && target == piece->start ? &itself : NULL;
     LIST_EACH(function, lowering->functions)
         callee = function->offset == target ? function : callee;
     if (lowering->refusal || (value && target)) {

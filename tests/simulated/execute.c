@@ -140,7 +140,8 @@ void execute_kernel(const struct work *work)
         context_set_fault(CUDA_ERROR_LAUNCH_FAILED);
         return;
     }
-    struct launch launch = {.kernel = function->name,
+    struct launch launch = {.device = &(struct device){.architecture = ARCHITECTURE},
+                            .kernel = function->name,
                             .dynamic_shared_size = work->kernel.shared_size,
                             .cooperative = work->kernel.cooperative,
                             .parameters = work->bytes,
