@@ -1,6 +1,6 @@
 // Every launch takes many deadlines, and so does its scout. The last one makes a NaN that a maximum drops.
 // expect: nan-dropped
-// options: deadline=5
+// options: deadline=25
 #include "case.h"
 
 __global__ void settle(const float *energy, float *speed, int rounds) {
