@@ -82,7 +82,7 @@ void access_and_signal(const struct builder *builder, struct instruction access,
         build_instruction(builder, access);
     }
     mbarrier_signal(builder, SIGNAL_ARRIVE, barrier, build_constant(builder, 0),
-                    build_constant(builder, -(count * type_size(access.type))));
+                    build_constant(builder, 0U - count * type_size(access.type)));
 }
 
 // A copy out of shared memory stores what the threads put there: the narrowest float format, since wider ones are

@@ -60,7 +60,7 @@ static struct operand launch_word(struct lowering *lowering, uint64_t offset)
     if (target->has_clusters && (offset == PARAMETER_WINDOW || offset == PARAMETER_WINDOW + 4))
         return offset == PARAMETER_WINDOW ? NONE : window(lowering, WINDOW_PARAMETER);
     if (target->has_clusters && (offset == BANK_WINDOW || offset == BANK_WINDOW + 4))
-        return offset == BANK_WINDOW ? sass_constant(lowering, -target->parameters)
+        return offset == BANK_WINDOW ? sass_constant(lowering, 0U - target->parameters)
                                      : window(lowering, WINDOW_PARAMETER - 1);
     for (size_t i = 0; i < COUNT_OF(cluster_words) && target->has_clusters && offset % 4 == 0; i++) {
         uint64_t axis = (offset - cluster_words[i].offset) / 4;

@@ -1,5 +1,6 @@
 // Replays whatever kernel a front end has accepted, and writes its scout. The SIMD paths must agree with each other.
 #pragma once
+#include "kernel/ir/tile.h"
 #include "replay/replay.h"
 #include "scout/scout.h"
 
@@ -47,13 +48,14 @@ static uint64_t locate(void *context, const char *name)
 static void execute(const struct kernel *kernel)
 {
     struct snapshot *snapshot = make_memory();
+    bool asynchronous = kernel_is_asynchronous(kernel);
     uint64_t parameters[PARAMETER_WORDS];
     for (size_t i = 0; i < PARAMETER_WORDS; i++)
         parameters[i] = POINTER;
     struct launch launch = {.device = &(struct device){"", "", "", 0, 90},
                             .kernel = kernel->name,
                             .grid = {BLOCKS, 1, 1},
-                            .block = {THREADS, 1, 1},
+                            .block = {asynchronous ? TILE_THREADS : THREADS, 1, 1},
                             .dynamic_shared_size = PAGE_BYTES,
                             .parameters = (const uint8_t *)parameters,
                             .parameters_size = MIN(sizeof parameters, kernel->parameter_size)};
@@ -61,7 +63,7 @@ static void execute(const struct kernel *kernel)
                                      .launch = &launch,
                                      .snapshot = snapshot,
                                      .block_count = BLOCKS,
-                                     .budget = BUDGET,
+                                     .budget = asynchronous ? 8 * BUDGET : BUDGET,
                                      .threads = 1};
     struct replay best, portable;
     replay_run(&request, &best);
