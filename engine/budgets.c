@@ -1,5 +1,7 @@
 #include "engine/budgets.h"
 
+#include "base/memory.h"
+
 // Following a value lane by lane takes some 200 times as long as replaying it, so these are far below replay's own.
 struct budgets budgets_at(enum pace pace, bool serial)
 {
@@ -57,6 +59,15 @@ struct budgets budgets_at(enum pace pace, bool serial)
         .start_values = 256,
         .stored_starts = 4096,
     };
+}
+
+struct budgets budgets_for_products(struct budgets usual)
+{
+    const uint64_t most = POWER(24); // a few seconds
+    usual.search_steps = MIN(usual.search_steps, most);
+    usual.experiment_steps = MIN(usual.experiment_steps, most);
+    usual.doubt_steps = MIN(usual.doubt_steps, most);
+    return usual;
 }
 
 struct budgets budgets_for_every_block(struct budgets usual)

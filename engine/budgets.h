@@ -18,6 +18,9 @@ enum pace {
 // `serial`: the first launch of a single warp, whose long loop is where a sum gets stuck.
 struct budgets budgets_at(enum pace pace, bool serial);
 
+// For a kernel with asynchronous operations, one of whose blocks can take all that a search has.
+struct budgets budgets_for_products(struct budgets usual);
+
 // For blocks=all.
 struct budgets budgets_for_every_block(struct budgets usual);
 

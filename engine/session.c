@@ -273,6 +273,8 @@ struct handling session_launch(struct session *session, const struct launch *lau
     struct launch_plan plan = scheduler_plan(&session->scheduler, code, launch, !problem);
     struct trial trial = trial_of(session, launch, snapshot, code, plan.pace);
     trial.handed_marks = plan.handed;
+    if (plan.replays && kernel_is_asynchronous(trial.kernel))
+        trial.budgets = budgets_for_products(trial.budgets);
     if (plan.all_blocks && plan.pace != PACE_FLOOD)
         trial.budgets = budgets_for_every_block(trial.budgets);
     // Most launches go into no capture, so the first replay keeps nothing unless this one is sure to.
