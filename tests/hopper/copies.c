@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { TENSOR_BYTES = 16 << 10, RUN_BYTES = 4096, LIVE_BLOCKS = 128 };
+enum { TENSOR_BYTES = 16 << 10, RUN_BYTES = 4096, LIVE_BLOCKS = 32 };
 // In `words`. The coordinates come first.
 enum { OFFSETS = MAP_RANKS, PLACE = OFFSETS + 3, BYTES };
 
