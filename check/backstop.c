@@ -39,6 +39,15 @@ static bool was_uploaded(const struct trial *trial, struct change read)
     return false;
 }
 
+static const struct trail *last_clean_step(struct trial *trial, const struct unwatched *unwatched)
+{
+    if (!unwatched->last_clean)
+        return NULL;
+    const char *text = lasting(trial, "the last launch known to be clean is this kernel's launch %llu",
+                               (unsigned long long)unwatched->last_clean_ordinal);
+    return trail_extend(trial->archive, NULL, (struct step){.text = text, .place.kernel = unwatched->last_clean}, 0);
+}
+
 struct result examine_download(struct trial *trial, const struct transfer *transfer, struct unwatched *unwatched)
 {
     uint64_t end = transfer->source + MIN(transfer->size, trial->budgets.backstop_bytes);
@@ -48,7 +57,7 @@ struct result examine_download(struct trial *trial, const struct transfer *trans
         map_spread_at(trial->map, read.address) || may_be_hosts_own(trial, read) || was_uploaded(trial, read))
         return (struct result){RESULT_CLEAN, NULL};
     const struct trail *trail =
-        trail_at(trial, NULL, NO_SITE, read.gpu,
+        trail_at(trial, last_clean_step(trial, unwatched), NO_SITE, read.gpu,
                  "%s may have come from here, or from a later launch that went unchecked", show(trial, read.gpu));
     read.writer.site = NO_SITE;
     struct finding *finding =
@@ -60,11 +69,6 @@ struct result examine_download(struct trial *trial, const struct transfer *trans
         finding->reference_remark = "not known: the launch that made it was not watched";
         add_detail(trial, finding, "why",
                    "this is the first launch that went unchecked since the host last read none: %s", unwatched->reason);
-        add_detail(trial, finding, "clean", "%s",
-                   unwatched->last_clean
-                       ? lasting(trial, "the last launch known to be clean is launch %llu of %s",
-                                 (unsigned long long)unwatched->last_clean_ordinal, unwatched->last_clean)
-                       : "no launch before it was checked");
         finding->fix = "remove that obstacle, so that fpwatch can name the line";
     }
     judge_reached_host(trial->judge, marks_at(&trial->marks, read.address)->trail, transfer->call, transfer->event);
