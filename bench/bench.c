@@ -174,7 +174,7 @@ int main(int argc, char **argv)
     struct arena arena = {0};
     if (argc < 2 || map_file(argv[1], &file))
         return complain("usage: bench PTX [KERNEL]...");
-    struct code code = {CODE_PTX, 90, arena_copy(&arena, file.bytes, file.size), file.size, false};
+    struct code code = {CODE_PTX, 90, arena_copy(&arena, file.bytes, file.size), .size = file.size};
     struct program *program = program_open(&code, 1);
     printf("SIMD: %s\n", simd_is_available(SIMD_AVX512) ? "AVX-512"
                          : simd_is_available(SIMD_AVX2) ? "AVX2"

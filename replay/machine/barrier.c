@@ -150,6 +150,8 @@ bool warps_meet_apart(struct block *block)
 void cluster_recheck(struct cluster *cluster)
 {
     uint32_t any = 0;
+    if (!cluster->has_met)
+        return;
     EACH_MEMBER(member, cluster)
         for (uint32_t warp = 0; warp < (*member)->plan->warps && !(*member)->over; warp++) {
             if ((*member)->live[warp] & ~(*member)->arrived[warp])
@@ -172,6 +174,12 @@ void cluster_meet(struct block *block, const struct instruction *instruction)
 {
     bool arrives = instruction->mode == BARRIER_ARRIVE;
     uint32_t passing[MAX_WARPS] = {0};
+    if (!block->cluster->has_met)
+        EACH_MEMBER(member, block->cluster) {
+            memset((*member)->arrived, 0, sizeof block->arrived);
+            memset((*member)->released, 0, sizeof block->released);
+        }
+    block->cluster->has_met = true;
     for (uint32_t warp = block->first_warp; warp < block->end_warp; warp++) {
         passing[warp] = block->active[warp] & (arrives ? UINT32_MAX : block->released[warp]);
         block->released[warp] &= ~passing[warp];

@@ -54,8 +54,6 @@ void block_rewind(struct block *block)
     if (block->local_words)
         memset(block->local, 0, (size_t)block->local_words * block->stride * sizeof *block->local);
     memset(block->polls, 0, sizeof block->polls);
-    memset(block->arrived, 0, sizeof block->arrived);
-    memset(block->released, 0, sizeof block->released);
     memcpy(block->active, plan->all_lanes, sizeof block->active);
     memcpy(block->live, plan->all_lanes, sizeof block->live);
     block->first_warp = 0;

@@ -115,6 +115,7 @@ struct barrier_state {
 struct cluster {
     struct block *blocks[MAX_CLUSTER_BLOCKS]; // by rank
     unsigned stalls;                          // turns in a row in which nothing changed
+    bool has_met; // at its barrier. Until then, the blocks' `arrived` and `released` mean nothing
 };
 
 struct block {

@@ -6,12 +6,13 @@ struct cluster *cluster_start(struct worker *worker, uint64_t first_block)
     const struct plan *plan = worker->plan;
     struct cluster *cluster = NULL;
     for (uint32_t rank = 0; rank < plan->cluster_blocks; rank++) {
-        struct block *block = block_start(worker, cluster_block(plan, first_block, rank));
+        struct block *block = block_start(worker, rank ? cluster_block(plan, first_block, rank) : first_block);
         block->cluster = cluster = rank ? cluster : &block->own_cluster;
         block->rank = rank;
         block->shared_origin = plan->kernel->machine_code ? rank << RANK_SHIFT : 0;
         cluster->blocks[rank] = block;
         cluster->stalls = 0;
+        cluster->has_met = false;
     }
     return cluster;
 }
