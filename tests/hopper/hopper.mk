@@ -2,6 +2,7 @@ HOPPER_RECORDING = tests/hopper/recorded.txt
 HOPPER_CUBIN = $(BUILD)/hopper.cubin
 
 .PHONY: test-hopper test-hopper-gpu record-hopper
+test: test-hopper
 test-gpu: test-hopper-gpu
 
 test-hopper: $(BUILD)/hopper $(if $(HAS_NVDISASM),$(HOPPER_CUBIN))
