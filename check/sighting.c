@@ -10,6 +10,24 @@
 // A step uploads a few tensors.
 enum { RECENT_UPLOADS = 16 };
 
+// A small output leaves most of its block of a pool as it was, so its neighbours say nothing where this holds.
+static bool is_surely_float(const struct trial *trial)
+{
+    if (is_open(map_handed(trial->map, trial->launch, ~0U, NULL).trail))
+        return true;
+    const struct kernel *kernel = trial->kernel;
+    if (!kernel || trial->launch->obstacle || kernel_obstacle(kernel) || kernel_is_asynchronous(kernel))
+        return false;
+    for (size_t site = 0; site < kernel->code.count; site++) {
+        const struct instruction *access = &kernel->code.items[site];
+        bool counts = access->op == OP_ATOMIC && (access->mode == ATOMIC_ADD || access->mode == ATOMIC_INCREMENT);
+        if ((access->op == OP_STORE || access->op == OP_ATOMIC) && access->space <= SPACE_GLOBAL && !counts &&
+            kernel->sites.items[site].format != TYPE_F32)
+            return false;
+    }
+    return true;
+}
+
 // The matches in the sighted vector that no finding explains.
 static struct changes find_outputs(struct trial *trial, const struct scan_hit *sighting)
 {
@@ -19,7 +37,7 @@ static struct changes find_outputs(struct trial *trial, const struct scan_hit *s
     const uint8_t *page = snapshot_before(trial->snapshot, page_of(place));
     struct allocation allocation;
     if (!page || !snapshot_allocation(trial->snapshot, place, &allocation) ||
-        (pattern.type == TYPE_F32 && !lies_among_floats(page, place, allocation)))
+        (pattern.type == TYPE_F32 && !lies_among_floats(page, place, allocation) && !is_surely_float(trial)))
         return outputs;
     for (uint64_t at = place; at - place < SCAN_VECTOR; at += type_size(pattern.type)) {
         const struct mark *mark = marks_at(&trial->map->marks, at);

@@ -34,7 +34,7 @@ struct handler {
 
 // Each ends with a row that has no name.
 extern const struct handler code_handlers[], graph_handlers[], condition_handlers[], launch_handlers[],
-    transfer_handlers[], wait_handlers[], other_handlers[];
+    transfer_handlers[], wait_handlers[], texture_handlers[], other_handlers[];
 // Globs, ending with NULL, for calls that need no handler. A call of a later driver that is in no table, and that looks
 // as if it queues work, takes one of the last handlers, which make the run incomplete.
 extern const char *const harmless_calls[];

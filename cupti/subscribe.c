@@ -89,9 +89,9 @@ static bool is_harmless(const char *stem)
 // Calls are matched by name, so that the headers of one CUDA version serve the drivers of the others.
 static struct call match(const char *name)
 {
-    static const struct handler *const tables[] = {code_handlers,   graph_handlers,    condition_handlers,
-                                                   launch_handlers, transfer_handlers, wait_handlers,
-                                                   other_handlers};
+    static const struct handler *const tables[] = {code_handlers,    graph_handlers,    condition_handlers,
+                                                   launch_handlers,  transfer_handlers, wait_handlers,
+                                                   texture_handlers, other_handlers};
     const char *suffix = strstr(name, "_pt");
     char stem[NAME_MAX];
     snprintf(stem, sizeof stem, "%.*s", suffix ? (int)(suffix - name) : NAME_MAX - 1, name);

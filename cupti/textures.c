@@ -1,6 +1,8 @@
 #include "cupti/textures.h"
-#include "cupti/driver.h"
+#include "cupti/calls.h"
 #include "cupti/texture_form.h"
+
+#include <pthread.h>
 
 // An array keeps its address, and with it its marks, until so many others have been used.
 enum { ARRAYS = 1 << 12, ARRAY_SHIFT = 36 };
@@ -11,6 +13,49 @@ static struct shown_array {
 } arrays[ARRAYS];
 static uint64_t arrays_shown, event;
 static struct texture latest;
+
+// The driver does not tell a border's colour afterwards. Its handles are small numbers, in each context.
+enum { BORDERS = 1 << 12 };
+static struct border {
+    CUcontext context;
+    CUtexObject handle;
+    float colour[4];
+} borders[BORDERS];
+static pthread_mutex_t borders_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static struct border *border_of(CUtexObject handle, CUcontext *context)
+{
+    driver.cuCtxGetCurrent(context);
+    *context = context_whole(*context);
+    return &borders[(handle + (uintptr_t)*context / sizeof *borders) % BORDERS];
+}
+
+static void created(struct call *call)
+{
+    const cuTexObjectCreate_params *given = call->parameters;
+    if (!call->succeeded)
+        return;
+    struct border border = {.handle = *given->pTexObject}, *place = border_of(border.handle, &border.context);
+    memcpy(border.colour, given->pTexDesc->borderColor, sizeof border.colour);
+    pthread_mutex_lock(&borders_lock);
+    *place = border;
+    pthread_mutex_unlock(&borders_lock);
+}
+
+// False when the texture has a border of which the colour is not known.
+static bool recall_border(CUtexObject handle, CUDA_TEXTURE_DESC *sampling)
+{
+    CUcontext context = NULL;
+    const struct border *place = border_of(handle, &context);
+    pthread_mutex_lock(&borders_lock);
+    struct border border = *place;
+    pthread_mutex_unlock(&borders_lock);
+    memcpy(sampling->borderColor, border.colour, sizeof border.colour);
+    bool has_border = false;
+    for (unsigned axis = 0; axis < 3; axis++)
+        has_border |= sampling->addressMode[axis] == CU_TR_ADDRESS_MODE_BORDER;
+    return !has_border || (border.handle == handle && border.context == context);
+}
 
 void textures_begin(void)
 {
@@ -43,9 +88,10 @@ static bool describe(uint64_t address, struct texture *texture)
     CUDA_TEXTURE_DESC sampling = {0};
     CUDA_RESOURCE_VIEW_DESC view = {0};
     CUDA_ARRAY3D_DESCRIPTOR array = {0};
-    if (address >> REGION_SHIFT == REGION_SURFACES ? driver.cuSurfObjectGetResourceDesc(&resource, handle)
-                                                   : driver.cuTexObjectGetResourceDesc(&resource, handle) ||
-                                                         driver.cuTexObjectGetTextureDesc(&sampling, handle))
+    if (address >> REGION_SHIFT == REGION_SURFACES
+            ? driver.cuSurfObjectGetResourceDesc(&resource, handle)
+            : driver.cuTexObjectGetResourceDesc(&resource, handle) ||
+                  driver.cuTexObjectGetTextureDesc(&sampling, handle) || !recall_border(handle, &sampling))
         return false;
     bool is_array = resource.resType == CU_RESOURCE_TYPE_ARRAY;
     // A view gives an array another format or extent. The call fails for an object that has none.
@@ -107,3 +153,8 @@ bool textures_read(void *to, uint64_t from, size_t size)
     }
     return true;
 }
+
+const struct handler texture_handlers[] = {
+    {"cuTexObjectCreate", 0, NULL, created, 0},
+    {0},
+};

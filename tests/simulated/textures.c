@@ -82,8 +82,8 @@ CUresult cuMemcpy3D(const CUDA_MEMCPY3D *copy)
     REPORTED(cuMemcpy3D, copy_box(*copy), copy);
 }
 
-CUresult cuTexObjectCreate(CUtexObject *created, const CUDA_RESOURCE_DESC *resource, const CUDA_TEXTURE_DESC *sampling,
-                           const CUDA_RESOURCE_VIEW_DESC *view)
+static CUresult create_object(CUtexObject *created, const CUDA_RESOURCE_DESC *resource,
+                              const CUDA_TEXTURE_DESC *sampling, const CUDA_RESOURCE_VIEW_DESC *view)
 {
     struct object object = {.resource = *resource, .sampling = *sampling};
     struct CUarray_st none = {0},
@@ -96,9 +96,15 @@ CUresult cuTexObjectCreate(CUtexObject *created, const CUDA_RESOURCE_DESC *resou
     return CUDA_SUCCESS;
 }
 
+CUresult cuTexObjectCreate(CUtexObject *created, const CUDA_RESOURCE_DESC *resource, const CUDA_TEXTURE_DESC *sampling,
+                           const CUDA_RESOURCE_VIEW_DESC *view)
+{
+    REPORTED(cuTexObjectCreate, create_object(created, resource, sampling, view), created, resource, sampling, view);
+}
+
 CUresult cuSurfObjectCreate(CUsurfObject *created, const CUDA_RESOURCE_DESC *resource)
 {
-    return cuTexObjectCreate(created, resource, &(CUDA_TEXTURE_DESC){0}, NULL);
+    return create_object(created, resource, &(CUDA_TEXTURE_DESC){0}, NULL);
 }
 
 CUresult cuTexObjectGetResourceDesc(CUDA_RESOURCE_DESC *resource, CUtexObject handle)
@@ -113,10 +119,12 @@ CUresult cuSurfObjectGetResourceDesc(CUDA_RESOURCE_DESC *resource, CUsurfObject 
     return cuTexObjectGetResourceDesc(resource, handle);
 }
 
+// The real driver leaves the border's colour out.
 CUresult cuTexObjectGetTextureDesc(CUDA_TEXTURE_DESC *sampling, CUtexObject handle)
 {
     if (object_of(handle))
         *sampling = object_of(handle)->sampling;
+    memset(sampling->borderColor, 0, sizeof sampling->borderColor);
     return object_of(handle) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
