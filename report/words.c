@@ -155,7 +155,8 @@ const char *advice_words(const struct report *report)
         const struct finding *finding = entry->finding;
         if (finding->severity == SEVERITY_NOTE || is_python(finding->launched_by.source.file))
             continue;
-        if (!finding->place.source.file)
+        // What a scan or the backstop found has no line in any build.
+        if (!finding->place.source.file && finding->thread_known)
             return "build with -lineinfo (nvcc) or -g (GCC) to see source lines";
         if (finding->place.in_library && !finding->launched_by.source.file)
             advice = "build with -g to see which of your lines called the library";
