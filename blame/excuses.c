@@ -1,7 +1,10 @@
 #include "blame/excuses.h"
 
+#include <string.h>
+
 // A loss scale starts at 2^16 and halves with each step that is skipped. After so many it no longer scales up.
 enum { ROUNDS_WITHOUT_CURE = 17 };
+enum { MOST_JOINS = 64 }; // two chains may have joined each other
 
 void judge_taken(struct trial *trial, const struct trail *trail, bool used)
 {
@@ -11,6 +14,7 @@ void judge_taken(struct trial *trial, const struct trail *trail, bool used)
     bool discards = !used && chain->passed_in != trial->launch->event;
     chain->times_ended += discards && !chain->discarded;
     chain->discarded = discards;
+    chain->joined = NULL;
     chain->passed_in = used ? trial->launch->event : chain->passed_in;
 }
 
@@ -61,9 +65,40 @@ static bool has_untaken_marks(const struct chain *chain, const struct memory_map
     return false;
 }
 
+static bool is_discarded(const struct chain *chain, const struct memory_map *map)
+{
+    return chain->discarded && !has_untaken_marks(chain, map);
+}
+
+// The finding that the chain's values went on under, if that has no excuse; or else NULL.
+static const struct chain *carrier_of(const struct chain *chain, const struct memory_map *map)
+{
+    const struct chain *carrier = chain;
+    for (unsigned joins = 0;
+         joins < MOST_JOINS && !carrier->finding.read_by.name && carrier->joined && is_discarded(carrier, map); joins++)
+        for (carrier = carrier->joined; carrier->absorbed_by;)
+            carrier = carrier->absorbed_by;
+    bool is_excused = carrier->went_on || carrier->washed_out || carrier->needs_host || is_discarded(carrier, map);
+    return carrier != chain && (carrier->finding.read_by.name || !is_excused) ? carrier : NULL;
+}
+
+static bool is_same_line(struct source_line first, struct source_line second)
+{
+    return first.line == second.line &&
+           (first.file == second.file || (first.file && second.file && !strcmp(first.file, second.file)));
+}
+
+static bool share_their_line(const struct finding *first, const struct finding *second)
+{
+    return is_same_line(first->place.source, second->place.source) &&
+           is_same_line(first->launched_by.source, second->launched_by.source) &&
+           (first->place.source.file || first->launched_by.source.file || first->place.kernel == second->place.kernel);
+}
+
 bool judge_excuses(struct chain *chain, const struct memory_map *map, struct archive *archive)
 {
     const char *words = NULL;
+    const struct chain *carrier = carrier_of(chain, map);
     bool stuck = chain->failed_rounds >= ROUNDS_WITHOUT_CURE;
     if (stuck)
         words = arena_format(&archive->arena,
@@ -72,8 +107,15 @@ bool judge_excuses(struct chain *chain, const struct memory_map *map, struct arc
                              chain->failed_rounds);
     else if (chain->went_on)
         words = "a kernel of this program tests for it and goes on, as loss scaling does";
-    else if (chain->discarded && !has_untaken_marks(chain, map))
+    else if (carrier && share_their_line(&chain->finding, &carrier->finding))
+        words = "it went on with the values of another finding on this line";
+    else if (!carrier && is_discarded(chain, map))
         words = "a later kernel discards it";
+    if (!words && carrier && carrier->finding.read_by.name) {
+        chain->finding.read_by = carrier->finding.read_by;
+        chain->finding.severity = chain->capped ? SEVERITY_WARNING : SEVERITY_ERROR;
+        chain->needs_host = false;
+    }
     if (words)
         LIST_ADD(chain->finding.details, (struct detail){"later", words});
     return words && !stuck;

@@ -10,5 +10,5 @@ void judge_taken(struct trial *trial, const struct trail *trail, bool used);
 void judge_caught(struct trial *trial, struct chain *handed);
 // Before each launch of a kernel that has caught something. `same_round`: the launch before was one of its own.
 void judge_next_test(struct judge *judge, struct subject *tester, bool same_round);
-// Whether the finding is only a note, at the end of the run.
+// Whether the finding is only a note, at the end of the run. One that has joined an error becomes an error.
 bool judge_excuses(struct chain *chain, const struct memory_map *map, struct archive *archive);

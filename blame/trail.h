@@ -26,7 +26,8 @@ struct chain {
     uint64_t latest_event; // the latest launch that was counted
 
     // See excuses.h.
-    bool discarded; // by the latest launch that read its values
+    bool discarded;       // by the latest launch that read its values
+    struct chain *joined; // unless they went into this one's there, and so share its fate
     bool overflowed_half;
     bool went_on; // after a test had caught it
     unsigned failed_rounds;

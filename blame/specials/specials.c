@@ -265,6 +265,25 @@ static tag note_computed(struct specials *specials, const struct operation *oper
                                                 .weight = WEIGHT_SUPPLIED});
 }
 
+static tag first_origin(const struct specials *specials, tag name)
+{
+    while (name && origin_at(specials, name)->parent)
+        name = origin_at(specials, name)->parent;
+    return name;
+}
+
+// A result has one origin, but arithmetic has not discarded its other operands.
+static tag note_meetings(struct specials *specials, const struct operation *operation, tag result)
+{
+    tag kept = first_origin(specials, result);
+    for (unsigned i = 0; i < operation->count && kept && origin_at(specials, kept)->stage == STAGE_MARKED; i++) {
+        tag other = first_origin(specials, operation->origins[i]);
+        if (other && chain_of(origin_at(specials, other)->trail) != chain_of(origin_at(specials, kept)->trail))
+            origin_at(specials, other)->met = kept;
+    }
+    return result;
+}
+
 static tag track_operation(struct specials *specials, const struct tracked *tracked)
 {
     struct operation operation = operation_of(specials, tracked);
@@ -281,10 +300,10 @@ static tag track_operation(struct specials *specials, const struct tracked *trac
         origin_at(specials, name)->tamed = true;
     if (!is_special(result))
         return 0;
-    return note_computed(specials, &operation,
-                         is_nan(result) ? origin_of_nan(specials, &operation, result)
-                         : infinity     ? origin_of_value(specials, infinity, result, operation.where)
-                                        : add_stage(specials, &operation, STAGE_INFINITY_BORN, 0, result));
+    tag name = is_nan(result) ? origin_of_nan(specials, &operation, result)
+               : infinity     ? origin_of_value(specials, infinity, result, operation.where)
+                              : add_stage(specials, &operation, STAGE_INFINITY_BORN, 0, result);
+    return note_computed(specials, &operation, note_meetings(specials, &operation, name));
 }
 
 // What the user's own arithmetic, folded into a math function, brings along.

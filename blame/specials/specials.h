@@ -30,6 +30,7 @@ struct origin {
     const struct write *upload; // or the allocation that was poisoned
     uint64_t address;           // from which it was loaded
     bool tamed;                 // an operation made an ordinary number of it
+    tag met;                    // the marked origin to which an operation on both was put down
     const struct trail *trail;  // a mark's; or else made by specials_trail()
     unsigned weight;            // of two NaNs that meet, the result is put down to the heavier one
 };

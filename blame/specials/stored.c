@@ -226,6 +226,9 @@ static void note_taken(struct trial *trial, const struct specials *specials)
         if (origin->stage == STAGE_MARKED && chain_of(origin->trail))
             judge_taken(trial, origin->trail, table_get(&used, (uintptr_t)origin->trail));
     table_release(&used);
+    LIST_EACH(origin, specials->origins)
+        if (origin->stage == STAGE_MARKED && chain_of(origin->trail) && origin->met)
+            chain_of(origin->trail)->joined = chain_of(origin_at(specials, origin->met)->trail);
     const struct trail *previous = NULL;
     RANGES_EACH(const struct mark, mark, trial->map->marks) {
         const struct page *written = table_get(&trial->all.replay.written.pages, page_of(mark->range.start));
