@@ -37,6 +37,8 @@ struct record {
     uint64_t id;
     struct piece *pieces; // the first is what the driver loaded; they are dropped once the engine has them
     bool sent;
+    uint32_t asked_for; // the architecture for which the next is known, or 0
+    bool sets_no_conditions;
 };
 
 // A link's output has no PTX, so its inputs are remembered until that output is loaded.
@@ -177,7 +179,7 @@ static void remember(const void *handle, CUlibrary library, struct piece *pieces
     forget(handle);
     record = malloc(sizeof *record);
     if (record)
-        *record = (struct record){handle, library, ++record_count, pieces, false};
+        *record = (struct record){handle, library, ++record_count, .pieces = pieces};
     if (!record || !tsearch(record, &records, compare_records)) {
         drop(&pieces);
         free(record);
@@ -375,6 +377,21 @@ void code_send(const struct kernel_handle *kernel)
         record->sent = true;
     }
     pthread_mutex_unlock(&lock);
+}
+
+bool code_may_set_conditions(const struct kernel_handle *kernel, uint32_t architecture)
+{
+    code_send(kernel);
+    pthread_mutex_lock(&lock);
+    struct record *record = record_of(kernel);
+    if (record && record->asked_for != architecture) {
+        struct wire_module module = {record->id, architecture};
+        record->sets_no_conditions = link_ask(MESSAGE_SETTERS, (struct iovec){&module, sizeof module});
+        record->asked_for = architecture;
+    }
+    bool may = !record || !record->sets_no_conditions;
+    pthread_mutex_unlock(&lock);
+    return may;
 }
 
 static bool copy_packed(void **extra, uint8_t *packed, size_t room, uint32_t *size)

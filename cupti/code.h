@@ -22,6 +22,9 @@ struct kernel_handle code_find_kernel(CUfunction function);
 void code_learn_parameters(struct kernel_handle *kernel);
 // Tells the engine the kernel's module, unless it knows it.
 void code_send(const struct kernel_handle *kernel);
+// False only when the kernel's whole module is known to lack cudaGraphSetConditional(). For the thread whose turn it
+// is.
+bool code_may_set_conditions(const struct kernel_handle *kernel, uint32_t architecture);
 // Lays out a launch's arguments, given in either of the driver's two ways. False when that cannot be done.
 bool code_pack_parameters(const struct kernel_handle *kernel, void **arguments, void **extra, uint8_t *packed,
                           size_t room, uint32_t *size);

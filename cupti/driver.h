@@ -94,8 +94,6 @@ CUresult cuGraphAddNode_v2(CUgraphNode *added, CUgraph graph, const CUgraphNode 
     X(cuGraphAddHostNode) \
     X(cuGraphAddEmptyNode) \
     X(cuGraphAddChildGraphNode) \
-    X(cuGraphAddEventRecordNode) \
-    X(cuGraphAddEventWaitNode) \
     X(cuGraphConditionalHandleCreate) \
     X(cuGraphGetNodes) \
     X(cuGraphNodeGetType) \
@@ -106,7 +104,6 @@ CUresult cuGraphAddNode_v2(CUgraphNode *added, CUgraph graph, const CUgraphNode 
     X(cuGraphNodeSetParams) \
     X(cuGraphChildGraphNodeGetGraph) \
     X(cuGraphKernelNodeGetAttribute) \
-    X(cuGraphKernelNodeSetAttribute) \
     X(cuGraphKernelNodeGetParams) \
     X(cuGraphKernelNodeSetParams) \
     X(cuGraphMemcpyNodeGetParams) \
@@ -116,8 +113,6 @@ CUresult cuGraphAddNode_v2(CUgraphNode *added, CUgraph graph, const CUgraphNode 
     X(cuGraphMemAllocNodeGetParams) \
     X(cuGraphMemFreeNodeGetParams) \
     X(cuGraphHostNodeGetParams) \
-    X(cuGraphEventRecordNodeGetEvent) \
-    X(cuGraphEventWaitNodeGetEvent) \
     X(cuGraphHostNodeSetParams) \
     X(cuGraphEventRecordNodeSetEvent) \
     X(cuGraphEventWaitNodeSetEvent) \

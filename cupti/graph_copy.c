@@ -39,6 +39,7 @@ bool graph_copy_walk(const struct graph_copy *copy, bool (*visit)(struct graph_n
 
 void graph_node_changed(struct graph_node *node)
 {
+    node->setter = SETTER_UNKNOWN;
     for (; node; node = node->parent) {
         if (node->alone)
             driver.cuGraphExecDestroy(node->alone);
@@ -86,20 +87,14 @@ static bool read_inputs(const struct graph_copy *copy, struct graph_node *node)
     return read;
 }
 
-CUgraphNode graph_copy_kernel(const struct graph_node *node, CUgraphNode like, CUgraph graph, const CUgraphNode *inputs,
-                              size_t count)
+CUgraphNode graph_copy_kernel(CUgraphNode like, CUgraph graph, const CUgraphNode *inputs, size_t count)
 {
     CUDA_KERNEL_NODE_PARAMS kernel = {0};
     CUgraphNode added;
     if (driver.cuGraphKernelNodeGetParams(like, &kernel) != CUDA_SUCCESS)
         return NULL;
     kernel.extra = kernel.kernelParams ? NULL : kernel.extra;
-    if (driver.cuGraphAddKernelNode(&added, graph, inputs, count, &kernel) != CUDA_SUCCESS)
-        return NULL;
-    for (const CUlaunchAttribute *each = node->attributes; each < node->attributes + node->attribute_count; each++)
-        if (driver.cuGraphKernelNodeSetAttribute(added, each->id, &each->value) != CUDA_SUCCESS)
-            return NULL;
-    return added;
+    return driver.cuGraphAddKernelNode(&added, graph, inputs, count, &kernel) == CUDA_SUCCESS ? added : NULL;
 }
 
 // For a graph that cannot be cloned. A copy or a memset may be refused, for touching memory that only its graph has.
@@ -107,11 +102,10 @@ static bool remake(struct graph_node *node, CUgraph graph)
 {
     CUcontext context = NULL;
     CUDA_HOST_NODE_PARAMS host;
-    CUevent event;
     CUgraphNode own = NULL;
     CUresult result = driver.cuCtxGetCurrent(&context);
     switch (node->type) {
-    case CU_GRAPH_NODE_TYPE_KERNEL: return (node->own = graph_copy_kernel(node, node->original, graph, NULL, 0));
+    case CU_GRAPH_NODE_TYPE_KERNEL: return (node->own = graph_copy_kernel(node->original, graph, NULL, 0));
     case CU_GRAPH_NODE_TYPE_MEMCPY:
         result = driver.cuGraphAddMemcpyNode(&own, graph, NULL, 0, &node->copy, context);
         break;
@@ -122,11 +116,7 @@ static bool remake(struct graph_node *node, CUgraph graph)
         return driver.cuGraphHostNodeGetParams(node->original, &host) == CUDA_SUCCESS &&
                driver.cuGraphAddHostNode(&node->own, graph, NULL, 0, &host) == CUDA_SUCCESS;
     case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
-        return driver.cuGraphEventRecordNodeGetEvent(node->original, &event) == CUDA_SUCCESS &&
-               driver.cuGraphAddEventRecordNode(&node->own, graph, NULL, 0, event) == CUDA_SUCCESS;
     case CU_GRAPH_NODE_TYPE_WAIT_EVENT:
-        return driver.cuGraphEventWaitNodeGetEvent(node->original, &event) == CUDA_SUCCESS &&
-               driver.cuGraphAddEventWaitNode(&node->own, graph, NULL, 0, event) == CUDA_SUCCESS;
     case CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL:
     case CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT:
     case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP: return false;
@@ -181,12 +171,12 @@ static bool read_work(struct graph_node *node)
     }
 }
 
-static bool read_node(const struct graph_copy *copy, struct graph_node *node, bool cloned)
+static bool read_node(const struct graph_copy *copy, struct graph_node *node)
 {
     return driver.cuGraphNodeGetType(node->original, &node->type) == CUDA_SUCCESS && read_inputs(copy, node) &&
            read_work(node) &&
-           (cloned ? driver.cuGraphNodeFindInClone(&node->own, node->original, copy->own) == CUDA_SUCCESS
-                   : remake(node, copy->own));
+           (copy->cloned ? driver.cuGraphNodeFindInClone(&node->own, node->original, copy->own) == CUDA_SUCCESS
+                         : remake(node, copy->own));
 }
 
 // Puts each node after its inputs, and otherwise keeps the order in which the program made them.
@@ -237,8 +227,8 @@ static void choose_lanes(struct graph_copy *copy)
 static bool read_graph(struct graph_copy *copy, CUgraph graph, CUgraphNode *made, size_t count)
 {
     CUgraph own;
-    bool cloned = driver.cuGraphClone(&own, graph) == CUDA_SUCCESS;
-    if (!cloned && driver.cuGraphCreate(&own, 0) != CUDA_SUCCESS)
+    copy->cloned = driver.cuGraphClone(&own, graph) == CUDA_SUCCESS;
+    if (!copy->cloned && driver.cuGraphCreate(&own, 0) != CUDA_SUCCESS)
         return false;
     copy->own = own;
     if (count && driver.cuGraphGetNodes(graph, made, &count) != CUDA_SUCCESS)
@@ -247,7 +237,7 @@ static bool read_graph(struct graph_copy *copy, CUgraph graph, CUgraphNode *made
         copy->nodes[copy->count].original = made[copy->count];
     qsort(copy->nodes, count, sizeof *copy->nodes, compare_nodes);
     for (size_t i = 0; i < count; i++)
-        if (!read_node(copy, &copy->nodes[i], cloned))
+        if (!read_node(copy, &copy->nodes[i]))
             return false;
     return sort_nodes(copy, made);
 }

@@ -27,6 +27,7 @@ struct graph_node {
     CUlaunchAttribute attributes[3];
     unsigned attribute_count;
     // Made when they are first needed.
+    enum { SETTER_UNKNOWN, SETTER_NO, SETTER_MAYBE } setter; // whether a kernel may set a condition
     bool boxed; // a copy or a memset that touches the graph's own memory, and so has to run as a kernel
     CUgraphExec alone;
     CUevent done;
@@ -35,6 +36,7 @@ struct graph_node {
 // Nodes that may overlap lie in different lanes, each of which gets a stream, since they may wait for each other.
 struct graph_copy {
     CUgraph own;
+    bool cloned;              // otherwise its own nodes have no edges, and no attributes
     struct graph_node *nodes; // sorted by original
     struct graph_node **order;
     size_t count;
@@ -47,9 +49,8 @@ struct graph_copy {
 struct graph_copy *graph_copy_make(CUgraph graph, struct graph_node *parent);
 // Calls `visit` for each node, in an order in which they could run, and each before its bodies. Stops at a false.
 bool graph_copy_walk(const struct graph_copy *copy, bool (*visit)(struct graph_node *node, void *state), void *state);
-// Adds a kernel node like this one to another graph. NULL when the driver refuses.
-CUgraphNode graph_copy_kernel(const struct graph_node *node, CUgraphNode like, CUgraph graph, const CUgraphNode *inputs,
-                              size_t count);
+// Adds a kernel node like another to a graph, without its attributes. NULL when the driver refuses.
+CUgraphNode graph_copy_kernel(CUgraphNode like, CUgraph graph, const CUgraphNode *inputs, size_t count);
 // After a change to the node: drops the private graphs that hold it.
 void graph_node_changed(struct graph_node *node);
 // Without `in_driver`, the copy's context is gone and its handles are left alone.

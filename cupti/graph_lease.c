@@ -3,10 +3,19 @@
 #include "cupti/serve.h"
 #include "cupti/turn.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 // With less to spare, a scout that is loaded between two nodes could make the driver take back the graph's memory.
-enum { SPARE_BYTES = 256 << 20 };
+enum { SPARE_BYTES = 256 << 20, MOST_DEADLINES = 300 };
+
+// The end of the nodes that outlasted the deadline.
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct straggler {
+    CUevent end; // NULL for none
+    struct context_identity owner;
+    CUstream stream;
+} straggler;
 
 struct survey {
     struct lease *lease;
@@ -17,6 +26,7 @@ static bool survey_node(struct graph_node *node, void *state)
 {
     struct survey *survey = state;
     struct lease *lease = survey->lease;
+    lease->needs_launch |= node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC && node->parent;
     if (node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC && !survey->live)
         lease->allocations++;
     else if (node->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
@@ -40,6 +50,7 @@ bool lease_survey(struct lease *lease, const struct graph_copy *copy)
     graph_copy_walk(copy, survey_node, &survey);
     survey.live = calloc(lease->allocations + 1, sizeof *survey.live);
     bool done = survey.live && graph_copy_walk(copy, survey_node, &survey);
+    lease->needs_launch |= lease->kept != 0;
     free(survey.live);
     return done;
 }
@@ -94,7 +105,7 @@ static bool prepare_node(struct graph_node *node, void *state)
     case CU_GRAPH_NODE_TYPE_KERNEL:
     case CU_GRAPH_NODE_TYPE_GRAPH:
     case CU_GRAPH_NODE_TYPE_EMPTY: return true;
-    default: return !lease->kept; // it cannot be disabled
+    default: return !lease->needs_launch; // it cannot be disabled
     }
 }
 
@@ -131,32 +142,87 @@ static bool launch_hollow(const struct graph_copy *copy, CUgraphExec executable,
     return launched;
 }
 
-bool lease_begin(const struct lease *lease, const struct graph_copy *copy, const struct aids *aids,
-                 CUgraphExec executable, CUstream stream)
+// With `stream`, false also for nodes that are in that one.
+static bool has_straggler(const CUstream *stream)
+{
+    pthread_mutex_lock(&lock);
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED; // or asking would break another thread's capture
+    if (straggler.end && !context_lives(straggler.owner))
+        straggler.end = NULL;
+    if (straggler.end && driver.cuThreadExchangeStreamCaptureMode(&mode) == CUDA_SUCCESS) {
+        if (driver.cuEventQuery(straggler.end) != CUDA_ERROR_NOT_READY) {
+            driver.cuEventDestroy(straggler.end);
+            straggler.end = NULL;
+        }
+        driver.cuThreadExchangeStreamCaptureMode(&mode);
+    }
+    bool is_behind = stream && *stream == straggler.stream && *stream != CU_STREAM_PER_THREAD;
+    bool has = straggler.end && !is_behind;
+    pthread_mutex_unlock(&lock);
+    return has;
+}
+
+void lease_outwait(const CUstream *stream)
+{
+    if (!has_straggler(stream))
+        return;
+    turn_leave();
+    for (unsigned deadlines = 0; deadlines < MOST_DEADLINES && has_straggler(stream); deadlines++)
+        for (uint64_t deadline = deadline_from_now(); has_straggler(stream) && pause_until(deadline);)
+            continue;
+    turn_enter();
+}
+
+// Whatever other graphs share the memory have ended once the GPU is idle, and none can start during the claim.
+static enum problem map_memory(const struct lease *lease, const struct graph_copy *copy, CUgraphExec executable,
+                               CUstream stream)
 {
     size_t spare = 0, total;
+    CUcontext context = NULL;
+    if (has_straggler(NULL) || driver.cuCtxGetCurrent(&context) != CUDA_SUCCESS || !turn_take_idle(context))
+        return PROBLEM_BUSY;
+    turn_give_back();
+    bool mapped = (lease->needs_launch || driver.cuGraphUpload(executable, stream) == CUDA_SUCCESS) &&
+                  driver.cuMemGetInfo(&spare, &total) == CUDA_SUCCESS && spare >= SPARE_BYTES &&
+                  (!lease->needs_launch || launch_hollow(copy, executable, stream));
+    return mapped ? PROBLEM_NONE : PROBLEM_GRAPH;
+}
+
+enum problem lease_begin(const struct lease *lease, const struct graph_copy *copy, const struct aids *aids,
+                         CUgraphExec executable, CUstream stream)
+{
     if (!lease->allocations)
-        return true;
+        return PROBLEM_NONE;
     if (!turn_claim_memory())
-        return false;
-    bool begun = graph_memory_open(aids, lease->allocations) &&
-                 (lease->kept || driver.cuGraphUpload(executable, stream) == CUDA_SUCCESS) &&
-                 driver.cuMemGetInfo(&spare, &total) == CUDA_SUCCESS && spare >= SPARE_BYTES &&
-                 (!lease->kept || launch_hollow(copy, executable, stream));
-    if (!begun) {
+        return PROBLEM_OVERLAP;
+    enum problem problem =
+        graph_memory_open(aids, lease->allocations) ? map_memory(lease, copy, executable, stream) : PROBLEM_GRAPH;
+    if (problem) {
         graph_memory_close();
         turn_end_claim();
     }
-    return begun;
+    return problem;
 }
 
-// If the nodes outlast the deadline, an upload behind them has the driver keep their memory until they end.
-void lease_end(const struct lease *lease, const struct aids *aids, CUgraphExec executable, CUstream stream)
+static void note_straggler(CUstream stream)
+{
+    struct straggler late = {.stream = stream};
+    if (driver.cuCtxGetCurrent(&late.owner.context) != CUDA_SUCCESS ||
+        driver.cuCtxGetId(late.owner.context, &late.owner.id) != CUDA_SUCCESS ||
+        driver.cuEventCreate(&late.end, CU_EVENT_DISABLE_TIMING) != CUDA_SUCCESS)
+        return;
+    driver.cuEventRecord(late.end, stream);
+    pthread_mutex_lock(&lock);
+    straggler = late;
+    pthread_mutex_unlock(&lock);
+}
+
+void lease_end(const struct lease *lease, const struct aids *aids, CUstream stream)
 {
     if (!lease->allocations)
         return;
     if (!office_await_stream(aids->office, stream, 0, NULL) && lease->kept < lease->allocations)
-        driver.cuGraphUpload(executable, stream);
+        note_straggler(stream);
     launches_show_sightings();
     graph_memory_close();
     turn_end_claim();

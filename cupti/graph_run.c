@@ -28,8 +28,7 @@ void graph_plan_make(struct graph_plan *plan, CUgraph graph)
 void graph_plan_release(struct graph_plan *plan, bool in_driver, bool idle)
 {
     graph_copy_free(plan->copy, in_driver);
-    if (in_driver && idle)
-        wrapping_release(&plan->wrapping);
+    wrapping_release(&plan->wrapping, in_driver && idle);
     *plan = (struct graph_plan){.outlasted = plan->outlasted};
 }
 
@@ -63,7 +62,8 @@ static bool is_a_call(const struct graph_node *node, CUcontext context)
 static bool isolate(const struct graph_copy *copy, struct graph_node *node)
 {
     CUgraph alone;
-    if (node->alone || !node->own || driver.cuGraphClone(&alone, copy->own) != CUDA_SUCCESS)
+    if (node->alone || !node->own || (!copy->cloned && node->attribute_count) ||
+        driver.cuGraphClone(&alone, copy->own) != CUDA_SUCCESS)
         return node->alone;
     bool isolated = true;
     for (size_t i = copy->count; isolated && i--;) {
@@ -106,7 +106,7 @@ static enum problem prepare(struct run *run, CUstream stream)
     bool conditional = plan->wrapping.conditions.count, leases = plan->lease.allocations || plan->lease.foreign_frees;
     if (conditional || leases) {
         run->aids = aids_get(run->context, conditional);
-        if (!run->aids || (plan->lease.kept && !plan->has_originals) ||
+        if (!run->aids || (plan->lease.needs_launch && !plan->has_originals) ||
             (leases && !lease_prepare(&plan->lease, plan->copy, run->aids)) ||
             (conditional && !wrapping_prepare(&plan->wrapping, plan->copy, run->aids, run->context)))
             return PROBLEM_GRAPH;
@@ -292,10 +292,11 @@ enum problem graph_run(struct graph_plan *plan, CUgraphExec executable, struct c
     struct run run = {plan, call, context, .start = nanoseconds()};
     CUstream stream = call_stream(call);
     enum problem problem = prepare(&run, stream);
-    if (problem || !lease_begin(&plan->lease, plan->copy, run.aids, executable, stream))
-        return problem ? problem : PROBLEM_GRAPH;
+    problem = problem ? problem : lease_begin(&plan->lease, plan->copy, run.aids, executable, stream);
+    if (problem)
+        return problem;
     CUresult result = run_nodes(&run, plan->copy, stream);
-    lease_end(&plan->lease, run.aids, executable, stream);
+    lease_end(&plan->lease, run.aids, stream);
     call->failure = result;
     return PROBLEM_NONE;
 }

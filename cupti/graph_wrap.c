@@ -1,11 +1,15 @@
 #include "cupti/graph_wrap.h"
+#include "cupti/code.h"
 #include "cupti/turn.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
-// Each private graph takes some of the GPU's memory, and time to make.
-enum { PRIVATE_GRAPHS_MAX = 1024, READERS_MAX = 1 << 14, SPARES = 64 };
+// Driver 580 takes 2 MiB of the GPU's memory for each body of a conditional node. All private graphs together get so
+// many, and those of one graph only this part of what is free.
+enum { BODY_BYTES = 2 << 20, BODIES_MAX = 256, FREE_MEMORY_DIVISOR = 8, SPARES = 64 };
+
+static _Atomic size_t all_bodies;
 
 // Freeing device memory waits for the GPU, so it is kept for the next graph.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -31,13 +35,14 @@ static bool take_words(struct wrapping *wrapping, size_t size)
     return wrapping->values;
 }
 
-void wrapping_release(struct wrapping *wrapping)
+void wrapping_release(struct wrapping *wrapping, bool idle)
 {
+    all_bodies -= wrapping->bodies;
     pthread_mutex_lock(&lock);
     struct spare *smallest = spares;
     for (struct spare *spare = spares; spare < spares + SPARES; spare++)
         smallest = spare->size < smallest->size ? spare : smallest;
-    if (wrapping->values)
+    if (wrapping->values && idle)
         *smallest = (struct spare){wrapping->aids, wrapping->values, wrapping->size};
     pthread_mutex_unlock(&lock);
     *wrapping = (struct wrapping){0};
@@ -141,7 +146,8 @@ static CUgraphNode add_node(struct builder *builder, struct place place, const s
     CUgraphNode added = NULL;
     CUresult result = CUDA_ERROR_NOT_SUPPORTED;
     switch (node->disabled ? CU_GRAPH_NODE_TYPE_EMPTY : node->type) {
-    case CU_GRAPH_NODE_TYPE_KERNEL: return graph_copy_kernel(node, node->own, place.graph, place.inputs, place.count);
+    case CU_GRAPH_NODE_TYPE_KERNEL:
+        return node->attribute_count ? NULL : graph_copy_kernel(node->own, place.graph, place.inputs, place.count);
     case CU_GRAPH_NODE_TYPE_GRAPH: return add_child(builder, place, *node->bodies);
     case CU_GRAPH_NODE_TYPE_CONDITIONAL: return add_with_bodies(builder, place, node, node->conditional.handle);
     case CU_GRAPH_NODE_TYPE_MEMCPY:
@@ -236,12 +242,19 @@ static bool fill_private_graph(const struct wrapping *wrapping, CUgraph graph, c
 
 struct tour {
     struct wrapping *wrapping;
-    size_t graphs, missing;
+    uint32_t architecture;
+    size_t candidates, missing; // nodes that may need a private graph; and that lack one
+    size_t readers, bodies;     // the bodies that read out all handles; and those of all private graphs
 };
 
-static bool gets_private_graph(const struct graph_node *node)
+static bool is_candidate(const struct graph_node *node)
 {
     return node->type == CU_GRAPH_NODE_TYPE_KERNEL || node->type == CU_GRAPH_NODE_TYPE_CONDITIONAL;
+}
+
+static bool needs_private_graph(const struct graph_node *node)
+{
+    return is_candidate(node) && node->setter != SETTER_NO;
 }
 
 // The handles of the nodes inside a conditional cannot be read out of its private graph, so no loop may come back to
@@ -249,8 +262,8 @@ static bool gets_private_graph(const struct graph_node *node)
 static bool can_be_wrapped(struct graph_node *node, void *state)
 {
     struct tour *tour = state;
-    tour->graphs += gets_private_graph(node);
-    tour->missing += gets_private_graph(node) && !node->alone;
+    tour->candidates += is_candidate(node);
+    tour->missing += needs_private_graph(node) && !node->alone;
     if (node->type != CU_GRAPH_NODE_TYPE_CONDITIONAL)
         return true;
     for (const struct graph_node *outer = node->parent; outer; outer = outer->parent)
@@ -260,16 +273,48 @@ static bool can_be_wrapped(struct graph_node *node, void *state)
            node->conditional.ctx == tour->wrapping->context;
 }
 
+// A conditional node's bodies are in its own private graph, and in those of the nodes around it.
+static bool weigh(struct graph_node *node, void *state)
+{
+    struct tour *tour = state;
+    CUDA_KERNEL_NODE_PARAMS given = {0};
+    if (node->type == CU_GRAPH_NODE_TYPE_KERNEL && node->setter == SETTER_UNKNOWN) {
+        driver.cuGraphKernelNodeGetParams(node->own, &given);
+        struct kernel_handle kernel = code_find_kernel(given.kern ? (CUfunction)given.kern : given.func);
+        node->setter = code_may_set_conditions(&kernel, tour->architecture) ? SETTER_MAYBE : SETTER_NO;
+    }
+    tour->bodies += needs_private_graph(node) ? tour->readers : 0;
+    for (const struct graph_node *at = node; at && node->type == CU_GRAPH_NODE_TYPE_CONDITIONAL; at = at->parent)
+        tour->bodies += node->body_count;
+    return true;
+}
+
+static bool afford(struct wrapping *wrapping, size_t bodies)
+{
+    size_t spare = 0, total;
+    if (bodies <= wrapping->bodies)
+        return true;
+    size_t more = bodies - wrapping->bodies;
+    driver.cuMemGetInfo(&spare, &total);
+    if (atomic_fetch_add(&all_bodies, more) + more > BODIES_MAX || more > spare / FREE_MEMORY_DIVISOR / BODY_BYTES) {
+        all_bodies -= more;
+        return false;
+    }
+    wrapping->bodies = bodies;
+    return true;
+}
+
 static bool wrap(struct graph_node *node, void *state)
 {
     struct tour *tour = state;
     const struct wrapping *wrapping = tour->wrapping;
-    if (!gets_private_graph(node))
-        return true;
-    CUdeviceptr scratch = wrapping->values + (1 + 2 * tour->graphs++) * wrapping->conditions.count * sizeof(uint32_t);
+    CUdeviceptr scratch = wrapping->values + (1 + 2 * tour->candidates) * wrapping->conditions.count * sizeof(uint32_t);
     CUgraph graph;
-    if (node->alone || driver.cuGraphCreate(&graph, 0) != CUDA_SUCCESS)
-        return node->alone;
+    tour->candidates += is_candidate(node);
+    if (!needs_private_graph(node) || node->alone)
+        return true;
+    if (driver.cuGraphCreate(&graph, 0) != CUDA_SUCCESS)
+        return false;
     if (fill_private_graph(wrapping, graph, node, scratch) &&
         driver.cuGraphInstantiateWithFlags(&node->alone, graph, 0) != CUDA_SUCCESS)
         node->alone = NULL;
@@ -277,22 +322,43 @@ static bool wrap(struct graph_node *node, void *state)
     return node->alone;
 }
 
+static bool unwrap(struct graph_node *node, void *unused)
+{
+    (void)unused;
+    graph_node_changed(node);
+    return true;
+}
+
+static bool build(struct tour survey, const struct graph_copy *copy)
+{
+    struct wrapping *wrapping = survey.wrapping;
+    size_t size = (1 + 2 * survey.candidates) * wrapping->conditions.count * sizeof(uint32_t);
+    survey.architecture = driver_describe_device(wrapping->aids->device).architecture;
+    for (unsigned i = 0; i < wrapping->conditions.count; i++)
+        survey.readers += wrapping->conditions.handles[i].choices ? wrapping->conditions.handles[i].choices : 1;
+    if (graph_copy_walk(copy, weigh, &survey) && afford(wrapping, survey.bodies) &&
+        (wrapping->values || take_words(wrapping, size)) &&
+        graph_copy_walk(copy, wrap, &(struct tour){.wrapping = wrapping}))
+        return true;
+    graph_copy_walk(copy, unwrap, NULL);
+    all_bodies -= wrapping->bodies;
+    wrapping->bodies = 0;
+    return false;
+}
+
 bool wrapping_prepare(struct wrapping *wrapping, const struct graph_copy *copy, const struct aids *aids,
                       CUcontext context)
 {
-    struct tour survey = {.wrapping = wrapping}, building = survey;
-    size_t readers = 0;
+    struct tour survey = {.wrapping = wrapping};
     wrapping->aids = aids;
     wrapping->context = context;
-    for (unsigned i = 0; i < wrapping->conditions.count; i++)
-        readers += wrapping->conditions.handles[i].choices + 1;
-    if (wrapping->refused || !graph_copy_walk(copy, can_be_wrapped, &survey) || !survey.graphs ||
-        survey.graphs > PRIVATE_GRAPHS_MAX || survey.graphs * readers > READERS_MAX)
+    if (wrapping->refused || !graph_copy_walk(copy, can_be_wrapped, &survey) || !survey.candidates)
         return false;
-    if (!survey.missing || !turn_take_idle(context))
-        return !survey.missing;
-    size_t size = (1 + 2 * survey.graphs) * wrapping->conditions.count * sizeof(uint32_t);
-    wrapping->refused = (!wrapping->values && !take_words(wrapping, size)) || !graph_copy_walk(copy, wrap, &building);
+    if (!survey.missing && wrapping->values)
+        return true;
+    if (!turn_take_idle(context))
+        return false;
+    wrapping->refused = !build(survey, copy);
     turn_give_back();
     return !wrapping->refused;
 }

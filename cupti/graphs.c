@@ -130,8 +130,8 @@ static void instantiated(struct call *call)
     executable->handle = *made->phGraphExec;
     executable->for_device = flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH;
     graph_plan_make(&executable->plan, made->hGraph);
-    executable->plan.has_originals = executable->plan.lease.kept;
-    executable->source = executable->plan.lease.kept ? made->hGraph : NULL;
+    executable->plan.has_originals = executable->plan.lease.needs_launch;
+    executable->source = executable->plan.lease.needs_launch ? made->hGraph : NULL;
     note_change(executable);
     pthread_mutex_lock(&lock);
     bool kept = tsearch(executable, &executables, compare_executables);
@@ -144,9 +144,29 @@ static void instantiated(struct call *call)
         forget(executable);
 }
 
+static bool may_allocate(const struct executable *executable)
+{
+    return !executable || !executable->plan.copy || executable->plan.lease.allocations;
+}
+
+static void uploading(struct call *call)
+{
+    if (may_allocate(subject_of(call)))
+        lease_outwait(&(CUstream){call_stream(call)});
+}
+
+static void trimming(struct call *call)
+{
+    (void)call;
+    lease_outwait(NULL);
+}
+
 static void destroying(struct call *call)
 {
-    forget(subject_of(call));
+    struct executable *executable = subject_of(call);
+    if (executable && executable->watched && may_allocate(executable))
+        lease_outwait(NULL);
+    forget(executable);
 }
 
 // CUPTI does not promise that the driver heeds a changed parameter, so that is tried once for each call: on no graph.
@@ -177,7 +197,7 @@ static bool can_substitute_in_destroy(void)
     return outcome == CUDA_SUCCESS;
 }
 
-// A node is disabled by its original, so a graph whose allocations outlive it lasts as long as its executable graph.
+// A node is disabled by its original, so a graph whose lease needs a launch lasts as long as its executable graph.
 static void destroying_graph(struct call *call)
 {
     cuGraphDestroy_params *destroy = (cuGraphDestroy_params *)call->parameters;
@@ -218,7 +238,8 @@ static void updated(struct call *call)
     struct graph_plan *plan = &executable->plan;
     graph_plan_release(plan, true, await_nodes(executable));
     graph_plan_make(plan, ((const cuGraphExecUpdate_v2_params *)call->parameters)->hGraph);
-    if (plan->copy && executable->toggled && !graph_copy_ask_enabled(plan->copy, executable->handle))
+    if (plan->lease.allocations ||
+        (plan->copy && executable->toggled && !graph_copy_ask_enabled(plan->copy, executable->handle)))
         lose(executable);
     note_change(executable);
 }
@@ -325,6 +346,8 @@ static void launching(struct call *call)
     struct executable *executable = subject_of(call);
     if (trial_substitute)
         ((cuGraphLaunch_params *)call->parameters)->hGraph = trial_substitute;
+    else if (may_allocate(executable))
+        lease_outwait(&(CUstream){call_stream(call)});
     passed_over = trial_substitute ? PROBLEM_NONE : streams_are_capturing() ? PROBLEM_CAPTURING : PROBLEM_GRAPH;
     watched_whole = passed_over == PROBLEM_GRAPH && executable && (!executable->plan.copy || device_launches);
     if (watched_whole && device_launches)
@@ -365,7 +388,7 @@ const struct handler graph_handlers[] = {
     {"cuGraphExec*Set*", 0, NULL, changed, 0},
     {"cuGraphNodeSetEnabled", 0, NULL, toggled, 0},
     {"cuGraphLaunch", CALL_USES_GPU | CALL_TAKES_MEMORY, launching, launched, STREAM_OF(cuGraphLaunch)},
-    {"cuGraphUpload", CALL_TAKES_MEMORY, NULL, NULL, 0},
-    {"cuDeviceGraphMemTrim", CALL_TAKES_MEMORY, NULL, NULL, 0},
+    {"cuGraphUpload", CALL_USES_GPU | CALL_TAKES_MEMORY, uploading, NULL, STREAM_OF(cuGraphUpload)},
+    {"cuDeviceGraphMemTrim", CALL_USES_GPU | CALL_TAKES_MEMORY, trimming, NULL, 0},
     {0},
 };

@@ -158,7 +158,7 @@ __attribute__((visibility("default"))) int InitializeInjection(void)
 
 __attribute__((visibility("default"))) int fpwatch_control(int command)
 {
-    int saved_errno = errno, findings = command == FPWATCH_CHECK ? link_count_findings() : 0;
+    int saved_errno = errno, findings = command == FPWATCH_CHECK ? (int)link_ask(MESSAGE_CHECK, (struct iovec){0}) : 0;
     if (command == FPWATCH_PAUSE || command == FPWATCH_RESUME)
         budget_pause(command == FPWATCH_PAUSE);
     errno = saved_errno;

@@ -14,7 +14,7 @@
 enum { WIRE_EVENTS_FD = 3, WIRE_REQUESTS_FD, WIRE_SHARED_FD, WIRE_FD_END };
 
 enum {
-    WIRE_VERSION = 8, // the engine sends this byte on the events socket when it is ready, and then whether to watch
+    WIRE_VERSION = 9, // the engine sends this byte on the events socket when it is ready, and then whether to watch
     WIRE_FRAMES = 48,
     WIRE_PATH_MAX = 512,
     WIRE_DEVICES = 256,
@@ -34,6 +34,7 @@ enum message_type {
     MESSAGE_LAUNCH,   // struct wire_launch, then the parameters, then the kernel's name
     MESSAGE_TRANSFER, // struct wire_transfer
     MESSAGE_CHECK,    // -> a uint32_t: the errors and warnings so far
+    MESSAGE_SETTERS,  // struct wire_module -> a uint32_t: 1 when its code is known not to set a graph's conditions
     MESSAGE_GAP,      // a text: why some of the run goes unchecked
     MESSAGE_FINISH,   // the program is exiting, and waits for the reports -> a byte: whether exitcode= applies
     MESSAGE_NONE
@@ -48,6 +49,10 @@ struct wire_header {
 struct wire_device {
     uint32_t ordinal, architecture;
     char name[128], uuid[48], driver_version[64];
+};
+
+struct wire_module {
+    uint64_t id, architecture;
 };
 
 // The user's innermost line of Python; 0 when there is none.

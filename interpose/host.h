@@ -24,8 +24,8 @@ struct wire_shared *link_shared(void);
 bool link_send(enum message_type type, const struct iovec *parts, size_t part_count);
 // The message waits until another is sent, or many are waiting. It is lost if the program is killed first.
 void link_send_later(enum message_type type, struct iovec body);
-// Waits for the engine to catch up, and returns its count of errors and warnings.
-int link_count_findings(void);
+// Sends a message that has an answer, and waits for the engine to catch up and give it. 0 without an engine.
+uint32_t link_ask(enum message_type type, struct iovec body);
 // For the thread whose event is held.
 bool link_receive_request(struct wire_request *request);
 void link_reply(struct wire_reply reply);

@@ -145,16 +145,17 @@ enum ending link_finish(void)
     return ending;
 }
 
-int link_count_findings(void)
+uint32_t link_ask(enum message_type type, struct iovec body)
 {
-    uint32_t count = 0;
+    uint32_t answer = 0;
     if (!up)
         return 0;
     pthread_mutex_lock(&sending);
-    if (exchange(events, true, &(struct wire_header){MESSAGE_CHECK, 0}, sizeof(struct wire_header)))
-        exchange(events, false, &count, sizeof count);
+    bool answered = exchange(events, true, &(struct wire_header){type, body.iov_len}, sizeof(struct wire_header)) &&
+                    exchange(events, true, body.iov_base, body.iov_len) &&
+                    exchange(events, false, &answer, sizeof answer);
     pthread_mutex_unlock(&sending);
-    return (int)count;
+    return answered ? answer : 0;
 }
 
 void link_forget(void)

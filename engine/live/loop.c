@@ -6,6 +6,7 @@
 #include "engine/live/publisher.h"
 #include "engine/live/scouts.h"
 #include "engine/progress.h"
+#include "kernel/image/image.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -101,6 +102,25 @@ static void answer_check(const struct engine *engine)
     LIST_EACH(finding, session_results(engine->session)->findings)
         count += !(*finding)->absorbed && (*finding)->severity != SEVERITY_NOTE;
     live_send(WIRE_EVENTS_FD, &count, sizeof count);
+}
+
+// The driver supplies that function, so any code that calls it has its name.
+static void answer_setters(const struct engine *engine, const struct wire_module *asked)
+{
+    static const char name[] = "cudaGraphSetConditional";
+    const struct module *module = table_get(&engine->modules, asked->id);
+    struct arena arena = {0};
+    code_list found = {0};
+    uint32_t lacks = module != NULL;
+    for (size_t i = 0; lacks && i < module->image_count; i++)
+        lacks = !image_find_code(&arena, module->images[i].bytes, module->images[i].size, (unsigned)asked->architecture,
+                                 &found);
+    lacks = lacks && found.count;
+    LIST_EACH(code, found)
+        lacks = lacks && !code->beside_ir && !memmem(code->bytes, code->size, name, strlen(name));
+    free(found.items);
+    arena_release(&arena);
+    live_send(WIRE_EVENTS_FD, &lacks, sizeof lacks);
 }
 
 static void take_unload(struct engine *engine, uint64_t id)
@@ -242,6 +262,7 @@ static enum message_type take_message(struct engine *engine)
     case MESSAGE_UNLOAD: take_unload(engine, *(const uint64_t *)body); break;
     case MESSAGE_LAUNCH: take_launch(engine, body); break;
     case MESSAGE_CHECK: answer_check(engine); break;
+    case MESSAGE_SETTERS: answer_setters(engine, body); break;
     case MESSAGE_TRANSFER: take_transfer(engine, body, header.size); break;
     case MESSAGE_GAP: publisher_add_gap(&engine->publisher, body); break;
     default: break;

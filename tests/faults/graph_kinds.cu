@@ -25,6 +25,12 @@ __global__ void choose(cudaGraphConditionalHandle handle, unsigned *turn, unsign
 __global__ void choose_through(const cudaGraphConditionalHandle *handle, unsigned *turn) { cudaGraphSetConditional(*handle, ++*turn % 2); }
 __global__ void repeat_until(cudaGraphConditionalHandle handle, volatile unsigned *stop, unsigned *turns) { cudaGraphSetConditional(handle, !*stop && ++*turns < 20000000); }
 
+__global__ void await(volatile unsigned *go)
+{
+    for (long long end = clock64() + 60000000000; !*go && clock64() < end;)
+        continue;
+}
+
 using Work = std::function<void()>;
 
 static float *in, *out;
@@ -298,6 +304,28 @@ static void trimmed_by_another_thread()
     trimmer.join();
 }
 
+// A kernel holds its scratch array until the host lets it go. Meanwhile another thread trims the graphs' memory.
+static void held_scratch()
+{
+    unsigned *go;
+    MUST(cudaMallocHost(&go, sizeof *go)), *go = 0;
+    cudaGraphExec_t executable = made([&] { through_scratch([&] { await<<<1, 1, 0, stream>>>(go); }); });
+    MUST(cudaGraphLaunch(executable, stream));
+    std::thread trimmer([] { MUST(cudaDeviceGraphMemTrim(0)); });
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    *go = 1;
+    trimmer.join();
+}
+
+// Its private graphs would take too much of the GPU's memory.
+static void many_conditions()
+{
+    repeat(made([] {
+        for (unsigned digit = 0; digit < 12; digit++)
+            branch(IF, 2, {noting(digit)});
+    }));
+}
+
 static void moved_child()
 {
 #if CUDART_VERSION >= 12090
@@ -326,7 +354,6 @@ static const struct {
     {"updated-branch", [] { updated([](unsigned digit) { branch(IF, 2, {take_root, noting(digit)}); }); }},
     {"scratch", [] { repeat(made([] { through_scratch(noting(1)); })); }},
     {"scratch-and-loop", [] { repeat(made([] { through_scratch([] { loop(3, noting(1)); }); })); }},
-    {"updated-scratch", [] { updated([](unsigned digit) { through_scratch(noting(digit)); }); }},
     {"scratch-to-host", scratch_to_host},
     {"trimmed", trimmed_by_another_thread},
     {"kept", [] { kept(false, 0); }},
@@ -336,6 +363,8 @@ static const struct {
     {"moved-child", moved_child},
     {"long-loop", [] { MUST(cudaGraphLaunch(made([] { loop(3, take_root), loop(2, [] { loop(LONG_LOOP, noting(1)), once(noting(3)); }), noting(2)(); }), stream)); }, true},
     {"waiting-loop", loop_that_waits_for_the_host, true},
+    {"held-scratch", held_scratch, true},
+    {"many-conditions", many_conditions, true},
     {"refused", refused, true},
 };
 

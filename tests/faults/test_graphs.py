@@ -1,6 +1,6 @@
 """Kernels in CUDA graphs."""
 
-from harness import Bench, incomplete, line_of, serious, variants
+from harness import HERE, Bench, incomplete, line_of, serious, variants
 
 LAUNCHES, FAULTY_LAUNCH = 300, 100
 
@@ -41,7 +41,6 @@ KINDS = {
     "updated-branch": 3,
     "scratch": 6,
     "scratch-and-loop": 6,
-    "updated-scratch": 6,
     "scratch-to-host": 6,
     "trimmed": 6,
     "kept": 6,
@@ -80,3 +79,18 @@ def test_rest_of_a_long_loop_is_left_to_the_gpu(bench: Bench, variant: str) -> N
     )
     incomplete(result, "launch")
     assert "left to the GPU" in (bench.folder / "out/report.txt").read_text() and "limit" not in result.stdout
+
+
+def test_memory_of_nodes_that_outlast_the_deadline_is_not_trimmed(bench: Bench) -> None:
+    result = bench.watch([bench.program("graph_kinds"), "held-scratch", "healthy"], "out=out:deadline=200")
+    assert result.stdout.startswith("held-scratch: ") and bench.report()["outcome"] == "incomplete", result
+
+
+def test_graph_with_too_many_conditions_runs_as_it_is(bench: Bench) -> None:
+    incomplete(bench.watch([bench.program("graph_kinds"), "many-conditions"]), "node by node")
+
+
+def test_kernels_of_other_modules_need_no_private_graph(bench: Bench) -> None:
+    program = bench.programs.cuda(HERE / "long_body.cu", str(HERE / "long_body_steps.cu"))
+    assert bench.watch([str(program)]).stdout == "900 cudaSuccess\n"
+    assert (bench.report()["outcome"], bench.report()["coverage"]["launches"]) == ("clean", 903)

@@ -10,6 +10,7 @@
 
 // Launches of one graph share its nodes' marks.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST(struct point) memory_users; // the ends of the launches that allocate
 
 static CUresult instantiate(CUgraphExec *handle, const struct graph *graph, unsigned long long flags)
 {
@@ -205,18 +206,22 @@ static CUresult launch_graph(struct graph *graph, CUstream stream)
     pthread_mutex_lock(&lock);
     visit_memory(graph, MEMORY_HAND_OVER);
     CUresult result = assign_defaults(graph, stream) ?: submit_graph(graph, stream, graph->conditions);
+    if (graph_has(graph, WORK_ALLOCATE))
+        LIST_ADD(memory_users, graph->end);
     pthread_mutex_unlock(&lock);
     return result;
 }
 
-// What a queued launch uses must stay, so this waits for all.
+// What a graph's launch uses must stay, so this waits for those. It knows nothing of other work in that memory.
 static CUresult trim(void)
 {
     pthread_mutex_lock(&lock);
-    CUresult result = streams_synchronize();
+    LIST_EACH(end, memory_users)
+        stream_await(*end);
+    memory_users.count = 0;
     memory_trim();
     pthread_mutex_unlock(&lock);
-    return result;
+    return context_fault();
 }
 
 CUresult cuDeviceGraphMemTrim(CUdevice device)
@@ -248,6 +253,8 @@ static bool has_same_shape(const struct graph *graph, const struct graph *other)
         return false;
     for (size_t i = 0; i < graph->nodes.count; i++) {
         const struct node *a = graph->nodes.items[i], *b = other->nodes.items[i];
+        if (a->work.kind == WORK_ALLOCATE && a->work.allocation.address != b->work.allocation.address)
+            return false;
         if (a->work.kind != b->work.kind || a->inputs.count != b->inputs.count || a->bodies.count != b->bodies.count)
             return false;
         for (size_t body = 0; body < a->bodies.count; body++)

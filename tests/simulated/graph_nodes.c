@@ -126,13 +126,6 @@ CUresult cuGraphAddKernelNode(CUgraphNode *added, CUgraph graph, const CUgraphNo
     return describe_kernel(parameters, false, &work) ?: graph_add(graph, inputs, count, work, added);
 }
 
-CUresult cuGraphKernelNodeSetAttribute(CUgraphNode handle, CUkernelNodeAttrID attribute,
-                                       const CUkernelNodeAttrValue *value)
-{
-    struct node *node = node_doing(WORK_KERNEL, handle);
-    return node ? launch_take_attribute(&node->work, attribute, value) : CUDA_ERROR_INVALID_VALUE;
-}
-
 // The real driver refuses only what another graph both allocates and frees.
 static bool is_another_graphs(uint64_t address)
 {

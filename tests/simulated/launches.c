@@ -49,7 +49,7 @@ static bool pack(const struct function *function, void **arguments, void **extra
     return true;
 }
 
-CUresult launch_take_attribute(struct work *work, CUlaunchAttributeID id, const CUlaunchAttributeValue *value)
+static CUresult take_attribute(struct work *work, CUlaunchAttributeID id, const CUlaunchAttributeValue *value)
 {
     if (id == CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN)
         work->kernel.remote = value->memSyncDomain == CU_LAUNCH_MEM_SYNC_DOMAIN_REMOTE;
@@ -77,7 +77,7 @@ CUresult launch_describe(const CUlaunchConfig *config, CUfunction handle, void *
                                                 config->sharedMemBytes,
                                                 .cooperative = false}};
     for (unsigned i = 0; i < config->numAttrs; i++)
-        if (launch_take_attribute(&work, config->attrs[i].id, &config->attrs[i].value))
+        if (take_attribute(&work, config->attrs[i].id, &config->attrs[i].value))
             return CUDA_ERROR_NOT_SUPPORTED;
     work.size = MAX(function->parameters_size, function->kernel->parameter_size);
     work.bytes = allocate(work.size, 1);

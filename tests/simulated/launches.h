@@ -4,4 +4,3 @@
 // Checks a launch, and packs its arguments into bytes that the work owns.
 CUresult launch_describe(const CUlaunchConfig *config, CUfunction handle, void **arguments, void **extra,
                          struct work *described);
-CUresult launch_take_attribute(struct work *work, CUlaunchAttributeID id, const CUlaunchAttributeValue *value);
