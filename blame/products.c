@@ -89,6 +89,7 @@ bool replay_tile_of(struct trial *trial, uint64_t address, struct value value)
     uint64_t *blocks = allocate(1, sizeof *blocks);
     *blocks = block;
     scope_release(&trial->all);
+    trial->enough_products = 0;
     scope_replay(trial, &trial->all, blocks, 1, trial->budgets.tile_search);
     const struct replay *replay = &trial->all.replay;
     return !replay->ending && !replay->lacks_input && stores_at(replay, address) &&

@@ -64,9 +64,10 @@ struct trial {
     struct budgets budgets;
     struct effort *effort;
     unsigned threads;
-    bool handed_marks; // an argument points where a value worth following lies
-    bool keeps_reads;  // for a capture
-    bool whole;        // every block was replayed
+    bool handed_marks;        // an argument points where a value worth following lies
+    bool keeps_reads;         // for a capture
+    bool whole;               // every block was replayed
+    uint64_t enough_products; // see struct replay_request
     struct scope all;
     struct outcome outcome;
 

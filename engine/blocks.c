@@ -100,7 +100,14 @@ static void choose(struct trial *trial, const struct launch_plan *plan)
     uint64_t longest =
         kernel_is_asynchronous(trial->kernel) && !plan->all_blocks ? LONGEST_PRODUCT_BLOCK : LONGEST_BLOCK;
     uint64_t budget = sparing ? LONGEST_SPARING_BLOCK : longest;
-    if (!try_blocks(trial, NULL, 1, budget)) {
+    // Where a block is cut off depends on the schedule, which only the search for races in PTX changes.
+    bool may_cut = trial->kernel->machine_code && !plan->all_blocks && total > MAX_CLUSTER_BLOCKS;
+    trial->enough_products = may_cut ? ENOUGH_PRODUCTS : 0;
+    bool finished = try_blocks(trial, NULL, 1, budget);
+    if (replay->left_tiles)
+        return;
+    trial->enough_products = 0;
+    if (!finished) {
         if (replay->ending == ENDING_STUCK && total > 1 && total <= WHOLE_THREADS / MAX_THREADS)
             try_blocks(trial, NULL, total, budget);
         return;

@@ -201,6 +201,8 @@ const char *plan_make(struct plan *plan, const struct replay_request *request)
             plan->thread_positions[axis][lane] = lane / period % launch->block[axis];
     }
     plan->notes_reads = request->keeps_reads || snapshot_is_trimmed(request->snapshot);
+    plan->hides_tickets =
+        !request->live && request->block_count < launch_block_count(launch) && kernel_is_asynchronous(kernel);
     choose_handlers(plan);
     place_symbols(plan);
     return NULL;

@@ -118,7 +118,7 @@ static void run_group(const struct grid *grid, struct worker *worker, uint64_t g
     memset(worker->translations, 0, sizeof worker->translations);
     worker->deferred.count = 0;
     worker->latest_deferred_page = 1;
-    worker->clock = 0;
+    worker->clock = worker->products_cost = 0;
     uint64_t first = group * grid->group_size, end = MIN(first + grid->group_size, grid->plan->cluster_count);
     worker->script = script_create(grid->plan, end - first);
     run_blocks(worker, first, end);
@@ -214,6 +214,8 @@ void replay_run(const struct replay_request *request, struct replay *replay)
         run_grid(&plan, replay);
     }
     plan_release(&plan);
+    replay->left_tiles = replay->ending == ENDING_ENOUGH;
+    replay->ending = replay->left_tiles ? ENDING_FINISHED : replay->ending;
     struct effort *effort = request->effort;
     if (effort) {
         effort->instructions += replay->cost;

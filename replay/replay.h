@@ -50,8 +50,10 @@ struct replay_request {
     bool count_decisions; // fill in `decisions`
     // Only where the blocks store matters. Products and bulk loads are left out, and no page is fetched for a store.
     bool only_places;
-    bool keeps_reads;      // has the snapshot keep the bytes that are read, for a capture
-    struct effort *effort; // is added to; may be NULL
+    // A block that has stored some output ends the replay at its next product, once the products have cost this much.
+    uint64_t enough_products; // 0: never
+    bool keeps_reads;         // has the snapshot keep the bytes that are read, for a capture
+    struct effort *effort;    // is added to; may be NULL
 
     const struct live_memory *live; // or NULL
 };
@@ -62,7 +64,8 @@ enum ending {
     ENDING_BUDGET,
     ENDING_NO_MEMORY, // an address that no allocation covers, or a page that was not fetched in time
     ENDING_FAULT,     // the GPU stops here too
-    ENDING_STUCK      // every thread waits
+    ENDING_STUCK,     // every thread waits
+    ENDING_ENOUGH     // only inside replay/; see `left_tiles`
 };
 
 // The first lane that raised some events at a site.
@@ -109,6 +112,7 @@ struct replay {
     bool depends_on_order;   // it used a value that another schedule or the hardware could change
     bool used_atomics;       // on global memory
     bool reduced_by_atomics; // some of those did more than count or set bits
+    bool left_tiles;         // it finished early, at `enough_products`
     bool lacks_input;        // it read bytes that were trimmed from its capture, and took them for 0
 };
 

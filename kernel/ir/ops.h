@@ -103,7 +103,7 @@ PURE(TEXEL_VALUE, "texture fetch", "uuu", texel_value(sources[0], (uint32_t)sour
 MACHINE(SPECIAL, "special register", STATE, "", 0) // the mode is an enum special
 MACHINE(SYMBOL, "address", STATE, "", 0)           // of kernel->symbols[immediate]
 MACHINE(ACTIVE_MASK, "activemask", STATE, "", 0)
-MACHINE(LEADER, "elect", STATE, "", 0)             // the lowest active lane of the warp
+MACHINE(LEADER, "elect", STATE, "p", 0)            // the warp's lowest active lane in which a is false, or 32
 MACHINE(LOAD, "load", MEMORY, "w", 0)
 MACHINE(STORE, "store", MEMORY, "wt", 0)
 MACHINE(ATOMIC, "atomic", MEMORY, "wtt", 0) // the mode is an enum atomic; the result is the old value

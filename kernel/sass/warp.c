@@ -45,19 +45,36 @@ static bool branches_on_divergence(const struct lowering *lowering)
     return branch && !strncmp(branch, "BRA.DIV", strlen("BRA.DIV"));
 }
 
-// The lowest lane's value, and whether the lane's own is another.
-static void take_turn(struct lowering *lowering, cell differ, cell to, struct operand own)
+static struct operand value_in_lane(struct lowering *lowering, struct operand own, struct operand leader)
 {
-    struct operand leader = COMPUTE(lowering, LEADER, TYPE_U32, NONE);
     struct operand lanes = COMPUTE(lowering, SHIFT_LEFT, TYPE_U32, sass_constant(lowering, 1), leader);
     struct instruction shuffle = OPERATION(SHUFFLE, TYPE_U32, lanes, own, leader, sass_constant(lowering, 31));
     shuffle.mode = SHUFFLE_INDEX;
-    struct operand value = sass_value(lowering, shuffle);
+    return sass_value(lowering, shuffle);
+}
+
+// The lowest lane's value, and whether the lane's own is another.
+static void take_turn(struct lowering *lowering, cell differ, cell to, struct operand own)
+{
+    struct operand value = value_in_lane(lowering, own, COMPUTE(lowering, LEADER, TYPE_U32, NONE));
     struct operand other = sass_compare(lowering, TYPE_U32, RELATION_LESS | RELATION_GREATER, value, own);
     sass_set(lowering, to, value);
     sass_set(lowering, differ,
              sass_take(lowering, "OR") ? sass_combine(lowering, OP_OR, other, (struct operand){differ, CELL_ZERO})
                                        : other);
+}
+
+// A warp has one uniform register, so the lanes that the guard holds back get the value too. cuBLAS counts on that.
+static void set_for_warp(struct lowering *lowering, cell to, struct operand own)
+{
+    struct operand guard = {lowering->guard, CELL_ZERO};
+    bool negated = lowering->guard_negated;
+    lowering->guard = lowering->guard_negated = false;
+    struct operand leader = COMPUTE(lowering, LEADER, TYPE_U32, negated ? guard : sass_not(lowering, guard));
+    struct operand any = sass_compare(lowering, TYPE_U32, RELATION_LESS, leader, sass_constant(lowering, 32));
+    leader = COMPUTE(lowering, SELECT, TYPE_U32, leader, COMPUTE(lowering, LEADER, TYPE_U32, NONE), any);
+    struct operand value = value_in_lane(lowering, own, leader);
+    sass_set(lowering, to, COMPUTE(lowering, SELECT, TYPE_U32, value, (struct operand){to, CELL_ZERO}, any));
 }
 
 // The assembler knows that every lane has the same value, unless it asks for a predicate. With no register to set, the
@@ -69,6 +86,10 @@ static void lower_to_uniform(struct lowering *lowering)
     struct operand value = next_word(lowering);
     if (differ && to) {
         take_turn(lowering, differ, to, value);
+        return;
+    }
+    if (to && lowering->guard && lowering->knows_clusters) {
+        set_for_warp(lowering, to, value);
         return;
     }
     sass_set(lowering, to, value);

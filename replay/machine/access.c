@@ -179,10 +179,19 @@ static void evaluate_access(const struct plan *plan, struct lane_step *step)
     step->results[0] = type_extend(instruction->type, step->old);
 }
 
+static bool may_reduce_floats(const struct instruction *atomic)
+{
+    return type_is_float(atomic->type) || atomic->mode == ATOMIC_MINIMUM || atomic->mode == ATOMIC_MAXIMUM ||
+           atomic->mode == ATOMIC_COMPARE_SWAP;
+}
+
 static void note_global_store(const struct plan *plan, struct replay *replay, struct page *page,
                               const struct lane_step *step)
 {
     const struct instruction *instruction = step->instruction;
+    if (plan->hides_tickets && instruction->op == OP_ATOMIC && instruction->results[0].low &&
+        !may_reduce_floats(instruction))
+        return;
     page_mark(page, offset_in_page(step->address), step->size);
     if (plan->request->attribute && table_get(plan->request->attribute, page_of(step->address)))
         page_attribute(page, offset_in_page(step->address), step->size, step->where);
@@ -274,12 +283,6 @@ static bool is_order_dependent(const struct instruction *instruction, enum space
         return space == SPACE_GLOBAL && instruction->flags & FLAG_ORDERED;
     return instruction->op == OP_ATOMIC && (instruction->results[0].low || instruction->mode >= ATOMIC_EXCHANGE ||
                                             (instruction->mode == ATOMIC_ADD && type_is_float(instruction->type)));
-}
-
-static bool may_reduce_floats(const struct instruction *atomic)
-{
-    return type_is_float(atomic->type) || atomic->mode == ATOMIC_MINIMUM || atomic->mode == ATOMIC_MAXIMUM ||
-           atomic->mode == ATOMIC_COMPARE_SWAP;
 }
 
 void step_access(struct block *block, struct lane_step *step, bool observed)

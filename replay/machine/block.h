@@ -31,6 +31,7 @@ struct plan {
     handler **straight; // the shortcut, where it needs no guard or meeting; else NULL
     handler **loads;    // the shortcut that reads_note_and_load() stands in for
     bool notes_reads;
+    bool hides_tickets; // a counter from which blocks draw their tiles is no output of a sample
     // The active lanes in which a predicate holds, for the warps from first_warp to end_warp.
     void (*lanes_where)(struct block *block, cell predicate, bool negated, uint32_t *lanes);
     void (*fill_lanes)(struct block *block, cell name);
@@ -82,7 +83,7 @@ struct worker {
     struct reads reads;
     bool needs_sequence; // it touched a page with deferred atomics
     uint64_t progress;   // counts the stores that another thread could be waiting for
-    uint64_t clock;
+    uint64_t clock, products_cost;
     struct block *spare;   // a list
     struct script *script; // or NULL
     bool finished;         // and not yet committed

@@ -31,6 +31,14 @@ uint64_t special_value(const struct block *block, const struct instruction *inst
     }
 }
 
+static uint32_t find_leader(const struct block *block, const struct instruction *instruction, uint32_t warp)
+{
+    EACH_BIT(bit, block->active[warp])
+        if (!(cell_read(block, instruction->sources[0].low, warp * WARP_SIZE + bit) & 1))
+            return bit;
+    return WARP_SIZE;
+}
+
 static void step_state(struct block *block, struct lane_step *step)
 {
     const struct instruction *instruction = step->instruction;
@@ -38,7 +46,7 @@ static void step_state(struct block *block, struct lane_step *step)
     if (instruction->op == OP_SYMBOL) {
         step->results[0] = block->plan->symbol_addresses[instruction->immediate];
     } else if (instruction->op == OP_LEADER) {
-        step->results[0] = (uint64_t)__builtin_ctz(block->active[warp]);
+        step->results[0] = find_leader(block, instruction, warp);
     } else if (instruction->op == OP_ACTIVE_MASK) {
         // Which lanes happen to run together is the scheduler's choice.
         step->results[0] = block->active[warp];

@@ -110,15 +110,26 @@ static void multiply(struct block *block, struct tile *tile)
     find_addends(block, tile, kernel->code.items + end);
     memset(tile->unpacked, false, sizeof tile->unpacked);
     block->plan->tile_sums(tile);
-    block->worker->part.cost += (uint64_t)TILE_ROWS * tile->form.columns * tile->terms / 8 * EIGHT_TERMS_COST;
+    uint64_t cost = (uint64_t)TILE_ROWS * tile->form.columns * tile->terms / 8 * EIGHT_TERMS_COST;
+    block->worker->part.cost += cost;
+    block->worker->products_cost += cost;
     while (++block->site < end && !block_stopped(block))
         hand_out(block, tile, &kernel->code.items[block->site], lanes);
     block->site = head;
 }
 
+// One written page may be no more than a counter.
+static bool has_done_enough(const struct block *block)
+{
+    uint64_t enough = block->plan->request->enough_products;
+    return enough && block->worker->products_cost >= enough && block->worker->part.written.pages.entries.count > 1;
+}
+
 void step_tiles(struct block *block, const struct instruction *instruction)
 {
-    if (block->plan->request->only_places)
+    if (has_done_enough(block))
+        block_stop(block, block->first_warp * WARP_SIZE, ENDING_ENOUGH, "the later tiles are left out");
+    if (block->plan->request->only_places || block_stopped(block))
         return;
     struct tile *tile = block->tile = block->tile ? block->tile : allocate_huge(sizeof *tile);
     tile->instruction = instruction;

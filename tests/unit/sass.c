@@ -96,6 +96,9 @@ LISTING_TEST(a_value_outlives_a_change_of_its_guard,
 LISTING_TEST(a_line_may_write_its_own_guard,
              "ISETP.GT.AND P0, PT, R0, 0x3, PT\nMOV R4, RZ\n@P0 IADD3 R4, P0, R0, 0x1, RZ\n@P0 MOV R4, 0x63",
              t > 3 ? t + 1 : 0)
+LISTING_TEST(one_lane_sets_a_uniform_register_for_its_warp,
+             "UCGABAR_ARV\nUMOV UR8, 0x63\nISETP.NE.AND P0, PT, R0, 0x25, PT\n@!P0 R2UR UR8, R0\nMOV R4, UR8",
+             t / 32 == 1 ? 0x25 : 0x63)
 LISTING_TEST(three_terms_carry_twice,
              "MOV R5, 0xffffffff\nIADD3 RZ, P0, P1, R5, R5, R0\nIADD3.X R4, RZ, RZ, RZ, P0, P1",
              (UINT64_C(0x1fffffffe) + t) >> 32)
