@@ -65,6 +65,8 @@ static struct range array_around(const struct trial *trial, struct allocation al
 {
     struct range array = {array_start(trial->launch, allocation.base, address),
                           array_end(trial->launch, allocation_end(allocation), address), NULL};
+    if (trial->all.replay.left_tiles)
+        return array;
     uint64_t stored = 0, reached = 0;
     TABLE_EACH(entry, trial->all.replay.written.pages) {
         if (entry->key >= array.end || entry->key + PAGE_BYTES <= array.start)

@@ -48,8 +48,8 @@ enum { OBSERVED_STEP = 200, PLANNED_SITE = 1 << 8, WRITTEN_PAGE = 1 << 15, EXAMI
 #define LONGEST_BLOCK POWER(34)
 #define LONGEST_SPARING_BLOCK POWER(25)
 // A block of a large product works through many tiles, and every search goes through them again.
-#define LONGEST_PRODUCT_BLOCK POWER(30)
-#define ENOUGH_PRODUCTS POWER(27) // after which the tiles that it has stored are the launch's sample
+#define LONGEST_PRODUCT_BLOCK POWER(29)
+#define ENOUGH_PRODUCTS POWER(25) // after which the tiles that it has stored are the launch's sample
 enum {
     SAMPLE_BLOCKS = 8,
     WHOLE_THREADS = 1 << 26 // a whole replay keeps a copy of what it stores, and one thread stores a few words
