@@ -58,26 +58,47 @@ static bool stores_at(const struct replay *replay, uint64_t address)
     return page && page_is_written(page, offset_in_page(address));
 }
 
-// Where a block stores does not depend on its sums, so they are left out. Returns `total` when none is found.
+struct tile_search {
+    uint64_t address, left;
+    uint64_t cost; // of the latest block
+};
+
+// Where a block stores does not depend on its sums, so they are left out.
+static bool block_stores_there(struct trial *trial, uint64_t block, struct tile_search *search)
+{
+    struct replay replay;
+    struct replay_request request = trial_request(trial, &(struct scope){.blocks = &block, .count = 1});
+    request.budget = search->left;
+    request.only_places = true;
+    replay_run(&request, &replay);
+    bool found = stores_at(&replay, search->address);
+    uint64_t spent = replay.cost + trial->kernel->cell_count * launch_block_threads(trial->launch);
+    search->left = replay.ending ? 0 : search->left - MIN(search->left, spent);
+    search->cost = replay.cost;
+    replay_release(&replay);
+    return found;
+}
+
+// Returns `total` when none is found. Blocks may draw their later tiles from a counter. At first none gets any; then
+// the first block is handed each ticket in turn, until one gives it no more work.
 static uint64_t find_block(struct trial *trial, uint64_t address, uint64_t total)
 {
-    uint64_t left = trial->budgets.tile_search;
-    for (uint64_t block = 0; block < total && left; block++) {
-        if (cluster_first_block(trial->kernel, trial->launch, block) != block)
-            continue;
-        struct replay replay;
-        struct replay_request request = trial_request(trial, &(struct scope){.blocks = &block, .count = 1});
-        request.budget = left;
-        request.only_places = true;
-        replay_run(&request, &replay);
-        bool found = stores_at(&replay, address);
-        left = replay.ending
-                   ? 0
-                   : left - MIN(left, replay.cost + trial->kernel->cell_count * launch_block_threads(trial->launch));
-        replay_release(&replay);
-        if (found)
+    struct tile_search search = {address, trial->budgets.tile_search, 0};
+    uint64_t without_ticket = 0;
+    trial->first_ticket = LATE_TICKET + 1;
+    for (uint64_t block = 0; block < total && search.left; block++) {
+        if (cluster_first_block(trial->kernel, trial->launch, block) == block &&
+            block_stores_there(trial, block, &search))
             return block;
+        without_ticket = block ? without_ticket : search.cost;
     }
+    for (trial->first_ticket = 1; search.left; trial->first_ticket++) {
+        if (block_stores_there(trial, 0, &search))
+            return 0;
+        if (search.cost <= without_ticket)
+            break;
+    }
+    trial->first_ticket = 0;
     return total;
 }
 

@@ -16,6 +16,7 @@ struct replay_request trial_request(const struct trial *trial, const struct scop
                                    trial->budgets.detour_factor * scope->replay.cost + trial->budgets.detour,
                                    .threads = trial->threads,
                                    .enough_products = trial->enough_products,
+                                   .first_ticket = trial->first_ticket,
                                    .keeps_reads = trial->keeps_reads,
                                    .effort = trial->effort};
 }

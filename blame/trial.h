@@ -68,6 +68,7 @@ struct trial {
     bool keeps_reads;         // for a capture
     bool whole;               // every block was replayed
     uint64_t enough_products; // see struct replay_request
+    uint32_t first_ticket;    // likewise
     struct scope all;
     struct outcome outcome;
 

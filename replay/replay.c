@@ -119,6 +119,7 @@ static void run_group(const struct grid *grid, struct worker *worker, uint64_t g
     worker->deferred.count = 0;
     worker->latest_deferred_page = 1;
     worker->clock = worker->products_cost = 0;
+    worker->has_drawn = false;
     uint64_t first = group * grid->group_size, end = MIN(first + grid->group_size, grid->plan->cluster_count);
     worker->script = script_create(grid->plan, end - first);
     run_blocks(worker, first, end);

@@ -33,6 +33,8 @@ struct live_memory {
     bool (*wait)(struct memory *written); // every thread waits for memory to change; false ends the replay
 };
 
+enum { LATE_TICKET = 1 << 28 }; // beyond any launch's tiles
+
 struct replay_request {
     const struct kernel *kernel;
     const struct launch *launch;
@@ -52,8 +54,10 @@ struct replay_request {
     bool only_places;
     // A block that has stored some output ends the replay at its next product, once the products have cost this much.
     uint64_t enough_products; // 0: never
-    bool keeps_reads;         // has the snapshot keep the bytes that are read, for a capture
-    struct effort *effort;    // is added to; may be NULL
+    // Unless this is 0, the first ticket drawn from a counter is one less than it, and later ones are LATE_TICKET.
+    uint32_t first_ticket;
+    bool keeps_reads;      // has the snapshot keep the bytes that are read, for a capture
+    struct effort *effort; // is added to; may be NULL
 
     const struct live_memory *live; // or NULL
 };

@@ -179,18 +179,16 @@ static void evaluate_access(const struct plan *plan, struct lane_step *step)
     step->results[0] = type_extend(instruction->type, step->old);
 }
 
-static bool may_reduce_floats(const struct instruction *atomic)
+static bool draws_ticket(const struct instruction *instruction)
 {
-    return type_is_float(atomic->type) || atomic->mode == ATOMIC_MINIMUM || atomic->mode == ATOMIC_MAXIMUM ||
-           atomic->mode == ATOMIC_COMPARE_SWAP;
+    return instruction->op == OP_ATOMIC && instruction->results[0].low && !type_is_float(instruction->type) && (instruction->mode == ATOMIC_ADD || instruction->mode == ATOMIC_INCREMENT);
 }
 
 static void note_global_store(const struct plan *plan, struct replay *replay, struct page *page,
                               const struct lane_step *step)
 {
     const struct instruction *instruction = step->instruction;
-    if (plan->hides_tickets && instruction->op == OP_ATOMIC && instruction->results[0].low &&
-        !may_reduce_floats(instruction))
+    if (plan->hides_tickets && draws_ticket(instruction))
         return;
     page_mark(page, offset_in_page(step->address), step->size);
     if (plan->request->attribute && table_get(plan->request->attribute, page_of(step->address)))
@@ -285,6 +283,12 @@ static bool is_order_dependent(const struct instruction *instruction, enum space
                                             (instruction->mode == ATOMIC_ADD && type_is_float(instruction->type)));
 }
 
+static bool may_reduce_floats(const struct instruction *atomic)
+{
+    return type_is_float(atomic->type) || atomic->mode == ATOMIC_MINIMUM || atomic->mode == ATOMIC_MAXIMUM ||
+           atomic->mode == ATOMIC_COMPARE_SWAP;
+}
+
 void step_access(struct block *block, struct lane_step *step, bool observed)
 {
     const struct instruction *instruction = step->instruction;
@@ -304,6 +308,12 @@ void step_access(struct block *block, struct lane_step *step, bool observed)
     if (!bytes)
         return;
     step->old = load(bytes, step->size, gap);
+    if (block->plan->request->first_ticket && step->space == SPACE_GLOBAL &&
+        draws_ticket(instruction)) {
+        step->old = block->worker->has_drawn ? LATE_TICKET : block->plan->request->first_ticket - 1;
+        block->worker->has_drawn = true;
+        writes = false;
+    }
     evaluate_access(block->plan, step);
     if (instruction->results[0].low && (atomic || instruction->flags & FLAG_ORDERED) && step->space != SPACE_LOCAL)
         note_poll(block, step);

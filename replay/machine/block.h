@@ -81,6 +81,7 @@ struct worker {
     struct table deferred_pages;
     uint64_t latest_deferred_page;
     struct reads reads;
+    bool has_drawn;      // a ticket
     bool needs_sequence; // it touched a page with deferred atomics
     uint64_t progress;   // counts the stores that another thread could be waiting for
     uint64_t clock, products_cost;

@@ -107,3 +107,53 @@ Test(async, an_older_capture_does_not_say_how_large_its_clusters_were)
     cr_expect(run->replay.ending == ENDING_UNSUPPORTED && strstr(run->replay.problem, "size of the launch's clusters"));
     small_close(run);
 }
+
+// Each of two blocks draws tiles until there are four. A tile is one product, and one word on a page of its own.
+static struct small_run *open_tiles(void)
+{
+    return small_open((struct small_kernel){
+        .declarations = ROOM,
+        .body = "mov.u64 %d0, 0; setp.eq.u32 %p0, %t, 0;"
+                "draw: @%p0 atom.global.add.u32 %r0, [%out], 1; @%p0 st.shared.u32 [full], %r0; bar.sync 0;"
+                "ld.shared.u32 %r0, [full]; bar.sync 0; setp.ge.u32 %p1, %r0, 4; @%p1 ret;" WGMMA
+                "add.u32 %r0, %r0, 1; mad.wide.u32 %d1, %r0, 4096, %out; @%p0 st.global.u32 [%d1], %r0; bra draw;",
+        .threads = 128});
+}
+
+static void expect_tiles(struct small_run *run, struct replay_request request, uint32_t counter, unsigned tiles)
+{
+    small_replay(run, request);
+    cr_assert_eq(run->replay.ending, ENDING_FINISHED, "%s", run->replay.problem);
+    cr_expect_eq(run->out[0], counter);
+    for (size_t tile = 1; tile <= 4; tile++)
+        cr_expect_eq(run->out[1024 * tile], tile <= tiles ? tile : 0, "tile %zu", tile);
+    cr_expect_eq(run->replay.left_tiles, request.enough_products != 0);
+}
+
+Test(async, a_counter_of_tiles_is_an_output_only_of_the_whole_launch)
+{
+    struct small_run *run = open_tiles();
+    struct replay_request request = host_request(&run->host);
+    expect_tiles(run, request, 6, 4);
+    request.block_count = 1;
+    expect_tiles(run, request, 0, 4);
+    small_close(run);
+}
+
+Test(async, a_block_that_has_done_enough_ends_once_it_has_stored_a_tile)
+{
+    struct small_run *run = open_tiles();
+    struct replay_request request = host_request(&run->host);
+    request.block_count = request.enough_products = 1;
+    expect_tiles(run, request, 0, 1);
+    small_close(run);
+}
+
+Test(async, a_ticket_that_is_handed_out_is_the_only_one)
+{
+    struct small_run *run = open_tiles();
+    struct replay_request request = host_request(&run->host);
+    request.first_ticket = 1;
+    expect_tiles(run, request, 0, 1);
+    small_close(run);
+}
