@@ -21,7 +21,7 @@ static inline int fpwatch_send(enum fpwatch_command command)
     if (symbol == &absent)
         return 0;
     memcpy(&control, &symbol, sizeof control);
-    return control(command);
+    return control((int)command);
 }
 
 /* Launches from any thread go unchecked until the matching fpwatch_resume(). Pauses nest. */

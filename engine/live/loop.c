@@ -255,7 +255,8 @@ static enum message_type take_message(struct engine *engine)
     if (header.type < MESSAGE_CHECK)
         publisher_begin(&engine->publisher);
     void *body = allocate(header.size + 1, 1); // the NUL ends a kernel's name
-    enum message_type type = live_receive(WIRE_EVENTS_FD, body, header.size) ? header.type : MESSAGE_NONE;
+    enum message_type type =
+        live_receive(WIRE_EVENTS_FD, body, header.size) ? (enum message_type)header.type : MESSAGE_NONE;
     switch (type) {
     case MESSAGE_DEVICE: take_device(engine, body); break;
     case MESSAGE_IMAGE: take_image(engine, body, header.size); break;

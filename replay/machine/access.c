@@ -181,7 +181,8 @@ static void evaluate_access(const struct plan *plan, struct lane_step *step)
 
 static bool draws_ticket(const struct instruction *instruction)
 {
-    return instruction->op == OP_ATOMIC && instruction->results[0].low && !type_is_float(instruction->type) && (instruction->mode == ATOMIC_ADD || instruction->mode == ATOMIC_INCREMENT);
+    return instruction->op == OP_ATOMIC && instruction->results[0].low && !type_is_float(instruction->type) &&
+           (instruction->mode == ATOMIC_ADD || instruction->mode == ATOMIC_INCREMENT);
 }
 
 static void note_global_store(const struct plan *plan, struct replay *replay, struct page *page,
@@ -308,8 +309,7 @@ void step_access(struct block *block, struct lane_step *step, bool observed)
     if (!bytes)
         return;
     step->old = load(bytes, step->size, gap);
-    if (block->plan->request->first_ticket && step->space == SPACE_GLOBAL &&
-        draws_ticket(instruction)) {
+    if (block->plan->request->first_ticket && step->space == SPACE_GLOBAL && draws_ticket(instruction)) {
         step->old = block->worker->has_drawn ? LATE_TICKET : block->plan->request->first_ticket - 1;
         block->worker->has_drawn = true;
         writes = false;

@@ -67,7 +67,7 @@ uint64_t texel_value(uint64_t bits, uint32_t format, uint32_t bytes)
 {
     bool is_signed = format == TEXEL_SIGNED || format == TEXEL_SIGNED_FRACTION;
     enum type type = bytes == 1 ? (is_signed ? TYPE_S8 : TYPE_U8) : (is_signed ? TYPE_S16 : TYPE_U16);
-    int64_t value = (int64_t)type_extend(type, bits), largest = (INT64_C(1) << (type_bits(type) - is_signed)) - 1;
+    int64_t value = (int64_t)type_extend(type, bits), largest = (bytes == 1 ? UINT8_MAX : UINT16_MAX) >> is_signed;
     return format < TEXEL_FRACTION ? (uint64_t)value
                                    : float_bits((float)((double)MAX(value, -largest) / (double)largest));
 }
