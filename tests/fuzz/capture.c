@@ -65,7 +65,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     nowhere = nowhere ? nowhere : fopen("/dev/null", "w");
     struct playback playback = {.file = {bytes, size}};
     struct report report = {0};
-    if (!playback_run(&playback, 1, false, &report.sources)) {
+    if (!playback_run(&playback, 1, false, &report)) {
         report_add(&report, session_results(playback.session));
         report_identify(&report);
         report_write_sarif(&report, nowhere);

@@ -199,7 +199,7 @@ Test(pool, a_nan_of_unseen_origin_names_the_unchecked_launch_and_the_last_clean_
     cr_expect_eq(finding->severity, SEVERITY_ERROR);
     cr_expect_eq(finding->launched_by.source.line, 2);
     cr_expect_eq(finding->address, address_of(2) + 7 * sizeof(float));
-    cr_expect(strstr(finding->details.items[1].text, "last launch known to be clean"));
+    cr_expect(strstr(finding->path.items[0].text, "last launch known to be clean"));
 }
 
 Test(pool, a_nan_of_unseen_origin_in_managed_memory_is_read_at_a_wait)
