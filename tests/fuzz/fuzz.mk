@@ -39,7 +39,7 @@ $(FUZZ)/listings: | $(BUILD)/fpwatch
 
 fuzz-%: fuzz-build
 	@mkdir -p $(FUZZ)/corpus/$*
-	@$(if $(SEEDS_$*),cp $(SEEDS_$*) $(FUZZ)/corpus/$*)
+	@$(if $(SEEDS_$*),cp --parents $(SEEDS_$*) $(FUZZ)/corpus/$*)
 	$(FUZZ)/$*-fuzzer $(FUZZ_FLAGS) -verbosity=0 -print_final_stats=1 -max_len=32768 -timeout=120 -rss_limit_mb=4096 \
 		-artifact_prefix=$(FUZZ)/ $(addprefix -dict=,$(wildcard tests/fuzz/$*.dict)) $(FUZZ)/corpus/$*
 
