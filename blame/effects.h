@@ -30,6 +30,8 @@ bool map_expose(const struct memory_map *map, struct judge *judge, uint64_t star
 // recognise.c
 // Whether the words around a place on this page look like floats.
 bool lies_among_floats(const uint8_t *page, uint64_t place, struct allocation allocation);
+// Whether it is the NaN that a GPU makes. An infinity may be a mask, and any other NaN a marker that some host wrote.
+bool comes_of_arithmetic(struct value value);
 // The first value in a range that a scan would take for a NaN, or for an infinity, of this type. Its address is 0 when
 // there is none. A capture keeps it.
 struct change find_special(struct snapshot *snapshot, uint64_t start, uint64_t end, enum type type, bool nan);

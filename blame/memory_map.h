@@ -102,12 +102,6 @@ static inline bool allocation_has(struct allocation allocation, uint64_t address
     return address - allocation.base < allocation.size;
 }
 
-// The words among a launch's parameters, any of which may be a pointer.
-#define EACH_ARGUMENT(word, launch) \
-    for (uint64_t word##_at = 0, word; word##_at + sizeof(word) <= (launch)->parameters_size && \
-                                       __builtin_memcpy(&(word), (launch)->parameters + word##_at, sizeof(word)); \
-         word##_at += sizeof(word))
-
 bool launch_points_into(const struct launch *launch, uint64_t start, uint64_t size);
 static inline bool launch_is_handed(const struct launch *launch, const struct holding *holding)
 {

@@ -32,6 +32,12 @@ bool lies_among_floats(const uint8_t *page, uint64_t place, struct allocation al
     return odd * WORDS_FOR_EACH_ODD <= words;
 }
 
+bool comes_of_arithmetic(struct value value)
+{
+    uint64_t made = value.type == TYPE_F64 ? 0xfff8000000000000 : value.type == TYPE_F32 ? INT32_MAX : INT16_MAX;
+    return value.bits == made;
+}
+
 // The low half of a float may have any bits. A capture keeps only the value that passed this test.
 static bool lies_among_halves(struct snapshot *snapshot, const uint8_t *page, uint64_t address)
 {

@@ -14,13 +14,6 @@ void note_sending(struct trial *trial)
             (struct sending){archive_text(trial->archive, trial->launch->kernel), trial->launch->ordinal};
 }
 
-// An infinity may be a mask, and any other NaN a marker that some host wrote.
-static bool comes_of_arithmetic(struct value value)
-{
-    uint64_t made = value.type == TYPE_F64 ? 0xfff8000000000000 : value.type == TYPE_F32 ? INT32_MAX : INT16_MAX;
-    return value.bits == made;
-}
-
 static void describe(struct trial *trial, struct finding *finding, const struct change *output, bool in_doubt)
 {
     const char *what = is_nan(output->gpu) ? "a NaN" : "an infinity";

@@ -18,8 +18,7 @@ static struct change first_special(struct snapshot *snapshot, uint64_t start, ui
 static bool may_be_hosts_own(const struct trial *trial, struct change read)
 {
     struct allocation allocation;
-    uint64_t made_by_gpu = read.gpu.type == TYPE_F64 ? 0xfff8000000000000 : 0x7fffffff;
-    return read.gpu.bits != made_by_gpu && snapshot_allocation(trial->snapshot, read.address, &allocation) &&
+    return !comes_of_arithmetic(read.gpu) && snapshot_allocation(trial->snapshot, read.address, &allocation) &&
            allocation.host_visible;
 }
 

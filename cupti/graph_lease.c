@@ -1,5 +1,6 @@
 #include "cupti/graph_lease.h"
 #include "cupti/graph_memory.h"
+#include "cupti/patience.h"
 #include "cupti/serve.h"
 #include "cupti/turn.h"
 
@@ -7,7 +8,7 @@
 #include <stdlib.h>
 
 // With less to spare, a scout that is loaded between two nodes could make the driver take back the graph's memory.
-enum { SPARE_BYTES = 256 << 20, MOST_DEADLINES = 300 };
+enum { SPARE_BYTES = 256 << 20 };
 
 // The end of the nodes that outlasted the deadline.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -4,7 +4,6 @@
 
 // Behind a suspect, a wait gets this part of the deadline, and one that fails is followed by so much longer a rest.
 enum { SHORT_WAIT_DIVISOR = 100, REST_FACTOR = 20, STREAMS = 251, MILLION = 1000000 };
-enum { MOST_DEADLINES = 300 }; // a loop may be endless by mistake, and its program may be about to exit
 enum { EXCHANGE_DEADLINES = 8 };
 
 static _Atomic uint64_t latest_exchange, position, all_idle_at, stream_idle_at[STREAMS], rest_ends, latest_doubt;

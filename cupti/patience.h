@@ -5,6 +5,8 @@
 #pragma once
 #include "cupti/driver.h"
 
+enum { MOST_DEADLINES = 300 }; // a loop may be endless by mistake, and its program may be about to exit
+
 // The latest time that one kind of work was queued. A zeroed struct has never been.
 struct queued_work {
     _Atomic uint64_t position;

@@ -38,9 +38,9 @@ static void add_children(struct family *family, const struct kernel *parent)
 {
     bool found = false;
     LIST_EACH(symbol, parent->symbols) {
-        found |= table_get(&family->asked, hash_text(symbol->name)) != NULL;
-        struct kernel *child =
-            table_get(&family->asked, hash_text(symbol->name)) ? NULL : kernel_named(family->program, symbol->name);
+        bool is_known = table_get(&family->asked, hash_text(symbol->name));
+        struct kernel *child = is_known ? NULL : kernel_named(family->program, symbol->name);
+        found |= is_known;
         if (!child)
             continue;
         found = true;

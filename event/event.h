@@ -109,6 +109,12 @@ static inline bool in_flood(const struct launch *launch)
     return launch->screening.economy == ECONOMY_FLOOD;
 }
 
+// The words among a launch's parameters, any of which may be a pointer.
+#define EACH_ARGUMENT(word, launch) \
+    for (uint64_t word##_at = 0, word; word##_at + sizeof(word) <= (launch)->parameters_size && \
+                                       __builtin_memcpy(&(word), (launch)->parameters + word##_at, sizeof(word)); \
+         word##_at += sizeof(word))
+
 // For a word among a launch's parameters.
 static inline bool may_be_address(uint64_t word)
 {

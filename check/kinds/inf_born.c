@@ -189,11 +189,17 @@ static void search(struct trial *trial)
     ring_free(widener.ring, trial, purpose);
 }
 
+static void add_exact(struct trial *trial, struct finding *finding, enum type type, struct wide exact)
+{
+    char digits[VALUE_TEXT_SIZE];
+    add_detail(trial, finding, "exact", "%s, and the largest %s is %s", wide_text(exact, digits), type_facts[type].name,
+               show(trial, (struct value){type, number_largest(type, false)}));
+}
+
 static void describe_product(struct trial *trial, struct finding *finding, const struct origin *origin)
 {
     enum type type = origin->value.type;
     struct product_sum sum;
-    char digits[VALUE_TEXT_SIZE];
     finding->message = lasting(trial, "a sum in a matrix product overflowed to %s", show(trial, origin->value));
     add_detail(trial, finding, "step", "it was %s, and the largest product added to it was %s * %s",
                show(trial, (struct value){type, type_truncate(type, origin->sources[2])}),
@@ -203,8 +209,7 @@ static void describe_product(struct trial *trial, struct finding *finding, const
         follow_product_sum(trial, origin->where, &sum)) {
         add_detail(trial, finding, "term", "it overflowed in terms %" PRIu64 " to %" PRIu64 " of %" PRIu64, sum.first,
                    sum.last, sum.terms);
-        add_detail(trial, finding, "exact", "%s, and the largest %s is %s", wide_text(sum.exact, digits),
-                   type_facts[type].name, show(trial, (struct value){type, number_largest(type, false)}));
+        add_exact(trial, finding, type, sum.exact);
     }
     finding->fix = type == TYPE_F16 ? "sum in float, or scale the factors down first" : "scale the factors down first";
 }
@@ -214,7 +219,6 @@ static void describe(struct trial *trial, struct finding *finding, const struct 
     const struct instruction *instruction = instruction_at(trial, origin->where.site);
     enum type type = origin->value.type;
     struct wide operands[3] = {0}, exact;
-    char digits[VALUE_TEXT_SIZE];
     for (unsigned i = 0; i < COUNT_OF(operands); i++)
         operands[i] = wide_value(origin->routine ? type : instruction->source_type, origin->sources[i]);
     bool known =
@@ -223,8 +227,7 @@ static void describe(struct trial *trial, struct finding *finding, const struct 
         describe_product(trial, finding, origin);
     } else if (known && isfinite(exact.high)) {
         finding->message = lasting(trial, "%s overflowed to %s", operation, show(trial, origin->value));
-        add_detail(trial, finding, "exact", "%s, and the largest %s is %s", wide_text(exact, digits),
-                   type_facts[type].name, show(trial, (struct value){type, number_largest(type, false)}));
+        add_exact(trial, finding, type, exact);
         finding->fix = "scale the values down first, or keep them in a wider type";
     } else if (origin->routine) {
         finding->message = lasting(trial, "%s is infinite", operation);

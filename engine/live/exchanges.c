@@ -36,12 +36,9 @@ static bool talks_to_other_ranks(struct session *session, const struct launch *l
     if (launch->obstacle || launch->ordinal > LAUNCHES_TRIED || !is_one_of_several(job_rank()) ||
         session_can_replay(session, launch, snapshot) || snapshot_begin(snapshot))
         return false;
-    for (size_t offset = 0; offset + sizeof(uint64_t) <= launch->parameters_size; offset += sizeof(uint64_t)) {
-        uint64_t word;
-        memcpy(&word, launch->parameters + offset, sizeof word);
+    EACH_ARGUMENT(word, launch)
         if (is_table_with_host_pointer(snapshot, word))
             return true;
-    }
     return false;
 }
 

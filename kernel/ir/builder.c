@@ -53,3 +53,26 @@ struct operand build_selector(const struct builder *builder, unsigned mode, stru
     c = build_value(builder, OPERATION(SHIFT_RIGHT, TYPE_U64, build_constant(builder, selectors[mode]), c));
     return (struct operand){c.low, CELL_ZERO};
 }
+
+struct operand build_with_number(const struct builder *builder, enum op op, struct operand value, uint32_t number)
+{
+    return build_value(
+        builder, (struct instruction){.op = op, .type = TYPE_U32, .sources = {value, build_constant(builder, number)}});
+}
+
+struct operand build_lane(const struct builder *builder)
+{
+    return build_value(builder, (struct instruction){.op = OP_SPECIAL, .type = TYPE_U32, .mode = SPECIAL_LANE});
+}
+
+struct operand build_from_lane(const struct builder *builder, struct operand value, struct operand first_lane,
+                               unsigned ahead)
+{
+    return build_value(builder, (struct instruction){.op = OP_SHUFFLE,
+                                                     .type = TYPE_U32,
+                                                     .mode = SHUFFLE_INDEX,
+                                                     .sources = {build_constant(builder, UINT32_MAX),
+                                                                 {value.low, CELL_ZERO},
+                                                                 build_with_number(builder, OP_ADD, first_lane, ahead),
+                                                                 build_constant(builder, 31)}});
+}

@@ -27,6 +27,13 @@ struct operand build_constant(const struct builder *builder, uint64_t bits);
 uint32_t build_instruction(const struct builder *builder, struct instruction instruction);
 // Emits into new cells, and returns them.
 struct operand build_value(const struct builder *builder, struct instruction instruction);
+// An operation on a word and a constant.
+struct operand build_with_number(const struct builder *builder, enum op op, struct operand value, uint32_t number);
+// The thread's place in its warp.
+struct operand build_lane(const struct builder *builder);
+// The low word of the value that lane `first_lane + ahead` has.
+struct operand build_from_lane(const struct builder *builder, struct operand value, struct operand first_lane,
+                               unsigned ahead);
 // What an access adds up its address to.
 struct operand build_address(const struct builder *builder, const struct instruction *access);
 // The selector of an OP_PERMUTE, for one of prmt's modes: f4e, b4e, rc8, ecl, ecr or rc16.

@@ -1,6 +1,6 @@
 #include "kernel/ir/exact_product.h"
 
-enum { QUAD = 4, COLUMNS = 8, LAST_LANE = 31 };
+enum { QUAD = 4, COLUMNS = 8 };
 
 struct exact_layout exact_layout_of(const struct exact_product *product)
 {
@@ -14,23 +14,12 @@ struct exact_layout exact_layout_of(const struct exact_product *product)
                                  2 * halves};
 }
 
-static struct operand word_of_lane(const struct builder *builder, cell word, struct operand lane)
-{
-    return build_value(builder, (struct instruction){.op = OP_SHUFFLE,
-                                                     .type = TYPE_U32,
-                                                     .mode = SHUFFLE_INDEX,
-                                                     .sources = {build_constant(builder, UINT32_MAX),
-                                                                 {word, CELL_ZERO},
-                                                                 lane,
-                                                                 build_constant(builder, LAST_LANE)}});
-}
-
 static struct operand chunk_of_lane(const struct builder *builder, const struct exact_product *product,
                                     struct operand chunk, struct operand first_lane, unsigned ahead)
 {
-    struct operand lane = build_value(builder, OPERATION(ADD, TYPE_U32, first_lane, build_constant(builder, ahead)));
-    struct operand value = word_of_lane(builder, chunk.low, lane);
-    value.high = product->factors == FACTORS_DOUBLES ? word_of_lane(builder, chunk.high, lane).low : CELL_ZERO;
+    struct operand value = build_from_lane(builder, chunk, first_lane, ahead);
+    if (product->factors == FACTORS_DOUBLES)
+        value.high = build_from_lane(builder, (struct operand){chunk.high, CELL_ZERO}, first_lane, ahead).low;
     return value;
 }
 
@@ -55,12 +44,9 @@ static struct operand accumulate(const struct builder *builder, const struct exa
 void exact_multiply(const struct builder *builder, struct exact_product *product)
 {
     struct exact_layout layout = exact_layout_of(product);
-    struct operand lane =
-        build_value(builder, (struct instruction){.op = OP_SPECIAL, .type = TYPE_U32, .mode = SPECIAL_LANE});
-    struct operand place = build_value(builder, OPERATION(AND, TYPE_U32, lane, build_constant(builder, QUAD - 1)));
+    struct operand lane = build_lane(builder), place = build_with_number(builder, OP_AND, lane, QUAD - 1);
     struct operand row = build_value(builder, OPERATION(SUBTRACT, TYPE_U32, lane, place));
-    struct operand column =
-        build_value(builder, OPERATION(MULTIPLY, TYPE_U32, place, build_constant(builder, 2 * QUAD)));
+    struct operand column = build_with_number(builder, OP_MULTIPLY, place, 2 * QUAD);
     struct operand sums[4];
     unsigned halves = layout.sums / 2;
     builder->kernel->has_exact_products = true;

@@ -2,12 +2,6 @@
 
 static const struct operand none = {CELL_ZERO, CELL_ZERO};
 
-static struct operand with_number(const struct builder *builder, enum op op, struct operand value, uint32_t number)
-{
-    return build_value(
-        builder, (struct instruction){.op = op, .type = TYPE_U32, .sources = {value, build_constant(builder, number)}});
-}
-
 static struct operand permuted(const struct builder *builder, struct operand a, struct operand b, uint32_t selector)
 {
     return build_value(builder, OPERATION(PERMUTE, TYPE_U32, a, b, build_constant(builder, selector)));
@@ -38,18 +32,6 @@ void matrix_multiply(const struct builder *builder, const struct matrix_product 
         results[i] = permuted(builder, results[2 * i], results[2 * i + 1], PACK_HALVES);
 }
 
-static struct operand from_lane(const struct builder *builder, struct operand value, struct operand first_lane,
-                                unsigned ahead)
-{
-    return build_value(builder, (struct instruction){.op = OP_SHUFFLE,
-                                                     .type = TYPE_U32,
-                                                     .mode = SHUFFLE_INDEX,
-                                                     .sources = {build_constant(builder, UINT32_MAX),
-                                                                 {value.low, CELL_ZERO},
-                                                                 with_number(builder, OP_ADD, first_lane, ahead),
-                                                                 build_constant(builder, 31)}});
-}
-
 // PTX ISA, "ldmatrix": lanes 8i to 8i + 7 name the rows of matrix i, and each four lanes get one row, or one column.
 struct share {
     struct operand row, offset; // of a lane's first half. Transposed, its second is in the next row
@@ -57,17 +39,18 @@ struct share {
 
 static struct share share_of_lane(const struct builder *builder, bool transposed)
 {
-    struct operand lane =
-        build_value(builder, (struct instruction){.op = OP_SPECIAL, .type = TYPE_U32, .mode = SPECIAL_LANE});
-    struct operand group = with_number(builder, OP_SHIFT_RIGHT, lane, 2), place = with_number(builder, OP_AND, lane, 3);
-    struct operand row = transposed ? with_number(builder, OP_SHIFT_LEFT, place, 1) : group;
-    return (struct share){row, with_number(builder, OP_SHIFT_LEFT, transposed ? group : place, transposed ? 1 : 2)};
+    struct operand lane = build_lane(builder);
+    struct operand group = build_with_number(builder, OP_SHIFT_RIGHT, lane, 2),
+                   place = build_with_number(builder, OP_AND, lane, 3);
+    struct operand row = transposed ? build_with_number(builder, OP_SHIFT_LEFT, place, 1) : group;
+    return (struct share){row,
+                          build_with_number(builder, OP_SHIFT_LEFT, transposed ? group : place, transposed ? 1 : 2)};
 }
 
 static struct instruction access_row(const struct builder *builder, struct instruction row, struct share share,
                                      unsigned ahead)
 {
-    struct operand start = from_lane(builder, row.sources[0], share.row, ahead);
+    struct operand start = build_from_lane(builder, row.sources[0], share.row, ahead);
     row.space = SPACE_SHARED;
     row.sources[0] = build_value(builder, OPERATION(ADD, TYPE_U32, start, share.offset));
     return row;
@@ -101,10 +84,12 @@ void matrix_store(const struct builder *builder, struct instruction row, unsigne
 struct operand matrix_transpose(const struct builder *builder, struct operand value)
 {
     struct share share = share_of_lane(builder, true);
-    struct operand lane = with_number(builder, OP_SHIFT_LEFT, share.row, 2);
-    lane = build_value(builder, OPERATION(ADD, TYPE_U32, lane, with_number(builder, OP_SHIFT_RIGHT, share.offset, 2)));
-    struct operand upper = from_lane(builder, value, lane, 0), lower = from_lane(builder, value, lane, 4);
-    struct operand selector = with_number(builder, OP_MULTIPLY, with_number(builder, OP_AND, share.offset, 2), 0x1111);
-    return build_value(builder,
-                       OPERATION(PERMUTE, TYPE_U32, upper, lower, with_number(builder, OP_ADD, selector, PACK_HALVES)));
+    struct operand lane = build_with_number(builder, OP_SHIFT_LEFT, share.row, 2);
+    lane = build_value(builder,
+                       OPERATION(ADD, TYPE_U32, lane, build_with_number(builder, OP_SHIFT_RIGHT, share.offset, 2)));
+    struct operand upper = build_from_lane(builder, value, lane, 0), lower = build_from_lane(builder, value, lane, 4);
+    struct operand selector =
+        build_with_number(builder, OP_MULTIPLY, build_with_number(builder, OP_AND, share.offset, 2), 0x1111);
+    return build_value(
+        builder, OPERATION(PERMUTE, TYPE_U32, upper, lower, build_with_number(builder, OP_ADD, selector, PACK_HALVES)));
 }
