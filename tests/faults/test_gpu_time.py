@@ -6,7 +6,7 @@ from typing import Any
 import pytest
 from harness import Bench, variants
 
-LAUNCHES, LONG_NANOSECONDS = 40, 20_000_000
+LAUNCHES, LONG_NANOSECONDS = 40, 100_000_000
 
 
 def time_of(report: dict[str, Any], name: str) -> Any:

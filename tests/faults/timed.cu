@@ -2,7 +2,7 @@
 #include <cstdio>
 
 constexpr int LAUNCHES = 40;
-constexpr unsigned long long LONG_NANOSECONDS = 20000000;
+constexpr unsigned long long LONG_NANOSECONDS = 100000000;
 
 __device__ unsigned long long now()
 {
