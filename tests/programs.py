@@ -33,7 +33,7 @@ def header(source: Path, key: str) -> str:
 
 @cache
 def output_of(*command: str | Path) -> str:
-    return subprocess.check_output(command, text=True)
+    return subprocess.check_output(command, text=True, stderr=subprocess.STDOUT)
 
 
 def tool(name: str) -> Path:
@@ -45,7 +45,9 @@ def tool(name: str) -> Path:
 
 
 def nvcc() -> Path:
-    return tool(os.environ.get("NVCC", "nvcc")).resolve()
+    """The toolkit's own, since the one on the PATH may be a script that starts it."""
+    steps = output_of(tool(os.environ.get("NVCC", "nvcc")), "-dryrun", "-E", "-x", "cu", os.devnull)
+    return Path(re.findall(r"^#\$ _HERE_=(.*)", steps, re.MULTILINE)[0], "nvcc").resolve()
 
 
 def python_with(*modules: str) -> Path:
@@ -129,5 +131,7 @@ class Programs:
                 done = subprocess.run([compiler, source, *flags, "-o", fresh], capture_output=True, text=True)
                 if done.returncode:
                     raise BuildError(f"{compiler.name} cannot build {source.name}:\n{done.stdout}{done.stderr}")
+                if miscompile and not compiler.with_name("edited.ptx").exists():
+                    raise BuildError(f"{source.name} was built without the faulty assembler")
                 fresh.rename(program)
         return program
