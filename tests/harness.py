@@ -107,6 +107,39 @@ class Bench:
             assert (native.status, native.stdout) == (0, watched.stdout), f"{native}\nbecame\n{watched}"
         return watched
 
+    def for_frameworks(self) -> dict[str, str]:
+        """The variables that a Python framework needs."""
+        variables = {
+            # Without this, JAX takes most of the GPU's memory.
+            "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+            "TORCHINDUCTOR_CACHE_DIR": str(self.folder / "torchinductor_test"),
+            "TORCHINDUCTOR_COMPILE_THREADS": "1",
+            "TRITON_CACHE_DIR": str((self.build / "programs/triton").resolve()),
+            "XDG_CACHE_HOME": str(self.build / "programs/cache"),
+        }
+        if self.gpu:
+            return variables
+        # PyTorch names its own copies of these by their paths.
+        folder = self.build / "simulated"
+        blas = self.programs.cuda(ROOT / "tests/simulated/blas.cu", "-shared", "-Xcompiler", "-fPIC", name="blas.so")
+        return variables | {
+            "LD_PRELOAD": f"{folder}/libcudart.so.13:{folder}/libcupti.so.13:{blas}",
+            "DISABLE_ADDMM_CUDA_LT": "1",
+            "TRITON_LIBCUDA_PATH": str(folder),
+            "OMP_NUM_THREADS": "1",
+        }
+
+    def watch_python(self, *command: str | Path, options: str = "", compared: bool = True) -> Result:
+        """Checks that a framework's program succeeds, and prints what it does without fpwatch."""
+        variables = self.for_frameworks()
+        patience = [] if self.gpu else [f"--deadline={SIMULATED_DEADLINE_MS}"]
+        watched = self.fpwatch("run", "--out=out", *patience, *options.split(), *command, **variables)
+        assert watched.status == 0, watched
+        if compared:
+            native = self.run(*command, **variables)
+            assert (native.status, native.stdout) == (0, watched.stdout), f"{native}\nbecame\n{watched}"
+        return watched
+
     def watch_correct(self, *command: str | Path, share: int = 100, kinds: Collection[str] = ()) -> dict[str, int]:
         """Checks that `share` percent of the launches are replayed, with no error or warning but of these kinds."""
         patience = [] if self.gpu else [f"--deadline={SIMULATED_DEADLINE_MS}"]

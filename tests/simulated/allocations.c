@@ -229,3 +229,9 @@ CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes,
             return CUDA_ERROR_NOT_SUPPORTED;
     return CUDA_SUCCESS;
 }
+
+CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdeviceptr address)
+{
+    return memory_find(address).kind ? cuPointerGetAttributes(1, &attribute, &value, address)
+                                     : CUDA_ERROR_INVALID_VALUE;
+}

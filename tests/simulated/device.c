@@ -157,6 +157,13 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
     REPORTED(cuDevicePrimaryCtxRetain, (*context = context_primary(), device_problem(device)), context, device);
 }
 
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *active)
+{
+    *flags = 0;
+    *active = true;
+    return device_problem(device);
+}
+
 // The context outlives its last user.
 CUresult cuDevicePrimaryCtxRelease(CUdevice device)
 {

@@ -72,9 +72,18 @@ static CUresult get_properties(struct cudaDeviceProp *properties, int device)
         .warpSize = (int)attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE),
         .maxThreadsPerBlock = (int)attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
         .maxThreadsPerMultiProcessor = (int)attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
+        .maxThreadsDim = {(int)attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X),
+                          (int)attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y),
+                          (int)attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)},
+        .maxGridSize = {(int)attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X),
+                        (int)attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
+                        (int)attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)},
+        .regsPerMultiprocessor = (int)attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR),
+        .sharedMemPerMultiprocessor = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR),
         .sharedMemPerBlock = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK),
         .sharedMemPerBlockOptin = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)};
-    return cuDeviceGetName(properties->name, sizeof properties->name, device);
+    return cuMemGetInfo(&(size_t){0}, &properties->totalGlobalMem)
+               ?: cuDeviceGetName(properties->name, sizeof properties->name, device);
 }
 
 // The driver has only the newest version of each call, and that is given whichever is asked for.
@@ -94,6 +103,17 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, 
                                                                       : CUDA_SUCCESS);
 }
 
+cudaError_t cudaRuntimeGetVersion(int *version)
+{
+    *version = CUDART_VERSION;
+    return cudaSuccess;
+}
+
+cudaError_t cudaDriverGetVersion(int *version)
+{
+    return (cudaError_t)cuDriverGetVersion(version);
+}
+
 // clang-format off
 FORWARD(cudaGetDeviceCount, (int *count), cuDeviceGetCount(count))
 FORWARD(cudaGetDevice, (int *device), cuCtxGetDevice(device))
@@ -106,6 +126,9 @@ FORWARD(cudaDeviceReset, (void), cuDevicePrimaryCtxReset(0))
 
 FORWARD(cudaStreamCreate, (cudaStream_t *stream), cuStreamCreate(stream, 0))
 FORWARD(cudaStreamCreateWithFlags, (cudaStream_t *stream, unsigned flags), cuStreamCreate(stream, flags))
+FORWARD(cudaStreamCreateWithPriority, (cudaStream_t *stream, unsigned flags, int priority),
+        priority ? CUDA_ERROR_INVALID_VALUE : cuStreamCreate(stream, flags))
+FORWARD(cudaDeviceGetStreamPriorityRange, (int *least, int *greatest), *least = *greatest = 0)
 FORWARD(cudaStreamDestroy, (cudaStream_t stream), cuStreamDestroy(stream))
 FORWARD(cudaStreamQuery, (cudaStream_t stream), cuStreamQuery(stream))
 FORWARD(cudaStreamWaitEvent, (cudaStream_t stream, cudaEvent_t event, unsigned flags),
@@ -117,6 +140,8 @@ FORWARD(cudaEventCreate, (cudaEvent_t *event), cuEventCreate(event, 0))
 FORWARD(cudaEventCreateWithFlags, (cudaEvent_t *event, unsigned flags), cuEventCreate(event, flags))
 FORWARD(cudaEventDestroy, (cudaEvent_t event), cuEventDestroy(event))
 FORWARD(cudaEventRecord, (cudaEvent_t event, cudaStream_t stream), cuEventRecord(event, stream))
+FORWARD(cudaEventRecordWithFlags, (cudaEvent_t event, cudaStream_t stream, unsigned flags),
+        flags ? CUDA_ERROR_NOT_SUPPORTED : cuEventRecord(event, stream))
 FORWARD(cudaEventQuery, (cudaEvent_t event), cuEventQuery(event))
 FORWARD(cudaEventSynchronize, (cudaEvent_t event), cuEventSynchronize(event))
 FORWARD(cudaEventElapsedTime, (float *milliseconds, cudaEvent_t start, cudaEvent_t end),
@@ -124,6 +149,8 @@ FORWARD(cudaEventElapsedTime, (float *milliseconds, cudaEvent_t start, cudaEvent
 
 FORWARD(cudaStreamBeginCapture, (cudaStream_t stream, enum cudaStreamCaptureMode mode),
         cuStreamBeginCapture(stream, (CUstreamCaptureMode)mode))
+FORWARD(cudaThreadExchangeStreamCaptureMode, (enum cudaStreamCaptureMode *mode),
+        cuThreadExchangeStreamCaptureMode((CUstreamCaptureMode *)mode))
 FORWARD(cudaStreamEndCapture, (cudaStream_t stream, cudaGraph_t *graph), cuStreamEndCapture(stream, graph))
 FORWARD(cudaStreamIsCapturing, (cudaStream_t stream, enum cudaStreamCaptureStatus *status),
         cuStreamIsCapturing(stream, (CUstreamCaptureStatus *)status))

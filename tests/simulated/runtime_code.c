@@ -193,6 +193,12 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, 
             ?: (int)cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, (CUfunction)kernel, threads, shared_size));
 }
 
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *function, int threads,
+                                                          size_t shared_size)
+{
+    return cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, function, threads, shared_size, 0);
+}
+
 // The runtime has these from CUDA 12.8 on. Its options are numbered as the driver's.
 #if CUDART_VERSION >= 12080
 cudaError_t cudaLibraryLoadData(cudaLibrary_t *library, const void *code, enum cudaJitOption *jit_options,

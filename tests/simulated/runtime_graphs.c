@@ -80,6 +80,8 @@ FORWARD(cudaDeviceGraphMemTrim, (int device), cuDeviceGraphMemTrim(device))
 FORWARD(cudaGraphCreate, (cudaGraph_t *graph, unsigned flags), cuGraphCreate(graph, flags))
 FORWARD(cudaGraphInstantiate, (cudaGraphExec_t *executable, cudaGraph_t graph, unsigned long long flags),
         cuGraphInstantiateWithFlags(executable, graph, flags))
+FORWARD(cudaGraphInstantiateWithFlags, (cudaGraphExec_t *executable, cudaGraph_t graph, unsigned long long flags),
+        cuGraphInstantiateWithFlags(executable, graph, flags))
 FORWARD(cudaGraphGetNodes, (cudaGraph_t graph, cudaGraphNode_t *nodes, size_t *count),
         cuGraphGetNodes(graph, nodes, count))
 FORWARD(cudaGraphDestroy, (cudaGraph_t graph), cuGraphDestroy(graph))

@@ -50,6 +50,7 @@ FORWARD(cudaMallocPitch, (void **pointer, size_t *pitch, size_t width, size_t he
         cuMemAllocPitch((CUdeviceptr *)pointer, pitch, width, height, PITCH_ELEMENT_BYTES))
 FORWARD(cudaMallocHost, (void **pointer, size_t size), cuMemHostAlloc(pointer, size, 0))
 FORWARD(cudaHostAlloc, (void **pointer, size_t size, unsigned flags), cuMemHostAlloc(pointer, size, flags))
+FORWARD(cudaMemGetInfo, (size_t *available, size_t *total), cuMemGetInfo(available, total))
 FORWARD(cudaFree, (void *pointer), pointer ? cuMemFree((uintptr_t)pointer) : CUDA_SUCCESS)
 FORWARD(cudaFreeAsync, (void *pointer, cudaStream_t stream),
         pointer ? cuMemFreeAsync((uintptr_t)pointer, stream) : CUDA_SUCCESS)

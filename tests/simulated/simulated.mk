@@ -8,7 +8,7 @@ SIMULATED_LIBRARIES = $(SIMULATED_DRIVER) $(SIMULATED_CUPTI) $(SIMULATED_RUNTIME
 SIMULATED_PER_THREAD = $(BUILD)/tests/simulated/runtime_work.per_thread.o
 SIMULATED_OBJECTS = $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/simulated/*.c) tests/support/tensor_maps.c) $(SIMULATED_PER_THREAD)
 SIMULATED_RUNTIME_OBJECTS = $(filter $(BUILD)/tests/simulated/runtime%,$(SIMULATED_OBJECTS))
-SIMULATED_CUPTI_OBJECTS = $(BUILD)/tests/simulated/cupti.o
+SIMULATED_CUPTI_OBJECTS = $(filter $(BUILD)/tests/simulated/cupti%,$(SIMULATED_OBJECTS))
 
 .PHONY: simulated test-simulated
 test: $(if $(HAS_NVCC),test-simulated)

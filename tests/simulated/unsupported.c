@@ -10,3 +10,17 @@ static CUresult unsupported(void)
 
 #define X(name) __attribute__((weak, alias("unsupported"))) CUresult weak_##name(void) __asm__(QUOTE(name));
 DRIVER_FUNCTIONS(X)
+
+// PyTorch and Triton look for these too.
+X(cuCtxGetLimit)
+X(cuCtxSetLimit)
+X(cuFuncSetCacheConfig)
+X(cuMemAddressFree)
+X(cuMemExportToShareableHandle)
+X(cuMemGetAllocationGranularity)
+X(cuMemGetAllocationPropertiesFromHandle)
+X(cuMemImportFromShareableHandle)
+X(cuMemRelease)
+X(cuMemRetainAllocationHandle)
+X(cuMemUnmap)
+X(cuOccupancyMaxActiveClusters)
