@@ -113,3 +113,10 @@ struct wide wide_sinh(struct wide x), wide_cosh(struct wide x), wide_cube_root(s
 struct wide wide_pow(struct wide x, struct wide y), wide_hypot(struct wide x, struct wide y);
 // A NaN from -1 down, where it overflows only at its poles.
 struct wide wide_gamma(struct wide x);
+
+// wide_angles.c: likewise. An angle from 2^24 up gives a NaN, since reducing it would take more of pi.
+struct wide wide_sin(struct wide x), wide_cos(struct wide x), wide_tan(struct wide x);
+struct wide wide_asin(struct wide x), wide_acos(struct wide x), wide_atan(struct wide x);
+struct wide wide_atan2(struct wide y, struct wide x);
+struct wide wide_tanh(struct wide x), wide_asinh(struct wide x), wide_acosh(struct wide x), wide_atanh(struct wide x);
+struct wide wide_erf(struct wide x), wide_erfc(struct wide x);

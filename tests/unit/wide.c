@@ -109,6 +109,36 @@ Test(wide, functions_of_one_number_agree_with_mpfr)
     }
 }
 
+Test(wide, angles_and_the_error_function_agree_with_mpfr)
+{
+    static const struct {
+        const char *name;
+        struct wide (*own)(struct wide);
+        int (*oracle)(mpfr_ptr, mpfr_srcptr, mpfr_rnd_t);
+        double largest;
+    } functions[] = {{"sin", wide_sin, mpfr_sin, 0x1p24},      {"cos", wide_cos, mpfr_cos, 0x1p24},
+                     {"tan", wide_tan, mpfr_tan, 0x1p24},      {"asin", wide_asin, mpfr_asin, 2},
+                     {"acos", wide_acos, mpfr_acos, 2},        {"atan", wide_atan, mpfr_atan, 1e300},
+                     {"tanh", wide_tanh, mpfr_tanh, 1e300},    {"asinh", wide_asinh, mpfr_asinh, 1e300},
+                     {"acosh", wide_acosh, mpfr_acosh, 1e300}, {"atanh", wide_atanh, mpfr_atanh, 1},
+                     {"erf", wide_erf, mpfr_erf, 30},          {"erfc", wide_erfc, mpfr_erfc, 30}};
+    for (size_t i = 0; i < CASES * COUNT_OF(functions); i++) {
+        __typeof__(*functions) function = functions[i / CASES];
+        struct wide x = any_number();
+        if (!(fabs(wide_double(&x)) < function.largest))
+            continue;
+        function.oracle(expected, exactly(first, x), MPFR_RNDN);
+        expect_close(function.name, function.own(x), 72);
+    }
+    for (size_t i = 0; i < CASES; i++) {
+        struct wide y = any_number(), x = any_number();
+        if (!isfinite(x.high) || !isfinite(y.high))
+            continue;
+        mpfr_atan2(expected, exactly(first, y), exactly(second, x), MPFR_RNDN);
+        expect_close("atan2", wide_atan2(y, x), 72);
+    }
+}
+
 Test(wide, rounding_and_printing_agree_with_mpfr)
 {
     for (unsigned i = 0; i < 10 * CASES; i++) {

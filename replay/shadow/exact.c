@@ -1,0 +1,198 @@
+#include "replay/shadow/exact.h"
+
+#include <string.h>
+
+static const double ARITHMETIC_DOUBT = 0x1p-100, FUNCTION_DOUBT = 0x1p-72;
+static const double NEAR_ONE = 0x1p-8;
+// A function's slope is a difference quotient, over this share of the argument.
+enum { STEP_BITS = 40 };
+
+static const struct wide ONE = {1, 0, 0}, TWO_PI = {0x1.921fb54442d18p+2, 0x1.1a62633145c07p-52, 0};
+
+struct exact_function {
+    const char *name; // of the form for doubles
+    struct wide (*of_one)(struct wide), (*of_two)(struct wide, struct wide);
+    bool steep_at_one;
+    double growth; // the slope over the value, of an exponential
+};
+
+static struct wide reciprocal_cube_root(struct wide x)
+{
+    return wide_divide(ONE, wide_cube_root(x));
+}
+
+static struct wide reciprocal_hypot(struct wide x, struct wide y)
+{
+    return wide_divide(ONE, wide_hypot(x, y));
+}
+
+static struct wide sine_of_turns(struct wide x)
+{
+    return wide_sin(wide_multiply(x, TWO_PI));
+}
+
+static struct wide cosine_of_turns(struct wide x)
+{
+    return wide_cos(wide_multiply(x, TWO_PI));
+}
+
+enum { EXP2, LOG2, SINE, COSINE, TANH, SINE_OF_TURNS, COSINE_OF_TURNS };
+
+static const struct exact_function functions[] = {
+    [EXP2] = {"exp2", wide_exp2, .growth = M_LN2},
+    [LOG2] = {"log2", wide_log2, .steep_at_one = true},
+    [SINE] = {"sin", .of_one = wide_sin},
+    [COSINE] = {"cos", .of_one = wide_cos},
+    [TANH] = {"tanh", .of_one = wide_tanh},
+    [SINE_OF_TURNS] = {"", .of_one = sine_of_turns},
+    [COSINE_OF_TURNS] = {"", .of_one = cosine_of_turns},
+    {"exp", wide_exp, .growth = 1},
+    {"exp10", wide_exp10, .growth = M_LN10},
+    {"expm1", .of_one = wide_expm1},
+    {"log", wide_log, .steep_at_one = true},
+    {"log10", wide_log10, .steep_at_one = true},
+    {"log1p", wide_log1p, .steep_at_one = true},
+    {"tan", .of_one = wide_tan},
+    {"asin", wide_asin, .steep_at_one = true},
+    {"acos", wide_acos, .steep_at_one = true},
+    {"atan", .of_one = wide_atan},
+    {"atan2", .of_two = wide_atan2},
+    {"sinh", .of_one = wide_sinh},
+    {"cosh", .of_one = wide_cosh},
+    {"asinh", .of_one = wide_asinh},
+    {"acosh", wide_acosh, .steep_at_one = true},
+    {"atanh", wide_atanh, .steep_at_one = true},
+    {"pow", .of_two = wide_pow, .steep_at_one = true},
+    {"cbrt", .of_one = wide_cube_root},
+    {"rcbrt", .of_one = reciprocal_cube_root},
+    {"hypot", .of_two = wide_hypot},
+    {"rhypot", .of_two = reciprocal_hypot},
+    {"erf", .of_one = wide_erf},
+    {"erfc", .of_one = wide_erfc},
+    {"tgamma", .of_one = wide_gamma},
+};
+
+const struct exact_function *exact_function_of(const struct routine *routine)
+{
+    // The forms for halves start with an h, and those for floats end with an f.
+    const char *name = routine->name + (routine->type == TYPE_F16);
+    size_t size = strlen(name) - (routine->type == TYPE_F32);
+    for (size_t i = 0; i < COUNT_OF(functions); i++)
+        if (strlen(functions[i].name) == size && !strncmp(functions[i].name, name, size) &&
+            routine->argument_count == (functions[i].of_one ? 1 : 2))
+            return &functions[i];
+    return NULL;
+}
+
+struct wide exact_value(const struct exact_function *function, const struct wide *arguments)
+{
+    return function->of_one ? function->of_one(arguments[0]) : function->of_two(arguments[0], arguments[1]);
+}
+
+static double slope_of(const struct exact_function *function, const struct wide *arguments, unsigned index,
+                       struct wide value)
+{
+    struct wide moved[] = {arguments[0], arguments[function->of_two != NULL]};
+    struct wide step = moved[index].high == 0 ? wide_from(-0x1p-200) : wide_scale(moved[index], -STEP_BITS);
+    moved[index] = wide_subtract(moved[index], step);
+    struct wide slope = wide_divide(wide_subtract(value, exact_value(function, moved)), step);
+    // A power of a negative base has no neighbours.
+    return isnan(slope.high) && index ? 0 : wide_double(&slope);
+}
+
+bool exact_call(const struct exact_function *function, const struct wide *arguments, struct exact *result)
+{
+    *result = (struct exact){exact_value(function, arguments), .doubt = FUNCTION_DOUBT, .depths = {1, 1}};
+    double value = wide_double(&result->value);
+    result->subtracts = function->steep_at_one && fabs(fabs(wide_double(arguments)) - 1) < NEAR_ONE;
+    for (unsigned i = 0; i < (function->of_one ? 1U : 2U) && isfinite(value); i++)
+        result->slopes[i] =
+            function->growth != 0 ? function->growth * value : slope_of(function, arguments, i, result->value);
+    return isfinite(value);
+}
+
+static struct exact plain(struct wide value, double first, double second)
+{
+    return (struct exact){value, {first, second}, .doubt = 0};
+}
+
+static struct exact rounded(struct wide value, double first, double second, unsigned depth)
+{
+    return (struct exact){value, {first, second}, ARITHMETIC_DOUBT, .subtracts = !depth, {depth, depth}};
+}
+
+static struct exact plus(struct exact term, struct wide addend)
+{
+    term.value = wide_add(term.value, addend);
+    term.slopes[2] = 1;
+    term.subtracts = true;
+    return term;
+}
+
+// A power of two only scales.
+static struct exact product(struct wide a, struct wide b)
+{
+    int exponent;
+    bool scales = fabs(frexp(a.high, &exponent)) == 0.5 || fabs(frexp(b.high, &exponent)) == 0.5;
+    struct exact result = rounded(wide_multiply(a, b), wide_double(&b), wide_double(&a), 1);
+    result.depths[0] = result.depths[1] = !scales;
+    return result;
+}
+
+static struct exact quotient(struct wide a, struct wide b)
+{
+    struct wide value = wide_divide(a, b);
+    return rounded(value, 1 / wide_double(&b), -wide_double(&value) / wide_double(&b), 2);
+}
+
+// a^power
+static struct exact power_of(struct wide value, struct wide a, double power)
+{
+    return rounded(value, power * wide_double(&value) / wide_double(&a), 0, 2);
+}
+
+static struct exact function_result(unsigned function, const struct wide *operands)
+{
+    struct exact result;
+    exact_call(&functions[function], operands, &result);
+    return result;
+}
+
+static struct exact unclamped(const struct instruction *instruction, const struct wide *operands)
+{
+    struct wide a = operands[0], b = operands[1];
+    bool in_turns = instruction->mode == APPROXIMATION_BARE;
+    switch (instruction->op) {
+    case OP_ADD: return rounded(wide_add(a, b), 1, 1, 0);
+    case OP_SUBTRACT: return rounded(wide_subtract(a, b), 1, -1, 0);
+    case OP_MULTIPLY: return product(a, b);
+    case OP_MULTIPLY_ADD: return plus(product(a, b), operands[2]);
+    case OP_DIVIDE: return quotient(a, b);
+    case OP_DIVIDE_ADD: return plus(quotient(a, b), operands[2]);
+    case OP_NEGATE: return plain(wide_negate(a), -1, 0);
+    case OP_ABSOLUTE: return plain(wide_absolute(a), copysign(1, a.high), 0);
+    case OP_MINIMUM: return wide_less(b, a) ? plain(b, 0, 1) : plain(a, 1, 0);
+    case OP_MAXIMUM: return wide_less(a, b) ? plain(b, 0, 1) : plain(a, 1, 0);
+    case OP_COPY_SIGN: return plain(wide_copy_sign(b, a.high), 0, copysign(1, a.high) * copysign(1, b.high));
+    case OP_CONVERT: return plain(a, 1, 0);
+    case OP_RECIPROCAL: return power_of(wide_divide(ONE, a), a, -1);
+    case OP_SQUARE_ROOT: return power_of(wide_square_root(a), a, 0.5);
+    case OP_RECIPROCAL_ROOT: return power_of(wide_divide(ONE, wide_square_root(a)), a, -0.5);
+    case OP_EXP2: return function_result(EXP2, operands);
+    case OP_LOG2: return function_result(LOG2, operands);
+    case OP_SINE: return function_result(in_turns ? SINE_OF_TURNS : SINE, operands);
+    case OP_COSINE: return function_result(in_turns ? COSINE_OF_TURNS : COSINE, operands);
+    case OP_TANH: return function_result(TANH, operands);
+    default: return plain(wide_from(NAN), 0, 0);
+    }
+}
+
+bool exact_operation(const struct instruction *instruction, const struct wide *operands, struct exact *result)
+{
+    *result = unclamped(instruction, operands);
+    if (instruction->flags & (FLAG_SATURATE | FLAG_RELU) && result->value.high < 0)
+        *result = plain(wide_from(0), 0, 0);
+    if (instruction->flags & FLAG_SATURATE && wide_less(ONE, result->value))
+        *result = plain(ONE, 0, 0);
+    return isfinite(wide_double(&result->value)) && !(instruction->flags & (FLAG_XOR_SIGN | FLAG_INTEGRAL));
+}
