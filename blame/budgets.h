@@ -23,6 +23,8 @@ struct budgets {
     uint64_t search_steps, experiment_steps; // the most for any one
     uint64_t race_steps, doubt_steps, order_steps, index_steps;
     uint64_t sum_steps, half_sum_steps, fragile_sum_steps, long_sum_steps;
+    uint64_t digit_steps, digit_block_steps; // for the blocks that are followed in higher precision; for the first
+    uint64_t update_steps;                   // for the first, in a kernel that loses updates
     uint64_t wording_steps; // for a finding's witness, picture and trace. The finding stands without them
 
     // Counts.
@@ -35,6 +37,7 @@ struct budgets {
     uint64_t findings;      // whose values are followed into the launch
     uint64_t start_values, stored_starts;
     uint64_t marks, writes;  // ranges in the memory map
+    uint64_t carried;        // elements whose true values it holds. Without one, an element counts as an input
     uint64_t backstop_bytes; // of a download after an unchecked launch, which is a gap of the run already
     uint64_t download_bytes; // that are searched for a spread's values
 };

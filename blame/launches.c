@@ -36,7 +36,9 @@ static void take_page(struct memory_map *map, const struct trial *trial, uint64_
     struct write write = {
         .author = trial->marks_missing ? AUTHOR_UNKNOWN : AUTHOR_KERNEL, trial->launch->event, .floats = floats};
     bool marked = ranges_first_in(&map->marks, address, address + PAGE_BYTES) ||
-                  ranges_first_in(&map->starts, address, address + PAGE_BYTES);
+                  ranges_first_in(&map->starts, address, address + PAGE_BYTES) ||
+                  ranges_first_in(&map->residues, address, address + PAGE_BYTES) ||
+                  ranges_first_in(&map->updates, address, address + PAGE_BYTES);
     unsigned pieces = 0;
     for (unsigned start, end = 0;
          (marked || pieces <= PIECES_OF_A_PAGE) && (start = next_byte(page, end, true)) < PAGE_BYTES;) {
@@ -112,6 +114,7 @@ void map_take_launch(struct memory_map *map, struct trial *trial, bool replayed)
         if (replayed && !is_invented_address(entry->key))
             take_page(map, trial, entry->key, entry->value, floats);
     map_make_room(map, trial->budgets.marks - MIN(trial->marks.count, trial->budgets.marks / 2), launch->event);
+    map_carry(map, &trial->carried, trial->budgets.carried);
     RANGES_EACH(const struct mark, start, trial->starts)
         marks_put(&map->starts, *start);
     struct spread spread = {0};

@@ -114,6 +114,8 @@ void map_spread(struct memory_map *map, struct spread spread)
 bool map_unmark(struct memory_map *map, uint64_t start, uint64_t end)
 {
     ranges_clear(&map->starts, start, end);
+    ranges_clear(&map->residues, start, end);
+    ranges_clear(&map->updates, start, end);
     return ranges_clear(&map->marks, start, end);
 }
 
@@ -145,6 +147,24 @@ void map_make_room(struct memory_map *map, uint64_t most_marks, uint64_t event)
                                             event});
     }
     ranges_release(&map->marks);
+}
+
+static bool never_alike(const void *first, const void *second)
+{
+    (void)first, (void)second;
+    return false;
+}
+
+void map_carry(struct memory_map *map, const struct carried *carried, uint64_t most)
+{
+    if (map->residues.count + carried->residues.count > most)
+        ranges_release(&map->residues);
+    if (map->updates.count + carried->updates.count > most)
+        ranges_release(&map->updates);
+    LIST_EACH(residue, carried->residues)
+        ranges_put(&map->residues, residue, sizeof *residue, never_alike);
+    LIST_EACH(update, carried->updates)
+        ranges_put(&map->updates, update, sizeof *update, never_alike);
 }
 
 static void hold(struct memory_map *map, struct table *places, struct holding holding)
@@ -181,6 +201,8 @@ void map_release(struct memory_map *map)
     ranges_release(&map->spreads);
     ranges_release(&map->writes);
     ranges_release(&map->starts);
+    ranges_release(&map->residues);
+    ranges_release(&map->updates);
     free(map->holdings.items);
 }
 

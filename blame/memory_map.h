@@ -1,7 +1,7 @@
 // The one record of device memory, by byte range: who wrote it last, and what it carries.
 #pragma once
 #include "base/ranges.h"
-#include "blame/trail.h"
+#include "blame/digits/precise.h"
 #include "replay/machine/memory.h"
 
 // Elements that all hold one bad value. A mark counts only while memory still has its bits.
@@ -22,6 +22,31 @@ struct spread {
     enum type type;
     const struct trail *trail;
     uint64_t event; // the latest such launch
+};
+
+// An element's true value, which a launch that was followed in higher precision left. It counts as a mark does.
+struct residue {
+    struct range range;
+    uint64_t bits;
+    uint64_t kernel; // the hash of its name
+    struct precise value;
+};
+
+// An element that a kernel updates in place, launch after launch.
+struct update {
+    struct range range;
+    uint64_t bits, kernel;
+    uint64_t first, latest; // the ordinals of the launches in which it was seen to keep these bits
+    uint64_t period;        // the fewest launches between two in which it was seen at all; 0 after the first
+    unsigned sightings;     // of it keeping them
+    bool has_moved;
+    double least;   // of the updates that were lost, in magnitude. They all have its sign
+    double largest; // of all updates
+};
+
+struct carried {
+    LIST(struct residue) residues;
+    LIST(struct update) updates;
 };
 
 enum author {
@@ -53,6 +78,7 @@ struct holding {
 struct memory_map {
     struct ranges marks, spreads, writes;
     struct ranges starts; // of struct mark: sentinels that kernels stored. Those with a reference are partial results
+    struct ranges residues, updates;
     LIST(struct holding) holdings;
     struct write poisoned[POISON_TAGS]; // the allocation that each tag was given to
     uint64_t latest_gap;                // no later event wrote memory unseen
@@ -94,6 +120,8 @@ void map_spread(struct memory_map *map, struct spread spread);
 bool map_unmark(struct memory_map *map, uint64_t start, uint64_t end);
 // Beyond `most_marks` ranges, marks become spreads, or are lost to their findings.
 void map_make_room(struct memory_map *map, uint64_t most_marks, uint64_t event);
+// Enters what a launch leaves of these two. Beyond `most` of either, the older ones are forgotten.
+void map_carry(struct memory_map *map, const struct carried *carried, uint64_t most);
 void map_settle(struct memory_map *map);
 void map_release(struct memory_map *map);
 

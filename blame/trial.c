@@ -188,6 +188,8 @@ void trial_release(struct trial *trial)
         scope_release(&trial->narrow[reach]);
     ranges_release(&trial->marks);
     ranges_release(&trial->starts);
+    free(trial->carried.residues.items);
+    free(trial->carried.updates.items);
     free(trial->limits.items);
     arena_release(&trial->arena);
 }

@@ -35,6 +35,7 @@ struct subject {
     uint64_t doubted_in;        // the event in which a sample disagreed with the GPU, until a whole replay settles it
     uint64_t examined_in;       // the latest event in which it was replayed
     uint64_t spent_on_fusions;
+    bool loses_updates;       // most updates of some array rounded away, in the latest launch that was followed
     struct screening changed; // the blocks whose outputs the latest finding in it changed
 };
 
@@ -75,6 +76,7 @@ struct trial {
     // The checks leave these.
     struct ranges marks;       // on its outputs. The first finding to mark a word explains it
     struct ranges starts;      // see struct memory_map
+    struct carried carried;    // likewise
     struct screening changed;  // the blocks in which a finding changed an output
     uint64_t finds, cuts;      // how often one did, and how often a search was cut short
     LIST(const char *) limits; // why; the latest is last
@@ -84,10 +86,12 @@ struct trial {
     bool marks_missing;   // it may have stored more NaNs or infinities than were marked
     bool stored_unmarked; // and its replay shows that it stored some
     bool caught;          // see judge_caught()
+    bool sums_judged;     // another kind may call for that before its turn
 
     const struct kind *const *stage_kinds; // by enum stage
     struct scope narrow[REACH_ALL];
     struct specials *specials;
+    struct digits *digits;
     struct arena arena;
 };
 

@@ -1,4 +1,5 @@
 #include "check/examine.h"
+#include "blame/digits/residues.h"
 #include "blame/flow.h"
 #include "blame/specials/specials.h"
 #include "check/catch.h"
@@ -21,6 +22,8 @@ struct examination examine_launch(struct trial *trial)
     for (size_t i = 0; i < KIND_COUNT; i++)
         *result = result_of_both(*result, trial_search(trial, kinds[i]->search));
     *result = result_of_both(*result, trial_search(trial, search_for_catch));
+    leave_residues(trial);
+    digits_free(trial);
     specials_free(trial->specials);
     trial->specials = NULL;
     return examination;

@@ -17,6 +17,8 @@
     X(order_dependent) \
     X(nan_dropped) \
     X(reduction_identity) \
+    X(narrowing) \
+    X(cancellation) \
     X(nan_born) \
     X(zero_times_nan) \
     X(nan_payload) \

@@ -41,6 +41,10 @@ struct budgets budgets_at(enum pace pace, bool serial)
         .half_sum_steps = pace ? short_sums : 4 * short_sums,
         .fragile_sum_steps = pace ? short_sums : most_steps, // 16-bit adds and shared atomics get stuck soon
         .long_sum_steps = pace && (flood || !serial) ? short_sums : most_steps,
+        // Lost digits are a property of the formula, so a few thousand outputs tell as much as all.
+        .digit_steps = flood ? 0 : POWER(17) / (pace >= PACE_ROUTINE ? SHORT_LOOK : 1),
+        .digit_block_steps = flood ? 0 : POWER(21) / (pace >= PACE_ROUTINE ? SHORT_LOOK : 1),
+        .update_steps = flood ? 0 : POWER(21),
         .wording_steps = POWER(22),
 
         .quiet_blocks = 256,
@@ -51,6 +55,7 @@ struct budgets budgets_at(enum pace pace, bool serial)
         .origins = POWER(16),
         .marks = POWER(18),
         .writes = POWER(16),
+        .carried = POWER(16),
         .backstop_bytes = POWER(20), // every download pays it
         .download_bytes = POWER(26),
         // Each of these costs a replay.
@@ -78,6 +83,7 @@ struct budgets budgets_for_every_block(struct budgets usual)
     all.glance = all.focus = all.eventful_blocks = all.other_schedules = all.recount = most;
     all.search_steps = all.race_steps = all.doubt_steps = most;
     all.sum_steps = all.half_sum_steps = all.fragile_sum_steps = all.long_sum_steps = most;
+    all.digit_steps = all.digit_block_steps = all.update_steps = most;
     all.quiet_blocks = most;
     all.race_pages = 4 * usual.race_pages;
     return all;

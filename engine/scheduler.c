@@ -84,7 +84,8 @@ static bool is_chosen(struct known_code *code, const struct launch *launch, uint
 {
     enum economy economy = launch->screening.economy;
     bool waits = economy == ECONOMY_OVERHEAD && is_watched_on_gpu(launch) && number < FRUGAL_FIRST;
-    if (economy)
+    // Updates that round away only show over many launches.
+    if (economy && (economy != ECONOMY_ALLOWANCE || !code->subject.loses_updates))
         return !waits && (!code->fresh_starts++ || (number >= SPARSE_FROM && next_chosen(number - 1) == number));
     if (next_chosen(number - 1) == number && (number > FIRST_LAUNCHES || code->fresh_starts++ < FRESH_STARTS))
         return true;

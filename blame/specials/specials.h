@@ -79,5 +79,8 @@ const char *show_origin(struct trial *trial, const struct origin *origin);
 void blame_stored_specials(struct trial *trial);
 // The same for outputs that a scan saw, by the first of them. False, with nothing blamed, unless the scope made it.
 bool blame_sighted_specials(struct trial *trial, const struct changes *outputs);
+// Tells that these outputs, which have their marks, come of a finding's finite values. The operations that made NaNs or
+// infinities of those become steps of its chain, with all else that they made in the launch.
+void specials_put_down_to(struct trial *trial, const struct changes *outputs);
 // The way of the NaN or infinity that a site reads, or NULL when it is not known.
 const struct trail *specials_arriving(struct trial *trial, uint32_t site);

@@ -139,6 +139,36 @@ static void report(struct specials *specials, tag name, const struct changes *ou
     }
 }
 
+// The copies of an unrolled operation are one.
+static bool is_same_operation(const struct trial *trial, uint32_t first, uint32_t second)
+{
+    struct location a = trial->kernel->sites.items[first].location, b = trial->kernel->sites.items[second].location;
+    return a.line == b.line && a.file == b.file &&
+           instruction_at(trial, first)->op == instruction_at(trial, second)->op;
+}
+
+void specials_put_down_to(struct trial *trial, const struct changes *outputs)
+{
+    LIST_EACH(output, outputs->words) {
+        const struct mark *mark = is_special(output->gpu) ? marks_at(&trial->marks, output->address) : NULL;
+        if (!mark || type_size(output->gpu.type) < UNIT_BYTES)
+            continue;
+        struct specials *specials = specials_of(trial);
+        tag birth = first_birth(
+            specials, shadow_global(&specials->shadow, output->address + type_size(output->gpu.type) - UNIT_BYTES));
+        if (!birth || chain_of(origin_at(specials, birth)->trail))
+            continue;
+        LIST_EACH(origin, specials->origins) {
+            if ((origin->stage != STAGE_NAN_BORN && origin->stage != STAGE_INFINITY_BORN) || origin->parent ||
+                !is_same_operation(trial, origin->where.site, origin_at(specials, birth)->where.site))
+                continue;
+            origin->trail = trail_at(trial, mark->trail, origin->where.site, origin->value, "%s gave %s",
+                                     show_origin(trial, origin), show(trial, origin->value));
+            blame_link(trial, origin->trail, trial->stage_kinds[origin->stage], origin->where.site);
+        }
+    }
+}
+
 bool blame_sighted_specials(struct trial *trial, const struct changes *outputs)
 {
     struct specials *specials = specials_of(trial);

@@ -1,4 +1,6 @@
 // accuracy-loss: a sum is far from the exact sum of its terms, and farther than ordinary rounding explains.
+// The sum may be an element that launch after launch adds to.
+#include "blame/digits/updates.h"
 #include "blame/judge.h"
 #include "blame/ring.h"
 #include "blame/rivals.h"
@@ -229,8 +231,39 @@ static uint64_t steps_for_search(struct trial *trial)
                                                      : budgets->sum_steps;
 }
 
+static void report_updates(struct trial *trial, const struct lost_updates *lost, const struct changes *changes)
+{
+    struct value kept = changes->words.items->gpu;
+    const char *name = type_facts[kept.type].name;
+    const struct trail *trail = trail_at(trial, NULL, lost->where.site, kept, "an update of %.3g left %s as it was",
+                                         lost->update, show(trial, kept));
+    struct finding *finding =
+        blame(trial, (struct cause){&accuracy_loss, lost->where, trail, .capped = false}, changes);
+    if (!finding)
+        return;
+    finding->message = lasting(trial, "updates of %.3g round away: a %s is still %s after %" PRIu64 " launches",
+                               lost->update, name, show(trial, kept), lost->launches);
+    finding->reference_remark = "with the updates added up";
+    add_detail(trial, finding, "why", "a %s there moves in steps of %.3g, and an update under half a step is lost",
+               name, lost->step);
+    add_detail(trial, finding, "seen",
+               "in %u of those launches, and in %zu of the %" PRIu64 " elements that were followed", lost->sightings,
+               changes->words.count, lost->elements);
+    if (lost->wider)
+        add_detail(trial, finding, "tested", "replayed in %s, %.1f digits of the update land",
+                   type_facts[lost->wider].name, lost->wider_digits);
+    finding->fix = lost->wider
+                       ? lasting(trial, "keep the running value in %s, or carry the rounding error along (Kahan)",
+                                 type_facts[lost->wider].name)
+                       : "add up several updates first, or carry the rounding error along (Kahan)";
+}
+
 static void search(struct trial *trial)
 {
+    if (trial->sums_judged)
+        return;
+    trial->sums_judged = true;
+    find_lost_updates(trial, report_updates);
     if (trial->whole)
         check_atomic_sums(trial, &trial->all.replay.sums);
     else if (trial->all.replay.sums.entries.count)

@@ -1,0 +1,170 @@
+#include "blame/digits/precise.h"
+
+#include "ieee/format.h"
+
+// An approximate instruction or a math function may be off by some roundings. More is not rounding.
+enum { ROUNDINGS_OF_A_FUNCTION = 16 };
+static const double LINEAR_UP_TO = 0.1; // the relative error up to which slopes tell what becomes of it
+
+// The moves are a function of the magnitude, so equal inputs stay equal, and a difference of such stays 0.
+struct precise precise_input(enum type type, double value, enum type given_as)
+{
+    struct precise input = {wide_from(value),
+                            value,
+                            .origin = NO_SITE,
+                            .magnifier = NO_SITE,
+                            .gain = 1,
+                            .type = type,
+                            .narrowest = given_as ? given_as : TYPE_F64};
+    if (!given_as)
+        return input;
+    uint64_t bits = double_bits(fabs(value));
+    for (unsigned round = 0; round < 2; round++)
+        bits = (bits ^ bits >> 32) * UINT64_C(0xd6e8feb86659fd93);
+    bits ^= bits >> 32;
+    double unit = value * rounding_of(given_as) / -INT16_MIN;
+    for (unsigned i = 0; i < DRIFTS; i++)
+        input.drifts[i] = (int16_t)(bits >> 16 * i) * unit;
+    return input;
+}
+
+void precise_negate(struct precise *value)
+{
+    value->exact = wide_negate(value->exact);
+    value->computed = -value->computed;
+    for (unsigned i = 0; i < VARIANT_COUNT; i++)
+        value->errors[i] = -value->errors[i];
+    for (unsigned i = 0; i < DRIFTS; i++)
+        value->drifts[i] = -value->drifts[i];
+}
+
+double precise_drift(const struct precise *value)
+{
+    double largest = 0;
+    for (unsigned i = 0; i < DRIFTS; i++)
+        largest = isnan(value->drifts[i]) ? INFINITY : MAX(largest, fabs(value->drifts[i]));
+    return largest;
+}
+
+// Whole quarters of a bit are as fine as anybody reads it, and need no logarithm of the host's.
+double precise_digits(const struct precise *value, double error)
+{
+    const double digits_in_a_bit = 0.30102999566398120, most = type_facts[value->type].fraction_bits + 1;
+    double ratio = fabs(precise_true(value) / error), square = ratio * ratio;
+    if (error == 0 || ratio >= 1 / rounding_of(value->type))
+        return most * digits_in_a_bit;
+    return ratio > 1 ? ilogb(square * square) / 4.0 * digits_in_a_bit : 0;
+}
+
+// The error of a result that has this one before it is rounded.
+static double after_rounding(const struct precise *result, enum type type, double error)
+{
+    double high = precise_true(result), low = result->exact.exponent ? 0 : result->exact.low;
+    double value = high + (low + error);
+    value = type == TYPE_F64 ? value : type == TYPE_F32 ? (float)value : number_value(type, number_from(type, value));
+    return value - high - low;
+}
+
+static void add_operand(struct precise *result, const struct precise *operand, double slope)
+{
+    for (unsigned i = 0; i < VARIANT_COUNT; i++)
+        result->errors[i] += operand->errors[i] == 0 ? 0 : slope * operand->errors[i];
+    for (unsigned i = 0; i < DRIFTS; i++)
+        result->drifts[i] += operand->drifts[i] == 0 ? 0 : slope * operand->drifts[i];
+    result->doubt += operand->doubt == 0 ? 0 : fabs(slope) * operand->doubt;
+    if (type_facts[operand->narrowest].fraction_bits < type_facts[result->narrowest].fraction_bits)
+        result->narrowest = operand->narrowest;
+    result->launches = MAX(result->launches, operand->launches);
+}
+
+static void round_variants(struct precise *result, const struct precise_step *operation, bool any_repaired)
+{
+    double *errors = result->errors;
+    enum type at_least_float = operation->type == TYPE_F64 ? TYPE_F64 : TYPE_F32;
+    errors[VARIANT_FLOAT] = after_rounding(result, at_least_float, errors[VARIANT_FLOAT]);
+    errors[VARIANT_DOUBLE] = after_rounding(result, TYPE_F64, errors[VARIANT_DOUBLE]);
+    // A conversion is repaired by leaving it out, and any other site by giving it its true result.
+    if (!operation->repaired && !any_repaired)
+        errors[VARIANT_REPAIRED] = precise_error(result);
+    else if (!operation->repaired || !operation->converts)
+        errors[VARIANT_REPAIRED] =
+            after_rounding(result, operation->type, operation->repaired ? 0 : errors[VARIANT_REPAIRED]);
+}
+
+static void inherit(struct precise *result, const struct precise_step *operation, unsigned index)
+{
+    const struct precise *from = &operation->operands[index];
+    result->source = from->source;
+    result->earlier = from->earlier;
+    result->origin = from->origin;
+    result->rounded_to = from->rounded_to;
+    double gain = MIN(fabs(operation->slopes[index] * precise_true(from) / precise_true(result)), 0x1p100);
+    if (gain > from->gain) {
+        result->gain = (float)gain;
+        result->magnifier = operation->site;
+        result->how = (struct magnification){operation->subtracts, false, from->depth};
+        for (unsigned i = 0; i < operation->count; i++)
+            result->how.meets_input |=
+                !operation->depths[i] && !operation->operands[i].source && precise_drift(&operation->operands[i]) > 0;
+    } else if (from->gain * MIN(gain, 1) > 1) {
+        result->gain = (float)(from->gain * MIN(gain, 1));
+        result->magnifier = from->magnifier;
+        result->how = from->how;
+    }
+}
+
+static enum source own_source(const struct precise_step *operation)
+{
+    if (!operation->converts)
+        return SOURCE_ROUNDING;
+    double before = operation->operands->computed, after = operation->computed;
+    return after == 0 || is_saturated(operation->type, before, after) ? SOURCE_CLIPPING : SOURCE_CONVERSION;
+}
+
+// Puts the error down to the operand that brings most of it, or else to the operation's own rounding.
+static void trace_error(struct precise *result, const struct precise_step *operation)
+{
+    double error = fabs(precise_error(result)), most = 0, all = 0;
+    unsigned worst = 0;
+    bool linear = true;
+    for (unsigned i = 0; i < operation->count; i++) {
+        const struct precise *operand = &operation->operands[i];
+        double own = fabs(precise_error(operand)), brought = own == 0 ? 0 : own * fabs(operation->slopes[i]);
+        linear &= own <= LINEAR_UP_TO * fabs(precise_true(operand));
+        all += brought;
+        worst = brought > most ? i : worst;
+        most = MAX(most, brought);
+    }
+    double own = operation->converts ? fabs(operation->computed - operation->operands->computed)
+                                     : rounding_of(operation->type) * fabs(operation->computed);
+    own = isfinite(own) ? own : 0;
+    if (error == 0 || (linear && error > ROUNDINGS_OF_A_FUNCTION * (all + own)))
+        return;
+    if (fabs(precise_true(result)) <= result->doubt) {
+        result->source = SOURCE_EXTRACTED;
+    } else if (most > own && error > own) {
+        inherit(result, operation, worst);
+    } else if (error <= ROUNDINGS_OF_A_FUNCTION * own) {
+        result->source = own_source(operation);
+        result->origin = operation->site;
+        result->rounded_to = operation->type;
+    }
+}
+
+struct precise precise_result(const struct precise_step *operation)
+{
+    struct precise result = {
+        operation->value, operation->computed,     .origin = NO_SITE,           .magnifier = NO_SITE,
+        .gain = 1,        .type = operation->type, .narrowest = operation->type};
+    bool any_repaired = false;
+    result.doubt = operation->doubt * fabs(precise_true(&result));
+    for (unsigned i = 0; i < operation->count; i++) {
+        const struct precise *operand = &operation->operands[i];
+        add_operand(&result, operand, operation->slopes[i]);
+        any_repaired |= operand->errors[VARIANT_REPAIRED] != precise_error(operand);
+        result.depth = (uint8_t)MAX(result.depth, MIN(operand->depth + operation->depths[i], UINT8_MAX));
+    }
+    round_variants(&result, operation, any_repaired);
+    trace_error(&result, operation);
+    return result;
+}

@@ -1,0 +1,72 @@
+// Follows the floats of some blocks in higher precision, along the path that they took as compiled.
+#pragma once
+#include "blame/digits/tags.h"
+
+// What one site did to the values that it converted to a narrower type.
+struct conversions {
+    uint64_t count, zeroed, saturated;
+    uint64_t pairs, merged;             // of unequal values in a row
+    double first, sum, squares, errors; // the sums are of distances from the first, and the last two of squares
+    double latest, latest_result;
+    struct converted {
+        struct writer where;
+        double value, other, result; // the second is the neighbour that it merged with
+    } a_merged, a_zeroed, a_saturated, a_rounded;
+    enum type from, to;
+};
+
+// The last store of a float to an element of global memory.
+struct output {
+    uint64_t address;
+    struct value stored;
+    struct writer writer;
+    struct precise value;
+    struct value reference; // an integer's, where the true value converts to another
+    bool in_place;          // the launch had loaded the element
+    uint64_t old_bits;
+    struct wide old_exact;
+};
+
+// A magnifier at work.
+struct witness {
+    struct writer where;
+    const struct routine *routine; // NULL when the operation is the site's instruction
+    uint64_t sources[MAX_SOURCES];
+    struct precise result;
+};
+
+struct tracker {
+    struct shadow shadow;
+    struct trial *trial;
+    struct names names;
+    struct ring *calls;
+    struct matrix_factors *factors;
+    bool has_products;
+
+    // An experiment sets these.
+    const bool *repaired;               // for each site
+    const struct chain *repaired_chain; // a conversion in an earlier launch
+    struct writer wanted;               // the thread whose witness is preferred
+    struct line_tally *tally;           // or NULL
+
+    LIST(struct output) outputs;
+    struct table output_at;   // 1 + an index, by address
+    struct table conversions; // by site
+    struct table findings;    // the latest trail of each finding whose values were loaded, by its chain
+    struct witness witness;
+    bool finished;
+};
+
+void tracker_start(struct tracker *tracker, struct trial *trial, uint64_t steps);
+// Replays the first `blocks` of those that the trial replayed. `inputs` is as in struct replay_request.
+void tracker_run(struct tracker *tracker, uint64_t blocks, const struct memory *inputs);
+void tracker_release(struct tracker *tracker, const char *purpose);
+// Whether the tracker has anything to do in this kernel.
+bool rounds_floats(const struct kernel *kernel);
+
+// The output at an address, or NULL.
+static inline const struct output *output_at(const struct tracker *tracker, uint64_t address)
+{
+    uintptr_t place = (uintptr_t)table_get(&tracker->output_at, address);
+    return place ? &tracker->outputs.items[place - 1] : NULL;
+}

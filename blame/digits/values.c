@@ -1,0 +1,211 @@
+// The true values of operands and results. A call of a math function is one operation. Its code has no mark where it
+// ends, so a value from inside is taken for its result when other code reads it, and it is near what the function
+// gives.
+#include "blame/digits/steps.h"
+#include "ieee/format.h"
+
+enum { RING_CALLS = 1 << 14, ROUNDINGS_OF_A_CALL = 16 };
+
+struct math_call {
+    const struct routine *routine;
+    struct writer where;
+    tag arguments[2];
+    enum { CALL_OPEN, CALL_UNKNOWN, CALL_KNOWN } state;
+    double expected; // for the arguments as computed
+    struct exact exact;
+};
+
+struct ring *calls_create(size_t capacity)
+{
+    return ring_create(MIN(capacity, RING_CALLS), sizeof(struct math_call));
+}
+
+tag follow_call(struct tracker *tracker, struct tracked *tracked)
+{
+    const struct lane_step *step = tracked->step;
+    const struct kernel *kernel = tracker->shadow.kernel;
+    uint32_t index = kernel->sites.items[step->where.site].routine;
+    if (!index)
+        return 0;
+    const struct routine *routine = &kernel->routines.items[index - 1];
+    struct open_call *open = &((struct thread_state *)tracked->thread_state)->calls[index - 1];
+    for (unsigned i = 0; i < routine->argument_count; i++) {
+        struct operand_reference argument = routine->arguments[i];
+        struct precise value;
+        if (argument.site != step->where.site)
+            continue;
+        bool known = read_float(tracker, tracked->sources[argument.source], 0,
+                                (struct value){routine->type, step->sources[argument.source]}, 0, &value);
+        open->arguments[i] = known ? ring_add(tracker->names.values, &value) : 0;
+        open->name = 0;
+    }
+    if (!open->name)
+        open->name =
+            ring_add(tracker->calls,
+                     &(struct math_call){routine, step->where, .arguments = {open->arguments[0], open->arguments[1]}});
+    return open->name;
+}
+
+static bool arguments_of(const struct tracker *tracker, const struct math_call *call, struct precise *arguments)
+{
+    for (unsigned i = 0; i < call->routine->argument_count; i++) {
+        const struct precise *argument = value_named(&tracker->names, call->arguments[i]);
+        if (!argument)
+            return false;
+        arguments[i] = *argument;
+    }
+    return true;
+}
+
+static void evaluate_call(struct math_call *call, const struct precise *arguments)
+{
+    const struct exact_function *function = exact_function_of(call->routine);
+    struct wide exact[2] = {0}, computed[2] = {0};
+    bool near = true;
+    for (unsigned i = 0; i < call->routine->argument_count; i++) {
+        exact[i] = arguments[i].exact;
+        computed[i] = wide_from(arguments[i].computed);
+        near &= precise_error(&arguments[i]) == 0;
+    }
+    call->state = function && exact_call(function, exact, &call->exact) ? CALL_KNOWN : CALL_UNKNOWN;
+    if (call->state == CALL_KNOWN) {
+        struct wide expected = near ? call->exact.value : exact_value(function, computed);
+        call->expected = wide_double(&expected);
+    }
+}
+
+static bool result_of_call(struct tracker *tracker, tag name, enum type type, double value, bool has_own,
+                           struct precise *result)
+{
+    struct math_call *call = (struct math_call *)ring_get(tracker->calls, name);
+    struct precise arguments[2] = {0};
+    if (!call || call->routine->type != type || !arguments_of(tracker, call, arguments))
+        return false;
+    // An exponential's own steps follow its argument better, since the program's sign or factor is often folded in.
+    if (has_own && strstr(call->routine->name, "exp") && !strstr(call->routine->name, "m1"))
+        return false;
+    if (call->state == CALL_OPEN)
+        evaluate_call(call, arguments);
+    double miss = fabs(fabs(value) - fabs(call->expected));
+    if (call->state != CALL_KNOWN ||
+        (isfinite(value) ? !(miss <= ROUNDINGS_OF_A_CALL * rounding_of(type) * fabs(value)) : isfinite(call->expected)))
+        return false;
+    bool negated = value * call->expected < 0;
+    struct witness step = {call->where, .routine = call->routine};
+    for (unsigned i = 0; i < call->routine->argument_count && tracker->repaired; i++)
+        step.sources[i] = number_from(type, arguments[i].computed);
+    *result =
+        compute(tracker, &step, type, negated ? -value : value, &call->exact, arguments, call->routine->argument_count);
+    if (negated)
+        precise_negate(result);
+    return true;
+}
+
+// A number that fills its significand has been rounded. One that leaves most of it empty is meant as it is.
+static bool looks_rounded(struct value value)
+{
+    unsigned empty = format_padding(value.type) + type_facts[value.type].fraction_bits / 2U;
+    return value.bits & ((UINT64_C(1) << empty) - 1);
+}
+
+static double value_of(struct value value)
+{
+    return value.type == TYPE_F32   ? float_from_bits(value.bits)
+           : value.type == TYPE_F64 ? double_from_bits(value.bits)
+                                    : number_value(value.type, value.bits);
+}
+
+// Masks may have changed the sign on the way. The bits below a tf32 are often left for the tensor core to ignore.
+static bool holds(const struct precise *known, struct value value, double number)
+{
+    if (known->type == TYPE_TF32 && value.type == TYPE_F32)
+        number = number_value(TYPE_TF32, value.bits >> format_padding(TYPE_TF32) << format_padding(TYPE_TF32));
+    return type_is_float(known->type) &&
+           (fabs(known->computed) == fabs(number) || (isnan(number) && isnan(known->computed)));
+}
+
+bool read_float(struct tracker *tracker, struct tags tags, unsigned offset, struct value value, tag call,
+                struct precise *found)
+{
+    tag name = element_tag(&tracker->names, tags, offset, type_size(value.type));
+    double number = value_of(value);
+    const struct precise *known = value_named(&tracker->names, name);
+    tag made_in = known ? known->call : name != TAG_INPUT && name & TAG_CALL ? name & ~TAG_CALL : 0;
+    known = known && holds(known, value, number) ? known : NULL;
+    if (made_in && made_in != call && result_of_call(tracker, made_in, value.type, number, known, found))
+        return true;
+    if (known) {
+        *found = *known;
+        found->call = 0;
+        if (!isnan(number) && !signbit(number) != !signbit(known->computed))
+            precise_negate(found);
+        return true;
+    }
+    // A bfloat16 becomes a float by a shift.
+    bool shifted = value.type == TYPE_F32 && !tags.of[offset / UNIT_BYTES] && !(value.bits & UINT16_MAX);
+    enum type given_as = !name ? looks_rounded(value) ? value.type : TYPE_NONE : shifted ? TYPE_BF16 : value.type;
+    *found = precise_input(value.type, number, given_as);
+    return isfinite(number);
+}
+
+static bool is_better_witness(const struct tracker *tracker, struct writer where, const struct precise *result)
+{
+    struct writer wanted = tracker->wanted, held = tracker->witness.where;
+    bool is_wanted = where.block == wanted.block && where.thread == wanted.thread;
+    bool was_wanted = tracker->witness.result.type && held.block == wanted.block && held.thread == wanted.thread;
+    return is_wanted != was_wanted ? is_wanted : result->gain > tracker->witness.result.gain;
+}
+
+struct precise compute(struct tracker *tracker, struct witness *step, enum type type, double computed,
+                       const struct exact *exact, const struct precise *operands, unsigned count)
+{
+    uint32_t site = step->where.site;
+    bool repaired = tracker->repaired && tracker->repaired[site];
+    struct precise result =
+        precise_result(&(struct precise_step){site, type, computed, false, repaired, exact->value, exact->doubt,
+                                              exact->subtracts, count, operands, exact->slopes, exact->depths});
+    if (repaired && result.magnifier == site && is_better_witness(tracker, step->where, &result)) {
+        tracker->witness = *step;
+        tracker->witness.result = result;
+    }
+    return result;
+}
+
+static void note_conversion(struct conversions *site, struct converted now)
+{
+    bool is_pair = site->count && now.value != site->latest;
+    site->first = site->count++ ? site->first : now.value;
+    site->sum += now.value - site->first;
+    site->squares += (now.value - site->first) * (now.value - site->first);
+    site->pairs += is_pair;
+    now.other = site->latest;
+    if (now.result == 0) {
+        site->a_zeroed = !site->zeroed++ || fabs(now.value) > fabs(site->a_zeroed.value) ? now : site->a_zeroed;
+    } else if (is_saturated(site->to, now.value, now.result)) {
+        site->a_saturated =
+            !site->saturated++ || fabs(now.value) > fabs(site->a_saturated.value) ? now : site->a_saturated;
+    } else {
+        site->errors += (now.result - now.value) * (now.result - now.value);
+        if (fabs(now.result - now.value) >= fabs(site->a_rounded.result - site->a_rounded.value))
+            site->a_rounded = now;
+        if (is_pair && now.result == site->latest_result && !site->merged++)
+            site->a_merged = now;
+    }
+    site->latest = now.value;
+    site->latest_result = now.result;
+}
+
+struct precise narrow(struct tracker *tracker, struct writer where, const struct precise *operand, struct value result)
+{
+    double computed = value_of(result);
+    if (isfinite(computed) && isfinite(operand->computed) && operand->computed != 0) {
+        struct conversions **site = (struct conversions **)table_at(&tracker->conversions, where.site);
+        *site = *site ? *site : allocate(1, sizeof **site);
+        (*site)->from = operand->type;
+        (*site)->to = result.type;
+        note_conversion(*site, (struct converted){where, operand->computed, 0, computed});
+    }
+    return precise_result(&(struct precise_step){where.site, result.type, computed, true,
+                                                 tracker->repaired && tracker->repaired[where.site], operand->exact, 0,
+                                                 false, 1, operand, &(double){1}, &(unsigned){0}});
+}
