@@ -83,9 +83,14 @@ static double scale_in_all_blocks(const struct trial *trial, const struct neighb
     return scale_of(&all);
 }
 
+bool is_inaccurate_by(const struct precise *value, double error, double scale)
+{
+    return !(fabs(error) <= tolerance_of(value) * MAX(fabs(precise_true(value)), scale));
+}
+
 static bool is_inaccurate(const struct precise *value, double scale)
 {
-    return fabs(precise_error(value)) > tolerance_of(value) * MAX(fabs(precise_true(value)), scale);
+    return is_inaccurate_by(value, precise_error(value), scale);
 }
 
 // Where a rounding of the inputs would change the true value as much, no formula could have done better. That excuses
@@ -120,7 +125,7 @@ static enum loss loss_of(const struct tracker *tracker, const struct precise *va
         return LOSS_NARROWED;
     // An ordinary conversion to less than a float is how a program says what precision it wants.
     bool chosen = value->source == SOURCE_CONVERSION && value->rounded_to != TYPE_F32 && value->rounded_to != TYPE_F64;
-    return value->how.subtracts && !chosen ? LOSS_CANCELLED : LOSS_EXCUSED;
+    return value->how.subtracts && !value->how.compares && !chosen ? LOSS_CANCELLED : LOSS_EXCUSED;
 }
 
 // A library's authors have chosen what happens within one of its kernels, and its user cannot change that.

@@ -39,6 +39,8 @@ void digits_free(struct trial *trial);
 
 // The share of its true value, and of its neighbours', by which an output may be off.
 double tolerance_of(const struct precise *value);
+// Whether the value is off by more with this error, where its neighbours have this scale.
+bool is_inaccurate_by(const struct precise *value, double error, double scale);
 // What a site's conversions did beyond ordinary rounding. NULL stands for a site that made none.
 bool conversions_merge(const struct conversions *site);
 bool conversions_zero(const struct conversions *site);

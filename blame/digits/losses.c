@@ -95,7 +95,7 @@ static bool try_repair(struct trial *trial, enum loss loss, const struct output 
     experiment.repaired_chain = loss == LOSS_NARROWED ? chain_of(first->value.earlier) : NULL;
     experiment.wanted = first->writer;
     tracker_run(&experiment, digits->blocks, NULL);
-    struct culprit culprit = {.alone = alone, .witness = &experiment.witness};
+    struct culprit culprit = {.alone = alone, .witness = &experiment.witness, .sites = experiment.repaired};
     for (size_t i = 0; i < digits->tracker.outputs.count; i++) {
         const struct output *output = &digits->tracker.outputs.items[i],
                             *repaired = output_at(&experiment, output->address);
@@ -147,6 +147,43 @@ void find_culprits(struct trial *trial, enum loss loss, void (*report)(struct tr
     table_release(&tried);
 }
 
+bool try_remedy(struct trial *trial, const struct culprit *culprit, struct remedy remedy, double *fewest)
+{
+    const struct digits *digits = trial->digits;
+    const struct output *outputs = digits->tracker.outputs.items;
+    const struct neighbours *spoilt = digits->verdicts[culprit->output - outputs].neighbours;
+    struct tracker experiment;
+    tracker_start(&experiment, trial, digits->steps);
+    experiment.repaired = culprit->sites;
+    experiment.remedy = &remedy;
+    tracker_run(&experiment, digits->blocks, NULL);
+    bool helps = true;
+    *fewest = INFINITY;
+    for (size_t i = 0; i < digits->tracker.outputs.count && helps; i++) {
+        const struct output *tried = output_at(&experiment, outputs[i].address);
+        if (digits->verdicts[i].neighbours != spoilt)
+            continue;
+        double error = tried ? tried->value.errors[VARIANT_REPAIRED] : INFINITY;
+        helps = !is_inaccurate_by(&outputs[i].value, error, spoilt->scale);
+        if (digits->verdicts[i].loss == LOSS_NARROWED)
+            *fewest = MIN(*fewest, precise_digits(&outputs[i].value, error));
+    }
+    tracker_release(&experiment, NULL);
+    return helps;
+}
+
+static double fewest_digits(const struct trial *trial, const struct culprit *culprit, enum variant variant,
+                            enum type type)
+{
+    double fewest = INFINITY;
+    LIST_EACH(change, culprit->changes.words) {
+        struct precise widened = output_at(&trial->digits->tracker, change->address)->value;
+        widened.type = type;
+        fewest = MIN(fewest, precise_digits(&widened, widened.errors[variant]));
+    }
+    return fewest;
+}
+
 enum type describe_loss(struct trial *trial, struct finding *finding, const struct culprit *culprit)
 {
     static const enum type wider[] = {[VARIANT_FLOAT] = TYPE_F32, [VARIANT_DOUBLE] = TYPE_F64};
@@ -162,12 +199,11 @@ enum type describe_loss(struct trial *trial, struct finding *finding, const stru
     add_detail(trial, finding, "blame", "with %s repaired, %.1f digits are good",
                culprit->alone ? "this line alone" : "this line and others like it", culprit->repaired_digits);
     for (unsigned variant = 0; variant < COUNT_OF(wider); variant++) {
-        if (!(fabs(value->errors[variant]) <= 0.01 * fabs(precise_true(value))))
+        double fewest = fewest_digits(trial, culprit, variant, wider[variant]);
+        if (fewest < ENOUGH_DIGITS)
             continue;
-        struct precise widened = *value;
-        widened.type = wider[variant];
-        add_detail(trial, finding, "tested", "with the values on its way in %s, %.1f digits are good",
-                   type_facts[wider[variant]].name, precise_digits(&widened, value->errors[variant]));
+        add_detail(trial, finding, "tested", "with the values on their way in %s, at least %.1f digits are good",
+                   type_facts[wider[variant]].name, fewest);
         return wider[variant];
     }
     return TYPE_NONE;

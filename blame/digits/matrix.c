@@ -97,8 +97,8 @@ bool track_matrix_sum(struct tracker *tracker, struct tracked *tracked, struct p
     double computed = number_value(sums, step->results[0]);
     if (!(fabs(computed - as_computed) <= rounding_of(TYPE_BF16) * magnitude))
         return false;
-    *sum = precise_result(&(struct precise_step){step->where.site, sums, computed, false, false, exact, 0, true, count,
-                                                 operands, slopes, depths});
-    sum->doubt += SUM_DOUBT * magnitude;
+    *sum =
+        precise_result(&(struct precise_step){step->where.site, sums, computed, false, false, exact,
+                                              SUM_DOUBT * magnitude, true, count, operands, slopes, .depths = depths});
     return true;
 }

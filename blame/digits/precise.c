@@ -5,17 +5,15 @@
 // An approximate instruction or a math function may be off by some roundings. More is not rounding.
 enum { ROUNDINGS_OF_A_FUNCTION = 16 };
 static const double LINEAR_UP_TO = 0.1; // the relative error up to which slopes tell what becomes of it
+// Drifts are doubles. What a subtraction leaves of them below this share is their own rounding error.
+static const double DRIFT_NOISE = 0x1p-46;
 
 // The moves are a function of the magnitude, so equal inputs stay equal, and a difference of such stays 0.
 struct precise precise_input(enum type type, double value, enum type given_as)
 {
-    struct precise input = {wide_from(value),
-                            value,
-                            .origin = NO_SITE,
-                            .magnifier = NO_SITE,
-                            .gain = 1,
-                            .type = type,
-                            .narrowest = given_as ? given_as : TYPE_F64};
+    struct precise input = {
+        wide_from(value),     value,     .origin = NO_SITE, .made_at = NO_SITE,
+        .magnifier = NO_SITE, .gain = 1, .type = type,      .narrowest = given_as ? given_as : TYPE_F64};
     if (!given_as)
         return input;
     uint64_t bits = double_bits(fabs(value));
@@ -28,14 +26,26 @@ struct precise precise_input(enum type type, double value, enum type given_as)
     return input;
 }
 
+static void multiply_doubles(struct precise *value, double factor)
+{
+    value->computed *= factor;
+    value->doubt *= fabs(factor);
+    for (unsigned i = 0; i < VARIANT_COUNT; i++)
+        value->errors[i] *= factor;
+    for (unsigned i = 0; i < DRIFTS; i++)
+        value->drifts[i] *= factor;
+}
+
 void precise_negate(struct precise *value)
 {
     value->exact = wide_negate(value->exact);
-    value->computed = -value->computed;
-    for (unsigned i = 0; i < VARIANT_COUNT; i++)
-        value->errors[i] = -value->errors[i];
-    for (unsigned i = 0; i < DRIFTS; i++)
-        value->drifts[i] = -value->drifts[i];
+    multiply_doubles(value, -1);
+}
+
+void precise_scale(struct precise *value, int exponent)
+{
+    value->exact = wide_scale(value->exact, exponent);
+    multiply_doubles(value, ldexp(1, exponent));
 }
 
 double precise_drift(const struct precise *value)
@@ -77,6 +87,13 @@ static void add_operand(struct precise *result, const struct precise *operand, d
     result->launches = MAX(result->launches, operand->launches);
 }
 
+static void drop_noise(struct precise *result, const struct precise_step *operation)
+{
+    for (unsigned i = 0; i < DRIFTS; i++)
+        if (fabs(result->drifts[i]) < DRIFT_NOISE * fabs(operation->slopes[0] * operation->operands->drifts[i]))
+            result->drifts[i] = 0;
+}
+
 static void round_variants(struct precise *result, const struct precise_step *operation, bool any_repaired)
 {
     double *errors = result->errors;
@@ -91,6 +108,17 @@ static void round_variants(struct precise *result, const struct precise_step *op
             after_rounding(result, operation->type, operation->repaired ? 0 : errors[VARIANT_REPAIRED]);
 }
 
+static struct magnification magnification_of(const struct precise_step *operation, const struct precise *from)
+{
+    struct magnification how = {operation->subtracts, false, from->depth, .meets_square = operation->squares};
+    for (unsigned i = 0; i < operation->count; i++) {
+        const struct precise *term = &operation->operands[i];
+        how.meets_input |= !operation->depths[i] && !term->source && precise_drift(term) > 0;
+        how.meets_square |= term->is_square;
+    }
+    return how;
+}
+
 static void inherit(struct precise *result, const struct precise_step *operation, unsigned index)
 {
     const struct precise *from = &operation->operands[index];
@@ -102,14 +130,15 @@ static void inherit(struct precise *result, const struct precise_step *operation
     if (gain > from->gain) {
         result->gain = (float)gain;
         result->magnifier = operation->site;
-        result->how = (struct magnification){operation->subtracts, false, from->depth};
-        for (unsigned i = 0; i < operation->count; i++)
-            result->how.meets_input |=
-                !operation->depths[i] && !operation->operands[i].source && precise_drift(&operation->operands[i]) > 0;
+        result->how = magnification_of(operation, from);
     } else if (from->gain * MIN(gain, 1) > 1) {
         result->gain = (float)(from->gain * MIN(gain, 1));
         result->magnifier = from->magnifier;
         result->how = from->how;
+        // One step may lie between, as in a relative error.
+        result->how.compares |= (operation->drops_sign || (operation->squares && index < 2)) &&
+                                from->how.steps_since <= 1 && !from->how.meets_square;
+        result->how.steps_since = (uint8_t)MIN(from->how.steps_since + 1, UINT8_MAX);
     }
 }
 
@@ -157,13 +186,18 @@ struct precise precise_result(const struct precise_step *operation)
         operation->value, operation->computed,     .origin = NO_SITE,           .magnifier = NO_SITE,
         .gain = 1,        .type = operation->type, .narrowest = operation->type};
     bool any_repaired = false;
-    result.doubt = operation->doubt * fabs(precise_true(&result));
+    result.doubt = operation->doubt;
+    result.made_at = operation->site;
+    result.is_square = operation->count == 1 ? operation->operands->is_square && !operation->depths[0]
+                                             : operation->squares && operation->count == 2;
     for (unsigned i = 0; i < operation->count; i++) {
         const struct precise *operand = &operation->operands[i];
         add_operand(&result, operand, operation->slopes[i]);
         any_repaired |= operand->errors[VARIANT_REPAIRED] != precise_error(operand);
         result.depth = (uint8_t)MAX(result.depth, MIN(operand->depth + operation->depths[i], UINT8_MAX));
     }
+    if (operation->subtracts)
+        drop_noise(&result, operation);
     round_variants(&result, operation, any_repaired);
     trace_error(&result, operation);
     return result;

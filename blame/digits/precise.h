@@ -4,7 +4,7 @@
 #include "blame/trail.h"
 #include "replay/shadow/exact.h"
 
-enum { DRIFTS = 4 };
+enum { DRIFTS = 4, ENOUGH_DIGITS = 2 };
 
 // Where most of a value's error was made.
 enum __attribute__((packed)) source {
@@ -34,6 +34,7 @@ struct precise {
 
     const struct trail *earlier; // when the error was made in an earlier launch; `origin` is NO_SITE then
     uint32_t origin;
+    uint32_t made_at;   // the site whose result it is; NO_SITE for a value from outside the launch
     uint32_t magnifier; // the site, or NO_SITE
     float gain;         // its share of the relative error, as a factor
     uint32_t call;      // of a math function, for a value that was made inside one; the tracker's
@@ -42,9 +43,13 @@ struct precise {
     enum type rounded_to;      // at the origin
     uint8_t depth;             // of the products, divisions and functions on its way: see struct exact
     uint8_t launches;          // that it has been carried through
+    bool is_square;
     struct magnification {
         bool subtracts, meets_input; // it is a subtraction; and an input is one of its terms
         uint8_t depth;               // of the operand whose error it magnified
+        bool meets_square;           // a square is one of its terms, as in a variance
+        bool compares;               // its sign was dropped at once, so it only tells how well the terms agree
+        uint8_t steps_since;
     } how;
 };
 
@@ -76,6 +81,8 @@ static inline double precise_error(const struct precise *value)
 // A value with no history. It may be the rounding of another to `given_as`; with TYPE_NONE it is what it is.
 struct precise precise_input(enum type type, double value, enum type given_as);
 void precise_negate(struct precise *value);
+// By 2^exponent.
+void precise_scale(struct precise *value, int exponent);
 
 struct precise_step {
     uint32_t site;
@@ -90,6 +97,7 @@ struct precise_step {
     const struct precise *operands;
     const double *slopes;
     const unsigned *depths;
+    bool squares, drops_sign;
 };
 
 struct precise precise_result(const struct precise_step *operation);

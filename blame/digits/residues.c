@@ -57,7 +57,7 @@ void leave_residues(struct trial *trial)
         if (!digits->verdicts[i].neighbours || output->reference.type || is_invented_address(output->address) ||
             !settle(trial, &trails, output, digits->verdicts[i].loss, &residue.value))
             continue;
-        residue.value.origin = residue.value.magnifier = NO_SITE;
+        residue.value.origin = residue.value.made_at = residue.value.magnifier = NO_SITE;
         residue.value.gain = 1;
         residue.value.how = (struct magnification){0};
         LIST_ADD(trial->carried.residues, residue);

@@ -47,9 +47,12 @@ static bool decides(const struct tracked *tracked)
     const struct instruction *instruction = tracked->step->instruction;
     enum type type = instruction->source_type;
     bool adds = instruction->op == OP_ADD || instruction->op == OP_SUBTRACT;
-    for (unsigned i = adds ? 0 : 2; i < (adds ? 2 : instruction->op == OP_MULTIPLY_ADD ? 3 : 0); i++)
-        if (!tag_of(tracked->sources[i], type) && is_magic(type, type_truncate(type, tracked->step->sources[i])))
+    for (unsigned i = adds ? 0 : 2; i < (adds ? 2 : instruction->op == OP_MULTIPLY_ADD ? 3 : 0); i++) {
+        tag name = tag_of(tracked->sources[i], type);
+        bool is_data = name == TAG_INPUT || (name && !(name & TAG_CALL));
+        if (!is_data && is_magic(type, type_truncate(type, tracked->step->sources[i])))
             return true;
+    }
     return instruction->flags & FLAG_INTEGRAL && type_is_float(type);
 }
 
@@ -124,6 +127,25 @@ static bool track_rounding_to_tf32(struct tracker *tracker, struct tracked *trac
     return false;
 }
 
+// A double's exponential ends by adding to the exponent in its high word.
+static bool track_scaling(struct tracker *tracker, struct tracked *tracked, tag call)
+{
+    const struct lane_step *step = tracked->step;
+    const int32_t unit = (int32_t)(format_unit(TYPE_F64) >> 32);
+    for (unsigned i = 0; i < op_facts[step->instruction->op].source_count; i++) {
+        const struct precise *value = value_named(&tracker->names, tracked->sources[i].of[1]);
+        int32_t added = (int32_t)(uint32_t)(step->results[0] - step->sources[i]);
+        if (!value || value->type != TYPE_F64 || value->call != call || added % unit ||
+            (uint32_t)step->sources[i] != double_bits(value->computed) >> 32)
+            continue;
+        struct precise scaled = *value;
+        precise_scale(&scaled, added / unit);
+        set_result(tracker, tracked, scaled, call);
+        return true;
+    }
+    return false;
+}
+
 // Some of what machine code does to floats, it does with integer instructions.
 static void track_integer(struct tracker *tracker, struct tracked *tracked, tag call)
 {
@@ -131,6 +153,9 @@ static void track_integer(struct tracker *tracker, struct tracked *tracked, tag 
     const struct instruction *instruction = step->instruction;
     unsigned top = (unit_count(instruction->type) - 1) % UNITS;
     struct precise operand;
+    bool adds = instruction->op == OP_ADD || instruction->op == OP_MULTIPLY_ADD || instruction->op == OP_ADD_CARRY;
+    if (adds && type_bits(instruction->type) == 32 && track_scaling(tracker, tracked, call))
+        return;
     if (call) {
         if (!tracked->results[0].of[top] && type_bits(instruction->type) >= 16)
             tracked->results[0] = tags_all(TAG_CALL | call);

@@ -7,7 +7,7 @@ struct conversions {
     uint64_t count, zeroed, saturated;
     uint64_t pairs, merged;             // of unequal values in a row
     double first, sum, squares, errors; // the sums are of distances from the first, and the last two of squares
-    double latest, latest_result;
+    double largest, latest, latest_result;
     struct converted {
         struct writer where;
         double value, other, result; // the second is the neighbour that it merged with
@@ -25,6 +25,11 @@ struct output {
     bool in_place;          // the launch had loaded the element
     uint64_t old_bits;
     struct wide old_exact;
+};
+
+// A way to keep a conversion: it gets (value - shift) * scale, and that is undone afterwards.
+struct remedy {
+    double shift, scale;
 };
 
 // A magnifier at work.
@@ -46,8 +51,8 @@ struct tracker {
     // An experiment sets these.
     const bool *repaired;               // for each site
     const struct chain *repaired_chain; // a conversion in an earlier launch
+    const struct remedy *remedy;        // NULL leaves a repaired conversion out
     struct writer wanted;               // the thread whose witness is preferred
-    struct line_tally *tally;           // or NULL
 
     LIST(struct output) outputs;
     struct table output_at;   // 1 + an index, by address

@@ -46,6 +46,25 @@ tag follow_call(struct tracker *tracker, struct tracked *tracked)
     return open->name;
 }
 
+// A constant exponent is folded into the code, so it is read off the result: a simple fraction that gives it. Next to
+// 1, a base would fit many.
+static tag constant_exponent(struct tracker *tracker, enum type type, double base, double result)
+{
+    static const double denominators[] = {1, 2, 3, 4, 10}, LEAST_ROUNDINGS = 4096;
+    if (!(fabs(fabs(base) - 1) > LEAST_ROUNDINGS * rounding_of(type)) || !isnormal(result) || !isnormal(base))
+        return 0;
+    double size = wide_log(wide_from(fabs(base))).high, found = wide_log(wide_from(fabs(result))).high / size;
+    for (size_t i = 0; i < COUNT_OF(denominators); i++) {
+        double exponent = round(found * denominators[i]) / denominators[i];
+        if (exponent == 0 ||
+            fabs((found - exponent) * size) > ROUNDINGS_OF_A_CALL * rounding_of(type) * (1 + fabs(found * size)))
+            continue;
+        struct precise value = precise_input(type, number_value(type, number_from(type, exponent)), TYPE_NONE);
+        return ring_add(tracker->names.values, &value);
+    }
+    return 0;
+}
+
 static bool arguments_of(const struct tracker *tracker, const struct math_call *call, struct precise *arguments)
 {
     for (unsigned i = 0; i < call->routine->argument_count; i++) {
@@ -74,21 +93,48 @@ static void evaluate_call(struct math_call *call, const struct precise *argument
     }
 }
 
+// Its own steps follow its argument better, since the program's sign or factor is often folded into them.
+static bool is_exponential(const struct routine *routine)
+{
+    return strstr(routine->name, "exp") && !strstr(routine->name, "m1");
+}
+
+// Whether the value is what the function gives for its arguments, but for the sign.
+static bool gives(const struct tracker *tracker, struct math_call *call, double value, struct precise *arguments)
+{
+    if (!arguments_of(tracker, call, arguments))
+        return false;
+    if (call->state == CALL_OPEN)
+        evaluate_call(call, arguments);
+    double miss = fabs(fabs(value) - fabs(call->expected));
+    return call->state == CALL_KNOWN &&
+           (isfinite(value) ? miss <= ROUNDINGS_OF_A_CALL * rounding_of(call->routine->type) * fabs(value)
+                            : !isfinite(call->expected));
+}
+
+// Where the exponent is a constant, some other value may have been taken for that argument.
+static bool gives_constant_power(struct tracker *tracker, struct math_call *call, double value,
+                                 struct precise *arguments)
+{
+    const struct precise *base = value_named(&tracker->names, call->arguments[0]);
+    if (!base || strncmp(call->routine->name, "pow", strlen("pow")) != 0)
+        return false;
+    struct math_call power = *call;
+    power.state = CALL_OPEN;
+    power.arguments[1] = constant_exponent(tracker, call->routine->type, base->computed, value);
+    if (!gives(tracker, &power, value, arguments))
+        return false;
+    *call = power;
+    return true;
+}
+
 static bool result_of_call(struct tracker *tracker, tag name, enum type type, double value, bool has_own,
                            struct precise *result)
 {
     struct math_call *call = (struct math_call *)ring_get(tracker->calls, name);
     struct precise arguments[2] = {0};
-    if (!call || call->routine->type != type || !arguments_of(tracker, call, arguments))
-        return false;
-    // An exponential's own steps follow its argument better, since the program's sign or factor is often folded in.
-    if (has_own && strstr(call->routine->name, "exp") && !strstr(call->routine->name, "m1"))
-        return false;
-    if (call->state == CALL_OPEN)
-        evaluate_call(call, arguments);
-    double miss = fabs(fabs(value) - fabs(call->expected));
-    if (call->state != CALL_KNOWN ||
-        (isfinite(value) ? !(miss <= ROUNDINGS_OF_A_CALL * rounding_of(type) * fabs(value)) : isfinite(call->expected)))
+    if (!call || call->routine->type != type || (has_own && is_exponential(call->routine)) ||
+        !(gives(tracker, call, value, arguments) || gives_constant_power(tracker, call, value, arguments)))
         return false;
     bool negated = value * call->expected < 0;
     struct witness step = {call->where, .routine = call->routine};
@@ -99,6 +145,18 @@ static bool result_of_call(struct tracker *tracker, tag name, enum type type, do
     if (negated)
         precise_negate(result);
     return true;
+}
+
+// For a value that has come through a function's own steps. They count as one.
+static void leave_call(const struct tracker *tracker, tag name, struct precise *value)
+{
+    const struct math_call *call = ring_get(tracker->calls, name);
+    const struct precise *argument = call ? value_named(&tracker->names, call->arguments[0]) : NULL;
+    uint8_t depth = argument && argument->depth < UINT8_MAX ? argument->depth + 1 : UINT8_MAX;
+    if (!call || !is_exponential(call->routine))
+        return;
+    value->depth = MIN(value->depth, depth);
+    value->how.depth = MIN(value->how.depth, depth);
 }
 
 // A number that fills its significand has been rounded. One that leaves most of it empty is meant as it is.
@@ -137,13 +195,17 @@ bool read_float(struct tracker *tracker, struct tags tags, unsigned offset, stru
     if (known) {
         *found = *known;
         found->call = 0;
+        if (made_in && made_in != call)
+            leave_call(tracker, made_in, found);
         if (!isnan(number) && !signbit(number) != !signbit(known->computed))
             precise_negate(found);
         return true;
     }
     // A bfloat16 becomes a float by a shift.
     bool shifted = value.type == TYPE_F32 && !tags.of[offset / UNIT_BYTES] && !(value.bits & UINT16_MAX);
-    enum type given_as = !name ? looks_rounded(value) ? value.type : TYPE_NONE : shifted ? TYPE_BF16 : value.type;
+    enum type given_as = shifted ? TYPE_BF16 : value.type;
+    if (!name || (made_in && made_in == call))
+        given_as = looks_rounded(value) ? value.type : TYPE_NONE;
     *found = precise_input(value.type, number, given_as);
     return isfinite(number);
 }
@@ -153,7 +215,10 @@ static bool is_better_witness(const struct tracker *tracker, struct writer where
     struct writer wanted = tracker->wanted, held = tracker->witness.where;
     bool is_wanted = where.block == wanted.block && where.thread == wanted.thread;
     bool was_wanted = tracker->witness.result.type && held.block == wanted.block && held.thread == wanted.thread;
-    return is_wanted != was_wanted ? is_wanted : result->gain > tracker->witness.result.gain;
+    const struct precise *known = &tracker->witness.result;
+    return is_wanted != was_wanted ? is_wanted
+                                   : !known->type || fabs(precise_error(result) / precise_true(result)) >
+                                                         fabs(precise_error(known) / precise_true(known));
 }
 
 struct precise compute(struct tracker *tracker, struct witness *step, enum type type, double computed,
@@ -161,9 +226,9 @@ struct precise compute(struct tracker *tracker, struct witness *step, enum type 
 {
     uint32_t site = step->where.site;
     bool repaired = tracker->repaired && tracker->repaired[site];
-    struct precise result =
-        precise_result(&(struct precise_step){site, type, computed, false, repaired, exact->value, exact->doubt,
-                                              exact->subtracts, count, operands, exact->slopes, exact->depths});
+    struct precise result = precise_result(
+        &(struct precise_step){site, type, computed, false, repaired, exact->value, exact->doubt, exact->subtracts,
+                               count, operands, exact->slopes, exact->depths, exact->squares, exact->drops_sign});
     if (repaired && result.magnifier == site && is_better_witness(tracker, step->where, &result)) {
         tracker->witness = *step;
         tracker->witness.result = result;
@@ -178,6 +243,7 @@ static void note_conversion(struct conversions *site, struct converted now)
     site->sum += now.value - site->first;
     site->squares += (now.value - site->first) * (now.value - site->first);
     site->pairs += is_pair;
+    site->largest = MAX(site->largest, fabs(now.value));
     now.other = site->latest;
     if (now.result == 0) {
         site->a_zeroed = !site->zeroed++ || fabs(now.value) > fabs(site->a_zeroed.value) ? now : site->a_zeroed;
@@ -195,6 +261,13 @@ static void note_conversion(struct conversions *site, struct converted now)
     site->latest_result = now.result;
 }
 
+static double error_with_remedy(const struct remedy *remedy, const struct precise *operand, enum type type)
+{
+    double error = operand->errors[VARIANT_REPAIRED];
+    double before = (precise_true(operand) + error - remedy->shift) * remedy->scale;
+    return error + (number_value(type, number_from(type, before)) - before) / remedy->scale;
+}
+
 struct precise narrow(struct tracker *tracker, struct writer where, const struct precise *operand, struct value result)
 {
     double computed = value_of(result);
@@ -205,7 +278,11 @@ struct precise narrow(struct tracker *tracker, struct writer where, const struct
         (*site)->to = result.type;
         note_conversion(*site, (struct converted){where, operand->computed, 0, computed});
     }
-    return precise_result(&(struct precise_step){where.site, result.type, computed, true,
-                                                 tracker->repaired && tracker->repaired[where.site], operand->exact, 0,
-                                                 false, 1, operand, &(double){1}, &(unsigned){0}});
+    bool repaired = tracker->repaired && tracker->repaired[where.site];
+    struct precise narrowed =
+        precise_result(&(struct precise_step){where.site, result.type, computed, true, repaired, operand->exact, 0,
+                                              false, 1, operand, &(double){1}, .depths = &(unsigned){0}});
+    if (repaired && tracker->remedy)
+        narrowed.errors[VARIANT_REPAIRED] = error_with_remedy(tracker->remedy, operand, result.type);
+    return narrowed;
 }

@@ -1,5 +1,6 @@
 // accuracy-loss: a sum is far from the exact sum of its terms, and farther than ordinary rounding explains.
 // The sum may be an element that launch after launch adds to.
+#include "blame/digits/precise.h"
 #include "blame/digits/updates.h"
 #include "blame/judge.h"
 #include "blame/ring.h"
@@ -22,9 +23,10 @@ struct sum {
     struct wide exact;
     double magnitude;
     uint64_t terms;
-    enum type narrowest;   // that a partial sum was rounded to
-    bool lost;             // it has been lossy at some point
-    struct writer lost_at; // the latest add that rounded it, up to then
+    enum type narrowest;        // that a partial sum was rounded to
+    bool lost;                  // it has been lossy at some point
+    struct writer lost_at;      // the latest add that rounded it, up to then
+    double in_float, in_double; // what the same adds come to in those types; NaNs where their order is not known
 };
 
 struct adder {
@@ -60,6 +62,8 @@ static double add_term(struct sum *sum, const struct sum *part, double value, do
                     part ? part->exact.exponent : 0);
     sum->magnitude += part ? part->magnitude : fabs(value);
     sum->terms += part ? part->terms : 1;
+    sum->in_float += sign * (part ? part->in_float : value);
+    sum->in_double += sign * (part ? part->in_double : value);
     sum->narrowest = part ? narrower(sum->narrowest, part->narrowest) : sum->narrowest;
     return sign * value;
 }
@@ -94,6 +98,7 @@ static struct sum sum_of_step(const struct adder *adder, const struct tracked *t
     if (op != OP_CONVERT && op != OP_NEGATE)
         second = add_term(&sum, ring_get(adder->ring, tag_of(tracked->sources[last], type)),
                           number_value(type, step->sources[last]), 0, op == OP_SUBTRACT ? -1 : 1);
+    sum.in_float = (float)sum.in_float;
     struct wide own = wide_exact_sum(first, second);
     double result = number_value(step->instruction->type, op == OP_ATOMIC ? step->stored : step->results[0]);
     if (!sum.lost && (isfinite(result) ? (own.high - result) + (own.low + rest) != 0 : own.high != result))
@@ -166,6 +171,28 @@ static void end(struct adder *adder, struct trial *trial)
     ring_free(adder->ring, trial, purpose);
 }
 
+// The narrowest wider accumulator that keeps the sum's digits, if any. Where the order is the GPU's, that is shown by
+// the bound for any order.
+static enum type tested_accumulator(struct trial *trial, struct finding *finding, const struct sum *sum)
+{
+    const struct {
+        enum type type;
+        double total;
+    } wider[] = {{TYPE_F32, sum->in_float}, {TYPE_F64, sum->in_double}};
+    for (size_t i = 0; i < COUNT_OF(wider); i++) {
+        struct precise exact = precise_input(wider[i].type, wide_double(&sum->exact), TYPE_NONE);
+        bool any_order = isnan(wider[i].total);
+        double digits = precise_digits(&exact, any_order ? (double)sum->terms * rounding_of(exact.type) * sum->magnitude
+                                                         : wider[i].total - exact.computed);
+        if (rounding_of(exact.type) >= rounding_of(sum->narrowest) || digits < ENOUGH_DIGITS)
+            continue;
+        add_detail(trial, finding, "tested", "with this accumulator in %s, %.1f digits are good%s",
+                   type_facts[exact.type].name, digits, any_order ? " in any order" : "");
+        return exact.type;
+    }
+    return TYPE_NONE;
+}
+
 static void report(struct trial *trial, const struct sum *sum, struct value result, const struct changes *changes)
 {
     char exact[VALUE_TEXT_SIZE];
@@ -181,10 +208,11 @@ static void report(struct trial *trial, const struct sum *sum, struct value resu
     finding->reference_remark = "with the exact sum";
     add_detail(trial, finding, "why", "a %s has %d significant bits, so a large total rounds small terms away",
                type_facts[sum->narrowest].name, type_facts[sum->narrowest].fraction_bits + 1);
+    enum type wider = tested_accumulator(trial, finding, sum);
     finding->fix = lasting(trial, "%s, or add up short partial sums first",
-                           sum->narrowest == TYPE_F64   ? "use a compensated (Kahan) sum"
-                           : sum->narrowest == TYPE_F32 ? "accumulate in double"
-                                                        : "accumulate in float");
+                           wider == TYPE_F32   ? "accumulate in float"
+                           : wider == TYPE_F64 ? "accumulate in double"
+                                               : "use a compensated (Kahan) sum");
 }
 
 // The GPU adds in its own order, so its own total is judged.
@@ -192,7 +220,7 @@ static void check_atomic_sums(struct trial *trial, const struct table *sums)
 {
     TABLE_EACH(entry, *sums) {
         const struct atomic_sum *atomic = entry->value;
-        struct sum sum = {atomic->exact, atomic->magnitude, atomic->terms, atomic->type, true, atomic->first};
+        struct sum sum = {atomic->exact, atomic->magnitude, atomic->terms, atomic->type, true, atomic->first, NAN, NAN};
         struct change change = {atomic->address, {atomic->type, 0}, {atomic->type, 0}, atomic->first, false};
         uint64_t replayed;
         if (atomic->terms <= TOLERATED_ROUNDINGS || marks_at(&trial->marks, atomic->address) ||

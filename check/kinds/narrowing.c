@@ -6,7 +6,7 @@
 // What a site did to its values, in words.
 struct harm {
     struct converted example;
-    const char *message, *why, *fix;
+    const char *message, *why;
 };
 
 static double percent(uint64_t part, uint64_t whole)
@@ -23,15 +23,13 @@ static struct harm harm_of(struct trial *trial, const struct conversions *site, 
                              arena_format(arena, "a conversion to %s saturated %.0f%% of its values: %.9g became %.9g",
                                           name, percent(site->saturated, site->count), site->a_saturated.value,
                                           site->a_saturated.result),
-                             arena_format(arena, "the largest %s is %.9g", name, fabs(site->a_saturated.result)),
-                             "scale the values down first, by a factor taken from their own largest"};
+                             arena_format(arena, "the largest %s is %.9g", name, fabs(site->a_saturated.result))};
     if (clipped)
         return (struct harm){site->a_zeroed,
                              arena_format(arena, "a conversion to %s zeroed %.0f%% of its values, up to %.3g", name,
                                           percent(site->zeroed, site->count), site->a_zeroed.value),
                              arena_format(arena, "the smallest %s is %.3g", name,
-                                          number_value(site->to, site->to == TYPE_TF32 ? 1 << 13 : 1)),
-                             "scale the values up first"};
+                                          number_value(site->to, site->to == TYPE_TF32 ? 1 << 13 : 1))};
     struct converted example = site->merged ? site->a_merged : site->a_rounded;
     return (struct harm){
         example,
@@ -41,8 +39,7 @@ static struct harm harm_of(struct trial *trial, const struct conversions *site, 
             : arena_format(arena, "a conversion to %s blurred the differences between values: %.9g became %.9g", name,
                            example.value, example.result),
         arena_format(arena, "a %s has %d significant bits, and the values differ only in the last of those or beyond",
-                     name, type_facts[site->to].fraction_bits + 1),
-        "take what the values have in common away first"};
+                     name, type_facts[site->to].fraction_bits + 1)};
 }
 
 static struct cause cause_of(struct trial *trial, const struct conversions *site, struct converted example, bool capped)
@@ -57,18 +54,50 @@ static struct cause cause_of(struct trial *trial, const struct conversions *site
 static void describe(struct trial *trial, struct finding *finding, const struct conversions *site, struct harm harm)
 {
     finding->message = harm.message;
-    finding->fix = harm.fix;
     if (type_is_float(site->from))
         finding->operands[0] = (struct value){site->from, number_from(site->from, harm.example.value)};
     add_detail(trial, finding, "why", "%s", harm.why);
 }
 
+// The power of two that brings the largest value of the culprit's conversions just within the type's range.
+static int fitting_exponent(const struct trial *trial, const struct culprit *culprit, enum type type)
+{
+    double largest = 0, limit = number_value(type, format_beyond(type) - 1);
+    TABLE_EACH(entry, trial->digits->tracker.conversions)
+        if (culprit->sites[entry->key])
+            largest = MAX(largest, ((const struct conversions *)entry->value)->largest);
+    int exponent = ilogb(limit) - ilogb(largest);
+    return exponent - (ldexp(largest, exponent) > limit);
+}
+
+// How to keep the narrow type, where a replay shows that it works; or NULL.
+static const char *tested_remedy(struct trial *trial, struct finding *finding, const struct culprit *culprit)
+{
+    const struct conversions *site = table_get(&trial->digits->tracker.conversions, culprit->site);
+    double fewest, mean = site->first + site->sum / (double)site->count;
+    if (culprit->output->value.source != SOURCE_CLIPPING) {
+        if (!try_remedy(trial, culprit, (struct remedy){mean, 1}, &fewest))
+            return NULL;
+        add_detail(trial, finding, "tested", "with %.9g taken away first, at least %.1f digits are good", mean, fewest);
+        return "take what the values have in common away first";
+    }
+    int exponent = fitting_exponent(trial, culprit, site->to);
+    if (!try_remedy(trial, culprit, (struct remedy){0, ldexp(1, exponent)}, &fewest))
+        return NULL;
+    add_detail(trial, finding, "tested", "with the values scaled by 2^%d first, at least %.1f digits are good",
+               exponent, fewest);
+    return "scale the values first, by a factor taken from their own largest";
+}
+
+// The repair that named the line has left the conversion out, so that advice is always tested.
 static void describe_effect(struct trial *trial, struct finding *finding, const struct culprit *culprit)
 {
     enum type wider = describe_loss(trial, finding, culprit);
+    const char *keep =
+        wider ? lasting(trial, "keep the values in %s", type_facts[wider].name) : "leave this conversion out";
+    const char *remedy = culprit->site == NO_SITE ? NULL : tested_remedy(trial, finding, culprit);
     finding->absorbed = false;
-    if (wider)
-        finding->fix = lasting(trial, "keep the values in %s, or %s", type_facts[wider].name, finding->fix);
+    finding->fix = remedy ? lasting(trial, "%s, or %s", keep, remedy) : keep;
 }
 
 static void report_earlier(struct trial *trial, const struct culprit *culprit)

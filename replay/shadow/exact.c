@@ -2,8 +2,9 @@
 
 #include <string.h>
 
-static const double ARITHMETIC_DOUBT = 0x1p-100, FUNCTION_DOUBT = 0x1p-72;
-static const double NEAR_ONE = 0x1p-8;
+// Arithmetic errs only in the low parts of its numbers, so 1 + 1e-40 has no doubt to speak of.
+static const double LOW_PARTS_DOUBT = 0x1p-48, SERIES_DOUBT = 0x1p-98, FUNCTION_DOUBT = 0x1p-72;
+static const double NEAR_ONE = 0x1p-8, NEAR_ZERO = 0x1p-8;
 // A function's slope is a difference quotient, over this share of the argument.
 enum { STEP_BITS = 40 };
 
@@ -13,7 +14,8 @@ struct exact_function {
     const char *name; // of the form for doubles
     struct wide (*of_one)(struct wide), (*of_two)(struct wide, struct wide);
     bool steep_at_one;
-    double growth; // the slope over the value, of an exponential
+    bool is_series; // near 0 it is made as 1 or x plus a small rest, and only that rest is in doubt
+    double growth;  // the slope over the value, of an exponential
 };
 
 static struct wide reciprocal_cube_root(struct wide x)
@@ -39,20 +41,20 @@ static struct wide cosine_of_turns(struct wide x)
 enum { EXP2, LOG2, SINE, COSINE, TANH, SINE_OF_TURNS, COSINE_OF_TURNS };
 
 static const struct exact_function functions[] = {
-    [EXP2] = {"exp2", wide_exp2, .growth = M_LN2},
+    [EXP2] = {"exp2", wide_exp2, .is_series = true, .growth = M_LN2},
     [LOG2] = {"log2", wide_log2, .steep_at_one = true},
-    [SINE] = {"sin", .of_one = wide_sin},
-    [COSINE] = {"cos", .of_one = wide_cos},
+    [SINE] = {"sin", wide_sin, .is_series = true},
+    [COSINE] = {"cos", wide_cos, .is_series = true},
     [TANH] = {"tanh", .of_one = wide_tanh},
     [SINE_OF_TURNS] = {"", .of_one = sine_of_turns},
     [COSINE_OF_TURNS] = {"", .of_one = cosine_of_turns},
-    {"exp", wide_exp, .growth = 1},
-    {"exp10", wide_exp10, .growth = M_LN10},
-    {"expm1", .of_one = wide_expm1},
+    {"exp", wide_exp, .is_series = true, .growth = 1},
+    {"exp10", wide_exp10, .is_series = true, .growth = M_LN10},
+    {"expm1", wide_expm1, .is_series = true},
     {"log", wide_log, .steep_at_one = true},
     {"log10", wide_log10, .steep_at_one = true},
-    {"log1p", wide_log1p, .steep_at_one = true},
-    {"tan", .of_one = wide_tan},
+    {"log1p", wide_log1p, .steep_at_one = true, .is_series = true},
+    {"tan", wide_tan, .is_series = true},
     {"asin", wide_asin, .steep_at_one = true},
     {"acos", wide_acos, .steep_at_one = true},
     {"atan", .of_one = wide_atan},
@@ -94,20 +96,41 @@ static double slope_of(const struct exact_function *function, const struct wide 
 {
     struct wide moved[] = {arguments[0], arguments[function->of_two != NULL]};
     struct wide step = moved[index].high == 0 ? wide_from(-0x1p-200) : wide_scale(moved[index], -STEP_BITS);
+    // Next to 1 the slope may have a pole, which a longer step would pass over.
+    struct wide to_one = wide_subtract(ONE, wide_absolute(moved[index]));
+    if (function->steep_at_one && function->of_one && to_one.high != 0 && fabs(to_one.high) < fabs(step.high))
+        step = wide_copy_sign(to_one, to_one.high * moved[index].high);
     moved[index] = wide_subtract(moved[index], step);
     struct wide slope = wide_divide(wide_subtract(value, exact_value(function, moved)), step);
     // A power of a negative base has no neighbours.
     return isnan(slope.high) && index ? 0 : wide_double(&slope);
 }
 
+static double low_part(struct wide number)
+{
+    return fabs(number.exponent ? ldexp(number.low, number.exponent) : number.low);
+}
+
+static double doubt_of_call(const struct exact_function *function, struct wide argument, const struct exact *result)
+{
+    double value = wide_double(&result->value), x = wide_double(&argument);
+    if (!function->is_series || fabs(x) > NEAR_ZERO)
+        return FUNCTION_DOUBT * fabs(value);
+    double rest = MIN(fabs(value - 1), fabs(value - x));
+    return FUNCTION_DOUBT * rest + MIN(SERIES_DOUBT * fabs(value), LOW_PARTS_DOUBT * rest) +
+           LOW_PARTS_DOUBT * (low_part(result->value) + fabs(result->slopes[0]) * low_part(argument));
+}
+
 bool exact_call(const struct exact_function *function, const struct wide *arguments, struct exact *result)
 {
-    *result = (struct exact){exact_value(function, arguments), .doubt = FUNCTION_DOUBT, .depths = {1, 1}};
+    *result = (struct exact){exact_value(function, arguments), .depths = {1, 1}};
     double value = wide_double(&result->value);
     result->subtracts = function->steep_at_one && fabs(fabs(wide_double(arguments)) - 1) < NEAR_ONE;
+    result->squares = function->of_two == wide_pow && wide_double(&arguments[1]) == 2;
     for (unsigned i = 0; i < (function->of_one ? 1U : 2U) && isfinite(value); i++)
         result->slopes[i] =
             function->growth != 0 ? function->growth * value : slope_of(function, arguments, i, result->value);
+    result->doubt = doubt_of_call(function, arguments[0], result);
     return isfinite(value);
 }
 
@@ -118,12 +141,14 @@ static struct exact plain(struct wide value, double first, double second)
 
 static struct exact rounded(struct wide value, double first, double second, unsigned depth)
 {
-    return (struct exact){value, {first, second}, ARITHMETIC_DOUBT, .subtracts = !depth, {depth, depth}};
+    return (struct exact){
+        value, {first, second}, LOW_PARTS_DOUBT * low_part(value), .subtracts = !depth, {depth, depth}};
 }
 
 static struct exact plus(struct exact term, struct wide addend)
 {
     term.value = wide_add(term.value, addend);
+    term.doubt += LOW_PARTS_DOUBT * low_part(term.value);
     term.slopes[2] = 1;
     term.subtracts = true;
     return term;
@@ -136,6 +161,7 @@ static struct exact product(struct wide a, struct wide b)
     bool scales = fabs(frexp(a.high, &exponent)) == 0.5 || fabs(frexp(b.high, &exponent)) == 0.5;
     struct exact result = rounded(wide_multiply(a, b), wide_double(&b), wide_double(&a), 1);
     result.depths[0] = result.depths[1] = !scales;
+    result.squares = fabs(a.high) == fabs(b.high) && fabs(a.low) == fabs(b.low) && a.exponent == b.exponent;
     return result;
 }
 
@@ -149,6 +175,13 @@ static struct exact quotient(struct wide a, struct wide b)
 static struct exact power_of(struct wide value, struct wide a, double power)
 {
     return rounded(value, power * wide_double(&value) / wide_double(&a), 0, 2);
+}
+
+static struct exact reciprocal_root(struct wide a)
+{
+    struct exact result = power_of(wide_divide(ONE, wide_square_root(a)), a, -0.5);
+    result.doubt += SERIES_DOUBT * wide_double(&result.value);
+    return result;
 }
 
 static struct exact function_result(unsigned function, const struct wide *operands)
@@ -170,14 +203,14 @@ static struct exact unclamped(const struct instruction *instruction, const struc
     case OP_DIVIDE: return quotient(a, b);
     case OP_DIVIDE_ADD: return plus(quotient(a, b), operands[2]);
     case OP_NEGATE: return plain(wide_negate(a), -1, 0);
-    case OP_ABSOLUTE: return plain(wide_absolute(a), copysign(1, a.high), 0);
+    case OP_ABSOLUTE: return (struct exact){wide_absolute(a), {copysign(1, a.high)}, .drops_sign = true};
     case OP_MINIMUM: return wide_less(b, a) ? plain(b, 0, 1) : plain(a, 1, 0);
     case OP_MAXIMUM: return wide_less(a, b) ? plain(b, 0, 1) : plain(a, 1, 0);
     case OP_COPY_SIGN: return plain(wide_copy_sign(b, a.high), 0, copysign(1, a.high) * copysign(1, b.high));
     case OP_CONVERT: return plain(a, 1, 0);
     case OP_RECIPROCAL: return power_of(wide_divide(ONE, a), a, -1);
     case OP_SQUARE_ROOT: return power_of(wide_square_root(a), a, 0.5);
-    case OP_RECIPROCAL_ROOT: return power_of(wide_divide(ONE, wide_square_root(a)), a, -0.5);
+    case OP_RECIPROCAL_ROOT: return reciprocal_root(a);
     case OP_EXP2: return function_result(EXP2, operands);
     case OP_LOG2: return function_result(LOG2, operands);
     case OP_SINE: return function_result(in_turns ? SINE_OF_TURNS : SINE, operands);
@@ -190,6 +223,8 @@ static struct exact unclamped(const struct instruction *instruction, const struc
 bool exact_operation(const struct instruction *instruction, const struct wide *operands, struct exact *result)
 {
     *result = unclamped(instruction, operands);
+    for (unsigned i = 0; i < EXACT_OPERANDS && !op_has(instruction->op, IS_EXTREME | SETS_SIGN); i++)
+        result->doubt += operands[i].low == 0 ? 0 : LOW_PARTS_DOUBT * fabs(result->slopes[i]) * low_part(operands[i]);
     if (instruction->flags & (FLAG_SATURATE | FLAG_RELU) && result->value.high < 0)
         *result = plain(wide_from(0), 0, 0);
     if (instruction->flags & FLAG_SATURATE && wide_less(ONE, result->value))

@@ -8,10 +8,11 @@ enum { EXACT_OPERANDS = 3 };
 struct exact {
     struct wide value;
     double slopes[EXACT_OPERANDS]; // its derivatives
-    double doubt;                  // a bound on the relative error of `value` itself
+    double doubt;                  // a bound on the error of `value` itself
     // It adds its operands, or it is a function that is steep near 1, such as a logarithm, and so takes the 1 away.
     bool subtracts;
     unsigned depths[EXACT_OPERANDS]; // what each operand goes through: 1 for a product or a function, 2 for a division
+    bool squares, drops_sign;        // its first operand; a product may have more added to it
 };
 
 // Both are false where there is no such meaning, or the result is beyond the range of a double.

@@ -5,7 +5,7 @@
 #include <criterion/criterion.h>
 #include <mpfr.h>
 
-enum { CASES = 200, PRECISION = 300, STEP_BITS = 100 };
+enum { CASES = 200, PRECISION = 600, STEP_BITS = 100 };
 
 typedef int oracle(mpfr_ptr, mpfr_srcptr, mpfr_rnd_t);
 
@@ -23,7 +23,7 @@ static void expect_agreement(const char *name, oracle *function, double argument
     double slope = mpfr_get_d(other, MPFR_RNDN), size = fabs(mpfr_get_d(value, MPFR_RNDN));
     mpfr_sub_d(value, value, result->value.high, MPFR_RNDN);
     mpfr_sub_d(value, value, result->value.low, MPFR_RNDN);
-    cr_assert_leq(fabs(mpfr_get_d(value, MPFR_RNDN)), result->doubt * size, "%s(%a)", name, argument);
+    cr_assert_leq(fabs(mpfr_get_d(value, MPFR_RNDN)), result->doubt, "%s(%a)", name, argument);
     cr_assert_leq(fabs(result->slopes[0] - slope), 1e-6 * (fabs(slope) + size / argument), "slope of %s(%a)", name,
                   argument);
     mpfr_clears(x, step, value, other, (mpfr_ptr)NULL);
@@ -32,7 +32,7 @@ static void expect_agreement(const char *name, oracle *function, double argument
 
 static double below_one(uint64_t *seed)
 {
-    return ldexp(0.5 + seeded_below(seed, 1 << 30) * 0x1p-31, -(int)seeded_below(seed, 30));
+    return ldexp(0.5 + seeded_below(seed, 1 << 30) * 0x1p-31, -(int)seeded_below(seed, 70));
 }
 
 Test(exact, a_call_is_within_its_doubt_and_has_the_true_slope)
@@ -43,11 +43,11 @@ Test(exact, a_call_is_within_its_doubt_and_has_the_true_slope)
         oracle *function;
         double scale;
     } calls[] = {
-        {"expf", TYPE_F32, mpfr_exp, 50},   {"exp10", TYPE_F64, mpfr_exp10, 9},  {"expm1", TYPE_F64, mpfr_expm1, 9},
-        {"hlog", TYPE_F16, mpfr_log, 100},  {"log1pf", TYPE_F32, mpfr_log1p, 9}, {"cos", TYPE_F64, mpfr_cos, 100},
-        {"tanf", TYPE_F32, mpfr_tan, 1},    {"acosf", TYPE_F32, mpfr_acos, 1},   {"sinh", TYPE_F64, mpfr_sinh, 9},
-        {"erf", TYPE_F64, mpfr_erf, 5},     {"erff", TYPE_F32, mpfr_erf, 5},     {"cbrt", TYPE_F64, mpfr_cbrt, 1e9},
-        {"tgamma", TYPE_F64, mpfr_gamma, 9}};
+        {"expf", TYPE_F32, mpfr_exp, 50},  {"exp10", TYPE_F64, mpfr_exp10, 9},  {"expm1", TYPE_F64, mpfr_expm1, 9},
+        {"hlog", TYPE_F16, mpfr_log, 100}, {"log1pf", TYPE_F32, mpfr_log1p, 9}, {"cos", TYPE_F64, mpfr_cos, 100},
+        {"tanf", TYPE_F32, mpfr_tan, 1},   {"acosf", TYPE_F32, mpfr_acos, 1},   {"sinh", TYPE_F64, mpfr_sinh, 9},
+        {"erf", TYPE_F64, mpfr_erf, 5},    {"erff", TYPE_F32, mpfr_erf, 5},     {"cbrt", TYPE_F64, mpfr_cbrt, 1e9},
+        {"sin", TYPE_F64, mpfr_sin, 100},  {"tgamma", TYPE_F64, mpfr_gamma, 9}};
     uint64_t seed = 1;
     for (size_t i = 0; i < CASES * COUNT_OF(calls); i++) {
         __typeof__(*calls) call = calls[i / CASES];

@@ -2,7 +2,7 @@
 // expect: cancellation
 // severity: error
 // at most: 1
-// says: tested with the values on its way in double
+// says: tested with the values on their way in double
 #include "case.h"
 
 __global__ void stage(const float2 *a, const float2 *b, int *bins) {

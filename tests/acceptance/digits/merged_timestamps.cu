@@ -1,7 +1,7 @@
 // Times since 1970 go from double to float, where two minutes are one number, and the gaps between them are lost.
 // expect: narrowing
 // at most: 1
-// says: tested with the values on its way in double
+// says: tested with the values on their way in double
 #include "case.h"
 
 __global__ void shrink(const double *times, float *out) {

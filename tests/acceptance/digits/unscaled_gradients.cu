@@ -1,7 +1,7 @@
 // Gradients of 1e-8 go to half two at a time without a loss scale, and all become 0.
 // expect: narrowing
 // at most: 1
-// says: tested with the values on its way in float
+// says: tested with the values on their way in float
 #include "case.h"
 #include <cuda_fp16.h>
 
