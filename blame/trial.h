@@ -26,6 +26,7 @@ struct birthplace {
 struct subject {
     struct program *program;
     bool other_code; // the GPU runs a cubin that was not assembled from this PTX
+    bool agreed;     // some replay has given the words that the GPU stored
     // As loss scaling does. A round is its launches in one step.
     bool tests_for_overflow, round_failed;
     unsigned failed_rounds; // in a row

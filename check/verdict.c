@@ -4,18 +4,22 @@
 #include "event/problem.h"
 #include "kernel/target/target.h"
 
+static bool is_confirmed(const struct trial *trial)
+{
+    return target_of(trial->launch->device->architecture).confirmed;
+}
+
 static void doubt_approximations(struct trial *trial, tag *sources)
 {
     const struct kernel *kernel = trial->kernel;
     // Asking may start a context on the GPU, and a sample that differs proves nothing either way.
-    if (!trial->whole && target_of(trial->launch->device->architecture).unit_measured)
+    if (!trial->whole && is_confirmed(trial))
         return;
     for (uint32_t site = 0; site < kernel->code.count; site++) {
         if (!(kernel->code.items[site].flags & FLAG_APPROXIMATE))
             continue;
         enum answer holds = snapshot_ask(trial->snapshot, QUESTION_MODEL_HOLDS);
-        if (holds == ANSWER_YES ||
-            (holds == ANSWER_UNKNOWN && target_of(trial->launch->device->architecture).unit_measured))
+        if (holds == ANSWER_YES || (holds == ANSWER_UNKNOWN && is_confirmed(trial)))
             return;
         sources[site] |= DOUBT_MODEL;
     }
@@ -54,8 +58,6 @@ static const char *excuse(struct trial *trial, bool searched)
         return "the replay touches bytes that the capture does not hold";
     if (subject->other_code)
         return "the output differs, but the GPU ran machine code that was not built from this PTX";
-    if (trial->kernel->unproved)
-        return "the output differs, but replay of this architecture's machine code has not been held to a GPU";
     if (kernel_is_asynchronous(trial->kernel))
         return "the output differs, and replay cannot tell a fault of the GPU from a wait or a fence that is missing "
                "around an asynchronous operation";
@@ -110,6 +112,8 @@ static enum verdict settle(struct trial *trial, struct comparison *comparison, t
         changes_release(&mismatches);
         mismatches = differences(trial, comparison);
     }
+    if (changes_matter(&mismatches) && !*reason && !is_confirmed(trial))
+        *reason = problem_texts[PROBLEM_NEW_TARGET];
     enum verdict verdict = *reason ? VERDICT_UNCHECKED : VERDICT_DIVERGED;
     if (!changes_matter(&mismatches)) {
         comparison->uncompared += comparison->differing;
@@ -138,6 +142,7 @@ struct examination give_verdict(struct trial *trial)
         trial->words_compared += comparison.equal + comparison.bounded + comparison.differing;
         trial->words_uncompared += comparison.uncompared;
         trial->subject->doubted_in = 0;
+        trial->subject->agreed |= verdict != VERDICT_DIVERGED && comparison.equal + comparison.bounded;
     }
     comparison_release(&comparison);
     reason = reason || !trial->limits.count ? reason : trial->limits.items[0];

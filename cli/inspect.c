@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "kernel/image/containers.h"
 #include "kernel/program.h"
+#include "kernel/target/target.h"
 #include "report/words.h"
 
 #include <getopt.h>
@@ -15,11 +16,20 @@ struct row {
 };
 
 struct inspection {
+    unsigned architecture; // of the GPU whose code is wanted; 0 for the newest code
+    unsigned sample;       // one kernel in this many is looked at
     LIST(struct row) rows;
     LIST(struct reason) obstacles; // `launches` counts kernels
+    LIST(struct named_kernel) waiting;
+    unsigned waiting_architecture;
     size_t replayable;
     struct arena arena;
 };
+
+static bool is_wanted(const struct inspection *inspection, const char *name)
+{
+    return hash_text(name) % inspection->sample == 0;
+}
 
 static const char *add_ptx_kernels(struct inspection *inspection, const code_list *group, struct table *listed)
 {
@@ -30,6 +40,8 @@ static const char *add_ptx_kernels(struct inspection *inspection, const code_lis
     struct program *program = program_open(group->items, group->count);
     for (size_t i = 0; i < program_kernel_count(program); i++) {
         const char *name = arena_text(&inspection->arena, program_kernel_name(program, i));
+        if (!is_wanted(inspection, name))
+            continue;
         struct kernel *kernel = program_kernel(program, name);
         LIST_ADD(inspection->rows,
                  (struct row){name, "ptx", arena_text(&inspection->arena, kernel_obstacle(kernel)), architecture});
@@ -41,24 +53,40 @@ static const char *add_ptx_kernels(struct inspection *inspection, const code_lis
     return problem;
 }
 
+static void add_waiting_kernels(struct inspection *inspection)
+{
+    const struct named_kernel *waiting = inspection->waiting.items;
+    size_t count = inspection->waiting.count;
+    program_disassemble_some(waiting, count);
+    for (size_t i = 0; i < count; i++) {
+        struct kernel *kernel = program_machine_kernel(waiting[i].program, waiting[i].name, NULL);
+        const char *reason = kernel ? kernel_obstacle(kernel) : "the cubin has no code for it";
+        LIST_ADD(inspection->rows, (struct row){waiting[i].name, "sass", arena_text(&inspection->arena, reason),
+                                                inspection->waiting_architecture});
+        kernel_free(kernel);
+        if (i + 1 == count || waiting[i + 1].program != waiting[i].program)
+            program_close(waiting[i].program);
+    }
+    inspection->waiting.count = 0;
+}
+
+// nvdisasm is slow to start, so the kernels of several cubins wait for one run of it.
 static const char *add_machine_kernels(struct inspection *inspection, const struct code *cubin, struct table *listed)
 {
+    enum { ENOUGH_KERNELS = 128 };
+    if (inspection->waiting.count >= ENOUGH_KERNELS || inspection->waiting_architecture != cubin->architecture)
+        add_waiting_kernels(inspection);
+    inspection->waiting_architecture = cubin->architecture;
     name_list names = {0};
     const char *problem = cubin_kernel_names(&inspection->arena, cubin, &names);
     struct program *program = NULL;
     LIST_EACH(name, names) {
-        if (table_get(listed, hash_text(*name)))
+        if (table_get(listed, hash_text(*name)) || !is_wanted(inspection, *name))
             continue;
-        if (!program)
-            program_disassemble(program = program_open(cubin, 1));
-        struct kernel *kernel = program_machine_kernel(program, *name, NULL);
-        const char *reason = kernel ? kernel_obstacle(kernel) : "the cubin has no code for it";
-        LIST_ADD(inspection->rows,
-                 (struct row){*name, "sass", arena_text(&inspection->arena, reason), cubin->architecture});
+        program = program ? program : program_open(cubin, 1);
+        LIST_ADD(inspection->waiting, (struct named_kernel){program, *name});
         *table_at(listed, hash_text(*name)) = listed;
-        kernel_free(kernel);
     }
-    program_close(program);
     free(names.items);
     return problem;
 }
@@ -68,7 +96,8 @@ static const char *add_kernels(struct inspection *inspection, struct image file)
 {
     code_groups groups = {0};
     struct table listed = {0};
-    const char *problem = image_find_groups(&inspection->arena, file.bytes, file.size, 0, &groups);
+    const char *problem =
+        image_find_groups(&inspection->arena, file.bytes, file.size, inspection->architecture, &groups);
     LIST_EACH(group, groups) {
         bool has_own_ptx = false;
         LIST_EACH(code, *group)
@@ -81,6 +110,8 @@ static const char *add_kernels(struct inspection *inspection, struct image file)
         LIST_EACH(code, *group)
             if (!problem && code->kind == CODE_SASS)
                 problem = add_machine_kernels(inspection, code, &listed);
+    add_waiting_kernels(inspection);
+    free(inspection->waiting.items);
     table_release(&listed);
     code_groups_release(&groups);
     return problem;
@@ -124,6 +155,14 @@ static void print_text(struct inspection *inspection)
                inspection->obstacles.count ? " What stops the rest:" : "");
     LIST_EACH(obstacle, inspection->obstacles)
         print_line("%7llu  %s", (unsigned long long)obstacle->launches, obstacle->text);
+    // PTX runs on any later GPU.
+    unsigned architecture = inspection->architecture;
+    LIST_EACH(row, inspection->rows)
+        if (!architecture && strcmp(row->code, "ptx") != 0 && !row->reason && !target_of(row->architecture).confirmed)
+            architecture = row->architecture;
+    if (architecture && !target_of(architecture).confirmed)
+        print_line("No sm_%u GPU has confirmed replay. A difference there makes a run incomplete, and is no finding.",
+                   architecture);
 }
 
 static void print_json(struct inspection *inspection)
@@ -144,17 +183,34 @@ static void print_json(struct inspection *inspection)
     json_decref(root);
 }
 
+static bool read_count(const char *text, unsigned *count)
+{
+    char *end;
+    unsigned long number = strtoul(text, &end, 10);
+    *count = (unsigned)number;
+    return !*end && number && number <= INT32_MAX;
+}
+
 int inspect_command(int argc, char **argv)
 {
-    static const struct option flags[] = {{"json", no_argument, NULL, 'j'}, {0}};
+    static const struct option flags[] = {{"json", no_argument, NULL, 'j'},
+                                          {"architecture", required_argument, NULL, 'a'},
+                                          {"sample", required_argument, NULL, 's'},
+                                          {0}};
+    struct inspection inspection = {.sample = 1};
     bool json = false;
-    for (int flag; (flag = getopt_long(argc, argv, ":", flags, NULL)) != -1; json = true)
-        if (flag != 'j')
+    for (int flag; (flag = getopt_long(argc, argv, ":", flags, NULL)) != -1;) {
+        json |= flag == 'j';
+        if (flag == 'a' && !read_count(optarg + (strncmp(optarg, "sm_", 3) ? 0 : 3), &inspection.architecture))
+            return complain("inspect: --architecture takes a name such as sm_80, not '%s'", optarg);
+        if (flag == 's' && !read_count(optarg, &inspection.sample))
+            return complain("inspect: --sample takes a number from 1, not '%s'", optarg);
+        if (!strchr("jas", flag))
             return complain_about_flag(flag, argv);
+    }
     if (argc - optind != 1)
         return complain("inspect: name one file");
 
-    struct inspection inspection = {0};
     struct image file;
     const char *problem = map_file(argv[optind], &file);
     if (!problem)

@@ -23,7 +23,7 @@ static const struct command {
      "make one report of many processes' reports"},
     {"diff", diff_command, "OLD NEW", "list the findings that came and went between two reports"},
     {"suppress", suppress_command, "REPORT...", "print suppressions for the errors and warnings of reports"},
-    {"inspect", inspect_command, "[--json] FILE",
+    {"inspect", inspect_command, "[--json] [--architecture=sm_NN] [--sample=N] FILE",
      "list the kernels of a binary, cubin or PTX file, and what stops their replay"},
     {"rerun", rerun_command, "CAPTURE [--device N | --all-devices]",
      "run a capture's code on this machine's GPUs, and compare"},

@@ -69,7 +69,7 @@ static void load_kernel(const struct codes *codes, const struct launch *launch, 
         return;
     struct kernel *machine =
         program_machine_kernel(code->program, launch->kernel, snapshot ? snapshot_disassembly(snapshot) : NULL);
-    if (!machine || (code->has_ptx && !ptx->problem && (kernel_obstacle(machine) || machine->unproved))) {
+    if (!machine || (code->has_ptx && !ptx->problem && kernel_obstacle(machine))) {
         kernel_free(machine);
         return;
     }

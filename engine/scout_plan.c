@@ -133,6 +133,9 @@ bool scheduler_plan_scout(const struct scheduler *scheduler, struct codes *codes
         locate, .context = snapshot};
     if (kernel->block[0] && memcmp(kernel->block, launch->block, sizeof launch->block) != 0)
         request->refusal = "its code, and not its launch, sets the size of its blocks";
+    // A scout goes to the addresses that replay computes, so machine code that was misread could make it fault.
+    if (!request->refusal && replayable && kernel->unproved && !code_of(codes, launch)->subject.agreed)
+        request->refusal = scout_awaits_agreement;
     if (!replayable || request->refusal || is_refused_anyway(request))
         return true;
     struct reader reader = {{.enter = enter, .step = watch, .steps_left = UINT64_MAX}, kernel, .request = request};

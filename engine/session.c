@@ -385,6 +385,11 @@ enum economy session_economy(const struct session *session, const struct launch 
     return scheduler_economy(&session->scheduler, launch, frugal);
 }
 
+bool session_has_agreed(struct session *session, const struct launch *launch)
+{
+    return code_of(&session->codes, launch)->subject.agreed;
+}
+
 bool session_plan_scout(struct session *session, const struct launch *launch, struct snapshot *snapshot, bool wanted,
                         struct scout_request *request)
 {

@@ -63,6 +63,8 @@ bool session_plan_scout(struct session *session, const struct launch *launch, st
 bool session_can_replay(struct session *session, const struct launch *launch, struct snapshot *snapshot);
 // Whether the kernel has been parsed, and cannot wait for the host or for another kernel.
 bool session_ends_alone(struct session *session, const struct launch *launch);
+// Whether some replay of the kernel has given the words that the GPU stored.
+bool session_has_agreed(struct session *session, const struct launch *launch);
 
 // The results so far, owned by the session and valid until its next event. Severities can still change until
 // session_finish().

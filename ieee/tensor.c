@@ -6,6 +6,10 @@
 
 enum { DOUBLE_BIAS = 1023, DOUBLE_FRACTION_BITS = 52 };
 
+const struct tensor_unit tensor_ampere = {128, 24, 13, -132, -20};
+const struct tensor_unit tensor_hopper = {256, 25, 13, -133, -21};
+const struct tensor_unit tensor_blackwell = {256, 25, 25, -133, -21};
+
 static double power_of_two(int exponent)
 {
     return double_from_bits((uint64_t)(exponent + DOUBLE_BIAS) << DOUBLE_FRACTION_BITS);
@@ -39,12 +43,13 @@ unsigned tensor_decisive_term(const struct tensor_factor *a, const struct tensor
     return best;
 }
 
-uint64_t tensor_dot(enum type factors, const struct tensor_factor *a, const struct tensor_factor *b, unsigned count,
-                    struct value c)
+static uint64_t add_block(const struct tensor_unit *unit, enum type factors, const struct tensor_factor *a,
+                          const struct tensor_factor *b, unsigned count, struct value c)
 {
     struct tensor_factor addend = tensor_unpack(c.type, c.bits);
     double rough = addend.value;
-    int kept = tensor_kept_bits(factors), top = addend.value != 0 ? addend.exponent : tensor_lowest_exponent(c.type);
+    int kept = tensor_kept_bits(unit, factors);
+    int top = addend.value != 0 ? addend.exponent : tensor_lowest_exponent(unit, c.type);
     for (unsigned i = 0; i < count; i++) {
         double product = a[i].value * b[i].value;
         rough += product;
@@ -64,4 +69,13 @@ uint64_t tensor_dot(enum type factors, const struct tensor_factor *a, const stru
     int lost = type_facts[c.type].fraction_bits - kept;
     result = lost > 0 ? result >> lost << lost : result;
     return format_is_zero(c.type, result) ? 0 : result;
+}
+
+uint64_t tensor_dot(const struct tensor_unit *unit, enum type factors, const struct tensor_factor *a,
+                    const struct tensor_factor *b, unsigned count, struct value c)
+{
+    unsigned terms = tensor_block_terms(unit, factors);
+    for (unsigned first = 0; first < count; first += terms)
+        c.bits = add_block(unit, factors, a + first, b + first, count - first < terms ? count - first : terms, c);
+    return c.bits;
 }

@@ -87,3 +87,14 @@ void program_disassemble(struct program *program)
     LIST_EACH(cubin, program->cubins)
         sass_disassemble_all(*cubin);
 }
+
+void program_disassemble_some(const struct named_kernel *kernels, size_t count)
+{
+    LIST(struct named_function) functions = {0};
+    for (size_t i = 0; i < count; i++)
+        LIST_EACH(cubin, kernels[i].program->cubins)
+            if (cubin_function(*cubin, kernels[i].name))
+                LIST_ADD(functions, (struct named_function){*cubin, kernels[i].name});
+    sass_disassemble_some(functions.items, functions.count);
+    free(functions.items);
+}

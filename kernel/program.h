@@ -24,3 +24,11 @@ struct kernel *program_kernel(struct program *program, const char *name);
 struct kernel *program_machine_kernel(struct program *program, const char *name, const char *disassembly);
 // Disassembles every kernel of a cubin in one go, which is much quicker than asking for them one by one.
 void program_disassemble(struct program *program);
+
+struct named_kernel {
+    struct program *program;
+    const char *name;
+};
+
+// The same for some kernels of several programs, whose cubins are for one architecture.
+void program_disassemble_some(const struct named_kernel *kernels, size_t count);

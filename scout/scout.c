@@ -8,10 +8,10 @@
 enum { MAX_SCOUTED_SITES = 1 << 16, MAX_COPIED_BYTES = 1 << 16, REGISTER_FILE = 1 << 16, MAX_REGISTERS = 255 };
 enum { STOP_FLAG_BYTES = 8 }; // a word, and room to align it
 
+const char scout_awaits_agreement[] = "no replay of its machine code has yet agreed with this GPU";
+
 const char *obstacle_of(const struct kernel *kernel)
 {
-    if (kernel->unproved)
-        return "replay of this architecture's machine code has not been held to a GPU";
     if (kernel->has_textures)
         return "it uses textures or surfaces";
     if (kernel->has_exact_products)

@@ -41,3 +41,6 @@ struct scout scout_write(const struct scout_request *request);
 
 // Whether the kernel, and so its scout, is sure not to wait for the host or for another kernel.
 bool kernel_ends_alone(const struct kernel *kernel);
+
+// The one refusal that a later launch may lift.
+extern const char scout_awaits_agreement[];

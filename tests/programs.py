@@ -18,7 +18,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
-SIMULATED_ARCHITECTURE = "sm_90"
+SIMULATED_ARCHITECTURE = "sm_" + os.environ.get("SIMULATED_ARCHITECTURE", "90")
 
 
 class BuildError(Exception):

@@ -101,12 +101,15 @@ static struct loaded *lacking_scan(const struct scouts *scouts, const struct wir
 static void provide(struct scouts *scouts, struct live_event *event, struct snapshot *snapshot,
                     const struct launch *launch, struct wire_screening *screening)
 {
-    const struct refusal *refusal = table_get(&scouts->refusals, kernel_key(launch));
-    bool first = !screening->scout && !(refusal && refusal->hopeless);
+    struct refusal *refusal = table_get(&scouts->refusals, kernel_key(launch));
+    bool lifted = refusal && refusal->text == scout_awaits_agreement && session_has_agreed(scouts->session, launch);
+    bool first = lifted || (!screening->scout && !(refusal && refusal->hopeless));
     struct scout_request request;
     if ((!first && !lacking_births(scouts, screening) && !lacking_scan(scouts, screening)) ||
-        !session_plan_scout(scouts->session, launch, snapshot, !first || launch->screening.economy, &request))
+        !session_plan_scout(scouts->session, launch, snapshot, !first || lifted || launch->screening.economy, &request))
         return;
+    if (lifted)
+        refusal->text = NULL;
     if (first)
         provide_first(scouts, event, launch, &request, screening);
     struct loaded *loaded = lacking_births(scouts, screening);

@@ -166,7 +166,8 @@ enum { PACK_HALVES = 0x5410, HIGH_HALF = 0x3232 };
 // results are the element, and the two factors that say most about it.
 // OP_MATRIX_SUM reads those factors, the addend and the element. It gives the element, and the events of a
 // multiply-add.
-enum { MATRIX_ODD_COLUMN = 1, MATRIX_HALF_SUMS = 2 }; // the mode of an OP_MATRIX
+// In the mode of an OP_MATRIX, MATRIX_MIXED gives the column the other 8-bit type.
+enum { MATRIX_ODD_COLUMN = 1, MATRIX_HALF_SUMS = 2, MATRIX_MIXED = 4 };
 
 enum special {
     SPECIAL_THREAD, // these four are followed by their y and z

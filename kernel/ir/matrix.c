@@ -11,13 +11,14 @@ static struct operand permuted(const struct builder *builder, struct operand a, 
 void matrix_multiply(const struct builder *builder, const struct matrix_product *product, struct operand results[4])
 {
     bool packed = product->sums == TYPE_F16;
+    unsigned mode = (packed ? MATRIX_HALF_SUMS : 0U) | (product->mixed ? MATRIX_MIXED : 0U);
     for (unsigned i = 0; i < 4; i++) {
         struct operand c = product->c[packed ? i / 2 : i];
         c = packed && i % 2 ? permuted(builder, c, none, HIGH_HALF) : c;
         struct instruction dot = {.op = OP_MATRIX,
                                   .type = TYPE_U32,
                                   .source_type = TYPE_U64,
-                                  .mode = (uint8_t)((i % 2 ? MATRIX_ODD_COLUMN : 0) | (packed ? MATRIX_HALF_SUMS : 0)),
+                                  .mode = (uint8_t)((i % 2 ? MATRIX_ODD_COLUMN : 0) | mode),
                                   .results = {none, kernel_new_cells(builder->kernel, TYPE_U64)},
                                   .sources = {build_constant(builder, UINT32_MAX),
                                               {product->a[i / 2].low, product->a[i / 2 + 2].low},

@@ -15,6 +15,22 @@ static uint16_t take_float_flags(struct statement *statement, enum op op)
     return flags;
 }
 
+// PTX ISA, "Mixed Precision Floating Point Instructions": all operands but the last are widened from 16 bits.
+static void decode_mixed(struct statement *statement, struct instruction instruction, enum type narrow)
+{
+    unsigned last = op_facts[instruction.op].source_count - 1;
+    struct instruction widening = {.op = OP_CONVERT, .type = TYPE_F32, .source_type = narrow};
+    if ((narrow != TYPE_F16 && narrow != TYPE_BF16) || instruction.flags & FLAG_FLUSH)
+        statement_refuse(statement);
+    lower_expect_operands(statement, last + 2);
+    for (unsigned i = 0; i < last; i++) {
+        widening.sources[0] = statement_source(statement, i + 1, narrow);
+        instruction.sources[i] = statement_value(statement, widening);
+    }
+    instruction.sources[last] = statement_source(statement, last + 1, TYPE_F32);
+    lower_result(statement, instruction);
+}
+
 static void decode_float(struct statement *statement, enum op op, enum type type, unsigned count)
 {
     struct instruction instruction = {.op = op, .type = type, .flags = take_float_flags(statement, op)};
@@ -23,6 +39,12 @@ static void decode_float(struct statement *statement, enum op op, enum type type
         instruction.flags |= FLAG_FUSABLE;
     if (op_has(op, HAS_UNIT) && !rounded && !(instruction.flags & FLAG_APPROXIMATE))
         statement_refuse(statement);
+    bool may_mix = type == TYPE_F32 && count == 1 && (op == OP_ADD || op == OP_SUBTRACT || op == OP_MULTIPLY_ADD);
+    enum type narrow = may_mix ? statement_take_type(statement, NULL) : TYPE_NONE;
+    if (narrow) {
+        decode_mixed(statement, instruction, narrow);
+        return;
+    }
     if (op_has(op, IS_EXTREME) && count == 1 && statement_operand_count(statement) == 4) {
         instruction.sources[0] = statement_source(statement, 1, type);
         instruction.sources[1] = statement_source(statement, 2, type);

@@ -1,6 +1,7 @@
 // mma, and the instructions that move its fragments.
 #include "kernel/ir/matrix.h"
 #include "kernel/ptx/parser.h"
+#include "kernel/target/target.h"
 
 void ptx_read_fragment(struct statement *statement, size_t index, size_t count, enum type type,
                        struct operand *registers)
@@ -21,21 +22,31 @@ void ptx_write_fragment(struct statement *statement, size_t count, enum type typ
         statement_move(statement, type, statement_read_result(statement, &elements[i]), values[i]);
 }
 
+static bool is_fp8(enum type type)
+{
+    return type == TYPE_E4M3 || type == TYPE_E5M2;
+}
+
 static void decode_product(struct statement *statement)
 {
     statement_take(statement, "sync");
     statement_take(statement, "aligned");
     if (ptx_decode_exact_product(statement))
         return;
-    int shape = statement_take_one_of(statement, MODIFIERS("m16n8k4", "m16n8k8", "m16n8k16"));
+    int shape = statement_take_one_of(statement, MODIFIERS("m16n8k4", "m16n8k8", "m16n8k16", "m16n8k32"));
     struct matrix_product product = {.sums = statement_take_type(statement, NULL)};
     product.factors = statement_take_type(statement, NULL);
+    enum type of_b = statement_take_type(statement, NULL);
+    bool fp8 =
+        is_fp8(product.factors) && is_fp8(of_b) && target_of(statement->parser->kernel->architecture).multiplies_fp8;
+    product.mixed = of_b != product.factors;
+    if (fp8)
+        statement_take(statement, "kind::f8f6f4");
     // The registers of B: a tf32 takes a whole one.
-    int count = product.factors == TYPE_TF32 ? shape + 1 : shape;
+    int count = product.factors == TYPE_TF32 ? shape + 1 : shape - fp8;
     bool known = product.factors == TYPE_F16 || product.factors == TYPE_BF16 || product.factors == TYPE_TF32;
-    if (!known || count < 1 || count > 2 ||
-        (product.sums != TYPE_F32 && (product.sums != TYPE_F16 || product.factors != TYPE_F16)) ||
-        statement_take_type(statement, NULL) != product.factors ||
+    if ((!fp8 && (!known || product.mixed)) || count < 1 || count > 2 ||
+        (product.sums != TYPE_F32 && (product.sums != TYPE_F16 || (product.factors != TYPE_F16 && !fp8))) ||
         statement_take_type(statement, NULL) != product.sums || !statement_take(statement, "row") ||
         !statement_take(statement, "col")) {
         statement_refuse(statement);

@@ -5,26 +5,6 @@
 #include <string.h>
 
 enum { BANK_LAUNCH = 0, BANK_VARIABLES = 3, BANK_ADDRESSES = 4, MAX_BANK_VARIABLES = 64 };
-// In bank 0, on every architecture that replay knows.
-enum {
-    BLOCK_SIZE = 0,
-    GRID_SIZE = 0xc,
-    SHARED_WINDOW = 0x18,
-    LOCAL_WINDOW = 0x20,
-    STACK_TOP = 0x28,
-    DYNAMIC_SHARED = 0x2c
-};
-
-// Where there are clusters (tests/hopper: cluster registers).
-enum { BANK_WINDOW = 0xc0, PARAMETER_WINDOW = 0x198 }; // the generic addresses of the bank and of its parameters
-static const struct cluster_word {
-    uint32_t offset;
-    enum special special;
-} cluster_words[] = {{0x140, SPECIAL_HAS_CLUSTERS},
-                     {0x144, SPECIAL_CLUSTER_SIZE},
-                     {0x150, SPECIAL_CLUSTER_SHARE},
-                     {0x15c, SPECIAL_CLUSTER_COUNT},
-                     {0x188, SPECIAL_CLUSTER_BLOCKS}};
 
 static struct operand special(struct lowering *lowering, unsigned which)
 {
@@ -39,34 +19,57 @@ static struct operand window(struct lowering *lowering, enum window which)
                                                      .sources = {sass_constant(lowering, which)}});
 }
 
+// Which word of a field this is, or -1.
+static int word_of(uint64_t offset, uint32_t field, unsigned words)
+{
+    return offset % 4 == 0 && (offset - field) / 4 < words ? (int)((offset - field) / 4) : -1;
+}
+
+// The value of a field that is an address; false when the offset is in none.
+static bool window_word(struct lowering *lowering, uint64_t offset, struct operand *value)
+{
+    const struct launch_bank *bank = lowering->target.bank;
+    const struct {
+        uint32_t field, low, high;
+    } windows[] = {{bank->shared_window, 0, WINDOW_SHARED},
+                   {bank->local_window, 0, WINDOW_LOCAL},
+                   {bank->parameter_window, 0, WINDOW_PARAMETER},
+                   {bank->bank_window, 0U - lowering->target.parameters, WINDOW_PARAMETER - 1}};
+    for (size_t i = 0; i < COUNT_OF(windows); i++) {
+        int word = windows[i].field ? word_of(offset, windows[i].field, 2) : -1;
+        if (word < 0)
+            continue;
+        *value = word ? window(lowering, windows[i].high) : sass_constant(lowering, windows[i].low);
+        return true;
+    }
+    return false;
+}
+
 static struct operand launch_word(struct lowering *lowering, uint64_t offset)
 {
-    const struct target *target = &lowering->target;
-    if (offset < SHARED_WINDOW && offset % 4 == 0)
-        return special(lowering,
-                       (offset < GRID_SIZE ? SPECIAL_BLOCK_SIZE : SPECIAL_GRID_SIZE) + (unsigned)offset / 4 % 3);
-    if (offset == SHARED_WINDOW || offset == LOCAL_WINDOW || offset == target->descriptor ||
-        offset == target->descriptor + 4)
-        return NONE;
-    if (offset == SHARED_WINDOW + 4 || offset == LOCAL_WINDOW + 4)
-        return window(lowering, offset == SHARED_WINDOW + 4 ? WINDOW_SHARED : WINDOW_LOCAL);
-    if (offset == STACK_TOP)
-        return (struct operand){lowering->stack_top, CELL_ZERO};
-    if (offset == DYNAMIC_SHARED)
-        return special(lowering, SPECIAL_DYNAMIC_SHARED_SIZE);
-    if (offset == target->workspace || offset == target->workspace + 4)
-        return special(lowering,
-                       offset == target->workspace ? SPECIAL_GRID_WORKSPACE_HIGH : SPECIAL_GRID_WORKSPACE_LOW);
-    if (target->has_clusters && (offset == PARAMETER_WINDOW || offset == PARAMETER_WINDOW + 4))
-        return offset == PARAMETER_WINDOW ? NONE : window(lowering, WINDOW_PARAMETER);
-    if (target->has_clusters && (offset == BANK_WINDOW || offset == BANK_WINDOW + 4))
-        return offset == BANK_WINDOW ? sass_constant(lowering, 0U - target->parameters)
-                                     : window(lowering, WINDOW_PARAMETER - 1);
-    for (size_t i = 0; i < COUNT_OF(cluster_words) && target->has_clusters && offset % 4 == 0; i++) {
-        uint64_t axis = (offset - cluster_words[i].offset) / 4;
-        if (axis < (special_has_axes(cluster_words[i].special) ? 3 : 1))
-            return special(lowering, cluster_words[i].special + (unsigned)axis);
+    const struct launch_bank *bank = lowering->target.bank;
+    const struct {
+        uint32_t field, words;
+        enum special first;
+    } fields[] = {{bank->block_size, 3, SPECIAL_BLOCK_SIZE},
+                  {bank->grid_size, 3, SPECIAL_GRID_SIZE},
+                  {bank->dynamic_shared, 1, SPECIAL_DYNAMIC_SHARED_SIZE},
+                  {bank->workspace, 2, SPECIAL_GRID_WORKSPACE_HIGH},
+                  {bank->has_clusters, 1, SPECIAL_HAS_CLUSTERS},
+                  {bank->cluster_size, 3, SPECIAL_CLUSTER_SIZE},
+                  {bank->cluster_share, 3, SPECIAL_CLUSTER_SHARE},
+                  {bank->cluster_count, 3, SPECIAL_CLUSTER_COUNT},
+                  {bank->cluster_blocks, 1, SPECIAL_CLUSTER_BLOCKS}};
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        int word = fields[i].field || !i ? word_of(offset, fields[i].field, fields[i].words) : -1;
+        if (word >= 0)
+            return special(lowering, fields[i].first + (unsigned)word);
     }
+    struct operand value = NONE;
+    if (offset == bank->stack_top)
+        return (struct operand){lowering->stack_top, CELL_ZERO};
+    if (word_of(offset, bank->descriptor, 2) >= 0 || window_word(lowering, offset, &value))
+        return value;
     sass_refuse(lowering, arena_format(&lowering->kernel->arena,
                                        "replay does not know what the driver puts at c[0x0][%#x]", (unsigned)offset));
     return NONE;
@@ -182,7 +185,8 @@ static struct operand literal(struct lowering *lowering, uint32_t bank, enum typ
 
 struct operand sass_read_constant(struct lowering *lowering, const struct sass_operand *operand, enum type type)
 {
-    struct operand index = {operand->cell, CELL_ZERO};
+    bool of_shape = operand->bank == BANK_LAUNCH && lowering->known[operand->cell].kind == KNOWN_SHAPE;
+    struct operand index = {of_shape ? CELL_ZERO : operand->cell, CELL_ZERO};
     int64_t offset = (int32_t)operand->number;
     if (operand->bank == BANK_ADDRESSES && lowering->known[index.low].kind == KNOWN_NUMBER) {
         offset += lowering->known[index.low].value;
@@ -221,8 +225,20 @@ struct operand sass_read_special(struct lowering *lowering, const char *name)
         lowering->kernel->takes_rank_zero = !lowering->knows_clusters;
         return lowering->knows_clusters ? special(lowering, SPECIAL_RANK) : NONE;
     }
-    // These are 0: where the stack and the shared window start.
-    if (strcmp(name, "SR_LMEMHIOFF") != 0 && strcmp(name, "SR_SWINLO") != 0)
+    lowering->chooses_shape = !strcmp(name, "SR_CgaSize");
+    // The other two are 0 as well: where the stack and the shared window start.
+    if (!lowering->chooses_shape && strcmp(name, "SR_LMEMHIOFF") != 0 && strcmp(name, "SR_SWINLO") != 0)
         sass_refuse(lowering, arena_format(&lowering->kernel->arena, "replay does not know the register %s", name));
     return NONE;
+}
+
+// From sm_100 on, a launch may have clusters of two sizes, and bank 0 has its shape once for each. The code scales
+// SR_CgaSize to an index that chooses one. Replay knows a single shape, at index 0.
+bool sass_scales_shape(const struct lowering *lowering)
+{
+    const struct sass_line *line = &lowering->line;
+    bool scales = strstr(line->opcode, "IMAD") && line->count == 4 && line->operands[3].kind == SASS_REGISTER &&
+                  !line->operands[3].cell;
+    return (scales || !strcmp(line->opcode, "R2UR")) && !lowering->guard &&
+           lowering->known[line->operands[1].cell].kind == KNOWN_SHAPE;
 }

@@ -79,8 +79,9 @@ static void lower_branch(struct lowering *lowering)
         sass_take(lowering, "ANY");
     // These two choose between code for lanes that are together and code that first gathers them. Replay gathers them.
     int convergence = sass_take_one_of(lowering, WORDS("DIV", "CONV"));
-    if (convergence == 0 && lowering->guard && lowering->guard_negated) {
+    if (convergence >= 0 && lowering->guard && lowering->guard_negated) {
         sass_next(lowering, SASS_REGISTER); // an R2UR has gathered them
+        lowering->guard = lowering->guard_negated = false;
     } else if (convergence >= 0) {
         sass_meet(lowering,
                   sass_next_is(lowering, SASS_REGISTER) ? next_word(lowering) : sass_constant(lowering, UINT32_MAX));
@@ -273,8 +274,38 @@ static void lower_call(struct lowering *lowering)
     }
 }
 
+// cuBLAS has subroutines without a symbol, whose CALL is a branch. A LEPC notes its own offset, and the RET adds to
+// that.
+static void lower_own_offset(struct lowering *lowering)
+{
+    if (lowering->line.count == 1)
+        sass_set_typed(lowering, sass_target(lowering, SASS_REGISTER), TYPE_U64,
+                       sass_constant(lowering, lowering->offset));
+    else
+        sass_ignore_rest(lowering); // the return address for one of the driver's functions
+}
+
+static void return_from_subroutine(struct lowering *lowering)
+{
+    cell noted = sass_target(lowering, SASS_REGISTER);
+    uint32_t beyond = next_number(lowering);
+    const char *note = arena_format(&lowering->arena, "LEPC R%u\n", noted - FIRST_REGISTER);
+    skip_the_others(lowering);
+    for (uint32_t offset = 0; offset < lowering->instance->end && !is_too_large(lowering->kernel); offset += SASS_BYTES)
+        if (!strncmp(lowering->texts[offset / SASS_BYTES], note, strlen(note))) {
+            guard_by(lowering, noted, offset, true);
+            branch_to(lowering, (uint64_t)offset + beyond);
+        }
+    lowering->guard = CELL_ZERO;
+    stop(lowering, STOP_TRAP, "a subroutine returns to no call of it");
+}
+
 static void lower_return(struct lowering *lowering)
 {
+    if (!lowering->instance->caller && !strcmp(lowering->line.modifiers, ".ABS") && sass_take(lowering, "ABS")) {
+        return_from_subroutine(lowering);
+        return;
+    }
     sass_take(lowering, "NODEC");
     take_condition(lowering);
     sass_set(lowering, CELL_RETURN, (struct operand){sass_target(lowering, SASS_REGISTER), CELL_ZERO});
@@ -333,13 +364,13 @@ const struct opcode sass_control_opcodes[] = {
     {"BRXU", lower_table_branch, 0},
     {"CALL", lower_call, 0},
     {"RET", lower_return, 0},
+    {"LEPC", lower_own_offset, 0},
     {"EXIT", lower_exit, 0},
     {"BPT", lower_trap, 0},
     {"MEMBAR", lower_hint, true},
     {"BREAK", lower_hint, false},
     {"YIELD", lower_hint, false},
     {"NANOSLEEP", lower_hint, false},
-    {"LEPC", lower_hint, false}, // the return address for one of the driver's functions
     {"ENDCOLLECTIVE", lower_hint, false},
     {"DEPBAR", lower_hint, false},
     {"LDGDEPBAR", lower_hint, false},

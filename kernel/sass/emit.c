@@ -178,6 +178,8 @@ void sass_commit(struct lowering *lowering)
         lowering->known[pending[i].to] = fixed ? (struct known){KNOWN_NUMBER, (uint32_t)bits} : (struct known){0};
         if (lowering->symbol)
             lowering->known[pending[i].to] = (struct known){KNOWN_SYMBOL, lowering->symbol};
+        if (lowering->chooses_shape)
+            lowering->known[pending[i].to] = (struct known){KNOWN_SHAPE, 0};
         // A register that is both a result and another result's value is read first.
         for (size_t k = 0; k < count; k++)
             if (k != i && pending[i].from == pending[k].to) {

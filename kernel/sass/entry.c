@@ -7,6 +7,16 @@
 
 enum { SHARED_ALIGNMENT = 128, STACK_ALIGNMENT = 16 };
 
+// The offsets of the shape differ only in their last digit.
+static bool reads_cluster_shape(struct lowering *lowering, const char *disassembly)
+{
+    const struct launch_bank *bank = lowering->target.bank;
+    return bank->has_clusters &&
+           (strstr(disassembly, arena_format(&lowering->arena, "c[0x0][%#x]", bank->has_clusters)) ||
+            strstr(disassembly, arena_format(&lowering->arena, "c[0x0][%#x", bank->cluster_size / 16)) ||
+            strstr(disassembly, "SR_CgaSize"));
+}
+
 static bool split_lines(struct lowering *lowering, const char *disassembly)
 {
     size_t count = lowering->size / SASS_BYTES;
@@ -23,8 +33,7 @@ static bool split_lines(struct lowering *lowering, const char *disassembly)
                               strstr(disassembly, "BRA.CONV");
     lowering->stores_shared = strstr(disassembly, "STS") || strstr(disassembly, "ATOMS") || strstr(disassembly, "ST.E");
     lowering->knows_clusters = strstr(disassembly, "UCGABAR") || strstr(disassembly, "SYNCS") ||
-                               strstr(disassembly, "GMMA") ||
-                               (lowering->target.has_clusters && strstr(disassembly, "c[0x0][0x14"));
+                               strstr(disassembly, "GMMA") || reads_cluster_shape(lowering, disassembly);
     return !*at;
 }
 
@@ -138,7 +147,7 @@ struct kernel *sass_kernel(const struct cubin *cubin, const char *name, const ch
                          kernel->architecture);
         return kernel;
     }
-    kernel->unproved = !lowering.target.proved;
+    kernel->unproved = !lowering.target.confirmed;
     struct machine_code code = code_of(cubin, lowering.function);
     // A capture's disassembly may be of the kernel's own section alone.
     code.bytes = lowering.bytes =
@@ -177,4 +186,18 @@ void sass_disassemble_all(struct cubin *cubin)
     cubin->problem = machine && count ? disassemble(&cubin->arena, machine, pieces, count) : NULL;
     for (size_t i = 0; i < count; i++)
         ((struct cubin_function *)cubin->functions.entries.items[i].value)->disassembly = pieces[i].disassembly;
+}
+
+void sass_disassemble_some(const struct named_function *functions, size_t count)
+{
+    const char *machine = count ? target_of(functions->cubin->code.architecture).machine : NULL;
+    struct arena arena = {0};
+    struct machine_code *pieces = arena_allocate(&arena, count, sizeof *pieces);
+    for (size_t i = 0; i < count; i++)
+        pieces[i] = code_of(functions[i].cubin, cubin_function(functions[i].cubin, functions[i].name));
+    if (machine && !disassemble(&arena, machine, pieces, count))
+        for (size_t i = 0; i < count; i++)
+            cubin_function(functions[i].cubin, functions[i].name)->disassembly =
+                arena_text(&functions[i].cubin->arena, pieces[i].disassembly);
+    arena_release(&arena);
 }

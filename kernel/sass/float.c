@@ -2,6 +2,8 @@
 #include "ieee/format.h"
 #include "kernel/sass/lowering.h"
 
+#include <string.h>
+
 static bool is_minus_zero(const struct lowering *lowering, const struct instruction *instruction, unsigned source)
 {
     return sass_is(lowering, instruction->sources[source], format_sign(instruction->type));
@@ -81,6 +83,59 @@ static void lower_float(struct lowering *lowering)
 static void lower_double(struct lowering *lowering)
 {
     lower_arithmetic(lowering, (enum op)lowering->variant, TYPE_F64);
+}
+
+// An operand of an instruction on two floats is one float for both, or a pair of registers in either order. .NP negates
+// it for the high result.
+static struct operand float_of_pair(struct lowering *lowering, struct sass_operand operand, unsigned high)
+{
+    static const char *const forms[] = {"F32x2.HI_LO", "F32x2.LO_HI", "F32x2.HI_LO.NP", "F32x2.LO_HI.NP"};
+    bool known = operand.kind == SASS_NUMBER ? !*operand.word : !strcmp(operand.word, "F32");
+    for (unsigned form = 0; form < COUNT_OF(forms) && operand.kind == SASS_REGISTER; form++)
+        if (!strcmp(operand.word, forms[form])) {
+            operand.cell += operand.cell ? high ^ form % 2 : 0;
+            operand.negated ^= high && form / 2;
+            known = true;
+        }
+    if (!known || operand.inverted)
+        sass_refuse(lowering, NULL);
+    return sass_real_of(lowering, &operand, TYPE_F32, 0);
+}
+
+static void lower_two_floats(struct lowering *lowering)
+{
+    struct instruction instruction = sass_float_instruction(lowering, (enum op)lowering->variant, TYPE_F32);
+    cell to = sass_target(lowering, SASS_REGISTER);
+    struct sass_operand operands[3];
+    unsigned count = MIN(op_facts[instruction.op].source_count, COUNT_OF(operands));
+    for (unsigned i = 0; i < count; i++) {
+        struct sass_operand *operand = sass_next(lowering, SASS_NONE);
+        operands[i] = *operand;
+        *operand = (struct sass_operand){.kind = operand->kind};
+    }
+    for (unsigned high = 0; high < 2; high++) {
+        for (unsigned i = 0; i < count; i++)
+            instruction.sources[i] = float_of_pair(lowering, operands[i], high);
+        sass_set(lowering, to ? to + high : to, arithmetic(lowering, instruction));
+    }
+}
+
+// The addend and the result are floats, and the other operands halves.
+static void lower_mixed(struct lowering *lowering)
+{
+    struct instruction instruction = sass_float_instruction(lowering, (enum op)lowering->variant, TYPE_F32);
+    struct instruction widening = {
+        .op = OP_CONVERT, .type = TYPE_F32, .source_type = sass_take(lowering, "BF16") ? TYPE_BF16 : TYPE_F16};
+    cell to = sass_target(lowering, SASS_REGISTER);
+    unsigned last = op_facts[instruction.op].source_count - 1;
+    for (unsigned i = 0; i < last; i++) {
+        if (sass_next_is(lowering, SASS_NUMBER))
+            sass_refuse(lowering, NULL);
+        widening.sources[0] = sass_real(lowering, widening.source_type);
+        instruction.sources[i] = sass_value(lowering, widening);
+    }
+    instruction.sources[last] = sass_real(lowering, TYPE_F32);
+    sass_set(lowering, to, arithmetic(lowering, instruction));
 }
 
 // The sources of an instruction on pairs of halves.
@@ -211,7 +266,14 @@ static void lower_extreme(struct lowering *lowering)
     cell to = sass_target(lowering, SASS_REGISTER);
     for (unsigned i = 0; i < 2; i++)
         extreme.sources[i] = sass_real(lowering, TYPE_F32);
+    struct operand third = lowering->variant ? sass_real(lowering, TYPE_F32) : NONE;
     extreme.op = take_extreme(lowering);
+    if (lowering->variant && extreme.flags & FLAG_XOR_SIGN)
+        sass_refuse(lowering, NULL);
+    if (lowering->variant) {
+        extreme.sources[0] = sass_value(lowering, extreme);
+        extreme.sources[1] = third;
+    }
     sass_set(lowering, to, sass_value(lowering, extreme));
 }
 
@@ -331,6 +393,11 @@ const struct opcode sass_float_opcodes[] = {
     {"FADD", lower_float, OP_ADD},
     {"FMUL", lower_float, OP_MULTIPLY},
     {"FFMA", lower_float, OP_MULTIPLY_ADD},
+    {"FADD2", lower_two_floats, OP_ADD},
+    {"FMUL2", lower_two_floats, OP_MULTIPLY},
+    {"FFMA2", lower_two_floats, OP_MULTIPLY_ADD},
+    {"FHADD", lower_mixed, OP_ADD},
+    {"FHFMA", lower_mixed, OP_MULTIPLY_ADD},
     {"DADD", lower_double, OP_ADD},
     {"DMUL", lower_double, OP_MULTIPLY},
     {"DFMA", lower_double, OP_MULTIPLY_ADD},
@@ -339,7 +406,8 @@ const struct opcode sass_float_opcodes[] = {
     {"HFMA2", lower_halves, OP_MULTIPLY_ADD},
     {"HMNMX2", lower_halves, OP_MINIMUM},
     {"VHMNMX", lower_extreme_of_three, 0},
-    {"FMNMX", lower_extreme, 0},
+    {"FMNMX", lower_extreme, false},
+    {"FMNMX3", lower_extreme, true},
     {"FSETP", lower_compare, TYPE_F32},
     {"DSETP", lower_compare, TYPE_F64},
     {"FSET", lower_set, 0},

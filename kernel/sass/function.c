@@ -45,7 +45,11 @@ static void note_frame(struct lowering *lowering)
     const struct sass_operand *operands = lowering->line.operands;
     if (lowering->line.count < 2 || operands[0].cell != STACK_POINTER || operands[0].kind != SASS_REGISTER)
         return;
-    bool by_number = lowering->line.count >= 3 && operands[2].kind == SASS_NUMBER;
+    const struct sass_operand *end = operands + lowering->line.count;
+    // From sm_100 on, carries that go nowhere are printed too.
+    while (end - operands > 2 && operands[1].kind == SASS_PREDICATE)
+        operands++;
+    bool by_number = end - operands >= 3 && operands[2].kind == SASS_NUMBER;
     if (by_number && (int32_t)operands[2].number < 0)
         lowering->stack_size += (uint32_t) - (int64_t)(int32_t)operands[2].number;
     // The kernel's first line loads the stack pointer from a constant bank.
@@ -95,6 +99,7 @@ static void lower_line(struct lowering *lowering, uint32_t offset)
     lowering->variant = opcode ? opcode->variant : 0;
     lowering->guard = guard.cell;
     lowering->guard_negated = guard.inverted;
+    lowering->chooses_shape = sass_scales_shape(lowering);
     note_frame(lowering);
     lowering->relocation = lowering->relocations[index];
     if (opcode && !sass_lower_patched_move(lowering))

@@ -5,8 +5,10 @@
 
 static void lower_move(struct lowering *lowering)
 {
+    enum type type = sass_take(lowering, "64") ? TYPE_U64 : TYPE_U32;
+    sass_take(lowering, "SPILL"); // of a uniform register
     cell to = sass_target(lowering, SASS_REGISTER);
-    sass_set(lowering, to, next_word(lowering));
+    sass_set_typed(lowering, to, type, next_integer(lowering, type));
 }
 
 // A sum with carries out is made in 64 bits, where the high word counts them.
@@ -72,44 +74,90 @@ static void end_sum(struct lowering *lowering, struct sum *sum)
                                         sass_constant(lowering, i)));
 }
 
-static struct operand half_of(struct lowering *lowering, struct operand value, unsigned half)
+static struct operand part_of(struct lowering *lowering, struct operand value, unsigned byte)
 {
-    return half ? sass_permute(lowering, value, NONE, HIGH_HALF) : value;
+    return byte ? sass_permute(lowering, value, NONE, byte == 2 ? HIGH_HALF : 0x1111 * byte) : value;
 }
 
-static struct operand on_halves(struct lowering *lowering, struct instruction instruction, struct operand a,
-                                struct operand b)
+// On each half or byte of two words, as the instruction's type has it.
+static struct operand on_parts(struct lowering *lowering, struct instruction instruction, struct operand a,
+                               struct operand b)
 {
-    struct operand halves[2];
-    for (unsigned half = 0; half < 2; half++) {
-        instruction.sources[0] = half_of(lowering, a, half);
-        instruction.sources[1] = half_of(lowering, b, half);
-        halves[half] = sass_value(lowering, instruction);
+    struct operand parts[4];
+    unsigned size = type_size(instruction.type);
+    for (unsigned byte = 0; byte < 4; byte += size) {
+        instruction.sources[0] = part_of(lowering, a, byte);
+        instruction.sources[1] = part_of(lowering, b, byte);
+        parts[byte] = sass_value(lowering, instruction);
     }
-    return sass_permute(lowering, halves[0], halves[1], PACK_HALVES);
+    for (unsigned byte = 0; byte < 4 && size == 1; byte += 2)
+        parts[byte] = sass_permute(lowering, parts[byte], parts[byte + 1], 0x0040);
+    return sass_permute(lowering, parts[0], parts[2], PACK_HALVES);
+}
+
+static void add_pairs(struct lowering *lowering, const struct sum *sum, unsigned count)
+{
+    bool carries_in = sass_take(lowering, "X");
+    if (!carries_in && !sum->carries[0] && !sum->carries[1]) {
+        struct operand total = NONE;
+        while (count--)
+            total = COMPUTE(lowering, ADD, TYPE_U64, total,
+                            sass_next_is(lowering, SASS_NUMBER)
+                                ? sass_constant(lowering, type_extend(TYPE_S32, next_number(lowering)))
+                                : sass_integer(lowering, TYPE_U64));
+        sass_set_typed(lowering, sum->to, TYPE_U64, total);
+        return;
+    }
+    struct instruction add = {.op = OP_ADD_CARRY, .type = TYPE_U64};
+    unsigned ones = carries_in;
+    for (unsigned i = 0; i < 2; i++) {
+        bool negated = take_minus(lowering);
+        add.sources[i] = next_pair(lowering);
+        if (negated)
+            add.sources[i] = COMPUTE(lowering, XOR, TYPE_U64, add.sources[i], sass_constant(lowering, UINT64_MAX));
+        ones += negated;
+    }
+    add.sources[2] = carries_in ? sass_predicate(lowering) : sass_constant(lowering, ones);
+    if (ones > 1 || sum->carries[1])
+        sass_refuse(lowering, NULL);
+    add.results[0] = kernel_new_cells(lowering->kernel, TYPE_U64);
+    add.results[1] = kernel_new_cells(lowering->kernel, TYPE_PRED);
+    sass_emit(lowering, add);
+    sass_set_typed(lowering, sum->to, TYPE_U64, add.results[0]);
+    sass_set(lowering, sum->carries[0], add.results[1]);
+}
+
+// Of halves or bytes, or with saturation.
+static void add_in_type(struct lowering *lowering, const struct sum *sum, enum type type)
+{
+    struct instruction add = {.op = OP_ADD, .type = type, .flags = sass_take(lowering, "ISAT") ? FLAG_SATURATE : 0};
+    bool first_negated = take_minus(lowering);
+    struct operand a = next_word(lowering);
+    bool second_negated = take_minus(lowering);
+    add.sources[first_negated] = a;
+    add.sources[!first_negated] = next_word(lowering);
+    add.op = first_negated || second_negated ? OP_SUBTRACT : OP_ADD;
+    if ((first_negated && second_negated) || (add.flags && type != TYPE_S32) || sum->type != TYPE_U32)
+        sass_refuse(lowering, NULL);
+    sass_set(lowering, sum->to,
+             type == TYPE_S32 ? sass_value(lowering, add) : on_parts(lowering, add, add.sources[0], add.sources[1]));
 }
 
 static void lower_add(struct lowering *lowering)
 {
+    static const enum type types[] = {TYPE_U16, TYPE_U8, TYPE_S32};
     unsigned count = lowering->variant;
     struct sum sum = begin_sum(lowering);
-    if (sum.type == TYPE_U32 && sass_take(lowering, "64")) {
+    int type = sass_take_one_of(lowering, WORDS("16x2", "U8x4", "S32"));
+    if (type >= 0) {
+        add_in_type(lowering, &sum, types[type]);
+    } else if (sass_take(lowering, "64")) {
+        add_pairs(lowering, &sum, count);
+    } else {
         while (count--)
-            sum.total = COMPUTE(lowering, ADD, TYPE_U64, sum.total,
-                                sass_next_is(lowering, SASS_NUMBER)
-                                    ? sass_constant(lowering, type_extend(TYPE_S32, next_number(lowering)))
-                                    : sass_integer(lowering, TYPE_U64));
-        sass_set_typed(lowering, sum.to, TYPE_U64, sum.total);
-        return;
+            add_operand(lowering, &sum);
+        end_sum(lowering, &sum);
     }
-    if (sass_take(lowering, "16x2")) {
-        struct operand a = next_word(lowering);
-        sum.total = on_halves(lowering, (struct instruction){.op = OP_ADD, .type = TYPE_U16}, a, next_word(lowering));
-        count = 0;
-    }
-    while (count--)
-        add_operand(lowering, &sum);
-    end_sum(lowering, &sum);
 }
 
 // A shift by half a word widens a bfloat16, which has to be seen as a move of its bits.
@@ -222,17 +270,29 @@ static void lower_funnel(struct lowering *lowering)
 
 enum extreme { OF_TWO, OF_THREE, OF_SUM };
 
-// The last operand is true for the minimum.
+// From sm_100 on, a min or max has room for predicates that say which operand it chose. Replay knows none in use.
+static void take_unused_results(struct lowering *lowering)
+{
+    while (sass_next_is(lowering, SASS_PREDICATE))
+        if (sass_target(lowering, SASS_PREDICATE))
+            sass_refuse(lowering, NULL);
+}
+
+// The predicate after the operands is true for the minimum.
 static void lower_extreme(struct lowering *lowering)
 {
+    static const enum type types[] = {TYPE_U16, TYPE_S16, TYPE_U8, TYPE_S8};
     unsigned form = lowering->variant;
-    int halves = sass_take_one_of(lowering, WORDS("U16x2", "S16x2"));
-    struct instruction extreme = {.type = halves < 0 ? sass_take_signedness(lowering) : halves ? TYPE_S16 : TYPE_U16};
+    int parts = sass_take_one_of(lowering, WORDS("U16x2", "S16x2", "U8x4", "S8x4"));
+    struct instruction extreme = {.type = parts < 0 ? sass_take_integer_type(lowering) : types[parts]};
+    take_unused_results(lowering);
     cell to = sass_target(lowering, SASS_REGISTER);
-    struct operand a = next_word(lowering), b = next_word(lowering), c = form == OF_TWO ? NONE : next_word(lowering);
-    struct operand least = sass_predicate(lowering);
+    take_unused_results(lowering);
+    struct operand a = next_integer(lowering, extreme.type), b = next_integer(lowering, extreme.type);
+    struct operand c = form == OF_TWO ? NONE : next_word(lowering), least = sass_predicate(lowering);
     extreme.op = least.low ? OP_MINIMUM : OP_MAXIMUM;
-    if ((least.low && !sass_is(lowering, least, 1)) || (halves >= 0 && form != OF_TWO))
+    if ((least.low && !sass_is(lowering, least, 1)) || (type_bits(extreme.type) != 32 && form != OF_TWO) ||
+        (sass_next_is(lowering, SASS_PREDICATE) && sass_predicate(lowering).low))
         sass_refuse(lowering, NULL);
     if (form != OF_TWO) {
         a = sass_value(
@@ -243,7 +303,8 @@ static void lower_extreme(struct lowering *lowering)
     extreme.flags = sass_take(lowering, "RELU") ? FLAG_RELU : 0;
     extreme.sources[0] = a;
     extreme.sources[1] = b;
-    sass_set(lowering, to, halves < 0 ? sass_value(lowering, extreme) : on_halves(lowering, extreme, a, b));
+    sass_set_typed(lowering, to, extreme.type,
+                   parts < 0 ? sass_value(lowering, extreme) : on_parts(lowering, extreme, a, b));
 }
 
 static void lower_unary(struct lowering *lowering)
@@ -343,6 +404,7 @@ static void lower_distance(struct lowering *lowering)
 const struct opcode sass_integer_opcodes[] = {
     {"MOV", lower_move, 0},
     {"IADD3", lower_add, 3},
+    {"IADD", lower_add, 2},
     {"VIADD", lower_add, 2},
     {"IMAD", lower_multiply, 0},
     {"LEA", lower_shift_add, 0},

@@ -34,7 +34,7 @@ static bool read_register(const char **at, struct sass_operand *operand)
         enum sass_kind kind;
         cell first, count;
     } files[] = {{"R", "RZ", SASS_REGISTER, FIRST_REGISTER, 255},
-                 {"UR", "URZ", SASS_REGISTER, FIRST_UNIFORM, 63},
+                 {"UR", "URZ", SASS_REGISTER, FIRST_UNIFORM, 80},
                  {"P", "PT", SASS_PREDICATE, FIRST_PREDICATE, 7},
                  {"UP", "UPT", SASS_PREDICATE, FIRST_UNIFORM_PREDICATE, 7},
                  {"B", "SRZ", SASS_REGISTER, FIRST_CONVERGENCE, 16}};
@@ -88,7 +88,7 @@ static bool read_value(const char **at, struct sass_operand *operand)
     if (accept(at, "c[")) {
         struct sass_operand bank = {0};
         operand->kind = SASS_CONSTANT;
-        bool read = read_sum(at, &bank) && !bank.cell && accept(at, "[") && read_sum(at, operand);
+        bool read = read_sum(at, &bank) && !bank.cell && (accept(at, "[") || accept(at, " [")) && read_sum(at, operand);
         operand->bank = (unsigned)bank.number;
         return read;
     }

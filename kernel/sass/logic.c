@@ -87,11 +87,12 @@ static void lower_predicate_logic(struct lowering *lowering)
 // With .EX these are high words, and the last operand is the answer for the low ones.
 static void lower_compare(struct lowering *lowering)
 {
-    enum type type = sass_take_signedness(lowering);
+    enum type type = sass_take_integer_type(lowering);
     unsigned relations = sass_take_relations(lowering);
     enum op combination = sass_take_combination(lowering);
     cell to = sass_target(lowering, SASS_PREDICATE), opposite = sass_target(lowering, SASS_PREDICATE);
-    struct operand a = next_word(lowering), b = next_word(lowering), other = sass_predicate(lowering);
+    struct operand a = next_integer(lowering, type), b = next_integer(lowering, type);
+    struct operand other = sass_predicate(lowering);
     struct operand holds = sass_compare(lowering, type, relations, a, b);
     if (sass_take(lowering, "EX")) {
         struct operand lower = sass_predicate(lowering);
@@ -104,16 +105,19 @@ static void lower_compare(struct lowering *lowering)
 
 static void lower_select(struct lowering *lowering)
 {
-    unsigned type = lowering->variant;
+    enum type type =
+        lowering->variant == TYPE_U32 && sass_take(lowering, "64") ? TYPE_U64 : (enum type)lowering->variant;
     cell to = sass_target(lowering, SASS_REGISTER);
     struct operand choices[2];
     for (unsigned i = 0; i < 2; i++)
-        choices[i] = type == TYPE_F32 ? sass_real(lowering, TYPE_F32) : next_word(lowering);
+        choices[i] = type == TYPE_F32 ? sass_real(lowering, TYPE_F32) : next_integer(lowering, type);
     bool *inverted = &lowering->line.operands[lowering->next].inverted, exchanged = *inverted;
     *inverted = false;
+    struct operand yes = choices[exchanged], no = choices[!exchanged], condition = sass_predicate(lowering);
     // FSEL also chooses the halves of doubles, so its type says nothing.
-    sass_set(lowering, to,
-             COMPUTE(lowering, SELECT, TYPE_U32, choices[exchanged], choices[!exchanged], sass_predicate(lowering)));
+    sass_set(lowering, to, COMPUTE(lowering, SELECT, TYPE_U32, low_word(yes), low_word(no), condition));
+    if (type == TYPE_U64 && to)
+        sass_set(lowering, to + 1, COMPUTE(lowering, SELECT, TYPE_U32, high_word(yes), high_word(no), condition));
 }
 
 // Takes PR or UPR, which stand for all the predicates, and returns the first.

@@ -82,12 +82,13 @@ struct lowering {
     } pending[MAX_PENDING];
     size_t pending_count;
     uint32_t symbol;                    // whose address it loads, or 0
+    bool chooses_shape;                 // its result does; see sass_scales_shape()
     struct cubin_relocation relocation; // until something has taken it
 
     // What the lines since the last branch have left in registers.
     struct operand active; // the lanes that were counted as active, or zero
     struct known {
-        enum { KNOWN_NOTHING, KNOWN_NUMBER, KNOWN_SYMBOL } kind;
+        enum { KNOWN_NOTHING, KNOWN_NUMBER, KNOWN_SYMBOL, KNOWN_SHAPE } kind;
         uint32_t value; // a symbol by its index in the cubin
     } known[MACHINE_CELLS];
 };
@@ -176,6 +177,8 @@ struct operand sass_integer(struct lowering *lowering, enum type type);
 struct operand sass_real_of(struct lowering *lowering, struct sass_operand *operand, enum type type, unsigned half);
 struct operand sass_real(struct lowering *lowering, enum type type);
 enum type sass_take_signedness(struct lowering *lowering);
+// The same, for an instruction that may be 64 bits wide.
+enum type sass_take_integer_type(struct lowering *lowering);
 // Takes .FTZ, .SAT, a rounding and the like.
 struct instruction sass_float_instruction(struct lowering *lowering, enum op op, enum type type);
 // Takes .LT, .GEU and the like, as a set of enum relation.
@@ -187,6 +190,19 @@ struct operand sass_combine(struct lowering *lowering, enum op op, struct operan
 static inline struct operand next_word(struct lowering *lowering)
 {
     return sass_integer(lowering, TYPE_U32);
+}
+
+// Of an instruction that is 64 bits wide, whose immediate is printed in full.
+static inline struct operand next_pair(struct lowering *lowering)
+{
+    return sass_next_is(lowering, SASS_NUMBER)
+               ? sass_constant(lowering, (uint64_t)sass_next(lowering, SASS_NUMBER)->number)
+               : sass_integer(lowering, TYPE_U64);
+}
+
+static inline struct operand next_integer(struct lowering *lowering, enum type type)
+{
+    return type_bits(type) == 64 ? next_pair(lowering) : next_word(lowering);
 }
 
 static inline uint32_t next_number(struct lowering *lowering)
@@ -213,6 +229,7 @@ bool sass_lower_patched_move(struct lowering *lowering);
 struct operand sass_address_of(struct lowering *lowering, uint64_t key, struct cubin_symbol variable);
 struct operand sass_read_constant(struct lowering *lowering, const struct sass_operand *operand, enum type type);
 struct operand sass_read_special(struct lowering *lowering, const char *name);
+bool sass_scales_shape(const struct lowering *lowering);
 
 // warp.c
 // Waits for these lanes, which are the members from then on.

@@ -1,12 +1,41 @@
-// HMMA, and the instructions that move its fragments.
+// HMMA and QMMA, and the instructions that move their fragments.
 #include "kernel/ir/matrix.h"
 #include "kernel/sass/lowering.h"
+
+#include <string.h>
 
 static void read_fragment(struct lowering *lowering, unsigned count, struct operand *registers)
 {
     cell first = sass_target(lowering, SASS_REGISTER);
     for (unsigned i = 0; i < count && first; i++)
         registers[i].low = first + i;
+}
+
+// sm_89 prints the one order that factors of 8 bits can have.
+static void take_order(struct lowering *lowering, size_t operand, const char *order)
+{
+    char *word = lowering->line.operands[operand].word;
+    if (!strcmp(word, order))
+        *word = 0;
+}
+
+// Each of these two returns how many registers B has.
+static int take_fp8_form(struct lowering *lowering, struct matrix_product *product)
+{
+    product->factors = strstr(lowering->line.modifiers, ".E4M3.E") ? TYPE_E4M3 : TYPE_E5M2;
+    bool known = sass_take(lowering, product->factors == TYPE_E4M3 ? "E4M3" : "E5M2");
+    int b = sass_take_one_of(lowering, WORDS("E4M3", "E5M2"));
+    product->mixed = (b ? TYPE_E5M2 : TYPE_E4M3) != product->factors;
+    take_order(lowering, 1, "ROW");
+    take_order(lowering, 2, "COL");
+    return known && b >= 0 ? 1 + sass_take_one_of(lowering, WORDS("16816", "16832")) : 0;
+}
+
+static int take_form(struct lowering *lowering, struct matrix_product *product)
+{
+    int shape = sass_take_one_of(lowering, WORDS("1684", "1688", "16816"));
+    product->factors = sass_take(lowering, "TF32") ? TYPE_TF32 : sass_take(lowering, "BF16") ? TYPE_BF16 : TYPE_F16;
+    return product->factors == TYPE_TF32 ? shape + 1 : shape;
 }
 
 static void write_fragment(struct lowering *lowering, cell first, unsigned count, const struct operand *values)
@@ -17,10 +46,8 @@ static void write_fragment(struct lowering *lowering, cell first, unsigned count
 
 static void lower_product(struct lowering *lowering)
 {
-    int shape = sass_take_one_of(lowering, WORDS("1684", "1688", "16816"));
     struct matrix_product product = {.sums = sass_take_one_of(lowering, WORDS("F16", "F32")) ? TYPE_F32 : TYPE_F16};
-    product.factors = sass_take(lowering, "TF32") ? TYPE_TF32 : sass_take(lowering, "BF16") ? TYPE_BF16 : TYPE_F16;
-    int count = product.factors == TYPE_TF32 ? shape + 1 : shape;
+    int count = (lowering->variant ? take_fp8_form : take_form)(lowering, &product);
     if (count < 1 || count > 2) {
         sass_refuse(lowering, NULL);
         return;
@@ -62,8 +89,6 @@ static void lower_transposition(struct lowering *lowering)
     sass_set(lowering, to, matrix_transpose(BUILDER(lowering), value));
 }
 
-const struct opcode sass_matrix_opcodes[] = {{"HMMA", lower_product, 0},
-                                             {"LDSM", lower_access, OP_LOAD},
-                                             {"STSM", lower_access, OP_STORE},
-                                             {"MOVM", lower_transposition, 0},
-                                             {0}};
+const struct opcode sass_matrix_opcodes[] = {{"HMMA", lower_product, false},   {"QMMA", lower_product, true},
+                                             {"LDSM", lower_access, OP_LOAD},  {"STSM", lower_access, OP_STORE},
+                                             {"MOVM", lower_transposition, 0}, {0}};

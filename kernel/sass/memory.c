@@ -47,21 +47,72 @@ static struct operand registers_at(cell first, enum type type, unsigned index)
                                  : (struct operand){first, CELL_ZERO};
 }
 
+// An access of 256 bits names the first register of each half. Its mask has a bit for each word that it touches, and
+// those of a half lie in neighbouring registers.
+static void access_eight_words(struct lowering *lowering, struct instruction access, cell halves[2])
+{
+    uint32_t mask = sass_next_is(lowering, SASS_NUMBER) ? next_number(lowering) : UINT8_MAX;
+    sass_take(lowering, "ENL2");
+    access.flags = take_hints(lowering);
+    for (unsigned word = 0; word < 8; word++, access.immediate += 4) {
+        cell *next = &halves[word / 4];
+        if (!(mask >> word & 1))
+            continue;
+        access.sources[1].low = access.op == OP_STORE ? *next : CELL_ZERO;
+        if (access.op == OP_STORE)
+            sass_emit(lowering, access);
+        else if (*next)
+            sass_set(lowering, *next, sass_value(lowering, access));
+        *next += *next != CELL_ZERO;
+    }
+}
+
+// A load that gives 0 unless `wanted`.
+static struct operand load_or_zero(struct lowering *lowering, struct instruction load, struct operand wanted)
+{
+    if (sass_is(lowering, wanted, 1))
+        return sass_value(lowering, load);
+    cell guard = lowering->guard;
+    bool negated = lowering->guard_negated;
+    load.results[0] = COMPUTE(lowering, MOVE, type_bits(load.type) == 64 ? TYPE_U64 : TYPE_U32, NONE);
+    sass_guard_also(lowering, wanted);
+    sass_emit(lowering, load);
+    lowering->guard = guard;
+    lowering->guard_negated = negated;
+    return load.results[0];
+}
+
+// Mesa's compiler for these GPUs has the same meaning for a predicate that ends a load.
+static struct operand take_wanted(struct lowering *lowering)
+{
+    return sass_next_is(lowering, SASS_PREDICATE) ? sass_predicate(lowering) : sass_constant(lowering, 1);
+}
+
 static void lower_load(struct lowering *lowering)
 {
     cell to = sass_target(lowering, SASS_REGISTER);
+    if (sass_take(lowering, "256")) {
+        cell halves[2] = {sass_target(lowering, SASS_REGISTER), to};
+        access_eight_words(lowering, sass_access(lowering, OP_LOAD, (enum space)lowering->variant), halves);
+        return;
+    }
     struct instruction load = sass_access(lowering, OP_LOAD, (enum space)lowering->variant);
+    struct operand wanted = take_wanted(lowering);
     unsigned count;
     load.type = take_size(lowering, &count);
     load.flags = take_hints(lowering);
     for (unsigned i = 0; i < count && to; i++, load.immediate += 8)
-        sass_set_typed(lowering, to + 2 * i, load.type, sass_value(lowering, load));
+        sass_set_typed(lowering, to + 2 * i, load.type, load_or_zero(lowering, load, wanted));
 }
 
 static void lower_store(struct lowering *lowering)
 {
     struct instruction store = sass_access(lowering, OP_STORE, (enum space)lowering->variant);
     cell from = sass_target(lowering, SASS_REGISTER);
+    if (sass_take(lowering, "256")) {
+        access_eight_words(lowering, store, (cell[]){from, sass_target(lowering, SASS_REGISTER)});
+        return;
+    }
     unsigned count;
     store.type = take_size(lowering, &count);
     store.flags = take_hints(lowering);
@@ -106,14 +157,19 @@ static void emit_atomic(struct lowering *lowering, enum space space, cell to)
             counts ? sass_constant(lowering, 1) : registers_at(sass_target(lowering, SASS_REGISTER), atomic.type, 0);
     struct operand old =
         type_bits(atomic.type) == 16 ? atomic_on_halves(lowering, atomic) : sass_value(lowering, atomic);
-    sass_set_typed(lowering, to, atomic.type,
+    sass_set_typed(lowering, to, to >= FIRST_PREDICATE ? TYPE_PRED : atomic.type,
                    answers ? sass_compare(lowering, atomic.type, RELATION_EQUAL, old, atomic.sources[1]) : old);
 }
 
 static void lower_atomic(struct lowering *lowering)
 {
+    cell done = sass_optional_target(lowering);
+    if (strstr(lowering->line.modifiers, ".CAST") && sass_next_is(lowering, SASS_ADDRESS)) {
+        emit_atomic(lowering, (enum space)lowering->variant, done);
+        return;
+    }
     // The predicate tells whether the unit could do it. If not, the code goes on to a loop that does the same.
-    sass_set(lowering, sass_optional_target(lowering), sass_constant(lowering, 1));
+    sass_set(lowering, done, sass_constant(lowering, 1));
     emit_atomic(lowering, (enum space)lowering->variant, sass_target(lowering, SASS_REGISTER));
 }
 
@@ -122,30 +178,13 @@ static void lower_reduction(struct lowering *lowering)
     emit_atomic(lowering, (enum space)lowering->variant, CELL_ZERO);
 }
 
-// A load that gives 0 unless `wanted`.
-static struct operand load_or_zero(struct lowering *lowering, struct instruction load, struct operand wanted)
-{
-    if (sass_is(lowering, wanted, 1))
-        return sass_value(lowering, load);
-    cell guard = lowering->guard;
-    bool negated = lowering->guard_negated;
-    load.results[0] = COMPUTE(lowering, MOVE, TYPE_U32, NONE);
-    sass_guard_also(lowering, wanted);
-    sass_emit(lowering, load);
-    lowering->guard = guard;
-    lowering->guard_negated = negated;
-    return load.results[0];
-}
-
 // The copy may happen at any time before its wait, so it happens at once. With .ZFILL, the source's misalignment is the
 // number of bytes at the end that are zeros.
 static void lower_async_copy(struct lowering *lowering)
 {
     struct instruction store = sass_access(lowering, OP_STORE, SPACE_SHARED),
                        load = sass_access(lowering, OP_LOAD, SPACE_GLOBAL);
-    struct operand wanted =
-                       sass_next_is(lowering, SASS_PREDICATE) ? sass_predicate(lowering) : sass_constant(lowering, 1),
-                   zeros = NONE;
+    struct operand wanted = take_wanted(lowering), zeros = NONE;
     unsigned count, size = type_size(take_size(lowering, &count));
     size *= count;
     take_hints(lowering);
@@ -193,10 +232,9 @@ static void lower_constant_load(struct lowering *lowering)
     unsigned count;
     enum type type = take_size(lowering, &count);
     cell to = sass_target(lowering, SASS_REGISTER);
-    struct operand value = sass_read_constant(lowering, sass_next(lowering, SASS_CONSTANT), type);
-    if (count != 1)
-        sass_refuse(lowering, NULL);
-    sass_set_typed(lowering, to, type, value);
+    struct sass_operand source = *sass_next(lowering, SASS_CONSTANT);
+    for (unsigned i = 0; i < count; i++, source.number += 8)
+        sass_set_typed(lowering, to ? to + 2 * i : to, type, sass_read_constant(lowering, &source, type));
 }
 
 static void lower_special(struct lowering *lowering)
@@ -211,7 +249,8 @@ static void lower_special(struct lowering *lowering)
 }
 
 const struct opcode sass_memory_opcodes[] = {
-    {"LDC", lower_constant_load, 0},         {"S2R", lower_special, false},
+    {"LDC", lower_constant_load, 0},         {"LDCU", lower_constant_load, 0},
+    {"CS2UR", lower_special, true},          {"S2R", lower_special, false},
     {"S2UR", lower_special, false},          {"CS2R", lower_special, true},
     {"LD", lower_load, SPACE_GENERIC},       {"LDG", lower_load, SPACE_GLOBAL},
     {"LDS", lower_load, SPACE_SHARED},       {"LDL", lower_load, SPACE_LOCAL},

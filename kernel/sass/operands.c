@@ -84,6 +84,12 @@ enum type sass_take_signedness(struct lowering *lowering)
     return sass_take(lowering, "U32") ? TYPE_U32 : TYPE_S32;
 }
 
+enum type sass_take_integer_type(struct lowering *lowering)
+{
+    static const enum type types[] = {TYPE_S32, TYPE_S32, TYPE_U32, TYPE_S64, TYPE_U64};
+    return types[1 + sass_take_one_of(lowering, WORDS("S32", "U32", "S64", "U64"))];
+}
+
 static struct operand change_sign(struct lowering *lowering, enum op op, enum type type, struct operand value)
 {
     uint64_t bits;

@@ -42,7 +42,8 @@ static void lower_nothing(struct lowering *lowering)
 static bool branches_on_divergence(const struct lowering *lowering)
 {
     const char *branch = strstr(lowering->line.text, "BRA");
-    return branch && !strncmp(branch, "BRA.DIV", strlen("BRA.DIV"));
+    return branch &&
+           (!strncmp(branch, "BRA.DIV", strlen("BRA.DIV")) || !strncmp(branch, "BRA.CONV", strlen("BRA.CONV")));
 }
 
 static struct operand value_in_lane(struct lowering *lowering, struct operand own, struct operand leader)
@@ -79,7 +80,7 @@ static void set_for_warp(struct lowering *lowering, cell to, struct operand own)
 
 // The assembler knows that every lane has the same value, unless it asks for a predicate. With no register to set, the
 // value is the lanes' own mask for the next warp instruction, and the predicate guards a BRA.DIV to code for lanes that
-// are not together.
+// are not together, or a BRA.CONV past it.
 static void lower_to_uniform(struct lowering *lowering)
 {
     cell differ = sass_optional_target(lowering), to = sass_target(lowering, SASS_REGISTER);
@@ -88,7 +89,8 @@ static void lower_to_uniform(struct lowering *lowering)
         take_turn(lowering, differ, to, value);
         return;
     }
-    if (to && lowering->guard && lowering->knows_clusters) {
+    sass_take(lowering, "FILL"); // what a MOV.SPILL has saved
+    if (to && (sass_take(lowering, "BROADCAST") || lowering->knows_clusters) && lowering->guard) {
         set_for_warp(lowering, to, value);
         return;
     }
@@ -104,6 +106,7 @@ static void lower_to_uniform(struct lowering *lowering)
 static void lower_convergence(struct lowering *lowering)
 {
     unsigned meets = lowering->variant;
+    sass_take_one_of(lowering, WORDS("RECONVERGENT", "RELIABLE")); // what the assembler has shown about the lanes
     cell barrier = sass_target(lowering, SASS_REGISTER);
     uint64_t end = meets ? 0 : (uint64_t)sass_next(lowering, SASS_NUMBER)->number - lowering->origin;
     if (!lowering->instance->caller)
@@ -273,6 +276,7 @@ const struct opcode sass_warp_opcodes[] = {
     {"ELECT", lower_election, 0},
     {"MATCH", lower_match, 0},
     {"REDUX", lower_reduce, 0},
+    {"CREDUX", lower_reduce, 0},
     {"BAR", lower_barrier, 0},
     {"B2R", lower_barrier_result, 0},
     {0},

@@ -1,23 +1,27 @@
 // What differs from one GPU architecture to the next.
 #pragma once
-#include <stdbool.h>
-#include <stdint.h>
+#include "ieee/tensor.h"
 
-// How a tensor core adds up its products. Where that is unknown, an element is not compared with the GPU's.
-enum tensor_rule { TENSOR_UNKNOWN, TENSOR_HOPPER };
+// Where the driver leaves these in constant bank 0, as the assembler's code for PTX's special registers shows. Only
+// the block's size can be at 0, which for the others means that the bank lacks them.
+struct launch_bank {
+    uint32_t block_size, grid_size, dynamic_shared, stack_top, descriptor, workspace;
+    uint32_t shared_window, local_window, bank_window, parameter_window; // generic addresses
+    uint32_t has_clusters, cluster_size, cluster_share, cluster_count, cluster_blocks;
+};
 
 struct target {
     unsigned architecture;       // 90 for sm_90
     unsigned scout_architecture; // that its scouts are written for
-    enum tensor_rule tensor_rule;
-    bool unit_measured;  // ieee/approximate.h is its special function unit
-    const char *machine; // nvdisasm's name for it; NULL when its machine code is not read
-    // The conformance suite and the random kernels hold replay of its machine code to a GPU. Without that, a kernel
-    // that has no PTX gets no scout.
-    bool proved;
-    uint32_t parameters, descriptor, workspace; // offsets into constant bank 0, where the driver leaves these
-    uint32_t reserved_shared;                   // the bytes that come before a kernel's own
-    bool has_clusters;                          // and bank 0 tells of them as on sm_90
+    const char *machine;         // nvdisasm's name for it; NULL when its machine code is not read
+    uint32_t parameters;         // their offset in constant bank 0
+    uint32_t reserved_shared;    // the bytes that come before a kernel's own
+    const struct launch_bank *bank;
+    const struct tensor_unit *tensor_unit; // NULL when its rule is unknown; then no element is compared with the GPU's
+    bool multiplies_fp8;                   // in one mma. On the others, the assembler converts to f16
+    // The conformance suite and the random kernels hold replay to such a GPU, and ieee/approximate.h is its special
+    // function unit. Without that, a difference from the GPU may be replay's fault.
+    bool confirmed;
 };
 
 // An architecture without a row has only its PTX read.

@@ -1,4 +1,5 @@
 // One element of a matrix product for each lane. Four neighbouring lanes hold a row of A, and four a column of B.
+#include "kernel/ir/matrix.h"
 #include "ieee/format.h"
 #include "ieee/tensor.h"
 #include "kernel/target/target.h"
@@ -8,7 +9,7 @@ enum { QUAD = 4 };
 
 struct fragments {
     unsigned each; // factors in a lane
-    struct tensor_factor factors[2][WARP_SIZE * QUAD];
+    struct tensor_factor factors[2][WARP_SIZE * TENSOR_TERMS / QUAD];
 };
 
 static void read_fragments(const struct block *block, const struct instruction *instruction, uint32_t warp,
@@ -16,24 +17,35 @@ static void read_fragments(const struct block *block, const struct instruction *
 {
     enum type type = (enum type)instruction->immediate;
     fragments->each = 64 / type_bits(type);
-    for (unsigned side = 0; side < 2; side++)
+    for (unsigned side = 0; side < 2; side++) {
+        if (side && instruction->mode & MATRIX_MIXED)
+            type = type == TYPE_E4M3 ? TYPE_E5M2 : TYPE_E4M3;
         for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
             uint64_t bits = operand_read(block, instruction->sources[1 + side], warp * WARP_SIZE + lane);
             for (unsigned i = 0; i < fragments->each; i++)
                 fragments->factors[side][lane * fragments->each + i] = tensor_unpack(type, bits >> i * type_bits(type));
         }
+    }
 }
 
-static void multiply(const struct fragments *fragments, struct lane_step *step, unsigned lane)
+static void order_by_depth(const struct tensor_factor *line, unsigned each, struct tensor_factor *ordered)
+{
+    for (unsigned term = 0; term < QUAD * each; term++)
+        ordered[matrix_depth_of(term, each)] = line[term];
+}
+
+static void multiply(const struct tensor_unit *unit, const struct fragments *fragments, struct lane_step *step,
+                     unsigned lane)
 {
     const struct instruction *instruction = step->instruction;
     enum type sums = instruction->mode & MATRIX_HALF_SUMS ? TYPE_F16 : TYPE_F32;
     unsigned column = 2 * (lane % QUAD) + (instruction->mode & MATRIX_ODD_COLUMN), each = fragments->each;
     const unsigned first_lanes[2] = {lane - lane % QUAD, QUAD * column};
     const struct tensor_factor *lines[2];
+    struct tensor_factor ordered[2][TENSOR_TERMS];
     for (unsigned side = 0; side < 2; side++)
-        lines[side] = &fragments->factors[side][first_lanes[side] * each];
-    step->results[0] = tensor_dot((enum type)instruction->immediate, lines[0], lines[1], QUAD * each,
+        order_by_depth(lines[side] = &fragments->factors[side][first_lanes[side] * each], each, ordered[side]);
+    step->results[0] = tensor_dot(unit, (enum type)instruction->immediate, ordered[0], ordered[1], QUAD * each,
                                   (struct value){sums, step->sources[3]});
     unsigned decisive = tensor_decisive_term(lines[0], lines[1], QUAD * each);
     for (unsigned side = 0; side < 2; side++) {
@@ -41,17 +53,19 @@ static void multiply(const struct fragments *fragments, struct lane_step *step, 
         step->members |= ((1U << QUAD) - 1) << first_lanes[side];
         step->factor_threads[side] = step->where.thread - lane + first_lanes[side] + decisive / each;
     }
-    step->factor_unit = (decisive % each + 1) * QUAD / each - 1;
+    step->factor_unit = ((decisive % each + 1) * QUAD - 1) / each;
 }
 
 void step_matrix_warp(struct block *block, const struct instruction *instruction, uint32_t warp, bool observed)
 {
-    bool known = target_of(block->plan->request->launch->device->architecture).tensor_rule == TENSOR_HOPPER;
+    struct target target = target_of(block->plan->request->launch->device->architecture);
+    bool lacks_it = type_bits((enum type)instruction->immediate) == 8 && !target.multiplies_fp8;
+    const struct tensor_unit *known = lacks_it ? NULL : target.tensor_unit;
     struct fragments fragments;
     read_fragments(block, instruction, warp, &fragments);
     EACH_BIT(bit, block->active[warp]) {
         struct lane_step step = step_begin(block, instruction, warp * WARP_SIZE + bit);
-        multiply(&fragments, &step, bit);
+        multiply(known ? known : &tensor_hopper, &fragments, &step, bit);
         step.events = block->active[warp] == UINT32_MAX && known ? 0 : EVENT_UNSPECIFIED;
         step_end(block, &step, observed);
     }

@@ -28,8 +28,8 @@ static void look_at_terms(struct tile *tile, struct lane_step *step, unsigned th
         chosen[term] = b[tile->places[term][row]];
     b = sparse ? chosen : b;
     if (is_left)
-        step->sources[3] =
-            tensor_dot(tile->form.factors[0], a, b, tile->terms, (struct value){tile->form.sums, step->sources[2]});
+        step->sources[3] = tensor_dot(&tensor_hopper, tile->form.factors[0], a, b, tile->terms,
+                                      (struct value){tile->form.sums, step->sources[2]});
     for (; step->terms < tile->terms; step->terms++)
         step->products += a[step->terms].value * b[step->terms].value;
     unsigned term = tensor_decisive_term(a, b, tile->terms);

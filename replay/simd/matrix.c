@@ -1,4 +1,5 @@
 // SIMD shortcuts for the two halves of an mma's element, in warps that meet only ordinary numbers.
+#include "kernel/ir/matrix.h"
 #include "kernel/target/target.h"
 #include "replay/simd/tensor.h"
 #include "replay/simd/vector_loop.h"
@@ -26,10 +27,11 @@ INLINE bool multiply_vector(const struct block *block, const struct instruction 
 #pragma GCC unroll 16
     for (unsigned term = 0; term < QUAD * each; term++) {
         words bits[2];
+        unsigned depth = matrix_depth_of(term, each);
         for (unsigned side = 0; side < 2; side++)
-            factors[side][term] =
+            factors[side][depth] =
                 unpack(&rule->factors[0], bits[side] = fragment_bits(block, instruction, lane, side, term, each));
-        integers exponent = factors[0][term].exponent + factors[1][term].exponent;
+        integers exponent = factors[0][depth].exponent + factors[1][depth].exponent;
         for (unsigned side = 0; side < 2; side++)
             out[1 + side] = choose(exponent > top, bits[side], out[1 + side]);
         top = most_of(top, exponent);
@@ -39,10 +41,16 @@ INLINE bool multiply_vector(const struct block *block, const struct instruction 
         out[1 + side] = (words)(factor.significand *
                                 power_of_two(most_of(factor.exponent, (integers)broadcast((uint32_t)-FLOAT_BIAS))));
     }
-    lane_mask left;
-    out[0] = float_sums(rule, factors[0], factors[1], QUAD * each,
-                        *(const words *)(cell_lanes(block, instruction->sources[3].low) + lane), &left);
-    return !left;
+    lane_mask left, later = 0;
+    unsigned half = QUAD * each / 2;
+    words addend = *(const words *)(cell_lanes(block, instruction->sources[3].low) + lane);
+    if (rule->block_terms > half) {
+        out[0] = float_sums(rule, factors[0], factors[1], 2 * half, addend, &left);
+    } else {
+        addend = float_sums(rule, factors[0], factors[1], half, addend, &left);
+        out[0] = float_sums(rule, factors[0] + half, factors[1] + half, half, addend, &later);
+    }
+    return !left && !later;
 }
 
 static bool multiply_warp(struct block *block, const struct instruction *instruction, const struct rule *rule,
@@ -65,8 +73,9 @@ static bool multiply_warp(struct block *block, const struct instruction *instruc
 static void multiply(struct block *block, const struct instruction *instruction)
 {
     enum type factors = (enum type)instruction->immediate;
-    const struct rule rule = rule_of(factors, factors, instruction->mode & MATRIX_HALF_SUMS ? TYPE_F16 : TYPE_F32);
-    bool known = target_of(block->plan->request->launch->device->architecture).tensor_rule == TENSOR_HOPPER;
+    const struct tensor_unit *known = target_of(block->plan->request->launch->device->architecture).tensor_unit;
+    const struct rule rule = rule_of(known ? known : &tensor_hopper, factors, factors,
+                                     instruction->mode & MATRIX_HALF_SUMS ? TYPE_F16 : TYPE_F32);
     EACH_CELL(name, instruction->sources + 1, 3)
         cell_fill(block, name);
     for (uint32_t warp = block->first_warp; warp < block->end_warp; warp++) {
@@ -97,7 +106,7 @@ static void pass_sums(struct block *block, const struct instruction *instruction
 
 handler *SIMD_NAME(matrix_shortcut)(const struct instruction *instruction)
 {
-    if (instruction->op == OP_MATRIX)
+    if (instruction->op == OP_MATRIX && type_bits((enum type)instruction->immediate) > 8)
         return instruction->results[0].low && instruction->results[1].low && instruction->results[1].high ? multiply
                                                                                                           : NULL;
     bool passes = instruction->op == OP_MATRIX_SUM && !(instruction->flags & FLAG_PART) &&

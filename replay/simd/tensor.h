@@ -77,16 +77,14 @@ INLINE words nearest_half(words bits, integers inexact)
 struct rule {
     struct encoding factors[2], sums;
     int kept, lowest;
+    unsigned block_terms;
     bool halves;
 };
 
-static inline struct rule rule_of(enum type a, enum type b, enum type sums)
+static inline struct rule rule_of(const struct tensor_unit *unit, enum type a, enum type b, enum type sums)
 {
-    return (struct rule){{encoding_of(a), encoding_of(b)},
-                         encoding_of(sums),
-                         tensor_kept_bits(a),
-                         tensor_lowest_exponent(sums),
-                         sums == TYPE_F16};
+    return (struct rule){{encoding_of(a), encoding_of(b)},   encoding_of(sums),           tensor_kept_bits(unit, a),
+                         tensor_lowest_exponent(unit, sums), tensor_block_terms(unit, a), sums == TYPE_F16};
 }
 
 // `*left` becomes the lanes that are left to the definition: those whose sum is no normal number and no zero.

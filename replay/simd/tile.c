@@ -43,7 +43,7 @@ INLINE void read_strand(const struct tile *tile, const struct rule *rule, unsign
 void SIMD_NAME(tile_sums)(struct tile *tile)
 {
     union tile_form form = tile->form;
-    const struct rule rule = rule_of(form.factors[0], form.factors[1], form.sums);
+    const struct rule rule = rule_of(&tensor_hopper, form.factors[0], form.factors[1], form.sums);
     struct factor a[VECTORS][TENSOR_TERMS], b[TENSOR_TERMS];
     memset(tile->left, 0, sizeof tile->left);
     for (unsigned half = 0; half < 2; half++) {

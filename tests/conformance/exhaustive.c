@@ -79,7 +79,7 @@ static bool row_holds(const struct row *row, uint64_t *compared)
         "next: %s mad.lo.u32 %%digest, %%digest, %d, %%y;\n"
         "add.u32 %%x, %%x, 1; and.b32 %%y, %%x, %d; setp.ne.u32 %%more, %%y, 0; @%%more bra next;\n"
         "ld.param.u64 %%wide, [out]; mad.wide.u32 %%wide, %%run, 4, %%wide; st.global.b32 [%%wide], %%digest;\n}\n",
-        form_header, threads, RUN, row->statements, MULTIPLIER, RUN - 1);
+        form_header(&(struct form){0}), threads, RUN, row->statements, MULTIPLIER, RUN - 1);
     uint32_t *digests = arena_allocate(&arena, runs, sizeof *digests);
     gpu_run(&(struct gpu_launch){gpu_load(ptx), "sweep", (unsigned)runs / threads, threads, digests, digests,
                                  sizeof *digests, runs * sizeof *digests, .in_place = false});

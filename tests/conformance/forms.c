@@ -140,6 +140,27 @@ static const char *const patterns[][2] = {
     {"1111", "{mul,div.approx,div.full}.ftz.f32 %r, %a, {%b,0f42240000}; add" FTZ ".f32 %r, %r, %c"},
 };
 
+static const char *const unrecorded_patterns[][2] = {
+    {"l3333", MMA "k32.row.col.f16.{e4m3,e5m2}.{e4m3,e5m2}.f16 <%v0|%v1>, <%w0|%w1|%w2|%w3>, <%w4|%w5>, <%w6|%w7>"},
+    {"l333f", MMA "k32.row.col.f32.{e4m3,e5m2}.{e4m3,e5m2}.f32 " FOUR_SUMS ", <%w0|%w1|%w2|%w3>, <%w4|%w5>, " ADDENDS},
+    {"l333f", MMA "k16.row.col.f32.e4m3.e5m2.f32 " FOUR_SUMS ", <%w0|%w1>, <%w4>, " ADDENDS},
+    {"fff", "{add,sub,mul}." ROUND FTZ ".f32x2"},
+    {"ffff", "fma." ROUND FTZ ".f32x2"},
+    {"lffff", "neg.f32 %w1, %w1; mov.b64 %a, <{%w0|%w1,%w1|%w0}>; fma.rn.f32x2 %r, %a, %b, %c; mov.b64 <%v0|%v1>, %r"},
+    {"lffff", "neg.f32 %w0, %w0; mov.b64 %a, <%w1|%w0>; mov.b64 %b, <%w3|%w3>; fma.rn.f32x2 %r, %a, %b, %c; mov.b64 "
+              "<%v0|%v1>, %r"},
+    {"1111", "{min,max}" FTZ "{,.NaN}.f32"},
+    {"212", "{add,sub}." ROUND SAT ".f32.{f16,bf16}"},
+    {"2112", "fma." ROUND SAT ".f32.{f16,bf16}"},
+    {"lllll", "ld.global.v8.b32 <{%v0|%v1|_|_|%v2|%v3|_|_,_|%v0|_|%v1|%v2|_|_|%v3,_|_|_|_|_|%v0|%v1|%v2}>, [%in]"},
+    {"lllll", "st.global.v8.b32 [%in], <%w7|%w0|%w6|%w1|%w5|%w2|%w4|%w3>; ld.volatile.global.v4.b32 " FOUR_SUMS
+              ", [%in+{0,16}]"},
+    {"11", "{add,min,max}.{u64,s64} %r, %a, {-7,0x80000000,0x123456789}"},
+    {"11p", "selp.b64 %r, %a, {-7,0x80000000}, %b"},
+    {"p1", "setp.lt.{u64,s64} %r, %a, {-7,0x7fffffff,0x80000000}"},
+    {"ii", "mov.u32 %r, %{{ntid,nctaid}.{x,y,z},dynamic_smem_size}"},
+};
+
 // The type that is `back` types from the end of the first opcode.
 static struct shape named_shape(const char *text, int back)
 {
@@ -197,11 +218,16 @@ static void expand(struct arena *arena, form_list *forms, const char *letters, c
     }
 }
 
-form_list forms_list(struct arena *arena)
+form_list forms_list(struct arena *arena, bool unrecorded)
 {
     form_list forms = {0};
     for (size_t i = 0; i < COUNT_OF(patterns); i++)
         expand(arena, &forms, patterns[i][0], patterns[i][1]);
+    size_t recorded = forms.count;
+    for (size_t i = 0; i < COUNT_OF(unrecorded_patterns) && unrecorded; i++)
+        expand(arena, &forms, unrecorded_patterns[i][0], unrecorded_patterns[i][1]);
+    while (recorded < forms.count)
+        forms.items[recorded++].unrecorded = true;
     return forms;
 }
 
@@ -210,7 +236,11 @@ bool form_is_collective(const struct form *form)
     return strstr(form->text, ".sync");
 }
 
-const char form_header[] = ".version 8.1\n.target sm_90\n.address_size 64\n";
+const char *form_header(const struct form *form)
+{
+    return form->unrecorded ? ".version 8.8\n.target sm_120\n.address_size 64\n"
+                            : ".version 8.1\n.target sm_90\n.address_size 64\n";
+}
 
 // 8-bit values live in 16-bit registers.
 static unsigned register_bits(struct shape shape)

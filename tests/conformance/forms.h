@@ -14,16 +14,19 @@ struct form {
     const char *text;
     struct shape result, sources[CASE_SOURCES];
     unsigned source_count;
+    bool unrecorded;
 };
 
 typedef LIST(struct form) form_list;
 
-form_list forms_list(struct arena *arena);
+// With `unrecorded`, these are followed by forms that no GPU has run, most of which sm_90 lacks.
+form_list forms_list(struct arena *arena, bool unrecorded);
 
 // Whether a thread's results depend on its neighbours' cases.
 bool form_is_collective(const struct form *form);
 
-extern const char form_header[];
+// Of the PTX in which a form is replayed.
+const char *form_header(const struct form *form);
 // The entry `name(sources, results)`. Thread i reads CASE_SOURCES words of 64 bits, and writes CASE_RESULTS.
 char *form_kernel(struct arena *arena, const struct form *form, const char *name);
 // Edge values first and seeded random ones after. A longer list starts with the shorter one.

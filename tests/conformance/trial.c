@@ -52,7 +52,8 @@ bool trial_open(struct trial *trial, const struct form *form, const char *name, 
                                         .output = arena_allocate(arena, count, RESULT_BYTES),
                                         .input_size = count * SOURCE_BYTES,
                                         .output_size = count * RESULT_BYTES};
-    host_open(&trial->host, arena_format(arena, "%s%s", form_header, form_kernel(arena, form, name)), &trial->launch);
+    host_open(&trial->host, arena_format(arena, "%s%s", form_header(form), form_kernel(arena, form, name)),
+              &trial->launch);
 
     struct collector collector = {{begin_block, NULL, enter, collect, NULL, UINT64_MAX}, trial->events};
     struct replay_request request = host_request(&trial->host);

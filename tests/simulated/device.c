@@ -18,6 +18,12 @@ static _Atomic unsigned long long context_id = 1;
 static _Thread_local CUcontext stack[CONTEXT_STACK];
 static _Thread_local unsigned depth;
 
+unsigned device_architecture(void)
+{
+    const char *chosen = getenv("SIMULATED_ARCHITECTURE");
+    return chosen ? (unsigned)strtoul(chosen, NULL, 10) : 90;
+}
+
 bool device_is_started(void)
 {
     return started;
@@ -121,9 +127,9 @@ CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device)
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device)
 {
-    static const int values[CU_DEVICE_ATTRIBUTE_MAX] = {
-        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = ARCHITECTURE / 10,
-        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR] = ARCHITECTURE % 10,
+    const int values[CU_DEVICE_ATTRIBUTE_MAX] = {
+        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = (int)device_architecture() / 10,
+        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR] = (int)device_architecture() % 10,
         [CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = MULTIPROCESSORS,
         [CU_DEVICE_ATTRIBUTE_WARP_SIZE] = 32,
         [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = BLOCK_THREADS_MAX,

@@ -4,7 +4,6 @@
 #include <stdbool.h>
 
 enum {
-    ARCHITECTURE = 90,
     MULTIPROCESSORS = 132,
     BLOCK_THREADS_MAX = 1024,
     BLOCK_DEPTH_MAX = 64,
@@ -16,6 +15,8 @@ enum {
     SHARED_BYTES_MAX = MULTIPROCESSOR_SHARED_BYTES - SHARED_BYTES_RESERVED
 };
 
+// 90, or SIMULATED_ARCHITECTURE.
+unsigned device_architecture(void);
 // False before cuInit(), and in a forked child.
 bool device_is_started(void);
 CUcontext context_primary(void);

@@ -140,7 +140,7 @@ void execute_kernel(const struct work *work)
         context_set_fault(CUDA_ERROR_LAUNCH_FAILED);
         return;
     }
-    struct launch launch = {.device = &(struct device){.architecture = ARCHITECTURE},
+    struct launch launch = {.device = &(struct device){.architecture = device_architecture()},
                             .kernel = function->name,
                             .dynamic_shared_size = work->kernel.shared_size,
                             .cooperative = work->kernel.cooperative,

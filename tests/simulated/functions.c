@@ -128,7 +128,7 @@ static CUresult get_attribute(const struct function *function, CUfunction_attrib
     case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: *value = (int)function->kernel->local_size; break;
     case CU_FUNC_ATTRIBUTE_NUM_REGS: *value = REGISTERS; break;
     case CU_FUNC_ATTRIBUTE_PTX_VERSION: *value = (int)function->kernel->architecture; break;
-    case CU_FUNC_ATTRIBUTE_BINARY_VERSION: *value = ARCHITECTURE; break;
+    case CU_FUNC_ATTRIBUTE_BINARY_VERSION: *value = (int)device_architecture(); break;
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: *value = (int)function->most_dynamic_shared; break;
     default: *value = 0;
     }

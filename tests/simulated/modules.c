@@ -65,7 +65,7 @@ CUresult find_code(struct arena *arena, const void *image, code_list *found)
         return CUDA_ERROR_INVALID_VALUE;
     if (!has_magic(image, &WRAPPER_MAGIC)) {
         size_t size = size_of_image(image);
-        return image_find_code(arena, arena_copy(arena, image, size), size, ARCHITECTURE, found)
+        return image_find_code(arena, arena_copy(arena, image, size), size, device_architecture(), found)
                    ? CUDA_ERROR_INVALID_IMAGE
                    : CUDA_SUCCESS;
     }
@@ -84,7 +84,7 @@ static void prefer_assembled_ptx(struct loaded *loaded)
     size_t cubins = 0;
     LIST_EACH(code, loaded->code)
         if (code->kind == CODE_SASS) {
-            image_find_code(&loaded->arena, code->bytes, code->size, ARCHITECTURE, &assembled);
+            image_find_code(&loaded->arena, code->bytes, code->size, device_architecture(), &assembled);
             cubins++;
         }
     bool has_ptx = assembled.count > cubins;

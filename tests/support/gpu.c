@@ -38,6 +38,15 @@ const char *gpu_open(void)
     return name;
 }
 
+unsigned gpu_architecture(void)
+{
+    enum { MAJOR = 75, MINOR }; // of CUdevice_attribute
+    int major = 0, minor = 0;
+    CALL(cuDeviceGetAttribute, (int *, int, int), &major, MAJOR, 0);
+    CALL(cuDeviceGetAttribute, (int *, int, int), &minor, MINOR, 0);
+    return (unsigned)(10 * major + minor);
+}
+
 void *gpu_load(const void *image)
 {
     void *module;

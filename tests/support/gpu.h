@@ -7,6 +7,7 @@
 
 // Returns the GPU's name.
 const char *gpu_open(void);
+unsigned gpu_architecture(void);
 // PTX text, a cubin or a fatbin.
 void *gpu_load(const void *image);
 

@@ -5,7 +5,12 @@
 #include <string.h>
 #include <unistd.h>
 
-static const struct device device = {.name = "test GPU", .uuid = "", .driver_version = "", .architecture = 90};
+static struct device device = {.name = "test GPU", .uuid = "", .driver_version = "", .architecture = 90};
+
+void host_use_architecture(unsigned architecture)
+{
+    device.architecture = architecture;
+}
 
 // NULL bytes are zeros.
 static void put_pages(void (*put)(struct snapshot *, uint64_t, const uint8_t *), struct snapshot *snapshot,

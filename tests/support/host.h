@@ -15,6 +15,8 @@ struct host {
     size_t output_size;
 };
 
+// Of the GPU that every host stands for, which is sm_90 until this is called.
+void host_use_architecture(unsigned architecture);
 // The text must outlive the host. `like` gives the kernel's name, the shape, the input and the output's size.
 void host_open(struct host *host, const char *ptx, const struct gpu_launch *like);
 // The same for a kernel from elsewhere, which the host then owns.

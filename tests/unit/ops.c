@@ -46,7 +46,7 @@ Test(ops, a_statement_that_its_row_does_not_describe_is_refused)
 
 Test(targets, one_without_a_row_has_only_its_ptx_read)
 {
-    cr_expect(!target_of(87).machine && !target_of(87).proved && target_of(87).tensor_rule == TENSOR_UNKNOWN);
+    cr_expect(!target_of(87).machine && !target_of(87).confirmed && !target_of(87).tensor_unit);
     cr_expect_eq(target_of(87).scout_architecture, 87);
     cr_expect_eq(target_of(103).scout_architecture, 90);
 }
