@@ -1,5 +1,5 @@
 // The opcodes that a row of kernel/ir/ops.h describes.
-#include "kernel/ptx/lower.h"
+#include "kernel/ptx/parser.h"
 
 static uint16_t take_float_flags(struct statement *statement, enum op op)
 {
@@ -56,6 +56,21 @@ static void decode_float(struct statement *statement, enum op op, enum type type
     lower_elementwise(statement, instruction, count);
 }
 
+static bool is_word_size(struct statement *statement, size_t index)
+{
+    uint64_t bits;
+    return kernel_constant(statement->parser->kernel, statement_source(statement, index, TYPE_U32), &bits) &&
+           bits == 32;
+}
+
+// nvcc 13.4 puts a shuffled double together again with bfi. As a move, that keeps what is known about the value.
+static void join_words(struct statement *statement)
+{
+    lower_expect_operands(statement, 5);
+    struct operand words = {statement_source(statement, 2, TYPE_U64).low, statement_source(statement, 1, TYPE_U64).low};
+    lower_result(statement, OPERATION(MOVE, TYPE_U64, statement_value(statement, OPERATION(MOVE, TYPE_U64, words))));
+}
+
 void ptx_decode_operation(struct statement *statement, enum op op, unsigned traits)
 {
     unsigned count = 1;
@@ -64,6 +79,8 @@ void ptx_decode_operation(struct statement *statement, enum op op, unsigned trai
         decode_float(statement, op, type, count);
     } else if (!type_is_float(type) && traits & ON_INTEGERS && type_bits(type) >= 16) {
         ptx_decode_integer(statement, op, type, count);
+    } else if (op == OP_BIT_INSERT && type == TYPE_U64 && is_word_size(statement, 3) && is_word_size(statement, 4)) {
+        join_words(statement);
     } else if (!type_is_float(type) && traits & ON_BITS && type) {
         struct instruction instruction = {
             .op = op, .type = traits & GIVES_COUNT ? TYPE_U32 : type, .source_type = type};

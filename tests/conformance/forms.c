@@ -156,6 +156,8 @@ static const char *const unrecorded_patterns[][2] = {
     {"lllll", "st.global.v8.b32 [%in], <%w7|%w0|%w6|%w1|%w5|%w2|%w4|%w3>; ld.volatile.global.v4.b32 " FOUR_SUMS
               ", [%in+{0,16}]"},
     {"11", "{add,min,max}.{u64,s64} %r, %a, {-7,0x80000000,0x123456789}"},
+    {"111", "bfi.b64 %r, %a, %b, {0,32}, {31,32}"},
+    {"111", "bfi.b64 %a, %a, %b, 32, 32; mov.b64 %r, %a"},
     {"11p", "selp.b64 %r, %a, {-7,0x80000000}, %b"},
     {"p1", "setp.lt.{u64,s64} %r, %a, {-7,0x7fffffff,0x80000000}"},
     {"ii", "mov.u32 %r, %{{ntid,nctaid}.{x,y,z},dynamic_smem_size}"},
