@@ -75,7 +75,10 @@ static bool closes_turns(const struct lowering *lowering)
 
 static void lower_branch(struct lowering *lowering)
 {
-    if (sass_take(lowering, "U") && closes_turns(lowering))
+    // A uniform predicate holds in any lane only if it does in all.
+    bool alike = !lowering->guard && sass_next_is(lowering, SASS_PREDICATE) &&
+                 lowering->line.operands[0].cell >= FIRST_UNIFORM_PREDICATE;
+    if (sass_take(lowering, "U") && (alike || closes_turns(lowering)))
         sass_take(lowering, "ANY");
     // These two choose between code for lanes that are together and code that first gathers them. Replay gathers them.
     int convergence = sass_take_one_of(lowering, WORDS("DIV", "CONV"));
