@@ -6,6 +6,7 @@
 // An attribute is a format, a kind and a 16-bit value. In one format, that value is the size of what follows.
 enum { FORMAT_SIZED = 4, ATTRIBUTE_BRANCH_TARGETS = 0x34, ATTRIBUTE_HEADER = 4 };
 enum { ATTRIBUTE_BLOCK_SIZE = 0x10, ATTRIBUTE_CLUSTER_SIZE = 0x3d, ATTRIBUTE_GRID_OF_CLUSTERS = 0x5b };
+enum { ATTRIBUTE_RELEASE = 0x37 };
 
 const struct section *cubin_section(const struct cubin *cubin, uint32_t index)
 {
@@ -137,6 +138,8 @@ struct cubin_shape cubin_shape(const struct cubin *cubin, const struct cubin_fun
         at += ATTRIBUTE_HEADER;
         end = MIN(section->size, at + (header[0] == FORMAT_SIZED ? header[2] + 256U * header[3] : 0));
         shape.grid_of_clusters |= header[1] == ATTRIBUTE_GRID_OF_CLUSTERS;
+        if (header[1] == ATTRIBUTE_RELEASE && end - at == sizeof shape.release)
+            memcpy(&shape.release, section->bytes + at, end - at);
         if (end - at == sizeof shape.block &&
             (header[1] == ATTRIBUTE_BLOCK_SIZE || header[1] == ATTRIBUTE_CLUSTER_SIZE))
             memcpy(header[1] == ATTRIBUTE_BLOCK_SIZE ? shape.block : shape.cluster, section->bytes + at, end - at);

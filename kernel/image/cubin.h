@@ -58,6 +58,7 @@ size_t cubin_branch_targets(const struct cubin *cubin, const struct cubin_functi
 struct cubin_shape {
     uint32_t block[3], cluster[3]; // that the function requires, or zeros
     bool grid_of_clusters;         // a launch's grid counts clusters, and not blocks
+    uint32_t release;              // of the assembler: 126 for CUDA 12.6, or 0
 };
 
 struct cubin_shape cubin_shape(const struct cubin *cubin, const struct cubin_function *function);

@@ -8,10 +8,10 @@ enum { LOOK_BACK = 4096, MOVE_CHAIN = 16 };
 
 bool is_library_path(const char *path)
 {
-    static const char *const folders[] = {"/include/cccl/", "/include/cub/",   "/include/thrust/", "/include/cuda/",
-                                          "/include/crt/",  "/include/c++/",   "-linux/include/",  "/usr/include/",
-                                          "/usr/lib/",      "/site-packages/", "/dist-packages/",  "/lib/clang/",
-                                          "/torchinductor_"};
+    static const char *const folders[] = {"/include/cccl/",  "/include/cub/",   "/include/thrust/", "/include/cuda/",
+                                          "/include/crt/",   "/include/c++/",   "-linux/include/",  "/usr/include/",
+                                          "/usr/lib/",       "/site-packages/", "/dist-packages/",  "/lib/clang/",
+                                          "/torchinductor_", "/bin/../include/"};
     for (size_t i = 0; i < COUNT_OF(folders); i++)
         if (strstr(path, folders[i]))
             return true;

@@ -116,6 +116,7 @@ struct kernel {
     const char *limit;       // which search stopped short, so that checks may miss or misplace something; or NULL
     const char *compiler;    // "nvcc 13.0.88", or NULL
     unsigned architecture;   // that the code was written for
+    unsigned release;        // 85 for PTX ISA 8.5; in machine code, 126 for CUDA 12.6; or 0
     bool unoptimised;        // built for a debugger, so the assembler took it literally
     bool machine_code;       // read from SASS, and not from PTX
     bool unproved;           // machine code of an architecture that replay has not been held to

@@ -94,11 +94,14 @@ static void find_calls(struct search *search, const struct table *by_key)
     free(candidates.items);
 }
 
-static void add_shapes(struct search *search, struct table *by_key, const struct routine_shape *rows)
+static void add_shapes(struct search *search, struct table *by_key, const struct routine_table *table)
 {
-    for (; rows->name; rows++) {
-        struct shape shape = {.row = rows, .same_key = table_get(by_key, rows->key)};
-        *table_at(by_key, rows->key) = arena_copy(&search->arena, &shape, sizeof shape);
+    uint32_t families =
+        routine_families(table, (struct routine_family){search->kernel->architecture, search->kernel->release});
+    for (const struct routine_shape *row = table->rows; row->name; row++) {
+        struct shape shape = {.row = row, .same_key = table_get(by_key, row->key)};
+        if (row->families & families)
+            *table_at(by_key, row->key) = arena_copy(&search->arena, &shape, sizeof shape);
     }
 }
 
@@ -110,9 +113,9 @@ void find_routines(struct kernel *kernel)
     search.seen = arena_allocate(&search.arena, kernel->cell_count, sizeof(bool));
     search.inside = arena_allocate(&search.arena, kernel->code.count, sizeof(bool));
     struct table by_key = {0};
-    add_shapes(&search, &by_key, kernel->machine_code ? sass_routines : ptx_routines);
+    add_shapes(&search, &by_key, kernel->machine_code ? &sass_routines : &ptx_routines);
     if (kernel->unoptimised)
-        add_shapes(&search, &by_key, debug_routines);
+        add_shapes(&search, &by_key, &debug_routines);
     find_calls(&search, &by_key);
     search_mark_arguments(&search);
     TABLE_EACH(entry, by_key)

@@ -25,8 +25,23 @@ struct routine_shape {
     unsigned leading;  // how many sites with coefficients the key is computed from, itself included
     int32_t slopes[2]; // for each argument, the first values_slope(), or 0
     unsigned negates;  // a bit for each argument whose negative it reads
+    uint32_t families; // a bit for each one that has this shape
     const char *labels;
 };
 
-// Each ends with a row that has no name.
-extern const struct routine_shape ptx_routines[], debug_routines[], sass_routines[];
+// The code that one toolkit makes for one architecture, with the values that struct kernel has for it.
+struct routine_family {
+    unsigned architecture, release;
+};
+
+enum { MAX_FAMILIES = 32 };
+
+struct routine_table {
+    const struct routine_shape *rows;             // up to one that has no name
+    struct routine_family families[MAX_FAMILIES]; // up to one that has no architecture
+};
+
+extern const struct routine_table ptx_routines, debug_routines, sass_routines;
+
+// The families that may have made such code. The rows of the others would only add false calls.
+uint32_t routine_families(const struct routine_table *table, struct routine_family code);

@@ -126,6 +126,7 @@ struct kernel *ptx_kernel(struct program *program, const char *name)
     }
     kernel->compiler = definition->unit->compiler;
     kernel->architecture = definition->unit->architecture;
+    kernel->release = definition->unit->release;
     kernel->unoptimised = definition->unit->unoptimised;
     kernel->cell_count = 1;
     kernel->shared_size = FIRST_SHARED_OFFSET;

@@ -100,6 +100,13 @@ static bool read_variables(struct program *program, struct unit *unit, struct le
     return lexer_accept(lexer, ";");
 }
 
+static unsigned release_of(struct token version)
+{
+    char *end;
+    unsigned major = (unsigned)strtoul(version.text, &end, 10);
+    return *end == '.' ? 10 * major + (unsigned)strtoul(end + 1, NULL, 10) : 0;
+}
+
 static bool read_item(struct program *program, struct unit *unit, struct lexer *lexer)
 {
     bool external = lexer_accept(lexer, ".extern");
@@ -119,9 +126,11 @@ static bool read_item(struct program *program, struct unit *unit, struct lexer *
         lexer_skip_group(lexer, '{', '}');
     else if (token.kind == TOKEN_WORD && !strncmp(token.text, "sm_", 3))
         unit->architecture = (unsigned)strtoul(token.text + 3, NULL, 10);
+    else if (token_is(token, ".version"))
+        unit->release = release_of(lexer->token);
     else if (token_is(token, "debug"))
         unit->unoptimised = true;
-    // What remains (.version, .target, .section, .pragma, .alias and their operands) declares nothing.
+    // What remains (.target, .section, .pragma, .alias and their operands) declares nothing.
     return true;
 }
 

@@ -28,7 +28,7 @@ struct unit {
     struct table definitions; // by name
     struct table files;       // by number
     const char *compiler;
-    unsigned architecture;
+    unsigned architecture, release;
     bool unoptimised;
 };
 

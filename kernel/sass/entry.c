@@ -103,6 +103,7 @@ static void lower_kernel(struct lowering *lowering)
 static const char *take_shape(struct kernel *kernel, struct cubin_shape shape)
 {
     uint64_t threads = 1;
+    kernel->release = shape.release;
     for (unsigned axis = 0; axis < 3; axis++) {
         if (shape.grid_of_clusters && shape.cluster[axis] > 1)
             return "a grid that counts clusters, and not blocks, is not supported";

@@ -1,4 +1,5 @@
-// Writes the table of math functions, from alone.cu as built with several sets of flags.
+// Writes a table of math functions from alone.cu. A *family* is what one toolkit makes of it for one target, with
+// several sets of flags. A function gets a row for each family, unless an earlier row allows all that the family has.
 #include "base/table.h"
 #include "kernel/ir/passes.h"
 #include "kernel/math/table.h"
@@ -24,10 +25,15 @@ struct function {
     int32_t slopes[2];
     unsigned negates;
     struct table tallies; // by label
+    unsigned builds;
+    uint32_t families;
 };
 
 static struct arena arena;
 static struct table functions;
+static LIST(struct function *) rows;
+static struct routine_family families[MAX_FAMILIES];
+static unsigned family;
 static unsigned build;
 
 static struct tally *tally_of(struct function *function, label name)
@@ -106,14 +112,17 @@ void find_routines(struct kernel *kernel)
     (*function)->name = arena_text(&arena, strchr(kernel->name, '_') + 1);
     struct values values;
     values_build(&values, kernel);
+    (*function)->builds = build + 1;
+    families[family] = (struct routine_family){kernel->architecture, kernel->release};
     tally_sites(*function, &values);
     values_release(&values);
 }
 
-static unsigned extreme_count(const struct tally *tally, bool most)
+// 0 for NULL.
+static unsigned extreme_count(const struct function *function, const struct tally *tally, bool most)
 {
-    unsigned count = tally->counts[0];
-    for (unsigned i = 1; i < build; i++)
+    unsigned count = tally ? tally->counts[0] : 0;
+    for (unsigned i = 1; tally && i < function->builds; i++)
         count = most ? MAX(count, tally->counts[i]) : MIN(count, tally->counts[i]);
     return count;
 }
@@ -125,9 +134,9 @@ static label key_of(const struct function *function)
     TABLE_EACH(entry, function->tallies) {
         const struct tally *tally = entry->value;
         uint64_t merit = (uint64_t)__builtin_popcount(tally->ancestors) << 8 | (entry->key / LABEL_CONSTANT) << 4 |
-                         (extreme_count(tally, true) == 1);
+                         (extreme_count(function, tally, true) == 1);
         merit = merit << 32 | tally->position;
-        if (extreme_count(tally, false) && entry->key & LABEL_CONSTANT && merit > best) {
+        if (extreme_count(function, tally, false) && entry->key & LABEL_CONSTANT && merit > best) {
             best = merit;
             key = (label)entry->key;
         }
@@ -153,11 +162,11 @@ static void print_labels(const struct function *function, int column)
     bool two = function->argument_count == 2;
     TABLE_EACH(entry, function->tallies) {
         const struct tally *tally = entry->value;
-        unsigned least = extreme_count(tally, false), counted = MAX(least, 1);
+        unsigned least = extreme_count(function, tally, false), counted = MAX(least, 1);
         for (unsigned digit = 0; digit < LABEL_DIGITS; digit++)
             print_character(&column, label_digits[entry->key >> 6 * digit & 63]);
         print_marks(&column, MARK_ALWAYS, counted - 1);
-        print_marks(&column, MARK_MAY, extreme_count(tally, true) - counted);
+        print_marks(&column, MARK_MAY, extreme_count(function, tally, true) - counted);
         print_marks(&column, MARK_NOT_ALWAYS, !least);
         print_marks(&column, MARK_READS_FIRST, tally->reads & 1);
         print_marks(&column, MARK_READS_SECOND, two && tally->reads & 2);
@@ -171,33 +180,75 @@ static void print_row(const struct function *function)
     const char *type = function->type == TYPE_F64 ? "F64" : function->type == TYPE_F32 ? "F32" : "F16";
     const struct tally *key = table_get(&function->tallies, key_of(function));
     unsigned leading = key->leading[0];
-    for (unsigned i = 1; i < build; i++)
+    for (unsigned i = 1; i < function->builds; i++)
         leading = MIN(leading, key->leading[i]);
-    print_labels(function, printf("    {\"%s\", TYPE_%s, %u, %#x, %u, {%d, %d}, %u, \"", function->name, type,
+    print_labels(function, printf("    {\"%s\", TYPE_%s, %u, %#x, %u, {%d, %d}, %u, %#x, \"", function->name, type,
                                   function->argument_count, key_of(function), leading, function->slopes[0],
-                                  function->slopes[1], function->negates));
+                                  function->slopes[1], function->negates, function->families));
     puts("\"},");
+}
+
+static bool allows(const struct function *row, const struct function *function)
+{
+    bool all = !strcmp(row->name, function->name) && !memcmp(row->slopes, function->slopes, sizeof row->slopes);
+    TABLE_EACH(entry, function->tallies) {
+        const struct tally *own = entry->value, *allowed = table_get(&row->tallies, entry->key);
+        all &= allowed && extreme_count(function, own, true) <= extreme_count(row, allowed, true) &&
+               !(own->reads & ~allowed->reads);
+    }
+    TABLE_EACH(entry, row->tallies)
+        all &= extreme_count(row, entry->value, false) <=
+               extreme_count(function, table_get(&function->tallies, entry->key), false);
+    return all;
+}
+
+static void end_family(void)
+{
+    TABLE_EACH(entry, functions) {
+        struct function *chosen = entry->value;
+        LIST_EACH(row, rows)
+            chosen = chosen == entry->value && allows(*row, entry->value) ? *row : chosen;
+        if (chosen == entry->value && key_of(chosen))
+            LIST_ADD(rows, chosen);
+        chosen->families |= 1U << family;
+    }
+    table_release(&functions);
+    build = 0;
+    family++;
+}
+
+static void print_table(const char *name)
+{
+    puts("// Generated by `make routine-table`. Do not edit.\n#include \"kernel/math/table.h\"\n\n"
+         "// clang-format off\nstatic const struct routine_shape rows[] = {");
+    LIST_EACH(row, rows)
+        print_row(*row);
+    printf("    {0}};\n\nconst struct routine_table %s = {rows, {\n", name);
+    for (unsigned i = 0; i < family; i++)
+        printf("    {%u, %u},\n", families[i].architecture, families[i].release);
+    puts("}};");
 }
 
 int main(int argc, char **argv)
 {
-    if (argc < 3 || argc > 2 + MAX_BUILDS) {
-        fprintf(stderr, "usage: derive-routines TABLE FILE...   with at most %d files\n", MAX_BUILDS);
-        return 2;
-    }
-    for (; (int)build < argc - 2; build++) {
+    for (int i = 2; i < argc && build < MAX_BUILDS && family < MAX_FAMILIES; i++) {
         struct code_file file;
-        code_file_open(&file, argv[2 + build]);
+        code_file_open(&file, argv[i]);
         LIST_EACH(name, file.names)
             kernel_free(code_file_kernel(&file, *name));
         code_file_close(&file);
+        build++;
+        if (i + 1 == argc) {
+            end_family();
+            print_table(argv[1]);
+            return 0;
+        }
+        if (!strcmp(argv[i + 1], "+")) {
+            end_family();
+            i++;
+        }
     }
-    printf("// Generated by `make routine-table`. Do not edit.\n#include \"kernel/math/table.h\"\n\n"
-           "// clang-format off\nconst struct routine_shape %s[] = {\n",
-           argv[1]);
-    TABLE_EACH(entry, functions)
-        if (key_of(entry->value))
-            print_row(entry->value);
-    puts("    {0}};");
-    return 0;
+    fprintf(stderr, "usage: derive TABLE FILE... [+ FILE...]...   with at most %d families of %d files\n", MAX_FAMILIES,
+            MAX_BUILDS);
+    return 2;
 }

@@ -2,7 +2,6 @@
 ROUTINES = $(BUILD)/routines
 ROUTINE_FLAGS_optimised = -lineinfo
 ROUTINE_FLAGS_flushing = -lineinfo -ftz=true -prec-div=false -prec-sqrt=false
-ROUTINE_FLAGS_unfused = -lineinfo -fmad=false
 ROUTINE_FLAGS_debug = -G
 
 .PHONY: test-routines routine-table
@@ -12,12 +11,9 @@ test-routines: $(ROUTINES)/check $(foreach flags,optimised flushing debug,$(ROUT
 	$(if $(HAS_NVDISASM),$(ROUTINES)/among.optimised.cubin $(ROUTINES)/among.flushing.cubin)
 	$^
 
-routine-table: $(ROUTINES)/derive $(foreach flags,optimised flushing unfused debug,$(ROUTINES)/alone.$(flags).ptx) \
-	$(foreach flags,optimised flushing unfused,$(ROUTINES)/alone.$(flags).cubin)
-	$< ptx_routines $(filter-out %.debug.ptx,$(filter %.ptx,$^)) >$(ROUTINES)/table_ptx.c
-	$< debug_routines $(filter %.debug.ptx,$^) >$(ROUTINES)/table_debug.c
-	$< sass_routines $(filter %.cubin,$^) >$(ROUTINES)/table_sass.c
-	cp $(ROUTINES)/table_*.c kernel/math/
+# The tables in the repository also need TOOLKITS; see docs/arithmetic.md.
+routine-table: $(ROUTINES)/derive
+	PYTHONPATH=tests $(PYTHON) tests/targets/math_tables.py $(BUILD) $(NVCC) $(TOOLKITS)
 
 $(ROUTINES)/%.cubin: $(ROUTINES)/%.ptx
 	$(NVCC) -arch=sm_90 -cubin $(ROUTINE_FLAGS_$(subst .,,$(suffix $*))) $< -o $@
