@@ -68,7 +68,8 @@ clean:
 	rm -rf $(BUILD)
 
 C_FILES := $(shell find $(ENGINE_FOLDERS) interpose cupti include tests bench -name '*.[ch]')
-PYTHON_FILES := $(shell find scripts tests bench -name '*.py')
+# The acceptance cases are users' programs, as users write them.
+PYTHON_FILES := $(shell find python scripts tests bench -name '*.py' -not -path 'tests/acceptance/*/*')
 TIDY_STAMPS = $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 
 # The type, its constants and formats, and libm's functions of it.

@@ -1,12 +1,29 @@
 #include "blame/describe.h"
+#include "blame/tensors.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <string.h>
+
+struct names names_at(const struct trial *trial, uint32_t site)
+{
+    const struct launch *launch = trial->launch;
+    struct names names = launch->call.names;
+    struct location location = site == NO_SITE ? (struct location){0} : trial->kernel->sites.items[site].location;
+    // The kernel's own file is named by a hash. Helpers that are inlined into it have lines too.
+    bool is_generated =
+        launch->fused_count && location.file && fnmatch("*/c+([a-z2-7]).py", location.file, FNM_EXTMATCH) == 0;
+    for (size_t i = 0; is_generated && i < launch->fused_count; i++)
+        if (launch->fused[i].line == location.line)
+            names = names_refined(names, &launch->fused[i].names);
+    return archive_names(trial->archive, names);
+}
 
 struct place place_of(struct trial *trial, uint32_t site)
 {
     if (site == NO_SITE)
-        return (struct place){.kernel = archive_text(trial->archive, trial->launch->kernel)};
+        return (struct place){.kernel = archive_text(trial->archive, trial->launch->kernel),
+                              .names = names_at(trial, site)};
     const struct site *facts = &trial->kernel->sites.items[site];
     char *text = arena_copy(&trial->arena, facts->text ? facts->text : "", facts->text ? facts->text_size : 0),
          *end = text;
@@ -20,7 +37,8 @@ struct place place_of(struct trial *trial, uint32_t site)
     return (struct place){archive_text(trial->archive, trial->launch->kernel),
                           {archive_text(trial->archive, location.file), location.line, location.column},
                           location.in_library,
-                          archive_text(trial->archive, text)};
+                          archive_text(trial->archive, text),
+                          names_at(trial, site)};
 }
 
 const struct trail *trail_at(struct trial *trial, const struct trail *previous, uint32_t site, struct value value,
@@ -31,9 +49,16 @@ const struct trail *trail_at(struct trial *trial, const struct trail *previous, 
     const char *text = archive_text(trial->archive, arena_vformat(&trial->arena, format, arguments));
     va_end(arguments);
     struct place place = place_of(trial, site);
-    if ((!place.source.file || place.in_library) && trial->launch->call.source.file)
-        place.source = archive_call(trial->archive, trial->launch->call).source;
-    return trail_extend(trial->archive, previous, (struct step){text, place, value}, trial->launch->event);
+    place.source = users_line(&place, archive_call(trial->archive, trial->launch->call).source);
+    return trail_extend(trial->archive, previous, (struct step){text, place, .value = value}, trial->launch->event);
+}
+
+const struct trail *trail_passing(struct trial *trial, const struct trail *previous, uint32_t site, struct value value,
+                                  const char *text)
+{
+    struct trail *trail = (struct trail *)trail_at(trial, previous, site, value, "%s", text);
+    trail->step.passes = true;
+    return trail;
 }
 
 const struct trail *trail_of_upload(struct trial *trial, const struct write *upload, uint64_t address,
@@ -52,6 +77,7 @@ const struct trail *trail_of_upload(struct trial *trial, const struct write *upl
     // A kernel that made a NaN there would have raised a flag. One that stored a constant infinity need not have.
     trail->uploaded = copied && (fresh || is_nan(value));
     trail->supplied = is_nan(value);
+    trail->tensor = copied ? map_element_at(trial->map, trial->archive, upload->call.names.operation, address) : NULL;
     return trail;
 }
 

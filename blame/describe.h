@@ -2,9 +2,15 @@
 #pragma once
 #include "blame/changes.h"
 
+// What the framework calls the work of this site, which may be NO_SITE. They last as long as the run.
+struct names names_at(const struct trial *trial, uint32_t site);
 struct place place_of(struct trial *trial, uint32_t site);
 __attribute__((format(printf, 5, 6))) const struct trail *
 trail_at(struct trial *trial, const struct trail *previous, uint32_t site, struct value value, const char *format, ...);
+
+// A step in which the launch only passed the value on.
+const struct trail *trail_passing(struct trial *trial, const struct trail *previous, uint32_t site, struct value value,
+                                  const char *text);
 
 // The first step of a value that an upload or a fill left at an address.
 const struct trail *trail_of_upload(struct trial *trial, const struct write *upload, uint64_t address,

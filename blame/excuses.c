@@ -92,6 +92,7 @@ static bool share_their_line(const struct finding *first, const struct finding *
 {
     return is_same_line(first->place.source, second->place.source) &&
            is_same_line(first->launched_by.source, second->launched_by.source) &&
+           is_same_line(first->place.names.origin, second->place.names.origin) &&
            (first->place.source.file || first->launched_by.source.file || first->place.kernel == second->place.kernel);
 }
 

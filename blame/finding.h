@@ -14,13 +14,23 @@ struct place {
     struct source_line source; // the innermost line that is the user's, or else the innermost line
     bool in_library;           // no device line is the user's
     const char *instruction;   // as written in the kernel's code
+    struct names names;
 };
+
+// The line to look at first. Where no device line is the user's, that is the one on which the work was written, or else
+// the one that launched it. Its file is NULL when there is none.
+static inline struct source_line users_line(const struct place *place, struct source_line launched_at)
+{
+    struct source_line host = place->names.origin.file ? place->names.origin : launched_at;
+    return (place->in_library || !place->source.file) && host.file ? host : place->source;
+}
 
 // One step on a value's way, in order from the first cause.
 struct step {
     const char *text;   // "0 / 0 made a NaN"
     struct place place; // kernel is NULL for a step on the host, which has only `source`
     struct value value; // what came out
+    bool passes;        // the launch only passed the value on
 };
 
 // A labelled line of the explanation: "inputs", "10 x +inf (float)".
@@ -40,7 +50,8 @@ struct link {
     const struct kind *kind;
     struct place place;
     struct source_line launched_at;
-    uint64_t id; // the one that it would have as a finding, once it has been read from a report
+    uint64_t id;          // the one that it would have as a finding, once it has been read from a report
+    uint64_t nameless_id; // see struct entry
 };
 
 struct finding {
@@ -68,8 +79,10 @@ struct finding {
     LIST(struct detail) details;
     LIST(struct step) path;
     LIST(struct link) links;
-    const struct picture *picture; // of a first occurrence that changed an output; or NULL
-    struct trace trace;            // see session_options.traced
+    const struct picture *picture;    // of a first occurrence that changed an output; or NULL
+    const struct tensor_view *tensor; // or NULL
+    const struct growth *growth;      // or NULL
+    struct trace trace;               // see session_options.traced
 
     bool arrived; // its value came from another rank
     struct sending {
@@ -80,6 +93,8 @@ struct finding {
     LIST(uint64_t) events; // ascending: the slice of the run that shows this finding again
 };
 
+// A module's name, which in a plain sequence starts with a number, as part of a sentence. NULL for NULL.
+const char *module_words(struct arena *arena, const char *module);
 // Whether a finding of a running session is an error, or will be one when the host reads what it changed.
 bool judge_expects_error(const struct finding *finding);
 

@@ -70,8 +70,8 @@ struct result follow_values(struct trial *trial, struct chain *chain, struct inp
     const struct change *first = changes_first(&changes);
     if (changes.words.count || changes_matter(&changes))
         blame_earlier(trial,
-                      trail_at(trial, inputs->trail, first ? first->writer.site : NO_SITE,
-                               first ? first->gpu : (struct value){0}, "passed on"),
+                      trail_passing(trial, inputs->trail, first ? first->writer.site : NO_SITE,
+                                    first ? first->gpu : (struct value){0}, "passed on"),
                       &changes);
     struct result result = changes_matter(&changes) ? (struct result){RESULT_FOUND, NULL}
                            : replay.ending ? trial_limit(trial, "following an earlier finding's values was cut short")

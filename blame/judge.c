@@ -1,47 +1,19 @@
 #include "blame/judge.h"
 #include "blame/excuses.h"
+#include "blame/growth.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-// A long path keeps this many steps at each end.
-enum { PATH_ENDS = 6, MAX_LINKS = 32 };
-
-static void add_event(struct finding *finding, uint64_t event)
-{
-    size_t at = finding->events.count;
-    while (at && finding->events.items[at - 1] > event)
-        at--;
-    if (!event || (at && finding->events.items[at - 1] == event))
-        return;
-    LIST_ADD(finding->events, event);
-    memmove(&finding->events.items[at + 1], &finding->events.items[at],
-            (finding->events.count - 1 - at) * sizeof event);
-    finding->events.items[at] = event;
-}
-
-static void set_path(struct finding *finding, const struct trail *trail)
-{
-    LIST(struct step) steps = {0};
-    for (; trail; trail = trail->previous) {
-        add_event(finding, trail->event);
-        if (trail->step.text)
-            LIST_ADD(steps, trail->step);
-    }
-    finding->path.count = 0;
-    for (size_t i = 0; i < steps.count; i++)
-        if (i < PATH_ENDS || steps.count - i <= PATH_ENDS)
-            LIST_ADD(finding->path, steps.items[steps.count - 1 - i]);
-        else if (i == PATH_ENDS)
-            LIST_ADD(finding->path, (struct step){.text = "more steps, left out here"});
-    free(steps.items);
-}
+enum { MAX_LINKS = 32 };
 
 static void add_link(struct finding *finding, struct link link)
 {
     LIST_EACH(known, finding->links)
         if (known->kind == link.kind && known->place.source.line == link.place.source.line &&
-            known->launched_at.line == link.launched_at.line && known->place.kernel == link.place.kernel)
+            known->launched_at.line == link.launched_at.line && known->place.kernel == link.place.kernel &&
+            known->place.names.origin.line == link.place.names.origin.line &&
+            known->place.names.module == link.place.names.module)
             return;
     if (finding->links.count < MAX_LINKS)
         LIST_ADD(finding->links, link);
@@ -84,30 +56,37 @@ void judge_reached_host(struct judge *judge, const struct trail *trail, struct h
     finding->read_by = archive_call(judge->archive, call);
     finding->severity = chain->capped ? SEVERITY_WARNING : SEVERITY_ERROR;
     if (trail->chain == chain)
-        set_path(finding, trail);
+        finding_set_path(finding, judge->archive, trail);
     for (; trail; trail = trail->previous)
-        add_event(finding, trail->event);
-    add_event(finding, event);
+        finding_add_event(finding, trail->event);
+    finding_add_event(finding, event);
     settle_hidings(judge);
 }
 
+static uint64_t hash_line(struct source_line source)
+{
+    return source.file ? hash_pair(hash_text(source.file), source.line) : 0;
+}
+
 // A library's lines serve many callers, so there the host's line tells causes apart. With no lines, the kernel does
-// too.
+// too. A model's lines serve many layers.
 static uint64_t key_of(const struct trial *trial, struct cause cause)
 {
     const struct trail *first = cause.trail;
     while (cause.kind->from_upload && first->previous)
         first = first->previous;
     if (cause.kind->from_upload && first->step.place.source.file)
-        return hash_pair(hash_text(first->step.place.source.file), first->step.place.source.line);
+        return hash_line(first->step.place.source);
     struct location location =
         cause.where.site == NO_SITE ? (struct location){0} : trial->kernel->sites.items[cause.where.site].location;
-    struct source_line host = trial->launch->call.source;
+    struct names names = names_at(trial, cause.where.site);
+    struct source_line host = names.origin.file ? names.origin : trial->launch->call.source;
     uint64_t line = location.file ? hash_pair(hash_text(location.file), location.line) : 0;
     if (!location.file || location.in_library)
-        line = hash_pair(host.file ? hash_pair(hash_text(host.file), host.line) : line,
-                         location.file && host.file ? 0 : hash_text(trial->launch->kernel));
-    return hash_pair(line, hash_text(cause.kind->name));
+        line = hash_pair(
+            host.file ? hash_pair(hash_line(host), hash_pair(hash_line(names.package), (uintptr_t)names.op)) : line,
+            location.file && host.file ? 0 : hash_text(trial->launch->kernel));
+    return hash_pair(hash_pair(line, (uintptr_t)names.module), hash_text(cause.kind->name));
 }
 
 static struct chain *find_chain(struct trial *trial, struct cause cause)
@@ -143,10 +122,12 @@ static void start_over(struct trial *trial, struct finding *finding, struct caus
     finding->device = trial->launch->device;
     finding->launched_by = archive_call(trial->archive, trial->launch->call);
     finding->details.count = finding->events.count = 0;
+    finding->tensor = NULL;
+    finding->growth = cause.kind->from_upload ? NULL : growth_before(trial);
     show_change(finding, changes_first(changes));
-    add_event(finding, trial->subject->doubted_in);
-    add_event(finding, trial->launch->event);
-    set_path(finding, cause.trail);
+    finding_add_event(finding, trial->subject->doubted_in);
+    finding_add_event(finding, trial->launch->event);
+    finding_set_path(finding, trial->archive, cause.trail);
     if (finding->thread_known && changes_matter(changes))
         finding->picture = picture_of(trial, cause.where, changes);
     if (finding->thread_known && finding->number == trial->judge->traced)
@@ -195,7 +176,7 @@ void blame_earlier(struct trial *trial, const struct trail *trail, const struct 
     bool first = finding->severity == SEVERITY_NOTE && changes_matter(changes);
     if (first) {
         show_change(finding, changes_first(changes));
-        set_path(finding, trail);
+        finding_set_path(finding, trial->archive, trail);
     }
     mark_changes(trial, trail, changes, first);
 }
@@ -230,6 +211,7 @@ static const struct trail *enter(struct trial *trial, struct cause cause, const 
     *fresh = !finding->message || (matters && finding->severity == SEVERITY_NOTE) ? finding : NULL;
     if (*fresh) {
         start_over(trial, finding, cause, changes);
+        chain->described_in = trial->launch->event;
         chain->capped = capped;
         chain->needs_host = needs_host;
     }
@@ -281,9 +263,8 @@ void name_origin(struct trial *trial, struct finding *finding, const struct trai
     const struct chain *origin = chain_of(trail);
     while (trail->previous)
         trail = trail->previous;
-    struct source_line source = origin ? origin->finding.place.source : trail->step.place.source;
-    if (origin && (origin->finding.place.in_library || !source.file))
-        source = origin->finding.launched_by.source;
+    struct source_line source =
+        origin ? users_line(&origin->finding.place, origin->finding.launched_by.source) : trail->step.place.source;
     const char *slash = source.file ? strrchr(source.file, '/') : NULL;
     if (source.file && (origin || trail->uploaded))
         finding->message = lasting(trial, "%s; it was %s at %s:%u", finding->message,

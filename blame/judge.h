@@ -42,3 +42,8 @@ void judge_reached_host(struct judge *judge, const struct trail *trail, struct h
 // At the end of the run.
 void judge_finish(struct judge *judge, const struct memory_map *map);
 void judge_release(struct judge *judge);
+
+// path.c
+void finding_add_event(struct finding *finding, uint64_t event);
+// Adds the trail's events too.
+void finding_set_path(struct finding *finding, struct archive *archive, const struct trail *trail);

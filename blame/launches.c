@@ -1,6 +1,7 @@
 // What launches do to the memory map.
 #include "blame/effects.h"
 #include "blame/excuses.h"
+#include "blame/tensors.h"
 
 #include <string.h>
 
@@ -137,7 +138,7 @@ void map_take_launch(struct memory_map *map, struct trial *trial, bool replayed)
             continue;
         spread = (struct spread){array_around(trial, allocation, mark->range.start), allocation, mark->gpu.type,
                                  mark->trail, launch->event};
-        map_spread(map, spread);
+        map_spread_loosely(map, launch, spread);
     }
     map_settle(map);
     if (stored)
@@ -164,7 +165,7 @@ static void spread_to(struct memory_map *map, const struct trial *trial, struct 
     if ((known && known->event == spread.event) || !find_allocation(map, snapshot, address, &spread.allocation))
         return;
     spread.range = array_around(trial, spread.allocation, address);
-    map_spread(map, spread);
+    map_spread_loosely(map, trial->launch, spread);
 }
 
 void map_take_gap(struct memory_map *map, struct trial *trial, struct snapshot *snapshot, const char *because)
@@ -182,8 +183,8 @@ void map_take_gap(struct memory_map *map, struct trial *trial, struct snapshot *
     if (handed.is_exact) {
         step.text =
             arena_format(&trial->archive->arena, "its way through this launch and later ones is unknown (%s)", because);
-        step.place = (struct place){.kernel = archive_text(trial->archive, launch->kernel),
-                                    archive_call(trial->archive, launch->call).source};
+        step.place = place_of(trial, NO_SITE);
+        step.place.source = users_line(&step.place, archive_call(trial->archive, launch->call).source);
     }
     struct spread spread = {.type = handed.type,
                             handed.is_exact ? trail_extend(trial->archive, handed.trail, step, launch->event)
@@ -215,7 +216,7 @@ void map_take_muted(struct memory_map *map, struct trial *trial, struct snapshot
         return;
     born.spread.range = array_around(trial, born.spread.allocation, address);
     born.spread.event = launch->event;
-    map_spread(map, born.spread);
+    map_spread_loosely(map, launch, born.spread);
     map_settle(map);
 }
 

@@ -200,10 +200,13 @@ void map_release(struct memory_map *map)
     ranges_release(&map->marks);
     ranges_release(&map->spreads);
     ranges_release(&map->writes);
+    ranges_release(&map->tensors);
     ranges_release(&map->starts);
     ranges_release(&map->residues);
     ranges_release(&map->updates);
     free(map->holdings.items);
+    free(map->loose.arrays.items);
+    free(map->loose.covered.items);
 }
 
 bool launch_points_into(const struct launch *launch, uint64_t start, uint64_t size)

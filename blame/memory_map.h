@@ -74,8 +74,17 @@ struct holding {
     enum type type;
 };
 
+// What the launches of a framework's latest operation have spread, until its results show where their arrays end.
+struct loose_spreads {
+    uint64_t operation, first_event;
+    LIST(struct range) arrays;
+    LIST(struct spread) covered; // older ones that those took the place of
+};
+
 // A zeroed struct is empty.
 struct memory_map {
+    struct ranges tensors; // that a framework's operators have returned, and may have freed since
+    struct loose_spreads loose;
     struct ranges marks, spreads, writes;
     struct ranges starts; // of struct mark: sentinels that kernels stored. Those with a reference are partial results
     struct ranges residues, updates;

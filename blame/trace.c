@@ -193,7 +193,7 @@ static struct step describe(struct trial *trial, const struct tracer *tracer, co
     if (operation->thread != tracer->blamed.thread)
         text = arena_format(&trial->arena, "%s  in thread %u", text, operation->thread);
     return (struct step){lasting(trial, "%s%s", text, name == tracer->culprit ? "  <- the cause" : ""),
-                         place_of(trial, operation->site), value};
+                         place_of(trial, operation->site), .value = value};
 }
 
 void trace_finding(struct trial *trial, struct writer blamed, struct finding *finding)

@@ -8,8 +8,18 @@ const char *archive_text(struct archive *archive, const char *text)
     return *kept ? *kept : (*kept = arena_text(&archive->arena, text));
 }
 
+struct names archive_names(struct archive *archive, struct names names)
+{
+    names.op = archive_text(archive, names.op);
+    names.module = archive_text(archive, names.module);
+    names.origin.file = archive_text(archive, names.origin.file);
+    names.package.file = archive_text(archive, names.package.file);
+    return names;
+}
+
 struct host_call archive_call(struct archive *archive, struct host_call call)
 {
+    call.names = archive_names(archive, call.names);
     call.name = archive_text(archive, call.name);
     call.range = archive_text(archive, call.range);
     call.function = archive_text(archive, call.function);
@@ -34,8 +44,9 @@ const struct trail *trail_on_host(struct archive *archive, const struct trail *p
     va_start(arguments, format);
     const char *text = arena_vformat(&archive->arena, format, arguments);
     va_end(arguments);
-    return trail_extend(archive, previous, (struct step){text, {.source = archive_call(archive, call).source}, value},
-                        event);
+    call = archive_call(archive, call);
+    return trail_extend(archive, previous,
+                        (struct step){text, {.source = call.source, .names = call.names}, .value = value}, event);
 }
 
 void archive_release(struct archive *archive)

@@ -24,6 +24,7 @@ struct chain {
     bool has_own_cause;    // of a step that hides a value: that value was not always an earlier finding's
     const char *lost;      // why some of its values were not followed to their end, or NULL
     uint64_t latest_event; // the latest launch that was counted
+    uint64_t described_in; // the one that the finding tells of
 
     // See excuses.h.
     bool discarded;       // by the latest launch that read its values
@@ -39,12 +40,13 @@ struct chain {
 struct trail {
     const struct trail *previous;
     struct step step;
-    uint64_t event;      // in which the step happened, or 0
-    struct chain *chain; // the finding that the value belongs to by now, or NULL
-    bool supplied;       // the value is a NaN that the program itself wrote
-    bool uploaded;       // it is a NaN or an infinity that the first step uploaded
-    bool caught;         // it comes of what a test for finiteness was handed
-    bool taken;          // a later launch has read it; later steps do not inherit this
+    uint64_t event;                   // in which the step happened, or 0
+    struct chain *chain;              // the finding that the value belongs to by now, or NULL
+    const struct tensor_view *tensor; // where the first step uploaded it, or NULL
+    bool supplied;                    // the value is a NaN that the program itself wrote
+    bool uploaded;                    // it is a NaN or an infinity that the first step uploaded
+    bool caught;                      // it comes of what a test for finiteness was handed
+    bool taken;                       // a later launch has read it; later steps do not inherit this
 };
 
 // The finding that a value is reported under, or NULL.
@@ -76,6 +78,7 @@ struct archive {
 };
 
 const char *archive_text(struct archive *archive, const char *text);
+struct names archive_names(struct archive *archive, struct names names);
 struct host_call archive_call(struct archive *archive, struct host_call call);
 struct trail *trail_extend(struct archive *archive, const struct trail *previous, struct step step, uint64_t event);
 // A step that the host made in this call.

@@ -60,9 +60,11 @@ static void copy(struct memory_map *map, struct archive *archive, const struct t
     struct ranges copies = {0};
     const struct trail *from = NULL, *to = NULL;
     RANGES_IN(const struct mark, mark, map->marks, transfer->source, source_end) {
-        if (mark->trail != from)
+        if (mark->trail != from) {
             to = trail_on_host(archive, from = mark->trail, transfer->call, transfer->event, mark->gpu, "copied by %s",
                                transfer->call.name);
+            ((struct trail *)to)->step.passes = true;
+        }
         EACH_ELEMENT(at, mark, transfer->source, source_end)
             if (locate(transfer, at, &row, &column))
                 marks_add(&copies, transfer->destination + row * transfer->destination_pitch + column,

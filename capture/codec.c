@@ -4,7 +4,13 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { DIGIT_BITS = 7, MORE_DIGITS = 1 << DIGIT_BITS, PARAMETERS_MAX = 32 << 10, TEXT_MAX = 1 << 20 };
+enum {
+    DIGIT_BITS = 7,
+    MORE_DIGITS = 1 << DIGIT_BITS,
+    PARAMETERS_MAX = 32 << 10,
+    TEXT_MAX = 1 << 20,
+    FUSED_LINES_MAX = 1 << 16
+};
 
 uint64_t frame_checksum(const void *frame, size_t packed_size)
 {
@@ -227,6 +233,57 @@ static void screening(struct codec *codec, struct screening *screening)
     }
 }
 
+static void source_line(struct codec *codec, struct source_line *source)
+{
+    optional_text(codec, &source->file);
+    NUMBER(source->line);
+}
+
+static void names(struct codec *codec, struct names *names)
+{
+    optional_text(codec, &names->op);
+    optional_text(codec, &names->module);
+    source_line(codec, &names->origin);
+    source_line(codec, &names->package);
+    NUMBER(names->has_step);
+    NUMBER(names->step);
+    NUMBER(names->operation);
+    NUMBER(names->peaks);
+}
+
+// What is read is in the codec's arena.
+static void fused_lines(struct codec *codec, struct launch *launch)
+{
+    UP_TO(launch->fused_count, FUSED_LINES_MAX);
+    struct fused_line *read = codec->input ? arena_allocate(codec->arena, launch->fused_count, sizeof *read) : NULL;
+    launch->fused = read ? read : launch->fused;
+    for (size_t i = 0; i < launch->fused_count; i++) {
+        struct fused_line fused = launch->fused[i];
+        NUMBER(fused.line);
+        names(codec, &fused.names);
+        if (read)
+            read[i] = fused;
+    }
+}
+
+static void tensor(struct codec *codec, struct tensor *tensor)
+{
+    const char *dtype = tensor->dtype;
+    NUMBER(tensor->event);
+    NUMBER(tensor->operation);
+    NUMBER(tensor->address);
+    NUMBER(tensor->storage_end);
+    text_up_to(codec, &dtype, sizeof tensor->dtype);
+    if (codec->input && dtype)
+        memcpy(tensor->dtype, dtype, strlen(dtype));
+    NUMBER(tensor->element_size);
+    UP_TO(tensor->rank, TENSOR_RANK_MAX);
+    for (size_t axis = 0; axis < tensor->rank; axis++) {
+        NUMBER(tensor->shape[axis]);
+        NUMBER(tensor->strides[axis]);
+    }
+}
+
 void codec_record(struct codec *codec, struct record *record, struct references *references)
 {
     switch (record->type) {
@@ -247,6 +304,11 @@ void codec_record(struct codec *codec, struct record *record, struct references 
         last_fields(codec, &record->launch, record->snapshot);
         break;
     case RECORD_SCREENING: screening(codec, &record->launch.screening); break;
+    case RECORD_NAMES:
+        names(codec, &record->launch.call.names);
+        fused_lines(codec, &record->launch);
+        break;
+    case RECORD_TENSOR: tensor(codec, &record->tensor); break;
     case RECORD_SKIP:
         launch(codec, &record->launch, references);
         NUMBER(record->count);

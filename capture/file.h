@@ -18,7 +18,9 @@ enum record_type {
     RECORD_EXCERPT,
     RECORD_END,
     RECORD_SCREENING, // part of the next launch; only the reader and the writer see these
-    RECORD_GAP
+    RECORD_GAP,
+    RECORD_NAMES, // part of the next launch or transfer; only the reader and the writer see these
+    RECORD_TENSOR
 };
 
 struct run_facts {
@@ -42,6 +44,7 @@ struct record {
         struct module module; // for RECORD_UNLOAD, only its id
         struct launch launch; // for RECORD_SKIP too
         struct transfer transfer;
+        struct tensor tensor;
         struct excerpt excerpt;
         const char *gap; // why some of the run is not here
     };

@@ -15,6 +15,8 @@ struct capture_reader {
     struct arena arena;
     uint8_t *payload;
     struct snapshot *snapshot;
+    struct launch named; // has the names of the next event
+    struct arena names_arena;
     struct screening screening;
     char lack[256];
 };
@@ -46,7 +48,7 @@ static const char *check_frames(struct capture_reader *reader)
             return arena_format(&reader->arena, "it is truncated: the record at byte %zu is cut short", offset);
         if (frame_checksum(at, frame.packed_size) != frame.checksum)
             return arena_format(&reader->arena, "it is damaged: the record at byte %zu fails its checksum", offset);
-        if (frame.type < RECORD_RUN || frame.type > RECORD_GAP || (frame.type == RECORD_RUN) != (at == reader->next))
+        if (frame.type < RECORD_RUN || frame.type > RECORD_TENSOR || (frame.type == RECORD_RUN) != (at == reader->next))
             return arena_format(&reader->arena, "it is damaged: the record at byte %zu has a wrong type", offset);
         lasting += lasts(frame.type) ? frame.plain_size : 0;
         pages = frame.type == RECORD_PAGES || frame.type == RECORD_SCREENING ? pages + frame.plain_size : 0;
@@ -128,7 +130,14 @@ static const char *take_in(struct capture_reader *reader, struct record *record,
         reader->screening.lack = reader->screening.lack ? reader->lack : NULL;
         snprintf(reader->lack, sizeof reader->lack, "%s", reader->screening.lack ? record->launch.screening.lack : "");
     }
+    if (record->type == RECORD_NAMES)
+        reader->named = record->launch;
+    if (record->type == RECORD_TRANSFER)
+        record->transfer.call.names = reader->named.call.names;
     if (record->type == RECORD_LAUNCH || record->type == RECORD_SKIP) {
+        record->launch.call.names = reader->named.call.names;
+        record->launch.fused = reader->named.fused;
+        record->launch.fused_count = reader->named.fused_count;
         record->launch.screening = reader->screening;
         return resolve(reader, &record->launch, references);
     }
@@ -149,7 +158,14 @@ static const char *read_record(struct capture_reader *reader, struct record *rec
     if (frame.type == RECORD_RUN || frame.type == RECORD_DEVICE)
         plain = arena_copy(&reader->arena, plain, frame.plain_size);
 
-    struct codec codec = {.input = plain, .end = plain + frame.plain_size, .arena = &reader->arena};
+    if (frame.type == RECORD_NAMES) {
+        arena_release(&reader->names_arena);
+        plain = arena_copy(&reader->names_arena, plain, frame.plain_size);
+    }
+
+    struct codec codec = {.input = plain,
+                          .end = plain + frame.plain_size,
+                          .arena = frame.type == RECORD_NAMES ? &reader->names_arena : &reader->arena};
     struct references references = {0};
     memset(record, 0, sizeof *record);
     record->type = frame.type;
@@ -166,13 +182,15 @@ bool capture_read(struct capture_reader *reader, struct record *record)
     snapshot_free(reader->snapshot);
     reader->snapshot = snapshot_create();
     reader->screening = (struct screening){0};
+    reader->named = (struct launch){0};
+    arena_release(&reader->names_arena);
     while (!reader->problem && reader->next < reader->end) {
         size_t offset = (size_t)(reader->next - reader->start);
         const char *problem = read_record(reader, record, offset);
         if (problem)
             reader->problem =
                 arena_format(&reader->arena, "it is damaged: in the record at byte %zu, %s", offset, problem);
-        else if (record->type != RECORD_PAGES && record->type != RECORD_SCREENING)
+        else if (record->type != RECORD_PAGES && record->type != RECORD_SCREENING && record->type != RECORD_NAMES)
             return record->type != RECORD_END;
     }
     return false;
@@ -192,5 +210,6 @@ void capture_close(struct capture_reader *reader)
     table_release(&reader->modules);
     arena_release(&reader->arena);
     free(reader->payload);
+    arena_release(&reader->names_arena);
     free(reader);
 }

@@ -62,6 +62,15 @@ void capture_write(FILE *file, struct record record)
         codec_record(&codec, &(struct record){.type = RECORD_SCREENING, .launch = record.launch}, &references);
         flush(file, RECORD_SCREENING, &codec);
     }
+    struct launch named = {.call = launches                         ? record.launch.call
+                                   : record.type == RECORD_TRANSFER ? record.transfer.call
+                                                                    : (struct host_call){0}};
+    named.fused = launches ? record.launch.fused : NULL;
+    named.fused_count = launches ? record.launch.fused_count : 0;
+    if (names_are_known(&named.call.names)) {
+        codec_record(&codec, &(struct record){.type = RECORD_NAMES, .launch = named}, &references);
+        flush(file, RECORD_NAMES, &codec);
+    }
     if (launches)
         references =
             (struct references){record.launch.device->ordinal, record.launch.module ? record.launch.module->id : 0};

@@ -41,9 +41,9 @@ void report_from_afar(struct trial *trial, const struct scan_hit *sighting, cons
     unsigned classes = 1U << NUMBER_INFINITE | (unsigned)is_nan(value) << NUMBER_NAN;
     const struct trail *source = map_handed(trial->map, trial->launch, classes, trial->snapshot).trail;
     if (source && (sighting->inherited || is_open(source))) {
-        blame_earlier(trial,
-                      trail_at(trial, source, NO_SITE, value, "passed on by a launch that was watched from outside"),
-                      outputs);
+        blame_earlier(
+            trial, trail_passing(trial, source, NO_SITE, value, "passed on by a launch that was watched from outside"),
+            outputs);
         return;
     }
     // Bytes of other types often look like a 16-bit NaN, and a graph's later kernels may have discarded a value.

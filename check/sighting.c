@@ -152,7 +152,7 @@ static void report(struct trial *trial, const struct scan_hit *sighting, const s
         return;
     const struct trail *trail =
         source && sighting->inherited
-            ? trail_at(trial, source, NO_SITE, value, "passed on by a kernel that was watched from outside")
+            ? trail_passing(trial, source, NO_SITE, value, "passed on by a kernel that was watched from outside")
             : trail_at(trial, source, NO_SITE, value, "%s showed in the kernel's output", show(trial, value));
     bool is_input = source && !chain_of(source);
     if (is_input && sighting->inherited && !trial->launch->clustered && !sums_across_threads(trial->kernel)) {

@@ -12,18 +12,32 @@ static void keep_worst(struct table *severities, uint64_t id, const struct findi
     *kept = *kept && (*kept)->severity >= finding->severity ? *kept : finding;
 }
 
+static const struct finding *worse_of(const struct finding *first, const struct finding *second)
+{
+    return second && (!first || first->severity < second->severity) ? second : first;
+}
+
+// A finding with names matches one without, from a run that learnt none. Two with different names do not match.
+static void keep_ids(struct table *table, uint64_t id, uint64_t nameless_id, const struct finding *finding)
+{
+    keep_worst(table, id, finding);
+    if (nameless_id)
+        keep_worst(table, ~nameless_id, finding);
+}
+
+static const struct finding *find_ids(const struct table *table, uint64_t id, uint64_t nameless_id)
+{
+    return worse_of(table_get(table, id), table_get(table, nameless_id ? nameless_id : ~id));
+}
+
 // A chain matches a finding at any of its steps, since a new step can come before or after an old one.
 static const struct finding *counterpart_of(const struct entry *entry, const struct table *firsts,
                                             const struct table *steps)
 {
-    const struct finding *same = table_get(firsts, entry->id), *holder = table_get(steps, entry->id);
-    if (holder && (!same || same->severity < holder->severity))
-        same = holder;
-    LIST_EACH(link, entry->finding->links) {
-        const struct finding *part = table_get(firsts, link->id);
-        if (part && (!same || same->severity < part->severity))
-            same = part;
-    }
+    const struct finding *same =
+        worse_of(find_ids(firsts, entry->id, entry->nameless_id), find_ids(steps, entry->id, entry->nameless_id));
+    LIST_EACH(link, entry->finding->links)
+        same = worse_of(same, find_ids(firsts, link->id, link->nameless_id));
     return same;
 }
 
@@ -34,9 +48,9 @@ static size_t list(const char *label, const struct report *report, const struct 
     struct arena arena = {0};
     size_t count = 0;
     LIST_EACH(entry, other->entries) {
-        keep_worst(&others, entry->id, entry->finding);
+        keep_ids(&others, entry->id, entry->nameless_id, entry->finding);
         LIST_EACH(link, entry->finding->links)
-            keep_worst(&steps, link->id, entry->finding);
+            keep_ids(&steps, link->id, link->nameless_id, entry->finding);
     }
     LIST_EACH(entry, report->entries) {
         const struct finding *counterpart = counterpart_of(entry, &others, &steps);

@@ -7,7 +7,9 @@ enum { CONTEXTS_MAX = 64, BOX_THREADS = 256, BOX_BLOCKS_MAX = 4096 };
 
 #define PREAMBLE ".version 8.0\n.target sm_70\n.address_size 64\n"
 
-_Static_assert(sizeof(struct box_orders) == 80 && sizeof(struct condition_orders) == 48, "the PTX has their offsets");
+_Static_assert(sizeof(struct box_orders) == 80 && sizeof(struct condition_orders) == 48 &&
+                   sizeof(struct peak_orders) == 40,
+               "the PTX has their offsets");
 
 static const char BOX[] =
     PREAMBLE ".visible .entry fpwatch_box(.param .align 8 .b8 orders[80])\n{\n"
@@ -32,6 +34,28 @@ static const char BOX[] =
              "@%size0 st.global.u8 [%to], %value;\n@%size1 st.global.u16 [%to], %value;\n"
              "@%size2 st.global.u32 [%to], %value;\n"
              "add.u64 %at, %at, %step;\nbra element;\n}\n";
+
+// Magnitudes compare as their bits do.
+static const char PEAK[] = PREAMBLE
+    ".visible .entry fpwatch_peak(.param .align 8 .b8 orders[40])\n{\n"
+    ".reg .pred %p, %half, %wide;\n.reg .b16 %h;\n.reg .b32 %a, %b, %most;\n.reg .b64 %at, %step, %count, %base, %x;\n"
+    "mov.u32 %a, %ctaid.x;\nmov.u32 %b, %ntid.x;\nmul.wide.u32 %at, %a, %b;\n"
+    "mov.u32 %a, %nctaid.x;\nmul.wide.u32 %step, %a, %b;\n"
+    "mov.u32 %a, %tid.x;\ncvt.u64.u32 %x, %a;\nadd.u64 %at, %at, %x;\n"
+    "ld.param.u64 %base, [orders];\nld.param.u64 %count, [orders+8];\nld.param.u32 %a, [orders+32];\n"
+    "setp.eq.u32 %half, %a, 0;\nsetp.eq.u32 %wide, %a, 2;\nmov.u32 %most, 0;\nmov.b16 %h, 0;\n"
+    "element:\nsetp.ge.u64 %p, %at, %count;\n@%p bra gather;\n"
+    "selp.u64 %x, 4, 2, %wide;\nmad.lo.u64 %x, %at, %x, %base;\n"
+    "@!%wide ld.global.b16 %h, [%x];\ncvt.u32.u16 %a, %h;\nshl.b32 %a, %a, 16;\n"
+    "@%half cvt.f32.f16 %a, %h;\n@%wide ld.global.b32 %a, [%x];\n"
+    "and.b32 %a, %a, 0x7fffffff;\nsetp.lt.u32 %p, %a, 0x7f800000;\n@%p max.u32 %most, %most, %a;\n"
+    "add.u64 %at, %at, %step;\nbra element;\n"
+    "gather:\nmov.u32 %b, 16;\n"
+    "lanes:\nshfl.sync.bfly.b32 %a, %most, %b, 31, 0xffffffff;\nmax.u32 %most, %most, %a;\n"
+    "shr.u32 %b, %b, 1;\nsetp.ne.u32 %p, %b, 0;\n@%p bra lanes;\n"
+    "mov.u32 %a, %laneid;\nsetp.ne.u32 %p, %a, 0;\n@%p ret;\n"
+    "ld.param.u64 %base, [orders+16];\nld.param.u64 %at, [orders+24];\ncvt.u64.u32 %x, %most;\n"
+    "or.b64 %x, %x, %at;\nred.global.max.u64 [%base], %x;\nret;\n}\n";
 
 // The start of a kernel, and of its loop over the handles. Bit 0 of %bits is the handle's.
 #define EACH_HANDLE(name, bits) \
@@ -68,8 +92,9 @@ static const char CONDITIONS[] =
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct loaded_aids {
     unsigned long long context_id;
+    CUcontext context; // of the latest load
     struct aids aids;
-    atomic_bool has_box, has_conditions, refused;
+    atomic_bool has[AID_COUNT], refused[AID_COUNT];
 } loaded[CONTEXTS_MAX];
 
 static struct loaded_aids *entry_for(CUcontext context)
@@ -94,35 +119,51 @@ static bool find_function(CUfunction *function, CUmodule module, const char *nam
            driver.cuFuncGetAttribute(&(int){0}, CU_FUNC_ATTRIBUTE_NUM_REGS, *function) == CUDA_SUCCESS;
 }
 
-static bool load(struct loaded_aids *entry, bool for_conditions)
+static bool load_box(struct loaded_aids *entry)
 {
     struct aids *aids = &entry->aids;
     CUmodule module;
-    if (!entry->has_box) {
-        aids->office = office_of(entry->context_id - 1);
-        entry->has_box = aids->office && driver.cuCtxGetDevice(&aids->device) == CUDA_SUCCESS &&
-                         driver.cuModuleLoadData(&module, BOX) == CUDA_SUCCESS &&
-                         find_function(&aids->box, module, "fpwatch_box") &&
-                         driver.cuMemAlloc(&aids->ferry, FERRY_BYTES) == CUDA_SUCCESS;
-    }
-    if (entry->has_box && for_conditions && !entry->has_conditions)
-        entry->has_conditions = driver.cuModuleLoadData(&module, CONDITIONS) == CUDA_SUCCESS &&
-                                find_function(&aids->load_conditions, module, "fpwatch_load_conditions") &&
-                                find_function(&aids->commit_conditions, module, "fpwatch_commit_conditions");
-    return for_conditions ? entry->has_conditions : entry->has_box;
+    aids->office = office_of(entry->context_id - 1);
+    return aids->office && driver.cuCtxGetDevice(&aids->device) == CUDA_SUCCESS &&
+           driver.cuModuleLoadData(&module, BOX) == CUDA_SUCCESS && find_function(&aids->box, module, "fpwatch_box") &&
+           driver.cuMemAlloc(&aids->ferry, FERRY_BYTES) == CUDA_SUCCESS;
 }
 
-const struct aids *aids_get(CUcontext context, bool for_conditions)
+static bool load_conditions(struct loaded_aids *entry)
 {
+    struct aids *aids = &entry->aids;
+    CUmodule module;
+    entry->has[AID_BOX] = entry->has[AID_BOX] || load_box(entry);
+    return entry->has[AID_BOX] && driver.cuModuleLoadData(&module, CONDITIONS) == CUDA_SUCCESS &&
+           find_function(&aids->load_conditions, module, "fpwatch_load_conditions") &&
+           find_function(&aids->commit_conditions, module, "fpwatch_commit_conditions");
+}
+
+static bool load_peaks(struct loaded_aids *entry)
+{
+    struct aids *aids = &entry->aids;
+    CUmodule module;
+    size_t size = PEAK_SITES * sizeof(struct peak_history);
+    return driver.cuModuleLoadData(&module, PEAK) == CUDA_SUCCESS &&
+           find_function(&aids->peak, module, "fpwatch_peak") &&
+           driver.cuMemAlloc(&aids->peaks, size) == CUDA_SUCCESS &&
+           driver.cuMemsetD32Async(aids->peaks, 0, size / sizeof(uint32_t), NULL) == CUDA_SUCCESS &&
+           !turn_wait_after(entry->context);
+}
+
+const struct aids *aids_get(CUcontext context, enum aid aid)
+{
+    static bool (*const loaders[AID_COUNT])(struct loaded_aids *) = {load_box, load_conditions, load_peaks};
     struct loaded_aids *entry = entry_for(context);
     if (!entry)
         return NULL;
-    atomic_bool *has = for_conditions ? &entry->has_conditions : &entry->has_box;
-    if (!*has && !entry->refused && turn_take_idle(context)) {
-        entry->refused = !load(entry, for_conditions);
+    if (!entry->has[aid] && !entry->refused[aid] && turn_take_idle(context)) {
+        entry->context = context;
+        entry->has[aid] = entry->has[aid] || loaders[aid](entry);
+        entry->refused[aid] = !entry->has[aid];
         turn_give_back();
     }
-    return *has ? &entry->aids : NULL;
+    return entry->has[aid] ? &entry->aids : NULL;
 }
 
 // The description names its fields alike, with src or dst in front.

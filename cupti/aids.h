@@ -1,20 +1,24 @@
-// Small kernels of fpwatch's own, with which a graph's nodes run outside it.
+// Small kernels of fpwatch's own, with which a graph's nodes run outside it, and a tensor is measured.
 #pragma once
 #include "cupti/mailboxes.h"
+#include "event/peaks.h"
 
 struct aids {
     struct post_office *office;
     CUdevice device;
     CUfunction box;                                // takes a struct box_orders
     CUfunction load_conditions, commit_conditions; // take a struct condition_orders
+    CUfunction peak;                               // takes a struct peak_orders
+    CUdeviceptr peaks;                             // PEAK_SITES of struct peak_history
     CUdeviceptr ferry;                             // FERRY_BYTES of ordinary device memory
 };
 
 enum { FERRY_BYTES = 1 << 20 };
+enum aid { AID_BOX, AID_CONDITIONS, AID_PEAKS, AID_COUNT }; // conditions come with the box
 
 // Those of the current context. They can be loaded only while the GPU is idle, so the first call waits for that, inside
 // a call that uses the GPU. NULL when the deadline comes first, or the driver does not load them.
-const struct aids *aids_get(CUcontext context, bool for_conditions);
+const struct aids *aids_get(CUcontext context, enum aid aid);
 
 // Copies or fills a box of `count` elements.
 struct box_orders {
@@ -38,4 +42,12 @@ struct condition_orders {
     uint64_t switches, saved; // a bit for each handle: `after` is preset to all ones, not to 0; it is committed
     uint32_t count;
     uint32_t mirrored; // the handle whose value one more handle gets; or 0
+};
+
+enum peak_format { PEAK_F16, PEAK_BF16, PEAK_F32, PEAK_FORMATS };
+
+// Raises a cell of a struct peak_history to the tag with the largest finite magnitude among `count` elements.
+struct peak_orders {
+    uint64_t address, count, cell, tag;
+    uint32_t format;
 };

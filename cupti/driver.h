@@ -36,6 +36,7 @@ CUresult cuGraphAddNode_v2(CUgraphNode *added, CUgraph graph, const CUgraphNode 
     X(cuStreamGetCtx_v2) \
     X(cuStreamIsCapturing) \
     X(cuThreadExchangeStreamCaptureMode) \
+    X(cuStreamGetCaptureInfo_v3) \
     X(cuModuleLoadData) \
     X(cuLinkCreate) \
     X(cuLinkAddData) \

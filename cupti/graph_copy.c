@@ -1,5 +1,6 @@
 #include "cupti/graph_copy.h"
 #include "cupti/conditions.h"
+#include "interpose/host.h"
 
 #include <stdlib.h>
 
@@ -146,12 +147,21 @@ static bool read_allocation(struct graph_node *node)
     return read && given.poolProps.location.type == CU_MEM_LOCATION_TYPE_DEVICE;
 }
 
+static uint64_t names_of(const struct graph_node *node)
+{
+    CUDA_KERNEL_NODE_PARAMS kernel = {0};
+    driver.cuGraphKernelNodeGetParams(node->original, &kernel);
+    struct wire_shape shape = {.grid = {kernel.gridDimX, kernel.gridDimY, kernel.gridDimZ},
+                               .block = {kernel.blockDimX, kernel.blockDimY, kernel.blockDimZ}};
+    return names_of_node((struct graph_key){node->original, shape_threads(&shape)});
+}
+
 static bool read_work(struct graph_node *node)
 {
     CUgraph child;
     CUdeviceptr freed = 0;
     switch (node->type) {
-    case CU_GRAPH_NODE_TYPE_KERNEL: return read_attributes(node);
+    case CU_GRAPH_NODE_TYPE_KERNEL: node->names = names_of(node); return read_attributes(node);
     case CU_GRAPH_NODE_TYPE_MEMCPY:
         return driver.cuGraphMemcpyNodeGetParams(node->original, &node->copy) == CUDA_SUCCESS;
     case CU_GRAPH_NODE_TYPE_MEMSET:

@@ -26,6 +26,7 @@ struct graph_node {
     };
     CUlaunchAttribute attributes[3];
     unsigned attribute_count;
+    uint64_t names; // see names_of_node()
     // Made when they are first needed.
     enum { SETTER_UNKNOWN, SETTER_NO, SETTER_MAYBE } setter; // whether a kernel may set a condition
     bool boxed; // a copy or a memset that touches the graph's own memory, and so has to run as a kernel

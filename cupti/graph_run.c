@@ -14,7 +14,7 @@ struct run {
     const struct call *call;
     CUcontext context;
     const struct aids *aids; // NULL for a graph with neither memory nor conditional nodes
-    uint64_t start, turns;
+    uint64_t start, turns, number;
     enum problem impatience; // why conditional nodes are no longer waited for
 };
 
@@ -105,7 +105,7 @@ static enum problem prepare(struct run *run, CUstream stream)
     struct graph_plan *plan = run->plan;
     bool conditional = plan->wrapping.conditions.count, leases = plan->lease.allocations || plan->lease.foreign_frees;
     if (conditional || leases) {
-        run->aids = aids_get(run->context, conditional);
+        run->aids = aids_get(run->context, conditional ? AID_CONDITIONS : AID_BOX);
         if (!run->aids || (plan->lease.needs_launch && !plan->has_originals) ||
             (leases && !lease_prepare(&plan->lease, plan->copy, run->aids)) ||
             (conditional && !wrapping_prepare(&plan->wrapping, plan->copy, run->aids, run->context)))
@@ -277,8 +277,10 @@ static CUresult run_nodes(struct run *run, struct graph_copy *copy, CUstream str
         for (size_t i = 0; i < node->input_count; i++)
             if (node->inputs[i]->lane != node->lane)
                 driver.cuStreamWaitEvent(copy->streams[node->lane], node->inputs[i]->done, 0);
+        names_begin_node(node->names, run->number);
         if (!node->disabled)
             result = run_node(run, copy, node, copy->streams[node->lane]);
+        names_end_node();
         if (node->awaited)
             driver.cuEventRecord(node->done, copy->streams[node->lane]);
     }
@@ -289,7 +291,8 @@ static CUresult run_nodes(struct run *run, struct graph_copy *copy, CUstream str
 
 enum problem graph_run(struct graph_plan *plan, CUgraphExec executable, struct call *call, CUcontext context)
 {
-    struct run run = {plan, call, context, .start = nanoseconds()};
+    static _Atomic uint64_t runs;
+    struct run run = {plan, call, context, .start = nanoseconds(), .number = ++runs};
     CUstream stream = call_stream(call);
     enum problem problem = prepare(&run, stream);
     problem = problem ? problem : lease_begin(&plan->lease, plan->copy, run.aids, executable, stream);

@@ -1,5 +1,6 @@
 #include "cupti/launches.h"
 #include "cupti/budget.h"
+#include "cupti/peaks.h"
 #include "cupti/serve.h"
 #include "cupti/turn.h"
 #include "interpose/host.h"
@@ -150,6 +151,7 @@ static bool show(const struct call *call, struct watched_launch *watched)
     hold(launch, &watched->kernel);
     // No finding will ask where a launch that is left out was made.
     (is_only_counted(launch) ? call_name : call_describe)(call, &launch->call);
+    launch->call.names.peaks = is_only_counted(launch) ? 0 : peaks_address(&watched->kernel);
     return send_launch(launch, watched->kernel.name, watched->parameters) && launch->held &&
            serve_event(watched->kernel.context, launch->sighting.sent ? NULL : watched);
 }
@@ -258,9 +260,18 @@ static void start_timer(struct watched_launch *watched, const struct attempt *at
 void launch_begin(const struct call *call, const struct attempt *attempt)
 {
     struct watched_launch *watched = this_threads_launch();
+    if (!watched)
+        return;
+    if (torch_has_names_to_learn()) {
+        turn_leave();
+        torch_learn_names();
+        turn_enter();
+    }
     // A captured launch only adds a node to a graph.
-    if (!watched || stream_is_capturing(attempt->stream) ||
-        (watch_options->overhead && take_shortcut(watched, attempt)))
+    bool captured = stream_is_capturing(attempt->stream);
+    watched->captured_threads = captured && names_are_capturable() ? shape_threads(&attempt->shape) : 0;
+    watched->capturing = attempt->stream;
+    if (captured || (watch_options->overhead && take_shortcut(watched, attempt)))
         return;
     uint64_t start = watch_options->overhead ? nanoseconds() : 0, generation = known_generation();
     const struct known_kernel *kernel = &watched->kernel;
@@ -279,6 +290,8 @@ void launch_begin(const struct call *call, const struct attempt *attempt)
         kernel->history->launches--;
         return;
     }
+    if (!launch->shape.obstacle)
+        peaks_note_launch(kernel, attempt->stream);
     launch->screening.scout = launch->shape.obstacle ? 0 : kernel->scout;
     watched->scouted = (struct scouted_launch){
         kernel, attempt->stream, &launch->shape, watched->parameters, launch->parameters_size, launch->ordinal};
@@ -317,11 +330,26 @@ static void count(const struct call *call, struct watched_launch *watched, bool 
     watched->tally = NULL;
 }
 
+// The new node is the one that the stream's next will follow.
+static void name_captured(const struct watched_launch *watched)
+{
+    const CUgraphNode *nodes;
+    const CUgraphEdgeData *edges;
+    size_t count = 0;
+    if (driver.cuStreamGetCaptureInfo_v3(watched->capturing, &(CUstreamCaptureStatus){0}, NULL, NULL, &nodes, &edges,
+                                         &count) == CUDA_SUCCESS &&
+        count == 1)
+        names_capture((struct graph_key){*nodes, watched->captured_threads});
+}
+
 void launch_end(const struct call *call, bool succeeded)
 {
     struct watched_launch *watched = this_threads_launch();
     if (!watched)
         return;
+    if (watched->captured_threads && succeeded)
+        name_captured(watched);
+    watched->captured_threads = 0;
     timing_end(watched->timer, succeeded);
     watched->timer = NULL;
     late_scan_end(watched->late, call, &watched->message, succeeded);

@@ -18,6 +18,7 @@
 enum { OLDEST_CUPTI = 12 };
 
 static _Thread_local bool called_back;
+static atomic_bool was_started, follows;
 static struct call templates[CALLBACK_IDS];
 
 static bool on_callback(CUpti_CallbackId id, const CUpti_CallbackData *data)
@@ -150,8 +151,12 @@ __attribute__((visibility("default"))) int InitializeInjection(void)
 {
     int saved_errno = errno;
     const char *problem = start_watching() ? follow_calls() : NULL;
+    was_started = true;
+    follows = !problem && link_is_up();
     if (problem)
         report_gap("%s", problem);
+    else if (follows)
+        torch_attach();
     errno = saved_errno;
     return 1;
 }
@@ -163,4 +168,14 @@ __attribute__((visibility("default"))) int fpwatch_control(int command)
         budget_pause(command == FPWATCH_PAUSE);
     errno = saved_errno;
     return findings;
+}
+
+// For the Python module. Gives report.json as it stands, to be freed; or NULL before the driver has started. Returns
+// whether that failed, since the process is not being watched.
+__attribute__((visibility("default"))) int fpwatch_report(char **text)
+{
+    int saved_errno = errno;
+    *text = follows ? link_ask_text(MESSAGE_REPORT) : NULL;
+    errno = saved_errno;
+    return was_started && !*text;
 }

@@ -24,6 +24,7 @@ const char *playback_run(struct playback *playback, unsigned threads, bool machi
                 session_time(session, &record.launch, record.timed);
             break;
         case RECORD_TRANSFER: session_transfer(session, &record.transfer, record.snapshot); break;
+        case RECORD_TENSOR: session_tensor(session, &record.tensor); break;
         case RECORD_UNLOAD: session_unload(session, record.module.id); break;
         case RECORD_EXCERPT:
             sources_put(&report->sources, record.excerpt.file, record.excerpt.line, record.excerpt.text);

@@ -1,6 +1,8 @@
 #include "engine/session.h"
 #include "blame/effects.h"
 #include "blame/excuses.h"
+#include "blame/growth.h"
+#include "blame/tensors.h"
 #include "check/catch.h"
 #include "check/examine.h"
 #include "engine/coverage.h"
@@ -181,6 +183,7 @@ static struct examination replay_launch(struct session *session, struct trial *t
         return unchecked(problem);
     session->scheduler.examined++;
     ask_about_arguments(trial->launch, trial->snapshot, true);
+    growth_prefetch(trial->launch, trial->snapshot);
     problem = replay_first(trial, plan);
     // An experiment cannot be made again later. It may take a way of its own, and then its capture has to allow that.
     trial->keeps_reads = session->captured;
@@ -352,6 +355,11 @@ struct handling session_transfer(struct session *session, const struct transfer 
         session->unwatched.first.kernel = NULL;
     trial_release(&trial);
     return handling;
+}
+
+void session_tensor(struct session *session, const struct tensor *tensor)
+{
+    map_take_tensor(&session->map, &session->judge, tensor);
 }
 
 void session_unload(struct session *session, uint64_t module_id)

@@ -42,6 +42,7 @@ void session_time(struct session *session, const struct launch *like, struct tim
 // The snapshot is memory before the transfer. It is used only for downloads and waits, while session_is_following() or
 // session_has_backstop(). It may be NULL when the program did not wait.
 struct handling session_transfer(struct session *session, const struct transfer *transfer, struct snapshot *snapshot);
+void session_tensor(struct session *session, const struct tensor *tensor);
 // Drops what was parsed from a module that the program unloaded.
 void session_unload(struct session *session, uint64_t module_id);
 

@@ -12,13 +12,71 @@ struct source_line {
     uint32_t line, column;
 };
 
+// What a framework calls the work. Texts and files are NULL when unknown.
+struct names {
+    const char *op;     // "aten::log", "SqrtBackward0"
+    const char *module; // "blocks.7.up"
+    struct source_line
+        origin; // where it was written, unless that is the call's line: a forward line, or a compiled one
+    struct source_line package; // the line of an installed model's code, inside the user's
+    bool has_step;
+    uint64_t step;      // optimiser steps completed
+    uint64_t operation; // tells this call of the operator from all others, or is 0
+    uint64_t peaks;     // the address of the operator's struct peak_history, or 0
+};
+
+static inline bool names_are_known(const struct names *names)
+{
+    return names->has_step || names->module || names->origin.file;
+}
+
+// With what is known better of a part of the work. Its line and its package's go together.
+static inline struct names names_refined(struct names names, const struct names *part)
+{
+    names.op = part->op ? part->op : names.op;
+    names.module = part->module ? part->module : names.module;
+    names.package = part->origin.file || part->package.file ? part->package : names.package;
+    names.origin = part->origin.file ? part->origin : names.origin;
+    return names;
+}
+
+// What a line of a generated kernel was made from.
+struct fused_line {
+    uint32_t line;
+    struct names names;
+};
+
 // A driver call, and the program's own line that led to it.
 struct host_call {
     const char *name; // as the program would know it: "cudaMemcpy"
     struct source_line source;
     const char *function; // NULL when unknown
     const char *range;    // of a launch: the NVTX ranges that it was made in, or NULL
+    struct names names;
 };
+
+enum { TENSOR_RANK_MAX = 8 };
+
+// One that an operator has returned. It comes after the operation's launches.
+struct tensor {
+    uint64_t event, operation;
+    uint64_t address, storage_end;
+    char dtype[8]; // "f16"
+    uint8_t element_size, rank;
+    uint64_t shape[TENSOR_RANK_MAX], strides[TENSOR_RANK_MAX]; // in elements
+};
+
+// In bytes, from its first element to the end of its last.
+static inline uint64_t tensor_extent(const struct tensor *tensor)
+{
+    uint64_t last = 0;
+    for (unsigned axis = 0; axis < tensor->rank; axis++) {
+        if (!tensor->shape[axis])
+            return 0;
+        last += (tensor->shape[axis] - 1) * tensor->strides[axis];
+    }
+    return (last + 1) * tensor->element_size;
+}
 
 struct device {
     const char *name, *uuid, *driver_version;
@@ -80,6 +138,8 @@ struct launch {
     const char *obstacle; // why it cannot be checked, such as being part of a graph; or NULL
     struct host_call call;
     struct screening screening;
+    const struct fused_line *fused; // for a kernel of torch.compile
+    size_t fused_count;
 };
 
 // What a sample of one shape's launches took on the GPU. Each counts for as many as it stands for.

@@ -14,9 +14,11 @@
 enum { WIRE_EVENTS_FD = 3, WIRE_REQUESTS_FD, WIRE_SHARED_FD, WIRE_FD_END };
 
 enum {
-    WIRE_VERSION = 9, // the engine sends this byte on the events socket when it is ready, and then whether to watch
+    WIRE_VERSION = 10, // the engine sends this byte on the events socket when it is ready, and then whether to watch
     WIRE_FRAMES = 48,
     WIRE_PATH_MAX = 512,
+    WIRE_OPERATOR_BYTES = 96,
+    WIRE_MODULE_BYTES = 256,
     WIRE_DEVICES = 256,
     WIRE_SHAPES = 1 << 14,
     WIRE_SCOUTS = 1 << 12,
@@ -33,7 +35,10 @@ enum message_type {
     MESSAGE_UNLOAD,   // a module id
     MESSAGE_LAUNCH,   // struct wire_launch, then the parameters, then the kernel's name
     MESSAGE_TRANSFER, // struct wire_transfer
+    MESSAGE_TENSOR,   // struct tensor
+    MESSAGE_GRAPH,    // struct wire_graph
     MESSAGE_CHECK,    // -> a uint32_t: the errors and warnings so far
+    MESSAGE_REPORT,   // -> a uint32_t, and so many bytes of report.json as it stands
     MESSAGE_SETTERS,  // struct wire_module -> a uint32_t: 1 when its code is known not to set a graph's conditions
     MESSAGE_GAP,      // a text: why some of the run goes unchecked
     MESSAGE_FINISH,   // the program is exiting, and waits for the reports -> a byte: whether exitcode= applies
@@ -61,10 +66,29 @@ struct wire_script {
     uint64_t line;
 };
 
+// See struct names.
+struct wire_names {
+    char op[WIRE_OPERATOR_BYTES], module[WIRE_MODULE_BYTES];
+    struct wire_script origin, package;
+    bool has_step;
+    uint64_t step, operation, peaks;
+    bool in_layer; // the module is part of a model, and not a whole one
+    uint64_t graph,
+        forward_graph;   // of torch.compile: the one that is running, and the one that it differentiates; or 0
+    uint32_t graph_line; // in its generated file
+};
+
+// Three texts follow, each with its NUL: the generated file, the graph of ATen nodes, and the traced graph. For each
+// node, the last has a line with a tab, its name, a tab and the way to its module; and then its traceback.
+struct wire_graph {
+    uint64_t id;
+};
+
 struct wire_call {
     char name[48];   // the driver's
     char range[160]; // the NVTX ranges that it was made in
     struct wire_script script;
+    struct wire_names names;
     uint64_t frame_count;
     void *frames[WIRE_FRAMES]; // return addresses, innermost first
 };

@@ -26,6 +26,8 @@ bool link_send(enum message_type type, const struct iovec *parts, size_t part_co
 void link_send_later(enum message_type type, struct iovec body);
 // Sends a message that has an answer, and waits for the engine to catch up and give it. 0 without an engine.
 uint32_t link_ask(enum message_type type, struct iovec body);
+// The same for an answer that is a text, which the caller frees. NULL without an engine, or without memory.
+char *link_ask_text(enum message_type type);
 // For the thread whose event is held.
 bool link_receive_request(struct wire_request *request);
 void link_reply(struct wire_reply reply);
@@ -42,3 +44,31 @@ bool tap_recorded(void *out, size_t room, uint64_t *size);
 // These fill in what they know of the calling thread, and leave the rest as it is.
 void python_describe(struct wire_script *script);
 void ranges_describe(char *text, size_t room);
+void torch_describe(struct wire_names *names);
+// Begins to follow PyTorch, if it has been loaded by now.
+void torch_attach(void);
+// Before a launch is described. Learning names takes Python's lock, so that is for a thread that holds no other.
+bool torch_has_names_to_learn(void);
+void torch_learn_names(void);
+
+// Whether the results of this thread's operator are to be measured in this step (see event/peaks.h).
+bool torch_wants_peaks(void);
+// After that, for a launch: has this called for each of the results, when the operator that made the launch returns.
+void torch_measure_with(void (*measure)(const struct tensor *tensor, uint32_t site, uint64_t step));
+// Of this thread's operator, below PEAK_SITES; or 0.
+uint32_t torch_site(void);
+
+// A kernel's node in a CUDA graph. The driver reuses handles, so the launch's size has to agree too.
+struct graph_key {
+    const void *node;
+    uint64_t threads;
+};
+
+// Whether a launch that is being captured has names to keep; and keeps them.
+bool names_are_capturable(void);
+void names_capture(struct graph_key key);
+// What names_begin_node() takes; 0 for none.
+uint64_t names_of_node(struct graph_key key);
+// Between these, calls are described as the node was when it was captured. `run` numbers the launches of graphs.
+void names_begin_node(uint64_t names, uint64_t run);
+void names_end_node(void);

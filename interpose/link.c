@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -156,6 +157,23 @@ uint32_t link_ask(enum message_type type, struct iovec body)
                     exchange(events, false, &answer, sizeof answer);
     pthread_mutex_unlock(&sending);
     return answered ? answer : 0;
+}
+
+char *link_ask_text(enum message_type type)
+{
+    uint32_t size = 0;
+    if (!up)
+        return NULL;
+    pthread_mutex_lock(&sending);
+    bool answered = send_backlog() &&
+                    exchange(events, true, &(struct wire_header){type, 0}, sizeof(struct wire_header)) &&
+                    exchange(events, false, &size, sizeof size);
+    char *text = answered ? calloc((size_t)size + 1, 1) : NULL;
+    answered = answered && (text ? exchange(events, false, text, size) : lose("there was no memory for a report"));
+    pthread_mutex_unlock(&sending);
+    if (!answered)
+        free(text);
+    return answered ? text : NULL;
 }
 
 void link_forget(void)

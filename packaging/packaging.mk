@@ -11,6 +11,8 @@ install: all
 	install -D -m 644 packaging/fpwatch.bash "$(INSTALLED)/share/bash-completion/completions/fpwatch"
 	install -D -m 644 LICENSE "$(INSTALLED)/share/doc/fpwatch/copyright"
 	install -D -m 644 -t "$(INSTALLED)/share/doc/fpwatch/examples" examples/*.cu examples/*.fpw
+	install -D -m 644 -t "$(INSTALLED)/share/fpwatch/python" python/pyproject.toml
+	install -D -m 644 -t "$(INSTALLED)/share/fpwatch/python/fpwatch" python/fpwatch/*.py python/fpwatch/py.typed
 	for file in $(FETCHED); do install -D $(BUILD)/fpwatch-cuda/$$file "$(INSTALLED)/lib/fpwatch-cuda/$$file" || exit; done
 
 # NVIDIA's files stay out of a package, which may be passed on.

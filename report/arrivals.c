@@ -60,9 +60,9 @@ static void absorb(struct report *merged, struct entry *sender, const struct ent
     const struct finding *arrived = arrival->finding;
     struct detail born = {"born", arena_format(arena, "on %s", where_words(merged, sender))};
     struct step step = {arena_format(arena, "it arrived on %s", where_words(merged, arrival)),
-                        {arrived->place.kernel, .source = lead_line(arrived)},
-                        arrived->gpu};
-    struct link link = {arrived->kind, arrived->place, arrived->launched_by.source, arrival->id};
+                        {arrived->place.kernel, .source = lead_line(arrived), .names = arrived->place.names},
+                        .value = arrived->gpu};
+    struct link link = {arrived->kind, arrived->place, arrived->launched_by.source, arrival->id, arrival->nameless_id};
     size_t known = 0;
     while (known < origin->details.count && strcmp(origin->details.items[known].label, born.label) != 0)
         known++;

@@ -1,6 +1,7 @@
 // The report as one HTML file, which needs no script and no network. Each part of the page is one function.
 #include "check/kinds.h"
 #include "report/html_style.h"
+#include "report/model_words.h"
 #include "report/outcome.h"
 #include "report/page.h"
 
@@ -104,6 +105,10 @@ static void drawn(struct html_page *page, const struct entry *entry, const struc
         emit(page, "<dt>%s<dd>%s\n", row->label, row->text);
     if (finding->fix)
         emit(page, "<dt>fix<dd><b>%s</b>\n", finding->fix);
+    if (finding->tensor)
+        page_draw_tensor(page, finding->tensor);
+    if (finding->growth)
+        page_draw_growth(page, finding->growth);
     if (finding->picture)
         page_draw(page, finding->picture);
     emit(page, "<dt>id<dd><code>%s</code>\n", id);
@@ -140,7 +145,7 @@ static void entry(struct html_page *page, const struct entry *entry, size_t rank
     emit(page, "<details id=%s class='finding %s %s'%s>", id_words(&page->arena, entry->id), severity, kind,
          finding->severity != SEVERITY_NOTE && rank < OPEN_FINDINGS ? " open" : "");
     emit(page, "<summary><span class=severity>%s</span> <b>%s</b><span class=where>%s [%s]</span></summary>", severity,
-         finding->message, account.where, kind);
+         message_words(&page->arena, finding), account.where, kind);
     if (rank < DRAWN_FINDINGS)
         drawn(page, entry, &account);
     else

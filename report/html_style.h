@@ -27,6 +27,7 @@ static const char html_style[] =
     ".path li { padding: 0 0 .15rem .3rem } .path li::marker { color: var(--tone); font-weight: 700 }\n"
     "figure { width: fit-content; max-width: 100%; margin: .2rem 0 } svg { display: block; max-width: 100% }\n"
     "svg { border-bottom: 1px solid var(--faint); fill: var(--bar) } .moved { fill: var(--tone) }\n"
+    ".growth { fill: none; stroke: var(--tone); stroke-width: 2 }\n"
     "figcaption { display: flex; justify-content: space-between; gap: 1rem; font-size: 12px; color: var(--faint) }\n"
     ".source { display: grid; padding: .4rem 0; background: var(--panel); overflow-x: auto }\n"
     ".line i { display: inline-block; width: 6ch; margin-right: 2ch; text-align: right; font-style: normal;\n"

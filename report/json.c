@@ -1,5 +1,7 @@
 // report.json. man/libfpwatch.7 describes its fields; scripts depend on them.
 #include "report/json.h"
+#include "blame/growth.h"
+#include "blame/tensors.h"
 #include "report/outcome.h"
 
 #include <inttypes.h>
@@ -24,13 +26,27 @@ static json_t *with_source(struct arena *arena, json_t *object, struct source_li
     return object;
 }
 
+json_t *json_with_names(struct arena *arena, json_t *object, const struct names *names)
+{
+    if (names_are_known(names)) {
+        json_object_set_new(object, "operator", text(arena, names->op));
+        json_object_set_new(object, "module", text(arena, names->module));
+        json_object_set_new(object, "step", names->has_step ? number(names->step) : json_null());
+    }
+    if (names->origin.file)
+        json_object_set_new(object, "written_at", with_source(arena, json_object(), names->origin));
+    if (names->package.file)
+        json_object_set_new(object, "package_source", with_source(arena, json_object(), names->package));
+    return object;
+}
+
 static json_t *with_place(struct arena *arena, json_t *object, const struct place *place, struct source_line source)
 {
     json_object_set_new(object, "kernel", text(arena, demangled(arena, place->kernel)));
     json_object_set_new(object, "symbol", text(arena, place->kernel));
     json_object_set_new(object, "instruction", text(arena, place->instruction));
     json_object_set_new(object, "in_library", json_boolean(place->in_library));
-    return with_source(arena, object, source);
+    return with_source(arena, json_with_names(arena, object, &place->names), source);
 }
 
 static json_t *with_verdicts(json_t *object, const uint64_t verdicts[VERDICT_COUNT])
@@ -93,6 +109,30 @@ static json_t *numbers(const uint64_t *items, size_t count)
     return array;
 }
 
+json_t *json_of_tensor(struct arena *arena, const struct tensor_view *tensor, bool with_axes)
+{
+    json_t *shape = json_array(), *index = json_array(), *axes = with_axes ? json_array() : NULL;
+    for (const struct axis *axis = tensor->axes; axis < tensor->axes + tensor->rank; axis++) {
+        json_array_append_new(shape, number(axis->size));
+        json_array_append_new(index, number(axis->first));
+        if (axes)
+            json_array_append_new(axes, json_pack("{so so so}", "lowest", number(axis->lowest), "highest",
+                                                  number(axis->highest), "bins",
+                                                  numbers(axis->bins, MIN(axis->size, GRID_BINS))));
+    }
+    return json_pack("{so so so so so*}", "dtype", text(arena, tensor->dtype), "shape", shape, "index", index, "count",
+                     number(tensor->count), "axes", axes);
+}
+
+static json_t *growth(const struct growth *growth)
+{
+    json_t *array = json_array();
+    for (const struct peak *peak = growth->peaks; peak < growth->peaks + growth->count; peak++)
+        json_array_append_new(array,
+                              json_pack("{so sf}", "step", number(peak->step), "largest", (double)peak->magnitude));
+    return array;
+}
+
 static json_t *picture(const struct picture *picture)
 {
     if (!picture)
@@ -129,6 +169,12 @@ static json_t *sightings(struct arena *arena, const struct entry *entry)
     return array;
 }
 
+static void add_nameless_id(struct arena *arena, json_t *object, uint64_t id)
+{
+    if (id)
+        json_object_set_new(object, "nameless_id", json_string(id_words(arena, id)));
+}
+
 static json_t *chain(struct arena *arena, struct sources *sources, const struct finding *finding)
 {
     json_t *array = json_array();
@@ -136,6 +182,7 @@ static json_t *chain(struct arena *arena, struct sources *sources, const struct 
         json_t *fields =
             json_pack("{ss ss so}", "kind", link->kind->name, "id", id_words(arena, link_id(sources, link)),
                       "launched_by", with_source(arena, json_object(), link->launched_at));
+        add_nameless_id(arena, fields, link_nameless_id(sources, link));
         json_array_append_new(array, with_place(arena, fields, &link->place, link->place.source));
     }
     return array;
@@ -166,6 +213,11 @@ static json_t *entry(struct arena *arena, struct sources *sources, const struct 
     json_object_set_new(object, "capture", text(arena, entry->capture));
     json_object_set_new(object, "source", excerpt(arena, sources, lead_line(finding)));
     json_object_set_new(object, "picture", picture(finding->picture));
+    add_nameless_id(arena, object, entry->nameless_id);
+    if (finding->tensor)
+        json_object_set_new(object, "tensor", json_of_tensor(arena, finding->tensor, true));
+    if (finding->growth)
+        json_object_set_new(object, "growth", growth(finding->growth));
     if (finding->arrived)
         json_object_set_new(object, "arrived", json_true());
     if (finding->sent.kernel)

@@ -15,3 +15,7 @@ static inline json_t *number(uint64_t number)
 {
     return json_integer((json_int_t)MIN(number, INT64_MAX));
 }
+
+// Adds the names to the object where a framework gave any, and returns it.
+json_t *json_with_names(struct arena *arena, json_t *object, const struct names *names);
+json_t *json_of_tensor(struct arena *arena, const struct tensor_view *tensor, bool with_axes);

@@ -1,9 +1,12 @@
 // Reads report.json back. A field that is missing or of another type reads as empty, except those that say what a
 // finding is.
+#include "blame/growth.h"
+#include "blame/tensors.h"
 #include "check/kinds.h"
 #include "report/json.h"
 #include "report/outcome.h"
 
+#include <float.h>
 #include <stdlib.h>
 
 #define EACH_ITEM(item, array) \
@@ -61,16 +64,56 @@ static struct source_line source(struct arena *arena, const json_t *object)
                                 (uint32_t)count_in(object, "column")};
 }
 
+static struct names names(struct arena *arena, const json_t *object)
+{
+    return (struct names){text_in(arena, object, "operator"),
+                          text_in(arena, object, "module"),
+                          source(arena, json_object_get(object, "written_at")),
+                          source(arena, json_object_get(object, "package_source")),
+                          json_is_integer(json_object_get(object, "step")),
+                          .step = count_in(object, "step")};
+}
+
+static const struct tensor_view *tensor(struct arena *arena, const json_t *object)
+{
+    size_t rank = json_array_size(json_object_get(object, "shape"));
+    if (!json_is_object(object) || rank > TENSOR_RANK_MAX)
+        return NULL;
+    struct tensor_view *view = arena_allocate(arena, 1, sizeof *view + rank * sizeof *view->axes);
+    *view = (struct tensor_view){words_in(arena, object, "dtype"), (unsigned)rank, .count = count_in(object, "count")};
+    for (size_t i = 0; i < rank; i++) {
+        const json_t *axis = json_array_get(json_object_get(object, "axes"), i);
+        view->axes[i] = (struct axis){count_of(json_array_get(json_object_get(object, "shape"), i)),
+                                      count_of(json_array_get(json_object_get(object, "index"), i)),
+                                      count_in(axis, "lowest"), .highest = count_in(axis, "highest")};
+        for (size_t bin = 0; bin < GRID_BINS; bin++)
+            view->axes[i].bins[bin] = count_of(json_array_get(json_object_get(axis, "bins"), bin));
+    }
+    return view;
+}
+
+static const struct growth *growth(struct arena *arena, const json_t *array)
+{
+    struct growth growth = {(unsigned)MIN(json_array_size(array), PEAK_CELLS), {{0}}};
+    for (size_t i = 0; i < growth.count; i++) {
+        double largest = json_number_value(json_object_get(json_array_get(array, i), "largest"));
+        growth.peaks[i] =
+            (struct peak){count_in(json_array_get(array, i), "step"), (float)MIN(MAX(largest, 0), FLT_MAX)};
+    }
+    return growth.count ? arena_copy(arena, &growth, sizeof growth) : NULL;
+}
+
 static struct place place(struct arena *arena, const json_t *object, const json_t *line)
 {
     return (struct place){text_in(arena, object, "symbol"), source(arena, line),
-                          json_is_true(json_object_get(object, "in_library")), text_in(arena, object, "instruction")};
+                          json_is_true(json_object_get(object, "in_library")), text_in(arena, object, "instruction"),
+                          names(arena, object)};
 }
 
 static struct host_call host_call(struct arena *arena, const json_t *object)
 {
     return (struct host_call){text_in(arena, object, "call"), source(arena, object), text_in(arena, object, "function"),
-                              text_in(arena, object, "range")};
+                              .range = text_in(arena, object, "range")};
 }
 
 static struct device device(struct arena *arena, const json_t *object)
@@ -119,6 +162,8 @@ static void explanation(struct arena *arena, const json_t *object, struct findin
     finding->gpu_remark = text_in(arena, gpu, "remark");
     finding->reference_remark = text_in(arena, reference, "remark");
     finding->picture = picture(arena, json_object_get(object, "picture"));
+    finding->tensor = tensor(arena, json_object_get(object, "tensor"));
+    finding->growth = growth(arena, json_object_get(object, "growth"));
     finding->thread_known = json_is_array(json_object_get(object, "thread"));
     for (size_t i = 0; i < 3; i++) {
         finding->operands[i] = value(json_array_get(json_object_get(object, "operands"), i));
@@ -132,14 +177,14 @@ static void explanation(struct arena *arena, const json_t *object, struct findin
     MAKE_ROOM(finding->path, arena, path);
     EACH_ITEM(item, path)
         finding->path.items[finding->path.count++] = (struct step){
-            text_in(arena, item, "text"), place(arena, item, item), value(json_object_get(item, "value"))};
+            text_in(arena, item, "text"), place(arena, item, item), .value = value(json_object_get(item, "value"))};
     MAKE_ROOM(finding->links, arena, json_object_get(object, "chain"));
     EACH_ITEM(item, json_object_get(object, "chain")) {
         size_t kind = kind_index(words_in(arena, item, "kind"));
         if (kind < KIND_COUNT)
-            finding->links.items[finding->links.count++] =
-                (struct link){kinds[kind], place(arena, item, item),
-                              source(arena, json_object_get(item, "launched_by")), hexadecimal_in(item, "id")};
+            finding->links.items[finding->links.count++] = (struct link){
+                kinds[kind], place(arena, item, item), source(arena, json_object_get(item, "launched_by")),
+                hexadecimal_in(item, "id"), hexadecimal_in(item, "nameless_id")};
     }
 }
 
@@ -170,7 +215,8 @@ static const char *add_entry(struct report *report, const json_t *object)
         .sent = {text_in(arena, json_object_get(object, "sent"), "symbol"),
                  count_in(json_object_get(object, "sent"), "launch")}};
     explanation(arena, object, finding);
-    struct entry entry = {finding, text_in(arena, object, "capture"), .id = hexadecimal_in(object, "id")};
+    struct entry entry = {finding, text_in(arena, object, "capture"), .id = hexadecimal_in(object, "id"),
+                          hexadecimal_in(object, "nameless_id")};
     const char *file = lead_line(finding).file;
     const json_t *item;
     EACH_ITEM(item, json_object_get(object, "source"))

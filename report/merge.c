@@ -25,8 +25,8 @@ static void add_entry(struct merger *merger, struct report *part, const struct e
     bool fresh = !*slot;
     if (fresh) {
         *slot = arena_copy(&merged->arena, &merged->entries.count, sizeof(size_t));
-        LIST_ADD(merged->entries,
-                 (struct entry){arena_allocate(&merged->arena, 1, sizeof(struct finding)), .id = entry->id});
+        LIST_ADD(merged->entries, (struct entry){arena_allocate(&merged->arena, 1, sizeof(struct finding)),
+                                                 .id = entry->id, entry->nameless_id});
     }
     size_t index = *(const size_t *)*slot;
     struct entry *kept = &merged->entries.items[index];

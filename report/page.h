@@ -13,3 +13,5 @@ struct html_page {
 __attribute__((format(printf, 2, 3))) void emit(struct html_page *page, const char *markup, ...);
 // Rows of a finding's list.
 void page_draw(struct html_page *page, const struct picture *picture);
+void page_draw_tensor(struct html_page *page, const struct tensor_view *tensor);
+void page_draw_growth(struct html_page *page, const struct growth *growth);

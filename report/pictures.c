@@ -1,7 +1,10 @@
-// A finding's inputs and moved outputs, as bar charts in inline SVG.
+// A finding's inputs, outputs and history, as charts in inline SVG.
+#include "blame/growth.h"
+#include "blame/tensors.h"
 #include "report/page.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 enum { CHART_WIDTH = 448, CHART_HEIGHT = 40, WIDEST_BAR = 28, SHORTEST_BAR = 2 };
 
@@ -63,4 +66,44 @@ void page_draw(struct html_page *page, const struct picture *picture)
 {
     inputs(page, picture);
     outputs(page, picture);
+}
+
+void page_draw_tensor(struct html_page *page, const struct tensor_view *tensor)
+{
+    for (unsigned i = 0; i < tensor->rank; i++) {
+        const struct axis *axis = &tensor->axes[i];
+        if (axis->size < 2)
+            continue;
+        emit(page, "<dt>dim %lu<dd>bad values along it", (uint64_t)i);
+        chart(page, "moved", axis->bins, MIN(axis->size, GRID_BINS), "0",
+              arena_format(&page->arena, "%" PRIu64, axis->size - 1));
+    }
+}
+
+// On a logarithmic scale that spans at least a factor of two, so that a steady layer looks flat.
+void page_draw_growth(struct html_page *page, const struct growth *growth)
+{
+    enum { HEIGHT = 2 * CHART_HEIGHT, MARGIN = 3 };
+    const struct peak *first = growth->peaks, *last = first + growth->count - 1;
+    double lowest = INFINITY, highest = 0;
+    for (const struct peak *peak = first; peak <= last; peak++) {
+        lowest = peak->magnitude > 0 ? MIN(lowest, peak->magnitude) : lowest;
+        highest = MAX(highest, peak->magnitude);
+    }
+    if (last->step <= first->step || highest == 0)
+        return;
+    emit(page, "<dt>growth<dd>the largest magnitude that this operator returned, from %s to %s on a logarithmic scale",
+         arena_format(&page->arena, "%.4g", lowest), arena_format(&page->arena, "%.4g", highest));
+    emit(page,
+         "<figure><svg class=growth width=%lu height=%lu viewBox='0 0 %lu %lu' aria-hidden=true><polyline points='",
+         (uint64_t)CHART_WIDTH, (uint64_t)HEIGHT, (uint64_t)CHART_WIDTH, (uint64_t)HEIGHT);
+    for (const struct peak *peak = first; peak <= last; peak++) {
+        double across = (double)(MIN(MAX(peak->step, first->step), last->step) - first->step) /
+                        (double)(last->step - first->step),
+               up = log2(MAX(peak->magnitude, lowest) / lowest) / MAX(log2(highest / lowest), 1);
+        emit(page, "%lu,%lu ", (uint64_t)(across * CHART_WIDTH),
+             HEIGHT - MARGIN - (uint64_t)(up * (HEIGHT - 2 * MARGIN)));
+    }
+    emit(page, "'/></svg><figcaption><span>step %lu</span><span>step %lu</span></figcaption></figure>\n", first->step,
+         last->step);
 }

@@ -20,7 +20,8 @@ static uint64_t hash_without_spaces(uint64_t hash, const char *text)
     return hash;
 }
 
-// The kind, the kernel's own name, the file's own name and the text of the line. Its number stands in for lost text.
+// The kind, the kernel's own name, the operator, the module, the file's own name and the text of the line. Its number
+// stands in for lost text.
 static uint64_t identity(struct sources *sources, const struct finding *finding)
 {
     struct arena arena = {0};
@@ -29,7 +30,17 @@ static uint64_t identity(struct sources *sources, const struct finding *finding)
     uint64_t id = hash_pair(hash_text(finding->kind->name), hash_text(bare_name(&arena, finding->place.kernel)));
     id = hash_pair(id, lead.file ? hash_text(basename(lead.file)) : 0);
     arena_release(&arena);
+    id = finding->place.names.op ? hash_pair(id, hash_text(finding->place.names.op)) : id;
+    id = finding->place.names.module ? hash_pair(id, hash_text(finding->place.names.module)) : id;
     return text ? hash_without_spaces(id, text) : hash_pair(id, lead.line);
+}
+
+static uint64_t nameless_identity(struct sources *sources, const struct finding *finding)
+{
+    struct finding nameless = {.kind = finding->kind, .place = finding->place, .launched_by = finding->launched_by};
+    const struct names *names = &finding->place.names;
+    nameless.place.names = (struct names){0};
+    return names->op || names->module || names->origin.file ? identity(sources, &nameless) : 0;
 }
 
 struct finding link_finding(const struct link *link)
@@ -43,6 +54,12 @@ uint64_t link_id(struct sources *sources, const struct link *link)
     return link->id ? link->id : identity(sources, &alone);
 }
 
+uint64_t link_nameless_id(struct sources *sources, const struct link *link)
+{
+    struct finding alone = link_finding(link);
+    return link->id ? link->nameless_id : nameless_identity(sources, &alone);
+}
+
 void report_identify(struct report *report)
 {
     struct table twins = {0}; // how many entries have had an identity
@@ -50,6 +67,7 @@ void report_identify(struct report *report)
         if (entry->id)
             continue;
         entry->id = identity(&report->sources, entry->finding);
+        entry->nameless_id = nameless_identity(&report->sources, entry->finding);
         void **earlier = table_at(&twins, entry->id);
         entry->id = *earlier ? hash_pair(entry->id, (uintptr_t)*earlier) : entry->id;
         *earlier = (void *)((uintptr_t)*earlier + 1);

@@ -32,6 +32,7 @@ struct entry {
     const struct finding *finding;
     const char *capture;             // the file that shows it again, or NULL
     uint64_t id;                     // see report_identify()
+    uint64_t nameless_id;            // the id that it has in a run that learns no names; 0 when that is the same
     bool announced;                  // the terminal has shown it already
     LIST(struct sighting) sightings; // only in a merged report
 };
@@ -65,6 +66,7 @@ void report_identify(struct report *report);
 // A step of a chain as the finding that it would be on its own, and its id.
 struct finding link_finding(const struct link *link);
 uint64_t link_id(struct sources *sources, const struct link *link);
+uint64_t link_nameless_id(struct sources *sources, const struct link *link);
 // Puts errors first, then warnings, then notes. Among those, what fewer processes had is first, and then the earliest.
 void report_rank(struct report *report);
 struct totals report_totals(const struct report *report);

@@ -1,6 +1,7 @@
 // report.sarif: the findings in SARIF 2.1.0, which code scanning services and editors read.
 #include "check/kinds.h"
 #include "report/json.h"
+#include "report/model_words.h"
 #include "report/outcome.h"
 
 #include <ctype.h>
@@ -67,17 +68,26 @@ static json_t *code_flows(struct arena *arena, const struct finding *finding, st
     return json_pack("[{s[{so}]}]", "threadFlows", "locations", steps);
 }
 
+static json_t *properties(struct arena *arena, const struct finding *finding)
+{
+    const struct names *names = &finding->place.names;
+    json_t *object = names_are_known(names) ? json_with_names(arena, json_object(), names) : NULL;
+    if (object && finding->tensor)
+        json_object_set_new(object, "tensor", json_of_tensor(arena, finding->tensor, false));
+    return object;
+}
+
 static json_t *result(struct arena *arena, const struct report *report, const struct entry *entry)
 {
     const struct finding *finding = entry->finding;
     struct source_line anchor = anchor_of(report, finding);
-    const char *words =
-        finding->fix ? arena_format(arena, "%s. Fix: %s.", finding->message, finding->fix) : finding->message;
-    return json_pack("{ss si ss so s[o] s{ss} so*}", "ruleId", finding->kind->name, "ruleIndex",
+    const char *words = message_words(arena, finding);
+    words = finding->fix ? arena_format(arena, "%s. Fix: %s.", words, finding->fix) : words;
+    return json_pack("{ss si ss so s[o] s{ss} so* so*}", "ruleId", finding->kind->name, "ruleIndex",
                      (int)kind_index(finding->kind->name), "level", severity_names[finding->severity], "message",
                      message(arena, words), "locations", location(arena, anchor, finding->place.kernel),
                      "partialFingerprints", "fpwatchId/v1", id_words(arena, entry->id), "codeFlows",
-                     code_flows(arena, finding, anchor));
+                     code_flows(arena, finding, anchor), "properties", properties(arena, finding));
 }
 
 // An empty list of results must not pass for a clean run when launches went unchecked.

@@ -34,14 +34,35 @@ static bool is_at(const struct rule *rule, struct source_line source)
     return has_place(rule->items[RULE_FILE], source) && has_place(rule->items[RULE_LINE], source);
 }
 
+// A module covers those inside it, and an operator needs no namespace. A finding that has no such name matches no list.
+static bool has_names(const struct rule *rule, const struct names *names, struct arena *arena)
+{
+    const struct rule_item *modules = rule->items[RULE_MODULE], *operators = rule->items[RULE_OPERATOR];
+    char *module = modules ? arena_text(arena, names->module) : NULL;
+    while (module && !has_name(modules, module, 0)) {
+        char *dot = strrchr(module, '.');
+        module = dot ? arena_copy(arena, module, (size_t)(dot - module)) : NULL;
+    }
+    const char *colon = names->op ? strrchr(names->op, ':') : NULL;
+    return (!modules || module) && (!operators || (names->op && has_name(operators, names->op, 0)) ||
+                                    (colon && has_name(operators, colon + 1, 0)));
+}
+
 static bool covers_step(const struct suppressions *suppressions, const struct finding *finding)
 {
     struct arena arena = {0};
     const char *symbol = finding->place.kernel ? finding->place.kernel : "";
     const char *names[] = {symbol, demangled(&arena, symbol), bare_name(&arena, symbol)};
+    // The line that called backward(), or a compiled function, stands for all that was written inside.
+    struct source_line launch = users_line(&(struct place){.source = finding->place.source, finding->place.in_library},
+                                           finding->launched_by.source),
+                       package = finding->place.names.package;
     bool covered = false;
     LIST_EACH(rule, suppressions->rules) {
-        if (covered || !(is_at(rule, lead_line(finding)) || is_at(rule, finding->place.source)) ||
+        if (covered ||
+            !(is_at(rule, lead_line(finding)) || is_at(rule, finding->place.source) || is_at(rule, launch) ||
+              (package.file && is_at(rule, package))) ||
+            !has_names(rule, &finding->place.names, &arena) ||
             !has_name(rule->items[RULE_KIND], finding->kind->name, FNM_CASEFOLD))
             continue;
         for (size_t i = 0; i < COUNT_OF(names); i++)
@@ -102,6 +123,10 @@ void suppression_write(const struct finding *finding, FILE *out)
         write_pattern("file", printable(&arena, basename(lead.file)), out);
     if (lead.file && lead.line)
         fprintf(out, "line: %u\n", lead.line);
+    if (finding->place.names.module)
+        write_pattern("module", printable(&arena, finding->place.names.module), out);
+    if (finding->place.names.op)
+        write_pattern("operator", printable(&arena, finding->place.names.op), out);
     arena_release(&arena);
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 #include "report/report.h"
 
-enum rule_keyword { RULE_KIND, RULE_KERNEL, RULE_FILE, RULE_LINE, RULE_KEYWORD_COUNT };
+enum rule_keyword { RULE_KIND, RULE_KERNEL, RULE_FILE, RULE_LINE, RULE_MODULE, RULE_OPERATOR, RULE_KEYWORD_COUNT };
 
 // One item of a keyword's list. The pattern is NULL, and the line 0, where it does not mind.
 struct rule_item {

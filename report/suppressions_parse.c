@@ -11,7 +11,7 @@
 
 enum { PATTERN_MAX = 4096 };
 
-static const char *const keywords[RULE_KEYWORD_COUNT] = {"kind", "kernel", "file", "line"};
+static const char *const keywords[RULE_KEYWORD_COUNT] = {"kind", "kernel", "file", "line", "module", "operator"};
 
 // One KEYWORD: VALUE line.
 struct field {
@@ -193,7 +193,7 @@ static const char *read_field(struct arena *arena, struct field *field, char *li
     for (field->keyword = 0; field->keyword < RULE_KEYWORD_COUNT; field->keyword++)
         if (strcasecmp(key, keywords[field->keyword]) == 0)
             return read_items(arena, field, trimmed(colon + 1));
-    return arena_format(arena, "unknown keyword '%.60s'; use kind, kernel, file or line", key);
+    return arena_format(arena, "unknown keyword '%.60s'; use kind, kernel, file, line, module or operator", key);
 }
 
 static const char *at_line(struct arena *arena, unsigned line, const char *problem)

@@ -1,5 +1,6 @@
 // The report as plain text, laid out like a compiler's diagnostics.
 #include "ieee/number.h"
+#include "report/model_words.h"
 #include "report/outcome.h"
 #include "report/words.h"
 
@@ -7,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LABEL_WIDTH = 6, NUMBER_WIDTH = 5 };
+enum { LABEL_WIDTH = 6, NUMBER_WIDTH = 5, LAYERS_NAMED = 6 };
 
 struct printer {
     FILE *out;
@@ -90,7 +91,7 @@ static void write_finding(struct printer *printer, struct report *report, const 
     put(printer, BOLD, arena_format(&printer->arena, "%s: ", account.where));
     put(printer, severity_styles[finding->severity],
         arena_format(&printer->arena, "%s: ", severity_names[finding->severity]));
-    put(printer, BOLD, finding->message);
+    put(printer, BOLD, message_words(&printer->arena, finding));
     line(printer, " [%s]", finding->kind->name);
     excerpt(printer, &report->sources, account.lead);
     values(printer, finding);
@@ -105,12 +106,41 @@ static void write_finding(struct printer *printer, struct report *report, const 
     arena_release(&printer->arena);
 }
 
+// The same warning in further layers is one row. Marks those as written.
+static void write_other_layers(struct printer *printer, const struct report *report, size_t first, bool *written)
+{
+    const struct finding *finding = report->entries.items[first].finding;
+    const char *modules = "";
+    size_t count = 0;
+    if (finding->severity != SEVERITY_WARNING || !finding->place.names.module)
+        return;
+    for (size_t i = first + 1; i < report->entries.count; i++) {
+        const struct finding *other = report->entries.items[i].finding;
+        if (!same_but_for_module(finding, other))
+            continue;
+        written[i] = true;
+        if (count++ < LAYERS_NAMED)
+            modules = arena_format(&printer->arena, "%s%s%s", modules, *modules ? ", " : "", other->place.names.module);
+    }
+    if (count > LAYERS_NAMED)
+        modules = arena_format(&printer->arena, "%s and %zu more", modules, count - LAYERS_NAMED);
+    if (count)
+        row(printer, "also", arena_format(&printer->arena, "in %s", modules));
+}
+
 static void write_findings(struct printer *printer, struct report *report, size_t most, bool announced_too)
 {
     size_t count = 0;
-    LIST_EACH(entry, report->entries)
-        if (entry->finding->severity != SEVERITY_NOTE && (announced_too || !entry->announced) && count++ < most)
-            write_finding(printer, report, entry);
+    bool *written = allocate(report->entries.count, sizeof *written);
+    for (size_t i = 0; i < report->entries.count; i++) {
+        const struct entry *entry = &report->entries.items[i];
+        if (written[i] || entry->finding->severity == SEVERITY_NOTE || (entry->announced && !announced_too) ||
+            count++ >= most)
+            continue;
+        write_finding(printer, report, entry);
+        write_other_layers(printer, report, i, written);
+    }
+    free(written);
     if (count > most)
         line(printer, "fpwatch: %zu more are in report.txt", count - most);
     if (advice_words(report))

@@ -1,5 +1,6 @@
 #include "report/words.h"
 #include "ieee/number.h"
+#include "report/model_words.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -85,14 +86,9 @@ static void add_row(struct account *account, const char *label, const char *text
         LIST_ADD(account->rows, (struct detail){label, text});
 }
 
-static bool host_leads(const struct finding *finding)
-{
-    return (finding->place.in_library || !finding->place.source.file) && finding->launched_by.source.file;
-}
-
 struct source_line lead_line(const struct finding *finding)
 {
-    return host_leads(finding) ? finding->launched_by.source : finding->place.source;
+    return users_line(&finding->place, finding->launched_by.source);
 }
 
 static const char *where_words(struct arena *arena, const struct finding *finding)
@@ -106,7 +102,7 @@ static const char *where_words(struct arena *arena, const struct finding *findin
 const char *headline_words(struct arena *arena, const struct finding *finding)
 {
     return arena_format(arena, "%s: %s: %s [%s]", where_words(arena, finding), severity_names[finding->severity],
-                        finding->message, finding->kind->name);
+                        message_words(arena, finding), finding->kind->name);
 }
 
 struct account account_of(struct arena *arena, const struct report *report, const struct entry *entry)
@@ -118,10 +114,15 @@ struct account account_of(struct arena *arena, const struct report *report, cons
     LIST_EACH(detail, finding->details)
         add_row(&account, detail->label, detail->text);
     add_row(&account, "given", operand_words(arena, finding));
-    if (host_leads(finding) && place->source.file)
+    add_row(&account, "tensor", tensor_words(arena, finding->tensor));
+    add_row(&account, "before", growth_words(arena, finding->growth));
+    if (place->names.package.file)
+        add_row(&account, "at", line_words(arena, place->names.package));
+    if (place->source.file && (account.lead.file != place->source.file || account.lead.line != place->source.line))
         add_row(&account, "at", line_words(arena, place->source));
     if (!place->source.file)
         add_row(&account, "code", place->instruction);
+    add_row(&account, "by", layer_words(arena, &place->names));
     add_row(&account, "in", launch_words(arena, finding));
     add_row(&account, "range", finding->launched_by.range);
     if (finding->count)
@@ -140,6 +141,8 @@ const char *step_words(struct arena *arena, const struct step *step)
     const char *words = step->text ? step->text : "";
     if (place->source.file)
         words = arena_format(arena, "%s, at %s", words, line_words(arena, place->source));
+    if (place->kernel && place->names.op)
+        return arena_format(arena, "%s, by %s", words, layer_words(arena, &place->names));
     return place->kernel ? arena_format(arena, "%s, in %s", words, short_name(arena, place->kernel)) : words;
 }
 

@@ -20,7 +20,7 @@ const char *nearby_path(const char *path);
 const char *line_words(struct arena *arena, struct source_line source);
 const char *bits_words(struct arena *arena, struct value value);
 
-// The line to look at first: the host's, when no device line is the user's. Its file is NULL when there is none.
+// See users_line().
 struct source_line lead_line(const struct finding *finding);
 
 // A finding as people read it. Its texts are not yet printable().

@@ -26,8 +26,8 @@ class BuildError(Exception):
 
 
 def header(source: Path, key: str) -> str:
-    """The value in a program's comment `// KEY: VALUE`, or an empty string."""
-    found = re.search(rf"^// {key}: *(.*)", source.read_text(), re.MULTILINE)
+    """The value in a program's comment `// KEY: VALUE` or `# KEY: VALUE`, or an empty string."""
+    found = re.search(rf"^(?://|#) {key}: *(.*)", source.read_text(), re.MULTILINE)
     return found[1].strip() if found else ""
 
 

@@ -2,13 +2,13 @@
 
 enum { RING_PAIRS = 1 << 16, WORD_BYTES = 4 };
 
-struct names names_create(size_t capacity)
+struct tag_names names_create(size_t capacity)
 {
-    return (struct names){ring_create(capacity, sizeof(struct precise)),
-                          ring_create(MIN(capacity, RING_PAIRS), 2 * sizeof(tag))};
+    return (struct tag_names){ring_create(capacity, sizeof(struct precise)),
+                              ring_create(MIN(capacity, RING_PAIRS), 2 * sizeof(tag))};
 }
 
-void names_free(struct names *names, struct trial *trial, const char *purpose)
+void names_free(struct tag_names *names, struct trial *trial, const char *purpose)
 {
     ring_free(names->values, trial, purpose);
     ring_free(names->pairs, trial, purpose);
@@ -19,7 +19,7 @@ static bool is_pair(tag name)
     return (name & (TAG_CALL | TAG_PAIR)) == TAG_PAIR;
 }
 
-tag element_tag(const struct names *names, struct tags tags, unsigned offset, unsigned size)
+tag element_tag(const struct tag_names *names, struct tags tags, unsigned offset, unsigned size)
 {
     tag name = tags.of[(offset + size - 1) / UNIT_BYTES % UNITS];
     if (size > 1 || name == TAG_INPUT)
@@ -28,7 +28,7 @@ tag element_tag(const struct names *names, struct tags tags, unsigned offset, un
     return pair ? pair[offset % UNIT_BYTES] : 0;
 }
 
-void set_element_tag(const struct names *names, struct tags *tags, unsigned offset, unsigned size, tag name)
+void set_element_tag(const struct tag_names *names, struct tags *tags, unsigned offset, unsigned size, tag name)
 {
     for (unsigned unit = 0; unit < size / UNIT_BYTES; unit++)
         tags->of[(offset / UNIT_BYTES + unit) % UNITS] = name;
@@ -40,13 +40,13 @@ void set_element_tag(const struct names *names, struct tags *tags, unsigned offs
     tags->of[offset / UNIT_BYTES % UNITS] = TAG_PAIR | ring_add(names->pairs, pair);
 }
 
-static tag byte_of(const struct names *names, const struct tracked *tracked, unsigned source, int offset)
+static tag byte_of(const struct tag_names *names, const struct tracked *tracked, unsigned source, int offset)
 {
     return offset >= 0 && offset < WORD_BYTES ? element_tag(names, tracked->sources[source], (unsigned)offset, 1) : 0;
 }
 
 // A wrong guess does no harm, since a tag counts only with its value's bits.
-static tag moved_byte(const struct names *names, const struct tracked *tracked, int offset)
+static tag moved_byte(const struct tag_names *names, const struct tracked *tracked, int offset)
 {
     const uint64_t *sources = tracked->step->sources;
     int nibble = (int)(sources[2] >> 4 * offset & 7), distance = (int)(sources[1] & 0xff) / 8;
@@ -73,7 +73,7 @@ static tag moved_byte(const struct names *names, const struct tracked *tracked, 
     }
 }
 
-void transport_bytes(const struct names *names, struct tracked *tracked)
+void transport_bytes(const struct tag_names *names, struct tracked *tracked)
 {
     bool any = false;
     for (unsigned i = 0; i < op_facts[tracked->step->instruction->op].source_count; i++)

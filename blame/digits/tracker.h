@@ -43,7 +43,7 @@ struct witness {
 struct tracker {
     struct shadow shadow;
     struct trial *trial;
-    struct names names;
+    struct tag_names names;
     struct ring *calls;
     struct matrix_factors *factors;
     bool has_products;

@@ -129,7 +129,7 @@ static void report(struct specials *specials, tag name, const struct changes *ou
             link_births(specials, name, birth, mark->trail);
     } else if (chain_of(trail)) {
         blame_earlier(trial,
-                      trail_at(trial, trail, origin->where.site, first ? first->gpu : origin->value, "passed on"),
+                      trail_passing(trial, trail, origin->where.site, first ? first->gpu : origin->value, "passed on"),
                       outputs);
     } else if (origin->stage != STAGE_POISON) {
         // The program's own NaN is no finding, but a later one can name its source.

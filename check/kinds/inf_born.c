@@ -10,6 +10,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 enum { RING_VALUES = 1 << 18 };
 // A result within this factor of the subnormals, as in x / (1 + expf(89)), has washed out.
@@ -214,6 +215,62 @@ static void describe_product(struct trial *trial, struct finding *finding, const
     finding->fix = type == TYPE_F16 ? "sum in float, or scale the factors down first" : "scale the factors down first";
 }
 
+// Arithmetic on a narrow type is mostly done in float, and overflows only when its result is rounded.
+struct maker {
+    struct observer observer;
+    const struct origin *rounding;
+    const struct kernel *kernel;
+    bool rounded;
+    const struct instruction *instruction; // the thread's latest one that gave the value; or NULL
+    uint64_t sources[MAX_SOURCES];
+};
+
+static bool may_make(struct observer *observer, void *state, uint32_t site, const uint32_t running[MAX_WARPS])
+{
+    (void)state, (void)running;
+    const struct maker *maker = (struct maker *)observer;
+    const struct instruction *instruction = &maker->kernel->code.items[site];
+    enum op op = instruction->op;
+    return site == maker->rounding->where.site ||
+           (instruction->type == maker->kernel->code.items[maker->rounding->where.site].source_type &&
+            !in_routine(maker->kernel, site) &&
+            (op == OP_MULTIPLY || op == OP_ADD || op == OP_SUBTRACT || op == OP_DIVIDE || op == OP_MULTIPLY_ADD));
+}
+
+static void note_maker(struct observer *observer, void *state, struct lane_step *step)
+{
+    (void)state;
+    struct maker *maker = (struct maker *)observer;
+    const struct origin *rounding = maker->rounding;
+    if (step->skipped || maker->rounded || step->where.thread != rounding->where.thread)
+        return;
+    bool is_rounding = step->where.site == rounding->where.site;
+    enum type type = step->instruction->source_type;
+    uint64_t value = type_truncate(type, rounding->sources[0]);
+    bool handed = false;
+    for (unsigned i = 0; i < op_facts[step->instruction->op].source_count; i++)
+        handed |= type_truncate(type, step->sources[i]) == value;
+    maker->rounded = is_rounding && handed;
+    if (!is_rounding && !handed && type_truncate(type, step->results[0]) == value) {
+        maker->instruction = step->instruction;
+        memcpy(maker->sources, step->sources, sizeof maker->sources);
+    }
+}
+
+static const char *overflow_words(struct trial *trial, const struct origin *origin, const char *operation)
+{
+    const struct instruction *instruction = instruction_at(trial, origin->where.site);
+    struct maker maker = {{.enter = may_make, .step = note_maker}, origin, .kernel = trial->kernel};
+    if (instruction->op == OP_CONVERT && !origin->routine && type_is_float(instruction->source_type))
+        trial_observe_block(trial, origin->where.block, &maker.observer, NULL);
+    if (!maker.rounded || !maker.instruction)
+        return lasting(trial, "%s overflowed to %s", operation, show(trial, origin->value));
+    return lasting(trial, "%s = %s overflowed %s", show_operation(trial, maker.instruction, maker.sources),
+                   show(trial, (struct value){instruction->source_type,
+                                              type_truncate(instruction->source_type, origin->sources[0])}),
+                   type_facts[origin->value.type].name);
+}
+
 static void describe(struct trial *trial, struct finding *finding, const struct origin *origin, const char *operation)
 {
     const struct instruction *instruction = instruction_at(trial, origin->where.site);
@@ -226,7 +283,7 @@ static void describe(struct trial *trial, struct finding *finding, const struct 
     if (instruction->op == OP_MATRIX_SUM && !origin->routine) {
         describe_product(trial, finding, origin);
     } else if (known && isfinite(exact.high)) {
-        finding->message = lasting(trial, "%s overflowed to %s", operation, show(trial, origin->value));
+        finding->message = overflow_words(trial, origin, operation);
         add_exact(trial, finding, type, exact);
         finding->fix = "scale the values down first, or keep them in a wider type";
     } else if (origin->routine) {

@@ -201,7 +201,7 @@ static struct host_call walk(struct callsites *callsites, const struct wire_call
     for (size_t i = 0; i < frame_count; i++) {
         for (const struct level *level = level_at(callsites, call->frames[i]); level; level = level->outer) {
             if (is_the_programs(level, kernel))
-                return (struct host_call){found.name, level->source, level->function, NULL};
+                return (struct host_call){found.name, level->source, level->function, .range = NULL};
             // The program knows such a launch only as the library's.
             if (kernel && matches(math_libraries, level->binary)) {
                 const char *library = strrchr(level->binary, '/') + 1;
@@ -232,15 +232,38 @@ static struct host_call native_call(struct callsites *callsites, const struct wi
     return found;
 }
 
+static const char *optional(struct callsites *callsites, const char *text, size_t room)
+{
+    return *text ? intern(callsites, text, strnlen(text, room)) : NULL;
+}
+
+static struct source_line script_line(struct callsites *callsites, const struct wire_script *script)
+{
+    return (struct source_line){script->line ? optional(callsites, script->file, sizeof script->file) : NULL,
+                                (uint32_t)script->line, 0};
+}
+
+static struct names names_of(struct callsites *callsites, const struct wire_names *names)
+{
+    return (struct names){optional(callsites, names->op, sizeof names->op),
+                          optional(callsites, names->module, sizeof names->module),
+                          script_line(callsites, &names->origin),
+                          script_line(callsites, &names->package),
+                          names->has_step,
+                          names->step,
+                          names->operation,
+                          names->peaks};
+}
+
 struct host_call callsites_find(struct callsites *callsites, const struct wire_call *call, const char *kernel)
 {
     const struct wire_script *script = &call->script;
     struct host_call found = native_call(callsites, call, kernel);
     if (script->line && !found.source.file) {
-        found.source = (struct source_line){intern(callsites, script->file, strnlen(script->file, sizeof script->file)),
-                                            (uint32_t)script->line, 0};
+        found.source = script_line(callsites, script);
         found.function = NULL;
     }
+    found.names = names_of(callsites, &call->names);
     // Ranges often hold a step's number, so there is no end to them.
     if (kernel && *call->range) {
         snprintf(callsites->range, sizeof callsites->range, "%.*s", (int)sizeof call->range - 1, call->range);

@@ -1,5 +1,6 @@
 // `fpwatch engine`, which the preloaded library starts: checks the program's events until it ends.
 #include "base/terminal.h"
+#include "engine/compiled/compiled.h"
 #include "engine/engine.h"
 #include "engine/live/callsite.h"
 #include "engine/live/exchanges.h"
@@ -19,6 +20,7 @@ struct engine {
     struct wire_shared *shared;
     struct session *session;
     struct callsites *callsites;
+    struct compiled compiled;
     struct publisher publisher;
     struct scouts scouts;
     struct table devices, modules;
@@ -104,6 +106,20 @@ static void answer_check(const struct engine *engine)
     live_send(WIRE_EVENTS_FD, &count, sizeof count);
 }
 
+static void answer_report(struct engine *engine)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&text, &size);
+    if (!out)
+        lack_memory();
+    publisher_write_json(&engine->publisher, out);
+    fclose(out);
+    live_send(WIRE_EVENTS_FD, &(uint32_t){(uint32_t)size}, sizeof(uint32_t));
+    live_send(WIRE_EVENTS_FD, text, (uint32_t)size);
+    free(text);
+}
+
 // The driver supplies that function, so any code that calls it has its name.
 static void answer_setters(const struct engine *engine, const struct wire_module *asked)
 {
@@ -167,6 +183,7 @@ static struct launch unpack_launch(struct engine *engine, const struct wire_laun
     memcpy(launch.grid, shape->grid, sizeof launch.grid);
     memcpy(launch.block, shape->block, sizeof launch.block);
     memcpy(launch.cluster, shape->cluster, sizeof launch.cluster);
+    compiled_name(&engine->compiled, &message->call.names, &launch);
     launch.screening.economy = session_economy(engine->session, &launch, engine->options.overhead);
     if (!launch.obstacle)
         launch.obstacle = launch_shape_problem(&launch);
@@ -187,6 +204,25 @@ static const char *why_unscanned(const struct launch *launch, const struct wire_
                : "a scan that nothing waited for saw a NaN, but other work may have made it, or has overwritten it";
 }
 
+static void take_tensor(struct engine *engine, struct tensor *tensor)
+{
+    tensor->event = ++engine->events;
+    session_tensor(engine->session, tensor);
+    recorder_add(engine->publisher.recorder, (struct record){.type = RECORD_TENSOR, .tensor = *tensor},
+                 (struct handling){0});
+    publish_interest(engine);
+}
+
+static void take_generated_outputs(struct engine *engine, const struct wire_launch *message,
+                                   const struct launch *launch)
+{
+    enum { OUTPUTS_MAX = 16 };
+    struct tensor outputs[OUTPUTS_MAX];
+    for (size_t i = 0, count = compiled_outputs(&engine->compiled, &message->call.names, launch, outputs, OUTPUTS_MAX);
+         i < count; i++)
+        take_tensor(engine, &outputs[i]);
+}
+
 static void take_launch(struct engine *engine, struct wire_launch *message)
 {
     struct launch launch = unpack_launch(engine, message);
@@ -198,6 +234,8 @@ static void take_launch(struct engine *engine, struct wire_launch *message)
     struct launch *kept = *like = *like ? *like : allocate(1, sizeof launch);
     *kept = launch;
     kept->call.range = NULL;
+    kept->call.names = (struct names){0};
+    kept->fused_count = 0;
     kept->parameters = NULL;
     kept->parameters_size = 0;
 
@@ -224,6 +262,7 @@ static void take_launch(struct engine *engine, struct wire_launch *message)
     recorder_add(engine->publisher.recorder,
                  (struct record){.type = RECORD_LAUNCH, .launch = launch, .snapshot = snapshot}, handling);
     snapshot_free(snapshot);
+    take_generated_outputs(engine, message, &launch);
     if (unscanned)
         publisher_add_gap(&engine->publisher, unscanned);
 }
@@ -263,8 +302,11 @@ static enum message_type take_message(struct engine *engine)
     case MESSAGE_UNLOAD: take_unload(engine, *(const uint64_t *)body); break;
     case MESSAGE_LAUNCH: take_launch(engine, body); break;
     case MESSAGE_CHECK: answer_check(engine); break;
+    case MESSAGE_REPORT: answer_report(engine); break;
     case MESSAGE_SETTERS: answer_setters(engine, body); break;
     case MESSAGE_TRANSFER: take_transfer(engine, body, header.size); break;
+    case MESSAGE_TENSOR: take_tensor(engine, body); break;
+    case MESSAGE_GRAPH: compiled_take(&engine->compiled, body, header.size); break;
     case MESSAGE_GAP: publisher_add_gap(&engine->publisher, body); break;
     default: break;
     }
@@ -329,6 +371,7 @@ static void release(struct engine *engine)
     publisher_release(&engine->publisher);
     scouts_release(&engine->scouts);
     session_free(engine->session);
+    compiled_release(&engine->compiled);
     callsites_free(engine->callsites);
     TABLE_EACH(module, engine->modules)
         free_module(module->value);

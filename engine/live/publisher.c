@@ -102,6 +102,14 @@ static struct report compose(struct publisher *publisher)
     return report;
 }
 
+void publisher_write_json(struct publisher *publisher, FILE *out)
+{
+    struct report report = compose(publisher);
+    report_rank(&report);
+    report_write_json(&report, out);
+    report_release(&report);
+}
+
 static const char *folder_for(const struct publisher *publisher, const struct report *report)
 {
     struct totals totals = report_totals(report);

@@ -33,6 +33,8 @@ void publisher_add_gap(struct publisher *publisher, const char *text);
 void publisher_wait(struct publisher *publisher, int descriptor);
 // Prints the new findings that are errors, or will be when the host reads their values. True when there were any.
 bool publisher_calls_for_halt(struct publisher *publisher);
+// Writes report.json as it stands.
+void publisher_write_json(struct publisher *publisher, FILE *out);
 // After session_finish(). A leader that has not only replaced its program concludes its job. Returns whether
 // exitcode= applies to this process.
 bool publisher_finish(struct publisher *publisher, bool program_ends);

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { RECENT_TRANSFERS = 1 << 16, SLICES_MAX = 100, COPY_BYTES = 1 << 16 };
+enum { RECENT_TRANSFERS = 1 << 16, RECENT_TENSORS = 1 << 14, SLICES_MAX = 100, COPY_BYTES = 1 << 16 };
 static const off_t SPOOL_BYTES_MAX = (off_t)4 << 30;
 static const char whole_name[] = "all.fpw";
 
@@ -29,6 +29,7 @@ struct recorder {
     struct table spooled; // by event
     // Programs make transfers without end, and any may come to be listed. Only the recent ones can be.
     LIST(struct transfer) recent;
+    LIST(struct tensor) tensors; // likewise
     struct arena arena;
 };
 
@@ -75,7 +76,7 @@ static void spool(struct recorder *recorder, uint64_t event, struct record recor
     struct spooled spooled = {.start = ftello(file)};
     capture_write(file, record);
     spooled.end = ftello(file);
-    if (record.type != RECORD_TRANSFER) {
+    if (record.type == RECORD_LAUNCH || record.type == RECORD_SKIP) {
         spooled.device = record.launch.device;
         spooled.module = record.launch.module;
     }
@@ -83,34 +84,49 @@ static void spool(struct recorder *recorder, uint64_t event, struct record recor
         *table_at(&recorder->spooled, event) = arena_copy(&recorder->arena, &spooled, sizeof spooled);
 }
 
-static int compare_event(const void *event, const void *transfer)
+// Both start with their event.
+static int compare_event(const void *event, const void *transfer_or_tensor)
 {
-    uint64_t a = *(const uint64_t *)event, b = ((const struct transfer *)transfer)->event;
+    uint64_t a = *(const uint64_t *)event, b = *(const uint64_t *)transfer_or_tensor;
     return (a > b) - (a < b);
 }
 
+#define FIND_EVENT(list, event) \
+    ((list).count ? bsearch(event, (list).items, (list).count, sizeof *(list).items, compare_event) : NULL)
+
 static void spool_listed_transfers(struct recorder *recorder)
 {
-    if (!recorder->recent.count)
-        return;
     LIST_EACH(finding, session_results(recorder->session)->findings) {
         LIST_EACH(event, (*finding)->events) {
-            const struct transfer *found =
-                bsearch(event, recorder->recent.items, recorder->recent.count, sizeof *found, compare_event);
-            if (found)
-                spool(recorder, *event, (struct record){.type = RECORD_TRANSFER, .transfer = *found});
+            const struct transfer *transfer = FIND_EVENT(recorder->recent, event);
+            const struct tensor *tensor = FIND_EVENT(recorder->tensors, event);
+            if (transfer)
+                spool(recorder, *event, (struct record){.type = RECORD_TRANSFER, .transfer = *transfer});
+            if (tensor)
+                spool(recorder, *event, (struct record){.type = RECORD_TENSOR, .tensor = *tensor});
         }
     }
+}
+
+static void keep_latest_half(struct recorder *recorder, void *items, size_t *count, size_t item_size)
+{
+    spool_listed_transfers(recorder);
+    *count /= 2;
+    memcpy(items, (char *)items + *count * item_size, *count * item_size);
 }
 
 static void remember_transfer(struct recorder *recorder, const struct transfer *transfer)
 {
     LIST_ADD(recorder->recent, *transfer);
-    if (recorder->recent.count < (size_t)2 * RECENT_TRANSFERS)
-        return;
-    spool_listed_transfers(recorder);
-    recorder->recent.count = RECENT_TRANSFERS;
-    memcpy(recorder->recent.items, recorder->recent.items + RECENT_TRANSFERS, RECENT_TRANSFERS * sizeof *transfer);
+    if (recorder->recent.count == (size_t)2 * RECENT_TRANSFERS)
+        keep_latest_half(recorder, recorder->recent.items, &recorder->recent.count, sizeof *transfer);
+}
+
+static void remember_tensor(struct recorder *recorder, const struct tensor *tensor)
+{
+    LIST_ADD(recorder->tensors, *tensor);
+    if (recorder->tensors.count == (size_t)2 * RECENT_TENSORS)
+        keep_latest_half(recorder, recorder->tensors.items, &recorder->tensors.count, sizeof *tensor);
 }
 
 // The engine is about to free the module, so the events that need it find it in the spool.
@@ -154,6 +170,8 @@ void recorder_add(struct recorder *recorder, struct record record, struct handli
         spool_module(recorder, record.module.id);
     else if (record.type == RECORD_TRANSFER && !handling.examined)
         remember_transfer(recorder, &record.transfer);
+    else if (record.type == RECORD_TENSOR)
+        remember_tensor(recorder, &record.tensor);
     else if (handling.keep)
         spool(recorder, record.type == RECORD_TRANSFER ? record.transfer.event : record.launch.event, record);
 }
@@ -171,6 +189,7 @@ static void write_excerpts(struct capture_writer *writer, struct sources *source
 {
     write_lines_around(writer, sources, finding->place.source);
     write_lines_around(writer, sources, finding->launched_by.source);
+    write_lines_around(writer, sources, finding->place.names.origin);
 }
 
 static void copy_event(struct recorder *recorder, const struct spooled *spooled, struct capture_writer *writer)
@@ -257,6 +276,7 @@ void recorder_free(struct recorder *recorder)
         fclose(recorder->spool);
     table_release(&recorder->spooled);
     free(recorder->recent.items);
+    free(recorder->tensors.items);
     arena_release(&recorder->arena);
     free(recorder);
 }

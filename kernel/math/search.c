@@ -328,6 +328,23 @@ static void look_at(struct search *search, const struct candidate *candidate)
     memcpy(search->arguments, candidate->arguments, sizeof search->arguments);
 }
 
+// Machine code keeps several values in one register, and where a branch skips a write they have one cell. A value that
+// the call itself makes on the way to its key is then no argument, though another call's argument is in that cell.
+static bool makes_own_argument(const struct search *search, uint32_t key)
+{
+    LIST_EACH(member, search->members) {
+        cell inputs[MAX_INPUTS], made = search->values.root[search->kernel->code.items[member->site].results[0].low];
+        bool from_argument = false, from_call = false;
+        for (unsigned i = values_inputs(&search->values, member->site, inputs); i--;) {
+            from_argument |= is_argument(search, inputs[i]);
+            from_call |= search->values.varies[inputs[i]] && search_made(search, inputs[i]);
+        }
+        if (member->stock && member->site < key && made && is_argument(search, made) && from_call && !from_argument)
+            return true;
+    }
+    return false;
+}
+
 int search_follow(struct search *search, const struct candidate *candidate)
 {
     look_at(search, candidate);
@@ -364,7 +381,8 @@ int search_follow(struct search *search, const struct candidate *candidate)
         if (!search->inside[site])
             try_constant(search, site);
     mark_derived(search, false);
-    return promising ? score_of(search) : 0;
+    int score = promising ? score_of(search) : 0;
+    return score && makes_own_argument(search, candidate->key) ? (score + 1) / 2 : score;
 }
 
 // An argument may be a constant, which leaves nothing to find.

@@ -1,6 +1,6 @@
 """Small programs, each with one known fault or one tempting false alarm. A file in a folder here is a case.
 
-Its comments say what must happen:
+Its comments, which in a Python program start with #, say what must happen:
 
   // expect: KIND...       each kind, or one of `A|B`, is an error or a warning; `none`: the run is clean
   // also: KIND...         these may be reported too; any other kind is a false alarm
@@ -17,18 +17,19 @@ Its comments say what must happen:
   // slow: WHY             only a real GPU runs it
 """
 
+import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 import pytest
 from harness import Bench, real, serious
-from programs import header
+from programs import header, python_with
 
 HERE = Path(__file__).resolve().parent
 CASES = [
     pytest.param(source, id=f"{source.parent.name}/{source.stem}", marks=[real] if header(source, "slow") else [])
-    for source in sorted(HERE.glob("*/*.cu"))
+    for source in sorted([*HERE.glob("*/*.cu"), *HERE.glob("*/*.py")])
 ]
 # The kinds for which replay and the GPU may disagree.
 DISAGREEMENTS = {"wrong-result", "race"}
@@ -42,7 +43,7 @@ def field(finding: dict[str, Any], path: str) -> str:
 
 
 def marked_lines(source: Path) -> set[int]:
-    return {number for number, line in enumerate(source.read_text().splitlines(), 1) if "// <- here" in line}
+    return {number for number, line in enumerate(source.read_text().splitlines(), 1) if " <- here" in line}
 
 
 def lines_named(source: Path, findings: list[dict[str, Any]]) -> set[int]:
@@ -57,19 +58,29 @@ def check_expected(source: Path, found: list[dict[str, Any]]) -> None:
     if wanted_detail := header(source, "says"):
         details = [f"{detail['label']} {detail['text']}" for finding in found for detail in finding["details"]]
         assert any(detail.startswith(wanted_detail) for detail in details), details
-    for path, pattern in (wanted.split("=", 1) for wanted in header(source, "names").split()):
+    for path, pattern in (
+        wanted.split("=", 1) for wanted in " ".join(re.findall(r" names: (.*)", source.read_text())).split()
+    ):
         values = [field(finding, path) for finding in found]
         assert any(fnmatchcase(value, pattern) for value in values), f"{path} is {values}, not {pattern}"
+
+
+def watch(bench: Bench, source: Path) -> str:
+    """Returns what fpwatch said."""
+    if source.suffix == ".py":
+        python = python_with(*re.findall(r"^(?:import|from) (\w+)", source.read_text(), re.MULTILINE))
+        return bench.watch_python(python, source, compared=not header(source, "varies")).stderr
+    edit = header(source, "miscompile")
+    program = bench.programs.cuda(source, "-lineinfo", f"-I{HERE}", *header(source, "flags").split(), miscompile=edit)
+    # The simulated GPU prefers PTX, which is not what such a program runs.
+    own_code = bool(edit) or "-gencode" in header(source, "flags")
+    return bench.watch_case(program, header(source, "options"), bool(header(source, "varies")), own_code).stderr
 
 
 @pytest.mark.parametrize("source", CASES)
 def test_acceptance(bench: Bench, source: Path) -> None:
     assert header(source, "expect"), "the case does not say what to expect"
-    edit = header(source, "miscompile")
-    program = bench.programs.cuda(source, "-lineinfo", f"-I{HERE}", *header(source, "flags").split(), miscompile=edit)
-    # The simulated GPU prefers PTX, which is not what such a program runs.
-    own_code = bool(edit) or "-gencode" in header(source, "flags")
-    said = bench.watch_case(program, header(source, "options"), bool(header(source, "varies")), own_code).stderr
+    said = watch(bench, source)
     report = bench.report()
     findings, coverage = serious(report), report["coverage"]
     choices = [word.split("|") for word in header(source, "expect").split() if word != "none"]

@@ -1,6 +1,10 @@
-# A known fault in each Python framework, found with its line.
-.PHONY: test-frameworks-gpu
+# Python programs: a known fault in each framework, a finding's names, and the module.
+.PHONY: test-frameworks test-frameworks-gpu
+test: $(if $(HAS_NVCC),test-frameworks)
 test-gpu: test-frameworks-gpu
+
+test-frameworks: all simulated
+	$(PYTEST) tests/frameworks
 
 test-frameworks-gpu: all
 	$(PYTEST) --gpu tests/frameworks

@@ -3,12 +3,13 @@
 A guilty line ends in `# <- [warning] KIND [NVTX RANGE]`, and gives one finding. Any other error or warning fails.
 """
 
+import json
 import re
 from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import Bench, real, serious
+from harness import Bench, line_of, real, serious
 from programs import python_with
 
 HERE = Path(__file__).resolve().parent
@@ -22,12 +23,7 @@ HEALTHY += [("healthy_tour.py", name) for name in ("linalg", "fft", "special", "
 def test_framework(bench: Bench, program: Path) -> None:
     text = program.read_text()
     python = python_with(*re.findall(r"^(?:import|from) (\w+)", text, re.MULTILINE))
-    # Without this, JAX takes most of the GPU's memory.
-    sharing = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
-    native = bench.run(python, program, **sharing)
-    assert native.status == 0, native
-    watched = bench.fpwatch("run", "--out=out", python, program, **sharing)
-    assert (watched.status, watched.stdout) == (0, native.stdout), watched
+    watched = bench.watch_python(python, program)
     marks = (re.search(r"# <- (warning)? ?(\S+) ?(.*)", line) for line in text.splitlines())
     expected = Counter(
         (str(program), line, mark[1] or "error", mark[2], mark[3] or None) for line, mark in enumerate(marks, 1) if mark
@@ -42,6 +38,20 @@ def test_framework(bench: Bench, program: Path) -> None:
 @real
 @pytest.mark.parametrize(("program", "part"), HEALTHY)
 def test_healthy(bench: Bench, program: str, part: str) -> None:
-    watched = bench.fpwatch("run", "--out=out", python_with("torch", "timm", "transformers"), HERE / program, part)
-    assert watched.status == 0, watched
+    watched = bench.watch_python(python_with("torch", "timm", "transformers"), HERE / program, part, compared=False)
     assert serious(bench.report()) == [], watched.stderr
+
+
+@real
+@pytest.mark.parametrize("mode", ["eager", "compiled"])
+@pytest.mark.parametrize("seed", range(10))
+def test_fault_planted_in_llama(bench: Bench, seed: int, mode: str) -> None:
+    program = HERE / "planted_llama.py"
+    watched = bench.watch_python(python_with("torch", "transformers"), program, str(seed), mode, compared=False)
+    plant = json.loads(watched.stdout.splitlines()[0])
+    found = [
+        (each["module"], each["step"], each["file"], each["line"], each.get("tensor", {}).get("index"))
+        for each in serious(bench.report())
+    ]
+    line = line_of(program, f"# the {plant['pass']} fault")
+    assert found == [(plant["module"], plant["step"], str(program), line, plant["index"])], watched.stderr

@@ -58,6 +58,8 @@ static size_t record_events(struct capture_reader *reader, struct session *sessi
                 .function = arena_text(arena, call->function),
                 .source = {arena_text(arena, call->source.file), call->source.line, call->source.column}};
             handling = session_transfer(session, &record.transfer, record.snapshot);
+        } else if (record.type == RECORD_TENSOR) {
+            session_tensor(session, &record.tensor);
         } else if (record.type == RECORD_SKIP) {
             session_skip(session, &record.launch, record.count);
         } else if (record.type == RECORD_UNLOAD) {

@@ -113,8 +113,8 @@ Test(report, hostile_text_stays_text_in_every_format)
     struct device device = {hostile, hostile, hostile, 0, 90};
     struct source_line line = {hostile, 1, 1};
     finding.message = finding.fix = finding.gpu_remark = kernel.kernel = report.program = hostile;
-    finding.place = (struct place){hostile, line, false, hostile};
-    finding.launched_by = finding.read_by = (struct host_call){hostile, line, hostile, hostile};
+    finding.place = (struct place){hostile, line, false, hostile, {hostile, hostile, line, line, .has_step = true}};
+    finding.launched_by = finding.read_by = (struct host_call){hostile, line, hostile, .range = hostile};
     finding.device = &device;
     finding.details.items = &(struct detail){hostile, hostile};
     finding.path.items = &(struct step){.text = hostile, .place = finding.place};
@@ -195,7 +195,7 @@ Test(report, an_id_survives_a_move_but_not_another_line)
 Test(report, json_reads_back_as_it_was_written)
 {
     finding.picture = &(struct picture){true, {1, 2, 3, 4, 5}, -7, 2, {9, 0, 8}, false, 3, {0, 6}};
-    finding.read_by = (struct host_call){"cudaMemcpy", {"app.cu", 28, 0}, "main", NULL};
+    finding.read_by = (struct host_call){"cudaMemcpy", {"app.cu", 28, 0}, "main", .range = NULL};
     report_identify(&report);
     const char *json = written(report_write_json);
     report_release(&report);

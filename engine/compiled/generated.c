@@ -1,0 +1,153 @@
+// The Python file that Inductor generates for a graph: its kernels, each under a comment that lists its nodes; and the
+// function that makes buffers and calls those kernels.
+#include "engine/compiled/graph.h"
+#include "event/dtypes.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { COMMENT_DISTANCE = 8, ALIASES_MAX = 4096 };
+
+static bool starts(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+// Returns false, and leaves the count alone, for any other line.
+static bool read_sources(struct arena *arena, const char *line, char ***sources, size_t *count)
+{
+    const char *list = *line == '#' ? strstr(line, " Source Nodes: [") : NULL;
+    if (list)
+        *sources = split_list(arena, strchr(list, '[') + 1, count);
+    return list;
+}
+
+// "#   x => sqrt, mul".
+static void read_mapping(struct arena *arena, const struct graph *graph, struct generated_kernel *kernel,
+                         const char *line)
+{
+    size_t count, index = 0;
+    const char *source = text_between(arena, line, "#   ", " => ");
+    char **names = split_list(arena, source ? strstr(line, " => ") + strlen(" => ") : NULL, &count);
+    while (source && index < kernel->source_count && strcmp(kernel->sources[index], source) != 0)
+        index++;
+    for (size_t i = 0; i < count && index < kernel->source_count; i++)
+        *table_at(&kernel->source_of, (uintptr_t)table_get(&graph->nodes_by_name, hash_text(names[i]))) =
+            (void *)(index + 1);
+}
+
+// The text between the quotes is also the kernel's own file.
+static void read_kernel(struct arena *arena, const struct graph *graph, size_t first, struct generated_kernel *kernel)
+{
+    size_t comment = first, end = first + 1;
+    LIST(struct term *) nodes = {0};
+    while (comment && *graph->lines[comment - 1] == '#')
+        comment--;
+    for (char **line = graph->lines + comment; line < graph->lines + first; line++) {
+        const char *name = strstr(*line, "= call_function[") ? text_between(arena, *line, "#   %", " ") : NULL;
+        struct term *node = name ? table_get(&graph->nodes_by_name, hash_text(name)) : NULL;
+        if (node)
+            LIST_ADD(nodes, node);
+        else if (!read_sources(arena, *line, &kernel->sources, &kernel->source_count))
+            read_mapping(arena, graph, kernel, *line);
+    }
+    for (; end < graph->line_count && !starts(graph->lines[end], "'''"); end++)
+        if (starts(graph->lines[end], "def ") &&
+            starts(graph->lines[end] + strlen("def "), leading_name(arena, graph->lines[first])) &&
+            strchr(graph->lines[end], '('))
+            kernel->parameters = split_list(arena, strchr(graph->lines[end], '(') + 1, &kernel->parameter_count);
+    kernel->matches =
+        match_statements(arena, graph->lines + first, end - first, nodes.items, nodes.count, &kernel->match_count);
+    free(nodes.items);
+}
+
+static const struct generated_kernel *kernel_named(struct arena *arena, struct graph *graph, const char *name)
+{
+    struct generated_kernel *kernel = table_get(&graph->kernels, hash_text(name));
+    for (size_t line = 0; !kernel && line < graph->line_count; line++)
+        if (starts(graph->lines[line], name) && starts(graph->lines[line] + strlen(name), " = async_compile.triton(")) {
+            *table_at(&graph->kernels, hash_text(name)) = kernel = arena_allocate(arena, 1, sizeof *kernel);
+            read_kernel(arena, graph, line, kernel);
+        }
+    return kernel;
+}
+
+struct generated_call generated_call_at(struct arena *arena, struct graph *graph, size_t line)
+{
+    struct generated_call call = {0};
+    if (!line || line > graph->line_count)
+        return call;
+    const char *text = graph->lines[--line], *name = leading_name(arena, text);
+    if (starts(text + strlen(name), ".run(")) {
+        call.kernel = kernel_named(arena, graph, name);
+        call.arguments = split_list(arena, strchr(text, '(') + 1, &call.argument_count);
+    }
+    // Only the choice of a stream, and other comments, lie between a call and its own.
+    for (size_t above = line; above-- && line - above <= COMMENT_DISTANCE &&
+                              (*graph->lines[above] == '#' || strstr(graph->lines[above], "get_raw_stream(")) &&
+                              !read_sources(arena, graph->lines[above], &call.sources, &call.source_count);)
+        continue;
+    return call;
+}
+
+static bool read_numbers(struct arena *arena, const char *tuple, uint64_t numbers[TENSOR_RANK_MAX], size_t *count)
+{
+    char **items = split_list(arena, tuple + 1, count), *end = "";
+    for (size_t i = 0; i < MIN(*count, TENSOR_RANK_MAX) && !*end; i++)
+        numbers[i] = strtoull(items[i], &end, 10);
+    return *tuple == '(' && *count <= TENSOR_RANK_MAX && !*end;
+}
+
+static bool read_layout(struct arena *arena, char **shape_and_strides, struct tensor *tensor)
+{
+    size_t rank, stride_count;
+    bool read = read_numbers(arena, shape_and_strides[0], tensor->shape, &rank) &&
+                read_numbers(arena, shape_and_strides[1], tensor->strides, &stride_count) && rank == stride_count;
+    tensor->rank = read ? (uint8_t)rank : 0;
+    return read;
+}
+
+static bool read_dtype(const char *text, struct tensor *tensor)
+{
+    for (const struct dtype *dtype = dtypes; dtype < dtypes + COUNT_OF(dtypes); dtype++)
+        if (starts(text, "torch.") && strcmp(text + strlen("torch."), dtype->torch_name) == 0) {
+            memcpy(tensor->dtype, dtype->name, sizeof tensor->dtype);
+            tensor->element_size = dtype->size;
+        }
+    return tensor->element_size;
+}
+
+// `buf1 = empty_strided_cuda((4, 16), (16, 1), torch.float32)`; `buf2 = buf1; del buf1`; and
+// `buf3 = reinterpret_tensor(buf2, (64, ), (1, ), 0); del buf2`, whose layout stays while its type is looked for.
+bool generated_buffer(const struct graph *graph, size_t line, const char *name, struct tensor *tensor)
+{
+    struct arena arena = {0};
+    bool has_layout = false, good = true;
+    for (size_t at = MIN(line, graph->line_count), aliases = 0;
+         good && !tensor->element_size && at-- && aliases < ALIASES_MAX;) {
+        if (!starts(graph->lines[at], name) || !starts(graph->lines[at] + strlen(name), " = "))
+            continue;
+        const char *value = graph->lines[at] + strlen(name) + strlen(" = ");
+        size_t count;
+        name = leading_name(&arena, value);
+        char **arguments = split_list(&arena, value[strlen(name)] == '(' ? value + strlen(name) + 1 : NULL, &count);
+        if (strcmp(name, "reinterpret_tensor") == 0 && count > 2) {
+            good = has_layout || read_layout(&arena, arguments + 1, tensor);
+            name = arguments[0];
+        } else if (count) {
+            good = starts(name, "empty_strided") && count > 2 &&
+                   (has_layout || read_layout(&arena, arguments, tensor)) && read_dtype(arguments[2], tensor);
+        }
+        has_layout |= count > 0;
+        aliases++;
+    }
+    arena_release(&arena);
+    return good && tensor->element_size;
+}
+
+void generated_release(struct graph *graph)
+{
+    TABLE_EACH(entry, graph->kernels)
+        table_release(&((struct generated_kernel *)entry->value)->source_of);
+    table_release(&graph->kernels);
+}

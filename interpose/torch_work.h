@@ -1,0 +1,24 @@
+// What the program was doing when it made a driver call, in PyTorch's terms.
+#pragma once
+#include "interpose/host.h"
+#include "interpose/torch_modules.h"
+
+struct work {
+    const char *op;
+    struct model_place place;
+    bool is_elsewhere; // the place is not where the thread is now
+    uint64_t operation;
+    uint64_t graph, forward_graph; // see struct wire_names
+    uint32_t graph_line;
+};
+
+// torch_sites.c. 0 when there are too many.
+uint32_t site_of(const char *op, unsigned result, const struct model_place *place);
+
+// torch_captures.c
+// Keeps the work of a launch that has become this node of a CUDA graph.
+void captures_add(struct graph_key key, struct work work);
+// A result of the operation of this thread's latest such launch.
+void captures_add_output(const struct tensor *tensor);
+// False unless the thread is running such a node. The node's tensors are sent when it ends.
+bool captures_replayed_work(struct work *work);
