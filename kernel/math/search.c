@@ -226,22 +226,34 @@ static bool pull(struct search *search, uint32_t site, bool sure)
             continue;
         if (is_foreign(search, inputs[i]))
             return false;
+        uint32_t first = MAX(search->first, values_earliest_writer(&search->values, site, inputs[i]));
         EACH_SITE(writer, search->values.writers, inputs[i])
-            if (*writer >= search->first && *writer < site && !search->inside[*writer] &&
+            if (*writer >= first && *writer < site && !search->inside[*writer] &&
                 has_own_input(search, *writer) && !pull(search, *writer, sure || !search->derived[inputs[i]]))
                 return false;
     }
     return true;
 }
 
-bool search_made(const struct search *search, cell root)
+static bool made_between(const struct search *search, cell root, uint32_t first, uint32_t end)
 {
     if (is_argument(search, root) || is_scratch(search, root))
         return false;
     EACH_SITE(writer, search->values.writers, root)
-        if (search->inside[*writer])
+        if (search->inside[*writer] && *writer >= first && *writer < end)
             return true;
     return false;
+}
+
+bool search_made(const struct search *search, cell root)
+{
+    return made_between(search, root, 0, NO_SITE);
+}
+
+static bool made_for(const struct search *search, cell root, uint32_t site)
+{
+    return made_between(search, root, values_earliest_writer(&search->values, site, root),
+                        search->kernel->machine_code ? site : NO_SITE);
 }
 
 // The function's last multiply, fused with an add of the program's.
@@ -269,7 +281,7 @@ static void try_site(struct search *search, uint32_t site)
     bool reads_argument = false;
     unsigned follows = 0;
     for (unsigned i = values_inputs(&search->values, site, inputs); i--;) {
-        follows += search_made(search, inputs[i]);
+        follows += made_for(search, inputs[i], site);
         reads_argument |= is_argument(search, inputs[i]);
     }
     const struct stock *stock = stock_at(search, site);
@@ -328,8 +340,7 @@ static void look_at(struct search *search, const struct candidate *candidate)
     memcpy(search->arguments, candidate->arguments, sizeof search->arguments);
 }
 
-// Machine code keeps several values in one register, and where a branch skips a write they have one cell. A value that
-// the call itself makes on the way to its key is then no argument, though another call's argument is in that cell.
+// What the call itself makes on the way to its key is no argument, though another call's may be in the same cell.
 static bool makes_own_argument(const struct search *search, uint32_t key)
 {
     LIST_EACH(member, search->members) {

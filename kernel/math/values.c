@@ -165,6 +165,31 @@ static struct site_index index_sites(struct values *values,
     return (struct site_index){start, sites};
 }
 
+static void find_entries(struct values *values)
+{
+    const struct kernel *kernel = values->kernel;
+    values->entry = arena_allocate(&values->arena, kernel->code.count, sizeof *values->entry);
+    LIST_EACH(branch, kernel->code)
+        if (branch->op == OP_BRANCH && (size_t)branch->immediate < kernel->code.count)
+            values->entry[branch->immediate] = (uint32_t)branch->immediate;
+    for (uint32_t site = 1; site < kernel->code.count; site++)
+        values->entry[site] = MAX(values->entry[site], values->entry[site - 1]);
+}
+
+uint32_t values_earliest_writer(const struct values *values, uint32_t site, cell root)
+{
+    const struct instruction *code = values->kernel->code.items;
+    uint32_t earliest = 0;
+    // A copy may have been taken before any of the writes.
+    EACH_CELL(read, code[site].sources, MAX_SOURCES)
+        if (read != root && values->root[read] == root)
+            return 0;
+    EACH_SITE(writer, values->writers, root)
+        if (values->kernel->machine_code && *writer >= values->entry[site] && *writer < site && !code[*writer].guard)
+            earliest = *writer;
+    return earliest;
+}
+
 static bool is_coefficient(uint64_t bits, enum type type)
 {
     int changes = __builtin_popcountll(bits ^ bits >> 1);
@@ -261,6 +286,7 @@ void values_build(struct values *values, const struct kernel *kernel)
     find_roots(values, usage);
     free(usage);
     list_inputs(values);
+    find_entries(values);
     values->writers = index_sites(values, outputs_of);
     values->readers = index_sites(values, values_inputs);
     // The second round takes values around loops.

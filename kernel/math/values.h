@@ -31,6 +31,7 @@ struct values {
     bool *constant;   // by cell
     bool *varies;     // by root: it depends on the launch, and not only on constants and tables
     uint32_t *stored; // by site: the store whose value a load gets, or NO_SITE
+    uint32_t *entry;  // by site: the latest target of a branch, up to it
     label *labels;
     cell *inputs;                       // of all sites, in order
     uint32_t *first_input;              // for each site, and one more
@@ -50,6 +51,9 @@ static inline unsigned values_inputs(const struct values *values, uint32_t site,
     return count;
 }
 
+// Machine code keeps many values in one register, and they share a cell when a branch can skip their writes. No writer
+// of the root before the site that this returns can have made what `site` reads.
+uint32_t values_earliest_writer(const struct values *values, uint32_t site, cell root);
 // Whether any of the site's inputs is marked. If so, its results get marked too.
 bool values_spread(const struct values *values, uint32_t site, bool *marked);
 label values_label(const struct values *values, const struct instruction *instruction);
