@@ -1,9 +1,35 @@
 #include "blame/describe.h"
 #include "blame/tensors.h"
+#include "kernel/ir/passes.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
 #include <string.h>
+
+// An approximate division is a product with a reciprocal.
+static bool uses_reciprocal(const struct kernel *kernel, uint32_t site)
+{
+    const struct instruction *code = kernel->code.items;
+    for (unsigned i = 0; i < 2; i++) {
+        uint32_t writer = site;
+        while (writer && !instruction_writes(&code[writer - 1], code[site].sources[i].low))
+            writer--;
+        if (writer && code[writer - 1].op == OP_RECIPROCAL)
+            return true;
+    }
+    return false;
+}
+
+// See struct fused_line. A math function of floats goes by its name for doubles.
+static bool does(const struct kernel *kernel, uint32_t site, const char *deed)
+{
+    uint32_t routine = kernel->sites.items[site].routine;
+    enum op op = kernel->code.items[site].op;
+    if (!routine)
+        return !strcmp(op_facts[op == OP_MULTIPLY && uses_reciprocal(kernel, site) ? OP_DIVIDE : op].name, deed);
+    const char *name = kernel->routines.items[routine - 1].name;
+    return !strncmp(name, deed, strlen(deed)) && (!name[strlen(deed)] || !strcmp(name + strlen(deed), "f"));
+}
 
 struct names names_at(const struct trial *trial, uint32_t site)
 {
@@ -13,9 +39,11 @@ struct names names_at(const struct trial *trial, uint32_t site)
     // The kernel's own file is named by a hash. Helpers that are inlined into it have lines too.
     bool is_generated =
         launch->fused_count && location.file && fnmatch("*/c+([a-z2-7]).py", location.file, FNM_EXTMATCH) == 0;
-    for (size_t i = 0; is_generated && i < launch->fused_count; i++)
-        if (launch->fused[i].line == location.line)
-            names = names_refined(names, &launch->fused[i].names);
+    for (size_t i = 0; site != NO_SITE && i < launch->fused_count; i++) {
+        const struct fused_line *fused = &launch->fused[i];
+        if (fused->deed ? does(trial->kernel, site, fused->deed) : is_generated && fused->line == location.line)
+            names = names_refined(names, &fused->names);
+    }
     return archive_names(trial->archive, names);
 }
 

@@ -260,6 +260,7 @@ static void fused_lines(struct codec *codec, struct launch *launch)
     for (size_t i = 0; i < launch->fused_count; i++) {
         struct fused_line fused = launch->fused[i];
         NUMBER(fused.line);
+        optional_text(codec, &fused.deed);
         names(codec, &fused.names);
         if (read)
             read[i] = fused;

@@ -50,7 +50,7 @@ void call_describe(const struct call *call, struct wire_call *description)
     call_name(call, description);
     ranges_describe(description->range, sizeof description->range);
     python_describe(&description->script);
-    torch_describe(&description->names);
+    names_describe(&description->names);
     description->frame_count = (uint64_t)backtrace(description->frames, WIRE_FRAMES);
 }
 

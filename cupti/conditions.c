@@ -1,5 +1,6 @@
 #include "cupti/conditions.h"
 #include "cupti/calls.h"
+#include "cupti/graph_copy.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -114,6 +115,8 @@ static void note_node(const struct call *call, const CUgraphNodeParams *node)
     const cuGraphAddNode_v2_params *added = call->parameters; // every version starts alike
     if (call->succeeded && node->type == CU_GRAPH_NODE_TYPE_CONDITIONAL)
         add_note(added->hGraph, *added->phGraphNode, node->conditional, (struct condition){0});
+    if (call->succeeded && node->type == CU_GRAPH_NODE_TYPE_KERNEL)
+        graph_name_added_kernel(*added->phGraphNode);
 }
 
 static void added_node(struct call *call)

@@ -147,13 +147,19 @@ static bool read_allocation(struct graph_node *node)
     return read && given.poolProps.location.type == CU_MEM_LOCATION_TYPE_DEVICE;
 }
 
-static uint64_t names_of(const struct graph_node *node)
+static struct graph_key key_of(CUgraphNode node)
 {
     CUDA_KERNEL_NODE_PARAMS kernel = {0};
-    driver.cuGraphKernelNodeGetParams(node->original, &kernel);
+    driver.cuGraphKernelNodeGetParams(node, &kernel);
     struct wire_shape shape = {.grid = {kernel.gridDimX, kernel.gridDimY, kernel.gridDimZ},
                                .block = {kernel.blockDimX, kernel.blockDimY, kernel.blockDimZ}};
-    return names_of_node((struct graph_key){node->original, shape_threads(&shape)});
+    return (struct graph_key){node, shape_threads(&shape)};
+}
+
+void graph_name_added_kernel(CUgraphNode node)
+{
+    if (names_are_capturable())
+        names_capture(key_of(node));
 }
 
 static bool read_work(struct graph_node *node)
@@ -161,7 +167,7 @@ static bool read_work(struct graph_node *node)
     CUgraph child;
     CUdeviceptr freed = 0;
     switch (node->type) {
-    case CU_GRAPH_NODE_TYPE_KERNEL: node->names = names_of(node); return read_attributes(node);
+    case CU_GRAPH_NODE_TYPE_KERNEL: node->names = names_of_node(key_of(node->original)); return read_attributes(node);
     case CU_GRAPH_NODE_TYPE_MEMCPY:
         return driver.cuGraphMemcpyNodeGetParams(node->original, &node->copy) == CUDA_SUCCESS;
     case CU_GRAPH_NODE_TYPE_MEMSET:

@@ -60,3 +60,5 @@ void graph_copy_free(struct graph_copy *copy, bool in_driver);
 struct graph_node *graph_copy_find(struct graph_copy *copy, CUgraphNode original);
 // False when the driver does not tell for every node whether it is enabled.
 bool graph_copy_ask_enabled(struct graph_copy *copy, CUgraphExec executable);
+// For a kernel's node that the program has just added to a graph of its own.
+void graph_name_added_kernel(CUgraphNode node);

@@ -380,7 +380,14 @@ static void launched(struct call *call)
         launch_count(call, NULL, stream, passed_over);
 }
 
+static void added_kernel(struct call *call)
+{
+    if (call->succeeded)
+        graph_name_added_kernel(*((const cuGraphAddKernelNode_v2_params *)call->parameters)->phGraphNode);
+}
+
 const struct handler graph_handlers[] = {
+    {"cuGraphAddKernelNode_v2", 0, NULL, added_kernel, 0},
     {"cuGraphInstantiate*", CALL_USES_GPU | CALL_TAKES_MEMORY, NULL, instantiated, 0},
     {"cuGraphExecDestroy", CALL_USES_GPU, destroying, NULL, 0},
     {"cuGraphDestroy", CALL_USES_GPU, destroying_graph, NULL, 0},

@@ -16,7 +16,6 @@ const char *const harmless_calls[] = {
     "cuStreamQuery",
     // These build a graph, which is read when it is instantiated.
     "cuGraphAdd*Node",
-    "cuGraphAddKernelNode_v2",
     "cuGraphAddDependencies_v2",
     "cuGraphClone",
     "cuGraphCreate",

@@ -40,9 +40,11 @@ static inline struct names names_refined(struct names names, const struct names 
     return names;
 }
 
-// What a line of a generated kernel was made from.
+// What a part of a generated kernel was made from.
 struct fused_line {
     uint32_t line;
+    // For a kernel with no lines, the part is every site that does this: the name of an operation or a math function.
+    const char *deed;
     struct names names;
 };
 
@@ -138,7 +140,7 @@ struct launch {
     const char *obstacle; // why it cannot be checked, such as being part of a graph; or NULL
     struct host_call call;
     struct screening screening;
-    const struct fused_line *fused; // for a kernel of torch.compile
+    const struct fused_line *fused; // for a kernel of torch.compile or XLA
     size_t fused_count;
 };
 

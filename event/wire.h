@@ -37,6 +37,7 @@ enum message_type {
     MESSAGE_TRANSFER, // struct wire_transfer
     MESSAGE_TENSOR,   // struct tensor
     MESSAGE_GRAPH,    // struct wire_graph
+    MESSAGE_FUSION,   // struct wire_graph, for a kernel of XLA: its module's title, its own, and its stacks
     MESSAGE_CHECK,    // -> a uint32_t: the errors and warnings so far
     MESSAGE_REPORT,   // -> a uint32_t, and so many bytes of report.json as it stands
     MESSAGE_SETTERS,  // struct wire_module -> a uint32_t: 1 when its code is known not to set a graph's conditions
@@ -75,6 +76,7 @@ struct wire_names {
     bool in_layer; // the module is part of a model, and not a whole one
     uint64_t graph,
         forward_graph;   // of torch.compile: the one that is running, and the one that it differentiates; or 0
+    uint64_t fusion;     // of XLA; or 0
     uint32_t graph_line; // in its generated file
 };
 

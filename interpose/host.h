@@ -44,7 +44,7 @@ bool tap_recorded(void *out, size_t room, uint64_t *size);
 // These fill in what they know of the calling thread, and leave the rest as it is.
 void python_describe(struct wire_script *script);
 void ranges_describe(char *text, size_t room);
-void torch_describe(struct wire_names *names);
+void names_describe(struct wire_names *names);
 // Begins to follow PyTorch, if it has been loaded by now.
 void torch_attach(void);
 // Before a launch is described. Learning names takes Python's lock, so that is for a thread that holds no other.

@@ -1,6 +1,7 @@
 // The NVTX ranges that each thread is inside. NVTX loads the tool that NVTX_INJECTION64_PATH names, and lets it replace
-// its functions. These return what they return with no tool.
+// its functions. These return what they return with no tool, but for XLA's domain.
 #include "interpose/host.h"
+#include "interpose/xla.h"
 
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
@@ -42,21 +43,40 @@ static int pop(void)
     return NVTX_NO_PUSH_POP_TRACKING;
 }
 
+static char xla_domain;
+
+static bool is_xlas(nvtxDomainHandle_t domain)
+{
+    return (char *)domain == &xla_domain;
+}
+
+// Without a handle, XLA describes nothing.
+static nvtxDomainHandle_t create_domain(const char *name)
+{
+    return name && strcmp(name, "TSL") == 0 ? (nvtxDomainHandle_t)&xla_domain : NULL;
+}
+
 static int push_in_domain(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *event)
 {
-    (void)domain;
-    return push_event(event);
+    if (!is_xlas(domain))
+        return push_event(event);
+    bool is_registered = event && event->messageType == NVTX_MESSAGE_TYPE_REGISTERED;
+    xla_push(is_registered ? (struct xla_title *)event->message.registered : NULL);
+    return NVTX_NO_PUSH_POP_TRACKING;
 }
 
 static int pop_in_domain(nvtxDomainHandle_t domain)
 {
-    (void)domain;
-    return pop();
+    if (!is_xlas(domain))
+        return pop();
+    xla_pop();
+    return NVTX_NO_PUSH_POP_TRACKING;
 }
 
 static nvtxStringHandle_t register_name(nvtxDomainHandle_t domain, const char *name)
 {
-    (void)domain;
+    if (name && is_xlas(domain))
+        return (nvtxStringHandle_t)xla_register(name);
     return name ? (nvtxStringHandle_t)strndup(name, NAME_BYTES) : NULL;
 }
 
@@ -71,6 +91,7 @@ __attribute__((visibility("default"))) int InitializeInjectionNvtx2(NvtxGetExpor
         {NVTX_CB_MODULE_CORE, NVTX_CBID_CORE_RangePushW, (NvtxFunctionPointer)push_unnamed},
         {NVTX_CB_MODULE_CORE, NVTX_CBID_CORE_RangePushEx, (NvtxFunctionPointer)push_event},
         {NVTX_CB_MODULE_CORE, NVTX_CBID_CORE_RangePop, (NvtxFunctionPointer)pop},
+        {NVTX_CB_MODULE_CORE2, NVTX_CBID_CORE2_DomainCreateA, (NvtxFunctionPointer)create_domain},
         {NVTX_CB_MODULE_CORE2, NVTX_CBID_CORE2_DomainRangePushEx, (NvtxFunctionPointer)push_in_domain},
         {NVTX_CB_MODULE_CORE2, NVTX_CBID_CORE2_DomainRangePop, (NvtxFunctionPointer)pop_in_domain},
         {NVTX_CB_MODULE_CORE2, NVTX_CBID_CORE2_DomainRegisterStringA, (NvtxFunctionPointer)register_name}};

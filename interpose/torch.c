@@ -3,10 +3,9 @@
 #include "interpose/host.h"
 #include "interpose/python_frames.h"
 #include "interpose/torch_api.h"
-#include "interpose/torch_work.h"
+#include "interpose/work.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -75,13 +74,9 @@ static struct work work_now(bool may_enter, bool *is_unnamed)
     const struct operation *node = innermost_node();
     struct surroundings around;
     struct model_place place = model_place_now(node ? node->frame : 0, may_enter, &around);
-    struct work work = {innermost() ? innermost()->name : NULL,
-                        place,
-                        node && !place.file,
-                        innermost() ? innermost()->number : 0,
-                        around.graph,
-                        node ? node->graph : 0,
-                        around.graph_line};
+    struct work work = {innermost() ? innermost()->name : NULL, place,        node && !place.file,
+                        innermost() ? innermost()->number : 0,  around.graph, node ? node->graph : 0,
+                        .graph_line = around.graph_line};
     *is_unnamed = around.is_unnamed;
     if (around.graph && innermost() && !innermost()->is_node)
         innermost()->graph = around.graph;
@@ -241,12 +236,6 @@ void torch_attach(void)
     attached = true;
 }
 
-static void describe_line(struct wire_script *script, const char *file, uint32_t line)
-{
-    snprintf(script->file, sizeof script->file, "%s", file ? file : "");
-    script->line = file ? line : 0;
-}
-
 static bool follows_operators(void)
 {
     return attached && !watch_options->overhead;
@@ -295,7 +284,7 @@ uint32_t torch_site(void)
 }
 
 // A generated kernel is an operation of its own, whose results the engine knows.
-static struct work work_shown(bool captured)
+struct work torch_work(bool captured)
 {
     struct work work = work_now(false, &(bool){0});
     bool is_generated = work.graph_line && !is_inside_operator();
@@ -306,32 +295,8 @@ static struct work work_shown(bool captured)
     return work;
 }
 
-bool names_are_capturable(void)
+bool torch_steps(uint64_t *count)
 {
-    struct python_frame frame;
-    return attached || frame_first(0, &frame);
-}
-
-void names_capture(struct graph_key key)
-{
-    captures_add(key, work_shown(true));
-}
-
-void torch_describe(struct wire_names *names)
-{
-    struct work work;
-    torch_attach();
-    if (!captures_replayed_work(&work))
-        work = attached ? work_shown(false) : (struct work){0};
-    names->has_step = attached;
-    names->step = steps;
-    names->operation = work.operation;
-    names->in_layer = work.place.in_layer;
-    names->graph = work.graph;
-    names->forward_graph = work.forward_graph;
-    names->graph_line = work.graph_line;
-    snprintf(names->op, sizeof names->op, "%s", work.op ? work.op : "");
-    snprintf(names->module, sizeof names->module, "%s", work.place.module ? work.place.module : "");
-    describe_line(&names->origin, work.is_elsewhere ? work.place.file : NULL, work.place.line);
-    describe_line(&names->package, work.place.package_file, work.place.package_line);
+    *count = steps;
+    return attached;
 }

@@ -1,6 +1,6 @@
 // Numbers each operator at each line of each layer, and each operator of a backward node.
 #include "event/peaks.h"
-#include "interpose/torch_work.h"
+#include "interpose/work.h"
 
 #include <string.h>
 

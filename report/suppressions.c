@@ -40,8 +40,10 @@ static bool has_names(const struct rule *rule, const struct names *names, struct
     const struct rule_item *modules = rule->items[RULE_MODULE], *operators = rule->items[RULE_OPERATOR];
     char *module = modules ? arena_text(arena, names->module) : NULL;
     while (module && !has_name(modules, module, 0)) {
-        char *dot = strrchr(module, '.');
-        module = dot ? arena_copy(arena, module, (size_t)(dot - module)) : NULL;
+        size_t length = strlen(module);
+        while (length && !strchr("./", module[--length]))
+            continue;
+        module = length ? arena_copy(arena, module, length) : NULL;
     }
     const char *colon = names->op ? strrchr(names->op, ':') : NULL;
     return (!modules || module) && (!operators || (names->op && has_name(operators, names->op, 0)) ||

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from programs import ROOT, Programs, cuda_root, tool
+from programs import ROOT, Programs, cuda_root, nvcc, tool
 
 HERE = Path(__file__).resolve().parent / "faults"
 SECONDS_MAX = 300
@@ -129,9 +129,26 @@ class Bench:
             "OMP_NUM_THREADS": "1",
         }
 
+    def for_jax(self) -> dict[str, str]:
+        """What JAX needs beside those, on the simulated GPU."""
+        folder = ROOT / "tests/simulated/for_jax"
+        libraries = [
+            self.programs.cuda(folder / "libraries.cu", "-shared", "-Xcompiler=-fPIC", f"-Xlinker=-soname={name}")
+            for name in ("libnvidia-ml.so.1", "libcudnn.so.9")
+        ]
+        return {
+            "LD_PRELOAD": ":".join([self.for_frameworks()["LD_PRELOAD"], *map(str, libraries)]),
+            "PYTHONPATH": str(folder),
+            "JAX_PLATFORMS": "cuda",
+            "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1",
+            "XLA_FLAGS": f"--xla_gpu_cuda_data_dir={nvcc().parents[1]}",
+        }
+
     def watch_python(self, *command: str | Path, options: str = "", compared: bool = True) -> Result:
         """Checks that a framework's program succeeds, and prints what it does without fpwatch."""
         variables = self.for_frameworks()
+        if not self.gpu and Path(command[0]).is_relative_to(ROOT / ".venv/jax"):
+            variables |= self.for_jax()
         patience = [] if self.gpu else [f"--deadline={SIMULATED_DEADLINE_MS}"]
         watched = self.fpwatch("run", "--out=out", *patience, *options.split(), *command, **variables)
         assert watched.status == 0, watched

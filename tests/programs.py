@@ -51,8 +51,9 @@ def nvcc() -> Path:
 
 
 def python_with(*modules: str) -> Path:
-    """The one that scripts/setup gave PyTorch, or else the PATH's. Skips the test where it lacks a module."""
-    python = Path(shutil.which(ROOT / ".venv/frameworks/bin/python3") or tool("python3"))
+    """The one that scripts/setup gave the framework, or else the PATH's. Skips the test where it lacks a module."""
+    environment = "jax" if "jax" in modules else "frameworks"
+    python = Path(shutil.which(ROOT / ".venv" / environment / "bin/python3") or tool("python3"))
     script = "import importlib.util, sys; print(*(name for name in sys.argv[1:] if not importlib.util.find_spec(name)))"
     if missing := output_of(python, "-c", script, *sorted(set(modules))).strip():
         pytest.skip(f"needs {missing}")

@@ -3,18 +3,6 @@
 
 #include <string.h>
 
-// What is known of one launching line, for one layer that runs it.
-struct named_call {
-    struct names names; // of the whole kernel
-    struct fused_line *fused;
-    size_t fused_count;
-    struct output {
-        size_t parameter;
-        struct tensor tensor;
-    } * outputs;
-    size_t output_count;
-};
-
 struct naming {
     struct arena *arena;
     struct graph *graph, *forward; // the second is NULL, unless the first is a backward graph
@@ -22,18 +10,24 @@ struct naming {
     const struct wire_names *where;
 };
 
-void compiled_take(struct compiled *compiled, const struct wire_graph *message, size_t size)
+void compiled_take(struct compiled *compiled, enum message_type type, const struct wire_graph *message, size_t size)
 {
+    struct arena *arena = &compiled->arena;
     const char *texts[3], *at = (const char *)(message + 1), *end = (const char *)message + size;
     for (size_t i = 0; i < COUNT_OF(texts); i++, at += strlen(at) + 1) {
         if (at >= end || !memchr(at, '\0', (size_t)(end - at)))
             return;
         texts[i] = at;
     }
-    void **graph = table_at(&compiled->graphs, message->id);
-    if (!*graph)
-        graph_read(*graph = arena_allocate(&compiled->arena, 1, sizeof(struct graph)), &compiled->arena, texts[0],
-                   texts[1], texts[2]);
+    void **known = table_at(type == MESSAGE_GRAPH ? &compiled->graphs : &compiled->fusions, message->id);
+    if (*known)
+        return;
+    if (type == MESSAGE_GRAPH) {
+        graph_read(*known = arena_allocate(arena, 1, sizeof(struct graph)), arena, texts[0], texts[1], texts[2]);
+    } else {
+        struct named_call call = fusion_read(arena, texts[0], texts[1], texts[2]);
+        *known = arena_copy(arena, &call, sizeof call);
+    }
 }
 
 static bool is_like_node(const struct term *node, const struct term *like)
@@ -89,7 +83,7 @@ static struct fused_line fuse(const struct naming *naming, const struct match *m
     struct written written = written_for(naming, match->nodes[0]);
     for (size_t i = 1; i < match->count; i++)
         written = written_in_both(naming->arena, written, written_for(naming, match->nodes[i]));
-    struct fused_line fused = {(uint32_t)match->line, names_for(naming, written)};
+    struct fused_line fused = {(uint32_t)match->line, NULL, names_for(naming, written)};
     // A backward node keeps the name that says so.
     fused.names.op = naming->forward ? NULL : arena_format(naming->arena, "aten::%s", match->nodes[0]->op);
     return fused;
@@ -113,7 +107,7 @@ static const struct named_call *call_at(struct compiled *compiled, const struct 
 {
     struct graph *graph = where->graph_line ? table_get(&compiled->graphs, where->graph) : NULL;
     if (!graph)
-        return NULL;
+        return where->fusion ? table_get(&compiled->fusions, where->fusion) : NULL;
     void **slot = table_at(&compiled->calls,
                            hash_pair(hash_pair(where->graph, where->forward_graph),
                                      hash_pair(where->graph_line, where->in_layer ? hash_text(where->module) : 0)));
@@ -169,5 +163,6 @@ void compiled_release(struct compiled *compiled)
     }
     table_release(&compiled->graphs);
     table_release(&compiled->calls);
+    table_release(&compiled->fusions);
     arena_release(&compiled->arena);
 }

@@ -1,14 +1,8 @@
 // Reads the ATen graph, as fx.GraphModule.print_readable() has it, and the traced one, as struct wire_graph does.
 #include "engine/compiled/graph.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
-
-static bool is_like(const char *text, const char *extended_pattern)
-{
-    return fnmatch(extended_pattern, text, FNM_EXTMATCH) == 0;
-}
 
 // `log_1: "f32[4]" = torch.ops.aten.log.default(add_1);  add_1 = None`, or `getitem = var_mean[0]`.
 static struct term *read_node(struct graph *graph, struct arena *arena, const char *line)
@@ -78,6 +72,17 @@ static void read_module(struct written *written, struct arena *arena, char *way)
     written->module = module;
 }
 
+void written_inside(struct written *written, struct source_line source)
+{
+    bool installed = is_like(source.file, "*/@(site|dist)-packages/*");
+    if (installed && !is_like(source.file, "*-packages/@(torch|jax)/*")) {
+        written->package = source;
+    } else if (!installed && !is_like(source.file, "@(*/lib/python3*|<*)")) {
+        written->line = source;
+        written->package = (struct source_line){0};
+    }
+}
+
 // A frame of a traceback is `File "model.py", line 9, in forward`, and then that line's text.
 static void read_frame(struct written *written, struct arena *arena, const char *frame, const char *code)
 {
@@ -86,14 +91,8 @@ static void read_frame(struct written *written, struct arena *arena, const char 
         return;
     struct source_line source = {file, (uint32_t)strtoul(strstr(frame, "\", line ") + strlen("\", line "), NULL, 10),
                                  0};
-    bool installed = is_like(file, "*/@(site|dist)-packages/*");
     written->code = code;
-    if (installed && !is_like(file, "*-packages/torch/*")) {
-        written->package = source;
-    } else if (!installed && !is_like(file, "@(*/lib/python3*|<*)")) {
-        written->line = source;
-        written->package = (struct source_line){0};
-    }
+    written_inside(written, source);
 }
 
 static void read_traced(struct graph *graph, struct arena *arena, const char *text)
@@ -134,7 +133,7 @@ static const char *module_around(struct arena *arena, const char *first, const c
 {
     size_t length = 0;
     for (size_t at = 0;; at++) {
-        if (strchr(".", first[at]) && strchr(".", second[at]))
+        if (strchr("./", first[at]) && strchr("./", second[at]))
             length = at;
         if (!first[at] || first[at] != second[at])
             return first[length] ? arena_copy(arena, first, length) : first;

@@ -1,4 +1,5 @@
-// One graph of torch.compile. All of it lives in the arena that it was read into, but for its tables.
+// The parts of this folder. A graph is one of torch.compile. All of it lives in the arena that it was read into, but
+// for its tables.
 #pragma once
 #include "base/table.h"
 #include "event/event.h"
@@ -36,7 +37,20 @@ struct graph {
     const struct written *runs; // see backward.c
 };
 
+// What is known of one launching line, for one layer that runs it.
+struct named_call {
+    struct names names; // of the whole kernel
+    struct fused_line *fused;
+    size_t fused_count;
+    struct output {
+        size_t parameter;
+        struct tensor tensor;
+    } * outputs;
+    size_t output_count;
+};
+
 // texts.c
+bool is_like(const char *text, const char *extended_pattern);
 char **split_lines(struct arena *arena, const char *text, size_t *count);
 // The text between the first `before` and the next `after`; NULL when either is missing.
 char *text_between(struct arena *arena, const char *text, const char *before, const char *after);
@@ -49,9 +63,14 @@ struct term *term_for(struct arena *arena, struct table *terms, const char *text
 
 // graph.c
 void graph_read(struct graph *graph, struct arena *arena, const char *generated, const char *nodes, const char *traced);
+// Takes in a frame of a stack, which is given from the outermost on.
+void written_inside(struct written *written, struct source_line source);
 // What two places have in common.
 struct written written_in_both(struct arena *arena, struct written first, struct written second);
 void graph_release(struct graph *graph);
+
+// fusion.c
+struct named_call fusion_read(struct arena *arena, const char *module, const char *thunk, const char *locations);
 
 // backward.c
 // Where the forward operation was written that a node of the backward graph belongs to.

@@ -2,7 +2,6 @@
 // that do the same, by how far what goes into them, and what is done with their results, agree.
 #include "engine/compiled/graph.h"
 
-#include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,11 +22,6 @@ struct shape {
     size_t use_count;
     struct match match;
 };
-
-static bool is_like(const char *text, const char *extended_pattern)
-{
-    return fnmatch(extended_pattern, text, FNM_EXTMATCH) == 0;
-}
 
 static bool only_passes(const struct term *term)
 {

@@ -306,7 +306,8 @@ static enum message_type take_message(struct engine *engine)
     case MESSAGE_SETTERS: answer_setters(engine, body); break;
     case MESSAGE_TRANSFER: take_transfer(engine, body, header.size); break;
     case MESSAGE_TENSOR: take_tensor(engine, body); break;
-    case MESSAGE_GRAPH: compiled_take(&engine->compiled, body, header.size); break;
+    case MESSAGE_GRAPH:
+    case MESSAGE_FUSION: compiled_take(&engine->compiled, header.type, body, header.size); break;
     case MESSAGE_GAP: publisher_add_gap(&engine->publisher, body); break;
     default: break;
     }

@@ -228,8 +228,8 @@ static bool pull(struct search *search, uint32_t site, bool sure)
             return false;
         uint32_t first = MAX(search->first, values_earliest_writer(&search->values, site, inputs[i]));
         EACH_SITE(writer, search->values.writers, inputs[i])
-            if (*writer >= first && *writer < site && !search->inside[*writer] &&
-                has_own_input(search, *writer) && !pull(search, *writer, sure || !search->derived[inputs[i]]))
+            if (*writer >= first && *writer < site && !search->inside[*writer] && has_own_input(search, *writer) &&
+                !pull(search, *writer, sure || !search->derived[inputs[i]]))
                 return false;
     }
     return true;

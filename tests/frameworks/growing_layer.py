@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 
-class Gain(nn.Module):
+class Gain(nn.Module):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.gain = nn.Parameter(torch.ones(16))

@@ -14,7 +14,7 @@ from torch import nn
 LAYERS, SHAPE = 3, (2, 8, 32)
 
 
-class Gate(nn.Module):
+class Gate(nn.Module):  # type: ignore[misc]
     """Follows each attention and each MLP. All are alike, and harmless while their buffers hold ones."""
 
     def __init__(self, inner: nn.Module) -> None:

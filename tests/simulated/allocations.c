@@ -1,4 +1,5 @@
 // The driver's calls that allocate, pin, map, free and describe memory.
+#include "base/memory.h"
 #include "tests/simulated/callbacks.h"
 #include "tests/simulated/device.h"
 #include "tests/simulated/memory.h"
@@ -7,7 +8,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { PITCH_ALIGNMENT = 512 };
+enum { PITCH_ALIGNMENT = 512, MAPPING_GRANULE = 2 << 20 };
 
 static CUresult pinning_problem(void)
 {
@@ -180,6 +181,42 @@ CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset, CUmemGenericA
                   unsigned long long flags)
 {
     REPORTED(cuMemMap, map_at(address, size), address, size, offset, memory, flags);
+}
+
+static CUresult unmap_at(CUdeviceptr address, size_t size)
+{
+    CUresult problem = starts_one_of(MEMORY_DEVICE, address) ? streams_synchronize() : CUDA_ERROR_INVALID_VALUE;
+    for (struct range part; !problem && size && (part = memory_find(address)).size; address += part.size) {
+        memory_free(part.base);
+        mprotect((void *)part.base, part.size, PROT_NONE);
+        size -= MIN(size, part.size);
+    }
+    return problem;
+}
+
+CUresult cuMemUnmap(CUdeviceptr address, size_t size)
+{
+    REPORTED(cuMemUnmap, unmap_at(address, size), address, size);
+}
+
+CUresult cuMemRelease(CUmemGenericAllocationHandle memory)
+{
+    REPORTED(cuMemRelease, CUDA_SUCCESS, memory);
+}
+
+// The addresses are not used again.
+CUresult cuMemAddressFree(CUdeviceptr address, size_t size)
+{
+    REPORTED(cuMemAddressFree, memory_reservation(address).size ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE, address,
+             size);
+}
+
+CUresult cuMemGetAllocationGranularity(size_t *granule, const CUmemAllocationProp *properties,
+                                       CUmemAllocationGranularity_flags option)
+{
+    (void)properties, (void)option;
+    *granule = MAPPING_GRANULE;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuMemSetAccess(CUdeviceptr address, size_t size, const CUmemAccessDesc *access, size_t count)

@@ -118,6 +118,18 @@ CUresult cuDeviceGetName(char *name, int size, CUdevice device)
     return device_problem(device);
 }
 
+CUresult cuDeviceTotalMem(size_t *size, CUdevice device)
+{
+    *size = MEMORY_CAPACITY;
+    return device_problem(device);
+}
+
+CUresult cuDeviceGetPCIBusId(char *id, int size, CUdevice device)
+{
+    snprintf(id, (size_t)size, "0000:00:00.0");
+    return device_problem(device);
+}
+
 CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device)
 {
     const char *number = getenv("SIMULATED_GPU");
@@ -132,6 +144,11 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
         [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR] = (int)device_architecture() % 10,
         [CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = MULTIPROCESSORS,
         [CU_DEVICE_ATTRIBUTE_WARP_SIZE] = 32,
+        // XLA plans with these.
+        [CU_DEVICE_ATTRIBUTE_CLOCK_RATE] = 1 << 20,
+        [CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE] = 1 << 21,
+        [CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH] = 1 << 12,
+        [CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE] = 1 << 25,
         [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = BLOCK_THREADS_MAX,
         [CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X] = BLOCK_THREADS_MAX,
         [CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y] = BLOCK_THREADS_MAX,
@@ -150,6 +167,7 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
         [CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING] = true,
         [CU_DEVICE_ATTRIBUTE_CAN_MAP_HOST_MEMORY] = true,
         [CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY] = true,
+        [CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED] = true,
         [CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS] = true,
         [CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH] = true};
     if ((unsigned)attribute >= CU_DEVICE_ATTRIBUTE_MAX)

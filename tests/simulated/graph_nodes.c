@@ -119,11 +119,18 @@ CUresult cuGraphKernelNodeSetParams(CUgraphNode node, const CUDA_KERNEL_NODE_PAR
     return node_set_kernel(handle_object(node, HANDLE_NODE), parameters);
 }
 
-CUresult cuGraphAddKernelNode(CUgraphNode *added, CUgraph graph, const CUgraphNode *inputs, size_t count,
-                              const CUDA_KERNEL_NODE_PARAMS *parameters)
+static CUresult add_kernel(CUgraphNode *added, CUgraph graph, const CUgraphNode *inputs, size_t count,
+                           const CUDA_KERNEL_NODE_PARAMS *parameters)
 {
     struct work work;
     return describe_kernel(parameters, false, &work) ?: graph_add(graph, inputs, count, work, added);
+}
+
+CUresult cuGraphAddKernelNode(CUgraphNode *added, CUgraph graph, const CUgraphNode *inputs, size_t count,
+                              const CUDA_KERNEL_NODE_PARAMS *parameters)
+{
+    REPORTED(cuGraphAddKernelNode, add_kernel(added, graph, inputs, count, parameters), added, graph, inputs, count,
+             parameters);
 }
 
 // The real driver refuses only what another graph both allocates and frees.
@@ -271,6 +278,8 @@ CUresult cuGraphAddNode_v2(CUgraphNode *added, CUgraph graph, const CUgraphNode 
     REPORTED(cuGraphAddNode_v2,
              node->type == CU_GRAPH_NODE_TYPE_CONDITIONAL
                  ? add_conditional(added, graph, inputs, count, &node->conditional)
+             : node->type == CU_GRAPH_NODE_TYPE_KERNEL
+                 ? add_kernel(added, graph, inputs, count, (const CUDA_KERNEL_NODE_PARAMS *)&node->kernel)
              : node->type == CU_GRAPH_NODE_TYPE_GRAPH
                  ? cuGraphAddChildGraphNode(added, graph, inputs, count, node->graph.graph)
                  : CUDA_ERROR_NOT_SUPPORTED,

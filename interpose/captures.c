@@ -1,6 +1,6 @@
 // A CUDA graph runs none of the Python that it was captured from, so each node remembers that.
 #include "interpose/texts.h"
-#include "interpose/torch_work.h"
+#include "interpose/work.h"
 
 #include <pthread.h>
 #include <search.h>

@@ -1,7 +1,8 @@
-// What the program was doing when it made a driver call, in PyTorch's terms.
+// What the program was doing when it made a driver call, in its framework's terms.
 #pragma once
 #include "interpose/host.h"
 #include "interpose/torch_modules.h"
+#include "interpose/xla.h"
 
 struct work {
     const char *op;
@@ -10,12 +11,19 @@ struct work {
     uint64_t operation;
     uint64_t graph, forward_graph; // see struct wire_names
     uint32_t graph_line;
+    struct xla_place xla;
 };
+
+// torch.c
+// For a call that the engine will see, or else one that is being captured. Its operator's results are then sent too.
+struct work torch_work(bool captured);
+// The optimiser steps so far. False unless PyTorch is being followed.
+bool torch_steps(uint64_t *count);
 
 // torch_sites.c. 0 when there are too many.
 uint32_t site_of(const char *op, unsigned result, const struct model_place *place);
 
-// torch_captures.c
+// captures.c
 // Keeps the work of a launch that has become this node of a CUDA graph.
 void captures_add(struct graph_key key, struct work work);
 // A result of the operation of this thread's latest such launch.
