@@ -132,6 +132,7 @@ struct kernel_coverage {
     struct gpu_time time;
     reason_list reasons; // for the unchecked launches
     reason_list limits;  // what was left open in replayed launches, such as a search that was cut short
+    struct digits_table *digits; // NULL unless the run asked for it
 };
 
 typedef LIST(struct finding *) finding_list;

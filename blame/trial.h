@@ -71,6 +71,7 @@ struct trial {
     bool whole;               // every block was replayed
     uint64_t enough_products; // see struct replay_request
     uint32_t first_ticket;    // likewise
+    struct digits_table *digits_table; // the kernel's, to add to; or NULL
     struct scope all;
     struct outcome outcome;
 

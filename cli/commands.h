@@ -4,6 +4,8 @@
 #include "base/terminal.h"
 #include "interpose/options.h"
 
+#include <getopt.h>
+
 int run_command(int argc, char **argv);
 int replay_command(int argc, char **argv);
 int inspect_command(int argc, char **argv);
@@ -16,6 +18,8 @@ int suppress_command(int argc, char **argv);
 
 // Complains about what getopt_long() has just refused; its option string must start with a colon.
 int complain_about_flag(int result, char **argv);
+// For getopt_long(). A switch may come without a value, which stands for 1.
+struct option flag_of_option(const char *name);
 // Reads the flags of a command that takes only these options, listed up to a NULL, and `toggle` unless that is NULL.
 // Complains and returns false on failure.
 struct toggle {

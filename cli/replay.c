@@ -96,7 +96,7 @@ static void add_findings(struct replay *replay, const struct playback *playback,
 
 static int play(struct replay *replay, const char *path)
 {
-    struct playback playback = {0};
+    struct playback playback = {.digits = replay->options.digits};
     const char *problem = map_file(path, &playback.file);
     if (!problem)
         problem = playback_run(&playback, replay->options.threads, replay->machine_code, &replay->report);
@@ -111,7 +111,7 @@ static int play(struct replay *replay, const char *path)
 
 static int replay_all(struct replay *replay, int argc, char **argv)
 {
-    if (!read_option_flags(argc, argv, (const char *[]){"out", "threads", "suppressions", "exitcode", NULL},
+    if (!read_option_flags(argc, argv, (const char *[]){"out", "threads", "suppressions", "exitcode", "digits", NULL},
                            &(struct toggle){"sass", &replay->machine_code}, &replay->options))
         return STATUS_REFUSED;
     const char *problem = suppressions_load(&replay->suppressions, replay->options.suppressions);

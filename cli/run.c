@@ -40,12 +40,12 @@ static int set_options(struct arena *arena, struct options *options, int argc, c
         count++;
     struct option *flags = arena_allocate(arena, count + 1, sizeof *flags);
     for (size_t i = 0; i < count; i++)
-        flags[i] = (struct option){option_facts[i].name, required_argument, NULL, 0};
+        flags[i] = flag_of_option(option_facts[i].name);
     const char *text = getenv("FPWATCH_OPTIONS");
     for (int result, index; (result = getopt_long(argc, argv, "+:", flags, &index)) != -1;) {
         if (result)
             return complain_about_flag(result, argv);
-        const char *pair = arena_format(arena, "%s=%s", flags[index].name, optarg);
+        const char *pair = arena_format(arena, "%s=%s", flags[index].name, optarg ? optarg : "1");
         size_t room = 2 * strlen(pair) + 3;
         char *quoted = arena_allocate(arena, room, 1);
         options_quote(quoted, room, pair);

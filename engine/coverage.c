@@ -1,4 +1,5 @@
 #include "engine/coverage.h"
+#include "blame/digits/table.h"
 #include "event/problem.h"
 
 #include <stdio.h>
@@ -10,6 +11,8 @@ struct kernel_coverage *coverage_of(struct coverage *coverage, const char *kerne
     if (!*known) {
         *known = arena_allocate(&coverage->archive->arena, 1, sizeof **known);
         (*known)->kernel = archive_text(coverage->archive, kernel);
+        if (coverage->wants_digits)
+            (*known)->digits = arena_allocate(&coverage->archive->arena, 1, sizeof *(*known)->digits);
         LIST_ADD(coverage->kernels, *known);
     }
     return *known;

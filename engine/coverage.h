@@ -3,9 +3,10 @@
 #include "blame/trial.h"
 #include "engine/gpu_time.h"
 
-// Set the first, and zero the rest.
+// Set the first two, and zero the rest.
 struct coverage {
     struct archive *archive;
+    bool wants_digits;
     struct table by_name;
     coverage_list kernels;
     struct gpu_times times;

@@ -7,6 +7,7 @@
 struct playback {
     struct image file; // the caller's
     unsigned traced;   // see session_options
+    bool digits;       // likewise
     struct capture_reader *reader;
     struct run_facts run;
     struct session *session;

@@ -36,7 +36,7 @@ struct session *session_create(struct session_options options)
     session->codes.machine_code = options.machine_code;
     session->judge = (struct judge){&session->archive, .traced = options.traced};
     session->scheduler = (struct scheduler){&session->map, options.all_launches, .all_blocks = options.all_blocks};
-    session->coverage.archive = &session->archive;
+    session->coverage = (struct coverage){&session->archive, .wants_digits = options.digits};
     session->results = arena_allocate(&session->archive.arena, 1, sizeof *session->results);
     return session;
 }
@@ -182,6 +182,8 @@ static struct examination replay_launch(struct session *session, struct trial *t
     if (problem)
         return unchecked(problem);
     session->scheduler.examined++;
+    if (session->coverage.wants_digits)
+        trial->digits_table = coverage_of(&session->coverage, trial->launch->kernel)->digits;
     ask_about_arguments(trial->launch, trial->snapshot, true);
     growth_prefetch(trial->launch, trial->snapshot);
     problem = replay_first(trial, plan);

@@ -11,6 +11,7 @@ struct session_options {
     unsigned threads;  // 0: one for each core
     bool machine_code; // replay it even where there is PTX
     unsigned traced;   // the number of the finding that gets a trace, or 0
+    bool digits;       // each kernel gets a table of digits, which changes nothing else
 };
 
 struct session;

@@ -37,6 +37,7 @@ const struct option_facts option_facts[] = {
     {"threads", "N", OPTION_NUMBER, FIELD(threads), 0, 1024, "threads for replay (0: one for each core)"},
     {"deadline", "MS", OPTION_NUMBER, FIELD(deadline), 1, 3600000, "how long to wait for the GPU (2000)"},
     {"poison", "0|1", OPTION_CHOICE, FIELD(poison), 0, 0, "fill fresh device memory with tagged NaNs"},
+    {"digits", "0|1", OPTION_SWITCH, FIELD(digits), 0, 0, "add a table of each line's good digits (also --digits)"},
     {"suppressions", "FILE", OPTION_PATH, FIELD(suppressions), 0, 0, "rules for findings to leave out"},
     {"exitcode", "N", OPTION_NUMBER, FIELD(exit_status), 0, 255,
      "exit with N, not 0, on an error or an incomplete run"},
@@ -144,6 +145,7 @@ static const char *set_value(struct options *options, const struct option_facts 
     switch (option->type) {
     case OPTION_PATH: return set_path(field, option, value);
     case OPTION_GLOBS: set_globs(field, value); return NULL;
+    case OPTION_SWITCH:
     case OPTION_CHOICE: return set_choice(field, option->values, value) ? NULL : "";
     case OPTION_RANGE: return set_range(field, value) ? NULL : "";
     default: return set_number(field, option, value) ? NULL : "";

@@ -9,13 +9,14 @@ enum capture_choice { CAPTURE_FINDINGS, CAPTURE_ALL, CAPTURE_NONE };
 struct options {
     char out[PATH_MAX], cupti[PATH_MAX], suppressions[PATH_MAX]; // empty when not given
     unsigned capture;                                            // enum capture_choice
-    unsigned all_launches, all_blocks, poison, halt;
+    unsigned all_launches, all_blocks, poison, halt, digits;
     char kernels[PATH_MAX], skip[PATH_MAX];
     unsigned long long launches[2];
     unsigned overhead, threads, deadline, exit_status;
 };
 
-enum option_type { OPTION_PATH, OPTION_GLOBS, OPTION_CHOICE, OPTION_NUMBER, OPTION_PERCENT, OPTION_RANGE };
+// A switch is a choice of 0 or 1 whose flag means 1 when it has no value.
+enum option_type { OPTION_PATH, OPTION_GLOBS, OPTION_CHOICE, OPTION_SWITCH, OPTION_NUMBER, OPTION_PERCENT, OPTION_RANGE };
 
 struct option_facts {
     const char *name;

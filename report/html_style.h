@@ -28,6 +28,8 @@ static const char html_style[] =
     "figure { width: fit-content; max-width: 100%; margin: .2rem 0 } svg { display: block; max-width: 100% }\n"
     "svg { border-bottom: 1px solid var(--faint); fill: var(--bar) } .moved { fill: var(--tone) }\n"
     ".growth { fill: none; stroke: var(--tone); stroke-width: 2 }\n"
+    ".digits td { font-size: 13px } .digits svg { max-width: none; margin-left: auto }\n"
+    ".few { fill: var(--warning) } .band { fill: var(--rule) }\n"
     "figcaption { display: flex; justify-content: space-between; gap: 1rem; font-size: 12px; color: var(--faint) }\n"
     ".source { display: grid; padding: .4rem 0; background: var(--panel); overflow-x: auto }\n"
     ".line i { display: inline-block; width: 6ch; margin-right: 2ch; text-align: right; font-style: normal;\n"

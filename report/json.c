@@ -2,6 +2,7 @@
 #include "report/json.h"
 #include "blame/growth.h"
 #include "blame/tensors.h"
+#include "report/digits.h"
 #include "report/outcome.h"
 
 #include <inttypes.h>
@@ -289,6 +290,8 @@ static json_t *kernel(struct arena *arena, const struct kernel_coverage *kernel)
     json_object_set_new(object, "gpu_time", gpu_time(kernel->time));
     json_object_set_new(object, "reasons", reasons(arena, kernel->reasons.items, kernel->reasons.count));
     json_object_set_new(object, "limits", reasons(arena, kernel->limits.items, kernel->limits.count));
+    if (kernel->digits)
+        json_object_set_new(object, "digits", json_of_digits(arena, kernel->digits));
     return object;
 }
 

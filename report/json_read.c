@@ -3,7 +3,7 @@
 #include "blame/growth.h"
 #include "blame/tensors.h"
 #include "check/kinds.h"
-#include "report/json.h"
+#include "report/digits.h"
 #include "report/outcome.h"
 
 #include <float.h>
@@ -12,25 +12,10 @@
 #define EACH_ITEM(item, array) \
     for (size_t item##_index = 0; (item = json_array_get(array, item##_index)); item##_index++)
 
-static const char *text_in(struct arena *arena, const json_t *object, const char *key)
-{
-    return arena_text(arena, json_string_value(json_object_get(object, key)));
-}
-
 static const char *words_in(struct arena *arena, const json_t *object, const char *key)
 {
     const char *words = text_in(arena, object, key);
     return words ? words : "";
-}
-
-static uint64_t count_of(const json_t *value)
-{
-    return (uint64_t)MAX(json_integer_value(value), 0);
-}
-
-static uint64_t count_in(const json_t *object, const char *key)
-{
-    return count_of(json_object_get(object, key));
 }
 
 static uint64_t hexadecimal_in(const json_t *object, const char *key)
@@ -51,11 +36,8 @@ static size_t choice_in(const json_t *object, const char *key, const char *const
 
 static struct value value(const json_t *object)
 {
-    const char *name = json_string_value(json_object_get(object, "type"));
-    for (unsigned type = TYPE_NONE + 1; name && type < TYPE_COUNT; type++)
-        if (strcmp(name, type_facts[type].ptx_name) == 0)
-            return (struct value){(enum type)type, type_truncate((enum type)type, hexadecimal_in(object, "bits"))};
-    return (struct value){0};
+    enum type type = type_in(object);
+    return (struct value){type, type ? type_truncate(type, hexadecimal_in(object, "bits")) : 0};
 }
 
 static struct source_line source(struct arena *arena, const json_t *object)
@@ -254,7 +236,7 @@ static void add_kernel(struct report *report, const json_t *object)
                                        .blocks_replayed = count_in(object, "blocks_replayed"),
                                        .words_compared = count_in(object, "words_compared"),
                                        .words_uncompared = count_in(object, "words_uncompared"),
-                                       .time = gpu_time(object)};
+                                       .time = gpu_time(object), .digits = digits_from_json(arena, json_object_get(object, "digits"))};
     for (size_t i = 0; i < VERDICT_COUNT; i++)
         kernel->verdicts[i] = count_in(object, verdict_names[i]);
     MAKE_ROOM(kernel->reasons, arena, reasons);

@@ -1,4 +1,5 @@
 // One report of many processes.
+#include "blame/digits/table.h"
 #include "report/arrivals.h"
 #include "report/outcome.h"
 #include "report/words.h"
@@ -88,6 +89,10 @@ static void add_kernel(struct merger *merger, const struct kernel_coverage *kern
         add_reason(merger, sum, *reason, false);
     LIST_EACH(limit, kernel->limits)
         add_reason(merger, sum, *limit, true);
+    if (kernel->digits) {
+        sum->digits = sum->digits ? sum->digits : arena_allocate(&merger->merged->arena, 1, sizeof *sum->digits);
+        digits_table_add(sum->digits, &merger->merged->arena, kernel->digits);
+    }
 }
 
 static void hand_out_reasons(struct merger *merger)

@@ -1,5 +1,6 @@
 // The report as plain text, laid out like a compiler's diagnostics.
 #include "ieee/number.h"
+#include "report/digits.h"
 #include "report/model_words.h"
 #include "report/outcome.h"
 #include "report/words.h"
@@ -8,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LABEL_WIDTH = 6, NUMBER_WIDTH = 5, LAYERS_NAMED = 6 };
+enum { LABEL_WIDTH = 6, NUMBER_WIDTH = 5, LAYERS_NAMED = 6, TERMINAL_DIGIT_LINES = 60 };
 
 struct printer {
     FILE *out;
@@ -172,6 +173,16 @@ static void write_coverage(struct printer *printer, const struct kernel_coverage
     arena_release(arena);
 }
 
+static void write_digits(struct printer *printer, const struct report *report, size_t most)
+{
+    line_list lines = digits_lines(&printer->arena, report);
+    for (size_t i = 0; i < MIN(lines.count, most); i++)
+        line(printer, "%s", lines.items[i]);
+    if (lines.count > most)
+        line(printer, "fpwatch: the rest of this table is in report.txt");
+    free(lines.items);
+}
+
 void report_announce(struct report *report, const struct entry *entry, FILE *out)
 {
     write_finding(&(struct printer){.out = out, .coloured = takes_colour(out)}, report, entry);
@@ -182,6 +193,7 @@ void report_write_terminal(struct report *report, FILE *out, const char *html_pa
 {
     struct printer printer = {.out = out, .coloured = takes_colour(out)};
     write_findings(&printer, report, html_path ? TERMINAL_FINDINGS_MAX : SIZE_MAX, false);
+    write_digits(&printer, report, html_path ? TERMINAL_DIGIT_LINES : SIZE_MAX);
     const char *unchecked = unchecked_words(&printer.arena, report);
     if (unchecked)
         line(&printer, "fpwatch: %s", unchecked);
@@ -203,6 +215,9 @@ void report_write_text(struct report *report, FILE *out)
         fputs("\nGaps\n", out);
     LIST_EACH(gap, judgement.gaps)
         line(&printer, "   %s", gap->text);
+    if (has_digits(report))
+        fputc('\n', out);
+    write_digits(&printer, report, SIZE_MAX);
     fputs("\nCoverage by kernel\n", out);
     LIST_EACH(kernel, report->kernels)
         write_coverage(&printer, *kernel);

@@ -221,6 +221,18 @@ static void choose_blocks(struct trial *trial, struct digits *digits)
         trial_leave_blocks(trial, digits_purpose, "covered only some of the replayed blocks");
 }
 
+static void tally_outputs(struct digits *digits)
+{
+    struct tracker *tracker = &digits->tracker;
+    for (size_t i = 0; i < tracker->outputs.count; i++) {
+        const struct output *output = &tracker->outputs.items[i];
+        if (digits->verdicts[i].neighbours && type_is_float(output->stored.type))
+            tally_store(tracker->tally, &output->value, output->writer.site);
+    }
+    tally_finish(tracker->tally, digits->blocks);
+    tracker->tally = NULL;
+}
+
 struct digits *digits_of(struct trial *trial)
 {
     if (trial->digits)
@@ -231,6 +243,7 @@ struct digits *digits_of(struct trial *trial)
     if (!digits->blocks)
         return digits;
     tracker_start(&digits->tracker, trial, digits->steps);
+    digits->tracker.tally = trial->digits_table ? tally_create(trial) : NULL;
     tracker_run(&digits->tracker, digits->blocks, NULL);
     if (!digits->tracker.finished)
         trial_leave_blocks(trial, digits_purpose, "was cut short");
@@ -242,6 +255,8 @@ struct digits *digits_of(struct trial *trial)
             break;
         }
     judge_outputs(trial, digits);
+    if (digits->tracker.tally)
+        tally_outputs(digits);
     return digits;
 }
 

@@ -98,7 +98,7 @@ bool track_matrix_sum(struct tracker *tracker, struct tracked *tracked, struct p
     if (!(fabs(computed - as_computed) <= rounding_of(TYPE_BF16) * magnitude))
         return false;
     *sum =
-        precise_result(&(struct precise_step){step->where.site, sums, computed, false, false, exact,
+        take_step(tracker, &(struct precise_step){step->where.site, sums, computed, false, false, exact,
                                               SUM_DOUBT * magnitude, true, count, operands, slopes, .depths = depths});
     return true;
 }

@@ -35,6 +35,7 @@ struct precise {
     const struct trail *earlier; // when the error was made in an earlier launch; `origin` is NO_SITE then
     uint32_t origin;
     uint32_t made_at;   // the site whose result it is; NO_SITE for a value from outside the launch
+    uint32_t serial;    // tells it from the other results of its run
     uint32_t magnifier; // the site, or NO_SITE
     float gain;         // its share of the relative error, as a factor
     uint32_t call;      // of a math function, for a value that was made inside one; the tracker's

@@ -22,6 +22,8 @@ struct ring *calls_create(size_t capacity);
 // that has no finite true value.
 bool read_float(struct tracker *tracker, struct tags tags, unsigned offset, struct value value, tag call,
                 struct precise *found);
+// precise_result(), with its serial number and with the operands tallied.
+struct precise take_step(struct tracker *tracker, const struct precise_step *operation);
 // Gives an operation's result, and notes it for the experiment that may be going on.
 struct precise compute(struct tracker *tracker, struct witness *step, enum type type, double computed,
                        const struct exact *exact, const struct precise *operands, unsigned count);

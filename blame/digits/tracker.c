@@ -186,6 +186,10 @@ static void track(struct shadow *shadow, struct tracked *tracked)
         track_load(tracker, tracked);
     } else if (op == OP_STORE && step->space == SPACE_GLOBAL) {
         track_store(tracker, tracked);
+    } else if (op == OP_ATOMIC) {
+        if (tracker->tally && type_is_float(instruction->type) &&
+            read_float(tracker, tracked->sources[1], 0, (struct value){instruction->type, type_truncate(instruction->type, step->sources[1])}, 0, &result))
+            tally_read(tracker->tally, &result, NO_SITE);
     } else if (op == OP_MATRIX) {
         track_matrix(tracker, tracked);
     } else if (does_arithmetic(instruction)) {

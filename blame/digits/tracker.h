@@ -1,6 +1,7 @@
 // Follows the floats of some blocks in higher precision, along the path that they took as compiled.
 #pragma once
 #include "blame/digits/tags.h"
+#include "blame/digits/tally.h"
 
 // What one site did to the values that it converted to a narrower type.
 struct conversions {
@@ -47,6 +48,8 @@ struct tracker {
     struct ring *calls;
     struct matrix_factors *factors;
     bool has_products;
+    uint32_t results;    // so far
+    struct tally *tally; // or NULL
 
     // An experiment sets these.
     const bool *repaired;               // for each site

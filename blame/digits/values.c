@@ -13,6 +13,7 @@ struct math_call {
     enum { CALL_OPEN, CALL_UNKNOWN, CALL_KNOWN } state;
     double expected; // for the arguments as computed
     struct exact exact;
+    uint32_t serial; // of its result, which is computed again for each reader
 };
 
 struct ring *calls_create(size_t capacity)
@@ -142,6 +143,7 @@ static bool result_of_call(struct tracker *tracker, tag name, enum type type, do
         step.sources[i] = number_from(type, arguments[i].computed);
     *result =
         compute(tracker, &step, type, negated ? -value : value, &call->exact, arguments, call->routine->argument_count);
+    result->serial = call->serial = call->serial ? call->serial : result->serial;
     if (negated)
         precise_negate(result);
     return true;
@@ -221,13 +223,21 @@ static bool is_better_witness(const struct tracker *tracker, struct writer where
                                                          fabs(precise_error(known) / precise_true(known));
 }
 
+struct precise take_step(struct tracker *tracker, const struct precise_step *operation)
+{
+    struct precise result = precise_result(operation);
+    result.serial = ++tracker->results;
+    for (unsigned i = 0; tracker->tally && i < operation->count; i++)
+        tally_read(tracker->tally, &operation->operands[i], operation->site);
+    return result;
+}
+
 struct precise compute(struct tracker *tracker, struct witness *step, enum type type, double computed,
                        const struct exact *exact, const struct precise *operands, unsigned count)
 {
     uint32_t site = step->where.site;
     bool repaired = tracker->repaired && tracker->repaired[site];
-    struct precise result = precise_result(
-        &(struct precise_step){site, type, computed, false, repaired, exact->value, exact->doubt, exact->subtracts,
+    struct precise result = take_step(tracker, &(struct precise_step){site, type, computed, false, repaired, exact->value, exact->doubt, exact->subtracts,
                                count, operands, exact->slopes, exact->depths, exact->squares, exact->drops_sign});
     if (repaired && result.magnifier == site && is_better_witness(tracker, step->where, &result)) {
         tracker->witness = *step;
@@ -280,7 +290,7 @@ struct precise narrow(struct tracker *tracker, struct writer where, const struct
     }
     bool repaired = tracker->repaired && tracker->repaired[where.site];
     struct precise narrowed =
-        precise_result(&(struct precise_step){where.site, result.type, computed, true, repaired, operand->exact, 0,
+        take_step(tracker, &(struct precise_step){where.site, result.type, computed, true, repaired, operand->exact, 0,
                                               false, 1, operand, &(double){1}, .depths = &(unsigned){0}});
     if (repaired && tracker->remedy)
         narrowed.errors[VARIANT_REPAIRED] = error_with_remedy(tracker->remedy, operand, result.type);
