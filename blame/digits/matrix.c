@@ -1,7 +1,8 @@
 // A warp's matrix product in higher precision. Every lane shows its fragments at the OP_MATRIX, so the true sum is made
-// at the OP_MATRIX_SUM that follows. replay/machine/matrix.c has the layout.
+// at the OP_MATRIX_SUM that follows. replay/machine/matrix.c has the layout. A warpgroup's sums come one by one.
 #include "blame/digits/steps.h"
 #include "ieee/format.h"
+#include "replay/machine/tile.h"
 
 enum { QUAD = 4, MOST_IN_A_LANE = 8, MOST_TERMS = QUAD * MOST_IN_A_LANE };
 static const double SUM_DOUBT = 0x1p-96;
@@ -59,13 +60,14 @@ static void read_factors(struct tracker *tracker, const struct tracked *tracked,
         }
 }
 
-bool track_matrix_sum(struct tracker *tracker, struct tracked *tracked, struct precise *sum)
+// Each of these gives the factors in pairs, and returns how many terms they are; 0 when one has no true value.
+static unsigned terms_of_warp(struct tracker *tracker, const struct tracked *tracked, struct precise *pairs)
 {
     const struct lane_step *step = tracked->step;
     const struct instruction *product = ((const struct thread_state *)tracked->thread_state)->product;
     if (product != step->instruction - 1 || !type_is_float((enum type)product->immediate))
-        return false;
-    enum type type = (enum type)product->immediate, sums = step->instruction->type;
+        return 0;
+    enum type type = (enum type)product->immediate;
     unsigned lane = step->where.thread % WARP_SIZE, each = 64 / type_bits(type), terms = QUAD * each;
     struct writer warp = {step->where.block, step->where.site, step->where.thread - lane};
     const struct matrix_factors *factors = tracker->factors;
@@ -73,18 +75,45 @@ bool track_matrix_sum(struct tracker *tracker, struct tracked *tracked, struct p
         read_factors(tracker, tracked, warp, type);
     const unsigned starts[2] = {(lane - lane % QUAD) * each,
                                 QUAD * (2 * (lane % QUAD) + (product->mode & MATRIX_ODD_COLUMN)) * each};
+    for (unsigned at = 0; at < 2 * terms; at++) {
+        if (!factors->known[at % 2][starts[at % 2] + at / 2])
+            return 0;
+        pairs[at] = factors->values[at % 2][starts[at % 2] + at / 2];
+    }
+    return terms;
+}
+
+static unsigned terms_of_warpgroup(struct tracker *tracker, const struct tracked *tracked, struct precise *pairs)
+{
+    const struct lane_step *step = tracked->step;
+    const struct instruction *product = step->tile->instruction;
+    if (!is_followed_tile(product))
+        return 0;
+    struct writer where = step->where;
+    for (unsigned at = 0; at < 2 * step->terms; at++) {
+        struct tile_factor factor = tile_factor_of(step, at % 2, at / 2);
+        where.site = (uint32_t)(product - tracker->shadow.kernel->code.items) + at % 2;
+        if (!read_factor(tracker, where, tags_all(shadow_factor(&tracker->shadow, tracked, factor.place)), 0,
+                         (struct value){TYPE_TF32, factor.bits}, &pairs[at]))
+            return 0;
+    }
+    return step->terms;
+}
+
+bool track_matrix_sum(struct tracker *tracker, struct tracked *tracked, struct precise *sum)
+{
+    const struct lane_step *step = tracked->step;
+    enum type sums = step->instruction->type;
     struct precise operands[2 * MOST_TERMS + 1];
-    double slopes[COUNT_OF(operands)] = {1};
-    unsigned depths[COUNT_OF(operands)] = {0}, count = 1;
-    if (!read_float(tracker, tracked->sources[2], 0, (struct value){sums, step->sources[2]}, 0, operands))
+    unsigned terms = (step->tile ? terms_of_warpgroup : terms_of_warp)(tracker, tracked, operands + 1), count = 1;
+    if (!terms || !read_float(tracker, tracked->sources[2], 0, (struct value){sums, step->sources[2]}, 0, operands))
         return false;
+    double slopes[COUNT_OF(operands)] = {1};
+    unsigned depths[COUNT_OF(operands)] = {0};
     struct wide exact = operands->exact;
     double as_computed = operands->computed, magnitude = fabs(as_computed);
     for (unsigned term = 0; term < terms; term++, count += 2) {
         for (unsigned side = 0; side < 2; side++) {
-            if (!factors->known[side][starts[side] + term])
-                return false;
-            operands[count + side] = factors->values[side][starts[side] + term];
             slopes[count + 1 - side] = precise_true(&operands[count + side]);
             depths[count + side] = 1;
         }
@@ -92,8 +121,8 @@ bool track_matrix_sum(struct tracker *tracker, struct tracked *tracked, struct p
         as_computed += operands[count].computed * operands[count + 1].computed;
         magnitude += fabs(operands[count].computed * operands[count + 1].computed);
     }
-    // A sum is as much work as its terms.
-    tracker->shadow.observer.steps_left -= MIN(tracker->shadow.observer.steps_left - 1, terms / 2);
+    // A sum is as much work as its terms, and twice that where it reads its factors itself.
+    tracker->shadow.observer.steps_left -= MIN(tracker->shadow.observer.steps_left - 1, step->tile ? terms : terms / 2);
     double computed = number_value(sums, step->results[0]);
     if (!(fabs(computed - as_computed) <= rounding_of(TYPE_BF16) * magnitude))
         return false;

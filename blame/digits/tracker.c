@@ -212,14 +212,15 @@ void tracker_start(struct tracker *tracker, struct trial *trial, uint64_t steps)
     tracker->shadow.observer.steps_left = steps;
     tracker->shadow.thread_state_size = sizeof(struct thread_state) + kernel->routines.count * sizeof(struct open_call);
     tracker->shadow.thread_state_size += -tracker->shadow.thread_state_size % _Alignof(struct thread_state);
+    bool follows_parts = false;
     for (uint32_t site = 0; site < kernel->code.count; site++) {
         const struct instruction *instruction = &kernel->code.items[site];
         bool accesses =
             (instruction->op == OP_LOAD || instruction->op == OP_STORE) && instruction->space <= SPACE_GLOBAL;
-        tracker->has_products |= instruction->op == OP_MATRIX;
-        // The sums of a warpgroup's product are taken as inputs.
+        follows_parts = instruction->flags & FLAG_PART ? follows_parts : is_followed_tile(instruction);
+        tracker->has_products |= instruction->op == OP_MATRIX || follows_parts;
         tracker->shadow.watched[site] = accesses || instruction->op == OP_MATRIX || in_routine(kernel, site) ||
-                                        (does_arithmetic(instruction) && !(instruction->flags & FLAG_PART));
+                                        (does_arithmetic(instruction) && (follows_parts || !(instruction->flags & FLAG_PART)));
     }
 }
 

@@ -72,6 +72,12 @@ void tracker_release(struct tracker *tracker, const char *purpose);
 // Whether the tracker has anything to do in this kernel.
 bool rounds_floats(const struct kernel *kernel);
 
+// Of a warpgroup's products, only those on tf32 are followed, since they narrow their factors out of the program's sight.
+static inline bool is_followed_tile(const struct instruction *instruction)
+{
+    return instruction->op == OP_TILE && instruction->source_type == TYPE_TF32;
+}
+
 // The output at an address, or NULL.
 static inline const struct output *output_at(const struct tracker *tracker, uint64_t address)
 {

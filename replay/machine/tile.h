@@ -53,6 +53,14 @@ static inline unsigned tile_strand_of(unsigned column)
     return column / 8 * 2 + column % 2;
 }
 
+struct tile_factor {
+    uint32_t bits;
+    struct factor_place place;
+};
+
+// One factor of one of the terms that a part adds, while an observer is shown its step.
+struct tile_factor tile_factor_of(const struct lane_step *step, unsigned side, unsigned term);
+
 // tile_factors.c
 // Fills in the factors and `places`. False when that ends the replay.
 bool tile_fetch(struct block *block, struct tile *tile);

@@ -31,6 +31,7 @@ struct lane_step {
         cell name;               // CELL_ZERO for shared memory
         uint32_t thread, offset; // in bytes, of the factor's last one
     } factor_places[2];
+    const struct tile *tile; // for tile_factor_of()
 };
 
 // `state` is what begin_block() returned, or the observer itself when that is NULL. Several blocks can be open at once.

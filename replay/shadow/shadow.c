@@ -184,8 +184,9 @@ static struct tags stored_by_atomic(const struct tracked *tracked)
     }
 }
 
-static tag factor_tag(const struct shadow *shadow, const struct shadow_block *block, struct factor_place place)
+tag shadow_factor(const struct shadow *shadow, const struct tracked *tracked, struct factor_place place)
 {
+    const struct shadow_block *block = tracked->block;
     size_t unit = place.offset / UNIT_BYTES;
     if (place.name)
         return operand_tags(block, (struct operand){place.name, CELL_ZERO}, place.thread).of[unit];
@@ -206,7 +207,7 @@ static void step_lane(struct observer *observer, void *state, struct lane_step *
     for (unsigned i = 0; i < op_facts[instruction->op].source_count; i++)
         tracked.sources[i] = operand_tags(block, instruction->sources[i], lane);
     for (unsigned i = 0; instruction->op == OP_MATRIX_SUM && instruction->flags & FLAG_PART && i < 2; i++)
-        tracked.sources[i] = tags_all(factor_tag(shadow, block, step->factor_places[i]));
+        tracked.sources[i] = tags_all(shadow_factor(shadow, &tracked, step->factor_places[i]));
     if (accesses) {
         tracked.old = shadow_memory(shadow, &tracked, step->address, step->size);
         tracked.stored = instruction->op == OP_ATOMIC ? stored_by_atomic(&tracked) : tracked.sources[1];

@@ -67,6 +67,9 @@ void shadow_set_memory(struct shadow *shadow, struct tracked *tracked, struct ta
 // The tags at any address of the space that the step touches.
 struct tags shadow_memory(const struct shadow *shadow, const struct tracked *tracked, uint64_t address, unsigned size);
 
+// The tag of a factor of the warpgroup's product that the step is part of.
+tag shadow_factor(const struct shadow *shadow, const struct tracked *tracked, struct factor_place place);
+
 static inline bool is_constant(const struct kernel *kernel, struct operand operand)
 {
     return operand.low <= kernel->constants.count && operand.high <= kernel->constants.count;
