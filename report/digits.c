@@ -48,7 +48,7 @@ const char *fit_words(struct arena *arena, const struct digits_row *row, size_t 
 const char *followed_words(struct arena *arena, const struct kernel_coverage *kernel)
 {
     const struct digits_table *table = kernel->digits;
-    return arena_format(arena, "%" PRIu64 " of %s followed, in %" PRIu64 " of their %s", table->launches,
+    return arena_format(arena, "%" PRIu64 " of %s followed, in %" PRIu64 " of %s", table->launches,
                         counted(arena, kernel->launches, "launch", "launches"), table->blocks_followed,
                         counted(arena, table->blocks, "block", "blocks"));
 }

@@ -1,9 +1,12 @@
 // What the tracker takes from global memory, and what it leaves there.
 #include "blame/describe.h"
+#include "blame/digits/digits.h"
 #include "blame/digits/steps.h"
 
 // A kernel that reads its own output is an iteration, and each turn counts as this much depth.
 enum { DEPTH_OF_A_TURN = 4 };
+// An output takes some 250 bytes. After the first so many, only those without their digits are kept.
+enum { ORDINARY_OUTPUTS = 1 << 18, MOST_OUTPUTS = 1 << 20 };
 
 static struct precise taken_up(struct tracker *tracker, const struct residue *residue)
 {
@@ -40,8 +43,24 @@ void track_load(struct tracker *tracker, struct tracked *tracked)
         shadow_set_memory(&tracker->shadow, tracked, *tags);
 }
 
+static bool has_room_for(struct tracker *tracker, const struct output *output)
+{
+    if (tracker->outputs.count < ORDINARY_OUTPUTS || output_at(tracker, output->address))
+        return true;
+    bool suspect = output->value.source >= SOURCE_ROUNDING && is_inaccurate_by(&output->value, precise_error(&output->value), 0);
+    if (suspect && tracker->outputs.count < MOST_OUTPUTS)
+        return true;
+    tracker->left_outputs = true;
+    tracker->left_suspects |= suspect;
+    if (tracker->tally && type_is_float(output->stored.type))
+        tally_store(tracker->tally, &output->value, output->writer.site);
+    return false;
+}
+
 static void add_output(struct tracker *tracker, const struct output *output)
 {
+    if (!has_room_for(tracker, output))
+        return;
     void **place = table_at(&tracker->output_at, output->address);
     if (!*place) {
         LIST_ADD(tracker->outputs, *output);

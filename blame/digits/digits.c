@@ -188,7 +188,7 @@ static void judge_outputs(struct trial *trial, struct digits *digits)
     }
     TABLE_EACH(entry, groups) {
         struct neighbours *group = entry->value;
-        if (group->at_fault && digits->blocks < trial->all.count && type_is_float(group->type) &&
+        if (group->at_fault && (digits->blocks < trial->all.count || tracker->left_outputs) && type_is_float(group->type) &&
             has_array_to_itself(&groups, group))
             group->scale = fmax(group->scale, scale_in_all_blocks(trial, group));
     }
@@ -245,7 +245,7 @@ struct digits *digits_of(struct trial *trial)
     tracker_start(&digits->tracker, trial, digits->steps);
     digits->tracker.tally = trial->digits_table ? tally_create(trial) : NULL;
     tracker_run(&digits->tracker, digits->blocks, NULL);
-    if (!digits->tracker.finished)
+    if (!digits->tracker.finished || digits->tracker.left_suspects)
         trial_leave_blocks(trial, digits_purpose, "was cut short");
     if (digits->tracker.names.values->forgot)
         trial_limit(trial, "%s lost track of some values", digits_purpose);

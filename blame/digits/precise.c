@@ -153,7 +153,7 @@ static enum source own_source(const struct precise_step *operation)
 // Puts the error down to the operand that brings most of it, or else to the operation's own rounding.
 static void trace_error(struct precise *result, const struct precise_step *operation)
 {
-    double error = fabs(precise_error(result)), most = 0, all = 0;
+    double error = fabs(precise_error(result)), most = 0, all = 0, rest = precise_error(result);
     unsigned worst = 0;
     bool linear = true;
     for (unsigned i = 0; i < operation->count; i++) {
@@ -161,6 +161,7 @@ static void trace_error(struct precise *result, const struct precise_step *opera
         double own = fabs(precise_error(operand)), brought = own == 0 ? 0 : own * fabs(operation->slopes[i]);
         linear &= own <= LINEAR_UP_TO * fabs(precise_true(operand));
         all += brought;
+        rest -= own == 0 ? 0 : precise_error(operand) * operation->slopes[i];
         worst = brought > most ? i : worst;
         most = MAX(most, brought);
     }
@@ -169,9 +170,11 @@ static void trace_error(struct precise *result, const struct precise_step *opera
     own = isfinite(own) ? own : 0;
     if (error == 0 || (linear && error > ROUNDINGS_OF_A_FUNCTION * (all + own)))
         return;
+    // The step may have been exact.
+    double made = fmin(own, fabs(rest));
     if (fabs(precise_true(result)) <= result->doubt) {
         result->source = SOURCE_EXTRACTED;
-    } else if (most > own && error > own) {
+    } else if (most > made && error > made) {
         inherit(result, operation, worst);
     } else if (error <= ROUNDINGS_OF_A_FUNCTION * own) {
         result->source = own_source(operation);

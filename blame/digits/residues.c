@@ -16,6 +16,15 @@ static const struct trail *trail_of_rounding(struct trial *trial, struct table *
     return *trail;
 }
 
+// The step makes this launch part of a later finding's capture.
+static const struct trail *trail_onwards(struct trial *trial, struct table *trails, const struct output *output)
+{
+    void **trail = table_at(trails, (uintptr_t)output->value.earlier);
+    if (!*trail)
+        *trail = (void *)trail_passing(trial, output->value.earlier, output->writer.site, (struct value){0}, "passed on");
+    return *trail;
+}
+
 // False when a later launch should take the value as it is.
 static bool settle(struct trial *trial, struct table *trails, const struct output *output, enum loss loss,
                    struct precise *value)
@@ -33,7 +42,7 @@ static bool settle(struct trial *trial, struct table *trails, const struct outpu
     if (loss || value->source == SOURCE_CLIPPING)
         value->source = value->source == SOURCE_EXTRACTED ? SOURCE_EXTRACTED : SOURCE_NONE;
     if (value->source < SOURCE_ROUNDING || value->earlier) {
-        value->earlier = value->source < SOURCE_ROUNDING ? NULL : value->earlier;
+        value->earlier = value->source < SOURCE_ROUNDING ? NULL : trail_onwards(trial, trails, output);
         return true;
     }
     value->earlier = value->source == SOURCE_CONVERSION ? table_get(&trial->digits->merges, value->origin) : NULL;

@@ -42,6 +42,8 @@ static const struct digits_row *line_of(struct tally *tally, uint32_t site)
 
 static void add(struct tally *tally, const struct digits_row *line, const struct precise *value)
 {
+    if (!isfinite(precise_true(value)))
+        return;
     struct digits_row **row = (struct digits_row **)table_at(&tally->rows, hash_pair((uintptr_t)line, value->type));
     if (!*row) {
         *row = arena_copy(&tally->trial->arena, line, sizeof *line);

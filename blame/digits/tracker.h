@@ -63,6 +63,7 @@ struct tracker {
     struct table findings;    // the latest trail of each finding whose values were loaded, by its chain
     struct witness witness;
     bool finished;
+    bool left_outputs, left_suspects; // for lack of room; the second had lost their digits
 };
 
 void tracker_start(struct tracker *tracker, struct trial *trial, uint64_t steps);
