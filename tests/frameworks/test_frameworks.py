@@ -43,6 +43,13 @@ def test_healthy(bench: Bench, program: str, part: str) -> None:
 
 
 @real
+@pytest.mark.parametrize("precision", ["bf16", "f16", "tf32"])
+def test_healthy_precision(bench: Bench, precision: str) -> None:
+    watched = bench.watch_python(python_with("torch"), HERE / "healthy_precisions.py", precision, compared=False)
+    assert bench.report()["outcome"] == "clean", watched.stderr
+
+
+@real
 @pytest.mark.parametrize("mode", ["eager", "compiled"])
 @pytest.mark.parametrize("seed", range(10))
 def test_fault_planted_in_llama(bench: Bench, seed: int, mode: str) -> None:
