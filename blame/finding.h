@@ -130,8 +130,8 @@ struct kernel_coverage {
     uint64_t blocks, blocks_replayed; // over the replayed launches
     uint64_t words_compared, words_uncompared;
     struct gpu_time time;
-    reason_list reasons; // for the unchecked launches
-    reason_list limits;  // what was left open in replayed launches, such as a search that was cut short
+    reason_list reasons;         // for the unchecked launches
+    reason_list limits;          // what was left open in replayed launches, such as a search that was cut short
     struct digits_table *digits; // NULL unless the run asked for it
 };
 

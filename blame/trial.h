@@ -66,11 +66,11 @@ struct trial {
     struct budgets budgets;
     struct effort *effort;
     unsigned threads;
-    bool handed_marks;        // an argument points where a value worth following lies
-    bool keeps_reads;         // for a capture
-    bool whole;               // every block was replayed
-    uint64_t enough_products; // see struct replay_request
-    uint32_t first_ticket;    // likewise
+    bool handed_marks;                 // an argument points where a value worth following lies
+    bool keeps_reads;                  // for a capture
+    bool whole;                        // every block was replayed
+    uint64_t enough_products;          // see struct replay_request
+    uint32_t first_ticket;             // likewise
     struct digits_table *digits_table; // the kernel's, to add to; or NULL
     struct scope all;
     struct outcome outcome;

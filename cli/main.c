@@ -16,7 +16,8 @@ static const struct command {
 } commands[] = {
     {"run", run_command, "[OPTION]... PROGRAM [ARGUMENT]...",
      "watch a command and all its processes, and give one verdict"},
-    {"replay", replay_command, "[--out DIR] [--suppressions FILE] [--exitcode N] [--threads N] [--sass] [--digits] CAPTURE...",
+    {"replay", replay_command,
+     "[--out DIR] [--suppressions FILE] [--exitcode N] [--threads N] [--sass] [--digits] CAPTURE...",
      "check captures, or folders of them; needs no GPU"},
     {"trace", trace_command, "CAPTURE [--finding N]", "print the operations behind a finding"},
     {"merge", merge_command, "[--out DIR] [--suppressions FILE] [--exitcode N] REPORT...",

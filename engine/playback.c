@@ -9,8 +9,8 @@ const char *playback_run(struct playback *playback, unsigned threads, bool machi
     if (!capture_read(playback->reader, &record))
         return capture_problem(playback->reader);
     playback->run = record.run;
-    struct session *session = playback->session =
-        session_create((struct session_options){true, record.run.all_blocks, threads, machine_code, playback->traced, playback->digits});
+    struct session *session = playback->session = session_create((struct session_options){
+        true, record.run.all_blocks, threads, machine_code, playback->traced, playback->digits});
     while (capture_read(playback->reader, &record)) {
         switch (record.type) {
         case RECORD_LAUNCH:

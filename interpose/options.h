@@ -16,7 +16,15 @@ struct options {
 };
 
 // A switch is a choice of 0 or 1 whose flag means 1 when it has no value.
-enum option_type { OPTION_PATH, OPTION_GLOBS, OPTION_CHOICE, OPTION_SWITCH, OPTION_NUMBER, OPTION_PERCENT, OPTION_RANGE };
+enum option_type {
+    OPTION_PATH,
+    OPTION_GLOBS,
+    OPTION_CHOICE,
+    OPTION_SWITCH,
+    OPTION_NUMBER,
+    OPTION_PERCENT,
+    OPTION_RANGE
+};
 
 struct option_facts {
     const char *name;

@@ -102,8 +102,8 @@ line_list digits_lines(struct arena *arena, const struct report *report)
         LIST_ADD(lines, heading);
     LIST_EACH(kernel, report->kernels) {
         if (rows_of(*kernel))
-            LIST_ADD(lines,
-                     arena_format(arena, "%s: %s", short_name(arena, (*kernel)->kernel), followed_words(arena, *kernel)));
+            LIST_ADD(lines, arena_format(arena, "%s: %s", short_name(arena, (*kernel)->kernel),
+                                         followed_words(arena, *kernel)));
         for (const struct digits_row *row = rows_of(*kernel); row; row = row->next)
             LIST_ADD(lines, row_line(arena, row, (int)width));
     }

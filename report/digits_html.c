@@ -81,10 +81,11 @@ void page_draw_digits(struct html_page *page)
 {
     if (!has_digits(page->report))
         return;
-    emit(page, "<h2 id=digits>Good digits</h2>\n<p>The first plot counts a line's values by their good digits, from 0 to "
-               "16, and marks those with under two. The second spans their magnitudes on a logarithmic scale, above "
-               "the normal ranges of f16, e5m2 and e4m3.\n<div class='wide digits' tabindex=0><table>\n"
-               "<tr><th>line<th>type<th>values<th>good digits<th>magnitudes");
+    emit(page,
+         "<h2 id=digits>Good digits</h2>\n<p>The first plot counts a line's values by their good digits, from 0 to "
+         "16, and marks those with under two. The second spans their magnitudes on a logarithmic scale, above "
+         "the normal ranges of f16, e5m2 and e4m3.\n<div class='wide digits' tabindex=0><table>\n"
+         "<tr><th>line<th>type<th>values<th>good digits<th>magnitudes");
     for (size_t i = 0; i < NARROW_TYPE_COUNT; i++)
         emit(page, "<th>%s", type_facts[narrow_types[i]].ptx_name);
     LIST_EACH(each, page->report->kernels) {

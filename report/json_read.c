@@ -236,7 +236,8 @@ static void add_kernel(struct report *report, const json_t *object)
                                        .blocks_replayed = count_in(object, "blocks_replayed"),
                                        .words_compared = count_in(object, "words_compared"),
                                        .words_uncompared = count_in(object, "words_uncompared"),
-                                       .time = gpu_time(object), .digits = digits_from_json(arena, json_object_get(object, "digits"))};
+                                       .time = gpu_time(object),
+                                       .digits = digits_from_json(arena, json_object_get(object, "digits"))};
     for (size_t i = 0; i < VERDICT_COUNT; i++)
         kernel->verdicts[i] = count_in(object, verdict_names[i]);
     MAKE_ROOM(kernel->reasons, arena, reasons);

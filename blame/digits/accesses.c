@@ -47,7 +47,8 @@ static bool has_room_for(struct tracker *tracker, const struct output *output)
 {
     if (tracker->outputs.count < ORDINARY_OUTPUTS || output_at(tracker, output->address))
         return true;
-    bool suspect = output->value.source >= SOURCE_ROUNDING && is_inaccurate_by(&output->value, precise_error(&output->value), 0);
+    bool suspect =
+        output->value.source >= SOURCE_ROUNDING && is_inaccurate_by(&output->value, precise_error(&output->value), 0);
     if (suspect && tracker->outputs.count < MOST_OUTPUTS)
         return true;
     tracker->left_outputs = true;

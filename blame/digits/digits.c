@@ -188,8 +188,8 @@ static void judge_outputs(struct trial *trial, struct digits *digits)
     }
     TABLE_EACH(entry, groups) {
         struct neighbours *group = entry->value;
-        if (group->at_fault && (digits->blocks < trial->all.count || tracker->left_outputs) && type_is_float(group->type) &&
-            has_array_to_itself(&groups, group))
+        if (group->at_fault && (digits->blocks < trial->all.count || tracker->left_outputs) &&
+            type_is_float(group->type) && has_array_to_itself(&groups, group))
             group->scale = fmax(group->scale, scale_in_all_blocks(trial, group));
     }
     for (size_t i = 0; i < tracker->outputs.count; i++) {

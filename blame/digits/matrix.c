@@ -126,8 +126,8 @@ bool track_matrix_sum(struct tracker *tracker, struct tracked *tracked, struct p
     double computed = number_value(sums, step->results[0]);
     if (!(fabs(computed - as_computed) <= rounding_of(TYPE_BF16) * magnitude))
         return false;
-    *sum =
-        take_step(tracker, &(struct precise_step){step->where.site, sums, computed, false, false, exact,
-                                              SUM_DOUBT * magnitude, true, count, operands, slopes, .depths = depths});
+    *sum = take_step(tracker,
+                     &(struct precise_step){step->where.site, sums, computed, false, false, exact,
+                                            SUM_DOUBT * magnitude, true, count, operands, slopes, .depths = depths});
     return true;
 }

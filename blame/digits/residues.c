@@ -21,7 +21,8 @@ static const struct trail *trail_onwards(struct trial *trial, struct table *trai
 {
     void **trail = table_at(trails, (uintptr_t)output->value.earlier);
     if (!*trail)
-        *trail = (void *)trail_passing(trial, output->value.earlier, output->writer.site, (struct value){0}, "passed on");
+        *trail =
+            (void *)trail_passing(trial, output->value.earlier, output->writer.site, (struct value){0}, "passed on");
     return *trail;
 }
 

@@ -188,7 +188,9 @@ static void track(struct shadow *shadow, struct tracked *tracked)
         track_store(tracker, tracked);
     } else if (op == OP_ATOMIC) {
         if (tracker->tally && type_is_float(instruction->type) &&
-            read_float(tracker, tracked->sources[1], 0, (struct value){instruction->type, type_truncate(instruction->type, step->sources[1])}, 0, &result))
+            read_float(tracker, tracked->sources[1], 0,
+                       (struct value){instruction->type, type_truncate(instruction->type, step->sources[1])}, 0,
+                       &result))
             tally_read(tracker->tally, &result, NO_SITE);
     } else if (op == OP_MATRIX) {
         track_matrix(tracker, tracked);
@@ -219,8 +221,9 @@ void tracker_start(struct tracker *tracker, struct trial *trial, uint64_t steps)
             (instruction->op == OP_LOAD || instruction->op == OP_STORE) && instruction->space <= SPACE_GLOBAL;
         follows_parts = instruction->flags & FLAG_PART ? follows_parts : is_followed_tile(instruction);
         tracker->has_products |= instruction->op == OP_MATRIX || follows_parts;
-        tracker->shadow.watched[site] = accesses || instruction->op == OP_MATRIX || in_routine(kernel, site) ||
-                                        (does_arithmetic(instruction) && (follows_parts || !(instruction->flags & FLAG_PART)));
+        tracker->shadow.watched[site] =
+            accesses || instruction->op == OP_MATRIX || in_routine(kernel, site) ||
+            (does_arithmetic(instruction) && (follows_parts || !(instruction->flags & FLAG_PART)));
     }
 }
 

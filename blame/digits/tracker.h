@@ -73,7 +73,8 @@ void tracker_release(struct tracker *tracker, const char *purpose);
 // Whether the tracker has anything to do in this kernel.
 bool rounds_floats(const struct kernel *kernel);
 
-// Of a warpgroup's products, only those on tf32 are followed, since they narrow their factors out of the program's sight.
+// Of a warpgroup's products, only those on tf32 are followed, since they narrow their factors out of the program's
+// sight.
 static inline bool is_followed_tile(const struct instruction *instruction)
 {
     return instruction->op == OP_TILE && instruction->source_type == TYPE_TF32;

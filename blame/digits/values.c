@@ -237,8 +237,10 @@ struct precise compute(struct tracker *tracker, struct witness *step, enum type 
 {
     uint32_t site = step->where.site;
     bool repaired = tracker->repaired && tracker->repaired[site];
-    struct precise result = take_step(tracker, &(struct precise_step){site, type, computed, false, repaired, exact->value, exact->doubt, exact->subtracts,
-                               count, operands, exact->slopes, exact->depths, exact->squares, exact->drops_sign});
+    struct precise result =
+        take_step(tracker, &(struct precise_step){site, type, computed, false, repaired, exact->value, exact->doubt,
+                                                  exact->subtracts, count, operands, exact->slopes, exact->depths,
+                                                  exact->squares, exact->drops_sign});
     if (repaired && result.magnifier == site && is_better_witness(tracker, step->where, &result)) {
         tracker->witness = *step;
         tracker->witness.result = result;
@@ -291,7 +293,7 @@ struct precise narrow(struct tracker *tracker, struct writer where, const struct
     bool repaired = tracker->repaired && tracker->repaired[where.site];
     struct precise narrowed =
         take_step(tracker, &(struct precise_step){where.site, result.type, computed, true, repaired, operand->exact, 0,
-                                              false, 1, operand, &(double){1}, .depths = &(unsigned){0}});
+                                                  false, 1, operand, &(double){1}, .depths = &(unsigned){0}});
     if (repaired && tracker->remedy)
         narrowed.errors[VARIANT_REPAIRED] = error_with_remedy(tracker->remedy, operand, result.type);
     return narrowed;

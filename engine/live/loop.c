@@ -321,8 +321,10 @@ static bool prepare(struct engine *engine)
     const struct options *options = &engine->options;
     char error[OPTION_ERROR_SIZE];
     bool valid = options_parse(&engine->options, getenv("FPWATCH_OPTIONS"), error);
-    engine->session = session_create((struct session_options){
-        .all_launches = options->all_launches, .all_blocks = options->all_blocks, .threads = options->threads, .digits = options->digits});
+    engine->session = session_create((struct session_options){.all_launches = options->all_launches,
+                                                              .all_blocks = options->all_blocks,
+                                                              .threads = options->threads,
+                                                              .digits = options->digits});
     engine->publisher = (struct publisher){&engine->watched, options, engine->session, .devices = &engine->devices};
     engine->callsites = callsites_create(engine->watched.pid);
     engine->shared = mmap(NULL, sizeof *engine->shared, PROT_READ | PROT_WRITE, MAP_SHARED, WIRE_SHARED_FD, 0);

@@ -47,7 +47,8 @@ struct tile_factor tile_factor_of(const struct lane_step *step, unsigned side, u
     if (!side)
         return (struct tile_factor){tile->a[term][row], tile_place_of(tile, 0, row, term)};
     unsigned depth = tile->instruction->mode & TILE_SPARSE ? tile->places[term][row] : term;
-    return (struct tile_factor){tile->b[tile_strand_of(column)][depth][column % 8 / 2], tile_place_of(tile, 1, column, depth)};
+    return (struct tile_factor){tile->b[tile_strand_of(column)][depth][column % 8 / 2],
+                                tile_place_of(tile, 1, column, depth)};
 }
 
 static void step_sum(struct block *block, struct tile *tile, const struct instruction *part, unsigned thread,
@@ -57,7 +58,8 @@ static void step_sum(struct block *block, struct tile *tile, const struct instru
     size_t sum = (size_t)part->immediate;
     struct lane_step step = {part,
                              {block->index, block->site, tile->first_lane + thread},
-                             .sources = {[2] = tile->addends[sum][thread], tile->sums[sum][thread]}, .tile = tile};
+                             .sources = {[2] = tile->addends[sum][thread], tile->sums[sum][thread]},
+                             .tile = tile};
     bool is_left = tile->left[sum][thread / WARP_SIZE] >> thread % WARP_SIZE & 1;
     if (type_is_float(part->type))
         look_at_terms(tile, &step, thread, is_left);

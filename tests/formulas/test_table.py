@@ -42,7 +42,7 @@ def test_each_line_has_its_digits_and_its_fit(bench: Bench) -> None:
     assert row(report, "shifted")["worst_digits"] == 7.2
     # An error of up to 2^-12 in a value from 1 to 2.
     assert 3.6 <= row(report, "back")["worst_digits"] <= row(report, "back")["median_digits"] <= 4.2
-    assert 6 <= row(report, "sum")["worst_digits"] <= 7.2 and 16 * 1.1**2 < row(report, "sum")["smallest"]
+    assert 6 <= row(report, "sum")["worst_digits"] <= 7.2 and row(report, "sum")["smallest"] > 16 * 1.1**2
     assert (row(report, "narrow")["type"], row(report, "narrow")["worst_digits"]) == ("bf16", 2.4)
 
     none = {"too_large": 0, "subnormal": 0, "zeroed": 0}
