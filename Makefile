@@ -23,7 +23,7 @@ HAS_NVDISASM = $(and $(HAS_NVCC),$(FINDS_NVDISASM))
 
 # These are built once for each instruction set, and chosen at run time.
 SIMD_SOURCES = $(wildcard replay/simd/*.c)
-SIMD_SETS = portable avx2 avx512
+SIMD_SETS := portable $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),avx2 avx512)
 SIMD_FLAGS_avx2 = -mavx2 -mfma -mf16c -mbmi -mbmi2
 SIMD_FLAGS_avx512 = $(SIMD_FLAGS_avx2) -mavx512f -mavx512vl -mavx512bw -mavx512dq
 

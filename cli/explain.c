@@ -4,7 +4,6 @@
 #include "replay/semantics/evaluate.h"
 
 #include <ctype.h>
-#include <emmintrin.h>
 #include <errno.h>
 #include <fenv.h>
 #include <inttypes.h>
@@ -134,6 +133,15 @@ static const char *nature_of(struct arena *arena, const struct request *request,
 
 enum action { TIMES_ONE, TIMES_ONE_FLUSHING, NEGATION, AT_LEAST_ZERO, TO_INTEGER, TO_OTHER, ACTION_COUNT };
 
+// The host's own instruction, since C leaves a value that does not fit undefined.
+#ifdef __x86_64__
+#include <emmintrin.h>
+#define truncate_on_host(x) _mm_cvttsd_si32(_mm_set_sd(x))
+#else
+#include <arm_neon.h>
+#define truncate_on_host(x) vqmovnd_s64(vcvtd_s64_f64(x))
+#endif
+
 #define ON_HOST(name, host, from_bits, to_bits, greater, other, other_bits) \
     static uint64_t name(enum action action, uint64_t bits) \
     { \
@@ -141,7 +149,7 @@ enum action { TIMES_ONE, TIMES_ONE_FLUSHING, NEGATION, AT_LEAST_ZERO, TO_INTEGER
         switch (action) { \
         case NEGATION: return to_bits(-x); \
         case AT_LEAST_ZERO: return to_bits(greater(x, 0)); \
-        case TO_INTEGER: return (uint32_t)_mm_cvttsd_si32(_mm_set_sd(x)); \
+        case TO_INTEGER: return (uint32_t)truncate_on_host(x); \
         case TO_OTHER: return other_bits((other)x); \
         default: return to_bits(x * one); \
         } \

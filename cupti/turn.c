@@ -149,6 +149,29 @@ static bool start_waiter(struct waiter *waiter, CUcontext context, pthread_t *th
     return started;
 }
 
+static struct timespec moment_at(uint64_t time)
+{
+    return (struct timespec){(time_t)(time / BILLION), (long)(time % BILLION)};
+}
+
+#if __GLIBC_PREREQ(2, 31)
+static bool join_by(pthread_t thread, uint64_t deadline)
+{
+    struct timespec end = moment_at(deadline);
+    return pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &end) == 0;
+}
+#else
+// Setting the system's clock moves this deadline.
+static bool join_by(pthread_t thread, uint64_t deadline)
+{
+    struct timespec end;
+    clock_gettime(CLOCK_REALTIME, &end);
+    uint64_t now = nanoseconds(), left = deadline > now ? deadline - now : 0;
+    end = moment_at((uint64_t)end.tv_sec * BILLION + (uint64_t)end.tv_nsec + left);
+    return pthread_timedjoin_np(thread, NULL, &end) == 0;
+}
+#endif
+
 // CUDA_ERROR_NOT_READY when the deadline came first. A context that missed one is not waited for until it is idle.
 static CUresult wait_for_context(CUcontext context, struct wait wait)
 {
@@ -159,8 +182,7 @@ static CUresult wait_for_context(CUcontext context, struct wait wait)
     uint64_t start = nanoseconds();
     bool joined;
     do {
-        struct timespec end = {(time_t)(wait.end / BILLION), (long)(wait.end % BILLION)};
-        joined = pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &end) == 0;
+        joined = join_by(thread, wait.end);
     } while (!joined && patience_extend(&wait));
     budget_refund(nanoseconds() - start);
     (joined ? patience_all_is_idle : patience_missed)(wait);

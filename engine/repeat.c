@@ -1,6 +1,7 @@
 // `fpwatch repeat DEVICE` reads a capture of one launch on stdin, and writes this GPU's version of it to RESULT_FD.
 // When it cannot, it writes the reason there instead.
 #include "engine/repeat.h"
+#include "base/descriptors.h"
 #include "base/terminal.h"
 #include "engine/engine.h"
 #include "engine/relaunch.h"
@@ -83,7 +84,7 @@ int repeat_command(int argc, char **argv)
 {
     if (argc != 2 || fcntl(RESULT_FD, F_GETFD) < 0)
         return complain("this command is started by fpwatch itself; use `fpwatch rerun CAPTURE`");
-    closefrom(RESULT_FD + 1);
+    close_descriptors(RESULT_FD + 1);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     alarm(SECONDS_MAX);
     unsigned ordinal = (unsigned)strtoul(argv[1], NULL, 10), count;

@@ -2,8 +2,10 @@
 #include "ieee/approximate.h"
 #include "ieee/approximate_table.h"
 
-#include <immintrin.h>
 #include <string.h>
+
+#ifdef __x86_64__
+#include <immintrin.h>
 
 enum { FRACTION_BITS = 23, FRACTION = (1 << FRACTION_BITS) - 1, BIAS = 127, MAGNITUDE = 0x7fffffff };
 
@@ -57,13 +59,19 @@ AVX512 static inline bool any_avx512(wide_words mask)
 #define words wide_words
 #include "ieee/approximate_vector.h"
 
+static size_t whole_vectors(unsigned width, enum approximation function, const uint32_t *in, uint32_t *out,
+                            size_t count)
+{
+    if (width >= 512 && __builtin_cpu_supports("avx512f"))
+        return whole_vectors_avx512(function, in, out, count);
+    return width >= 256 && __builtin_cpu_supports("avx2") ? whole_vectors_avx2(function, in, out, count) : 0;
+}
+#else
+#define whole_vectors(width, ...) ((void)(width), 0)
+#endif
+
 void approximate_with(unsigned width, enum approximation function, const uint32_t *in, uint32_t *out, size_t count)
 {
-    size_t done = 0;
-    if (width >= 512 && __builtin_cpu_supports("avx512f"))
-        done = whole_vectors_avx512(function, in, out, count);
-    else if (width >= 256 && __builtin_cpu_supports("avx2"))
-        done = whole_vectors_avx2(function, in, out, count);
-    for (; done < count; done++)
+    for (size_t done = whole_vectors(width, function, in, out, count); done < count; done++)
         out[done] = approximate(function, in[done]);
 }

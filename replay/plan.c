@@ -22,6 +22,7 @@ struct simd_set {
             {ramp_shortcut_##set, ramp_memory_shortcut_##set}, lanes_where_##set, fill_lanes_##set, run_ahead_##set, \
             tile_sums_##set \
     }
+#ifdef __x86_64__
 static const struct simd_set simd_sets[] = {
     [SIMD_PORTABLE] = SIMD_SET(portable), [SIMD_AVX2] = SIMD_SET(avx2), [SIMD_AVX512] = SIMD_SET(avx512)};
 
@@ -33,6 +34,15 @@ bool simd_is_available(enum simd simd)
                __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq");
     return simd != SIMD_AVX2 || avx2;
 }
+#else
+// On aarch64, the compiler makes NEON of the portable path's vectors.
+static const struct simd_set simd_sets[] = {[SIMD_PORTABLE] = SIMD_SET(portable)};
+
+bool simd_is_available(enum simd simd)
+{
+    return simd <= SIMD_PORTABLE;
+}
+#endif
 
 static bool is_private(const struct instruction *instruction)
 {

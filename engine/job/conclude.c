@@ -1,4 +1,5 @@
 #include "engine/job/conclude.h"
+#include "base/descriptors.h"
 #include "base/terminal.h"
 #include "engine/engine.h"
 #include "event/wire.h"
@@ -36,7 +37,7 @@ bool watched_read(struct watched *watched, int argc, char **argv)
     // When that folder is gone, relative paths start where the program is.
     (void)!chdir(argv[START]);
     // The program's own pipes and locks must end when it does, and a closed stderr must not cost the report.
-    closefrom(strcmp(argv[0], "engine") == 0 ? WIRE_FD_END : WIRE_EVENTS_FD + 1);
+    close_descriptors(strcmp(argv[0], "engine") == 0 ? WIRE_FD_END : WIRE_EVENTS_FD + 1);
     // A batch system signals every process of a job. The engine ends when the program does, with its report written.
     static const int ignored[] = {SIGPIPE, SIGXFSZ, SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2};
     for (size_t i = 0; i < COUNT_OF(ignored); i++)

@@ -1,4 +1,5 @@
 #include "engine/job/supervise.h"
+#include "base/descriptors.h"
 #include "base/terminal.h"
 #include "engine/job/conclude.h"
 
@@ -58,7 +59,7 @@ static pid_t start_witness(int *line)
     }
     prctl(PR_SET_NAME, "signal-witness");
     dup2(pair[1], STDIN_FILENO);
-    closefrom(STDOUT_FILENO);
+    close_descriptors(STDOUT_FILENO);
     for (int number; read(STDIN_FILENO, &number, sizeof number) == sizeof number;) {
         sigset_t one;
         sigemptyset(&one);
@@ -115,7 +116,7 @@ bool supervise(char **command, const struct job *job, int *status)
     if (!child)
         return false;
     // The command's pipes and locks must end when it closes them.
-    closefrom(STDERR_FILENO + 1);
+    close_descriptors(STDERR_FILENO + 1);
     int nothing = open("/dev/null", O_RDWR | O_CLOEXEC), line = -1;
     dup2(nothing, STDIN_FILENO);
     dup2(nothing, STDOUT_FILENO);

@@ -1,6 +1,7 @@
 #include "kernel/image/nvdisasm.h"
 
 #include "base/cores.h"
+#include "base/descriptors.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -69,6 +70,11 @@ char *read_to_end(int descriptor, int patience)
     return NULL;
 }
 
+static void close_in_child(int descriptor, void *actions)
+{
+    posix_spawn_file_actions_addclose(actions, descriptor);
+}
+
 static struct process start(const char *program, const char *machine, const char *path, int input)
 {
     const char *arguments[] = {program, "--no-dataflow", "--binary", machine, path, NULL};
@@ -83,7 +89,7 @@ static struct process start(const char *program, const char *machine, const char
     // Our descriptor holds any lease on the input, which must end when we do.
     if (strcmp(path, "/dev/stdin") == 0)
         posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+    each_descriptor(STDERR_FILENO + 1, close_in_child, &actions);
     if (posix_spawn(&process.pid, program, &actions, NULL, (char **)arguments, (char *[]){NULL}) != 0)
         process.pid = 0;
     posix_spawn_file_actions_destroy(&actions);
