@@ -1,5 +1,6 @@
 // cvt.
-#include "kernel/ptx/lower.h"
+#include "kernel/ir/small_floats.h"
+#include "kernel/ptx/parser.h"
 
 // cvt.pack.sat: a and b are clamped and shifted into c from below.
 static void decode_pack(struct statement *statement)
@@ -34,8 +35,37 @@ static void convert_two(struct statement *statement, struct instruction convert)
     lower_pair(statement, convert.type, low, statement_value(statement, convert));
 }
 
+// Only the narrowing forms have .satfinite.
+static void convert_small_floats(struct statement *statement, const struct small_float *format)
+{
+    unsigned count;
+    enum type other = statement_take_type(statement, &count);
+    bool narrows = statement_take(statement, "satfinite"), relu = statement_take(statement, "relu");
+    bool known = count == 2 ? other == TYPE_F16 || (other == TYPE_BF16 && narrows) : other == TYPE_F32 && narrows;
+    if (!statement_take(statement, "rn") || !known) {
+        statement_refuse(statement);
+        return;
+    }
+    lower_expect_operands(statement, count == 2 ? 2 : 3);
+    enum type packed = format->room == 4 ? TYPE_U8 : TYPE_U16;
+    struct operand value;
+    if (narrows) {
+        struct operand low = lower_element(statement, count == 2 ? 1 : 2, other, count, 0);
+        struct operand high = lower_element(statement, 1, other, count, 1);
+        value = small_floats_pack(BUILDER(statement), format, other, low, high, relu);
+    } else {
+        value = small_floats_unpack(BUILDER(statement), format, statement_source(statement, 1, packed), relu);
+    }
+    lower_result(statement, OPERATION(MOVE, narrows ? packed : TYPE_U32, value));
+}
+
 static void decode_conversion(struct statement *statement)
 {
+    for (const struct small_float *format = small_floats; format < small_floats + SMALL_FLOATS; format++)
+        if (statement_take(statement, format->ptx_pair)) {
+            convert_small_floats(statement, format);
+            return;
+        }
     if (statement_take(statement, "pack")) {
         decode_pack(statement);
         return;

@@ -1,4 +1,5 @@
 // Machine code's conversions. Modifiers name the result's type before the source's, and leave out the usual ones.
+#include "kernel/ir/small_floats.h"
 #include "kernel/sass/lowering.h"
 
 #include <string.h>
@@ -64,8 +65,39 @@ static void pack(struct lowering *lowering, cell to, unsigned bits, struct opera
     sass_set(lowering, to, bits == 16 ? packed : sass_permute(lowering, packed, c, PACK_HALVES));
 }
 
+// Their pair goes into the lowest bits, and then what fits of c.
+static void lower_small_floats(struct lowering *lowering, const struct small_float *format)
+{
+    enum { TWO_FLOATS, TWO_HALVES, TO_HALVES };
+    int form = sass_take_one_of(lowering, WORDS("PACK_AB_MERGE_C", "UNPACK_B_MERGE_C", "UNPACK_B"));
+    enum type other = take_type(lowering, true, TYPE_NONE);
+    bool relu = sass_take(lowering, "RELU");
+    bool fits =
+        form == TWO_FLOATS ? other == TYPE_F32 : other == TYPE_F16 || (other == TYPE_BF16 && form == TWO_HALVES);
+    if (form < 0 || !fits || sass_take(lowering, "SATFINITE") == (form == TO_HALVES)) {
+        sass_refuse(lowering, NULL);
+        return;
+    }
+    cell to = sass_target(lowering, SASS_REGISTER);
+    if (form == TO_HALVES) {
+        struct operand pair = next_word(lowering);
+        sass_set(lowering, to, small_floats_unpack(BUILDER(lowering), format, pair, relu));
+        return;
+    }
+    struct operand first = sass_real(lowering, other);
+    struct operand low = form == TWO_FLOATS ? sass_real(lowering, other) : first;
+    struct operand high = form == TWO_FLOATS ? first : sass_permute(lowering, first, NONE, HIGH_HALF);
+    struct operand pair = small_floats_pack(BUILDER(lowering), format, other, low, high, relu);
+    sass_set(lowering, to, sass_permute(lowering, pair, next_word(lowering), format->room == 4 ? 0x6540 : PACK_HALVES));
+}
+
 static void lower_float_pack(struct lowering *lowering)
 {
+    for (const struct small_float *format = small_floats; format < small_floats + SMALL_FLOATS; format++)
+        if (sass_take(lowering, format->machine_name)) {
+            lower_small_floats(lowering, format);
+            return;
+        }
     enum { AB, AB_C, B, B_C, FROM_PAIR, FROM_PAIR_C };
     int form = sass_take_one_of(
         lowering, WORDS("PACK_AB", "PACK_AB_MERGE_C", "PACK_B", "MERGE_C", "UNPACK_B", "UNPACK_B_MERGE_C"));

@@ -11,6 +11,17 @@ static void lower_move(struct lowering *lowering)
     sass_set_typed(lowering, to, type, next_integer(lowering, type));
 }
 
+// Replay does not know what the register holds before the code has set it.
+static void lower_spare_move(struct lowering *lowering)
+{
+    static const char setting[] = "RPCMOV.32 Rpc.LO,";
+    const char *start = lowering->texts[0];
+    size_t size = (size_t)(lowering->line.text - start) + lowering->line.size;
+    if (!sass_take(lowering, "32") || !memmem(start, size, setting, strlen(setting)))
+        sass_refuse(lowering, NULL);
+    lower_move(lowering);
+}
+
 // A sum with carries out is made in 64 bits, where the high word counts them.
 struct sum {
     cell to, carries[2];
@@ -403,6 +414,7 @@ static void lower_distance(struct lowering *lowering)
 
 const struct opcode sass_integer_opcodes[] = {
     {"MOV", lower_move, 0},
+    {"RPCMOV", lower_spare_move, 0},
     {"IADD3", lower_add, 3},
     {"IADD", lower_add, 2},
     {"VIADD", lower_add, 2},

@@ -38,6 +38,11 @@ static bool read_register(const char **at, struct sass_operand *operand)
                  {"P", "PT", SASS_PREDICATE, FIRST_PREDICATE, 7},
                  {"UP", "UPT", SASS_PREDICATE, FIRST_UNIFORM_PREDICATE, 7},
                  {"B", "SRZ", SASS_REGISTER, FIRST_CONVERGENCE, 16}};
+    if (accept(at, "Rpc.LO")) {
+        operand->kind = SASS_REGISTER;
+        operand->cell = CELL_SPARE;
+        return true;
+    }
     for (const struct file *file = files; file < files + COUNT_OF(files); file++) {
         const char *digits = *at;
         if (!accept(at, file->fixed)) {

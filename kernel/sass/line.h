@@ -9,7 +9,8 @@ enum { SASS_OPERANDS = 10, SASS_WORD = 24, SASS_MODIFIERS = 96 };
 // The machine's registers are the first cells, until sass_split_registers() gives each value a cell of its own.
 enum {
     FIRST_REGISTER = 1,
-    FIRST_UNIFORM = FIRST_REGISTER + 260,
+    CELL_SPARE = FIRST_REGISTER + 259, // Rpc.LO, where the assembler puts a register aside for a few lines
+    FIRST_UNIFORM,
     FIRST_PREDICATE = FIRST_UNIFORM + 84,
     FIRST_UNIFORM_PREDICATE = FIRST_PREDICATE + 8,
     FIRST_CONVERGENCE = FIRST_UNIFORM_PREDICATE + 8, // B0 to B15

@@ -9,6 +9,7 @@ from toolkit import Toolkit
 
 pytestmark = simulated
 STEPS = Path(__file__).resolve().with_name("steps.cu")
+SMALL_FLOATS = STEPS.with_name("small_floats.cu")
 UNCONFIRMED = "no GPU of this architecture has confirmed replay"
 
 
@@ -69,3 +70,22 @@ def test_inspect_takes_one_architecture_and_says_that_it_is_unconfirmed(bench: B
     assert "No sm_86 GPU has confirmed" in older.stdout and "confirmed" not in newest.stdout
     sampled = bench.fpwatch("inspect", "--sample=2", fatbin).stdout.splitlines()[:-1]
     assert sampled and set(sampled) < set(newest.stdout.splitlines())
+
+
+def small_floats(bench: Bench, code: str) -> Path:
+    toolkit_for(bench.build, 120)
+    return bench.programs.cuda(SMALL_FLOATS, "-lineinfo", f"-gencode=arch=compute_120a,code={code}_120a")
+
+
+@pytest.mark.parametrize("code", ["sm", "compute"])
+def test_fp4_and_fp6_convert_as_nvidias_host_code_does(bench: Bench, code: str) -> None:
+    assert bench.run(small_floats(bench, code), SIMULATED_ARCHITECTURE="120").stdout == "131072 of 131072 agree\n"
+
+
+@pytest.mark.parametrize("code", ["sm", "compute"])
+def test_fp4_hides_a_nan_and_its_rounding_is_no_finding(bench: Bench, code: str) -> None:
+    command = "run", "--deadline=60000", "--out=out", small_floats(bench, code)
+    bench.fpwatch(*command, "ordinary", SIMULATED_ARCHITECTURE="120")
+    assert bench.report()["outcome"] == "clean"
+    bench.fpwatch(*command, "zeros", SIMULATED_ARCHITECTURE="120")
+    assert [finding["kind"] for finding in serious(bench.report())] == ["nan-dropped"]
