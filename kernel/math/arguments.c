@@ -9,23 +9,40 @@ static bool is_of(const struct search *search, cell read, struct operand argumen
     return read && search->values.root[read] == argument.high;
 }
 
+// No function takes the magnitude of its argument's negative, so that minus sign is the program's.
+static bool clears_a_minus(const struct search *search, uint32_t reader, cell read)
+{
+    const struct instruction *code = search->kernel->code.items;
+    for (uint32_t site = reader; search->values.signs[read] == SIGN_CLEARED && site-- > search->first;)
+        if (instruction_writes(&code[site], read))
+            return code[site].op == OP_ABSOLUTE && search->values.signs[code[site].sources[0].low] == SIGN_FLIPPED;
+    return false;
+}
+
 // The compiler folds a minus sign on an argument into a coefficient, or else leaves it before some of the reads.
 static enum sign sign_passed(const struct search *search, unsigned index)
 {
     struct operand argument = search->arguments[index];
     int32_t slope = search->shape->row->slopes[index];
-    unsigned seen = 0;
+    unsigned reads[SIGN_CLEARED + 1] = {0};
+    bool has_minus = false;
     LIST_EACH(member, search->members) {
         const struct instruction *reader = &search->kernel->code.items[member->site];
         int32_t own = values_slope(&search->values, member->site, argument.high);
         if (slope && abs(own) == abs(slope))
             return own == slope ? SIGN_KEPT : SIGN_FLIPPED;
         EACH_CELL(read, reader->sources, MAX_SOURCES)
-            seen |= member->stock && is_of(search, read, argument) ? 1U << search->values.signs[read] : 0;
+            if (member->stock && is_of(search, read, argument)) {
+                reads[search->values.signs[read]]++;
+                has_minus = has_minus || clears_a_minus(search, member->site, read);
+            }
     }
-    if (seen & 1U << SIGN_FLIPPED && !(search->shape->row->negates >> index & 1 && seen & 1U << SIGN_KEPT))
+    if (has_minus && (reads[SIGN_KEPT] || reads[SIGN_FLIPPED]))
         return SIGN_FLIPPED;
-    return seen == 1U << SIGN_CLEARED ? SIGN_CLEARED : SIGN_KEPT;
+    // A function that negates its argument still reads it as it is at least as often.
+    if (reads[SIGN_FLIPPED] > (search->shape->row->negates >> index & 1 ? reads[SIGN_KEPT] : 0))
+        return SIGN_FLIPPED;
+    return reads[SIGN_CLEARED] && !reads[SIGN_KEPT] && !reads[SIGN_FLIPPED] ? SIGN_CLEARED : SIGN_KEPT;
 }
 
 // A function may begin by scaling a subnormal in place, and other calls branch around that read.

@@ -87,6 +87,7 @@ static void find_calls(struct search *search, const struct table *by_key)
         search_follow(search, candidate);
         if (is_mostly_claimed(search))
             continue;
+        search_trim_edges(search, candidate);
         add_plumbing(search, usage, reads_inside);
         claim(search);
     }

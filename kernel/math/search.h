@@ -65,6 +65,10 @@ void search_admit(struct search *search, uint32_t site, struct stock *stock);
 // Whether a member writes this root.
 bool search_made(const struct search *search, cell root);
 
+// edges.c
+// Gives back to the program what the members hold of its arithmetic.
+void search_trim_edges(struct search *search, struct candidate *candidate);
+
 // arguments.c
 // For the call whose sites are the members.
 void search_note_arguments(struct search *search, uint32_t routine);

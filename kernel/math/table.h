@@ -23,7 +23,7 @@ struct routine_shape {
     unsigned argument_count;
     label key;         // every call has one site with this label, late in the function
     unsigned leading;  // how many sites with coefficients the key is computed from, itself included
-    int32_t slopes[2]; // for each argument, the first values_slope(), or 0
+    int32_t slopes[2]; // for each argument, the values_slope() that tells its sign, or 0
     unsigned negates;  // a bit for each argument whose negative it reads
     uint32_t families; // a bit for each one that has this shape
     const char *labels;

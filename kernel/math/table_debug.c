@@ -3,222 +3,223 @@
 
 // clang-format off
 static const struct routine_shape rows[] = {
-    {"expf", TYPE_F32, 1, 0x340eb, 5, {233359, 0}, 0, 0xf3, "F+u<S2AV4rI++-Ax<h3q<TQUTBNlMA"},
-    {"exp", TYPE_F64, 1, 0x3b779, 1, {227274, 0}, 0, 0x3ff, "AVt<qGRJGn<mdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*ItN**TA3**U"
-     "Zm<jWO<wXK*j7L+jS<vTx<mlNXgKwr7"},
-    {"exp10f", TYPE_F32, 1, 0x306d4, 5, {230353, 0}, 0, 0xf3, "HFu<S2AV4rI++71u<KRm<TQUTBNlMA"},
-    {"exp10", TYPE_F64, 1, 0x3bb84, 1, {256277, 0}, 0, 0x3ff, "La+<qGRP5z<a3+xZxDpqkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*ItN"
-     "**TA3**oxp<MxI<wXK***j7LdYRPZT<dl9<4kx<mlNXgKwr7"},
-    {"expm1f", TYPE_F32, 1, 0x3a820, 6, {242367, 0}, 0, 0x33, "-Ax<S2AqNv<wXK*****G1G6bq<XLnkJG*pCO*8VpNKtWWwtkRlMA7i"
+    {"expf", TYPE_F32, 1, 0x340eb, 5, {233359, 0}, 0, 0x7e7, "F+u<S2AV4rI++-Ax<h3q<TQUTBNlMA"},
+    {"exp", TYPE_F64, 1, 0x3b779, 1, {227274, 0}, 0, 0x1fff, "AVt<qGRJGn<mdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*ItN**TA3**"
+     "UZm<jWO<wXK*j7L+jS<vTx<mlNXgKwr7"},
+    {"exp10f", TYPE_F32, 1, 0x306d4, 5, {230353, 0}, 0, 0x7e7, "HFu<S2AV4rI++71u<KRm<TQUTBNlMA"},
+    {"exp10", TYPE_F64, 1, 0x3bb84, 1, {256277, 0}, 0, 0x1fff, "La+<qGRP5z<a3+xZxDpqkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*It"
+     "N**TA3**oxp<MxI<wXK***j7LdYRPZT<dl9<4kx<mlNXgKwr7"},
+    {"expm1f", TYPE_F32, 1, 0x3a820, 6, {242367, 0}, 0, 0xe7, "-Ax<S2AqNv<wXK*****G1G6bq<XLnkJG*pCO*8VpNKtWWwtkRlMA7i"
      "3*TBNdD3*<ZhJmQGFcQ6BUrnT<"},
-    {"expm1", TYPE_F64, 1, 0x37eac, 12, {227274, 0}, 0, 0x3ff, "C6p<wXK********46u<AVt<qGRJGn<mdrTA3<ganG1GcRvOY+09v2"
-     "-tj9sTexbw+FmniwtZCQwr7e1D*4FI*GmPItNXgKv+Gdl9*<HyGMxI<BOOdYRPZT<"},
-    {"exp2", TYPE_F64, 1, 0x3a04d, 1, {0, 0}, 0, 0x3ff, "qGR*<dl9*<mdrJGnkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*ItN**TA3**qaJ"
-     "<MxI<wXK***j7LdYRPZT<D1w<mlNXgKwr7"},
-    {"logf", TYPE_F32, 1, 0x34e56, 8, {105223, 0}, 0, 0x3ff, "uHG<wXK**G1G7iP<EwHMJmuULTA3jLFzmKpCO8Ws1CuZLqUzyYroYJN"
-     "N5wwFGlMA7i3MvqCTGr8SrnTmQG"},
-    {"log", TYPE_F64, 1, 0x359f0, 10, {99358, 0}, 0, 0xf3, "KHP<wXK****rISUGO<ICIMxIxNPItNTA3ezQscTpP+PkSmIQv+G*8wL7Z"
-     "Qe1D***wr7***dl9****QTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhRrnTdYR"},
-    {"log2f", TYPE_F32, 1, 0x3b2bf, 11, {105223, 0}, 0, 0x3ff, "uHG<wXK**G1G7iP<EwHImsuULTA3jLFzmKpCOEKw20w+nzxdxJbzY"
-     "mxnSxySsKcvlMA*-AxdD3CTGr8SrnTmQG"},
-    {"log2", TYPE_F64, 1, 0x377ca, 12, {99358, 0}, 0, 0xf3, "KHP<wXK****rISUGO<ICIMxIxNPItNTA3ezQscTpP+PkSmIQv+G*8wL7"
-     "ZQe1D***wr7***dl9****QTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhRrnTdYRi0sAVt"},
-    {"log10f", TYPE_F32, 1, 0x3fd6b, 9, {105223, 0}, 0, 0x3ff, "uHG<wXK**G1G7iP<EwHMJmuULTA3jLFzmKpCO8Ws1CuZLqUzyYroY"
-     "JNN5wwFGlMA7i3MvqCTGr8SrnTmQGhr-"},
-    {"log10", TYPE_F64, 1, 0x3a2ae, 12, {99358, 0}, 0, 0xf3, "KHP<wXK****rISUGO<ICIMxIxNPItNTA3ezQscTpP+PkSmIQv+G*8wL"
-     "7ZQe1D***wr7***dl9****QTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhRrnTdYRuIwkAw"},
-    {"log1pf", TYPE_F32, 1, 0x34e56, 6, {115253, 0}, 0, 0x3ff, "YEP<PqOuULTA3<RMGEsIdD3jLFL-RX-uLAOtEzrXxUUwUkVx+owFG"
-     "lMA7i3MvqCTG<wXK**h3I<r8S<rnT<G1G"},
-    {"log1p", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 1, 0xf3, "H4s<wXK******wIs<ZEI<RkC<wr7******<dl9******<iDpQMxjxq1Mzxq"
-     "zXzn-Moe1D****v+G**<KHPrISUGOICIMxIxNPItNTA3ezQscTpP+PkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhRrnTdYR"},
-    {"sinf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0xf3, "w8+<R13jLFHvz<PPoMhtFqs<wXK********7EO<oKR<G1G**yxO<TQU<"
-     "HAUfQT5LV<-cQwcVxNNtVBgFA*MZK*qDIcLSWUF****6VU**jx1**mIQHyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOViC3k3nIm"
-     "kV8lMAXFQ**6BUPMLU2wuUx0zm7i3**6UtL5JcHP"},
-    {"sin", TYPE_F64, 1, 0x32cf4, 2, {240646, 0}, 0, 0xc3, "BxJ<wXK**********NdS<G1G*6mw<IoFjLFYBz<ZfwKayAsI<yxO<ItN<"
-     "UwHVJLEDNiDQ<6lR1WS-LKmIQ****j7LAJJ-uT-BFWUF*****n9I***jx1****tVB*******z6T***************TA3*********xOKHyG***"
-     "**d7Q*g04*****ViC****M1G*gFA*6VU*GMSOL1R0H***fMHWYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQmqMwr7qpoe1D******7Z"
-     "QL5JUKH"},
-    {"cosf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0xf3, "w8+<R13jLFHvz<PPoMhtFqs<wXK********7EO<oKR<G1G**yxO<TQU<"
-     "HAUfQT5LV<-cQwcVxNNtVBgFA*MZK*qDIcLSWUF****6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOViC3k3nI"
-     "mkV8lMAXFQ**6BUPMLU2wuUx0zm7i3**6UtL5JcHP"},
-    {"cos", TYPE_F64, 1, 0x32cf4, 2, {240646, 0}, 0, 0xc3, "BxJ<wXK**********NdS<G1G*6mw<IoFjLFYBz<ZfwKayAsI<yxO<ItN<"
-     "UwHVJLEDNiDQ<6lR1WS-LKmIQ*****j7LAJJ-uT-BFWUF*****n9I***jx1****tVB*******z6T***************TA3*********xOKHyG**"
+    {"expm1", TYPE_F64, 1, 0x37eac, 12, {227274, 0}, 0, 0x1fff, "C6p<wXK********46u<AVt<qGRJGn<mdrTA3<ganG1GcRvOY+09v"
+     "2-tj9sTexbw+FmniwtZCQwr7e1D*4FI*GmPItNXgKv+Gdl9*<HyGMxI<BOOdYRPZT<"},
+    {"exp2", TYPE_F64, 1, 0x3a04d, 1, {111668, 0}, 0, 0x1fff, "qGR*<dl9*<mdrJGnkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*ItN**TA"
+     "3**qaJ<MxI<wXK***j7LdYRPZT<D1w<mlNXgKwr7"},
+    {"logf", TYPE_F32, 1, 0x34e56, 8, {105223, 0}, 0, 0x1fff, "uHG<wXK**G1G7iP<EwHMJmuULTA3jLFzmKpCO8Ws1CuZLqUzyYroYJ"
+     "NN5wwFGlMA7i3MvqCTGr8SrnTmQG"},
+    {"log", TYPE_F64, 1, 0x359f0, 10, {99358, 0}, 0, 0x7e7, "KHP<wXK****rISUGO<ICIMxIxNPItNTA3ezQscTpP+PkSmIQv+G*8wL7"
+     "ZQe1D***wr7***dl9****QTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhRrnTdYR"},
+    {"log2f", TYPE_F32, 1, 0x3b2bf, 11, {105223, 0}, 0, 0x1fff, "uHG<wXK**G1G7iP<EwHImsuULTA3jLFzmKpCOEKw20w+nzxdxJbz"
+     "YmxnSxySsKcvlMA*-AxdD3CTGr8SrnTmQG"},
+    {"log2", TYPE_F64, 1, 0x377ca, 12, {99358, 0}, 0, 0x7e7, "KHP<wXK****rISUGO<ICIMxIxNPItNTA3ezQscTpP+PkSmIQv+G*8wL"
+     "7ZQe1D***wr7***dl9****QTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhRrnTdYRi0sAVt"},
+    {"log10f", TYPE_F32, 1, 0x3fd6b, 9, {105223, 0}, 0, 0x1fff, "uHG<wXK**G1G7iP<EwHMJmuULTA3jLFzmKpCO8Ws1CuZLqUzyYro"
+     "YJNN5wwFGlMA7i3MvqCTGr8SrnTmQGhr-"},
+    {"log10", TYPE_F64, 1, 0x3a2ae, 12, {99358, 0}, 0, 0x7e7, "KHP<wXK****rISUGO<ICIMxIxNPItNTA3ezQscTpP+PkSmIQv+G*8w"
+     "L7ZQe1D***wr7***dl9****QTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhRrnTdYRuIwkAw"},
+    {"log1pf", TYPE_F32, 1, 0x34e56, 6, {115253, 0}, 0, 0x1fff, "YEP<PqOuULTA3<RMGEsIdD3jLFL-RX-uLAOtEzrXxUUwUkVx+owF"
+     "GlMA7i3MvqCTG<wXK**h3I<r8S<rnT<G1G"},
+    {"log1p", TYPE_F64, 1, 0x359f0, 10, {221457, 0}, 1, 0x7e7, "H4s<wXK******wIs<ZEI<RkC<wr7******<dl9******<iDpQMxjx"
+     "q1MzxqzXzn-Moe1D****v+G**<KHPrISUGOICIMxIxNPItNTA3ezQscTpP+PkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhR"
+     "rnTdYR"},
+    {"sinf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x7e7, "w8+<R13jLFHvz<PPoMhtFqs<wXK********7EO<oKR<G1G**yxO<TQU"
+     "<HAUfQT5LV<-cQwcVxNNtVBgFA*MZK*qDIcLSWUF****&6VU**jx1**mIQHyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOViC3k3n"
+     "ImkV8lMAXFQ**6BUPMLU2wuUx0zm7i3**6UtL5JcHP"},
+    {"sin", TYPE_F64, 1, 0x32cf4, 2, {240646, 0}, 0, 0x707, "BxJ<wXK**********NdS<G1G*6mw<IoFjLFYBz<ZfwKayAsI<yxO<ItN"
+     "<UwHVJLEDNiDQ<6lR1WS-LKmIQ****j7LAJJ-uT-BFWUF*****n9I***jx1****tVB*******z6T***************TA3*********xOKHyG**"
      "***d7Q*g04*****ViC****M1G*gFA*6VU*GMSOL1R0H***fMHWYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQmqMwr7qpoe1D******7"
      "ZQL5JUKH"},
-    {"tanf", TYPE_F32, 1, 0x348cf, 6, {254522, 0}, 0, 0xf3, "w8+<R13jLFHvz<PPoMhtFqs<wXK*******7EO<oKR<G1G**yxO<TQU<H"
-     "AUfQT5LV<-cQwcVxNNtVBgFA*MZK*qDIcLSWUF****6VU**jx1**mIQHyG****TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOViC3k3nImkV8l"
-     "MA*4UwWXVzqoyj-+3t7i3FZqXFQCLQ"},
-    {"tan", TYPE_F64, 1, 0x317ab, 22, {240646, 0}, 0, 0xc3, "BxJ<wXK*********NdS<G1G*6mw<IoFjLFYBz<ZfwKayAsI<yxO<ItN<"
-     "UwHVJLEDNiDQ<6lR1WS-LKmIQ****j7LAJJ-uT-BFWUF****n9I**jx1***tVB*******z6T***************TA3*********xOKHyG****d7"
-     "Q*g04*****ViC****M1G*gFA*6VU*GMSOL1R0H***fMHWYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQwr7*WHpFxs2FuXbxKOwAAn5T"
-     "sor+xU-vXqAiqPut4R+hUne1D*****dl98wL7ZQ*"},
-    {"sinpif", TYPE_F32, 1, 0x35240, 3, {0, 0}, 0, 0x51, "dD3<S2AGUEwFG<XFQlMAJmqUcw+FoQ2uPML*RztccQ09rHyG*wXK**L5Jy1"
-     "Q2T7<eQ1<oKR<"},
-    {"sinpi", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, 0xf3, "dJO<kV8CN7gFAZCQ<g3-O6yXFQmqMWUFn9Ijx1wr7HyG*qpoe1D******wXK"
-     "**7ZQL5JUKHunB<Cb3<NdS<"},
-    {"cospif", TYPE_F32, 1, 0x35240, 3, {0, 0}, 0, 0x51, "z1N<wXK**oKR<dD3S2AGUEwFGmIQXFQlMAJmqUcw+FoQ2uPML*RztccQ09r"
-     "HyG*L5Jy1Q"},
-    {"cospi", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, 0xf3, "TA3<CXSwXK**NdS<dJOkV8CN7gFAZCQg3-O6ymIQXFQmqMWUFn9Ijx1wr7Hy"
-     "G*qpoe1D******7ZQL5JUKH"},
-    {"asinf", TYPE_F32, 1, 0x332f8, 5, {0, 0}, 0, 0xc3, "-jV<hVRlMA**7GJwFG7i3*AuP<wXK***G1GUDm*<ZGwA3nXBvBfq81GuBpxe"
-     "UZB7<"},
-    {"asin", TYPE_F64, 1, 0x398b0, 13, {0, 0}, 0, 0xc3, "Tpv<wXK*wr7***<aSr*xnp*Prr*cUu*-t+*qHt*cRu*DPv*Eww*C8n*fco*c"
-     "Q+*e1D*****<LRM<kzTPkS7ZQMxIDmSjWO*MPQmYvQdr*dl9SNE<"},
-    {"acosf", TYPE_F32, 1, 0x332f8, 6, {0, 0}, 0, 0xc3, "-jV<hVRlMA**7GJwFG7i3*AuP<wXK****G1GUDm***<ZB7<gAnPHmCkppHnD"
-     "OvuBp81G"},
-    {"acos", TYPE_F64, 1, 0x3c198, 14, {0, 0}, 0, 0xf3, "Tpv<wXK****wr7***<aSrxnpPrrcUu-t+qHtcRuDPvEwwC8nfcocQ+e1D***"
-     "***<MxI***<mYv*YBz*v+G<PkS*kzT7ZQdJOj0nox+pdwtsyQlmAIrRHtBPwyMuYU-8aynBxNdS<8ZGg3-O6y"},
-    {"atanf", TYPE_F32, 1, 0x332f8, 8, {0, 0}, 0, 0xc3, "0xV*<wXK**CLQ<lMA*RZ+38sMZthbpYUs-Fu-dx7i3uBpxeU<ZB7<"},
-    {"atan", TYPE_F64, 1, 0x3d2e2, 19, {0, 0}, 0, 0xc3, "RMI*<wXK**8wL<7ZQ<e1D**BxJ<j7Lwr7*66vZkvPeqs4vSB-olysJ+6loS2"
-     "rLLvAVppbxwPymvqTvqL4x-It2hwYBzSNE<"},
-    {"atan2f", TYPE_F32, 2, 0x3c59e, 8, {0, 0}, 0, 0xc3, "Uz7*<>wXK*******y9DlMA*cGrP8ugk-b8tyHrm0uTgo7i3MxI***>]uBp*"
-     "UMydD3<>rnT09r]eQ1<>8M-]xeUZB7<"},
-    {"atan2", TYPE_F64, 2, 0x3aac2, 18, {0, 0}, 0, 0x3cf, "Kf6*<>wXK*******RkCwr7*66vZkvPeqs4vSB-olysJ+6loS2rLLvAVppb"
-     "xwPymvqTvqL4x-It2hwe1DMxI***>]YBz*O6y*dl9<>eMPCb3<>jmu]PZTSNE<"},
-    {"sinhf", TYPE_F32, 1, 0x33495, 3, {0, 0}, 0, 0x3cf, "-Ax*<2T7AKPwXK*ttUMvq<RlqO5xTQUTBNlMA**<hlHXMPdgv+fpLIp7i3<"
-     "0xV<ZB7<"},
-    {"sinh", TYPE_F64, 1, 0x3c434, 1, {0, 0}, 0, 0x3cf, "laN<ApGwXK*****wr7**wcmiS+2roPypqsrwLye1D**AVtGmP*qGRJGnmdrT"
-     "A3ganG1GcRvOY+09v2-tj9sTexbw+FmniwtZCQ4FI*ItNXgKRYPdl9*HyG1nQRkCqGydYRSNE<"},
-    {"coshf", TYPE_F32, 1, 0x3b158, 2, {0, 0}, 0, 0x3cf, "-Ax*<2T7AKPwXKttUMvq<RlqO5xTQUTBNlMAhlHXMP"},
-    {"cosh", TYPE_F64, 1, 0x389d4, 11, {0, 0}, 0, 0xf3, "laN<DIowXK*AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ**cLSIt"
-     "NTA38wLe1D*3ATPZT<dYRdl9"},
-    {"tanhf", TYPE_F32, 1, 0x32eed, 1, {0, 0}, 0, 0x3cf, "GCm<TBNpCOCLQ-6Lb+n<wXK*6BUZB7<lMA<b-wD1+dawPML7i3<jxo<"},
-    {"tanh", TYPE_F64, 1, 0x38bb1, 10, {0, 0}, 0, 0xc3, "laN<FO+wXK*MPQkV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7*<"
-     "e1D****<TBNv+GZEI8wL7ZQ1nQyHmBOOSNE<vRvHHrorx+KpKgvnzm5YoQWop--nkucuS"},
-    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, {0, 0}, 0, 0x3cf, "ccQ*<hVRCLQlMA*<7i3*<xrO*<wXK*****YEPPqOuULTA3RMGEsIdD3jLF"
-     "L-RX-uLAOtEzrXxUUwUkVx+owFGMvq*CTGh3Ir8SrnTG1GxeU<ZB7<"},
-    {"asinh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0xc3, "laN<7ZQ****<kzTwr7*********goPe1D********8wL*DXG*wXK*******"
-     "*H4swIsZEIRkCdl9******iDpQMxjxq1MzxqzXzn-Mov+G**KHPrISUGOICIMxIxNPItNTA3ezQscTpP+PkSmIQQTnXbpQdyy+rXgsX7+lHqMPQ"
-     "WYOsHSJGn**mdrXhRrnTdYRSNE<"},
-    {"acoshf", TYPE_F32, 1, 0x32fbb, 5, {0, 0}, 0, 0xc3, "pCO<bxQccQ<hVRlMA*7GJ7i3**rnT*wXK*****G1G*SNRdD3*YEPPqOuULT"
-     "A3RMGEsIjLFL-RX-uLAOtEzrXxUUwUkVx+owFGMvq*CTGh3Ir8S"},
-    {"acosh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0xc3, "v+G***<raS7ZQ**<kzTPkS*wr7*******e1D*********HyGwXK********"
-     "*j7LL4Gdl9*******H4swIsZEIRkCiDpQMxjxq1MzxqzXzn-MoKHPrISUGOICIMxIxNPItNTA3ezQscTpP+mIQ8wLQTnXbpQdyy+rXgsX7+lHqM"
-     "PQWYOsHSJGn**mdrXhRrnTdYR"},
-    {"atanhf", TYPE_F32, 1, 0x34e56, 6, {0, 0}, 0, 0x3cf, "pCO<CLQ81GlMA**<LsL<wXK***PcUPyJ<YEPPqOuULTA3RMGEsIdD3jLFL"
-     "-RX-uLAOtEzrXxUUwUkVx+owFG7i3MvqCTGh3Ir8SrnTG1G"},
-    {"atanh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0xc3, "MPQ*<v+G***<RkC*H4swXK******wIsZEIwr7******dl9******iDpQMxj"
-     "xq1MzxqzXzn-Moe1D****KHPrISUGOICIMxIxNPItNTA3ezQscTpP+PkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn*mdrXhRrnTdYRCk"
-     "RSNE<"},
-    {"powf", TYPE_F32, 2, 0x34e56, 13, {0, 78855}, 0, 0xf3, "7GJ>]2T7]81G**dD3*********<>AuP**<T5M]uHG<[wXK**********"
-     "****G1G*7DJ<[sNNIms[uUL[TA3*jLF[zmK[pCO*[CLQ[lMA******>7i3****>-zs[04u[gsq[-Ax**[hKr[VwG[S2AIXu2pzk6+LSrMvqccQG"
-     "UEBZQ***<>cSTxHHTQUq9OmQGrnT*<>6BU*xeU*<>7EO*<>PcP[HyG]laN[hcA>]eQ1>]WPH"},
-    {"pow", TYPE_F64, 2, 0x3b779, 13, {0, 0}, 0, 0x3, "txP*>ItN*****<AZG*jZJ]g04>]FaR]T5M*HyG***wXK******************"
+    {"cosf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x7e7, "w8+<R13jLFHvz<PPoMhtFqs<wXK********7EO<oKR<G1G**yxO<TQU"
+     "<HAUfQT5LV<-cQwcVxNNtVBgFA*MZK*qDIcLSWUF****&6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOViC3k3"
+     "nImkV8lMAXFQ**6BUPMLU2wuUx0zm7i3**6UtL5JcHP"},
+    {"cos", TYPE_F64, 1, 0x32cf4, 2, {240646, 0}, 0, 0x707, "BxJ<wXK**********NdS<G1G*6mw<IoFjLFYBz<ZfwKayAsI<yxO<ItN"
+     "<UwHVJLEDNiDQ<6lR1WS-LKmIQ*****j7LAJJ-uT-BFWUF*****n9I***jx1****tVB*******z6T***************TA3*********xOKHyG*"
+     "****d7Q*g04*****ViC****M1G*gFA*6VU*GMSOL1R0H***fMHWYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQmqMwr7qpoe1D******"
+     "7ZQL5JUKH"},
+    {"tanf", TYPE_F32, 1, 0x348cf, 6, {254522, 0}, 0, 0x7e7, "w8+<R13jLFHvz<PPoMhtFqs<wXK*******7EO<oKR<G1G**yxO<TQU<"
+     "HAUfQT5LV<-cQwcVxNNtVBgFA*MZK*qDIcLSWUF****&6VU**jx1**mIQHyG****TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOViC3k3nImkV"
+     "8lMA*4UwWXVzqoyj-+3t7i3FZqXFQCLQ"},
+    {"tan", TYPE_F64, 1, 0x317ab, 22, {240646, 0}, 0, 0x707, "BxJ<wXK*********NdS<G1G*6mw<IoFjLFYBz<ZfwKayAsI<yxO<ItN"
+     "<UwHVJLEDNiDQ<6lR1WS-LKmIQ****j7LAJJ-uT-BFWUF****n9I**jx1***tVB*******z6T***************TA3*********xOKHyG****d"
+     "7Q*g04*****ViC****M1G*gFA*6VU*GMSOL1R0H***fMHWYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQwr7*WHpFxs2FuXbxKOwAAn5"
+     "Tsor+xU-vXqAiqPut4R+hUne1D*****dl98wL7ZQ*"},
+    {"sinpif", TYPE_F32, 1, 0x35240, 3, {0, 0}, 0, 0x5a5, "dD3<S2AGUEwFG<XFQlMAJmqUcw+FoQ2uPML*RztccQ09rHyG*wXK**L5Jy"
+     "1Q2T7<eQ1<oKR<"},
+    {"sinpi", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, 0x7e7, "dJO<kV8CN7gFAZCQ<g3-O6yXFQmqMWUFn9Ijx1wr7HyG*qpoe1D******wX"
+     "K**7ZQL5JUKHunB<Cb3<NdS<"},
+    {"cospif", TYPE_F32, 1, 0x35240, 3, {0, 0}, 0, 0x5a5, "z1N<wXK**oKR<dD3S2AGUEwFGmIQXFQlMAJmqUcw+FoQ2uPML*RztccQ09"
+     "rHyG*L5Jy1Q"},
+    {"cospi", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, 0x7e7, "TA3<CXSwXK**NdS<dJOkV8CN7gFAZCQg3-O6ymIQXFQmqMWUFn9Ijx1wr7H"
+     "yG*qpoe1D******7ZQL5JUKH"},
+    {"asinf", TYPE_F32, 1, 0x332f8, 5, {0, 0}, 0, 0x707, "-jV<hVRlMA**7GJwFG7i3*AuP<wXK***G1GUDm*<ZGwA3nXBvBfq81GuBpx"
+     "eUZB7<"},
+    {"asin", TYPE_F64, 1, 0x398b0, 13, {0, 0}, 0, 0x707, "Tpv<wXK*wr7***<aSr*xnp*Prr*cUu*-t+*qHt*cRu*DPv*Eww*C8n*fco*"
+     "cQ+*e1D*****<LRM<kzTPkS7ZQMxIDmSjWO*MPQmYvQdr*dl9SNE<"},
+    {"acosf", TYPE_F32, 1, 0x332f8, 6, {197470, 0}, 0, 0x707, "-jV<hVRlMA**7GJwFG7i3*AuP<wXK****G1GUDm***<ZB7<gAnPHmC"
+     "kppHnDOvuBp81G"},
+    {"acos", TYPE_F64, 1, 0x3c198, 14, {0, 0}, 0, 0x7e7, "Tpv<wXK****wr7***<aSrxnpPrrcUu-t+qHtcRuDPvEwwC8nfcocQ+e1D**"
+     "****<MxI***<mYv*YBz*v+G<PkS*kzT7ZQdJOj0nox+pdwtsyQlmAIrRHtBPwyMuYU-8aynBxNdS<8ZGg3-O6y"},
+    {"atanf", TYPE_F32, 1, 0x332f8, 8, {0, 0}, 0, 0x707, "0xV*<wXK**CLQ<lMA*RZ+38sMZthbpYUs-Fu-dx7i3uBpxeU<ZB7<"},
+    {"atan", TYPE_F64, 1, 0x3d2e2, 19, {0, 0}, 0, 0x707, "RMI*<wXK**8wL<7ZQ<e1D**BxJ<j7Lwr7*66vZkvPeqs4vSB-olysJ+6loS"
+     "2rLLvAVppbxwPymvqTvqL4x-It2hwYBzSNE<"},
+    {"atan2f", TYPE_F32, 2, 0x3c59e, 8, {0, 0}, 0, 0x707, "Uz7*<>wXK*******y9DlMA*cGrP8ugk-b8tyHrm0uTgo7i3MxI***>]uBp"
+     "*UMydD3<>rnT09r]eQ1<>8M-]xeUZB7<"},
+    {"atan2", TYPE_F64, 2, 0x3aac2, 18, {0, 0}, 0, 0x1f1f, "Kf6*<>wXK*******RkCwr7*66vZkvPeqs4vSB-olysJ+6loS2rLLvAVpp"
+     "bxwPymvqTvqL4x-It2hwe1DMxI***>]YBz*O6y*dl9<>eMPCb3<>jmu]PZTSNE<"},
+    {"sinhf", TYPE_F32, 1, 0x33495, 3, {0, 0}, 0, 0x1f1f, "-Ax*<2T7AKPwXK*ttUMvq<RlqO5xTQUTBNlMA**<hlHXMPdgv+fpLIp7i3"
+     "<0xV<ZB7<"},
+    {"sinh", TYPE_F64, 1, 0x3c434, 1, {0, 0}, 0, 0x1f1f, "laN<ApGwXK*****wr7**wcmiS+2roPypqsrwLye1D**AVtGmP*qGRJGnmdr"
+     "TA3ganG1GcRvOY+09v2-tj9sTexbw+FmniwtZCQ4FI*ItNXgKRYPdl9*HyG1nQRkCqGydYRSNE<"},
+    {"coshf", TYPE_F32, 1, 0x3b158, 2, {0, 0}, 0, 0x1f1f, "-Ax*<2T7AKPwXKttUMvq<RlqO5xTQUTBNlMAhlHXMP"},
+    {"cosh", TYPE_F64, 1, 0x389d4, 11, {121049, 0}, 0, 0x7e7, "laN<DIowXK*AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*"
+     "*cLSItNTA38wLe1D*3ATPZT<dYRdl9"},
+    {"tanhf", TYPE_F32, 1, 0x32eed, 1, {0, 0}, 0, 0x1f1f, "GCm<TBNpCOCLQ-6Lb+n<wXK*6BUZB7<lMA<b-wD1+dawPML7i3<jxo<"},
+    {"tanh", TYPE_F64, 1, 0x38bb1, 10, {0, 0}, 0, 0x707, "laN<FO+wXK*MPQkV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7*"
+     "<e1D****<TBNv+GZEI8wL7ZQ1nQyHmBOOSNE<vRvHHrorx+KpKgvnzm5YoQWop--nkucuS"},
+    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, {0, 0}, 0, 0x1f1f, "ccQ*<hVRCLQlMA*<7i3*<xrO*<wXK*****YEPPqOuULTA3RMGEsIdD3jL"
+     "FL-RX-uLAOtEzrXxUUwUkVx+owFGMvq*CTGh3Ir8SrnTG1GxeU<ZB7<"},
+    {"asinh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0x707, "laN<7ZQ****<kzTwr7*********goPe1D********8wL*DXG*wXK******"
+     "**H4swIsZEIRkCdl9******iDpQMxjxq1MzxqzXzn-Mov+G**KHPrISUGOICIMxIxNPItNTA3ezQscTpP+PkSmIQQTnXbpQdyy+rXgsX7+lHqMP"
+     "QWYOsHSJGn**mdrXhRrnTdYRSNE<"},
+    {"acoshf", TYPE_F32, 1, 0x32fbb, 5, {-99123, 0}, 0, 0x707, "pCO<bxQccQ<hVRlMA*7GJ7i3**rnT*wXK*****G1G*SNRdD3*YEPP"
+     "qOuULTA3RMGEsIjLFL-RX-uLAOtEzrXxUUwUkVx+owFGMvq*CTGh3Ir8S"},
+    {"acosh", TYPE_F64, 1, 0x359f0, 10, {-69561, 0}, 0, 0x707, "v+G***<raS7ZQ**<kzTPkS*wr7*******e1D*********HyGwXK**"
+     "*******j7LL4Gdl9*******H4swIsZEIRkCiDpQMxjxq1MzxqzXzn-MoKHPrISUGOICIMxIxNPItNTA3ezQscTpP+mIQ8wLQTnXbpQdyy+rXgsX"
+     "7+lHqMPQWYOsHSJGn**mdrXhRrnTdYR"},
+    {"atanhf", TYPE_F32, 1, 0x34e56, 6, {0, 0}, 0, 0x1f1f, "pCO<CLQ81GlMA**<LsL<wXK***PcUPyJ<YEPPqOuULTA3RMGEsIdD3jLF"
+     "L-RX-uLAOtEzrXxUUwUkVx+owFG7i3MvqCTGh3Ir8SrnTG1G"},
+    {"atanh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0x707, "MPQ*<v+G***<RkC*H4swXK******wIsZEIwr7******dl9******iDpQMx"
+     "jxq1MzxqzXzn-Moe1D****KHPrISUGOICIMxIxNPItNTA3ezQscTpP+PkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn*mdrXhRrnTdYRC"
+     "kRSNE<"},
+    {"powf", TYPE_F32, 2, 0x34e56, 13, {0, 78855}, 0, 0x7e7, "7GJ>]2T7]81G**dD3*********<>AuP**<T5M]uHG<[wXK*********"
+     "*****G1G*7DJ<[sNNIms[uUL[TA3*jLF[zmK[pCO*[CLQ[lMA******>7i3****>-zs[04u[gsq[-Ax**[hKr[VwG[S2AIXu2pzk6+LSrMvqccQ"
+     "GUEBZQ***<>cSTxHHTQUq9OmQGrnT*<>6BU*xeU*<>7EO*<>PcP[HyG]laN[hcA>]eQ1>]WPH"},
+    {"pow", TYPE_F64, 2, 0x3b779, 13, {0, 0}, 0, 0x7, "txP*>ItN*****<AZG*jZJ]g04>]FaR]T5M*HyG***wXK******************"
      "********UGO<[nBI[ezQ[scT[pP+[PkS[mIQ[v+G*[8wL[7ZQ**e1D*************wr7********dl9**************************<>Zr"
      "p[vau[vEq[0Sy[zLp[SHp[MPQ[nBx*[Z9S[4up[dJO[WYO[sHS[JGn**mdr*TA3***>02J]aDM>]AVtqGRkMvntu6XyyWvyKrtGpZzpKdu38MUZ"
      "mjWOj7L+jSvTxmlNXgKBxJ**<>MxI*****<>eMP*<>y+J>]G1G***4QI[unB>]Cb3>]DmShFTPZT*<>RMI<[jZS*lGT*<[dVGlaN>]dNQ]BOO"},
-    {"cbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0xc3, "7mL<MJmTBNlMA*<ccQOXp7i3BZQ<wXK*dD3<eQ1<"},
-    {"cbrt", TYPE_F64, 1, 0x33858, 2, {0, 0}, 0, 0xc3, "laN<ItN***HyGwXK*G1GUGOkCJy9JjLFOXp*R131ZNTA3**kV87mLTBNS2Awr"
-     "7*dJOe1D****8wL7ZQSNE<dl9<Cb3**<"},
-    {"rcbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0xc3, "7mL<OXp*TBNlMA*<ccQ7i3BZQ<wXK*dD3<eQ1<PcP"},
-    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, 0x3, "laN<ItN***HyGwXK***G1GUGOkCJy9JjLFOXp*R131ZNTA3**kV87mLTBNS2A"
+    {"cbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0x707, "7mL<MJmTBNlMA*<ccQOXp7i3BZQ<wXK*dD3<eQ1<"},
+    {"cbrt", TYPE_F64, 1, 0x33858, 2, {0, 0}, 0, 0x707, "laN<ItN***HyGwXK*G1GUGOkCJy9JjLFOXp*R131ZNTA3**kV87mLTBNS2Aw"
+     "r7*dJOe1D****8wL7ZQSNE<dl9<Cb3**<"},
+    {"rcbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0x707, "7mL<OXp*TBNlMA*<ccQ7i3BZQ<wXK*dD3<eQ1<PcP"},
+    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, 0x7, "laN<ItN***HyGwXK***G1GUGOkCJy9JjLFOXp*R131ZNTA3**kV87mLTBNS2A"
      "wr7**7ZQe1D****lzrOL1dl9<Cb3<VtS<PZT<SNE<"},
-    {"hypotf", TYPE_F32, 2, 0x18387, 0, {0, 0}, 0, 0x3ff, "kYA<>cTD<>vmRtBM**vQOlMA***7i3Qm0rnTwXK*7EOmQG"},
-    {"hypot", TYPE_F64, 2, 0x195fb, 0, {0, 0}, 0, 0xf3, "3K2<>lm9<>MIUXgK**dJOwr7******e1D*5dHkzT7ZQgoPeMPwXK*xNP"},
-    {"rhypotf", TYPE_F32, 2, 0x1487a, 0, {0, 0}, 0, 0x3ff, "kYA<>cTD<>vmRtBM*vQOlMA***7i3hVR7EOwXKG1G"},
-    {"rhypot", TYPE_F64, 2, 0x14500, 0, {0, 0}, 0, 0xf3, "3K2<>lm9<>MIUXgK*dJOwr7*****e1D*kzT7ZQgoPxNPwXK***PZTdl9BxJ"
-     "*T5M0KKj7L"},
-    {"fmodf", TYPE_F32, 2, 0x1ea3b, 0, {0, 0}, 0, 0xc3, "Uz7***<>7iP>]wXK***********cVR<>2T7*7i3*****<>-BF>p3MpCO****"
-     "81G>]nrI>BZQ*>TQU****<8eH*<RQV*VQO]TA3***CLQ]G1GHyG*K6OHpGPMLqK2Pw5GUECTG<[WPHL-RlMAxeUZB7<"},
-    {"fmod", TYPE_F64, 2, 0x17fdb, 0, {0, 0}, 0, 0x3cf, "laN*<>xNP*wXK*********PZT*dl9<>BxJ[DmS*eMP]Kf6ItN****0cR**UG"
-     "O**TA3***nBI*THR*E0R*jx1**MxI*GmPriIncR3WJg04*mIQ*WUFR-NSNE<"},
-    {"remainderf", TYPE_F32, 2, 0x1ea3b, 0, {0, 0}, 0, 0xf3, "81G**<>Uz7****<>G1G*7iP>]wXK**************cVR<>2T7*7i3*"
-     "****<>-BF>p3MpCO****nrI>BZQ*>GUE*3gHTQU*****<8eH*<RQV*VQO]TA3***CLQ]HyG***K6OHpGPMLqK2Pw5*47VCTG<[WPHL-RlMA*0JR"
-     "eQ1>XFQuHGdD3>yxO<[xeU"},
-    {"remainder", TYPE_F64, 2, 0x10f11, 0, {0, 0}, 0, 0x3ff, "laN*<>xNP*wXK**********PZT*dl9**<>BxJ[DmS*eMP]Kf6*-IIIt"
-     "N****0cR**UGO**TA3***nBI*THR*E0R*jx1**yxO*<MxI*GmPriIncR3WJg04*mIQ*WUFR-NCb3HyG1p5"},
-    {"erff", TYPE_F32, 1, 0x3998d, 1, {0, 0}, 0, 0x3, "ZkJ<wXK***lMA<-O-pHx7i3******+3uqdnoapakqDcvTBNpCOZB7<"},
-    {"erf", TYPE_F64, 1, 0x33e61, 1, {0, 0}, 0, 0xc3, "cZx<OBz<1bs<sOx<C3-<-Rp<-jn<uXo<gFq<Qgx<rty<eEt<-mo<4-r<yxy<a3"
-     "s<-4t<avp<G6s<CGp<Nzp<NAx<AMu<e1D***<dl9*<kV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7TBNv+GXvp<wXKBOOSNE<"},
-    {"erfcf", TYPE_F32, 1, 0x3c117, 1, {0, 0}, 0, 0xc3, "USK*<CLQ*lMA****<pCO9cG<7i3*****<IAoGp+iEpJMogMu7atqRmDDmVSy"
-     "JFn-6L<81GdD3-Ax*2T7AKPwXK**ttUMvqRlqI++TQUTBNN4y<G1GBZQ<kRQ"},
-    {"erfc", TYPE_F64, 1, 0x389d4, 11, {0, 0}, 0, 0xf3, "laN<xNPwXK****AqO*8wL*7ZQ***e1D*********wr7****v+GkaO9S+DRvK"
-     "0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQdl9*<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38Mml"
-     "NItN*TA3*XgKddVj7LMxI*<ZEIhFTHyGDnI"},
-    {"erfcxf", TYPE_F32, 1, 0x340eb, 5, {0, 0}, 0, 0xf3, "N4y<wXK**USK*<CLQ*lMA****pCO9cG<7i3*****<IAoGp+iEpJMogMu7at"
-     "qRmDDmVSyJFn-6L<81GdD3**hLL<4STeiIX6QwFGccQg4qBZQ<wsF<F+uS2AV4rI++-Axh3qTQUTBN7EO"},
-    {"erfcx", TYPE_F64, 1, 0x3b779, 1, {0, 0}, 0, 0xf3, "NmI<wXK***laN<AqO*8wL*7ZQ****e1D*********<wr7*****<v+GkaO9S+"
-     "DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQdl9**PFD<MgIx0OmPJZCQEMmMxI<AVtqGRJGnmdrkM"
-     "vntu6XyyWvyKrtGpZzpKdu38MItN**TA3**UZm+jSvTxmlNXgKBxJ"},
-    {"erfinvf", TYPE_F32, 1, 0x3d468, 5, {0, 0}, 1, 0xc3, "ccQ<7mL2PxHavtvxlxqjUnf3oRazEmmbD+lMA**<Uq+wXK*hVRMyqgVmUe"
-     "ul9veHz7EOZB7<"},
-    {"erfinv", TYPE_F64, 1, 0x3ba1d, 26, {0, 0}, 1, 0xf3, "ySU<wXK*****7ZQ*<ItN7LUy9JWYOsHSIOTeaMv+G*8wLe1D****wr7***"
-     "<W+SjUqeosIb+0asXWveQn9auKGvmypdl9JGnTtMMDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-jt"
-     "DY2MPyJklxpVqFJwJ3xHOuehtKjznhs6dy0txdjrWww8r+t9pety5FwKQsEqoROOKNpbk-tQrcYnOTzYdr+9oWs-fUtCEzmZniL+E0tRimFLpTe"
-     "xPZT<lGT<dYRDmS"},
-    {"erfcinvf", TYPE_F32, 1, 0x362c2, 8, {0, 0}, 1, 0xc3, "kRQ<AAr<wXK****vPn<lMA**<7mL*2PxHavtvxlxqjUnf3oRazEmmbD+7"
-     "i3<0xV*<hVRnymLV-ybvMAvJqv+Kvfim2Bs7EO"},
-    {"erfcinv", TYPE_F64, 1, 0x3dc95, 15, {0, 0}, 1, 0xf3, "ZEI<EHq<wXK*********xlz<wr7**************<ItN**7LU*y9J*WY"
-     "O**sHS**IOT*eaM*v+G*****8wL**7ZQ***e1D***************<W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*dl9******JGn***MD"
-     "JNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-ApG*<05pkzT*goPkKriezBhw0Ptvno0nnm6+RopNXs+P"
+    {"hypotf", TYPE_F32, 2, 0x18387, 0, {0, 0}, 0, 0x1fff, "kYA<>cTD<>vmRtBM**vQOlMA***7i3Qm0rnTwXK*7EOmQG"},
+    {"hypot", TYPE_F64, 2, 0x195fb, 0, {0, 0}, 0, 0x7e7, "3K2<>lm9<>MIUXgK**dJOwr7******e1D*5dHkzT7ZQgoPeMPwXK*xNP"},
+    {"rhypotf", TYPE_F32, 2, 0x1487a, 0, {0, 0}, 0, 0x1fff, "kYA<>cTD<>vmRtBM*vQOlMA***7i3hVR7EOwXKG1G"},
+    {"rhypot", TYPE_F64, 2, 0x14500, 0, {0, 0}, 0, 0x7e7, "3K2<>lm9<>MIUXgK*dJOwr7*****e1D*kzT7ZQgoPxNPwXK***PZTdl9Bx"
+     "J*T5M0KKj7L"},
+    {"fmodf", TYPE_F32, 2, 0x1ea3b, 0, {0, 0}, 0, 0x707, "Uz7***<>7iP>]wXK***********cVR<>2T7*7i3*****<>-BF>p3MpCO***"
+     "*81G>]nrI>BZQ*>TQU****<8eH*<RQV*VQO]TA3***CLQ]G1GHyG*K6OHpGPMLqK2Pw5GUECTG<[WPHL-RlMAxeUZB7<"},
+    {"fmod", TYPE_F64, 2, 0x17fdb, 0, {0, 0}, 0, 0x1f1f, "laN*<>xNP*wXK*********PZT*dl9<>BxJ[DmS*eMP]Kf6ItN****0cR**U"
+     "GO**TA3***nBI*THR*E0R*jx1**MxI*GmPriIncR3WJg04*mIQ*WUFR-NSNE<"},
+    {"remainderf", TYPE_F32, 2, 0x1ea3b, 0, {0, 0}, 0, 0x7e7, "81G**<>Uz7****<>G1G*7iP>]wXK**************cVR<>2T7*7i3"
+     "*****<>-BF>p3MpCO****nrI>BZQ*>GUE*3gHTQU*****<8eH*<RQV*VQO]TA3***CLQ]HyG***K6OHpGPMLqK2Pw5*47VCTG<[WPHL-RlMA*0J"
+     "ReQ1>XFQuHGdD3>yxO<[xeU"},
+    {"remainder", TYPE_F64, 2, 0x10f11, 0, {0, 0}, 0, 0x1fff, "laN*<>xNP*wXK**********PZT*dl9**<>BxJ[DmS*eMP]Kf6*-III"
+     "tN****0cR**UGO**TA3***nBI*THR*E0R*jx1**yxO*<MxI*GmPriIncR3WJg04*mIQ*WUFR-NCb3HyG1p5"},
+    {"erff", TYPE_F32, 1, 0x3998d, 1, {0, 0}, 0, 0x7, "ZkJ<wXK***lMA<-O-pHx7i3******+3uqdnoapakqDcvTBNpCOZB7<"},
+    {"erf", TYPE_F64, 1, 0x33e61, 1, {0, 0}, 0, 0x707, "cZx<OBz<1bs<sOx<C3-<-Rp<-jn<uXo<gFq<Qgx<rty<eEt<-mo<4-r<yxy<a"
+     "3s<-4t<avp<G6s<CGp<Nzp<NAx<AMu<e1D***<dl9*<kV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7TBNv+GXvp<wXKBOOSNE<"},
+    {"erfcf", TYPE_F32, 1, 0x3c117, 1, {0, 0}, 0, 0x707, "USK*<CLQ*lMA****<pCO9cG<7i3*****<IAoGp+iEpJMogMu7atqRmDDmVS"
+     "yJFn-6L<81GdD3-Ax*2T7AKPwXK**ttUMvqRlqI++TQUTBNN4y<G1GBZQ<kRQ"},
+    {"erfc", TYPE_F64, 1, 0x389d4, 11, {0, 0}, 0, 0x7e7, "laN<xNPwXK****AqO*8wL*7ZQ***e1D*********wr7****v+GkaO9S+DRv"
+     "K0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQdl9*<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38Mm"
+     "lNItN*TA3*XgKddVj7LMxI*<ZEIhFTHyGDnI"},
+    {"erfcxf", TYPE_F32, 1, 0x340eb, 5, {0, 0}, 0, 0x7e7, "N4y<wXK**USK*<CLQ*lMA****pCO9cG<7i3*****<IAoGp+iEpJMogMu7a"
+     "tqRmDDmVSyJFn-6L<81GdD3**hLL<4STeiIX6QwFGccQg4qBZQ<wsF<F+uS2AV4rI++-Axh3qTQUTBN7EO"},
+    {"erfcx", TYPE_F64, 1, 0x3b779, 1, {0, 0}, 0, 0x7e7, "NmI<wXK***laN<AqO*8wL*7ZQ****e1D*********<wr7*****<v+GkaO9S"
+     "+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQdl9**PFD<MgIx0OmPJZCQEMmMxI<AVtqGRJGnmdrk"
+     "Mvntu6XyyWvyKrtGpZzpKdu38MItN**TA3**UZm+jSvTxmlNXgKBxJ"},
+    {"erfinvf", TYPE_F32, 1, 0x3d468, 5, {0, 0}, 1, 0x707, "ccQ<7mL2PxHavtvxlxqjUnf3oRazEmmbD+lMA**<Uq+wXK*hVRMyqgVmU"
+     "eul9veHz7EOZB7<"},
+    {"erfinv", TYPE_F64, 1, 0x3ba1d, 26, {0, 0}, 1, 0x7e7, "ySU<wXK*****7ZQ*<ItN7LUy9JWYOsHSIOTeaMv+G*8wLe1D****wr7**"
+     "*<W+SjUqeosIb+0asXWveQn9auKGvmypdl9JGnTtMMDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-j"
+     "tDY2MPyJklxpVqFJwJ3xHOuehtKjznhs6dy0txdjrWww8r+t9pety5FwKQsEqoROOKNpbk-tQrcYnOTzYdr+9oWs-fUtCEzmZniL+E0tRimFLpT"
+     "exPZT<lGT<dYRDmS"},
+    {"erfcinvf", TYPE_F32, 1, 0x362c2, 8, {-108270, 0}, 1, 0x707, "kRQ<AAr<wXK****vPn<lMA**<7mL*2PxHavtvxlxqjUnf3oRaz"
+     "EmmbD+7i3<0xV*<hVRnymLV-ybvMAvJqv+Kvfim2Bs7EO"},
+    {"erfcinv", TYPE_F64, 1, 0x3dc95, 15, {-74659, 0}, 1, 0x7e7, "ZEI<EHq<wXK*********xlz<wr7**************<ItN**7LU*"
+     "y9J*WYO**sHS**IOT*eaM*v+G*****8wL**7ZQ***e1D***************<W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*dl9******JG"
+     "n***MDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-ApG*<05pkzT*goPkKriezBhw0Ptvno0nnm6+Ro"
+     "pNXs+Pwu2mCSmhE+-5zslpRkC*KHPrISUGOICIMxIxNPTA3ezQscTpP+PkSmIQQTnXbpQdyy+rXgsX7+lHqMPQmdrXhRrnTdYR0uqYis40vS2nM"
+     "UncLncnpxG+Loz"},
+    {"normcdff", TYPE_F32, 1, 0x3c117, 4, {0, 0}, 0, 0x707, "m3G<wXK****FHS<Ims*sFydD3***USK*CLQ*lMA*****pCO9cG7i3***"
+     "***IAoGp+iEpJMogMu7atqRmDDmVSyJFn-6L81G*-Ax*2T7AKPttUMvqRlqI++TQUTBNN4yG1GBZQkRQ0xV7GJ"},
+    {"normcdf", TYPE_F64, 1, 0x389d4, 14, {0, 0}, 0, 0x707, "uJG<wXK******wFV<yMz*lzzdl9****laNxNPAqO*8wL*7ZQ***e1D**"
+     "********wr7*****v+GkaO9S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQ*AVtqGRJGnmdrkMvn"
+     "tu6XyyWvyKrtGpZzpKdu38MmlNItN*TA3*XgKddVj7LMxI*ZEIhFTHyGDnIByMCkR"},
+    {"normcdfinvf", TYPE_F32, 1, 0x37500, 18, {0, 0}, 0, 0x707, "dD3<kRQAArwXK****vPnlMA**7mL*2PxHavtvxlxqjUnf3oRazEm"
+     "mbD+7i30xV*hVRnymLV-ybvMAvJqv+Kvfim2Bs7EO0Kt"},
+    {"normcdfinv", TYPE_F64, 1, 0x39d10, 78, {0, 0}, 0, 0x7e7, "dl9*******<ZEIEHqwXK*********xlzwr7**************ItN*"
+     "*7LU*y9J*WYO**sHS**IOT*eaM*v+G*****8wL**7ZQ***e1D***************W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*JGn***M"
+     "DJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-ApG*05pkzT*goPkKriezBhw0Ptvno0nnm6+RopNXs+P"
      "wu2mCSmhE+-5zslpRkC*KHPrISUGOICIMxIxNPTA3ezQscTpP+PkSmIQQTnXbpQdyy+rXgsX7+lHqMPQmdrXhRrnTdYR0uqYis40vS2nMUncLnc"
-     "npxG+Loz"},
-    {"normcdff", TYPE_F32, 1, 0x3c117, 4, {0, 0}, 0, 0xc3, "m3G<wXK****FHS<Ims*sFydD3***USK*CLQ*lMA*****pCO9cG7i3****"
-     "**IAoGp+iEpJMogMu7atqRmDDmVSyJFn-6L81G*-Ax*2T7AKPttUMvqRlqI++TQUTBNN4yG1GBZQkRQ0xV7GJ"},
-    {"normcdf", TYPE_F64, 1, 0x389d4, 14, {0, 0}, 0, 0xc3, "uJG<wXK******wFV<yMz*lzzdl9****laNxNPAqO*8wL*7ZQ***e1D***"
-     "*******wr7*****v+GkaO9S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQ*AVtqGRJGnmdrkMvnt"
-     "u6XyyWvyKrtGpZzpKdu38MmlNItN*TA3*XgKddVj7LMxI*ZEIhFTHyGDnIByMCkR"},
-    {"normcdfinvf", TYPE_F32, 1, 0x37500, 18, {0, 0}, 0, 0xc3, "dD3<kRQAArwXK****vPnlMA**7mL*2PxHavtvxlxqjUnf3oRazEmm"
-     "bD+7i30xV*hVRnymLV-ybvMAvJqv+Kvfim2Bs7EO0Kt"},
-    {"normcdfinv", TYPE_F64, 1, 0x39d10, 78, {0, 0}, 0, 0xf3, "dl9*******<ZEIEHqwXK*********xlzwr7**************ItN**"
-     "7LU*y9J*WYO**sHS**IOT*eaM*v+G*****8wL**7ZQ***e1D***************W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*JGn***MD"
-     "JNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-ApG*05pkzT*goPkKriezBhw0Ptvno0nnm6+RopNXs+Pw"
-     "u2mCSmhE+-5zslpRkC*KHPrISUGOICIMxIxNPTA3ezQscTpP+PkSmIQQTnXbpQdyy+rXgsX7+lHqMPQmdrXhRrnTdYR0uqYis40vS2nMUncLncn"
-     "pxG+LozbevGqvZ9S"},
-    {"lgammaf", TYPE_F32, 1, 0x3731a, 14, {0, 0}, 0, 0xf3, "NmI<wXK**********************+j+<CLQ*<lMA**********<qduJF"
-     "-o4wuHG***<G1G***7iP***<EwH***MJm***uUL***TA3***jLF***zmK***pCO****<8Ws***1Cu***ZLq***Uzy***Yro***YJN***N5w***w"
-     "FG****<7i3********<Mvq***CTG***r8S***rnT***mQG****7GJjlS<dD3**<7EO<bCG<M1tBSmILxOKshXy-ByXpnOWyWPQ<kRQ<NLoIuwV3"
-     "+n3+0MvbzxJGre0m5lsd1x<Waprtps3wj-q6iqJDuHRwM1wzYpLMwpeo<T5s<y0t<QVx<o8w<fio<BZQ<hcA<eQ1<eRy<81G<S2AGUE09rXFQ**"
-     "HyG***6BUPMLU2wuUx0zm6UtL5JcHPQCtccQ"},
-    {"lgamma", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, 0xf3, "PZT<wXK***************************k1S<ZnI<8wL***<7ZQ****<e1"
-     "D***********************<wr7*****************<M6wg1m8su8BwGYqyhsKHP**<rIS**UGO**<ICI**MxI***<xNP**ItN**TA3**ezQ"
-     "**scT**pP+**PkS***mIQ**v+G******<dl9******************<QTn**Xbp**Qdy**y+r**Xgs**X7+**lHq**MPQ**WYO**sHS**JGn***"
-     "**mdr**XhR**rnT**dYR***RYP<BxJ<2KO<S4+jYpNLx2VxlSwmttX3sshsjqp2Lq48pM0xwtqvArRkC+eQ<ZEI<7MsNNsTC-of+lg+pLn95pOn"
-     "tW-nfirb2pgWvb6y2axAgxoCufUnHyydFzzds<7n+vPnRhvQvqS1pKeyV3yaK-sDzKRtdDveHz0Bvicv2Cx0Lxljr+9vIemABt9zn60y<OAn<s3"
-     "v<Pdy<XDs<yQm<dMw<Np-<Hd-<k4x<N+m<a4t<eW-<unB*<Cb3*<H9O*<dJO<kV8CN7gFAZCQ<g3-O6y*XFQmqMWUFn9Ijx1HyG*qpoL5JUKHNd"
-     "S<"},
-    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, {0, 0}, 0, 0x51, "BZQ***<WPQ<wXK***************Xvu**<uHGG1G*7DJsNNImsuULTA3*"
-     "jLFzmKpCO*CLQ*81G*lMA**************dD3****************<7i3********-zs04ugsq-Ax****hKrjlSh3qWTG*+FUS2A**<IXu2pzk"
-     "6+LSrMvqccQ*GUE**<cSTxHHTQUxCsEPuoxmjOmWvxGCovZr-arwFGXFQ*JmqUcw+FoQ2uPML**Rzt09rHyG**L5Jy1Qz5L*7GJmzMAmJ*<6BUr"
-     "nT<3Lzx8Ry9wO6sGUwd2vLMw2T7<eQ1<WPH"},
-    {"tgamma", TYPE_F64, 1, 0x344fd, 13, {75689, 0}, 1, 0xc3, "jWO***<wXK******************************YER*<9GV*<BOOf"
-     "UI<v+G***********<FhG*<e1D**********************************************<LWP*<1uR**<ofq*slw*56q*1Ax*JF+*-ry*Egy"
-     "*X4w*A3m*Oyz*79o*29y*ZPn*9zn*7ZQ************<wr7***************************<RkC*ItN************<HyG****UGO*<nBI"
-     "*AZG*ezQ*scT*pP+*PkS**mIQ*8wL***<dl9**********************************************************<Zrp*vau*vEq*0Sy*"
-     "zLp*SHp*MPQ**nBx***Z9S*4up*dJO**<WYO*sHS*JGn******<mdr****RYP*<AVt**<qGR**kMv**ntu**6Xy**yWv**yKr**tGp**Zzp**Kd"
-     "u**38M**TA3*******UZm*j7L***+jS*vTx*mlN**XgK**Wwo4UyNlp*Tcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1gq*dNz*y8+*kQw<dYRunB*"
-     "<Cb3*<DmSPFDdOT<kV8CN7gFAZCQ<g3-O6yXFQmqMWUFn9Ijx1qpoL5JUKHNdS<OL1MxIwS4vSNPISWKwzJqnGM*<02JaDMBxJT5MIM7*<CkRlG"
-     "T"},
-    {"j0f", TYPE_F32, 1, 0x37786, 10, {0, 0}, 0, 0x33, "SFH<wXK*********E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGv"
+     "npxG+LozbevGqvZ9S"},
+    {"lgammaf", TYPE_F32, 1, 0x3731a, 14, {0, 0}, 0, 0x7e7, "NmI<wXK**********************+j+<CLQ*<lMA**********<qduJ"
+     "F-o4wuHG***<G1G***7iP***<EwH***MJm***uUL***TA3***jLF***zmK***pCO****<8Ws***1Cu***ZLq***Uzy***Yro***YJN***N5w***"
+     "wFG****<7i3********<Mvq***CTG***r8S***rnT***mQG****7GJjlS<dD3**<7EO<bCG<M1tBSmILxOKshXy-ByXpnOWyWPQ<kRQ<NLoIuwV"
+     "3+n3+0MvbzxJGre0m5lsd1x<Waprtps3wj-q6iqJDuHRwM1wzYpLMwpeo<T5s<y0t<QVx<o8w<fio<BZQ<hcA<eQ1<eRy<81G<S2AGUE09rXFQ*"
+     "*HyG***6BUPMLU2wuUx0zm6UtL5JcHPQCtccQ"},
+    {"lgamma", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, 0x7e7, "PZT<wXK***************************k1S<ZnI<8wL***<7ZQ****<e"
+     "1D***********************<wr7*****************<M6wg1m8su8BwGYqyhsKHP**<rIS**UGO**<ICI**MxI***<xNP**ItN**TA3**ez"
+     "Q**scT**pP+**PkS***mIQ**v+G******<dl9******************<QTn**Xbp**Qdy**y+r**Xgs**X7+**lHq**MPQ**WYO**sHS**JGn**"
+     "***mdr**XhR**rnT**dYR***RYP<BxJ<2KO<S4+jYpNLx2VxlSwmttX3sshsjqp2Lq48pM0xwtqvArRkC+eQ<ZEI<7MsNNsTC-of+lg+pLn95pO"
+     "ntW-nfirb2pgWvb6y2axAgxoCufUnHyydFzzds<7n+vPnRhvQvqS1pKeyV3yaK-sDzKRtdDveHz0Bvicv2Cx0Lxljr+9vIemABt9zn60y<OAn<s"
+     "3v<Pdy<XDs<yQm<dMw<Np-<Hd-<k4x<N+m<a4t<eW-<unB*<Cb3*<H9O*<dJO<kV8CN7gFAZCQ<g3-O6y*XFQmqMWUFn9Ijx1HyG*qpoL5JUKHN"
+     "dS<"},
+    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, {-233057, 0}, 0, 0x5a5, "BZQ***<WPQ<wXK***************Xvu**<uHGG1G*7DJsNNIms"
+     "uULTA3*jLFzmKpCO*CLQ*81G*lMA**************dD3****************<7i3********-zs04ugsq-Ax****hKrjlSh3qWTG*+FUS2A**<"
+     "IXu2pzk6+LSrMvqccQ*GUE**<cSTxHHTQUxCsEPuoxmjOmWvxGCovZr-arwFGXFQ*JmqUcw+FoQ2uPML**Rzt09rHyG**L5Jy1Qz5L*7GJmzMAm"
+     "J*<6BUrnT<3Lzx8Ry9wO6sGUwd2vLMw2T7<eQ1<WPH"},
+    {"tgamma", TYPE_F64, 1, 0x344fd, 13, {75689, 0}, 1, 0x707, "jWO***<wXK******************************YER*<9GV*<BOO"
+     "fUI<v+G***********<FhG*<e1D**********************************************<LWP*<1uR**<ofq*slw*56q*1Ax*JF+*-ry*Eg"
+     "y*X4w*A3m*Oyz*79o*29y*ZPn*9zn*7ZQ************<wr7***************************<RkC*ItN************<HyG****UGO*<nB"
+     "I*AZG*ezQ*scT*pP+*PkS**mIQ*8wL***<dl9**********************************************************<Zrp*vau*vEq*0Sy"
+     "*zLp*SHp*MPQ**nBx***Z9S*4up*dJO**<WYO*sHS*JGn******<mdr****RYP*<AVt**<qGR**kMv**ntu**6Xy**yWv**yKr**tGp**Zzp**K"
+     "du**38M**TA3*******UZm*j7L***+jS*vTx*mlN**XgK**Wwo4UyNlp*Tcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1gq*dNz*y8+*kQw<dYRunB"
+     "*<Cb3*<DmSPFDdOT<kV8CN7gFAZCQ<g3-O6yXFQmqMWUFn9Ijx1qpoL5JUKHNdS<OL1MxIwS4vSNPISWKwzJqnGM*<02JaDMBxJT5MIM7*<CkRl"
+     "GT"},
+    {"j0f", TYPE_F32, 1, 0x37786, 10, {0, 0}, 0, 0xe7, "SFH<wXK*********E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGv"
      "qlMA******5Pm<xZwd5q<Hbo7EO*<CLQ<FLvLeqi5tccQo1sRvpBqL7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKRG1G***yxOTQUH"
-     "AUfQT5LV-cQwcVxNNtVBgFA*MZK*qDIcLSWUF****6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOViC3k3nImk"
-     "V8W0Lg4+dD3XFQ**6BUPMLU2wuUx0zm6UtL5JcHP"},
-    {"j0", TYPE_F64, 1, 0x32cf4, 20, {0, 0}, 0, 0x3, "Pww<wXK**********************Ger<Byz89vnsn4N-7IuBftsy-Veo03scC+"
+     "AUfQT5LV-cQwcVxNNtVBgFA*MZK*qDIcLSWUF****&6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOViC3k3nIm"
+     "kV8W0Lg4+dD3XFQ**6BUPMLU2wuUx0zm6UtL5JcHP"},
+    {"j0", TYPE_F64, 1, 0x32cf4, 20, {0, 0}, 0, 0x7, "Pww<wXK**********************Ger<Byz89vnsn4N-7IuBftsy-Veo03scC+"
      "+g-u4s1Mt0NupjrzCqsopwr7******raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvESn4-"
      "qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ*<T5MHyG**********8wL<7ZQ*<e1D*********<aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxG"
      "Rm6XwCguG3+xc+kzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*G1G**EDN*iDQ*6lR*1WS*-LK*mIQ**********j7L**A"
      "JJ*-uT*-BF*WUF**********n9I******jx1********tVB***************z6T*******************************TA3************"
      "*******xOK*d7Q***g04***********ViC*********M1G***gFA***6VU***GMS*OL1*R0H*******fMH*WYO*SU4*2jn*******Fkq*******"
      "ovI*y9J*MZK*R-N*5zJ***3vM*riI*W0LQdrdl9NdSXFQmqMqpoL5JUKH"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0xc3, "SFH<wXK***********F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-V"
-     "IK<yatlMA******<7EO*<CLQ<zWpxNwwaLccQj-vfHzULS7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKRG1G***yxOTQUHAUfQT5LV"
-     "-cQwcVxNNtVBgFA*MZK*qDIcLSWUF****6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOViC3k3nImkV8W0LUhy"
-     "dD3XFQ**6BUPMLU2wuUx0zm6UtL5JcHPBZQ<8Ow<ZB7<"},
-    {"j1", TYPE_F64, 1, 0x3ef2b, 1, {113548, 0}, 0, 0xc3, "wHr<wXK***********************wEx<mPv<1Ev<0xx<uVn<emz<BRo<"
-     "3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<wr7******<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6o"
-     "w2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29rBxJ*<8wL<7ZQ*<e1D*********<U9vZdy0HvYMuBcmKEm0AU-0zaWv+rxWsoixzOnzv5"
-     "uJlxFQukzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*G1G**EDN*iDQ*6lR*1WS*-LK*mIQ**********j7L**AJJ*-uT*"
-     "-BF*WUF**********n9I******jx1********tVB***************z6T*******************************TA3*******************"
-     "xOK*HyG*********d7Q***g04***********ViC*********M1G***gFA***6VU***GMS*OL1*R0H*******fMH*WYO*SU4*2jn*******Fkq**"
-     "*****ovI*y9J*MZK*R-N*5zJ***3vM*riI*W0LJ9pdl9NdSXFQmqMqpoL5JUKHjWO<hy+<CkR<"},
-    {"y0f", TYPE_F32, 1, 0x3cade, 4, {0, 0}, 0, 0x33, "VVu<wXK**************************lMA***************<lvyVssPQuw"
+    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0x707, "SFH<wXK***********F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-"
+     "VIK<yatlMA******<7EO*<CLQ<zWpxNwwaLccQj-vfHzULS7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKRG1G***yxOTQUHAUfQT5L"
+     "V-cQwcVxNNtVBgFA*MZK*qDIcLSWUF****&6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOViC3k3nImkV8W0LU"
+     "hydD3XFQ**6BUPMLU2wuUx0zm6UtL5JcHPBZQ<8Ow<ZB7<"},
+    {"j1", TYPE_F64, 1, 0x3ef2b, 1, {113548, 0}, 0, 0x707, "wHr<wXK***********************wEx<mPv<1Ev<0xx<uVn<emz<BRo"
+     "<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<wr7******<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6"
+     "ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29rBxJ*<8wL<7ZQ*<e1D*********<U9vZdy0HvYMuBcmKEm0AU-0zaWv+rxWsoixzOnzv"
+     "5uJlxFQukzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*G1G**EDN*iDQ*6lR*1WS*-LK*mIQ**********j7L**AJJ*-uT"
+     "*-BF*WUF**********n9I******jx1********tVB***************z6T*******************************TA3******************"
+     "*xOK*HyG*********d7Q***g04***********ViC*********M1G***gFA***6VU***GMS*OL1*R0H*******fMH*WYO*SU4*2jn*******Fkq*"
+     "******ovI*y9J*MZK*R-N*5zJ***3vM*riI*W0LJ9pdl9NdSXFQmqMqpoL5JUKHjWO<hy+<CkR<"},
+    {"y0f", TYPE_F32, 1, 0x3cade, 4, {0, 0}, 0, 0xe7, "VVu<wXK**************************lMA***************<lvyVssPQuw"
      "cxd8vuHG<G1G********7iP<EwHMJmuULTA3********jLF******zmKpCO8Ws1CuZLqUzyYroYJNN5wwFG7i3*********<MvqCTGr8SrnTmQG"
      "w8+****SFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq5Pm<xZwd5q<Hbo7EO***<CLQ*<FLvLeqi5tccQ*o1sRvpBqLhVR*<J"
-     "Sw*R13***Hvz***PPo***Mht*Fqs*oKR*yxO*TQU*HAU*fQT*5LV*-cQ*wcV*xNN*tVB*gFA***MZK***qDI*cLS*WUF*********6VU*****jx"
-     "1*****mIQ***HyG***************TnR*Pw5*******Q3P***EwJ***bcO*OL1*R0H***WYO*ViC*3k3*nIm*kV8*W0L*g4+dD3*XFQ*****6B"
-     "U*PML*U2w*uUx*0zm*6Ut*L5J*cHP*Cvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdF"
-     "mlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoylsmLamDJ-7T-7EJUhyBZQ<WPH"},
-    {"y0", TYPE_F64, 1, 0x33253, 17, {0, 0}, 0, 0x3, "4kv<wXK***************************************************wr7**"
+     "Sw*R13***Hvz***PPo***Mht*Fqs*oKR*yxO*TQU*HAU*fQT*5LV*-cQ*wcV*xNN*tVB*gFA***MZK***qDI*cLS*WUF*********&&6VU*****"
+     "jx1*****mIQ***HyG***************TnR*Pw5*******Q3P***EwJ***bcO*OL1*R0H***WYO*ViC*3k3*nIm*kV8*W0L*g4+dD3*XFQ*****"
+     "6BU*PML*U2w*uUx*0zm*6Ut*L5J*cHP*Cvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgw"
+     "dFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoylsmLamDJ-7T-7EJUhyBZQ<WPH"},
+    {"y0", TYPE_F64, 1, 0x33253, 17, {0, 0}, 0, 0x7, "4kv<wXK***************************************************wr7**"
      "******************<DCsoTvgDsPqykBstYwbFtkvofExGLsKHP<rISUGO<ICIMxIxNPItN****TA3********************************"
      "********ezQscTpP+PkSmIQ**********************v+G*8wL**<7ZQ****<e1D***********************<dl9*******QTnXbpQdyy+"
      "rXgsX7+lHqMPQWYO****sHSJGn*mdrXhRrnTdYR6mw****Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<kq"
@@ -232,357 +233,358 @@ static const struct routine_shape rows[] = {
      "r-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvlqIOnuzv+J"
      "s<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvyjvqJ+I0+3iQJ9pjWO<Dm"
      "S"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 4, {0, 0}, 0, 0xc3, "uHG*<wXK*****************************w8+*****<JWw<lMA*********"
-     "******<qGmUzskNns3ytxvSFH<F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yat7EO***<CLQ*<zWpxNwwaLccQ*j-vfHzULS7"
-     "i3**********<hVR*<JSw*R13***jLF******Hvz***PPo***Mht*Fqs*oKR*G1G********yxO*TQU*HAU*fQT*5LV*-cQ*wcV*xNN*tVB*gFA"
-     "***MZK***qDI*cLS*WUF*********6VU*****jx1*****mIQ***HyG***************TnR*Pw5*******TA3********Q3P***EwJ***bcO*O"
-     "L1*R0H***WYO*ViC*3k3*nIm*kV8*W0L*UhydD3*XFQ*****6BU*PML*U2w*uUx*0zm*6Ut*L5J*cHP*BZQ*<8Ow<ZB7<7iP<EwHMJmuULzmKpC"
-     "O8Ws1CuZLqUzyYroYJNN5wwFGMvqCTGr8SrnTmQGtIH<DEo<9Mq<QyvWuslpqa6rTjr1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+cco"
-     "wjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m8Epo+P7Aq5cnNaHkWxWPH"},
-    {"y1", TYPE_F64, 1, 0x3e4b1, 18, {0, 0}, 0, 0xc3, "63y<wXK******************************************************6"
-     "mw*****<Kr-<wr7********************<F6xBkycn+64y2Pyy4+3qpwHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sN"
-     "G<-hm<ZCQ<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d"
-     "-qMkzrqx29rBxJ***<8wL**<7ZQ****<e1D***********************<U9vZdy0HvYMuBcmKEm0AU-0zaWv+rxWsoixzOnzv5uJlxFQukzT*"
-     "<JIm*IoF***jLF*****YBz*****Zfw***Kay***AsI***yxO***ItN****UwH***VJL***G1G*****EDN***iDQ***6lR***1WS***-LK***mIQ"
-     "**********************j7L*****AJJ***-uT***-BF***WUF*********************n9I*************jx1*****************tVB"
-     "*******************************z6T***************************************************************TA3***********"
-     "*****************************xOK***HyG*******************d7Q*******g04***********************ViC***************"
-     "****M1G*******gFA*******6VU*******GMS***OL1***R0H***************fMH***WYO****SU4***2jn***************Fkq*******"
-     "********ovI***y9J***MZK***R-N***5zJ*******3vM***riI***W0L*J9pdl9********NdS*XFQ*mqM*qpo*L5J*UKH*jWO*<hy+<CkR<KH"
-     "P<rISUGO<ICIMxIxNPezQscTpP+PkSv+G*QTnXbpQdyy+rXgsX7+lHqMPQsHSJGn*mdrXhRrnTdYR*PFD<KDu<Art<TpsqSyQisDltuGtiCwejq"
-     "pd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawtV"
-     "1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixdbodbpcfngUsNZulbzUxLiznH9tCys3yxKXsQ8-L1z60"
-     "r1h+nI+eMP<DmS"},
-    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, {0, 0}, 0, 0x33, "CYN<wXK*******xeU<CLQ<Qq-L0q8brrbx-RwhVR<lMA****<7G"
-     "J<-AxS2AqNvG1G6bqXLnkJG*pCO*8VpNKtWWwtkR7i3*TBNdD3**ZhJmQGFcQ6BUrnTkRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ"},
-    {"cyl_bessel_i0", TYPE_F64, 1, 0x316ae, 14, {0, 0}, 0, 0xf3, "y4-<wXK***xMT<8wL<7ZQ****<e1D**4+o+pm0etADzh6pmHywH"
-     "olYvSO+t4zettPUmHD+lqrMD+CW-0zokzT<wr7******<goPCkR<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MItN**TA3**UZmjWOj7L+"
-     "jSvTxmlNXgK++x-WyNlz4ttIEqykwmpzbZx5C+UWsZsrHqwTrykQn03URjQ"},
-    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, {78855, 0}, 0, 0x3, "1Iv<wXK*******xeU<CLQ<tcxc6t90mXPsCmphVR<lMA****"
-     "*<7GJ*<-AxS2AqNvG1G6bqXLnkJG*pCO*8VpNKtWWwtkR7i3**<TBNdD3**ZhJmQGFcQ6BUrnTkRQZB7<IjwIroLKqd6n6Bt6cnxBohJL"},
-    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, {113548, 0}, 0, 0xc3, "83P<wXK***xMT<8wL<7ZQ***<e1D***<q9ydEs6EsyBve-"
-     "zvg-kutSX-xuxZxpHnmNQrYxmi6wl8z8etKgnkzT<wr7*******<goPCkR*<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MItN**TA3**UZ"
-     "mjWOj7L+jSvTxmlNXgKSNE<bsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoM"},
-    {"hsin", TYPE_F16, 1, 0x3892a, 1, {0, 0}, 0, 0x3ff, "LB6<-frfey-Sx5aT6BUTl+mvwgauG1G"},
-    {"hcos", TYPE_F16, 1, 0x3892a, 1, {0, 0}, 0, 0x3ff, "LB6<-frfey-Sx5aT6BUTl+mvwgauG1G"},
-    {"__hdiv", TYPE_F16, 2, 0x18194, 0, {0, 0}, 0, 0x3ff, "LB6*<>egU*CLR*K6O"},
-    {"sinpif", TYPE_F32, 1, 0x35240, 5, {0, 0}, 0, 0xa2, "dD3<S2AGUEwFG<XFQlMAHyG***wXK****6BUPMLUcw9uuawp7i3**PDwzXO"
-     "09rL5Jy1Q2T7<eQ1<oKR<"},
-    {"cospif", TYPE_F32, 1, 0x35240, 5, {0, 0}, 0, 0xa2, "z1N<wXK****oKR<dD3S2AGUEwFGmIQXFQlMAHyG***6BUPMLUcw9uuawp7i"
-     "3**PDwzXO09rL5Jy1Q"},
-    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, {0, 0}, 0, 0xa2, "BZQ***<WPQ<wXK*****************Xvu**<uHGG1G*7DJsNNImsuULTA"
-     "3*jLFzmKpCO*CLQ*81G*lMA**************dD3****************<7i3***********-zs04ugsq-Ax****hKrjlSh3qWTG*+FUS2A**<IX"
-     "u2pzk6+LSrMvqccQGUE**<cSTxHHTQUxCsEPuoxmjOmWvxGCovZr-arwFGXFQ*HyG****6BU*PML*Ucw9uuawpPDwzXO09rL5Jy1Qz5L*7GJmzM"
-     "AmJ*<rnT<3Lzx8Ry9wO6sGUwd2vLMw2T7<eQ1<WPH"},
-    {"expf", TYPE_F32, 1, 0x340eb, 5, {233359, 0}, 0, 0x30c, "F+u<S2AV4rI++y1Q-Ax<h3q<TQUTBNlMA"},
-    {"exp10f", TYPE_F32, 1, 0x306d4, 5, {230353, 0}, 0, 0x30c, "HFu<S2AV4rI++y1Q71u<KRm<TQUTBNlMA"},
-    {"expm1f", TYPE_F32, 1, 0x3a820, 6, {242367, 0}, 0, 0xc, "-Ax<S2AqNv<wXK*****G1Gy1Q6bq<XLnkJG*pCO*8VpNKtWWwtkRlMA"
-     "7i3*TBNdD3*<ZhJmQGFcQ6BUrnT<"},
-    {"log", TYPE_F64, 1, 0x359f0, 10, {99358, 0}, 0, 0x30c, "KHP<wXK****rISUGO<ICIMxIxNPItNTA3ezQscTpP+PkSmIQv+G*8wLZ"
-     "9S**7ZQe1D***wr7***dl9****QTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhRrnTdYR"},
-    {"log2", TYPE_F64, 1, 0x377ca, 12, {99358, 0}, 0, 0x30c, "KHP<wXK****rISUGO<ICIMxIxNPItNTA3ezQscTpP+PkSmIQv+G*8wL"
-     "Z9S**7ZQe1D***wr7***dl9****QTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhRrnTdYRi0sAVt"},
-    {"log10", TYPE_F64, 1, 0x3a2ae, 12, {99358, 0}, 0, 0x30c, "KHP<wXK****rISUGO<ICIMxIxNPItNTA3ezQscTpP+PkSmIQv+G*8w"
-     "LZ9S**7ZQe1D***wr7***dl9****QTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhRrnTdYRuIwkAw"},
-    {"log1p", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0x30c, "H4s<wXK******wIs<ZEI<RkC<Z9S***<wr7******dl9******<iDpQMxj"
-     "xq1MzxqzXzn-Moe1D****v+G**<KHPrISUGOICIMxIxNPItNTA3ezQscTpP+PkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXh"
-     "RrnTdYR"},
-    {"sinf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x30c, "w8+<R13jLFHvz<PPoMhtFqs<wXK********7EO<oKR<G1G**yxO<TQU"
-     "<HAUfQT5LV<-cQwcVxNNtVBgFAqDIcLSWUF****6VU**jx1**mIQHyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOMZKViC3k3nImk"
-     "V8y1QlMAXFQ**6BUPMLU2wuUx0zm7i3**6UtL5JcHP"},
-    {"sin", TYPE_F64, 1, 0x32cf4, 2, {240646, 0}, 0, 0x30c, "BxJ<wXK**********NdS<G1G*6mw<IoFjLFZ9SYBz<ZfwKayAsI<yxO<"
-     "ItN<UwHVJLEDNiDQ<6lR1WS-LKmIQ****j7LAJJ-uT-BFWUF******n9I***jx1****tVB*******z6T***************TA3*********xOKH"
-     "yG*****d7Q*g04*****ViC****M1G*gFA**6VU*GMSOL1R0H***fMHWYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQmqMwr7qpoe1D**"
-     "****7ZQL5JUKH"},
-    {"cosf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x30c, "w8+<R13jLFHvz<PPoMhtFqs<wXK********7EO<oKR<G1G**yxO<TQU"
-     "<HAUfQT5LV<-cQwcVxNNtVBgFAqDIcLSWUF****6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOMZKViC3k3nIm"
-     "kV8y1QlMAXFQ**6BUPMLU2wuUx0zm7i3**6UtL5JcHP"},
-    {"cos", TYPE_F64, 1, 0x32cf4, 2, {240646, 0}, 0, 0x30c, "BxJ<wXK**********NdS<G1G*6mw<IoFjLFZ9SYBz<ZfwKayAsI<yxO<"
-     "ItN<UwHVJLEDNiDQ<6lR1WS-LKmIQ*****j7LAJJ-uT-BFWUF******n9I***jx1****tVB*******z6T***************TA3*********xOK"
-     "HyG*****d7Q*g04*****ViC****M1G*gFA**6VU*GMSOL1R0H***fMHWYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQmqMwr7qpoe1D*"
-     "*****7ZQL5JUKH"},
-    {"tanf", TYPE_F32, 1, 0x348cf, 6, {254522, 0}, 0, 0x30c, "w8+<R13jLFHvz<PPoMhtFqs<wXK*******7EO<oKR<G1G**yxO<TQU<"
-     "HAUfQT5LV<-cQwcVxNNtVBgFAqDIcLSWUF****6VU**jx1**mIQHyG****TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOMZKViC3k3nImkV8y1"
-     "Q*lMA*4UwWXVzqoyj-+3t7i3FZqXFQCLQ"},
-    {"tan", TYPE_F64, 1, 0x317ab, 22, {240646, 0}, 0, 0x30c, "BxJ<wXK*********NdS<G1G*6mw<IoFjLFZ9S***YBz<ZfwKayAsI<y"
-     "xO<ItN<UwHVJLEDNiDQ<6lR1WS-LKmIQ****j7LAJJ-uT-BFWUF*****n9I**jx1***tVB*******z6T***************TA3*********xOKH"
-     "yG****d7Q*g04*****ViC****M1G*gFA**6VU*GMSOL1R0H***fMHWYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQwr7*WHpFxs2FuXb"
-     "xKOwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****dl98wL7ZQ*"},
-    {"sinpif", TYPE_F32, 1, 0x35240, 3, {0, 0}, 0, 0x30c, "dD3<S2AGUEy1Q*wFG<XFQlMAJmqUcw+FoQ2uPML*RztccQ09rHyG*wXK**"
-     "L5J2T7<eQ1<oKR<"},
-    {"sinpi", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, 0x30c, "dJO<kV8CN7gFAZ9SZCQ<g3-O6yXFQmqMWUFn9Ijx1wr7HyG*qpoe1D*****"
-     "*wXK**7ZQL5JUKHunB<Cb3<NdS<"},
-    {"cospif", TYPE_F32, 1, 0x35240, 3, {0, 0}, 0, 0x30c, "z1N<wXK**oKR<dD3S2AGUEy1Q*wFGmIQXFQlMAJmqUcw+FoQ2uPML*Rztc"
-     "cQ09rHyG*L5J"},
-    {"cospi", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, 0x30c, "TA3<CXSwXK**NdS<dJOkV8CN7gFAZ9SZCQg3-O6ymIQXFQmqMWUFn9Ijx1w"
-     "r7HyG*qpoe1D******7ZQL5JUKH"},
-    {"asinf", TYPE_F32, 1, 0x332f8, 5, {0, 0}, 0, 0x30c, "y1Q*<-jVhVRlMA**7GJwFG7i3*AuP<wXK***G1GUDm*<ZGwA3nXBvBfq81G"
-     "uBpxeUZB7<"},
-    {"asin", TYPE_F64, 1, 0x398b0, 13, {0, 0}, 0, 0x30c, "Tpv<wXK*wr7***<aSr*xnp*Prr*cUu*-t+*qHt*cRu*DPv*Eww*C8n*fco*"
-     "cQ+*e1D*****<LRM<kzTPkSZ9S*7ZQMxIDmSjWO*MPQmYvQdr*dl9SNE<"},
-    {"acosf", TYPE_F32, 1, 0x332f8, 6, {0, 0}, 0, 0x30c, "y1Q**<-jVhVRlMA**7GJwFG7i3*AuP<wXK****G1GUDm***<ZB7<gAnPHmC"
-     "kppHnDOvuBp81G"},
-    {"acos", TYPE_F64, 1, 0x3c198, 14, {0, 0}, 0, 0x30c, "Tpv<wXK****wr7***<aSrxnpPrrcUu-t+qHtcRuDPvEwwC8nfcocQ+e1D**"
-     "****<MxI***<mYv*YBz*Z9S***v+G<PkS*kzT7ZQdJOj0nox+pdwtsyQlmAIrRHtBPwyMuYU-8aynBxNdS<8ZGg3-O6y"},
-    {"atanf", TYPE_F32, 1, 0x332f8, 8, {0, 0}, 0, 0x30c, "0xV*<wXK**CLQ<lMA*RZ+38sMZthbpYUs-Fu-dx7i3y1QuBpxeU<ZB7<"},
-    {"atan", TYPE_F64, 1, 0x3d2e2, 19, {0, 0}, 0, 0x30c, "RMI*<wXK**8wL<Z9S<7ZQe1D**BxJ<j7Lwr7*66vZkvPeqs4vSB-olysJ+6"
-     "loS2rLLvAVppbxwPymvqTvqL4x-It2hwYBzSNE<"},
-    {"atan2f", TYPE_F32, 2, 0x3c59e, 8, {0, 0}, 0, 0x30c, "Uz7*<>wXK*******y9DlMA*cGrP8ugk-b8tyHrm0uTgo7i3MxI***>]uBp"
-     "*y1Q*UMydD3<>rnT09r]eQ1<>8M-]xeUZB7<"},
-    {"cosh", TYPE_F64, 1, 0x389d4, 11, {0, 0}, 0, 0x30c, "laN<DIowXK*AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ**cLSI"
-     "tNTA38wLZ9Se1D*3ATPZT<dYRdl9"},
-    {"tanh", TYPE_F64, 1, 0x38bb1, 10, {0, 0}, 0, 0x30c, "laN<FO+wXK*MPQkV8-AxS2A**Z9S***JGnSq-5-+EepYqyWSrUYsPYrj2-w"
-     "OQwr7*<e1D****<TBNv+GZEI8wL7ZQ1nQyHmBOOSNE<vRvHHrorx+KpKgvnzm5YoQWop--nkucuS"},
-    {"asinh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0x30c, "laN<7ZQ****<kzTwr7*********Z9S*****goPe1D********8wL*DXG*w"
-     "XK********H4swIsZEIRkCdl9******iDpQMxjxq1MzxqzXzn-Mov+G**KHPrISUGOICIMxIxNPItNTA3ezQscTpP+PkSmIQQTnXbpQdyy+rXgs"
-     "X7+lHqMPQWYOsHSJGn**mdrXhRrnTdYRSNE<"},
-    {"acoshf", TYPE_F32, 1, 0x32fbb, 5, {0, 0}, 0, 0x30c, "pCO<bxQccQ<hVRlMA*7GJy1Q7i3**rnT*wXK*****G1G*SNRdD3*YEPPqO"
-     "uULTA3RMGEsIjLFL-RX-uLAOtEzrXxUUwUkVx+owFGMvq*CTGh3Ir8S"},
-    {"acosh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0x30c, "v+G***<raS7ZQ**<kzTPkS*wr7*******Z9S*****e1D*********HyGwX"
-     "K*********j7LL4Gdl9*******H4swIsZEIRkCiDpQMxjxq1MzxqzXzn-MoKHPrISUGOICIMxIxNPItNTA3ezQscTpP+mIQ8wLQTnXbpQdyy+rX"
-     "gsX7+lHqMPQWYOsHSJGn**mdrXhRrnTdYR"},
-    {"atanh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0x30c, "MPQ*<v+G***<RkC*H4swXK******wIsZEIZ9S***wr7******dl9******"
-     "iDpQMxjxq1MzxqzXzn-Moe1D****KHPrISUGOICIMxIxNPItNTA3ezQscTpP+PkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn*mdrXhRr"
-     "nTdYRCkRSNE<"},
-    {"powf", TYPE_F32, 2, 0x34e56, 13, {0, 78855}, 0, 0x30c, "7GJ>]2T7]81G**dD3*********<>AuP**<T5M]uHG<[wXK*********"
-     "*****G1G*7DJ<[sNNIms[uUL[TA3*jLF[zmK[pCO*[CLQ[lMA******>y1Q****7i3****>-zs[04u[gsq[-Ax**[hKr[VwG[S2AIXu2pzk6+LS"
-     "rMvqccQGUEBZQ***<>cSTxHHTQUq9OmQGrnT*<>6BU*xeU*<>7EO*<>PcP[HyG]laN[hcA>]eQ1>]WPH"},
-    {"pow", TYPE_F64, 2, 0x3b779, 13, {0, 0}, 0, 0xc, "txP*>ItN*****<AZG*jZJ]g04>]FaR]T5M*HyG***wXK******************"
-     "********UGO<[nBI[ezQ[scT[pP+[PkS[mIQ[v+G*[8wL[Z9S********7ZQ**e1D*************wr7********dl9*******************"
-     "*******<>Zrp[vau[vEq[0Sy[zLp[SHp[MPQ[nBx*[4up[dJO[WYO[sHS[JGn**mdr*TA3***>02J]aDM>]AVtqGRkMvntu6XyyWvyKrtGpZzpK"
-     "du38MUZmjWOj7L+jSvTxmlNXgKBxJ**<>MxI*****<>eMP*<>y+J>]G1G***4QI[unB>]Cb3>]DmShFTPZT*<>RMI<[jZS*lGT*<[dVGlaN>]dN"
-     "Q]BOO"},
-    {"cbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0x30c, "7mL<MJmTBNlMA*<y1Q*ccQOXp7i3BZQ<wXK*dD3<eQ1<"},
-    {"cbrt", TYPE_F64, 1, 0x33858, 2, {0, 0}, 0, 0x30c, "laN<ItN***HyGwXK*G1GUGOkCJy9JjLFOXp*R131ZNTA3**kV87mLTBNS2Aw"
-     "r7*dJOe1D****8wLZ9S*7ZQSNE<dl9<Cb3**<"},
-    {"rcbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0x30c, "7mL<OXp*TBNlMA*y1Q*<ccQ7i3BZQ<wXK*dD3<eQ1<PcP"},
-    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, 0xc, "laN<ItN***HyGwXK***G1GUGOkCJy9JjLFOXp*R131ZNTA3**kV87mLTBNS2A"
-     "wr7**Z9S***7ZQe1D****lzrOL1dl9<Cb3<VtS<PZT<SNE<"},
-    {"hypot", TYPE_F64, 2, 0x195fb, 0, {0, 0}, 0, 0x30c, "3K2<>lm9<>MIUXgK**dJOwr7******e1D*5dHkzTZ9S7ZQgoPeMPwXK*xNP"},
-    {"rhypot", TYPE_F64, 2, 0x14500, 0, {0, 0}, 0, 0x30c, "3K2<>lm9<>MIUXgK*dJOwr7*****e1D*kzTZ9S7ZQgoPxNPwXK***PZTdl"
-     "9BxJ*T5M0KKj7L"},
-    {"fmodf", TYPE_F32, 2, 0x1ea3b, 0, {0, 0}, 0, 0x30c, "Uz7***<>7iP>]wXK***********cVR<>2T7*y1Q***>]7i3*****<-BF>p3"
-     "MpCO****81G>]nrI>BZQ*>TQU****<8eH*<RQV*VQO]TA3***CLQ]G1GHyG*K6OHpGPMLqK2Pw5GUECTG<[WPHL-RlMAxeUZB7<"},
-    {"remainderf", TYPE_F32, 2, 0x1ea3b, 0, {0, 0}, 0, 0x30c, "81G**<>Uz7****<>G1G*7iP>]wXK**************cVR<>2T7*y1Q"
-     "****>7i3*****<-BF>p3MpCO****nrI>BZQ*>GUE*3gHTQU*****<8eH*<RQV*VQO]TA3***CLQ]HyG***K6OHpGPMLqK2Pw5*47VCTG<[WPHL-"
-     "RlMA*0JReQ1>XFQuHGdD3>yxO<[xeU"},
-    {"erff", TYPE_F32, 1, 0x3998d, 1, {0, 0}, 0, 0xc, "ZkJ<wXK***lMA<-O-pHx7i3******+3uqdnoapakqDcvy1Q*TBNpCOZB7<"},
-    {"erf", TYPE_F64, 1, 0x33e61, 1, {0, 0}, 0, 0x30c, "cZx<OBz<1bs<sOx<C3-<-Rp<-jn<uXo<gFq<Qgx<rty<eEt<-mo<4-r<yxy<a"
-     "3s<-4t<avp<G6s<CGp<Nzp<NAx<AMu<e1D***<dl9*<Z9S***kV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7TBNv+GXvp<wXKBOOSN"
-     "E<"},
-    {"erfcf", TYPE_F32, 1, 0x3c117, 1, {0, 0}, 0, 0x30c, "USK*<CLQ*lMA****<pCO9cG<y1Q***<7i3*****<IAoGp+iEpJMogMu7atq"
-     "RmDDmVSyJFn-6L<81GdD3-Ax*2T7AKPwXK**ttUMvqRlqI++TQUTBNN4y<G1GBZQ<kRQ"},
-    {"erfc", TYPE_F64, 1, 0x389d4, 11, {0, 0}, 0, 0x30c, "laN<xNPwXK****AqO*8wL*Z9S*****7ZQ***e1D*********wr7****v+Gk"
-     "aO9S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQdl9*<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZz"
-     "pKdu38MmlNItN*TA3*XgKddVj7LMxI*<ZEIhFTHyGDnI"},
-    {"erfcxf", TYPE_F32, 1, 0x340eb, 5, {0, 0}, 0, 0x30c, "N4y<wXK**USK*<CLQ*lMA****pCO9cG<y1Q**7i3*****<IAoGp+iEpJMo"
-     "gMu7atqRmDDmVSyJFn-6L<81GdD3**hLL<4STeiIX6QwFGccQg4qBZQ<wsF<F+uS2AV4rI++-Axh3qTQUTBN7EO"},
-    {"erfcx", TYPE_F64, 1, 0x3b779, 1, {0, 0}, 0, 0x30c, "NmI<wXK***laN<AqO*8wL*Z9S****7ZQ****e1D*********<wr7*****<v"
-     "+GkaO9S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQdl9**PFD<MgIx0OmPJZCQEMmMxI<AVtqGR"
-     "JGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MItN**TA3**UZm+jSvTxmlNXgKBxJ"},
-    {"erfinvf", TYPE_F32, 1, 0x3d468, 5, {0, 0}, 0, 0x30c, "y1Q*<ccQ<7mL2PxHavtvxlxqjUnf3oRazEmmbD+lMA**<Uq+wXK*hVRMy"
-     "qgVmUeul9veHz7EOZB7<"},
-    {"erfinv", TYPE_F64, 1, 0x3ba1d, 26, {0, 0}, 0, 0x30c, "ySU<wXK*****Z9S****<7ZQ*<ItN7LUy9JWYOsHSIOTeaMv+G*8wLe1D*"
-     "***wr7***<W+SjUqeosIb+0asXWveQn9auKGvmypdl9JGnTtMMDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4W"
-     "uiOz3y-jtDY2MPyJklxpVqFJwJ3xHOuehtKjznhs6dy0txdjrWww8r+t9pety5FwKQsEqoROOKNpbk-tQrcYnOTzYdr+9oWs-fUtCEzmZniL+E0"
-     "tRimFLpTexPZT<lGT<dYRDmS"},
-    {"erfcinvf", TYPE_F32, 1, 0x362c2, 8, {0, 0}, 0, 0x30c, "y1Q****<kRQAAr<wXK****vPn<lMA**<7mL*2PxHavtvxlxqjUnf3oRa"
-     "zEmmbD+7i30xV*<hVRnymLV-ybvMAvJqv+Kvfim2Bs7EO"},
-    {"erfcinv", TYPE_F64, 1, 0x3dc95, 15, {0, 0}, 0, 0x30c, "Z9S*************<ZEIEHq<wXK*********xlz<wr7*************"
-     "*<ItN**7LU*y9J*WYO**sHS**IOT*eaM*v+G*****8wL**7ZQ***e1D***************W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*d"
-     "l9******JGn***MDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-ApG*<05pkzT*goPkKriezBhw0Ptv"
-     "no0nnm6+RopNXs+Pwu2mCSmhE+-5zslpRkC*KHPrISUGOICIMxIxNPTA3ezQscTpP+PkSmIQQTnXbpQdyy+rXgsX7+lHqMPQmdrXhRrnTdYR0uq"
-     "Yis40vS2nMUncLncnpxG+Loz"},
-    {"normcdff", TYPE_F32, 1, 0x3c117, 4, {0, 0}, 0, 0x30c, "m3G<wXK****FHS<Ims*y1Q****sFydD3***USK*CLQ*lMA*****pCO9c"
-     "G7i3******IAoGp+iEpJMogMu7atqRmDDmVSyJFn-6L81G*-Ax*2T7AKPttUMvqRlqI++TQUTBNN4yG1GBZQkRQ0xV7GJ"},
-    {"normcdf", TYPE_F64, 1, 0x389d4, 14, {0, 0}, 0, 0x30c, "uJG<wXK******wFV<yMz*Z9S******lzzdl9****laNxNPAqO*8wL*7Z"
-     "Q***e1D**********wr7*****v+GkaO9S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQ*AVtqGRJ"
-     "GnmdrkMvntu6XyyWvyKrtGpZzpKdu38MmlNItN*TA3*XgKddVj7LMxI*ZEIhFTHyGDnIByMCkR"},
-    {"normcdfinvf", TYPE_F32, 1, 0x37500, 18, {0, 0}, 0, 0x30c, "dD3<y1Q****kRQAArwXK****vPnlMA**7mL*2PxHavtvxlxqjUnf"
-     "3oRazEmmbD+7i30xV*hVRnymLV-ybvMAvJqv+Kvfim2Bs7EO0Kt"},
-    {"normcdfinv", TYPE_F64, 1, 0x39d10, 78, {0, 0}, 0, 0x30c, "dl9*******<Z9S**************ZEIEHqwXK*********xlzwr7*"
-     "*************ItN**7LU*y9J*WYO**sHS**IOT*eaM*v+G*****8wL**7ZQ***e1D***************W+S*jUq*eos*Ib+*0as*XWv*eQn*9a"
-     "u*KGv*myp*JGn***MDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-ApG*05pkzT*goPkKriezBhw0Pt"
-     "vno0nnm6+RopNXs+Pwu2mCSmhE+-5zslpRkC*KHPrISUGOICIMxIxNPTA3ezQscTpP+PkSmIQQTnXbpQdyy+rXgsX7+lHqMPQmdrXhRrnTdYR0u"
-     "qYis40vS2nMUncLncnpxG+LozbevGqv"},
-    {"lgammaf", TYPE_F32, 1, 0x3731a, 14, {0, 0}, 0, 0x30c, "NmI<wXK**********************+j+<CLQ*<lMA**********<qduJ"
-     "F-o4wuHG***<G1G***7iP***<EwH***MJm***uUL***TA3***jLF***zmK***pCO****<8Ws***1Cu***ZLq***Uzy***Yro***YJN***N5w***"
-     "wFG****<7i3********<Mvq***CTG***r8S***rnT***mQG****7GJjlS<dD3**<7EO<bCG<M1tBSmILxOKshXy-ByXpnOWyWPQ<kRQ<NLoIuwV"
-     "3+n3+0MvbzxJGre0m5lsd1x<Waprtps3wj-q6iqJDuHRwM1wzYpLMwpeo<T5s<y0t<QVx<o8w<fio<y1Q***BZQ<hcA<eQ1<eRy<81G<S2AGUE0"
-     "9rXFQ**HyG***6BUPMLU2wuUx0zm6UtL5JcHPQCtccQ"},
-    {"lgamma", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, 0x30c, "PZT<wXK***************************k1S<ZnI<8wL***<Z9S******"
-     "*******<7ZQ****e1D***********************<wr7*****************<M6wg1m8su8BwGYqyhsKHP**<rIS**UGO**<ICI**MxI***<x"
-     "NP**ItN**TA3**ezQ**scT**pP+**PkS***mIQ**v+G******<dl9******************<QTn**Xbp**Qdy**y+r**Xgs**X7+**lHq**MPQ*"
-     "*WYO**sHS**JGn*****mdr**XhR**rnT**dYR***RYP<BxJ<2KO<S4+jYpNLx2VxlSwmttX3sshsjqp2Lq48pM0xwtqvArRkC+eQ<ZEI<7MsNNs"
-     "TC-of+lg+pLn95pOntW-nfirb2pgWvb6y2axAgxoCufUnHyydFzzds<7n+vPnRhvQvqS1pKeyV3yaK-sDzKRtdDveHz0Bvicv2Cx0Lxljr+9vIe"
-     "mABt9zn60y<OAn<s3v<Pdy<XDs<yQm<dMw<Np-<Hd-<k4x<N+m<a4t<eW-<unB*<Cb3*<H9O*<dJO<kV8CN7gFAZCQ<g3-O6y*XFQmqMWUFn9Ij"
-     "x1HyG*qpoL5JUKHNdS<"},
-    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, {0, 0}, 0, 0x30c, "BZQ***<WPQ<wXK***************Xvu**<uHGG1G*7DJsNNImsuULTA3"
-     "*jLFzmKpCO*CLQ*81G*lMA**************dD3****************<y1Q***********7i3********-zs04ugsq-Ax****hKrjlSh3qWTG*+"
-     "FUS2A**<IXu2pzk6+LSrMvqccQ*GUE**<cSTxHHTQUxCsEPuoxmjOmWvxGCovZr-arwFGXFQ*JmqUcw+FoQ2uPML**Rzt09rHyG**L5Jz5L*7GJ"
-     "mzMAmJ*<6BUrnT<3Lzx8Ry9wO6sGUwd2vLMw2T7<eQ1<WPH"},
-    {"tgamma", TYPE_F64, 1, 0x344fd, 13, {75689, 0}, 0, 0x30c, "jWO***<wXK******************************YER*<9GV*<BOO"
-     "fUI<v+G***********<FhG*<Z9S********************<e1D**********************************************<LWP*<1uR**<of"
-     "q*slw*56q*1Ax*JF+*-ry*Egy*X4w*A3m*Oyz*79o*29y*ZPn*9zn*7ZQ************wr7***************************<RkC*ItN****"
-     "********<HyG****UGO*<nBI*AZG*ezQ*scT*pP+*PkS**mIQ*8wL***<dl9***************************************************"
-     "*******<Zrp*vau*vEq*0Sy*zLp*SHp*MPQ**nBx***4up*dJO**<WYO*sHS*JGn******<mdr****RYP*<AVt**<qGR**kMv**ntu**6Xy**yW"
-     "v**yKr**tGp**Zzp**Kdu**38M**TA3*******UZm*j7L***+jS*vTx*mlN**XgK**Wwo4UyNlp*Tcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1gq"
-     "*dNz*y8+*kQw<dYRunB*<Cb3*<DmSPFDdOT<kV8CN7gFAZCQ<g3-O6yXFQmqMWUFn9Ijx1qpoL5JUKHNdS<sUAvSNPISWKwzJqnGM*<02JaDMBx"
-     "JT5MIM7*<CkRlGT"},
-    {"j0f", TYPE_F32, 1, 0x37786, 10, {0, 0}, 0, 0xc, "SFH<wXK*********E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq"
-     "lMA******5Pm<xZwd5q<Hbo7EO*<CLQ<FLvLeqi5tccQo1sRvpBqL7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKRG1G***yxOTQUHA"
-     "UfQT5LV-cQwcVxNNtVBgFAqDIcLSWUF****6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOMZKViC3k3nImkV8y"
-     "1QW0Lg4+dD3XFQ**6BUPMLU2wuUx0zm6UtL5JcHP"},
-    {"j0", TYPE_F64, 1, 0x32cf4, 20, {0, 0}, 0, 0xc, "Pww<wXK**********************Ger<Byz89vnsn4N-7IuBftsy-Veo03scC+"
-     "+g-u4s1Mt0NupjrzCqsopwr7******raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvESn4-"
-     "qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ*<T5MHyG**********8wL<Z9S**<7ZQ*e1D*********<aEsfCzNVn4xwQJ+vdzfCN-2xXe"
-     "pcpxGRm6XwCguG3+xc+kzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*G1G**EDN*iDQ*6lR*1WS*-LK*mIQ**********j"
-     "7L**AJJ*-uT*-BF*WUF************n9I******jx1********tVB***************z6T*******************************TA3*****"
-     "**************xOK*d7Q***g04***********ViC*********M1G***gFA*****6VU***GMS*OL1*R0H*******fMH*WYO*SU4*2jn*******F"
-     "kq*******ovI*y9J*MZK*R-N*5zJ***3vM*riI*W0LQdrdl9NdSXFQmqMqpoL5JUKH"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0x30c, "SFH<wXK***********F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-"
-     "VIK<yatlMA******<7EO*<CLQ<zWpxNwwaLccQj-vfHzULS7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKRG1G***yxOTQUHAUfQT5L"
-     "V-cQwcVxNNtVBgFAqDIcLSWUF****6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOMZKViC3k3nImkV8y1Q*W0L"
-     "UhydD3XFQ**6BUPMLU2wuUx0zm6UtL5JcHPBZQ<8Ow<ZB7<"},
-    {"j1", TYPE_F64, 1, 0x3ef2b, 1, {113548, 0}, 0, 0x30c, "wHr<wXK***********************wEx<mPv<1Ev<0xx<uVn<emz<BRo"
-     "<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<wr7******<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6"
-     "ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29rBxJ*<8wL<Z9S***<7ZQ*e1D*********<U9vZdy0HvYMuBcmKEm0AU-0zaWv+rxWsoi"
-     "xzOnzv5uJlxFQukzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*G1G**EDN*iDQ*6lR*1WS*-LK*mIQ**********j7L**A"
-     "JJ*-uT*-BF*WUF************n9I******jx1********tVB***************z6T*******************************TA3**********"
-     "*********xOK*HyG*********d7Q***g04***********ViC*********M1G***gFA*****6VU***GMS*OL1*R0H*******fMH*WYO*SU4*2jn*"
-     "******Fkq*******ovI*y9J*MZK*R-N*5zJ***3vM*riI*W0LJ9pdl9NdSXFQmqMqpoL5JUKHjWO<hy+<CkR<"},
-    {"y0f", TYPE_F32, 1, 0x3cade, 4, {0, 0}, 0, 0xc, "VVu<wXK**************************lMA***************<lvyVssPQuwc"
-     "xd8vuHG<G1G********7iP<EwHMJmuULTA3********jLF******zmKpCO8Ws1CuZLqUzyYroYJNN5wwFG7i3*********<MvqCTGr8SrnTmQGw"
-     "8+****SFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq5Pm<xZwd5q<Hbo7EO***<CLQ*<FLvLeqi5tccQ*o1sRvpBqLhVR*<JS"
-     "w*R13***Hvz***PPo***Mht*Fqs*oKR*yxO*TQU*HAU*fQT*5LV*-cQ*wcV*xNN*tVB*gFA*qDI*cLS*WUF*********6VU*****jx1*****mIQ"
-     "***HyG***************TnR*Pw5*******Q3P***EwJ***bcO*OL1*R0H***WYO*MZK*ViC*3k3*nIm*kV8*y1Q*W0L*g4+dD3*XFQ*****6BU"
-     "*PML*U2w*uUx*0zm*6Ut*L5J*cHP*Cvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFm"
-     "lyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoylsmLamDJ-7T-7EJUhyBZQ<WPH"},
-    {"y0", TYPE_F64, 1, 0x33253, 17, {0, 0}, 0, 0xc, "4kv<wXK***************************************************wr7**"
-     "******************<DCsoTvgDsPqykBstYwbFtkvofExGLsKHP<rISUGO<ICIMxIxNPItN****TA3********************************"
-     "********ezQscTpP+PkSmIQ**********************v+G*8wL**<Z9S********<7ZQ****e1D***********************<dl9*******"
-     "QTnXbpQdyy+rXgsX7+lHqMPQWYO****sHSJGn*mdrXhRrnTdYR6mw****Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0Nupjrz"
-     "Cqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9h"
-     "rTyzsoxZtrZFnBxJ***<T5MHyG********************aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT*<JIm*IoF***jLF**"
-     "***YBz*****Zfw***Kay***AsI***yxO***UwH***VJL***G1G*****EDN***iDQ***6lR***1WS***-LK***j7L*****AJJ***-uT***-BF***"
-     "WUF*************************n9I*************jx1*****************tVB*******************************z6T**********"
-     "*****************************************************xOK***d7Q*******g04***********************ViC*************"
-     "******M1G*******gFA***********6VU*******GMS***OL1***R0H***************fMH***SU4***2jn***************Fkq********"
-     "*******ovI***y9J***MZK***R-N***5zJ*******3vM***riI***W0L*QdrNdS*XFQ*mqM*qpo*L5J*UKH*hFn<4Ft<nIzFLt*1WsNPyYZ-jwq"
-     "H3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZ"
-     "Aul1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvyj"
-     "vqJ+I0+3iQJ9pjWO<DmS"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 4, {0, 0}, 0, 0x30c, "uHG*<wXK*****************************w8+*****<JWw<lMA********"
+    {"y1f", TYPE_F32, 1, 0x3b82e, 4, {0, 0}, 0, 0x707, "uHG*<wXK*****************************w8+*****<JWw<lMA********"
      "*******<qGmUzskNns3ytxvSFH<F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yat7EO***<CLQ*<zWpxNwwaLccQ*j-vfHzULS"
      "7i3**********<hVR*<JSw*R13***jLF******Hvz***PPo***Mht*Fqs*oKR*G1G********yxO*TQU*HAU*fQT*5LV*-cQ*wcV*xNN*tVB*gF"
-     "A*qDI*cLS*WUF*********6VU*****jx1*****mIQ***HyG***************TnR*Pw5*******TA3********Q3P***EwJ***bcO*OL1*R0H*"
-     "**WYO*MZK*ViC*3k3*nIm*kV8*y1Q**W0L*UhydD3*XFQ*****6BU*PML*U2w*uUx*0zm*6Ut*L5J*cHP*BZQ*<8Ow<ZB7<7iP<EwHMJmuULzmK"
-     "pCO8Ws1CuZLqUzyYroYJNN5wwFGMvqCTGr8SrnTmQGtIH<DEo<9Mq<QyvWuslpqa6rTjr1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+c"
-     "cowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m8Epo+P7Aq5cnNaHkWxWPH"},
-    {"y1", TYPE_F64, 1, 0x3e4b1, 18, {0, 0}, 0, 0x30c, "63y<wXK******************************************************"
+     "A***MZK***qDI*cLS*WUF*********&&6VU*****jx1*****mIQ***HyG***************TnR*Pw5*******TA3********Q3P***EwJ***bc"
+     "O*OL1*R0H***WYO*ViC*3k3*nIm*kV8*W0L*UhydD3*XFQ*****6BU*PML*U2w*uUx*0zm*6Ut*L5J*cHP*BZQ*<8Ow<ZB7<7iP<EwHMJmuULzm"
+     "KpCO8Ws1CuZLqUzyYroYJNN5wwFGMvqCTGr8SrnTmQGtIH<DEo<9Mq<QyvWuslpqa6rTjr1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+"
+     "ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m8Epo+P7Aq5cnNaHkWxWPH"},
+    {"y1", TYPE_F64, 1, 0x3e4b1, 18, {0, 0}, 0, 0x707, "63y<wXK******************************************************"
      "6mw*****<Kr-<wr7********************<F6xBkycn+64y2Pyy4+3qpwHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<s"
      "NG<-hm<ZCQ<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--"
-     "d-qMkzrqx29rBxJ***<8wL**<Z9S*********<7ZQ****e1D***********************<U9vZdy0HvYMuBcmKEm0AU-0zaWv+rxWsoixzOnz"
-     "v5uJlxFQukzT*<JIm*IoF***jLF*****YBz*****Zfw***Kay***AsI***yxO***ItN****UwH***VJL***G1G*****EDN***iDQ***6lR***1W"
-     "S***-LK***mIQ**********************j7L*****AJJ***-uT***-BF***WUF*************************n9I*************jx1***"
-     "**************tVB*******************************z6T************************************************************"
-     "***TA3****************************************xOK***HyG*******************d7Q*******g04***********************V"
-     "iC*******************M1G*******gFA***********6VU*******GMS***OL1***R0H***************fMH***WYO****SU4***2jn****"
-     "***********Fkq***************ovI***y9J***MZK***R-N***5zJ*******3vM***riI***W0L*J9pdl9********NdS*XFQ*mqM*qpo*L5"
-     "J*UKH*jWO*<hy+<CkR<KHP<rISUGO<ICIMxIxNPezQscTpP+PkSv+G*QTnXbpQdyy+rXgsX7+lHqMPQsHSJGn*mdrXhRrnTdYR*PFD<KDu<Art<"
-     "TpsqSyQisDltuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5Kro"
-     "dqSHvH0-i1nQto5tuawtV1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixdbodbpcfngUsNZulbzUxLiz"
-     "nH9tCys3yxKXsQ8-L1z60r1h+nI+eMP<DmS"},
-    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, {0, 0}, 0, 0xc, "CYN<wXK*******xeU<CLQ<Qq-L0q8brrbx-RwhVR<lMA****<7GJ"
-     "<-AxS2AqNvG1Gy1Q6bqXLnkJG*pCO*8VpNKtWWwtkR7i3*TBNdD3**ZhJmQGFcQ6BUrnTkRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ"},
-    {"cyl_bessel_i0", TYPE_F64, 1, 0x316ae, 14, {0, 0}, 0, 0x30c, "y4-<wXK***xMT<8wL<Z9S*<7ZQ****<e1D**4+o+pm0etADzh6"
-     "pmHywHolYvSO+t4zettPUmHD+lqrMD+CW-0zokzT<wr7******<goPCkR<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MItN**TA3**UZmj"
-     "WOj7L+jSvTxmlNXgK++x-WyNlz4ttIEqykwmpzbZx5C+UWsZsrHqwTrykQn03URjQ"},
-    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, {78855, 0}, 0, 0xc, "1Iv<wXK*******xeU<CLQ<tcxc6t90mXPsCmphVR<lMA****"
-     "*<7GJ*<-AxS2AqNvG1Gy1Q6bqXLnkJG*pCO*8VpNKtWWwtkR7i3**<TBNdD3**ZhJmQGFcQ6BUrnTkRQZB7<IjwIroLKqd6n6Bt6cnxBohJL"},
-    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, {113548, 0}, 0, 0x30c, "83P<wXK***xMT<8wL<Z9S*<7ZQ***<e1D***<q9ydEs6E"
-     "syBve-zvg-kutSX-xuxZxpHnmNQrYxmi6wl8z8etKgnkzT<wr7*******<goPCkR*<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MItN**T"
-     "A3**UZmjWOj7L+jSvTxmlNXgKSNE<bsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoM"},
-    {"sin", TYPE_F64, 1, 0x32cf4, 1, {240646, 0}, 0, 0x30, "laN<hFTwXK***********K6OHyG******NdS<G1G6mw<IoFjLFYBz<Zfw"
+     "d-qMkzrqx29rBxJ***<8wL**<7ZQ****<e1D***********************<U9vZdy0HvYMuBcmKEm0AU-0zaWv+rxWsoixzOnzv5uJlxFQukzT"
+     "*<JIm*IoF***jLF*****YBz*****Zfw***Kay***AsI***yxO***ItN****UwH***VJL***G1G*****EDN***iDQ***6lR***1WS***-LK***mI"
+     "Q**********************j7L*****AJJ***-uT***-BF***WUF*********************n9I*************jx1*****************tV"
+     "B*******************************z6T***************************************************************TA3**********"
+     "******************************xOK***HyG*******************d7Q*******g04***********************ViC**************"
+     "*****M1G*******gFA*******6VU*******GMS***OL1***R0H***************fMH***WYO****SU4***2jn***************Fkq******"
+     "*********ovI***y9J***MZK***R-N***5zJ*******3vM***riI***W0L*J9pdl9********NdS*XFQ*mqM*qpo*L5J*UKH*jWO*<hy+<CkR<K"
+     "HP<rISUGO<ICIMxIxNPezQscTpP+PkSv+G*QTnXbpQdyy+rXgsX7+lHqMPQsHSJGn*mdrXhRrnTdYR*PFD<KDu<Art<TpsqSyQisDltuGtiCwej"
+     "qpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawt"
+     "V1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixdbodbpcfngUsNZulbzUxLiznH9tCys3yxKXsQ8-L1z6"
+     "0r1h+nI+eMP<DmS"},
+    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, {0, 0}, 0, 0xe7, "CYN<wXK*******xeU<CLQ<Qq-L0q8brrbx-RwhVR<lMA****<7G"
+     "J<-AxS2AqNvG1G6bqXLnkJG*pCO*8VpNKtWWwtkR7i3*TBNdD3**ZhJmQGFcQ6BUrnTkRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ"},
+    {"cyl_bessel_i0", TYPE_F64, 1, 0x316ae, 14, {0, 0}, 0, 0x7e7, "y4-<wXK***xMT<8wL<7ZQ****<e1D**4+o+pm0etADzh6pmHyw"
+     "HolYvSO+t4zettPUmHD+lqrMD+CW-0zokzT<wr7******<goPCkR<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MItN**TA3**UZmjWOj7L"
+     "+jSvTxmlNXgK++x-WyNlz4ttIEqykwmpzbZx5C+UWsZsrHqwTrykQn03URjQ"},
+    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, {78855, 0}, 0, 0x7, "1Iv<wXK*******xeU<CLQ<tcxc6t90mXPsCmphVR<lMA****"
+     "*<7GJ*<-AxS2AqNvG1G6bqXLnkJG*pCO*8VpNKtWWwtkR7i3**<TBNdD3**ZhJmQGFcQ6BUrnTkRQZB7<IjwIroLKqd6n6Bt6cnxBohJL"},
+    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, {113548, 0}, 0, 0x707, "83P<wXK***xMT<8wL<7ZQ***<e1D***<q9ydEs6EsyBve"
+     "-zvg-kutSX-xuxZxpHnmNQrYxmi6wl8z8etKgnkzT<wr7*******<goPCkR*<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MItN**TA3**U"
+     "ZmjWOj7L+jSvTxmlNXgKSNE<bsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoM"},
+    {"hsin", TYPE_F16, 1, 0x3892a, 1, {0, 0}, 0, 0x1fff, "LB6<-frfey-Sx5aT6BUTl+mvwgauG1G"},
+    {"hcos", TYPE_F16, 1, 0x3892a, 1, {0, 0}, 0, 0x1fff, "LB6<-frfey-Sx5aT6BUTl+mvwgauG1G"},
+    {"__hdiv", TYPE_F16, 2, 0x18194, 0, {0, 0}, 0, 0x1fff, "LB6*<>egU*CLR*K6O"},
+    {"sinpif", TYPE_F32, 1, 0x35240, 5, {0, 0}, 0, 0x242, "dD3<S2AGUEwFG<XFQlMAHyG***wXK****6BUPMLUcw9uuawp7i3**PDwzX"
+     "O09rL5Jy1Q2T7<eQ1<oKR<"},
+    {"cospif", TYPE_F32, 1, 0x35240, 5, {0, 0}, 0, 0x242, "z1N<wXK****oKR<dD3S2AGUEwFGmIQXFQlMAHyG***6BUPMLUcw9uuawp7"
+     "i3**PDwzXO09rL5Jy1Q"},
+    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, {-233057, 0}, 0, 0x242, "BZQ***<WPQ<wXK*****************Xvu**<uHGG1G*7DJsNNI"
+     "msuULTA3*jLFzmKpCO*CLQ*81G*lMA**************dD3****************<7i3***********-zs04ugsq-Ax****hKrjlSh3qWTG*+FUS"
+     "2A**<IXu2pzk6+LSrMvqccQGUE**<cSTxHHTQUxCsEPuoxmjOmWvxGCovZr-arwFGXFQ*HyG****6BU*PML*Ucw9uuawpPDwzXO09rL5Jy1Qz5L"
+     "*7GJmzMAmJ*<rnT<3Lzx8Ry9wO6sGUwd2vLMw2T7<eQ1<WPH"},
+    {"expf", TYPE_F32, 1, 0x340eb, 5, {233359, 0}, 0, 0x1818, "F+u<S2AV4rI++y1Q-Ax<h3q<TQUTBNlMA"},
+    {"exp10f", TYPE_F32, 1, 0x306d4, 5, {230353, 0}, 0, 0x1818, "HFu<S2AV4rI++y1Q71u<KRm<TQUTBNlMA"},
+    {"expm1f", TYPE_F32, 1, 0x3a820, 6, {242367, 0}, 0, 0x18, "-Ax<S2AqNv<wXK*****G1Gy1Q6bq<XLnkJG*pCO*8VpNKtWWwtkRlM"
+     "A7i3*TBNdD3*<ZhJmQGFcQ6BUrnT<"},
+    {"log", TYPE_F64, 1, 0x359f0, 10, {99358, 0}, 0, 0x1818, "KHP<wXK****rISUGO<ICIMxIxNPItNTA3ezQscTpP+PkSmIQv+G*8wL"
+     "Z9S**7ZQe1D***wr7***dl9****QTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhRrnTdYR"},
+    {"log2", TYPE_F64, 1, 0x377ca, 12, {99358, 0}, 0, 0x1818, "KHP<wXK****rISUGO<ICIMxIxNPItNTA3ezQscTpP+PkSmIQv+G*8w"
+     "LZ9S**7ZQe1D***wr7***dl9****QTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhRrnTdYRi0sAVt"},
+    {"log10", TYPE_F64, 1, 0x3a2ae, 12, {99358, 0}, 0, 0x1818, "KHP<wXK****rISUGO<ICIMxIxNPItNTA3ezQscTpP+PkSmIQv+G*8"
+     "wLZ9S**7ZQe1D***wr7***dl9****QTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhRrnTdYRuIwkAw"},
+    {"log1p", TYPE_F64, 1, 0x359f0, 10, {221457, 0}, 0, 0x1818, "H4s<wXK******wIs<ZEI<RkC<Z9S***<wr7******dl9******<i"
+     "DpQMxjxq1MzxqzXzn-Moe1D****v+G**<KHPrISUGOICIMxIxNPItNTA3ezQscTpP+PkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn"
+     "*mdrXhRrnTdYR"},
+    {"sinf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x1818, "w8+<R13jLFHvz<PPoMhtFqs<wXK********7EO<oKR<G1G**yxO<TQ"
+     "U<HAUfQT5LV<-cQwcVxNNtVBgFAqDIcLSWUF****&6VU**jx1**mIQHyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOMZKViC3k3nI"
+     "mkV8y1QlMAXFQ**6BUPMLU2wuUx0zm7i3**6UtL5JcHP"},
+    {"sin", TYPE_F64, 1, 0x32cf4, 2, {240646, 0}, 0, 0x1818, "BxJ<wXK**********NdS<G1G*6mw<IoFjLFZ9SYBz<ZfwKayAsI<yxO"
+     "<ItN<UwHVJLEDNiDQ<6lR1WS-LKmIQ****j7LAJJ-uT-BFWUF******n9I***jx1****tVB*******z6T***************TA3*********xOK"
+     "HyG*****d7Q*g04*****ViC****M1G*gFA**6VU*GMSOL1R0H***fMHWYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQmqMwr7qpoe1D*"
+     "*****7ZQL5JUKH"},
+    {"cosf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x1818, "w8+<R13jLFHvz<PPoMhtFqs<wXK********7EO<oKR<G1G**yxO<TQ"
+     "U<HAUfQT5LV<-cQwcVxNNtVBgFAqDIcLSWUF****&6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOMZKViC3k3n"
+     "ImkV8y1QlMAXFQ**6BUPMLU2wuUx0zm7i3**6UtL5JcHP"},
+    {"cos", TYPE_F64, 1, 0x32cf4, 2, {240646, 0}, 0, 0x1818, "BxJ<wXK**********NdS<G1G*6mw<IoFjLFZ9SYBz<ZfwKayAsI<yxO"
+     "<ItN<UwHVJLEDNiDQ<6lR1WS-LKmIQ*****j7LAJJ-uT-BFWUF******n9I***jx1****tVB*******z6T***************TA3*********xO"
+     "KHyG*****d7Q*g04*****ViC****M1G*gFA**6VU*GMSOL1R0H***fMHWYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQmqMwr7qpoe1D"
+     "******7ZQL5JUKH"},
+    {"tanf", TYPE_F32, 1, 0x348cf, 6, {254522, 0}, 0, 0x1818, "w8+<R13jLFHvz<PPoMhtFqs<wXK*******7EO<oKR<G1G**yxO<TQU"
+     "<HAUfQT5LV<-cQwcVxNNtVBgFAqDIcLSWUF****&6VU**jx1**mIQHyG****TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOMZKViC3k3nImkV8"
+     "y1Q*lMA*4UwWXVzqoyj-+3t7i3FZqXFQCLQ"},
+    {"tan", TYPE_F64, 1, 0x317ab, 22, {240646, 0}, 0, 0x1818, "BxJ<wXK*********NdS<G1G*6mw<IoFjLFZ9S***YBz<ZfwKayAsI<"
+     "yxO<ItN<UwHVJLEDNiDQ<6lR1WS-LKmIQ****j7LAJJ-uT-BFWUF*****n9I**jx1***tVB*******z6T***************TA3*********xOK"
+     "HyG****d7Q*g04*****ViC****M1G*gFA**6VU*GMSOL1R0H***fMHWYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQwr7*WHpFxs2FuX"
+     "bxKOwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****dl98wL7ZQ*"},
+    {"sinpif", TYPE_F32, 1, 0x35240, 3, {0, 0}, 0, 0x1818, "dD3<S2AGUEy1Q*wFG<XFQlMAJmqUcw+FoQ2uPML*RztccQ09rHyG*wXK*"
+     "*L5J2T7<eQ1<oKR<"},
+    {"sinpi", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, 0x1818, "dJO<kV8CN7gFAZ9SZCQ<g3-O6yXFQmqMWUFn9Ijx1wr7HyG*qpoe1D****"
+     "**wXK**7ZQL5JUKHunB<Cb3<NdS<"},
+    {"cospif", TYPE_F32, 1, 0x35240, 3, {0, 0}, 0, 0x1818, "z1N<wXK**oKR<dD3S2AGUEy1Q*wFGmIQXFQlMAJmqUcw+FoQ2uPML*Rzt"
+     "ccQ09rHyG*L5J"},
+    {"cospi", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, 0x1818, "TA3<CXSwXK**NdS<dJOkV8CN7gFAZ9SZCQg3-O6ymIQXFQmqMWUFn9Ijx1"
+     "wr7HyG*qpoe1D******7ZQL5JUKH"},
+    {"asinf", TYPE_F32, 1, 0x332f8, 5, {0, 0}, 0, 0x1818, "y1Q*<-jVhVRlMA**7GJwFG7i3*AuP<wXK***G1GUDm*<ZGwA3nXBvBfq81"
+     "GuBpxeUZB7<"},
+    {"asin", TYPE_F64, 1, 0x398b0, 13, {0, 0}, 0, 0x1818, "Tpv<wXK*wr7***<aSr*xnp*Prr*cUu*-t+*qHt*cRu*DPv*Eww*C8n*fco"
+     "*cQ+*e1D*****<LRM<kzTPkSZ9S*7ZQMxIDmSjWO*MPQmYvQdr*dl9SNE<"},
+    {"acosf", TYPE_F32, 1, 0x332f8, 6, {197470, 0}, 0, 0x1818, "y1Q**<-jVhVRlMA**7GJwFG7i3*AuP<wXK****G1GUDm***<ZB7<g"
+     "AnPHmCkppHnDOvuBp81G"},
+    {"acos", TYPE_F64, 1, 0x3c198, 14, {0, 0}, 0, 0x1818, "Tpv<wXK****wr7***<aSrxnpPrrcUu-t+qHtcRuDPvEwwC8nfcocQ+e1D*"
+     "*****<MxI***<mYv*YBz*Z9S***v+G<PkS*kzT7ZQdJOj0nox+pdwtsyQlmAIrRHtBPwyMuYU-8aynBxNdS<8ZGg3-O6y"},
+    {"atanf", TYPE_F32, 1, 0x332f8, 8, {0, 0}, 0, 0x1818, "0xV*<wXK**CLQ<lMA*RZ+38sMZthbpYUs-Fu-dx7i3y1QuBpxeU<ZB7<"},
+    {"atan", TYPE_F64, 1, 0x3d2e2, 19, {0, 0}, 0, 0x1818, "RMI*<wXK**8wL<Z9S<7ZQe1D**BxJ<j7Lwr7*66vZkvPeqs4vSB-olysJ+"
+     "6loS2rLLvAVppbxwPymvqTvqL4x-It2hwYBzSNE<"},
+    {"atan2f", TYPE_F32, 2, 0x3c59e, 8, {0, 0}, 0, 0x1818, "Uz7*<>wXK*******y9DlMA*cGrP8ugk-b8tyHrm0uTgo7i3MxI***>]uB"
+     "p*y1Q*UMydD3<>rnT09r]eQ1<>8M-]xeUZB7<"},
+    {"cosh", TYPE_F64, 1, 0x389d4, 11, {121049, 0}, 0, 0x1818, "laN<DIowXK*AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ"
+     "**cLSItNTA38wLZ9Se1D*3ATPZT<dYRdl9"},
+    {"tanh", TYPE_F64, 1, 0x38bb1, 10, {0, 0}, 0, 0x1818, "laN<FO+wXK*MPQkV8-AxS2A**Z9S***JGnSq-5-+EepYqyWSrUYsPYrj2-"
+     "wOQwr7*<e1D****<TBNv+GZEI8wL7ZQ1nQyHmBOOSNE<vRvHHrorx+KpKgvnzm5YoQWop--nkucuS"},
+    {"asinh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0x1818, "laN<7ZQ****<kzTwr7*********Z9S*****goPe1D********8wL*DXG*"
+     "wXK********H4swIsZEIRkCdl9******iDpQMxjxq1MzxqzXzn-Mov+G**KHPrISUGOICIMxIxNPItNTA3ezQscTpP+PkSmIQQTnXbpQdyy+rXg"
+     "sX7+lHqMPQWYOsHSJGn**mdrXhRrnTdYRSNE<"},
+    {"acoshf", TYPE_F32, 1, 0x32fbb, 5, {-99123, 0}, 0, 0x1818, "pCO<bxQccQ<hVRlMA*7GJy1Q7i3**rnT*wXK*****G1G*SNRdD3*"
+     "YEPPqOuULTA3RMGEsIjLFL-RX-uLAOtEzrXxUUwUkVx+owFGMvq*CTGh3Ir8S"},
+    {"acosh", TYPE_F64, 1, 0x359f0, 10, {-69561, 0}, 0, 0x1818, "v+G***<raS7ZQ**<kzTPkS*wr7*******Z9S*****e1D********"
+     "*HyGwXK*********j7LL4Gdl9*******H4swIsZEIRkCiDpQMxjxq1MzxqzXzn-MoKHPrISUGOICIMxIxNPItNTA3ezQscTpP+mIQ8wLQTnXbpQ"
+     "dyy+rXgsX7+lHqMPQWYOsHSJGn**mdrXhRrnTdYR"},
+    {"atanh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0x1818, "MPQ*<v+G***<RkC*H4swXK******wIsZEIZ9S***wr7******dl9*****"
+     "*iDpQMxjxq1MzxqzXzn-Moe1D****KHPrISUGOICIMxIxNPItNTA3ezQscTpP+PkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn*mdrXhR"
+     "rnTdYRCkRSNE<"},
+    {"powf", TYPE_F32, 2, 0x34e56, 13, {0, 78855}, 0, 0x1818, "7GJ>]2T7]81G**dD3*********<>AuP**<T5M]uHG<[wXK********"
+     "******G1G*7DJ<[sNNIms[uUL[TA3*jLF[zmK[pCO*[CLQ[lMA******>y1Q****7i3****>-zs[04u[gsq[-Ax**[hKr[VwG[S2AIXu2pzk6+L"
+     "SrMvqccQGUEBZQ***<>cSTxHHTQUq9OmQGrnT*<>6BU*xeU*<>7EO*<>PcP[HyG]laN[hcA>]eQ1>]WPH"},
+    {"pow", TYPE_F64, 2, 0x3b779, 13, {0, 0}, 0, 0x18, "txP*>ItN*****<AZG*jZJ]g04>]FaR]T5M*HyG***wXK*****************"
+     "*********UGO<[nBI[ezQ[scT[pP+[PkS[mIQ[v+G*[8wL[Z9S********7ZQ**e1D*************wr7********dl9******************"
+     "********<>Zrp[vau[vEq[0Sy[zLp[SHp[MPQ[nBx*[4up[dJO[WYO[sHS[JGn**mdr*TA3***>02J]aDM>]AVtqGRkMvntu6XyyWvyKrtGpZzp"
+     "Kdu38MUZmjWOj7L+jSvTxmlNXgKBxJ**<>MxI*****<>eMP*<>y+J>]G1G***4QI[unB>]Cb3>]DmShFTPZT*<>RMI<[jZS*lGT*<[dVGlaN>]d"
+     "NQ]BOO"},
+    {"cbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0x1818, "7mL<MJmTBNlMA*<y1Q*ccQOXp7i3BZQ<wXK*dD3<eQ1<"},
+    {"cbrt", TYPE_F64, 1, 0x33858, 2, {0, 0}, 0, 0x1818, "laN<ItN***HyGwXK*G1GUGOkCJy9JjLFOXp*R131ZNTA3**kV87mLTBNS2A"
+     "wr7*dJOe1D****8wLZ9S*7ZQSNE<dl9<Cb3**<"},
+    {"rcbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0x1818, "7mL<OXp*TBNlMA*y1Q*<ccQ7i3BZQ<wXK*dD3<eQ1<PcP"},
+    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, 0x18, "laN<ItN***HyGwXK***G1GUGOkCJy9JjLFOXp*R131ZNTA3**kV87mLTBNS2"
+     "Awr7**Z9S***7ZQe1D****lzrOL1dl9<Cb3<VtS<PZT<SNE<"},
+    {"hypot", TYPE_F64, 2, 0x195fb, 0, {0, 0}, 0, 0x1818, "3K2<>lm9<>MIUXgK**dJOwr7******e1D*5dHkzTZ9S7ZQgoPeMPwXK*xN"
+     "P"},
+    {"rhypot", TYPE_F64, 2, 0x14500, 0, {0, 0}, 0, 0x1818, "3K2<>lm9<>MIUXgK*dJOwr7*****e1D*kzTZ9S7ZQgoPxNPwXK***PZTd"
+     "l9BxJ*T5M0KKj7L"},
+    {"fmodf", TYPE_F32, 2, 0x1ea3b, 0, {0, 0}, 0, 0x1818, "Uz7***<>7iP>]wXK***********cVR<>2T7*y1Q***>]7i3*****<-BF>p"
+     "3MpCO****81G>]nrI>BZQ*>TQU****<8eH*<RQV*VQO]TA3***CLQ]G1GHyG*K6OHpGPMLqK2Pw5GUECTG<[WPHL-RlMAxeUZB7<"},
+    {"remainderf", TYPE_F32, 2, 0x1ea3b, 0, {0, 0}, 0, 0x1818, "81G**<>Uz7****<>G1G*7iP>]wXK**************cVR<>2T7*y1"
+     "Q****>7i3*****<-BF>p3MpCO****nrI>BZQ*>GUE*3gHTQU*****<8eH*<RQV*VQO]TA3***CLQ]HyG***K6OHpGPMLqK2Pw5*47VCTG<[WPHL"
+     "-RlMA*0JReQ1>XFQuHGdD3>yxO<[xeU"},
+    {"erff", TYPE_F32, 1, 0x3998d, 1, {0, 0}, 0, 0x18, "ZkJ<wXK***lMA<-O-pHx7i3******+3uqdnoapakqDcvy1Q*TBNpCOZB7<"},
+    {"erf", TYPE_F64, 1, 0x33e61, 1, {0, 0}, 0, 0x1818, "cZx<OBz<1bs<sOx<C3-<-Rp<-jn<uXo<gFq<Qgx<rty<eEt<-mo<4-r<yxy<"
+     "a3s<-4t<avp<G6s<CGp<Nzp<NAx<AMu<e1D***<dl9*<Z9S***kV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7TBNv+GXvp<wXKBOOS"
+     "NE<"},
+    {"erfcf", TYPE_F32, 1, 0x3c117, 1, {0, 0}, 0, 0x1818, "USK*<CLQ*lMA****<pCO9cG<y1Q***<7i3*****<IAoGp+iEpJMogMu7at"
+     "qRmDDmVSyJFn-6L<81GdD3-Ax*2T7AKPwXK**ttUMvqRlqI++TQUTBNN4y<G1GBZQ<kRQ"},
+    {"erfc", TYPE_F64, 1, 0x389d4, 11, {0, 0}, 0, 0x1818, "laN<xNPwXK****AqO*8wL*Z9S*****7ZQ***e1D*********wr7****v+G"
+     "kaO9S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQdl9*<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZ"
+     "zpKdu38MmlNItN*TA3*XgKddVj7LMxI*<ZEIhFTHyGDnI"},
+    {"erfcxf", TYPE_F32, 1, 0x340eb, 5, {0, 0}, 0, 0x1818, "N4y<wXK**USK*<CLQ*lMA****pCO9cG<y1Q**7i3*****<IAoGp+iEpJM"
+     "ogMu7atqRmDDmVSyJFn-6L<81GdD3**hLL<4STeiIX6QwFGccQg4qBZQ<wsF<F+uS2AV4rI++-Axh3qTQUTBN7EO"},
+    {"erfcx", TYPE_F64, 1, 0x3b779, 1, {0, 0}, 0, 0x1818, "NmI<wXK***laN<AqO*8wL*Z9S****7ZQ****e1D*********<wr7*****<"
+     "v+GkaO9S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQdl9**PFD<MgIx0OmPJZCQEMmMxI<AVtqG"
+     "RJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MItN**TA3**UZm+jSvTxmlNXgKBxJ"},
+    {"erfinvf", TYPE_F32, 1, 0x3d468, 5, {106620, 0}, 0, 0x1818, "y1Q*<ccQ<7mL2PxHavtvxlxqjUnf3oRazEmmbD+lMA**<Uq+wXK"
+     "*hVRMyqgVmUeul9veHz7EOZB7<"},
+    {"erfinv", TYPE_F64, 1, 0x3ba1d, 26, {115299, 0}, 0, 0x1818, "ySU<wXK*****Z9S****<7ZQ*<ItN7LUy9JWYOsHSIOTeaMv+G*8"
+     "wLe1D****wr7***<W+SjUqeosIb+0asXWveQn9auKGvmypdl9JGnTtMMDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpj"
+     "uhWo4WuiOz3y-jtDY2MPyJklxpVqFJwJ3xHOuehtKjznhs6dy0txdjrWww8r+t9pety5FwKQsEqoROOKNpbk-tQrcYnOTzYdr+9oWs-fUtCEzmZ"
+     "niL+E0tRimFLpTexPZT<lGT<dYRDmS"},
+    {"erfcinvf", TYPE_F32, 1, 0x362c2, 8, {106620, 0}, 0, 0x1818, "y1Q****<kRQAAr<wXK****vPn<lMA**<7mL*2PxHavtvxlxqjU"
+     "nf3oRazEmmbD+7i30xV*<hVRnymLV-ybvMAvJqv+Kvfim2Bs7EO"},
+    {"erfcinv", TYPE_F64, 1, 0x3dc95, 15, {115299, 0}, 0, 0x1818, "Z9S*************<ZEIEHq<wXK*********xlz<wr7*******"
+     "*******<ItN**7LU*y9J*WYO**sHS**IOT*eaM*v+G*****8wL**7ZQ***e1D***************W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv"
+     "*myp*dl9******JGn***MDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-ApG*<05pkzT*goPkKriezB"
+     "hw0Ptvno0nnm6+RopNXs+Pwu2mCSmhE+-5zslpRkC*KHPrISUGOICIMxIxNPTA3ezQscTpP+PkSmIQQTnXbpQdyy+rXgsX7+lHqMPQmdrXhRrnT"
+     "dYR0uqYis40vS2nMUncLncnpxG+Loz"},
+    {"normcdff", TYPE_F32, 1, 0x3c117, 4, {0, 0}, 0, 0x1818, "m3G<wXK****FHS<Ims*y1Q****sFydD3***USK*CLQ*lMA*****pCO9"
+     "cG7i3******IAoGp+iEpJMogMu7atqRmDDmVSyJFn-6L81G*-Ax*2T7AKPttUMvqRlqI++TQUTBNN4yG1GBZQkRQ0xV7GJ"},
+    {"normcdf", TYPE_F64, 1, 0x389d4, 14, {0, 0}, 0, 0x1818, "uJG<wXK******wFV<yMz*Z9S******lzzdl9****laNxNPAqO*8wL*7"
+     "ZQ***e1D**********wr7*****v+GkaO9S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQ*AVtqGR"
+     "JGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MmlNItN*TA3*XgKddVj7LMxI*ZEIhFTHyGDnIByMCkR"},
+    {"normcdfinvf", TYPE_F32, 1, 0x37500, 18, {0, 0}, 0, 0x1818, "dD3<y1Q****kRQAArwXK****vPnlMA**7mL*2PxHavtvxlxqjUn"
+     "f3oRazEmmbD+7i30xV*hVRnymLV-ybvMAvJqv+Kvfim2Bs7EO0Kt"},
+    {"normcdfinv", TYPE_F64, 1, 0x39d10, 78, {0, 0}, 0, 0x1818, "dl9*******<Z9S**************ZEIEHqwXK*********xlzwr7"
+     "**************ItN**7LU*y9J*WYO**sHS**IOT*eaM*v+G*****8wL**7ZQ***e1D***************W+S*jUq*eos*Ib+*0as*XWv*eQn*9"
+     "au*KGv*myp*JGn***MDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-ApG*05pkzT*goPkKriezBhw0P"
+     "tvno0nnm6+RopNXs+Pwu2mCSmhE+-5zslpRkC*KHPrISUGOICIMxIxNPTA3ezQscTpP+PkSmIQQTnXbpQdyy+rXgsX7+lHqMPQmdrXhRrnTdYR0"
+     "uqYis40vS2nMUncLncnpxG+LozbevGqv"},
+    {"lgammaf", TYPE_F32, 1, 0x3731a, 14, {0, 0}, 0, 0x1818, "NmI<wXK**********************+j+<CLQ*<lMA**********<qdu"
+     "JF-o4wuHG***<G1G***7iP***<EwH***MJm***uUL***TA3***jLF***zmK***pCO****<8Ws***1Cu***ZLq***Uzy***Yro***YJN***N5w**"
+     "*wFG****<7i3********<Mvq***CTG***r8S***rnT***mQG****7GJjlS<dD3**<7EO<bCG<M1tBSmILxOKshXy-ByXpnOWyWPQ<kRQ<NLoIuw"
+     "V3+n3+0MvbzxJGre0m5lsd1x<Waprtps3wj-q6iqJDuHRwM1wzYpLMwpeo<T5s<y0t<QVx<o8w<fio<y1Q***BZQ<hcA<eQ1<eRy<81G<S2AGUE"
+     "09rXFQ**HyG***6BUPMLU2wuUx0zm6UtL5JcHPQCtccQ"},
+    {"lgamma", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, 0x1818, "PZT<wXK***************************k1S<ZnI<8wL***<Z9S*****"
+     "********<7ZQ****e1D***********************<wr7*****************<M6wg1m8su8BwGYqyhsKHP**<rIS**UGO**<ICI**MxI***<"
+     "xNP**ItN**TA3**ezQ**scT**pP+**PkS***mIQ**v+G******<dl9******************<QTn**Xbp**Qdy**y+r**Xgs**X7+**lHq**MPQ"
+     "**WYO**sHS**JGn*****mdr**XhR**rnT**dYR***RYP<BxJ<2KO<S4+jYpNLx2VxlSwmttX3sshsjqp2Lq48pM0xwtqvArRkC+eQ<ZEI<7MsNN"
+     "sTC-of+lg+pLn95pOntW-nfirb2pgWvb6y2axAgxoCufUnHyydFzzds<7n+vPnRhvQvqS1pKeyV3yaK-sDzKRtdDveHz0Bvicv2Cx0Lxljr+9vI"
+     "emABt9zn60y<OAn<s3v<Pdy<XDs<yQm<dMw<Np-<Hd-<k4x<N+m<a4t<eW-<unB*<Cb3*<H9O*<dJO<kV8CN7gFAZCQ<g3-O6y*XFQmqMWUFn9I"
+     "jx1HyG*qpoL5JUKHNdS<"},
+    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, {-233057, 0}, 0, 0x1818, "BZQ***<WPQ<wXK***************Xvu**<uHGG1G*7DJsNNIm"
+     "suULTA3*jLFzmKpCO*CLQ*81G*lMA**************dD3****************<y1Q***********7i3********-zs04ugsq-Ax****hKrjlSh"
+     "3qWTG*+FUS2A**<IXu2pzk6+LSrMvqccQ*GUE**<cSTxHHTQUxCsEPuoxmjOmWvxGCovZr-arwFGXFQ*JmqUcw+FoQ2uPML**Rzt09rHyG**L5J"
+     "z5L*7GJmzMAmJ*<6BUrnT<3Lzx8Ry9wO6sGUwd2vLMw2T7<eQ1<WPH"},
+    {"tgamma", TYPE_F64, 1, 0x344fd, 13, {75689, 0}, 0, 0x1818, "jWO***<wXK******************************YER*<9GV*<BO"
+     "OfUI<v+G***********<FhG*<Z9S********************<e1D**********************************************<LWP*<1uR**<o"
+     "fq*slw*56q*1Ax*JF+*-ry*Egy*X4w*A3m*Oyz*79o*29y*ZPn*9zn*7ZQ************wr7***************************<RkC*ItN***"
+     "*********<HyG****UGO*<nBI*AZG*ezQ*scT*pP+*PkS**mIQ*8wL***<dl9**************************************************"
+     "********<Zrp*vau*vEq*0Sy*zLp*SHp*MPQ**nBx***4up*dJO**<WYO*sHS*JGn******<mdr****RYP*<AVt**<qGR**kMv**ntu**6Xy**y"
+     "Wv**yKr**tGp**Zzp**Kdu**38M**TA3*******UZm*j7L***+jS*vTx*mlN**XgK**Wwo4UyNlp*Tcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1g"
+     "q*dNz*y8+*kQw<dYRunB*<Cb3*<DmSPFDdOT<kV8CN7gFAZCQ<g3-O6yXFQmqMWUFn9Ijx1qpoL5JUKHNdS<sUAvSNPISWKwzJqnGM*<02JaDMB"
+     "xJT5MIM7*<CkRlGT"},
+    {"j0f", TYPE_F32, 1, 0x37786, 10, {0, 0}, 0, 0x18, "SFH<wXK*********E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGv"
+     "qlMA******5Pm<xZwd5q<Hbo7EO*<CLQ<FLvLeqi5tccQo1sRvpBqL7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKRG1G***yxOTQUH"
+     "AUfQT5LV-cQwcVxNNtVBgFAqDIcLSWUF****&6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOMZKViC3k3nImkV"
+     "8y1QW0Lg4+dD3XFQ**6BUPMLU2wuUx0zm6UtL5JcHP"},
+    {"j0", TYPE_F64, 1, 0x32cf4, 20, {0, 0}, 0, 0x18, "Pww<wXK**********************Ger<Byz89vnsn4N-7IuBftsy-Veo03scC"
+     "++g-u4s1Mt0NupjrzCqsopwr7******raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvESn4"
+     "-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ*<T5MHyG**********8wL<Z9S**<7ZQ*e1D*********<aEsfCzNVn4xwQJ+vdzfCN-2xX"
+     "epcpxGRm6XwCguG3+xc+kzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*G1G**EDN*iDQ*6lR*1WS*-LK*mIQ**********"
+     "j7L**AJJ*-uT*-BF*WUF************n9I******jx1********tVB***************z6T*******************************TA3****"
+     "***************xOK*d7Q***g04***********ViC*********M1G***gFA*****6VU***GMS*OL1*R0H*******fMH*WYO*SU4*2jn*******"
+     "Fkq*******ovI*y9J*MZK*R-N*5zJ***3vM*riI*W0LQdrdl9NdSXFQmqMqpoL5JUKH"},
+    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0x1818, "SFH<wXK***********F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX"
+     "-VIK<yatlMA******<7EO*<CLQ<zWpxNwwaLccQj-vfHzULS7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKRG1G***yxOTQUHAUfQT5"
+     "LV-cQwcVxNNtVBgFAqDIcLSWUF****&6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOMZKViC3k3nImkV8y1Q*W"
+     "0LUhydD3XFQ**6BUPMLU2wuUx0zm6UtL5JcHPBZQ<8Ow<ZB7<"},
+    {"j1", TYPE_F64, 1, 0x3ef2b, 1, {113548, 0}, 0, 0x1818, "wHr<wXK***********************wEx<mPv<1Ev<0xx<uVn<emz<BR"
+     "o<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<wr7******<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu"
+     "6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29rBxJ*<8wL<Z9S***<7ZQ*e1D*********<U9vZdy0HvYMuBcmKEm0AU-0zaWv+rxWso"
+     "ixzOnzv5uJlxFQukzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*G1G**EDN*iDQ*6lR*1WS*-LK*mIQ**********j7L**"
+     "AJJ*-uT*-BF*WUF************n9I******jx1********tVB***************z6T*******************************TA3*********"
+     "**********xOK*HyG*********d7Q***g04***********ViC*********M1G***gFA*****6VU***GMS*OL1*R0H*******fMH*WYO*SU4*2jn"
+     "*******Fkq*******ovI*y9J*MZK*R-N*5zJ***3vM*riI*W0LJ9pdl9NdSXFQmqMqpoL5JUKHjWO<hy+<CkR<"},
+    {"y0f", TYPE_F32, 1, 0x3cade, 4, {0, 0}, 0, 0x18, "VVu<wXK**************************lMA***************<lvyVssPQuw"
+     "cxd8vuHG<G1G********7iP<EwHMJmuULTA3********jLF******zmKpCO8Ws1CuZLqUzyYroYJNN5wwFG7i3*********<MvqCTGr8SrnTmQG"
+     "w8+****SFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq5Pm<xZwd5q<Hbo7EO***<CLQ*<FLvLeqi5tccQ*o1sRvpBqLhVR*<J"
+     "Sw*R13***Hvz***PPo***Mht*Fqs*oKR*yxO*TQU*HAU*fQT*5LV*-cQ*wcV*xNN*tVB*gFA*qDI*cLS*WUF*********&&6VU*****jx1*****"
+     "mIQ***HyG***************TnR*Pw5*******Q3P***EwJ***bcO*OL1*R0H***WYO*MZK*ViC*3k3*nIm*kV8*y1Q*W0L*g4+dD3*XFQ*****"
+     "6BU*PML*U2w*uUx*0zm*6Ut*L5J*cHP*Cvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgw"
+     "dFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoylsmLamDJ-7T-7EJUhyBZQ<WPH"},
+    {"y0", TYPE_F64, 1, 0x33253, 17, {0, 0}, 0, 0x18, "4kv<wXK***************************************************wr7*"
+     "*******************<DCsoTvgDsPqykBstYwbFtkvofExGLsKHP<rISUGO<ICIMxIxNPItN****TA3*******************************"
+     "*********ezQscTpP+PkSmIQ**********************v+G*8wL**<Z9S********<7ZQ****e1D***********************<dl9******"
+     "*QTnXbpQdyy+rXgsX7+lHqMPQWYO****sHSJGn*mdrXhRrnTdYR6mw****Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0Nupjr"
+     "zCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9"
+     "hrTyzsoxZtrZFnBxJ***<T5MHyG********************aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT*<JIm*IoF***jLF*"
+     "****YBz*****Zfw***Kay***AsI***yxO***UwH***VJL***G1G*****EDN***iDQ***6lR***1WS***-LK***j7L*****AJJ***-uT***-BF**"
+     "*WUF*************************n9I*************jx1*****************tVB*******************************z6T*********"
+     "******************************************************xOK***d7Q*******g04***********************ViC************"
+     "*******M1G*******gFA***********6VU*******GMS***OL1***R0H***************fMH***SU4***2jn***************Fkq*******"
+     "********ovI***y9J***MZK***R-N***5zJ*******3vM***riI***W0L*QdrNdS*XFQ*mqM*qpo*L5J*UKH*hFn<4Ft<nIzFLt*1WsNPyYZ-jw"
+     "qH3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovy"
+     "ZAul1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvy"
+     "jvqJ+I0+3iQJ9pjWO<DmS"},
+    {"y1f", TYPE_F32, 1, 0x3b82e, 4, {0, 0}, 0, 0x1818, "uHG*<wXK*****************************w8+*****<JWw<lMA*******"
+     "********<qGmUzskNns3ytxvSFH<F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yat7EO***<CLQ*<zWpxNwwaLccQ*j-vfHzUL"
+     "S7i3**********<hVR*<JSw*R13***jLF******Hvz***PPo***Mht*Fqs*oKR*G1G********yxO*TQU*HAU*fQT*5LV*-cQ*wcV*xNN*tVB*g"
+     "FA*qDI*cLS*WUF*********&&6VU*****jx1*****mIQ***HyG***************TnR*Pw5*******TA3********Q3P***EwJ***bcO*OL1*R"
+     "0H***WYO*MZK*ViC*3k3*nIm*kV8*y1Q**W0L*UhydD3*XFQ*****6BU*PML*U2w*uUx*0zm*6Ut*L5J*cHP*BZQ*<8Ow<ZB7<7iP<EwHMJmuUL"
+     "zmKpCO8Ws1CuZLqUzyYroYJNN5wwFGMvqCTGr8SrnTmQGtIH<DEo<9Mq<QyvWuslpqa6rTjr1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6Gvu"
+     "O+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m8Epo+P7Aq5cnNaHkWxWPH"},
+    {"y1", TYPE_F64, 1, 0x3e4b1, 18, {0, 0}, 0, 0x1818, "63y<wXK*****************************************************"
+     "*6mw*****<Kr-<wr7********************<F6xBkycn+64y2Pyy4+3qpwHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<"
+     "sNG<-hm<ZCQ<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri-"
+     "-d-qMkzrqx29rBxJ***<8wL**<Z9S*********<7ZQ****e1D***********************<U9vZdy0HvYMuBcmKEm0AU-0zaWv+rxWsoixzOn"
+     "zv5uJlxFQukzT*<JIm*IoF***jLF*****YBz*****Zfw***Kay***AsI***yxO***ItN****UwH***VJL***G1G*****EDN***iDQ***6lR***1"
+     "WS***-LK***mIQ**********************j7L*****AJJ***-uT***-BF***WUF*************************n9I*************jx1**"
+     "***************tVB*******************************z6T***********************************************************"
+     "****TA3****************************************xOK***HyG*******************d7Q*******g04***********************"
+     "ViC*******************M1G*******gFA***********6VU*******GMS***OL1***R0H***************fMH***WYO****SU4***2jn***"
+     "************Fkq***************ovI***y9J***MZK***R-N***5zJ*******3vM***riI***W0L*J9pdl9********NdS*XFQ*mqM*qpo*L"
+     "5J*UKH*jWO*<hy+<CkR<KHP<rISUGO<ICIMxIxNPezQscTpP+PkSv+G*QTnXbpQdyy+rXgsX7+lHqMPQsHSJGn*mdrXhRrnTdYR*PFD<KDu<Art"
+     "<TpsqSyQisDltuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5Kr"
+     "odqSHvH0-i1nQto5tuawtV1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixdbodbpcfngUsNZulbzUxLi"
+     "znH9tCys3yxKXsQ8-L1z60r1h+nI+eMP<DmS"},
+    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, {0, 0}, 0, 0x18, "CYN<wXK*******xeU<CLQ<Qq-L0q8brrbx-RwhVR<lMA****<7G"
+     "J<-AxS2AqNvG1Gy1Q6bqXLnkJG*pCO*8VpNKtWWwtkR7i3*TBNdD3**ZhJmQGFcQ6BUrnTkRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ"},
+    {"cyl_bessel_i0", TYPE_F64, 1, 0x316ae, 14, {0, 0}, 0, 0x1818, "y4-<wXK***xMT<8wL<Z9S*<7ZQ****<e1D**4+o+pm0etADzh"
+     "6pmHywHolYvSO+t4zettPUmHD+lqrMD+CW-0zokzT<wr7******<goPCkR<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MItN**TA3**UZm"
+     "jWOj7L+jSvTxmlNXgK++x-WyNlz4ttIEqykwmpzbZx5C+UWsZsrHqwTrykQn03URjQ"},
+    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, {78855, 0}, 0, 0x18, "1Iv<wXK*******xeU<CLQ<tcxc6t90mXPsCmphVR<lMA***"
+     "**<7GJ*<-AxS2AqNvG1Gy1Q6bqXLnkJG*pCO*8VpNKtWWwtkR7i3**<TBNdD3**ZhJmQGFcQ6BUrnTkRQZB7<IjwIroLKqd6n6Bt6cnxBohJL"},
+    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, {113548, 0}, 0, 0x1818, "83P<wXK***xMT<8wL<Z9S*<7ZQ***<e1D***<q9ydEs6"
+     "EsyBve-zvg-kutSX-xuxZxpHnmNQrYxmi6wl8z8etKgnkzT<wr7*******<goPCkR*<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MItN**"
+     "TA3**UZmjWOj7L+jSvTxmlNXgKSNE<bsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoM"},
+    {"sin", TYPE_F64, 1, 0x32cf4, 1, {240646, 0}, 0, 0xe0, "laN<hFTwXK***********K6OHyG******NdS<G1G6mw<IoFjLFYBz<Zfw"
      "KayAsI<yxO<ItN<UwHVJLEDNiDQ<6lR1WS-LKmIQ****j7LAJJ-uT-BFWUF*****n9I***jx1****tVB*******z6T***************TA3***"
      "******xOKd7Q*g04*****ViC****M1G*gFA*6VU*GMSOL1R0H***fMHWYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQmqMwr7qpoe1D*"
      "*****7ZQL5JUKH"},
-    {"cos", TYPE_F64, 1, 0x32cf4, 1, {240646, 0}, 0, 0x30, "laN<hFTwXK***********K6OHyG******NdS<G1G6mw<IoFjLFYBz<Zfw"
+    {"cos", TYPE_F64, 1, 0x32cf4, 1, {240646, 0}, 0, 0xe0, "laN<hFTwXK***********K6OHyG******NdS<G1G6mw<IoFjLFYBz<Zfw"
      "KayAsI<yxO<ItN<UwHVJLEDNiDQ<6lR1WS-LKmIQ*****j7LAJJ-uT-BFWUF*****n9I***jx1****tVB*******z6T***************TA3**"
      "*******xOKd7Q*g04*****ViC****M1G*gFA*6VU*GMSOL1R0H***fMHWYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQmqMwr7qpoe1D"
      "******7ZQL5JUKH"},
-    {"tan", TYPE_F64, 1, 0x317ab, 22, {240646, 0}, 0, 0x30, "laN<hFTwXK**********K6OHyG*****NdS<G1G6mw<IoFjLFYBz<ZfwK"
+    {"tan", TYPE_F64, 1, 0x317ab, 22, {240646, 0}, 0, 0xe0, "laN<hFTwXK**********K6OHyG*****NdS<G1G6mw<IoFjLFYBz<ZfwK"
      "ayAsI<yxO<ItN<UwHVJLEDNiDQ<6lR1WS-LKmIQ****j7LAJJ-uT-BFWUF****n9I**jx1***tVB*******z6T***************TA3*******"
      "**xOKd7Q*g04*****ViC****M1G*gFA*6VU*GMSOL1R0H***fMHWYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQwr7*WHpFxs2FuXbxK"
      "OwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****dl98wL7ZQ*"},
-    {"asinf", TYPE_F32, 1, 0x332f8, 5, {0, 0}, 0, 0x30, "-jV<hVRlMA**7GJwFG7i3*AuP<wXK***G1GUDm*<ZGwA3nXBvBfq81GuBpxe"
+    {"asinf", TYPE_F32, 1, 0x332f8, 5, {0, 0}, 0, 0xe0, "-jV<hVRlMA**7GJwFG7i3*AuP<wXK***G1GUDm*<ZGwA3nXBvBfq81GuBpxe"
      "UyxO<qTE"},
-    {"asin", TYPE_F64, 1, 0x398b0, 13, {0, 0}, 0, 0x30, "Tpv<wXK*wr7***<aSr*xnp*Prr*cUu*-t+*qHt*cRu*DPv*Eww*C8n*fco*c"
+    {"asin", TYPE_F64, 1, 0x398b0, 13, {0, 0}, 0, 0xe0, "Tpv<wXK*wr7***<aSr*xnp*Prr*cUu*-t+*qHt*cRu*DPv*Eww*C8n*fco*c"
      "Q+*e1D*****<LRM<kzTPkS7ZQMxIDmSjWO*MPQmYvQdr*dl9yxO<qTE"},
-    {"acosf", TYPE_F32, 1, 0x332f8, 6, {0, 0}, 0, 0x30, "-jV<hVRlMA**7GJwFG7i3*AuP<wXK****G1GUDm***<yxO<qTEgAnPHmCkpp"
-     "HnDOvuBp81G"},
-    {"atanf", TYPE_F32, 1, 0x332f8, 8, {0, 0}, 0, 0x30, "0xV*<wXK**CLQ<lMA*RZ+38sMZthbpYUs-Fu-dx7i3uBpxeU<yxO<qTE"},
-    {"atan", TYPE_F64, 1, 0x3d2e2, 19, {0, 0}, 0, 0x30, "RMI*<wXK**8wL<7ZQ<e1D**BxJ<j7Lwr7*66vZkvPeqs4vSB-olysJ+6loS2"
+    {"acosf", TYPE_F32, 1, 0x332f8, 6, {197470, 0}, 0, 0xe0, "-jV<hVRlMA**7GJwFG7i3*AuP<wXK****G1GUDm***<yxO<qTEgAnPH"
+     "mCkppHnDOvuBp81G"},
+    {"atanf", TYPE_F32, 1, 0x332f8, 8, {0, 0}, 0, 0xe0, "0xV*<wXK**CLQ<lMA*RZ+38sMZthbpYUs-Fu-dx7i3uBpxeU<yxO<qTE"},
+    {"atan", TYPE_F64, 1, 0x3d2e2, 19, {0, 0}, 0, 0xe0, "RMI*<wXK**8wL<7ZQ<e1D**BxJ<j7Lwr7*66vZkvPeqs4vSB-olysJ+6loS2"
      "rLLvAVppbxwPymvqTvqL4x-It2hwYBzyxO<qTE"},
-    {"atan2f", TYPE_F32, 2, 0x3db40, 6, {0, 0}, 0, 0x30, "rnT*<>wXK*****MxI**>]09r*yxO**<[qTE**7EO*<>8M-]97C<>0SF<>y9"
+    {"atan2f", TYPE_F32, 2, 0x3db40, 6, {0, 0}, 0, 0xe0, "rnT*<>wXK*****MxI**>]09r*yxO**<[qTE**7EO*<>8M-]97C<>0SF<>y9"
      "DlMA**ubuCZ+CVn7Wui+-bOE7i3Uz7<>0jzdD3<>xeU"},
-    {"atan2", TYPE_F64, 2, 0x3d2e2, 19, {0, 0}, 0, 0x30, "eMP*<>wXK*****MxI**>]O6y*yxO**<[qTE**BxJ*<>jmu]tuB<>6FC<>Rk"
+    {"atan2", TYPE_F64, 2, 0x3d2e2, 19, {0, 0}, 0, 0xe0, "eMP*<>wXK*****MxI**>]O6y*yxO**<[qTE**BxJ*<>jmu]tuB<>6FC<>Rk"
      "Cwr7*66vZkvPeqs4vSB-olysJ+6loS2rLLvAVppbxwPymvqTvqL4x-It2hwe1DKf6<>YBzdl9<>PZT"},
-    {"sinhf", TYPE_F32, 1, 0x33495, 3, {0, 0}, 0, 0x30, "0xV<wXK**-Ax*<2T7AKPyxO*<vPQMvq<RlqO5xTQUTBNlMA**<hlHXMP-au<"
+    {"sinhf", TYPE_F32, 1, 0x33495, 3, {0, 0}, 0, 0xe0, "0xV<wXK**-Ax*<2T7AKPyxO*<vPQMvq<RlqO5xTQUTBNlMA**<hlHXMP-au<"
      "mQGqTEdgv+fpLIp7i3<"},
-    {"sinh", TYPE_F64, 1, 0x3c434, 1, {0, 0}, 0, 0x30, "laN<ApGwXK*****wr7**wcmiS+2roPypqsrwLye1D**AVtGmP*qGRJGnmdrTA"
+    {"sinh", TYPE_F64, 1, 0x3c434, 1, {0, 0}, 0, 0xe0, "laN<ApGwXK*****wr7**wcmiS+2roPypqsrwLye1D**AVtGmP*qGRJGnmdrTA"
      "3ganG1GcRvOY+09v2-tj9sTexbw+FmniwtZCQ4FI*ItNXgKRYPdl9*HyG1nQRkCqGydYRyxO<qTE"},
-    {"coshf", TYPE_F32, 1, 0x3893f, 1, {0, 0}, 0, 0x30, "-Ax*<2T7AKPwXK*yxOvPQMvq<RlqO5xTQUTBNlMAhlHXMP-au<mQG"},
-    {"tanhf", TYPE_F32, 1, 0x3a927, 3, {0, 0}, 0, 0x30, "jxo<wXK*GCm<TBNpCOCLQ-6Lb+n<6BUyxO<qTElMA<b-wD1+dawPML7i3<"},
-    {"tanh", TYPE_F64, 1, 0x38bb1, 10, {0, 0}, 0, 0x30, "laN<FO+wXK*MPQkV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7*<"
+    {"coshf", TYPE_F32, 1, 0x3893f, 1, {0, 0}, 0, 0xe0, "-Ax*<2T7AKPwXK*yxOvPQMvq<RlqO5xTQUTBNlMAhlHXMP-au<mQG"},
+    {"tanhf", TYPE_F32, 1, 0x3a927, 3, {0, 0}, 0, 0xe0, "jxo<wXK*GCm<TBNpCOCLQ-6Lb+n<6BUyxO<qTElMA<b-wD1+dawPML7i3<"},
+    {"tanh", TYPE_F64, 1, 0x38bb1, 10, {0, 0}, 0, 0xe0, "laN<FO+wXK*MPQkV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7*<"
      "e1D****<TBNv+GZEI8wL7ZQ1nQyHmBOOyxO<qTEvRvHHrorx+KpKgvnzm5YoQWop--nkucuS"},
-    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, {0, 0}, 0, 0x30, "LsL<wXK****7mL<Mvq**bOE<ccQQm0dD3*CLQ7i3*<YEPPqOuULTA3RMGEs"
+    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, {0, 0}, 0, 0xe0, "LsL<wXK****7mL<Mvq**bOE<ccQQm0dD3*CLQ7i3*<YEPPqOuULTA3RMGEs"
      "IjLFL-RX-uLAOtEzrXxUUwUkVx+owFGlMACTGh3Ir8SrnTG1GxeU<yxO<qTE"},
-    {"asinh", TYPE_F64, 1, 0x325bf, 7, {0, 0}, 0, 0x30, "laN<DXGwXK************KHP*rIS*UGO*ICI*MxI*xNP*ItN*TA3*ezQ*sc"
+    {"asinh", TYPE_F64, 1, 0x325bf, 7, {0, 0}, 0, 0xe0, "laN<DXGwXK************KHP*rIS*UGO*ICI*MxI*xNP*ItN*TA3*ezQ*sc"
      "T*pP+*PkS**mIQ*v+G*****8wL*7ZQ***<e1D*************wr7************<dl9************QTn*Xbp*Qdy*y+r*Xgs*X7+*lHq*MP"
      "Q*WYO*sHS*JGn****mdr*XhR*rnT*dYR*kzTRkC*H4swIsZEIiDpQMxjxq1MzxqzXzn-MoyxO<qTE"},
-    {"acoshf", TYPE_F32, 1, 0x32fbb, 5, {0, 0}, 0, 0x30, "pCO*<bxQwXK******uHGG1G*7iPEwHMJmuUL*TA3*jLF*zmK8Ws1CuZLqUz"
-     "yYroYJNN5wwFG*lMA*7i3*Mvq**CTG*r8S*rnT*mQGwsF<dD3**Qm0YEPPqORMGEsIL-RX-uLAOtEzrXxUUwUkVx+oh3I"},
-    {"acosh", TYPE_F64, 1, 0x325bf, 7, {0, 0}, 0, 0x30, "v+G*****<raSwXK*************KHP*rIS*UGO*ICI*MxI*xNP*ItN*TA3*"
-     "ezQ*scT*pP+*PkS**mIQ*8wL*7ZQ**e1D**************<wr7***********dl9************QTn*Xbp*Qdy*y+r*Xgs*X7+*lHq*MPQ*WY"
-     "O*sHS*JGn****mdr*XhR*rnT*dYR*kzTH4swIsZEIRkCiDpQMxjxq1MzxqzXzn-MoHyG"},
-    {"atanhf", TYPE_F32, 1, 0x34e56, 6, {0, 0}, 0, 0x30, "pCO<CLQ81GlMA*<LsL<wXK****PcUYEPPqOuULTA3RMGEsIdD3jLFL-RX-u"
+    {"acoshf", TYPE_F32, 1, 0x32fbb, 5, {-99123, 0}, 0, 0xe0, "pCO*<bxQwXK******uHGG1G*7iPEwHMJmuUL*TA3*jLF*zmK8Ws1Cu"
+     "ZLqUzyYroYJNN5wwFG*lMA*7i3*Mvq**CTG*r8S*rnT*mQGwsF<dD3**Qm0YEPPqORMGEsIL-RX-uLAOtEzrXxUUwUkVx+oh3I"},
+    {"acosh", TYPE_F64, 1, 0x325bf, 7, {-69561, 0}, 0, 0xe0, "v+G*****<raSwXK*************KHP*rIS*UGO*ICI*MxI*xNP*ItN"
+     "*TA3*ezQ*scT*pP+*PkS**mIQ*8wL*7ZQ**e1D**************<wr7***********dl9************QTn*Xbp*Qdy*y+r*Xgs*X7+*lHq*M"
+     "PQ*WYO*sHS*JGn****mdr*XhR*rnT*dYR*kzTH4swIsZEIRkCiDpQMxjxq1MzxqzXzn-MoHyG"},
+    {"atanhf", TYPE_F32, 1, 0x34e56, 6, {0, 0}, 0, 0xe0, "pCO<CLQ81GlMA*<LsL<wXK****PcUYEPPqOuULTA3RMGEsIdD3jLFL-RX-u"
      "LAOtEzrXxUUwUkVx+owFG7i3MvqCTGh3Ir8SrnTG1G7GJxeUyxO<qTE"},
-    {"atanh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0x30, "MPQ*<v+G***<RkC*H4swXK******wIsZEIwr7******dl9******iDpQMxj"
+    {"atanh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0xe0, "MPQ*<v+G***<RkC*H4swXK******wIsZEIwr7******dl9******iDpQMxj"
      "xq1MzxqzXzn-Moe1D****KHPrISUGOICIMxIxNPItNTA3ezQscTpP+PkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn*mdrXhRrnTdYRCk"
      "RyxO<qTE"},
-    {"pow", TYPE_F64, 2, 0x3b779, 13, {0, 0}, 0, 0x30, "txP*>ItN*****<AZG*jZJ]g04>]FaR]T5M*HyG******wXK**************"
+    {"pow", TYPE_F64, 2, 0x3b779, 13, {0, 0}, 0, 0xe0, "txP*>ItN*****<AZG*jZJ]g04>]FaR]T5M*HyG******wXK**************"
      "***************UGO<[nBI[ezQ[scT[pP+[PkS[mIQ[v+G*[8wL[7ZQ**e1D*************wr7********dl9***********************"
      "***<>Zrp[vau[vEq[0Sy[zLp[SHp[MPQ[nBx*[Z9S[4up[dJO[WYO*sHS[JGn**mdr*TA3***>02J]aDM>]AVtqGRkMvntu6XyyWvyKrtGpZzpK"
      "du38MUZmjWOj7L+jSvTxmlNXgKlaN***<>hFT***K6O**MxI*****<>eMP*<>y+J>]G1G***4QI[unB>]Cb3>]DmSPZT*<>RMI<[jZS*lGT*<[d"
      "VGdNQ]BOO"},
-    {"cbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0x30, "7mL<OXp*TBNlMACLQ7i3<BZQ<wXK*dD3<eQ1<"},
-    {"cbrt", TYPE_F64, 1, 0x33858, 2, {0, 0}, 0, 0x30, "laN<eMP<wXK**xNPItN***HyGG1GUGOkCJy9JjLFOXp*R131ZNTA3**kV87mL"
+    {"cbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0xe0, "7mL<OXp*TBNlMACLQ7i3<BZQ<wXK*dD3<eQ1<"},
+    {"cbrt", TYPE_F64, 1, 0x33858, 2, {0, 0}, 0, 0xe0, "laN<eMP<wXK**xNPItN***HyGG1GUGOkCJy9JjLFOXp*R131ZNTA3**kV87mL"
      "TBNS2Awr7*dJOe1D****8wL7ZQyxO<qTEdl9<"},
-    {"rcbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0x30, "7mL<OXp*TBNlMA*<ccQ7i3BZQ<wXK*dD3<eQ1<CLQ<"},
-    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, 0x30, "laN<eMP<wXK****xNPItN***HyGG1GUGOkCJy9JjLFOXp*R131ZNTA3**kV8"
+    {"rcbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0xe0, "7mL<OXp*TBNlMA*<ccQ7i3BZQ<wXK*dD3<eQ1<CLQ<"},
+    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, 0xe0, "laN<eMP<wXK****xNPItN***HyGG1GUGOkCJy9JjLFOXp*R131ZNTA3**kV8"
      "7mLTBNS2Awr7**7ZQe1D****lzrOL1VtSPZT<dl9<yxO<qTE"},
-    {"fmodf", TYPE_F32, 2, 0x1ea3b, 0, {0, 0}, 0, 0x30, "Uz7***<>7iP>]wXK***********cVR<>2T7*7i3*****<>-BF>p3MpCO****"
+    {"fmodf", TYPE_F32, 2, 0x1ea3b, 0, {0, 0}, 0, 0xe0, "Uz7***<>7iP>]wXK***********cVR<>2T7*7i3*****<>-BF>p3MpCO****"
      "81G>]nrI>BZQ*>TQU****<8eH*<RQV*VQO]TA3***CLQ]G1GHyG*K6OHpGPMLqK2Pw5GUECTG<[WPHL-RlMAxeUyxO<[qTE"},
-    {"fmod", TYPE_F64, 2, 0x17fdb, 0, {0, 0}, 0, 0x30, "laN*<>xNP*wXK*********PZT*dl9<>BxJ[DmS*eMP]Kf6ItN****0cR**UGO"
+    {"fmod", TYPE_F64, 2, 0x17fdb, 0, {0, 0}, 0, 0xe0, "laN*<>xNP*wXK*********PZT*dl9<>BxJ[DmS*eMP]Kf6ItN****0cR**UGO"
      "**TA3***nBI*THR*E0R*jx1**MxI*GmPriIncR3WJg04*mIQ*WUFR-NyxO<[qTE"},
-    {"erff", TYPE_F32, 1, 0x3998d, 1, {0, 0}, 0, 0x30, "ZkJ<wXK***lMA<-O-pHx7i3******+3uqdnoapakqDcvTBNpCOyxO<qTE"},
-    {"erf", TYPE_F64, 1, 0x33e61, 1, {0, 0}, 0, 0x30, "cZx<OBz<1bs<sOx<C3-<-Rp<-jn<uXo<gFq<Qgx<rty<eEt<-mo<4-r<yxy<a3"
+    {"erff", TYPE_F32, 1, 0x3998d, 1, {0, 0}, 0, 0xe0, "ZkJ<wXK***lMA<-O-pHx7i3******+3uqdnoapakqDcvTBNpCOyxO<qTE"},
+    {"erf", TYPE_F64, 1, 0x33e61, 1, {0, 0}, 0, 0xe0, "cZx<OBz<1bs<sOx<C3-<-Rp<-jn<uXo<gFq<Qgx<rty<eEt<-mo<4-r<yxy<a3"
      "s<-4t<avp<G6s<CGp<Nzp<NAx<AMu<e1D***<dl9*<kV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7TBNv+GXvp<wXKBOOyxO<qTE"},
-    {"erfcf", TYPE_F32, 1, 0x3c117, 1, {0, 0}, 0, 0x30, "USK*<CLQ*lMA****<pCO9cG<7i3*****<IAoGp+iEpJMogMu7atqRmDDmVSy"
+    {"erfcf", TYPE_F32, 1, 0x3c117, 1, {0, 0}, 0, 0xe0, "USK*<CLQ*lMA****<pCO9cG<7i3*****<IAoGp+iEpJMogMu7atqRmDDmVSy"
      "JFn-6L<81GdD3-Ax*2T7AKPwXK**yxOvPQMvqRlqI++TQUTBNN4y<G1GBZQ<kRQ"},
-    {"erfinvf", TYPE_F32, 1, 0x3e365, 9, {0, 0}, 1, 0x30, "ccQ<7mLUq+wXKhVRMyqgVmUeul9veHzbOElMA*<yxO<qTE2PxHavtvxlxq"
+    {"erfinvf", TYPE_F32, 1, 0x3e365, 9, {0, 0}, 1, 0xe0, "ccQ<7mLUq+wXKhVRMyqgVmUeul9veHzbOElMA*<yxO<qTE2PxHavtvxlxq"
      "jUnf3oRazEmmbD+"},
-    {"erfcinvf", TYPE_F32, 1, 0x362c2, 8, {0, 0}, 1, 0x30, "kRQ<AAr<wXK***vPn<lMA*<7mL*2PxHavtvxlxqjUnf3oRazEmmbD+7i3"
-     "<0xV*<hVRnymLV-ybvMAvJqv+Kvfim2BsCLQ"},
-    {"normcdff", TYPE_F32, 1, 0x3c117, 4, {0, 0}, 0, 0x30, "m3G<wXK****yxO*<SXUIms*sFydD3***USK*CLQ*lMA*****pCO9cG7i3"
+    {"erfcinvf", TYPE_F32, 1, 0x362c2, 8, {-108270, 0}, 1, 0xe0, "kRQ<AAr<wXK***vPn<lMA*<7mL*2PxHavtvxlxqjUnf3oRazEmm"
+     "bD+7i3<0xV*<hVRnymLV-ybvMAvJqv+Kvfim2BsCLQ"},
+    {"normcdff", TYPE_F32, 1, 0x3c117, 4, {0, 0}, 0, 0xe0, "m3G<wXK****yxO*<SXUIms*sFydD3***USK*CLQ*lMA*****pCO9cG7i3"
      "******IAoGp+iEpJMogMu7atqRmDDmVSyJFn-6L81G*-Ax*2T7AKPvPQMvqRlqI++TQUTBNN4yG1GBZQkRQ0xV7GJ"},
-    {"normcdf", TYPE_F64, 1, 0x389d4, 14, {0, 0}, 0, 0x30, "uJG<wXK******yxO<qTEyMz*lzzdl9****laNxNPAqO*8wL*7ZQ***e1D"
+    {"normcdf", TYPE_F64, 1, 0x389d4, 14, {0, 0}, 0, 0xe0, "uJG<wXK******yxO<qTEyMz*lzzdl9****laNxNPAqO*8wL*7ZQ***e1D"
      "**********wr7*****v+GkaO9S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQ*AVtqGRJGnmdrkM"
      "vntu6XyyWvyKrtGpZzpKdu38MmlNItN*TA3*XgKddVj7LMxI*ZEIhFTHyGDnIByMCkR"},
-    {"normcdfinvf", TYPE_F32, 1, 0x37500, 18, {0, 0}, 0, 0x30, "dD3<kRQAArwXK***vPnlMA*7mL*2PxHavtvxlxqjUnf3oRazEmmbD"
+    {"normcdfinvf", TYPE_F32, 1, 0x37500, 18, {0, 0}, 0, 0xe0, "dD3<kRQAArwXK***vPnlMA*7mL*2PxHavtvxlxqjUnf3oRazEmmbD"
      "+7i30xV*hVRnymLV-ybvMAvJqv+Kvfim2BsCLQ0Kty1Q"},
-    {"tgamma", TYPE_F64, 1, 0x344fd, 13, {75689, 0}, 1, 0x30, "jWO***<wXK*******************************YER*<9GV*<BOO"
+    {"tgamma", TYPE_F64, 1, 0x344fd, 13, {75689, 0}, 1, 0xe0, "jWO***<wXK*******************************YER*<9GV*<BOO"
      "fUI<v+G***********<FhG*<e1D**********************************************<LWP*<1uR**<ofq*slw*56q*1Ax*JF+*-ry*Eg"
      "y*X4w*A3m*Oyz*79o*29y*ZPn*9zn*7ZQ************<wr7***************************<RkC*ItN************<HyG*****UGO*<n"
      "BI*AZG*ezQ*scT*pP+*PkS**mIQ*8wL***<dl9**********************************************************<Zrp*vau*vEq*0S"
@@ -590,25 +592,25 @@ static const struct routine_shape rows[] = {
      "Kdu**38M**TA3*******UZm*j7L***+jS*vTx*mlN**XgK**Wwo4UyNlp*Tcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1gq*dNz*y8+*kQw<dYRun"
      "B*<Cb3*<DmSPFDdOT<kV8CN7gFAZCQ<g3-O6yXFQmqMWUFn9Ijx1qpoL5JUKHNdS<OL1MxIwS4vSNPISWKwzJqnGM*<02JaDMlaNhFTK6OT5MIM"
      "7*<CkRlGT"},
-    {"j0", TYPE_F64, 1, 0x32cf4, 19, {0, 0}, 0, 0x30, "Pww<wXK************************Ger<Byz89vnsn4N-7IuBftsy-Veo03s"
+    {"j0", TYPE_F64, 1, 0x32cf4, 19, {0, 0}, 0, 0xe0, "Pww<wXK************************Ger<Byz89vnsn4N-7IuBftsy-Veo03s"
      "cC++g-u4s1Mt0NupjrzCqsopwr7******raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvES"
      "n4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnlaN*<hFT*K6O*HyG************T5M8wL<7ZQ*<e1D*********<aEsfCzNVn4xwQJ+vdz"
      "fCN-2xXepcpxGRm6XwCguG3+xc+kzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*EDN*iDQ*6lR*1WS*-LK*mIQ********"
      "**j7L**AJJ*-uT*-BF*WUF**********n9I******jx1********tVB***************z6T*******************************TA3****"
      "***************xOK*d7Q***g04***********ViC*********M1G***gFA***6VU***GMS*OL1*R0H*******fMH*WYO*SU4*2jn*******Fk"
      "q*******ovI*y9J*MZK*R-N*5zJ***3vM*riI*W0LQdrdl9NdSG1GXFQmqMqpoL5JUKH"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0x30, "SFH<wXK***********F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-V"
+    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0xe0, "SFH<wXK***********F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-V"
      "IK<yatlMA******<7EO*<CLQ<zWpxNwwaLccQj-vfHzULS7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKRG1G***yxO*<TQUHAUfQT5"
-     "LV-cQwcVxNNtVBgFA*MZK*qDIcLSWUF****6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOViC3k3nImkV8W0LU"
-     "hydD3XFQ**6BUPMLU2wuUx0zm6UtL5JcHPBZQ<8Ow<laNqTE"},
-    {"j1", TYPE_F64, 1, 0x3ef2b, 1, {113548, 0}, 0, 0x30, "wHr<wXK*************************wEx<mPv<1Ev<0xx<uVn<emz<BR"
+     "LV-cQwcVxNNtVBgFA*MZK*qDIcLSWUF****&6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOViC3k3nImkV8W0L"
+     "UhydD3XFQ**6BUPMLU2wuUx0zm6UtL5JcHPBZQ<8Ow<laNqTE"},
+    {"j1", TYPE_F64, 1, 0x3ef2b, 1, {113548, 0}, 0, 0xe0, "wHr<wXK*************************wEx<mPv<1Ev<0xx<uVn<emz<BR"
      "o<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<wr7******<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu"
      "6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29rlaN*<hFT*K6O*HyG***********8wL<7ZQ*<e1D*********<U9vZdy0HvYMuBcmKE"
      "m0AU-0zaWv+rxWsoixzOnzv5uJlxFQukzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*EDN*iDQ*6lR*1WS*-LK*mIQ****"
      "******j7L**AJJ*-uT*-BF*WUF**********n9I******jx1********tVB***************z6T*******************************TA3"
      "*******************xOK*d7Q***g04***********ViC*********M1G***gFA***6VU***GMS*OL1*R0H*******fMH*WYO*SU4*2jn*****"
      "**Fkq*******ovI*y9J*MZK*R-N*5zJ***3vM*riI*W0LJ9pdl9NdSG1GXFQmqMqpoL5JUKHjWO<hy+<CkR<"},
-    {"y0", TYPE_F64, 1, 0x33253, 17, {0, 0}, 0, 0x30, "4kv<wXK*******************************************************"
+    {"y0", TYPE_F64, 1, 0x33253, 17, {0, 0}, 0, 0xe0, "4kv<wXK*******************************************************"
      "wr7********************<DCsoTvgDsPqykBstYwbFtkvofExGLsKHP<rISUGO<ICIMxIxNPItN****TA3***************************"
      "*************ezQscTpP+PkSmIQ**********************v+G*8wL**<7ZQ****<e1D***********************<dl9*******QTnXbp"
      "Qdyy+rXgsX7+lHqMPQWYO****sHSJGn*mdrXhRrnTdYR6mw****Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopr"
@@ -622,14 +624,14 @@ static const struct routine_shape rows[] = {
      "mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAu"
      "l1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvyjvq"
      "J+I0+3iQJ9pjWO<DmS"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 4, {0, 0}, 0, 0x30, "uHG*<wXK*****************************w8+*****<JWw<lMA*********"
+    {"y1f", TYPE_F32, 1, 0x3b82e, 4, {0, 0}, 0, 0xe0, "uHG*<wXK*****************************w8+*****<JWw<lMA*********"
      "******<qGmUzskNns3ytxvSFH<F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yat7EO***<CLQ*<zWpxNwwaLccQ*j-vfHzULS7"
      "i3**********<hVR*<JSw*R13***jLF******Hvz***PPo***Mht*Fqs*oKR*G1G********yxO**<TQU*HAU*fQT*5LV*-cQ*wcV*xNN*tVB*g"
-     "FA***MZK***qDI*cLS*WUF*********6VU*****jx1*****mIQ***HyG***************TnR*Pw5*******TA3********Q3P***EwJ***bcO"
-     "*OL1*R0H***WYO*ViC*3k3*nIm*kV8*W0L*UhydD3*XFQ*****6BU*PML*U2w*uUx*0zm*6Ut*L5J*cHP*BZQ*<8Ow<laNqTE7iP<EwHMJmuULz"
-     "mKpCO8Ws1CuZLqUzyYroYJNN5wwFGMvqCTGr8SrnTmQGtIH<DEo<9Mq<QyvWuslpqa6rTjr1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO"
-     "+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m8Epo+P7Aq5cnNaHkWxWPH"},
-    {"y1", TYPE_F64, 1, 0x3e4b1, 18, {0, 0}, 0, 0x30, "63y<wXK*******************************************************"
+     "FA***MZK***qDI*cLS*WUF*********&&6VU*****jx1*****mIQ***HyG***************TnR*Pw5*******TA3********Q3P***EwJ***b"
+     "cO*OL1*R0H***WYO*ViC*3k3*nIm*kV8*W0L*UhydD3*XFQ*****6BU*PML*U2w*uUx*0zm*6Ut*L5J*cHP*BZQ*<8Ow<laNqTE7iP<EwHMJmuU"
+     "LzmKpCO8Ws1CuZLqUzyYroYJNN5wwFGMvqCTGr8SrnTmQGtIH<DEo<9Mq<QyvWuslpqa6rTjr1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6Gv"
+     "uO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m8Epo+P7Aq5cnNaHkWxWPH"},
+    {"y1", TYPE_F64, 1, 0x3e4b1, 18, {0, 0}, 0, 0xe0, "63y<wXK*******************************************************"
      "***6mw*****<Kr-<wr7********************<F6xBkycn+64y2Pyy4+3qpwHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YR"
      "m<sNG<-hm<ZCQ<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhr"
      "i--d-qMkzrqx29rlaN***<hFT***K6O***HyG***********************8wL**<7ZQ****<e1D***********************<U9vZdy0HvY"
@@ -643,116 +645,119 @@ static const struct routine_shape rows[] = {
      "yQisDltuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHv"
      "H0-i1nQto5tuawtV1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixdbodbpcfngUsNZulbzUxLiznH9tC"
      "ys3yxKXsQ8-L1z60r1h+nI+eMP<DmS"},
-    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, {78855, 0}, 0, 0x30, "1Iv<wXK*******xeU<CLQ<tcxc6t90mXPsCmphVR<lMA***"
+    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, {78855, 0}, 0, 0xe0, "1Iv<wXK*******xeU<CLQ<tcxc6t90mXPsCmphVR<lMA***"
      "**<7GJ*<-AxS2AqNvG1G6bqXLnkJG*pCO*8VpNKtWWwtkR7i3**<TBNdD3**ZhJmQGFcQ6BUrnTkRQyxO<qTEIjwIroLKqd6n6Bt6cnxBohJL"},
-    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, {113548, 0}, 0, 0x30, "83P<wXK***xMT<8wL<7ZQ***<e1D***<q9ydEs6EsyBve-"
+    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, {113548, 0}, 0, 0xe0, "83P<wXK***xMT<8wL<7ZQ***<e1D***<q9ydEs6EsyBve-"
      "zvg-kutSX-xuxZxpHnmNQrYxmi6wl8z8etKgnkzT<wr7*******<goPCkR*<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MItN**TA3**UZ"
      "mjWOj7L+jSvTxmlNXgKyxO<qTEbsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoM"},
-    {"expm1f", TYPE_F32, 1, 0x3315d, 8, {0, 0}, 0, 0xc0, "MLn*<wXK***H9wI++vG+7EsTQUFcQ*vQOkJGG1Gip+GAwT5p+XSPML7i3*p"
-     "COdD3"},
-    {"pow", TYPE_F64, 2, 0x3b779, 13, {0, 0}, 0, 0xc0, "txP*>ItN*****<AZG*jZJ]C+J]wXK***************************K6Og0"
-     "4>]FaR]T5M*HyG***UGO<[nBI[ezQ[scT[pP+[PkS[mIQ[v+G*[8wL[7ZQ**e1D*************wr7********dl9*********************"
-     "*****<>Zrp[vau[vEq[0Sy[zLp[SHp[MPQ[nBx*[Z9S[4up[dJO[WYO[sHS[JGn**mdr*TA3***>02J]aDM>]AVtqGRkMvntu6XyyWvyKrtGpZz"
-     "pKdu38MUZmjWOj7L+jSvTxmlNXgKBxJ**<>MxI*****<>eMP*<>y+J>]G1G***4QI[unB>]Cb3>]DmShFTPZT*<>RMI<[jZS*lGT*<[dVGlaN>]"
-     "dNQ]BOO"},
-    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, 0xc0, "laN<ItN***HyGwXK***G1GUGOkCJy9JjLFOXp*R131ZNTA3**kV87mLTBNS2"
-     "Awr7**7ZQe1D****lzrdl9<Cb3<VtS<PZT<SNE<"},
-    {"erff", TYPE_F32, 1, 0x3158d, 1, {0, 0}, 0, 0xc0, "DMn<wXK********lMA<U6nZmu40mWjv7i3******<Qps8KtvmoaxuoNxMjrRP"
-     "omutQmz0qqTBNpCOZB7<"},
-    {"j0f", TYPE_F32, 1, 0x37786, 10, {0, 0}, 0, 0xc0, "aom<wXK**********6BU*SFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3g"
-     "wxypL-yGvqlMA******5Pm<xZwd5q<Hbo7EO*<CLQ<FLvLeqi5tccQo1sRvpBqL7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKRG1G*"
-     "**yxOTQUHAUfQT5LV-cQwcVxNNtVBgFA*MZK*qDIcLSWUF****6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOV"
-     "iC3k3nImkV8W0Lg4+dD3XFQ**PMLU2wuUx0zm6UtL5JcHP"},
-    {"j0", TYPE_F64, 1, 0x32cf4, 20, {0, 0}, 0, 0xc0, "NVL<wXK***********************BOOPww<Ger<Byz89vnsn4N-7IuBftsy-"
-     "Veo03scC++g-u4s1Mt0NupjrzCqsopwr7******raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1c"
-     "xHwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ*<T5MHyG**********8wL<7ZQ*<e1D*********<aEsfCzNVn4xwQJ+vdzfCN-"
-     "2xXepcpxGRm6XwCguG3+xc+kzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*G1G**EDN*iDQ*6lR*1WS*-LK*mIQ*******"
-     "***j7L**AJJ*-uT*-BF*WUF**********n9I******jx1********tVB***************z6T*******************************TA3***"
-     "****************xOK*d7Q***g04***********ViC*********M1G***gFA***6VU***GMS*OL1*R0H*******fMH*WYO*SU4*2jn*******F"
-     "kq*******ovI*y9J*MZK*R-N*5zJ***3vM*riI*W0LQdrdl9NdSXFQmqMqpoL5JUKH"},
-    {"y0f", TYPE_F32, 1, 0x3cade, 4, {0, 0}, 0, 0xc0, "VVu<wXK***************************lMA***************<lvyVssPQu"
-     "wcxd8vuHG<G1G********7iP<EwHMJmuULTA3********jLF******zmKpCO8Ws1CuZLqUzyYroYJNN5wwFG7i3*********<MvqCTGr8SrnTmQ"
-     "Gw8+****aom<6BU**SFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq5Pm<xZwd5q<Hbo7EO***<CLQ*<FLvLeqi5tccQ*o1sRv"
-     "pBqLhVR*<JSw*R13***Hvz***PPo***Mht*Fqs*oKR*yxO*TQU*HAU*fQT*5LV*-cQ*wcV*xNN*tVB*gFA***MZK***qDI*cLS*WUF*********"
-     "6VU*****jx1*****mIQ***HyG***************TnR*Pw5*******Q3P***EwJ***bcO*OL1*R0H***WYO*ViC*3k3*nIm*kV8*W0L*g4+dD3*"
-     "XFQ*****PML*U2w*uUx*0zm*6Ut*L5J*cHP*Cvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRr"
-     "spgwdFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoylsmLamDJ-7T-7EJUhyBZQ<WPH"},
-    {"y0", TYPE_F64, 1, 0x33253, 17, {0, 0}, 0, 0xc0, "4kv<wXK****************************************************wr7"
-     "********************<DCsoTvgDsPqykBstYwbFtkvofExGLsKHP<rISUGO<ICIMxIxNPItN****TA3******************************"
-     "**********ezQscTpP+PkSmIQ**********************v+G*8wL**<7ZQ****<e1D***********************<dl9*******QTnXbpQdy"
-     "y+rXgsX7+lHqMPQWYO****sHSJGn*mdrXhRrnTdYR6mw****NVL<BOOPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCq"
-     "sopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrT"
-     "yzsoxZtrZFnBxJ***<T5MHyG********************aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT*<JIm*IoF***jLF****"
-     "*YBz*****Zfw***Kay***AsI***yxO***UwH***VJL***G1G*****EDN***iDQ***6lR***1WS***-LK***j7L*****AJJ***-uT***-BF***WU"
-     "F*********************n9I*************jx1*****************tVB*******************************z6T****************"
-     "***********************************************xOK***d7Q*******g04***********************ViC*******************"
-     "M1G*******gFA*******6VU*******GMS***OL1***R0H***************fMH***SU4***2jn***************Fkq***************ovI"
-     "***y9J***MZK***R-N***5zJ*******3vM***riI***W0L*QdrNdS*XFQ*mqM*qpo*L5J*UKH*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxb"
-     "VoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvl"
-     "qIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvyjvqJ+I0+3iQ"
-     "J9pjWO<DmS"},
-    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, {0, 0}, 0, 0xc0, "CYN<wXK*****xeU<CLQ<Qq-L0q8brrbx-RwhVR<lMA***<7GJ<M"
-     "Ln*H9wI++vG+7EsTQUFcQ*vQOkJGG1Gip+GAwT5p+XSPML7i3*pCOdD3*kRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ"},
-    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, {78855, 0}, 0, 0xc0, "1Iv<wXK*****xeU<CLQ<tcxc6t90mXPsCmphVR<lMA****<"
-     "7GJ*<MLn*H9wI++vG+7EsTQUFcQ*vQOkJGG1Gip+GAwT5p+XSPML7i3**<pCOdD3*kRQZB7<IjwIroLKqd6n6Bt6cnxBohJL"},
-    {"expm1f", TYPE_F32, 1, 0x3315d, 8, {0, 0}, 0, 0x300, "MLn*<wXK***H9wI++y1Q*vG+7EsTQUFcQ*vQOkJGG1Gip+GAwT5p+XSPML"
-     "7i3*pCOdD3"},
-    {"pow", TYPE_F64, 2, 0x3b779, 13, {0, 0}, 0, 0x300, "txP*>ItN*****<AZG*jZJ]C+J]wXK***************************K6Og"
-     "04>]FaR]T5M*HyG***UGO<[nBI[ezQ[scT[pP+[PkS[mIQ[v+G*[8wL[Z9S********7ZQ**e1D*************wr7********dl9*********"
-     "*****************<>Zrp[vau[vEq[0Sy[zLp[SHp[MPQ[nBx*[4up[dJO[WYO[sHS[JGn**mdr*TA3***>02J]aDM>]AVtqGRkMvntu6XyyWv"
-     "yKrtGpZzpKdu38MUZmjWOj7L+jSvTxmlNXgKBxJ**<>MxI*****<>eMP*<>y+J>]G1G***4QI[unB>]Cb3>]DmShFTPZT*<>RMI<[jZS*lGT*<["
-     "dVGlaN>]dNQ]BOO"},
-    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, 0x300, "laN<ItN***HyGwXK***G1GUGOkCJy9JjLFOXp*R131ZNTA3**kV87mLTBNS"
-     "2Awr7**Z9S***7ZQe1D****lzrdl9<Cb3<VtS<PZT<SNE<"},
-    {"erff", TYPE_F32, 1, 0x3158d, 1, {0, 0}, 0, 0x300, "DMn<wXK********lMA<U6nZmu40mWjv7i3******<Qps8KtvmoaxuoNxMjrR"
-     "PomutQmz0qqy1QTBNpCOZB7<"},
-    {"j0f", TYPE_F32, 1, 0x37786, 10, {0, 0}, 0, 0x300, "aom<wXK**********6BU*SFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3"
+    {"expm1f", TYPE_F32, 1, 0x3315d, 8, {0, 0}, 0, 0x700, "MLn*<wXK***H9wI++vG+7EsTQUFcQ*vQOkJGG1Gip+GAwT5p+XSPML7i3*"
+     "pCOdD3"},
+    {"pow", TYPE_F64, 2, 0x3b779, 13, {0, 0}, 0, 0x700, "txP*>ItN*****<AZG*jZJ]C+J]wXK***************************K6Og"
+     "04>]FaR]T5M*HyG***UGO<[nBI[ezQ[scT[pP+[PkS[mIQ[v+G*[8wL[7ZQ**e1D*************wr7********dl9********************"
+     "******<>Zrp[vau[vEq[0Sy[zLp[SHp[MPQ[nBx*[Z9S[4up[dJO[WYO[sHS[JGn**mdr*TA3***>02J]aDM>]AVtqGRkMvntu6XyyWvyKrtGpZ"
+     "zpKdu38MUZmjWOj7L+jSvTxmlNXgKBxJ**<>MxI*****<>eMP*<>y+J>]G1G***4QI[unB>]Cb3>]DmShFTPZT*<>RMI<[jZS*lGT*<[dVGlaN>"
+     "]dNQ]BOO"},
+    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, 0x700, "laN<ItN***HyGwXK***G1GUGOkCJy9JjLFOXp*R131ZNTA3**kV87mLTBNS"
+     "2Awr7**7ZQe1D****lzrdl9<Cb3<VtS<PZT<SNE<"},
+    {"erff", TYPE_F32, 1, 0x3158d, 1, {0, 0}, 0, 0x700, "DMn<wXK********lMA<U6nZmu40mWjv7i3******<Qps8KtvmoaxuoNxMjrR"
+     "PomutQmz0qqTBNpCOZB7<"},
+    {"j0f", TYPE_F32, 1, 0x37786, 10, {0, 0}, 0, 0x700, "aom<wXK**********6BU*SFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3"
      "gwxypL-yGvqlMA******5Pm<xZwd5q<Hbo7EO*<CLQ<FLvLeqi5tccQo1sRvpBqL7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKRG1G"
-     "***yxOTQUHAUfQT5LV-cQwcVxNNtVBgFAqDIcLSWUF****6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOMZKVi"
-     "C3k3nImkV8y1QW0Lg4+dD3XFQ**PMLU2wuUx0zm6UtL5JcHP"},
-    {"j0", TYPE_F64, 1, 0x32cf4, 20, {0, 0}, 0, 0x300, "NVL<wXK***********************BOOPww<Ger<Byz89vnsn4N-7IuBftsy"
+     "***yxOTQUHAUfQT5LV-cQwcVxNNtVBgFA*MZK*qDIcLSWUF****&6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WY"
+     "OViC3k3nImkV8W0Lg4+dD3XFQ**PMLU2wuUx0zm6UtL5JcHP"},
+    {"j0", TYPE_F64, 1, 0x32cf4, 20, {0, 0}, 0, 0x700, "NVL<wXK***********************BOOPww<Ger<Byz89vnsn4N-7IuBftsy"
      "-Veo03scC++g-u4s1Mt0NupjrzCqsopwr7******raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1"
-     "cxHwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ*<T5MHyG**********8wL<Z9S**<7ZQ*e1D*********<aEsfCzNVn4xwQJ+v"
-     "dzfCN-2xXepcpxGRm6XwCguG3+xc+kzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*G1G**EDN*iDQ*6lR*1WS*-LK*mIQ*"
-     "*********j7L**AJJ*-uT*-BF*WUF************n9I******jx1********tVB***************z6T*****************************"
-     "**TA3*******************xOK*d7Q***g04***********ViC*********M1G***gFA*****6VU***GMS*OL1*R0H*******fMH*WYO*SU4*2"
-     "jn*******Fkq*******ovI*y9J*MZK*R-N*5zJ***3vM*riI*W0LQdrdl9NdSXFQmqMqpoL5JUKH"},
-    {"y0f", TYPE_F32, 1, 0x3cade, 4, {0, 0}, 0, 0x300, "VVu<wXK***************************lMA***************<lvyVssPQ"
+     "cxHwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ*<T5MHyG**********8wL<7ZQ*<e1D*********<aEsfCzNVn4xwQJ+vdzfCN"
+     "-2xXepcpxGRm6XwCguG3+xc+kzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*G1G**EDN*iDQ*6lR*1WS*-LK*mIQ******"
+     "****j7L**AJJ*-uT*-BF*WUF**********n9I******jx1********tVB***************z6T*******************************TA3**"
+     "*****************xOK*d7Q***g04***********ViC*********M1G***gFA***6VU***GMS*OL1*R0H*******fMH*WYO*SU4*2jn*******"
+     "Fkq*******ovI*y9J*MZK*R-N*5zJ***3vM*riI*W0LQdrdl9NdSXFQmqMqpoL5JUKH"},
+    {"y0f", TYPE_F32, 1, 0x3cade, 4, {0, 0}, 0, 0x700, "VVu<wXK***************************lMA***************<lvyVssPQ"
      "uwcxd8vuHG<G1G********7iP<EwHMJmuULTA3********jLF******zmKpCO8Ws1CuZLqUzyYroYJNN5wwFG7i3*********<MvqCTGr8SrnTm"
      "QGw8+****aom<6BU**SFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq5Pm<xZwd5q<Hbo7EO***<CLQ*<FLvLeqi5tccQ*o1sR"
-     "vpBqLhVR*<JSw*R13***Hvz***PPo***Mht*Fqs*oKR*yxO*TQU*HAU*fQT*5LV*-cQ*wcV*xNN*tVB*gFA*qDI*cLS*WUF*********6VU****"
-     "*jx1*****mIQ***HyG***************TnR*Pw5*******Q3P***EwJ***bcO*OL1*R0H***WYO*MZK*ViC*3k3*nIm*kV8*y1Q*W0L*g4+dD3"
-     "*XFQ*****PML*U2w*uUx*0zm*6Ut*L5J*cHP*Cvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoR"
-     "rspgwdFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoylsmLamDJ-7T-7EJUhyBZQ<WPH"},
-    {"y0", TYPE_F64, 1, 0x33253, 17, {0, 0}, 0, 0x300, "4kv<wXK****************************************************wr"
+     "vpBqLhVR*<JSw*R13***Hvz***PPo***Mht*Fqs*oKR*yxO*TQU*HAU*fQT*5LV*-cQ*wcV*xNN*tVB*gFA***MZK***qDI*cLS*WUF********"
+     "*&&6VU*****jx1*****mIQ***HyG***************TnR*Pw5*******Q3P***EwJ***bcO*OL1*R0H***WYO*ViC*3k3*nIm*kV8*W0L*g4+d"
+     "D3*XFQ*****PML*U2w*uUx*0zm*6Ut*L5J*cHP*Cvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YU"
+     "oRrspgwdFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoylsmLamDJ-7T-7EJUhyBZQ<WPH"},
+    {"y0", TYPE_F64, 1, 0x33253, 17, {0, 0}, 0, 0x700, "4kv<wXK****************************************************wr"
      "7********************<DCsoTvgDsPqykBstYwbFtkvofExGLsKHP<rISUGO<ICIMxIxNPItN****TA3*****************************"
-     "***********ezQscTpP+PkSmIQ**********************v+G*8wL**<Z9S********<7ZQ****e1D***********************<dl9****"
-     "***QTnXbpQdyy+rXgsX7+lHqMPQWYO****sHSJGn*mdrXhRrnTdYR6mw****NVL<BOOPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s"
-     "1Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPof"
-     "mxSYoWKy9hrTyzsoxZtrZFnBxJ***<T5MHyG********************aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT*<JIm*I"
-     "oF***jLF*****YBz*****Zfw***Kay***AsI***yxO***UwH***VJL***G1G*****EDN***iDQ***6lR***1WS***-LK***j7L*****AJJ***-u"
-     "T***-BF***WUF*************************n9I*************jx1*****************tVB*******************************z6T"
-     "***************************************************************xOK***d7Q*******g04***********************ViC***"
-     "****************M1G*******gFA***********6VU*******GMS***OL1***R0H***************fMH***SU4***2jn***************F"
-     "kq***************ovI***y9J***MZK***R-N***5zJ*******3vM***riI***W0L*QdrNdS*XFQ*mqM*qpo*L5J*UKH*hFn<4Ft<nIzFLt*1W"
-     "sNPyYZ-jwqH3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkp"
-     "UorS6sovyZAul1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVsFmosSwOL-I2tqyyA3u4SxDdz7"
-     "VmB8n5bvyjvqJ+I0+3iQJ9pjWO<DmS"},
-    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, {0, 0}, 0, 0x300, "CYN<wXK*****xeU<CLQ<Qq-L0q8brrbx-RwhVR<lMA***<7GJ<"
-     "MLn*H9wI++y1Q*vG+7EsTQUFcQ*vQOkJGG1Gip+GAwT5p+XSPML7i3*pCOdD3*kRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ"},
-    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, {78855, 0}, 0, 0x300, "1Iv<wXK*****xeU<CLQ<tcxc6t90mXPsCmphVR<lMA****"
-     "<7GJ*<MLn*H9wI++y1Q*vG+7EsTQUFcQ*vQOkJGG1Gip+GAwT5p+XSPML7i3**<pCOdD3*kRQZB7<IjwIroLKqd6n6Bt6cnxBohJL"},
+     "***********ezQscTpP+PkSmIQ**********************v+G*8wL**<7ZQ****<e1D***********************<dl9*******QTnXbpQd"
+     "yy+rXgsX7+lHqMPQWYO****sHSJGn*mdrXhRrnTdYR6mw****NVL<BOOPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzC"
+     "qsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hr"
+     "TyzsoxZtrZFnBxJ***<T5MHyG********************aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT*<JIm*IoF***jLF***"
+     "**YBz*****Zfw***Kay***AsI***yxO***UwH***VJL***G1G*****EDN***iDQ***6lR***1WS***-LK***j7L*****AJJ***-uT***-BF***W"
+     "UF*********************n9I*************jx1*****************tVB*******************************z6T***************"
+     "************************************************xOK***d7Q*******g04***********************ViC******************"
+     "*M1G*******gFA*******6VU*******GMS***OL1***R0H***************fMH***SU4***2jn***************Fkq***************ov"
+     "I***y9J***MZK***R-N***5zJ*******3vM***riI***W0L*QdrNdS*XFQ*mqM*qpo*L5J*UKH*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursx"
+     "bVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qv"
+     "lqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvyjvqJ+I0+3i"
+     "QJ9pjWO<DmS"},
+    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, {0, 0}, 0, 0x700, "CYN<wXK*****xeU<CLQ<Qq-L0q8brrbx-RwhVR<lMA***<7GJ<"
+     "MLn*H9wI++vG+7EsTQUFcQ*vQOkJGG1Gip+GAwT5p+XSPML7i3*pCOdD3*kRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ"},
+    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, {78855, 0}, 0, 0x700, "1Iv<wXK*****xeU<CLQ<tcxc6t90mXPsCmphVR<lMA****"
+     "<7GJ*<MLn*H9wI++vG+7EsTQUFcQ*vQOkJGG1Gip+GAwT5p+XSPML7i3**<pCOdD3*kRQZB7<IjwIroLKqd6n6Bt6cnxBohJL"},
+    {"expm1f", TYPE_F32, 1, 0x3315d, 8, {0, 0}, 0, 0x1800, "MLn*<wXK***H9wI++y1Q*vG+7EsTQUFcQ*vQOkJGG1Gip+GAwT5p+XSPM"
+     "L7i3*pCOdD3"},
+    {"pow", TYPE_F64, 2, 0x3b779, 13, {0, 0}, 0, 0x1800, "txP*>ItN*****<AZG*jZJ]C+J]wXK***************************K6O"
+     "g04>]FaR]T5M*HyG***UGO<[nBI[ezQ[scT[pP+[PkS[mIQ[v+G*[8wL[Z9S********7ZQ**e1D*************wr7********dl9********"
+     "******************<>Zrp[vau[vEq[0Sy[zLp[SHp[MPQ[nBx*[4up[dJO[WYO[sHS[JGn**mdr*TA3***>02J]aDM>]AVtqGRkMvntu6XyyW"
+     "vyKrtGpZzpKdu38MUZmjWOj7L+jSvTxmlNXgKBxJ**<>MxI*****<>eMP*<>y+J>]G1G***4QI[unB>]Cb3>]DmShFTPZT*<>RMI<[jZS*lGT*<"
+     "[dVGlaN>]dNQ]BOO"},
+    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, 0x1800, "laN<ItN***HyGwXK***G1GUGOkCJy9JjLFOXp*R131ZNTA3**kV87mLTBN"
+     "S2Awr7**Z9S***7ZQe1D****lzrdl9<Cb3<VtS<PZT<SNE<"},
+    {"erff", TYPE_F32, 1, 0x3158d, 1, {0, 0}, 0, 0x1800, "DMn<wXK********lMA<U6nZmu40mWjv7i3******<Qps8KtvmoaxuoNxMjr"
+     "RPomutQmz0qqy1QTBNpCOZB7<"},
+    {"j0f", TYPE_F32, 1, 0x37786, 10, {0, 0}, 0, 0x1800, "aom<wXK**********6BU*SFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q"
+     "3gwxypL-yGvqlMA******5Pm<xZwd5q<Hbo7EO*<CLQ<FLvLeqi5tccQo1sRvpBqL7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKRG1"
+     "G***yxOTQUHAUfQT5LV-cQwcVxNNtVBgFAqDIcLSWUF****&6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOMZK"
+     "ViC3k3nImkV8y1QW0Lg4+dD3XFQ**PMLU2wuUx0zm6UtL5JcHP"},
+    {"j0", TYPE_F64, 1, 0x32cf4, 20, {0, 0}, 0, 0x1800, "NVL<wXK***********************BOOPww<Ger<Byz89vnsn4N-7IuBfts"
+     "y-Veo03scC++g-u4s1Mt0NupjrzCqsopwr7******raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y"
+     "1cxHwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ*<T5MHyG**********8wL<Z9S**<7ZQ*e1D*********<aEsfCzNVn4xwQJ+"
+     "vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*G1G**EDN*iDQ*6lR*1WS*-LK*mIQ"
+     "**********j7L**AJJ*-uT*-BF*WUF************n9I******jx1********tVB***************z6T****************************"
+     "***TA3*******************xOK*d7Q***g04***********ViC*********M1G***gFA*****6VU***GMS*OL1*R0H*******fMH*WYO*SU4*"
+     "2jn*******Fkq*******ovI*y9J*MZK*R-N*5zJ***3vM*riI*W0LQdrdl9NdSXFQmqMqpoL5JUKH"},
+    {"y0f", TYPE_F32, 1, 0x3cade, 4, {0, 0}, 0, 0x1800, "VVu<wXK***************************lMA***************<lvyVssP"
+     "Quwcxd8vuHG<G1G********7iP<EwHMJmuULTA3********jLF******zmKpCO8Ws1CuZLqUzyYroYJNN5wwFG7i3*********<MvqCTGr8SrnT"
+     "mQGw8+****aom<6BU**SFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq5Pm<xZwd5q<Hbo7EO***<CLQ*<FLvLeqi5tccQ*o1s"
+     "RvpBqLhVR*<JSw*R13***Hvz***PPo***Mht*Fqs*oKR*yxO*TQU*HAU*fQT*5LV*-cQ*wcV*xNN*tVB*gFA*qDI*cLS*WUF*********&&6VU*"
+     "****jx1*****mIQ***HyG***************TnR*Pw5*******Q3P***EwJ***bcO*OL1*R0H***WYO*MZK*ViC*3k3*nIm*kV8*y1Q*W0L*g4+"
+     "dD3*XFQ*****PML*U2w*uUx*0zm*6Ut*L5J*cHP*Cvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-Y"
+     "UoRrspgwdFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoylsmLamDJ-7T-7EJUhyBZQ<WPH"},
+    {"y0", TYPE_F64, 1, 0x33253, 17, {0, 0}, 0, 0x1800, "4kv<wXK****************************************************w"
+     "r7********************<DCsoTvgDsPqykBstYwbFtkvofExGLsKHP<rISUGO<ICIMxIxNPItN****TA3****************************"
+     "************ezQscTpP+PkSmIQ**********************v+G*8wL**<Z9S********<7ZQ****e1D***********************<dl9***"
+     "****QTnXbpQdyy+rXgsX7+lHqMPQWYO****sHSJGn*mdrXhRrnTdYR6mw****NVL<BOOPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4"
+     "s1Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPo"
+     "fmxSYoWKy9hrTyzsoxZtrZFnBxJ***<T5MHyG********************aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT*<JIm*"
+     "IoF***jLF*****YBz*****Zfw***Kay***AsI***yxO***UwH***VJL***G1G*****EDN***iDQ***6lR***1WS***-LK***j7L*****AJJ***-"
+     "uT***-BF***WUF*************************n9I*************jx1*****************tVB*******************************z6"
+     "T***************************************************************xOK***d7Q*******g04***********************ViC**"
+     "*****************M1G*******gFA***********6VU*******GMS***OL1***R0H***************fMH***SU4***2jn***************"
+     "Fkq***************ovI***y9J***MZK***R-N***5zJ*******3vM***riI***W0L*QdrNdS*XFQ*mqM*qpo*L5J*UKH*hFn<4Ft<nIzFLt*1"
+     "WsNPyYZ-jwqH3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFk"
+     "pUorS6sovyZAul1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVsFmosSwOL-I2tqyyA3u4SxDdz"
+     "7VmB8n5bvyjvqJ+I0+3iQJ9pjWO<DmS"},
+    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, {0, 0}, 0, 0x1800, "CYN<wXK*****xeU<CLQ<Qq-L0q8brrbx-RwhVR<lMA***<7GJ"
+     "<MLn*H9wI++y1Q*vG+7EsTQUFcQ*vQOkJGG1Gip+GAwT5p+XSPML7i3*pCOdD3*kRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ"},
+    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, {78855, 0}, 0, 0x1800, "1Iv<wXK*****xeU<CLQ<tcxc6t90mXPsCmphVR<lMA***"
+     "*<7GJ*<MLn*H9wI++y1Q*vG+7EsTQUFcQ*vQOkJGG1Gip+GAwT5p+XSPML7i3**<pCOdD3*kRQZB7<IjwIroLKqd6n6Bt6cnxBohJL"},
     {0}};
 
 const struct routine_table debug_routines = {rows, {
     {90, 90},
     {80, 90},
+    {86, 90},
     {100, 90},
     {120, 90},
     {90, 85},
     {80, 85},
+    {86, 85},
     {90, 95},
     {80, 95},
+    {86, 95},
     {100, 95},
     {120, 95},
 }};

@@ -236,16 +236,19 @@ label values_label(const struct values *values, const struct instruction *instru
 
 int32_t values_slope(const struct values *values, uint32_t site, cell root)
 {
-    const struct instruction *product = &values->kernel->code.items[site];
-    bool multiplies = type_is_float(product->type) && (product->op == OP_MULTIPLY || product->op == OP_MULTIPLY_ADD);
-    for (unsigned i = 0; i < 2 && multiplies; i++) {
-        cell own = half_of(product->sources[i], product->type == TYPE_F64);
-        cell other = half_of(product->sources[!i], product->type == TYPE_F64);
+    const struct instruction *step = &values->kernel->code.items[site];
+    bool subtracts = step->op == OP_SUBTRACT;
+    enum type type = step->source_type;
+    bool has_slope = type_is_float(type) && (subtracts || step->op == OP_ADD || step->op == OP_COMPARE ||
+                                             step->op == OP_MULTIPLY || step->op == OP_MULTIPLY_ADD);
+    for (unsigned i = 0; i < 2 && has_slope; i++) {
+        cell own = half_of(step->sources[i], type == TYPE_F64);
+        cell other = half_of(step->sources[!i], type == TYPE_F64);
         uint64_t bits;
         if (values->root[own] != root || values->signs[own] == SIGN_CLEARED ||
             !is_constant_root(values, values->root[other], &bits) || !bits)
             continue;
-        bool negative = bits >> (MIN(type_bits(product->type), 32) - 1) & 1;
+        bool negative = (bits >> (MIN(type_bits(type), 32) - 1) & 1) != subtracts;
         negative ^= values->signs[own] != values->signs[other];
         return negative ? -(int32_t)values->labels[site] : (int32_t)values->labels[site];
     }

@@ -57,5 +57,6 @@ uint32_t values_earliest_writer(const struct values *values, uint32_t site, cell
 // Whether any of the site's inputs is marked. If so, its results get marked too.
 bool values_spread(const struct values *values, uint32_t site, bool *marked);
 label values_label(const struct values *values, const struct instruction *instruction);
-// When the site multiplies this root by a constant, its label with the sign of that product; else 0.
+// When the site multiplies this root by a constant, adds one or compares it with one: its label, with the product of
+// their signs. Else 0.
 int32_t values_slope(const struct values *values, uint32_t site, cell root);

@@ -4,6 +4,7 @@
 #include "tests/support/code_file.h"
 #include "tests/support/host.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,9 +14,11 @@ enum { FIRST_CALL_LINE = 1000 };
 // Every call of these must be recognised to the instruction. Of the others, docs/arithmetic.md allows a share to end
 // an instruction early or late, to lose an argument's sign, or to be missed.
 static const char common[] = " expf exp10f logf log2f log10f log1pf sinf cosf tanf tanhf erff exp ";
-enum { EXACT_PERCENT = 85, EXACT_PERCENT_OF_MACHINE_CODE = 65 };
+enum { EXACT_PERCENT = 90, EXACT_PERCENT_OF_MACHINE_CODE = 70 };
 // An argument's sign leaves no trace in these.
 static const char even[] = " cosh coshf hypot hypotf rhypot rhypotf j0 j0f cyl_bessel_i0 cyl_bessel_i0f ";
+// Nor does their order in these.
+static const char symmetric[] = " hypot hypotf rhypot rhypotf ";
 
 static bool is_listed(const char *list, const char *function)
 {
@@ -95,6 +98,8 @@ static bool sees_arguments(struct kernel *kernel)
     replay_release(&replay);
     host.kernel = NULL;
     host_close(&host);
+    if (is_listed(symmetric, witness.routine->name) && fabs(witness.seen[0]) == fabs(passed[1]))
+        memcpy(witness.seen, (double[]){witness.seen[1], witness.seen[0]}, sizeof witness.seen);
     bool same = true;
     for (unsigned i = 0; i < witness.routine->argument_count && i < 2; i++)
         same &=

@@ -13,9 +13,10 @@ enum { MAX_BUILDS = 8, LINE_COLUMNS = 120 };
 
 struct tally {
     unsigned counts[MAX_BUILDS], leading[MAX_BUILDS], reads;
-    uint32_t position;  // of its last site in the first build
-    unsigned ancestors; // the arguments that this site is computed from
-    unsigned any_from;  // the same, for all its sites
+    unsigned strays[MAX_BUILDS]; // sites that only a later write ties to the arguments
+    uint32_t position;           // of its last site in the first build
+    unsigned ancestors;          // the arguments that this site is computed from
+    unsigned any_from;           // the same, for all its sites
 };
 
 struct function {
@@ -57,12 +58,35 @@ static void note_signs(struct function *function, const struct values *values, u
 {
     if (!root)
         return;
-    if (!function->slopes[index])
-        function->slopes[index] = values_slope(values, site, root);
     for (unsigned i = 0; i < MAX_SOURCES; i++) {
         struct operand source = values->kernel->code.items[site].sources[i];
         cell read = source.high ? source.high : source.low;
         function->negates |= (unsigned)(values->root[read] == root && values->signs[read] == SIGN_FLIPPED) << index;
+    }
+}
+
+// The first product's; or else that of a sum or a comparison, if the function lacks its mirror image.
+static int32_t telling_slope(const struct values *values, cell root)
+{
+    int32_t telling = 0;
+    EACH_SITE(site, values->readers, root) {
+        int32_t slope = values_slope(values, *site, root);
+        enum op op = values->kernel->code.items[*site].op;
+        if (slope && (op == OP_MULTIPLY || op == OP_MULTIPLY_ADD))
+            return slope;
+        EACH_SITE(other, values->readers, root)
+            slope = values_slope(values, *other, root) == -slope ? 0 : slope;
+        telling = telling ? telling : slope;
+    }
+    return telling;
+}
+
+static void tally_strays(struct function *function, const struct values *values, const bool *tallied, bool *derived[2])
+{
+    for (uint32_t site = 0; site < values->kernel->code.count; site++) {
+        bool first = values_spread(values, site, derived[0]), second = values_spread(values, site, derived[1]);
+        if ((first || second) && values->labels[site] && !tallied[site])
+            tally_of(function, values->labels[site])->strays[build]++;
     }
 }
 
@@ -71,6 +95,7 @@ static void tally_sites(struct function *function, const struct values *values)
     const struct kernel *kernel = values->kernel;
     bool *derived[2] = {arena_allocate(&arena, kernel->cell_count, 1), arena_allocate(&arena, kernel->cell_count, 1)};
     cell arguments[2] = {0}, inputs[MAX_INPUTS];
+    bool *tallied = arena_allocate(&arena, kernel->code.count, sizeof *tallied);
     function->argument_count = 0;
     for (uint32_t site = 0; site < kernel->code.count; site++) {
         const struct instruction *instruction = &kernel->code.items[site];
@@ -91,6 +116,7 @@ static void tally_sites(struct function *function, const struct values *values)
             continue;
         struct tally *tally = tally_of(function, values->labels[site]);
         tally->counts[build]++;
+        tallied[site] = true;
         tally->any_from |= from;
         for (unsigned i = 0; i < 2; i++)
             note_signs(function, values, site, i, arguments[i]);
@@ -102,6 +128,10 @@ static void tally_sites(struct function *function, const struct values *values)
         for (unsigned i = values_inputs(values, site, inputs); i--;)
             tally->reads |= (inputs[i] == arguments[0] ? 1U : 0) | (inputs[i] == arguments[1] ? 2U : 0);
     }
+    tally_strays(function, values, tallied, derived);
+    for (unsigned i = 0; i < 2; i++)
+        if (arguments[i] && !function->slopes[i])
+            function->slopes[i] = telling_slope(values, arguments[i]);
 }
 
 // Stands in for the engine's pass, and so sees each kernel just as that would.
@@ -122,8 +152,8 @@ void find_routines(struct kernel *kernel)
 static unsigned extreme_count(const struct function *function, const struct tally *tally, bool most)
 {
     unsigned count = tally ? tally->counts[0] : 0;
-    for (unsigned i = 1; tally && i < function->builds; i++)
-        count = most ? MAX(count, tally->counts[i]) : MIN(count, tally->counts[i]);
+    for (unsigned i = 0; tally && i < function->builds; i++)
+        count = most ? MAX(count, tally->counts[i] + tally->strays[i]) : MIN(count, tally->counts[i]);
     return count;
 }
 

@@ -8,8 +8,10 @@ from pathlib import Path
 from programs import ROOT
 from toolkit import Toolkit
 
-# sm_86 and sm_89 get the same math as sm_80.
-TARGETS = 90, 80, 100, 120
+# sm_89 gets the same math as sm_86.
+TARGETS = 90, 80, 86, 100, 120
+# From here on, the compiler works out the ranges of floats.
+FIRST_WITH_RANGES = 100
 OPTIMISED = [
     ("-lineinfo",),
     ("-lineinfo", "-ftz=true", "-prec-div=false", "-prec-sqrt=false"),
@@ -29,6 +31,12 @@ def main(build: str, *compilers: str) -> None:
         files: list[str] = []
         for toolkit, target in families:
             files += ["+", *(str(toolkit.math_code("alone", target, kind, *flags)) for flags in builds)]
+        for toolkit, target in families:
+            if target >= FIRST_WITH_RANGES and builds is OPTIMISED:
+                files += [
+                    "+",
+                    *(str(toolkit.math_code("alone", target, kind, "-DPOSITIVE", *flags)) for flags in builds[:2]),
+                ]
         text = subprocess.check_output([f"{build}/routines/derive", f"{table}_routines", *files[1:]])
         (ROOT / f"kernel/math/table_{table}.c").write_bytes(text)
 
