@@ -135,7 +135,7 @@ static CUresult register_host(void *pointer, size_t size)
 {
     if (!pointer || !size)
         return CUDA_ERROR_INVALID_VALUE;
-    return memory_adopt((struct range){(uintptr_t)pointer, size, MEMORY_REGISTERED})
+    return memory_adopt((struct range){(uintptr_t)pointer, size, MEMORY_REGISTERED, device_current()})
                ? CUDA_SUCCESS
                : CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
 }
@@ -173,7 +173,7 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *memory, size_t size, const CU
 static CUresult map_at(CUdeviceptr address, size_t size)
 {
     bool mapped = mprotect((void *)address, size, PROT_READ | PROT_WRITE) == 0 &&
-                  memory_adopt((struct range){address, size, MEMORY_DEVICE});
+                  memory_adopt((struct range){address, size, MEMORY_DEVICE, device_current()});
     return mapped ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
@@ -240,14 +240,14 @@ static bool describe(struct range range, CUdeviceptr address, CUpointer_attribut
     bool known = range.size, on_host = is_on_host(range.kind), managed = range.kind == MEMORY_MANAGED;
     struct range whole = known && memory_reservation(address).size ? memory_reservation(address) : range;
     switch (attribute) {
-    case CU_POINTER_ATTRIBUTE_CONTEXT: *(CUcontext *)value = known ? context_primary() : NULL; break;
+    case CU_POINTER_ATTRIBUTE_CONTEXT: *(CUcontext *)value = known ? context_primary_of(range.device) : NULL; break;
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
         *(unsigned *)value = !known ? 0 : on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
         break;
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: *(CUdeviceptr *)value = known ? address : 0; break;
     case CU_POINTER_ATTRIBUTE_HOST_POINTER: *(void **)value = on_host || managed ? (void *)address : NULL; break;
     case CU_POINTER_ATTRIBUTE_IS_MANAGED: *(unsigned *)value = managed; break;
-    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: *(int *)value = known ? 0 : CU_DEVICE_INVALID; break;
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: *(int *)value = known ? range.device : CU_DEVICE_INVALID; break;
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: *(CUdeviceptr *)value = whole.base; break;
     case CU_POINTER_ATTRIBUTE_RANGE_SIZE: *(size_t *)value = whole.size; break;
     case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:

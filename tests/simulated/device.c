@@ -14,7 +14,7 @@ enum { CONTEXT_STACK = 16 };
 
 static atomic_bool started;
 static _Atomic CUresult fault;
-static _Atomic unsigned long long context_id = 1;
+static _Atomic unsigned resets[DEVICES_MAX]; // a primary context is the address of its count
 static _Thread_local CUcontext stack[CONTEXT_STACK];
 static _Thread_local unsigned depth;
 
@@ -29,9 +29,34 @@ bool device_is_started(void)
     return started;
 }
 
+static int device_count(void)
+{
+    const char *chosen = getenv("SIMULATED_GPUS");
+    long count = chosen ? strtol(chosen, NULL, 10) : 1;
+    return count < DEVICES_MAX ? (int)count : DEVICES_MAX;
+}
+
+CUcontext context_primary_of(CUdevice device)
+{
+    return (CUcontext)&resets[(unsigned)device % DEVICES_MAX];
+}
+
+CUdevice context_device(CUcontext context)
+{
+    CUdevice device = DEVICES_MAX - 1;
+    while (device && context != context_primary_of(device))
+        device--;
+    return device;
+}
+
+CUdevice device_current(void)
+{
+    return context_device(context_current());
+}
+
 CUcontext context_primary(void)
 {
-    return (CUcontext)&context_id;
+    return context_primary_of(device_current());
 }
 
 bool context_is_green(CUcontext context)
@@ -41,7 +66,7 @@ bool context_is_green(CUcontext context)
 
 static bool is_context(CUcontext context)
 {
-    return context == context_primary() || context_is_green(context);
+    return context == context_primary_of(context_device(context)) || context_is_green(context);
 }
 
 CUcontext context_current(void)
@@ -66,7 +91,8 @@ CUresult context_problem(void)
 
 static CUresult device_problem(CUdevice device)
 {
-    return !started ? CUDA_ERROR_NOT_INITIALIZED : device ? CUDA_ERROR_INVALID_DEVICE : CUDA_SUCCESS;
+    bool lacking = device < 0 || device >= device_count();
+    return !started ? CUDA_ERROR_NOT_INITIALIZED : lacking ? CUDA_ERROR_INVALID_DEVICE : CUDA_SUCCESS;
 }
 
 // The streams' threads are not in the child.
@@ -103,7 +129,7 @@ CUresult cuDriverGetVersion(int *version)
 
 CUresult cuDeviceGetCount(int *count)
 {
-    REPORTED(cuDeviceGetCount, (*count = 1, CUDA_SUCCESS), count);
+    REPORTED(cuDeviceGetCount, (*count = device_count(), CUDA_SUCCESS), count);
 }
 
 CUresult cuDeviceGet(CUdevice *device, int ordinal)
@@ -133,7 +159,7 @@ CUresult cuDeviceGetPCIBusId(char *id, int size, CUdevice device)
 CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device)
 {
     const char *number = getenv("SIMULATED_GPU");
-    *uuid = (CUuuid){{(char)(number ? strtol(number, NULL, 10) : 0)}};
+    *uuid = (CUuuid){{(char)(number ? strtol(number, NULL, 10) : 0), (char)device}};
     return device_problem(device);
 }
 
@@ -178,7 +204,8 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
 {
-    REPORTED(cuDevicePrimaryCtxRetain, (*context = context_primary(), device_problem(device)), context, device);
+    REPORTED(cuDevicePrimaryCtxRetain, (*context = context_primary_of(device), device_problem(device)), context,
+             device);
 }
 
 CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *active)
@@ -195,18 +222,18 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device)
 }
 
 // Modules, with their variables, and streams survive it.
-static CUresult reset(void)
+static CUresult reset(CUdevice device)
 {
     streams_synchronize();
     memory_reset();
-    context_id++;
+    resets[device]++;
     fault = CUDA_SUCCESS;
     return CUDA_SUCCESS;
 }
 
 CUresult cuDevicePrimaryCtxReset(CUdevice device)
 {
-    REPORTED(cuDevicePrimaryCtxReset, device_problem(device) ?: reset(), device);
+    REPORTED(cuDevicePrimaryCtxReset, device_problem(device) ?: reset(device), device);
 }
 
 CUresult cuCtxPushCurrent(CUcontext context)
@@ -245,14 +272,15 @@ CUresult cuCtxGetCurrent(CUcontext *context)
 
 CUresult cuCtxGetDevice(CUdevice *device)
 {
-    *device = 0;
+    *device = device_current();
     return depth ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
 CUresult cuCtxGetId(CUcontext context, unsigned long long *id)
 {
     context = context ? context : context_current();
-    *id = context_is_green(context) ? (uintptr_t)context : context_id;
+    unsigned device = (unsigned)context_device(context);
+    *id = context_is_green(context) ? (uintptr_t)context : 1 + device + DEVICES_MAX * resets[device];
     return is_context(context) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 

@@ -1,9 +1,11 @@
-// The one simulated GPU, which has an H100's limits, and its primary context.
+// The simulated GPUs, which have an H100's limits, and their primary contexts. Each has its own streams. They share
+// their loaded code and a fault, and each reaches all memory.
 #pragma once
 #include <cuda.h>
 #include <stdbool.h>
 
 enum {
+    DEVICES_MAX = 4,
     MULTIPROCESSORS = 132,
     BLOCK_THREADS_MAX = 1024,
     BLOCK_DEPTH_MAX = 64,
@@ -19,7 +21,12 @@ enum {
 unsigned device_architecture(void);
 // False before cuInit(), and in a forked child.
 bool device_is_started(void);
+CUdevice device_current(void);
+CUcontext context_primary_of(CUdevice device);
+// Of the thread's GPU.
 CUcontext context_primary(void);
+// 0 for NULL and for a green context.
+CUdevice context_device(CUcontext context);
 bool context_is_green(CUcontext context);
 // NULL when the thread has none.
 CUcontext context_current(void);

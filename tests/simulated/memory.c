@@ -1,6 +1,7 @@
 #include "tests/simulated/memory.h"
 #include "base/memory.h"
 #include "event/snapshot.h"
+#include "tests/simulated/device.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -75,7 +76,7 @@ static uint64_t map(uint64_t address, uint64_t size, int protection)
 static uint64_t find_gap(size_t size, enum memory_kind kind)
 {
     LIST_EACH(mapping, mappings) {
-        if (mapping->kind != kind || mapping->size != GRANULE)
+        if (mapping->kind != kind || mapping->device != device_current() || mapping->size != GRANULE)
             continue;
         for (uint64_t address = mapping->base; address + size <= mapping->base + GRANULE;) {
             struct range taken = first_touching(&allocations, address, size);
@@ -94,9 +95,9 @@ uint64_t memory_allocate(size_t size, enum memory_kind kind)
     pthread_rwlock_wrlock(&lock);
     uint64_t address = kind == MEMORY_UNMAPPED ? 0 : find_gap(size, kind);
     if (!address && (address = map(FIRST_ADDRESS, round_up(size, GRANULE), PROT_READ | PROT_WRITE)))
-        insert(&mappings, (struct range){address, round_up(size, GRANULE), kind});
+        insert(&mappings, (struct range){address, round_up(size, GRANULE), kind, device_current()});
     if (address)
-        insert(&allocations, (struct range){address, size, kind});
+        insert(&allocations, (struct range){address, size, kind, device_current()});
     pthread_rwlock_unlock(&lock);
     return address;
 }
@@ -192,7 +193,7 @@ uint64_t memory_reserve(uint64_t wish, size_t size)
     pthread_rwlock_wrlock(&lock);
     uint64_t address = map(wish ? wish : FIRST_ADDRESS, size, PROT_NONE);
     if (address)
-        insert(&reservations, (struct range){address, size, MEMORY_DEVICE});
+        insert(&reservations, (struct range){address, size, MEMORY_DEVICE, device_current()});
     pthread_rwlock_unlock(&lock);
     return address;
 }

@@ -21,6 +21,7 @@ enum memory_kind {
 struct range {
     uint64_t base, size;
     enum memory_kind kind;
+    CUdevice device;
 };
 
 static inline bool is_on_host(enum memory_kind kind)

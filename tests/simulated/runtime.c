@@ -114,10 +114,30 @@ cudaError_t cudaDriverGetVersion(int *version)
     return (cudaError_t)cuDriverGetVersion(version);
 }
 
+// NULL when there is no such GPU.
+static CUcontext context_of(int device)
+{
+    CUcontext context;
+    return cuDevicePrimaryCtxRetain(&context, device) ? NULL : context;
+}
+
+// A green context stays current.
+static CUresult set_device(int device)
+{
+    CUdevice current;
+    return cuDeviceGet(&(CUdevice){0}, device)
+               ?: cuCtxGetDevice(&current) ?: current == device ? CUDA_SUCCESS : cuCtxSetCurrent(context_of(device));
+}
+
 // clang-format off
 FORWARD(cudaGetDeviceCount, (int *count), cuDeviceGetCount(count))
 FORWARD(cudaGetDevice, (int *device), cuCtxGetDevice(device))
-FORWARD(cudaSetDevice, (int device), cuDeviceGet(&(CUdevice){0}, device))
+FORWARD(cudaSetDevice, (int device), set_device(device))
+FORWARD(cudaMemcpyPeer, (void *to, int to_device, const void *from, int from_device, size_t size),
+        cuMemcpyPeer((uintptr_t)to, context_of(to_device), (uintptr_t)from, context_of(from_device), size))
+FORWARD(cudaMemcpyPeerAsync,
+        (void *to, int to_device, const void *from, int from_device, size_t size, cudaStream_t stream),
+        cuMemcpyPeerAsync((uintptr_t)to, context_of(to_device), (uintptr_t)from, context_of(from_device), size, stream))
 FORWARD(cudaGetDeviceProperties, (struct cudaDeviceProp *properties, int device), get_properties(properties, device))
 FORWARD(cudaDeviceGetAttribute, (int *value, enum cudaDeviceAttr name, int device),
         cuDeviceGetAttribute(value, (CUdevice_attribute)name, device))

@@ -24,7 +24,6 @@ UNSUPPORTED(cudaMemPoolSetAccess);
 UNSUPPORTED(cudaMemPoolSetAttribute);
 UNSUPPORTED(cudaMemPoolTrimTo);
 UNSUPPORTED(cudaMemcpy2DAsync);
-UNSUPPORTED(cudaMemcpyPeerAsync);
 UNSUPPORTED(cudaProfilerStart);
 UNSUPPORTED(cudaProfilerStop);
 UNSUPPORTED(cudaStreamAddCallback);

@@ -40,8 +40,13 @@ struct event {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
-static struct stream legacy;
+static struct stream legacies[DEVICES_MAX];
 static LIST(struct stream *) others;
+
+static struct stream *legacy_of(CUcontext context)
+{
+    return &legacies[context_device(context)];
+}
 
 static struct stream *create_stream(bool blocking)
 {
@@ -57,10 +62,11 @@ static struct stream *create_stream(bool blocking)
 // NULL for a bad handle.
 static struct stream *stream_of(CUstream handle)
 {
-    static _Thread_local struct stream *own;
+    static _Thread_local struct stream *per_thread[DEVICES_MAX];
+    struct stream **own = &per_thread[device_current()];
     if (handle == CU_STREAM_PER_THREAD || (!handle && call_is_per_thread()))
-        return own = own ? own : create_stream(true);
-    return !handle || handle == CU_STREAM_LEGACY ? &legacy : handle_object(handle, HANDLE_STREAM);
+        return *own = *own ? *own : create_stream(true);
+    return !handle || handle == CU_STREAM_LEGACY ? legacy_of(context_current()) : handle_object(handle, HANDLE_STREAM);
 }
 
 static CUresult problem_with(const void *object)
@@ -86,9 +92,9 @@ static point_list predecessors(const struct stream *stream)
     point_list points = {0};
     add_end(&points, stream);
     if (stream->blocking)
-        add_end(&points, &legacy);
+        add_end(&points, legacy_of(stream->context));
     LIST_EACH(other, others)
-        if (stream == &legacy && (*other)->blocking)
+        if (stream == legacy_of((*other)->context) && (*other)->blocking)
             add_end(&points, *other);
     return points;
 }
@@ -252,9 +258,9 @@ CUresult streams_synchronize(void)
     point_list points = {0};
     bool only_own = context_is_green(context_current());
     pthread_mutex_lock(&lock);
-    add_end(&points, &legacy);
+    add_end(&points, legacy_of(context_current()));
     LIST_EACH(other, others)
-        if (!only_own || (*other)->context == context_current())
+        if (only_own ? (*other)->context == context_current() : context_device((*other)->context) == device_current())
             add_end(&points, *other);
     return finish_waiting(points);
 }
@@ -458,7 +464,7 @@ CUresult stream_begin_capture(CUstream handle, CUgraph graph)
 {
     struct stream *stream = stream_of(handle);
     CUresult result = problem_with(stream);
-    if (result || stream == &legacy)
+    if (result || stream == legacy_of(context_current()))
         return result ?: CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
     pthread_mutex_lock(&lock);
     if (stream->capture)

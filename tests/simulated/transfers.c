@@ -109,6 +109,38 @@ COPIES(cuMemcpyHtoD, cuMemcpyHtoDAsync, CUdeviceptr, CU_MEMORYTYPE_DEVICE, const
 COPIES(cuMemcpyDtoH, cuMemcpyDtoHAsync, void *, CU_MEMORYTYPE_HOST, CUdeviceptr, CU_MEMORYTYPE_DEVICE)
 COPIES(cuMemcpyDtoD, cuMemcpyDtoDAsync, CUdeviceptr, CU_MEMORYTYPE_DEVICE, CUdeviceptr, CU_MEMORYTYPE_DEVICE)
 
+static CUresult synchronize_with(CUcontext context)
+{
+    CUresult result = cuCtxPushCurrent(context);
+    if (result)
+        return result;
+    result = streams_synchronize();
+    cuCtxPopCurrent(NULL);
+    return result;
+}
+
+// CUDA Driver API, "cuMemcpyPeer": it follows the work of both contexts, and what comes later follows it.
+static CUresult copy_to_peer(const cuMemcpyPeer_params *copy)
+{
+    CUresult result = synchronize_with(copy->srcContext) ?: synchronize_with(copy->dstContext);
+    if (!result)
+        result = copy_range(CU_MEMORYTYPE_DEVICE, copy->dstDevice, CU_MEMORYTYPE_DEVICE, copy->srcDevice,
+                            copy->ByteCount, NULL, BLOCKING);
+    return result ?: stream_synchronize(NULL);
+}
+
+CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t size)
+{
+    REPORTED(cuMemcpyPeer, copy_to_peer(&given), to, to_context, from, from_context, size);
+}
+
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from, CUcontext from_context, size_t size,
+                           CUstream stream)
+{
+    REPORTED(cuMemcpyPeerAsync, copy_range(CU_MEMORYTYPE_DEVICE, to, CU_MEMORYTYPE_DEVICE, from, size, stream, QUEUED),
+             to, to_context, from, from_context, size, stream);
+}
+
 CUresult cuMemcpy2DUnaligned(const CUDA_MEMCPY2D *copy)
 {
     REPORTED(cuMemcpy2DUnaligned, copy_rows(copy, NULL, BLOCKING), copy);
