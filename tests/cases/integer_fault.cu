@@ -31,7 +31,7 @@ __global__ void hashed(unsigned char *table, unsigned back)
 __global__ void discarded(const int *in, int *out)
 {
     int share = 100 / in[THREAD];
-    out[THREAD] = in[THREAD] ? share : 0;
+    out[THREAD] = ((const volatile int *)in)[THREAD] ? share : 0; // or the compiler may take it for no zero
 }
 
 int main()

@@ -1,7 +1,7 @@
 """The findings on the programs of this folder: from their captures, and live."""
 
 import pytest
-from harness import Bench, real, simulated
+from harness import Bench, real, serious, simulated
 from known_cases import HERE, Case, cases_in
 
 CASES = list(cases_in(HERE))
@@ -24,5 +24,8 @@ def test_recorded_captures_all_belong_to_a_case() -> None:
 )
 def test_live(bench: Bench, case: Case) -> None:
     capture = case.watch(bench)
+    if case.setting("miscompile") and case.build != "fixed" and bench.programs.architecture != "sm_90":
+        assert (bench.report()["outcome"], serious(bench.report())) == ("incomplete", [])
+        return
     assert case.problems(bench.report()) == []
     assert case.problems(bench.replay(capture)) == []

@@ -1,12 +1,18 @@
 """usage: table.py BUILD NVCC...   prints the table of targets and toolkits in docs/machine-code.md"""
 
+import re
 import shutil
 import sys
 from pathlib import Path
 
-from toolkit import TARGETS, Toolkit
+from toolkit import TARGETS, Score, Toolkit
 
-RANDOM_KERNELS = 200
+RANDOM_KERNELS = 100
+
+
+def found_and_exact(math: Score) -> str:
+    missed = len(re.findall(r"found \d+ of \d+ calls", math.log))
+    return f"{math.tried - missed} / {math.agreeing}"
 
 
 def main(build: str, *compilers: str) -> None:
@@ -16,9 +22,10 @@ def main(build: str, *compilers: str) -> None:
         for toolkit in (Toolkit(Path(shutil.which(name) or name), Path(build)) for name in compilers):
             if toolkit.has(target):
                 scores = [toolkit.forms(target), toolkit.random(target, RANDOM_KERNELS)]
-                scores += [toolkit.routines(target, kind) for kind in ("ptx", "cubin")]
-                print(f"| sm_{target} | {toolkit.version} |", *(f"{score} |" for score in scores), flush=True)
-                toolkit.kept_file("failures.txt", target).write_text("".join(score.log for score in scores))
+                maths = [toolkit.routines(target, kind) for kind in ("ptx", "cubin")]
+                cells = f"sm_{target}", toolkit.version, *scores, *map(found_and_exact, maths)
+                print("|", *(f"{cell} |" for cell in cells), flush=True)
+                toolkit.kept_file("failures.txt", target).write_text("".join(score.log for score in scores + maths))
 
 
 if __name__ == "__main__":

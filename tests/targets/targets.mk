@@ -2,11 +2,15 @@
 TARGETS = $(BUILD)/targets
 TARGET_TOOLS = all simulated $(BUILD)/conformance $(BUILD)/random/kernels $(BUILD)/routines/check
 
-.PHONY: test-targets target-table test-vectors
+.PHONY: test-targets test-toolkits target-table test-vectors
 test: $(if $(HAS_NVDISASM),test-targets)
 
 test-targets: $(TARGET_TOOLS)
-	$(PYTEST) tests/targets
+	$(PYTEST) tests/targets --ignore tests/targets/test_toolkits.py
+
+test-toolkits: $(TARGET_TOOLS)
+	PATH="$(CURDIR)/.venv/bin:$$PATH" scripts/fetch-toolkits $(BUILD)/toolkits
+	$(PYTEST) tests/targets/test_toolkits.py
 
 target-table: $(TARGET_TOOLS)
 	PYTHONPATH=tests $(PYTHON) tests/targets/table.py $(BUILD) $(NVCC) $(TOOLKITS)

@@ -13,7 +13,9 @@ from pathlib import Path
 from programs import ROOT, BuildError, output_of
 
 TARGETS = 80, 86, 89, 90, 100, 120
-LACKING = r"line (\d+); error .*(?:requires \.target|requires PTX ISA)"
+# How an assembler takes a form that is newer than itself.
+UNKNOWN = "Unexpected instruction types|Incorrect instruction type|Arguments mismatch|Illegal vector"
+LACKING = rf"line (\d+); error .*(?:requires \.target|requires PTX ISA|{UNKNOWN})"
 ENTRY = ".visible .entry"
 
 
