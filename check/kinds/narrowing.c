@@ -3,6 +3,8 @@
 #include "blame/digits/losses.h"
 #include "check/kinds.h"
 
+static const char leave_it_out[] = "leave this conversion out";
+
 // What a site did to its values, in words.
 struct harm {
     struct converted example;
@@ -54,6 +56,7 @@ static struct cause cause_of(struct trial *trial, const struct conversions *site
 static void describe(struct trial *trial, struct finding *finding, const struct conversions *site, struct harm harm)
 {
     finding->message = harm.message;
+    finding->fix = leave_it_out;
     if (type_is_float(site->from))
         finding->operands[0] = (struct value){site->from, number_from(site->from, harm.example.value)};
     add_detail(trial, finding, "why", "%s", harm.why);
@@ -93,8 +96,7 @@ static const char *tested_remedy(struct trial *trial, struct finding *finding, c
 static void describe_effect(struct trial *trial, struct finding *finding, const struct culprit *culprit)
 {
     enum type wider = describe_loss(trial, finding, culprit);
-    const char *keep =
-        wider ? lasting(trial, "keep the values in %s", type_facts[wider].name) : "leave this conversion out";
+    const char *keep = wider ? lasting(trial, "keep the values in %s", type_facts[wider].name) : leave_it_out;
     const char *remedy = culprit->site == NO_SITE ? NULL : tested_remedy(trial, finding, culprit);
     finding->absorbed = false;
     finding->fix = remedy ? lasting(trial, "%s, or %s", keep, remedy) : keep;
