@@ -77,6 +77,13 @@ static bool adds_floats(const struct instruction *instruction)
            !(instruction->flags & (FLAG_SATURATE | FLAG_RELU));
 }
 
+// Before sm_90 there is no add of bfloat16, and a + b is a * 1 + b.
+static bool only_adds(const struct lane_step *step)
+{
+    return step->instruction->op == OP_MULTIPLY_ADD && step->instruction->type == TYPE_BF16 &&
+           fabs(number_value(TYPE_BF16, step->sources[1])) == 1;
+}
+
 static struct sum sum_of_step(const struct adder *adder, const struct tracked *tracked)
 {
     const struct lane_step *step = tracked->step;
@@ -84,7 +91,10 @@ static struct sum sum_of_step(const struct adder *adder, const struct tracked *t
     enum type type = step->instruction->source_type;
     struct sum sum = {.narrowest = step->instruction->type, .lost_at = step->where};
     double first = number_value(type, op == OP_ATOMIC ? step->old : step->sources[0]), rest = 0, second = 0;
-    if (op == OP_MULTIPLY_ADD) {
+    if (only_adds(step)) {
+        first = add_term(&sum, ring_get(adder->ring, tag_of(tracked->sources[0], type)), first, 0,
+                         (int)number_value(type, step->sources[1]));
+    } else if (op == OP_MULTIPLY_ADD) {
         // Only a product of doubles has more bits than a double.
         double factor = number_value(type, step->sources[1]), product = first * factor;
         rest = type == TYPE_F64 && isfinite(product) ? fma(first, factor, -product) : 0;
@@ -151,7 +161,7 @@ static void track(struct shadow *shadow, struct tracked *tracked)
         if (step->space == SPACE_GLOBAL)
             judge_use(adder, tracked->sources[1], instruction->type, step->sources[1]);
     } else if (computes_with_floats(instruction) &&
-               (!own || !adds_floats(instruction) || instruction->op == OP_MULTIPLY_ADD)) {
+               (!own || !adds_floats(instruction) || (instruction->op == OP_MULTIPLY_ADD && !only_adds(step)))) {
         for (unsigned i = 0; i < MIN(op_facts[instruction->op].source_count, 2); i++)
             judge_use(adder, tracked->sources[i], instruction->source_type, step->sources[i]);
     }

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from harness import Bench, Result, incomplete, line_of, serious, simulated
-from programs import nvcc
+from programs import ROOT, nvcc
 from toolkit import Toolkit
 
 pytestmark = simulated
@@ -70,6 +70,15 @@ def test_inspect_takes_one_architecture_and_says_that_it_is_unconfirmed(bench: B
     assert "No sm_86 GPU has confirmed" in older.stdout and "confirmed" not in newest.stdout
     sampled = bench.fpwatch("inspect", "--sample=2", fatbin).stdout.splitlines()[:-1]
     assert sampled and set(sampled) < set(newest.stdout.splitlines())
+
+
+@pytest.mark.parametrize("code", ["sm", "compute"])
+def test_a_bfloat16_sum_that_is_made_of_multiply_adds_is_checked(bench: Bench, code: str) -> None:
+    source = ROOT / "tests/cases/accuracy_loss.cu"
+    program = bench.programs.cuda(source, "-lineinfo", f"-gencode=arch=compute_80,code={code}_80")
+    bench.fpwatch("run", "--deadline=60000", "--replay=all", "--out=out", program, SIMULATED_ARCHITECTURE="80")
+    found = [(finding["kind"], finding["line"]) for finding in serious(bench.report())]
+    assert ("accuracy-loss", line_of(source, "sum += Total")) in found
 
 
 def small_floats(bench: Bench, code: str) -> Path:
