@@ -76,6 +76,14 @@ static const struct tensor_view *keep_view(struct tensor_view *view, struct arch
     return kept;
 }
 
+static double bad_share(const struct tensor_view *view)
+{
+    double share = (double)view->count;
+    for (unsigned axis = 0; axis < view->rank; axis++)
+        share /= (double)view->axes[axis].size;
+    return share;
+}
+
 static void view_finding(const struct memory_map *map, struct archive *archive, const struct tensor *tensor,
                          struct finding *finding)
 {
@@ -86,7 +94,10 @@ static void view_finding(const struct memory_map *map, struct archive *archive, 
              room && at < MIN(mark->range.end, end) && is_marked_by(mark, finding); at += tensor->element_size, room--)
             count_element(view, tensor, at);
     const struct tensor_view *kept = keep_view(view, archive);
-    if (kept) {
+    // A fused kernel may store what it has spread the values to as well.
+    bool is_later_stage =
+        kept && finding->tensor && finding->place.source.file && bad_share(kept) > bad_share(finding->tensor);
+    if (kept && !is_later_stage) {
         finding->tensor = kept;
         finding_add_event(finding, tensor->event);
     }

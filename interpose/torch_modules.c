@@ -64,6 +64,8 @@ static void name_tree(struct notes *notes, void *object, const char *path, unsig
         part = part && !only_wraps(object, part) ? part : "";
         if (snprintf(name, sizeof name, "%s%s%s", path, *path && *part ? "." : "", part) < (int)sizeof name)
             name_tree(notes, child, name, depth + 1);
+        if (!*name && notes_find(notes, child).number == WHOLE_MODEL)
+            notes_put(notes, object, notes_find(notes, child));
     }
 }
 

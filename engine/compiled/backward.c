@@ -14,13 +14,9 @@ static bool has_code(const struct written *traced, const char *code)
 
 // The forward graph's runs are the traced graph's, less some that made no node. Fitted in from the front and from the
 // back, each lies between two traced nodes; it is put down to all with its text from the one to the other.
-static const struct written *place_runs(struct arena *arena, const struct graph *graph)
+static void fit_runs(struct arena *arena, const struct graph *graph, const char **codes, struct written *runs)
 {
-    struct written *runs = arena_allocate(arena, graph->run_count, sizeof *runs);
-    const char **codes = allocate(graph->run_count, sizeof *codes);
     size_t *first = allocate(graph->run_count, sizeof *first), at = 0;
-    for (size_t i = 0; i < graph->node_count; i++)
-        codes[graph->nodes[i]->run] = *graph->nodes[i]->code ? graph->nodes[i]->code : NULL;
     for (size_t run = 0; run < graph->run_count; run++) {
         while (codes[run] && at < graph->traced_count && !has_code(&graph->traced[at], codes[run]))
             at++;
@@ -37,8 +33,49 @@ static const struct written *place_runs(struct arena *arena, const struct graph 
             if (has_code(&graph->traced[i], codes[run]))
                 runs[run] = written_in_both(arena, runs[run], graph->traced[i]);
     }
-    free(codes);
     free(first);
+}
+
+// What the traced nodes of the next execution of a line have in common; without a code when there is none.
+static struct written next_execution(struct arena *arena, const struct graph *graph, const char *code, size_t *at)
+{
+    while (*at < graph->traced_count && !has_code(&graph->traced[*at], code))
+        ++*at;
+    struct written all = *at < graph->traced_count ? graph->traced[*at] : (struct written){0};
+    for (; *at < graph->traced_count && has_code(&graph->traced[*at], code); ++*at)
+        all = written_in_both(arena, all, graph->traced[*at]);
+    return all;
+}
+
+// Passes move nodes about, so the runs may not fit. But where a line has as many as it had executions, they pair off.
+static void pair_runs(struct arena *arena, const struct graph *graph, const char **codes, const char *code,
+                      struct written *runs)
+{
+    size_t executions = 0, count = 0, at = 0;
+    while (next_execution(arena, graph, code, &at).code)
+        executions++;
+    for (size_t run = 0; run < graph->run_count; run++)
+        count += codes[run] && strcmp(codes[run], code) == 0;
+    for (size_t run = at = 0; run < graph->run_count && count == executions; run++)
+        if (codes[run] && strcmp(codes[run], code) == 0)
+            runs[run] = next_execution(arena, graph, code, &at);
+}
+
+static const struct written *place_runs(struct arena *arena, const struct graph *graph)
+{
+    struct written *runs = arena_allocate(arena, graph->run_count, sizeof *runs);
+    const char **codes = allocate(graph->run_count, sizeof *codes);
+    struct table paired = {0};
+    for (size_t i = 0; i < graph->node_count; i++)
+        codes[graph->nodes[i]->run] = *graph->nodes[i]->code ? graph->nodes[i]->code : NULL;
+    fit_runs(arena, graph, codes, runs);
+    for (size_t run = 0; run < graph->run_count; run++)
+        if (codes[run] && !table_get(&paired, hash_text(codes[run]))) {
+            *table_at(&paired, hash_text(codes[run])) = &paired;
+            pair_runs(arena, graph, codes, codes[run], runs);
+        }
+    table_release(&paired);
+    free(codes);
     return runs;
 }
 

@@ -98,7 +98,8 @@ static void find_outputs(const struct naming *naming, struct named_call *named)
          i++) {
         struct output output = {.parameter = i};
         if (strstr(call->kernel->parameters[i], "out_ptr") &&
-            generated_buffer(naming->graph, naming->where->graph_line, call->arguments[i], &output.tensor))
+            generated_type(call->kernel, call->kernel->parameters[i], &output.tensor) &&
+            generated_layout(naming->graph, naming->where->graph_line, call->arguments[i], &output.tensor))
             named->outputs[named->output_count++] = output;
     }
 }

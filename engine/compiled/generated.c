@@ -52,9 +52,11 @@ static void read_kernel(struct arena *arena, const struct graph *graph, size_t f
             read_mapping(arena, graph, kernel, *line);
     }
     for (; end < graph->line_count && !starts(graph->lines[end], "'''"); end++)
-        if (starts(graph->lines[end], "def ") &&
-            starts(graph->lines[end] + strlen("def "), leading_name(arena, graph->lines[first])) &&
-            strchr(graph->lines[end], '('))
+        if (starts(graph->lines[end], "triton_meta="))
+            kernel->signature = graph->lines[end];
+        else if (starts(graph->lines[end], "def ") &&
+                 starts(graph->lines[end] + strlen("def "), leading_name(arena, graph->lines[first])) &&
+                 strchr(graph->lines[end], '('))
             kernel->parameters = split_list(arena, strchr(graph->lines[end], '(') + 1, &kernel->parameter_count);
     kernel->matches =
         match_statements(arena, graph->lines + first, end - first, nodes.items, nodes.count, &kernel->match_count);
@@ -107,42 +109,51 @@ static bool read_layout(struct arena *arena, char **shape_and_strides, struct te
     return read;
 }
 
-static bool read_dtype(const char *text, struct tensor *tensor)
+// `'out_ptr0': '*fp32'`.
+bool generated_type(const struct generated_kernel *kernel, const char *parameter, struct tensor *tensor)
 {
-    for (const struct dtype *dtype = dtypes; dtype < dtypes + COUNT_OF(dtypes); dtype++)
-        if (starts(text, "torch.") && strcmp(text + strlen("torch."), dtype->torch_name) == 0) {
+    struct arena arena = {0};
+    const char *type = kernel->signature
+                           ? text_between(&arena, kernel->signature, arena_format(&arena, "'%s': '*", parameter), "'")
+                           : NULL;
+    type = type && starts(type, "fp") ? arena_format(&arena, "f%s", type + strlen("fp")) : type;
+    type = type && *type == 'i' ? arena_format(&arena, "s%s", type + 1) : type;
+    for (const struct dtype *dtype = dtypes; type && dtype < dtypes + COUNT_OF(dtypes); dtype++)
+        if (strcmp(type, dtype->name) == 0) {
             memcpy(tensor->dtype, dtype->name, sizeof tensor->dtype);
             tensor->element_size = dtype->size;
         }
+    arena_release(&arena);
     return tensor->element_size;
 }
 
 // `buf1 = empty_strided_cuda((4, 16), (16, 1), torch.float32)`; `buf2 = buf1; del buf1`; and
-// `buf3 = reinterpret_tensor(buf2, (64, ), (1, ), 0); del buf2`, whose layout stays while its type is looked for.
-bool generated_buffer(const struct graph *graph, size_t line, const char *name, struct tensor *tensor)
+// `buf3 = reinterpret_tensor(buf2, (64, ), (1, ), 0); del buf2`. An input has `assert_size_stride(arg0, (64, ), (1,
+// ))`.
+bool generated_layout(const struct graph *graph, size_t line, const char *name, struct tensor *tensor)
 {
     struct arena arena = {0};
-    bool has_layout = false, good = true;
-    for (size_t at = MIN(line, graph->line_count), aliases = 0;
-         good && !tensor->element_size && at-- && aliases < ALIASES_MAX;) {
-        if (!starts(graph->lines[at], name) || !starts(graph->lines[at] + strlen(name), " = "))
+    bool has_layout = false;
+    for (size_t at = MIN(line, graph->line_count), aliases = 0; at-- && aliases < ALIASES_MAX;) {
+        const char *text = graph->lines[at];
+        bool assigns = starts(text, name) && starts(text + strlen(name), " = ");
+        if (!assigns && !starts(text, "assert_size_stride("))
             continue;
-        const char *value = graph->lines[at] + strlen(name) + strlen(" = ");
-        size_t count;
-        name = leading_name(&arena, value);
-        char **arguments = split_list(&arena, value[strlen(name)] == '(' ? value + strlen(name) + 1 : NULL, &count);
-        if (strcmp(name, "reinterpret_tensor") == 0 && count > 2) {
-            good = has_layout || read_layout(&arena, arguments + 1, tensor);
-            name = arguments[0];
-        } else if (count) {
-            good = starts(name, "empty_strided") && count > 2 &&
-                   (has_layout || read_layout(&arena, arguments, tensor)) && read_dtype(arguments[2], tensor);
+        text += assigns ? strlen(name) + strlen(" = ") : 0;
+        const char *head = leading_name(&arena, text);
+        size_t count, skipped = !starts(head, "empty_strided");
+        char **arguments = split_list(&arena, text[strlen(head)] == '(' ? text + strlen(head) + 1 : NULL, &count);
+        if (assigns && !count) {
+            name = head;
+            aliases++;
+        } else if (assigns || (count && strcmp(*arguments, name) == 0)) {
+            has_layout = count > 2 && is_like(head, "@(empty_strided*|reinterpret_tensor|assert_size_stride)") &&
+                         read_layout(&arena, arguments + skipped, tensor);
+            break;
         }
-        has_layout |= count > 0;
-        aliases++;
     }
     arena_release(&arena);
-    return good && tensor->element_size;
+    return has_layout;
 }
 
 void generated_release(struct graph *graph)

@@ -63,8 +63,11 @@ static void read_module(struct written *written, struct arena *arena, char *way)
         if (is_like(part, "@(|getattr|_modules|_orig_mod|_*_wrapped_module|__self__)") ||
             (!after_variable && is_like(part, "[LG]")))
             continue;
+        // A decorator passes the module on as its first argument.
+        if (!after_variable && strcmp(part, "args") == 0)
+            continue;
         if (!after_variable)
-            written->from_self = is_like(part, "@(self|fn)");
+            written->from_self = is_like(part, "@(self|fn|0)");
         else
             module = *module ? arena_format(arena, "%s.%s", module, part) : part;
         after_variable = true;

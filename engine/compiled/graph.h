@@ -95,6 +95,7 @@ struct generated_kernel {
     struct table source_of; // by node: 1 + an index into those
     struct match *matches;
     size_t match_count;
+    const char *signature; // the line that has its parameters' types
     char **parameters;
     size_t parameter_count;
 };
@@ -107,6 +108,7 @@ struct generated_call {
 };
 
 struct generated_call generated_call_at(struct arena *arena, struct graph *graph, size_t line);
-// The layout of a buffer that is made before this line. False for an input, and for sizes that are symbols.
-bool generated_buffer(const struct graph *graph, size_t line, const char *name, struct tensor *tensor);
+bool generated_type(const struct generated_kernel *kernel, const char *parameter, struct tensor *tensor);
+// Of a buffer as it is at this line. False for sizes that are symbols.
+bool generated_layout(const struct graph *graph, size_t line, const char *name, struct tensor *tensor);
 void generated_release(struct graph *graph);
