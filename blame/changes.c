@@ -178,7 +178,7 @@ const struct change *changes_first(const struct changes *changes)
 
 bool changes_matter(const struct changes *changes)
 {
-    return changes->printed || changes->diverted || changes_first(changes);
+    return changes->printed || changes->diverted || changes->harmful || changes_first(changes);
 }
 
 void changes_release(struct changes *changes)

@@ -12,6 +12,7 @@ struct change {
 struct changes {
     LIST(struct change) words;
     bool printed;  // the text differs
+    bool harmful;  // the cause counts as it is, though no output is known to move
     bool diverted; // the experiment touched other addresses
 };
 

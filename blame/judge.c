@@ -63,6 +63,11 @@ void judge_reached_host(struct judge *judge, const struct trail *trail, struct h
     settle_hidings(judge);
 }
 
+void judge_certain(struct finding *finding)
+{
+    finding->severity = SEVERITY_ERROR;
+}
+
 static uint64_t hash_line(struct source_line source)
 {
     return source.file ? hash_pair(hash_text(source.file), source.line) : 0;
@@ -284,7 +289,7 @@ void judge_finish(struct judge *judge, const struct memory_map *map)
     TABLE_EACH(entry, judge->chains) {
         struct chain *chain = entry->value;
         struct finding *finding = &chain->finding;
-        if (finding->read_by.name || finding->severity == SEVERITY_NOTE)
+        if (finding->read_by.name || finding->severity != SEVERITY_WARNING)
             continue;
         if (judge_excuses(chain, map, judge->archive) || chain->washed_out || chain->needs_host)
             finding->severity = SEVERITY_NOTE;

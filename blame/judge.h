@@ -39,6 +39,8 @@ void name_origin(struct trial *trial, struct finding *finding, const struct trai
 
 // Raises the finding to an error, unless it is capped. `call` is how the host read the value at the end of `trail`.
 void judge_reached_host(struct judge *judge, const struct trail *trail, struct host_call call, uint64_t event);
+// Raises a finding to an error whose harm needs no way to the host.
+void judge_certain(struct finding *finding);
 // At the end of the run.
 void judge_finish(struct judge *judge, const struct memory_map *map);
 void judge_release(struct judge *judge);

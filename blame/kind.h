@@ -5,6 +5,7 @@
 struct finding;
 struct origin;
 struct chain;
+struct transfer;
 struct trial;
 
 // What a step of this kind does to the chain that it is in.
@@ -23,7 +24,9 @@ struct kind {
     bool nudges;      // until it has moved more than digits, later launches' digits do not count either
     void (*search)(struct trial *trial);       // a launch that was replayed, and agrees with the GPU
     void (*search_stray)(struct trial *trial); // one whose replay left every allocation
-    void (*search_code)(struct trial *trial);  // a kernel's code alone, whether it can be replayed or not
+    // A transfer that has hazards. The trial's launch stands for it, and has no code.
+    void (*search_transfer)(struct trial *trial, const struct transfer *transfer);
+    void (*search_code)(struct trial *trial); // a kernel's code alone, whether it can be replayed or not
     // Finds what its values change in a later launch, where follow_values() alone would not.
     void (*follow)(struct trial *trial, struct chain *chain);
     // Words a NaN or an infinity that was stored; `operation` is the origin's.

@@ -20,17 +20,6 @@ void ask_about_arguments(const struct launch *launch, struct snapshot *snapshot,
             snapshot_prefetch(snapshot, page_of(word));
 }
 
-// The first offset from `at` on whose byte is written, or is not; PAGE_BYTES when there is none.
-static unsigned next_byte(const struct page *page, unsigned at, bool written)
-{
-    for (; at < PAGE_BYTES; at = (at | 63) + 1) {
-        uint64_t bits = (written ? page->written[at / 64] : ~page->written[at / 64]) >> at % 64;
-        if (bits)
-            return at + (unsigned)__builtin_ctzll(bits);
-    }
-    return PAGE_BYTES;
-}
-
 static void take_page(struct memory_map *map, const struct trial *trial, uint64_t address, const struct page *page,
                       bool floats)
 {
@@ -42,8 +31,8 @@ static void take_page(struct memory_map *map, const struct trial *trial, uint64_
                   ranges_first_in(&map->updates, address, address + PAGE_BYTES);
     unsigned pieces = 0;
     for (unsigned start, end = 0;
-         (marked || pieces <= PIECES_OF_A_PAGE) && (start = next_byte(page, end, true)) < PAGE_BYTES;) {
-        end = next_byte(page, start, false);
+         (marked || pieces <= PIECES_OF_A_PAGE) && (start = byte_set_next(page->written, end, true)) < PAGE_BYTES;) {
+        end = byte_set_next(page->written, start, false);
         if (marked)
             map_unmark(map, address + start, address + end);
         bool is_rest = ++pieces > PIECES_OF_A_PAGE;
@@ -193,7 +182,8 @@ void map_take_gap(struct memory_map *map, struct trial *trial, struct snapshot *
     // A sample shows which arrays the launch stores to, unless its blocks work on different ones.
     bool sampled = trial->all.count && !trial->all.replay.ending && !trial->caught;
     TABLE_EACH(entry, trial->all.replay.written.pages)
-        for (unsigned at = 0; sampled && (at = next_byte(entry->value, at, true)) < PAGE_BYTES;
+        for (unsigned at = 0;
+             sampled && (at = byte_set_next(((const struct page *)entry->value)->written, at, true)) < PAGE_BYTES;
              at = (at | (SMALLEST_ARRAY - 1)) + 1)
             spread_to(map, trial, snapshot, entry->key + at, spread);
     EACH_ARGUMENT(word, launch)

@@ -201,6 +201,10 @@ void map_release(struct memory_map *map)
     ranges_release(&map->spreads);
     ranges_release(&map->writes);
     ranges_release(&map->tensors);
+    ranges_release(&map->arrays);
+    ranges_release(&map->unwritten);
+    ranges_release(&map->readers);
+    ranges_release(&map->writers);
     ranges_release(&map->starts);
     ranges_release(&map->residues);
     ranges_release(&map->updates);

@@ -88,6 +88,9 @@ struct memory_map {
     struct ranges marks, spreads, writes;
     struct ranges starts; // of struct mark: sentinels that kernels stored. Those with a reference are partial results
     struct ranges residues, updates;
+    struct ranges arrays, unwritten; // see stale/arrays.c
+    struct ranges readers, writers;  // see stale/streams.c
+    bool hides_order;                // a kernel has waited for other work
     LIST(struct holding) holdings;
     struct write poisoned[POISON_TAGS]; // the allocation that each tag was given to
     uint64_t latest_gap;                // no later event wrote memory unseen

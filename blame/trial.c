@@ -14,6 +14,7 @@ struct replay_request trial_request(const struct trial *trial, const struct scop
                                    scope->blocks,
                                    scope->count,
                                    trial->budgets.detour_factor * scope->replay.cost + trial->budgets.detour,
+                                   .inputs = trial->inputs,
                                    .threads = trial->threads,
                                    .enough_products = trial->enough_products,
                                    .first_ticket = trial->first_ticket,
@@ -37,6 +38,7 @@ void scope_replay(const struct trial *trial, struct scope *scope, uint64_t *bloc
             blocks[scope->count++] = blocks[i];
     struct replay_request request = trial_request(trial, scope);
     request.budget = budget;
+    request.lists_reads = trial->lists_reads;
     replay_run(&request, &scope->replay);
 }
 
@@ -191,6 +193,8 @@ void trial_release(struct trial *trial)
     free(trial->carried.residues.items);
     free(trial->carried.updates.items);
     free(trial->limits.items);
+    free(trial->hazards.items);
+    footprint_release(&trial->footprint);
     arena_release(&trial->arena);
 }
 

@@ -3,6 +3,7 @@
 #include "blame/budgets.h"
 #include "blame/memory_map.h"
 #include "blame/result.h"
+#include "blame/stale/footprint.h"
 #include "ieee/format.h"
 #include "ieee/number.h"
 #include "kernel/program.h"
@@ -22,6 +23,13 @@ struct birthplace {
     uint32_t host_line;   // a library's kernel serves many callers
 };
 
+// The bytes that a kernel touches whenever it has one shape and the same arguments.
+struct habit {
+    uint64_t key; // a hash of those; 0 when none is known
+    struct footprint footprint;
+    bool by_atomics;
+};
+
 // What checks remember of a kernel from one launch to the next.
 struct subject {
     struct program *program;
@@ -36,7 +44,8 @@ struct subject {
     uint64_t doubted_in;        // the event in which a sample disagreed with the GPU, until a whole replay settles it
     uint64_t examined_in;       // the latest event in which it was replayed
     uint64_t spent_on_fusions;
-    bool loses_updates;       // most updates of some array rounded away, in the latest launch that was followed
+    bool loses_updates; // most updates of some array rounded away, in the latest launch that was followed
+    struct habit habit;
     struct screening changed; // the blocks whose outputs the latest finding in it changed
 };
 
@@ -72,8 +81,12 @@ struct trial {
     uint64_t enough_products;          // see struct replay_request
     uint32_t first_ticket;             // likewise
     struct digits_table *digits_table; // the kernel's, to add to; or NULL
+    bool lists_reads;                  // while the first replay is being chosen
     struct scope all;
     struct outcome outcome;
+    struct footprint footprint; // of `all`
+    LIST(struct hazard) hazards;
+    const struct memory *inputs; // see struct replay_request; only a search sets it, for its own replays
 
     // The checks leave these.
     struct ranges marks;       // on its outputs. The first finding to mark a word explains it

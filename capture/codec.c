@@ -145,7 +145,7 @@ static void launch(struct codec *codec, struct launch *launch, struct references
 static void transfer(struct codec *codec, struct transfer *transfer)
 {
     NUMBER(transfer->event);
-    UP_TO(transfer->kind, TRANSFER_WAIT);
+    UP_TO(transfer->kind, TRANSFER_NOTHING);
     NUMBER(transfer->destination);
     NUMBER(transfer->source);
     NUMBER(transfer->size);
@@ -267,6 +267,39 @@ static void fused_lines(struct codec *codec, struct launch *launch)
     }
 }
 
+static void byte_run(struct codec *codec, struct byte_run *run)
+{
+    NUMBER(run->start);
+    NUMBER(run->end);
+    require(codec, run->start <= run->end, "a range ends before it starts");
+}
+
+static void hazard(struct codec *codec, struct hazard *hazard)
+{
+    UP_TO(hazard->kind, HAZARD_REFUSED);
+    byte_run(codec, &hazard->array);
+    host_call(codec, &hazard->call);
+    names(codec, &hazard->call.names);
+    optional_text(codec, &hazard->kernel);
+    NUMBER(hazard->stream);
+    NUMBER(hazard->other_stream);
+    UP_TO(hazard->run_count, HAZARD_RUNS);
+    for (size_t i = 0; i < hazard->run_count; i++)
+        byte_run(codec, &hazard->runs[i]);
+}
+
+// What is read is in the codec's arena.
+static void hazards(struct codec *codec, struct launch *launch)
+{
+    UP_TO(launch->hazard_count, HAZARDS_MAX);
+    struct hazard *read = codec->input ? arena_allocate(codec->arena, launch->hazard_count, sizeof *read) : NULL;
+    launch->hazards = read ? read : launch->hazards;
+    for (size_t i = 0; i < launch->hazard_count; i++) {
+        struct hazard written = launch->hazards[i];
+        hazard(codec, read ? &read[i] : &written);
+    }
+}
+
 static void tensor(struct codec *codec, struct tensor *tensor)
 {
     const char *dtype = tensor->dtype;
@@ -309,6 +342,7 @@ void codec_record(struct codec *codec, struct record *record, struct references 
         names(codec, &record->launch.call.names);
         fused_lines(codec, &record->launch);
         break;
+    case RECORD_HAZARDS: hazards(codec, &record->launch); break;
     case RECORD_TENSOR: tensor(codec, &record->tensor); break;
     case RECORD_SKIP:
         launch(codec, &record->launch, references);

@@ -20,7 +20,8 @@ enum record_type {
     RECORD_SCREENING, // part of the next launch; only the reader and the writer see these
     RECORD_GAP,
     RECORD_NAMES, // part of the next launch or transfer; only the reader and the writer see these
-    RECORD_TENSOR
+    RECORD_TENSOR,
+    RECORD_HAZARDS // as the names
 };
 
 struct run_facts {

@@ -15,7 +15,7 @@ struct capture_reader {
     struct arena arena;
     uint8_t *payload;
     struct snapshot *snapshot;
-    struct launch named; // has the names of the next event
+    struct launch named, suspect; // have the names and the hazards of the next event
     struct arena names_arena;
     struct screening screening;
     char lack[256];
@@ -37,6 +37,11 @@ static bool lasts(uint32_t type)
     return type == RECORD_RUN || type == RECORD_DEVICE || type == RECORD_MODULE || type == RECORD_EXCERPT;
 }
 
+static bool describes_event(unsigned type)
+{
+    return type == RECORD_NAMES || type == RECORD_HAZARDS;
+}
+
 static const char *check_frames(struct capture_reader *reader)
 {
     uint64_t lasting = 0, pages = 0;
@@ -48,10 +53,13 @@ static const char *check_frames(struct capture_reader *reader)
             return arena_format(&reader->arena, "it is truncated: the record at byte %zu is cut short", offset);
         if (frame_checksum(at, frame.packed_size) != frame.checksum)
             return arena_format(&reader->arena, "it is damaged: the record at byte %zu fails its checksum", offset);
-        if (frame.type < RECORD_RUN || frame.type > RECORD_TENSOR || (frame.type == RECORD_RUN) != (at == reader->next))
+        if (frame.type < RECORD_RUN || frame.type > RECORD_HAZARDS ||
+            (frame.type == RECORD_RUN) != (at == reader->next))
             return arena_format(&reader->arena, "it is damaged: the record at byte %zu has a wrong type", offset);
         lasting += lasts(frame.type) ? frame.plain_size : 0;
-        pages = frame.type == RECORD_PAGES || frame.type == RECORD_SCREENING ? pages + frame.plain_size : 0;
+        pages = frame.type == RECORD_PAGES || frame.type == RECORD_SCREENING || describes_event(frame.type)
+                    ? pages + frame.plain_size
+                    : 0;
         if (frame.plain_size > (frame.type == RECORD_MODULE ? MODULE_BYTES_MAX : RECORD_BYTES_MAX))
             return "it is too large: the limit is 512 MiB for a module and 32 MiB for any other record";
         if (lasting > LASTING_BYTES_MAX || pages > EVENT_PAGE_BYTES_MAX)
@@ -132,12 +140,19 @@ static const char *take_in(struct capture_reader *reader, struct record *record,
     }
     if (record->type == RECORD_NAMES)
         reader->named = record->launch;
-    if (record->type == RECORD_TRANSFER)
+    if (record->type == RECORD_HAZARDS)
+        reader->suspect = record->launch;
+    if (record->type == RECORD_TRANSFER) {
         record->transfer.call.names = reader->named.call.names;
+        record->transfer.hazards = reader->suspect.hazards;
+        record->transfer.hazard_count = reader->suspect.hazard_count;
+    }
     if (record->type == RECORD_LAUNCH || record->type == RECORD_SKIP) {
         record->launch.call.names = reader->named.call.names;
         record->launch.fused = reader->named.fused;
         record->launch.fused_count = reader->named.fused_count;
+        record->launch.hazards = reader->suspect.hazards;
+        record->launch.hazard_count = reader->suspect.hazard_count;
         record->launch.screening = reader->screening;
         return resolve(reader, &record->launch, references);
     }
@@ -158,14 +173,12 @@ static const char *read_record(struct capture_reader *reader, struct record *rec
     if (frame.type == RECORD_RUN || frame.type == RECORD_DEVICE)
         plain = arena_copy(&reader->arena, plain, frame.plain_size);
 
-    if (frame.type == RECORD_NAMES) {
-        arena_release(&reader->names_arena);
+    if (describes_event(frame.type))
         plain = arena_copy(&reader->names_arena, plain, frame.plain_size);
-    }
 
     struct codec codec = {.input = plain,
                           .end = plain + frame.plain_size,
-                          .arena = frame.type == RECORD_NAMES ? &reader->names_arena : &reader->arena};
+                          .arena = describes_event(frame.type) ? &reader->names_arena : &reader->arena};
     struct references references = {0};
     memset(record, 0, sizeof *record);
     record->type = frame.type;
@@ -182,7 +195,7 @@ bool capture_read(struct capture_reader *reader, struct record *record)
     snapshot_free(reader->snapshot);
     reader->snapshot = snapshot_create();
     reader->screening = (struct screening){0};
-    reader->named = (struct launch){0};
+    reader->named = reader->suspect = (struct launch){0};
     arena_release(&reader->names_arena);
     while (!reader->problem && reader->next < reader->end) {
         size_t offset = (size_t)(reader->next - reader->start);
@@ -190,7 +203,7 @@ bool capture_read(struct capture_reader *reader, struct record *record)
         if (problem)
             reader->problem =
                 arena_format(&reader->arena, "it is damaged: in the record at byte %zu, %s", offset, problem);
-        else if (record->type != RECORD_PAGES && record->type != RECORD_SCREENING && record->type != RECORD_NAMES)
+        else if (record->type != RECORD_PAGES && record->type != RECORD_SCREENING && !describes_event(record->type))
             return record->type != RECORD_END;
     }
     return false;

@@ -71,6 +71,14 @@ void capture_write(FILE *file, struct record record)
         codec_record(&codec, &(struct record){.type = RECORD_NAMES, .launch = named}, &references);
         flush(file, RECORD_NAMES, &codec);
     }
+    if (record.type == RECORD_LAUNCH || record.type == RECORD_TRANSFER) {
+        named.hazards = launches ? record.launch.hazards : record.transfer.hazards;
+        named.hazard_count = launches ? record.launch.hazard_count : record.transfer.hazard_count;
+    }
+    if (named.hazard_count) {
+        codec_record(&codec, &(struct record){.type = RECORD_HAZARDS, .launch = named}, &references);
+        flush(file, RECORD_HAZARDS, &codec);
+    }
     if (launches)
         references =
             (struct references){record.launch.device->ordinal, record.launch.module ? record.launch.module->id : 0};

@@ -14,6 +14,8 @@ struct examination examine_launch(struct trial *trial)
     trial->stage_kinds = kinds_of_stages;
     struct examination examination = give_verdict(trial);
     struct result *result = &examination.result;
+    if (examination.verdict == VERDICT_UNCHECKED && footprint_leaves_allocations(&trial->footprint, trial->snapshot))
+        result->ending = result_of_both(*result, trial_search(trial, out_of_bounds.search_stray)).ending;
     if (examination.verdict == VERDICT_UNCHECKED || examination.verdict == VERDICT_DIVERGED)
         return examination;
     if (trial->kernel->limit)
@@ -43,4 +45,11 @@ struct result examine_code(struct trial *trial)
     for (size_t i = 0; i < KIND_COUNT; i++)
         result = result_of_both(result, trial_search(trial, kinds[i]->search_code));
     return result;
+}
+
+void examine_transfer(struct trial *trial, const struct transfer *transfer)
+{
+    for (size_t i = 0; i < KIND_COUNT && trial->hazards.count; i++)
+        if (kinds[i]->search_transfer)
+            kinds[i]->search_transfer(trial, transfer);
 }

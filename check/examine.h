@@ -42,3 +42,6 @@ struct result examine_wait(struct trial *trial, const struct transfer *wait, str
 
 // verdict.c: compares the replay with the GPU. Reports races and wrong results.
 struct examination give_verdict(struct trial *trial);
+
+// See search_transfer in struct kind.
+void examine_transfer(struct trial *trial, const struct transfer *transfer);

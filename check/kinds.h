@@ -9,6 +9,10 @@
 #define KINDS(X) \
     X(wrong_result) \
     X(race) \
+    X(failed_launch) \
+    X(stream_race) \
+    X(out_of_bounds) \
+    X(uninitialised) \
     X(flush_to_zero) \
     X(approximation) \
     X(contraction) \

@@ -56,6 +56,8 @@ static const char *excuse(struct trial *trial, bool searched)
     struct subject *subject = trial->subject;
     if (trial->all.replay.lacks_input || lacks_results(trial, &trial->all.replay))
         return "the replay touches bytes that the capture does not hold";
+    if (footprint_leaves_allocations(&trial->footprint, trial->snapshot))
+        return "the output differs, and the kernel touches bytes outside every allocation, which replay does not have";
     if (subject->other_code)
         return "the output differs, but the GPU ran machine code that was not built from this PTX";
     if (kernel_is_asynchronous(trial->kernel))

@@ -1,4 +1,5 @@
 #include "cupti/calls.h"
+#include "cupti/order.h"
 #include "cupti/timing.h"
 #include "cupti/turn.h"
 
@@ -72,6 +73,8 @@ static void leave(struct call *call)
         tap_flush();
     if (call->handler->flags & CALL_PRINTS && link_is_up())
         timing_collect();
+    if (call->handler->flags & CALL_AWAITS_STREAM && call->succeeded && link_is_up())
+        order_await(call_stream(call));
     if (call->handler->on_exit && link_is_up())
         call->handler->on_exit(call);
     turn_leave();
@@ -96,7 +99,8 @@ void calls_follow(const struct call *template, const CUpti_CallbackData *data)
             current.parameters = data->functionParams;
             if (current.failure)
                 *(CUresult *)data->functionReturnValue = current.failure;
-            current.succeeded = *(const CUresult *)data->functionReturnValue == CUDA_SUCCESS;
+            current.result = *(const CUresult *)data->functionReturnValue;
+            current.succeeded = current.result == CUDA_SUCCESS;
             leave(&current);
         }
         depth--;

@@ -12,14 +12,16 @@ struct call {
     const void *parameters;
     bool per_thread;  // stream 0 means this thread's own stream
     bool succeeded;   // known on exit
+    CUresult result;  // likewise
     bool remembered;  // for the handler, from entry to exit
     CUresult failure; // of work that the handler did in the driver's place; the call returns it
 };
 
 enum {
-    CALL_USES_GPU = 1,    // it must not run while another thread's launch is being checked
-    CALL_PRINTS = 2,      // it waits for the GPU, and the driver prints device printf in it
-    CALL_TAKES_MEMORY = 4 // it may take memory that the driver keeps for graphs
+    CALL_USES_GPU = 1,     // it must not run while another thread's launch is being checked
+    CALL_PRINTS = 2,       // it waits for the GPU, and the driver prints device printf in it
+    CALL_TAKES_MEMORY = 4, // it may take memory that the driver keeps for graphs
+    CALL_AWAITS_STREAM = 8 // it returns when its stream has finished
 };
 
 struct handler {
@@ -34,7 +36,7 @@ struct handler {
 
 // Each ends with a row that has no name.
 extern const struct handler code_handlers[], graph_handlers[], condition_handlers[], launch_handlers[],
-    transfer_handlers[], wait_handlers[], texture_handlers[], other_handlers[];
+    transfer_handlers[], wait_handlers[], texture_handlers[], order_handlers[], other_handlers[];
 // Globs, ending with NULL, for calls that need no handler. A call of a later driver that is in no table, and that looks
 // as if it queues work, takes one of the last handlers, which make the run incomplete.
 extern const char *const harmless_calls[];

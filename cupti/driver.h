@@ -32,6 +32,7 @@ CUresult cuGraphAddNode_v2(CUgraphNode *added, CUgraph graph, const CUgraphNode 
     X(cuStreamCreate) \
     X(cuStreamDestroy) \
     X(cuStreamSynchronize) \
+    X(cuStreamGetFlags) \
     X(cuStreamGetCtx) \
     X(cuStreamGetCtx_v2) \
     X(cuStreamIsCapturing) \

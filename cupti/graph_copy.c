@@ -1,6 +1,6 @@
 #include "cupti/graph_copy.h"
 #include "cupti/conditions.h"
-#include "interpose/host.h"
+#include "cupti/order.h"
 
 #include <stdlib.h>
 
@@ -183,7 +183,8 @@ static bool read_work(struct graph_node *node)
     case CU_GRAPH_NODE_TYPE_MEM_FREE:
         return driver.cuGraphMemFreeNodeGetParams(node->original, &freed) == CUDA_SUCCESS &&
                (node->allocation.base = freed);
-    default: return node->type <= CU_GRAPH_NODE_TYPE_BATCH_MEM_OP;
+    case CU_GRAPH_NODE_TYPE_EMPTY: return true;
+    default: order_lose(); return node->type <= CU_GRAPH_NODE_TYPE_BATCH_MEM_OP;
     }
 }
 

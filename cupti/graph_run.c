@@ -2,6 +2,7 @@
 #include "cupti/budget.h"
 #include "cupti/graph_memory.h"
 #include "cupti/launches.h"
+#include "cupti/order.h"
 #include "cupti/serve.h"
 
 // A loop may be waiting for something that the host does once the launch has returned. So after this many turns, and
@@ -163,6 +164,7 @@ static CUresult run_alone(const struct run *run, struct graph_node *node, CUstre
 {
     static struct queued_work other_work;
     if (node->type != CU_GRAPH_NODE_TYPE_KERNEL) {
+        order_note_unseen();
         patience_queue(&other_work, stream, node->type <= CU_GRAPH_NODE_TYPE_MEMSET);
         return driver.cuGraphLaunch(node->alone, stream);
     }
@@ -298,7 +300,9 @@ enum problem graph_run(struct graph_plan *plan, CUgraphExec executable, struct c
     problem = problem ? problem : lease_begin(&plan->lease, plan->copy, run.aids, executable, stream);
     if (problem)
         return problem;
+    order_begin_graph(stream);
     CUresult result = run_nodes(&run, plan->copy, stream);
+    order_end_graph();
     lease_end(&plan->lease, run.aids, stream);
     call->failure = result;
     return PROBLEM_NONE;

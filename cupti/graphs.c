@@ -5,6 +5,7 @@
 #include "cupti/graph_pointers.h"
 #include "cupti/graph_run.h"
 #include "cupti/launches.h"
+#include "cupti/order.h"
 #include "cupti/turn.h"
 #include "interpose/host.h"
 
@@ -163,6 +164,7 @@ static void trimming(struct call *call)
 
 static void destroying(struct call *call)
 {
+    order_forget_event((CUevent)subject_of(call));
     struct executable *executable = subject_of(call);
     if (executable && executable->watched && may_allocate(executable))
         lease_outwait(NULL);
@@ -358,20 +360,35 @@ static void launching(struct call *call)
         driver.cuStreamGetCtx(call_stream(call), &context) != CUDA_SUCCESS || atomic_exchange(&executable->busy, true))
         return;
     bool pushed = context_enter(context);
+    // Its launches follow each other, as if it were an event.
+    order_follow((CUevent)executable, &(CUstream){call_stream(call)});
     passed_over = run_nodes(executable, call, context);
+    order_record((CUevent)executable, call_stream(call));
     context_leave(pushed);
     executable->busy = false;
+}
+
+static void order_unseen_graph(const struct executable *executable, CUstream stream)
+{
+    if (!executable || !executable->plan.copy)
+        order_lose();
+    order_follow((CUevent)executable, &stream);
+    order_enqueue(stream);
+    order_note_unseen();
+    order_record((CUevent)executable, stream);
 }
 
 static void launched(struct call *call)
 {
     CUstream stream = call_stream(call);
+    const struct executable *executable = subject_of(call);
     if (watched_whole)
         launch_end(call, call->succeeded);
+    if (passed_over && !stream_is_capturing(stream))
+        order_unseen_graph(executable, stream);
     // A captured launch only adds a node to another graph.
     if (watched_whole || !passed_over || !call->succeeded || stream_is_capturing(stream))
         return;
-    const struct executable *executable = subject_of(call);
     if (executable && executable->owner.context)
         driver.cuEventRecord(executable->finished, stream);
     if (executable && executable->plan.copy)

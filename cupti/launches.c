@@ -1,6 +1,8 @@
 #include "cupti/launches.h"
 #include "cupti/budget.h"
+#include "cupti/order.h"
 #include "cupti/peaks.h"
+#include "cupti/refusals.h"
 #include "cupti/serve.h"
 #include "cupti/turn.h"
 #include "interpose/host.h"
@@ -54,6 +56,8 @@ static bool try_to_skip(struct watched_launch *watched, bool flagged)
         engine_expect_launch();
     else
         skipped_any = true;
+    if (skipped)
+        order_note_unseen();
     watched->tally = skipped ? &slot->skipped[launch->screening.watch] : NULL;
     pthread_mutex_unlock(&lock);
     return skipped;
@@ -151,6 +155,9 @@ static bool show(const struct call *call, struct watched_launch *watched)
     hold(launch, &watched->kernel);
     // No finding will ask where a launch that is left out was made.
     (is_only_counted(launch) ? call_name : call_describe)(call, &launch->call);
+    launch->tensor_count = 0;
+    if (!launch->shape.obstacle)
+        torch_describe_tensors(launch, watched->parameters);
     launch->call.names.peaks = is_only_counted(launch) ? 0 : peaks_address(&watched->kernel);
     return send_launch(launch, watched->kernel.name, watched->parameters) && launch->held &&
            serve_event(watched->kernel.context, launch->sighting.sent ? NULL : watched);
@@ -165,15 +172,14 @@ static enum problem obstacle_to(struct watched_launch *watched, const struct att
     enum problem left_out = budget_admit(kernel, attempt->shape.obstacle);
     if (left_out)
         return left_out;
+    bool packed = code_pack_parameters(&kernel->handle, attempt->arguments, attempt->extra, watched->parameters,
+                                       sizeof watched->parameters, &watched->message.parameters_size);
     if (streams_are_capturing())
         return PROBLEM_CAPTURING;
     enum problem afar = kernel->history->exchanges ? PROBLEM_EXCHANGE : attempt->afar;
     if (!afar && patience_is_spent())
         return PROBLEM_BUSY;
-    return code_pack_parameters(&kernel->handle, attempt->arguments, attempt->extra, watched->parameters,
-                                sizeof watched->parameters, &watched->message.parameters_size)
-               ? afar
-               : PROBLEM_PARAMETERS;
+    return packed ? afar : PROBLEM_PARAMETERS;
 }
 
 static void free_launch(void *launch)
@@ -271,6 +277,7 @@ void launch_begin(const struct call *call, const struct attempt *attempt)
     bool captured = stream_is_capturing(attempt->stream);
     watched->captured_threads = captured && names_are_capturable() ? shape_threads(&attempt->shape) : 0;
     watched->capturing = attempt->stream;
+    watched->is_described = false;
     if (captured || (watch_options->overhead && take_shortcut(watched, attempt)))
         return;
     uint64_t start = watch_options->overhead ? nanoseconds() : 0, generation = known_generation();
@@ -285,11 +292,13 @@ void launch_begin(const struct call *call, const struct attempt *attempt)
     launch->shape.name_hash = kernel->history->name_hash;
     launch->shape.module = kernel->handle.module_id;
     launch->shape.obstacle = obstacle_to(watched, attempt);
+    watched->is_described = !attempt->only_counted;
     watched->doomed = launch->shape.obstacle == PROBLEM_REFUSED;
     if (watched->doomed) {
         kernel->history->launches--;
         return;
     }
+    launch->order = order_enqueue(attempt->stream);
     if (!launch->shape.obstacle)
         peaks_note_launch(kernel, attempt->stream);
     launch->screening.scout = launch->shape.obstacle ? 0 : kernel->scout;
@@ -297,8 +306,12 @@ void launch_begin(const struct call *call, const struct attempt *attempt)
         kernel, attempt->stream, &launch->shape, watched->parameters, launch->parameters_size, launch->ordinal};
     bool flagged = look_at(watched);
     watched->awaited = !try_to_skip(watched, flagged) && show(call, watched);
-    if (attempt->afar == PROBLEM_EXCHANGE || kernel->history->exchanges)
+    if (attempt->afar == PROBLEM_EXCHANGE || kernel->history->exchanges) {
         patience_note_exchange();
+        // Its peers wait for it, and write to this GPU.
+        order_await_all();
+        order_note_outsider();
+    }
     patience_queue(&kernel->history->work, attempt->stream,
                    !launch->shape.obstacle && link_shared()->slots[launch->slot].ends_alone);
     if (watched->tally && launch->shape.obstacle == PROBLEM_BUDGET)
@@ -320,6 +333,7 @@ static void count(const struct call *call, struct watched_launch *watched, bool 
 {
     if (watched->doomed && succeeded) {
         watched->message.shape.obstacle = PROBLEM_UNFORESEEN;
+        order_await_all();
         watched->kernel.history->launches++;
         if (!try_to_skip(watched, false))
             show(call, watched);
@@ -350,6 +364,8 @@ void launch_end(const struct call *call, bool succeeded)
     if (watched->captured_threads && succeeded)
         name_captured(watched);
     watched->captured_threads = 0;
+    if (!succeeded && watched->is_described)
+        refusals_note(call, &watched->kernel, &watched->message.shape);
     timing_end(watched->timer, succeeded);
     watched->timer = NULL;
     late_scan_end(watched->late, call, &watched->message, succeeded);

@@ -30,6 +30,7 @@ struct watched_launch {
     bool doomed;             // the driver is expected to refuse it
     _Atomic uint64_t *tally; // that counts it if the driver takes it, when the engine is not told
     CUstream capturing;
+    bool is_described;         // `kernel` and `message` are this launch's
     uint64_t captured_threads; // 0 unless it makes a node of a graph, and has names for that
     struct timer *timer;
     struct late_scan *late;

@@ -1,6 +1,6 @@
 // The driver's calls that have to do with streams or graphs and need no handler, and those that fpwatch does not know.
 // tests/faults/test_calls.py holds these tables, with the handlers', to the driver's header.
-#include "cupti/calls.h"
+#include "cupti/order.h"
 #include "cupti/turn.h"
 
 const char *const harmless_calls[] = {
@@ -13,7 +13,6 @@ const char *const harmless_calls[] = {
     "cuDeviceGetGraphMemAttribute",
     "cuStreamGet*",
     "cuStreamIsCapturing",
-    "cuStreamQuery",
     // These build a graph, which is read when it is instantiated.
     "cuGraphAdd*Node",
     "cuGraphAddDependencies_v2",
@@ -27,16 +26,11 @@ const char *const harmless_calls[] = {
     "cuThreadExchangeStreamCaptureMode",
     // These order work, or change how it is scheduled.
     "cuDeviceSetGraphMemAttribute",
-    "cuEventRecord",
-    "cuEventRecordWithFlags",
     "cuGreenCtxStreamCreate",
-    "cuSignalExternalSemaphoresAsync",
     "cuStreamCopyAttributes",
     "cuStreamCreate",
     "cuStreamCreateWithPriority",
-    "cuStreamDestroy_v2",
     "cuStreamSetAttribute",
-    "cuStreamWaitEvent",
     // These move or map memory, and change no value in it.
     "cuGraphics*mapResources",
     "cuGraphicsMapResources",
@@ -50,6 +44,7 @@ const char *const harmless_calls[] = {
 static void unfollowed(struct call *call)
 {
     static const char *_Atomic reported;
+    order_note_unseen();
     if (call->succeeded && atomic_exchange(&reported, call->name) != call->name)
         report_gap("the program called %s, which fpwatch does not follow", call->name);
 }

@@ -70,6 +70,13 @@ bool is_device_memory(uint64_t address)
     return facts.memory_type == CU_MEMORYTYPE_DEVICE || facts.managed || graph_memory_find(address).size;
 }
 
+bool is_pinned_memory(uint64_t address, uint64_t size)
+{
+    struct pointer_facts facts = describe_pointer(address);
+    return facts.memory_type == CU_MEMORYTYPE_HOST && !facts.managed && address >= facts.base && size <= facts.size &&
+           address - facts.base <= facts.size - size;
+}
+
 struct allocation find_allocation(uint64_t address)
 {
     struct allocation of_graph = graph_memory_find(address);

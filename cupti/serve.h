@@ -18,3 +18,4 @@ void serve_outcome(bool launched);
 // The allocation that holds an address; its size is 0 when there is none.
 struct allocation find_allocation(uint64_t address);
 bool is_device_memory(uint64_t address);
+bool is_pinned_memory(uint64_t address, uint64_t size);

@@ -22,6 +22,7 @@ static _Atomic(driver_callback *) our_callback;
 static _Atomic(CUpti_CallbackFunc) their_callback;
 static void *their_data;
 static bool ours[CALLBACK_IDS];
+static _Atomic(runtime_callback *) ours_in_runtime[CALLBACK_IDS];
 static atomic_bool theirs[DOMAINS][CALLBACK_IDS];
 static atomic_uint recorded_kinds;
 
@@ -30,6 +31,8 @@ static void dispatch(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId
     (void)unused;
     driver_callback *watch = our_callback;
     bool visible = !watch || watch(domain == CUPTI_CB_DOMAIN_DRIVER_API ? id : 0, payload);
+    if (watch && domain == CUPTI_CB_DOMAIN_RUNTIME_API && id < CALLBACK_IDS && ours_in_runtime[id])
+        ours_in_runtime[id](id);
     CUpti_CallbackFunc forward = their_callback;
     if (visible && forward && ((unsigned)domain >= DOMAINS || id >= CALLBACK_IDS || theirs[domain][id]))
         forward(their_data, domain, id, payload);
@@ -83,6 +86,16 @@ bool sharing_follow(CUpti_CallbackId id)
     return ours[id];
 }
 
+bool sharing_follow_runtime(CUpti_CallbackId id, runtime_callback *callback)
+{
+    pthread_mutex_lock(&lock);
+    if (!ours_in_runtime[id] &&
+        cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, id) == CUPTI_SUCCESS)
+        ours_in_runtime[id] = callback;
+    pthread_mutex_unlock(&lock);
+    return ours_in_runtime[id];
+}
+
 bool sharing_is_profiling(void)
 {
     return recorded_kinds;
@@ -91,7 +104,9 @@ bool sharing_is_profiling(void)
 static CUptiResult enable_callback(bool enable, CUpti_CallbackDomain domain, CUpti_CallbackId id)
 {
     bool known = (unsigned)domain < DOMAINS && id < CALLBACK_IDS;
-    bool needed = known && domain == CUPTI_CB_DOMAIN_DRIVER_API && ours[id];
+    bool needed =
+        known && (domain == CUPTI_CB_DOMAIN_DRIVER_API ? ours[id]
+                                                       : domain == CUPTI_CB_DOMAIN_RUNTIME_API && ours_in_runtime[id]);
     CUptiResult result = needed ? CUPTI_SUCCESS : cupti.cuptiEnableCallback(enable, subscriber, domain, id);
     if (known && result == CUPTI_SUCCESS)
         theirs[domain][id] = enable;
@@ -105,6 +120,8 @@ static CUptiResult enable_domain(bool enable, CUpti_CallbackDomain domain)
     for (CUpti_CallbackId id = 0; id < CALLBACK_IDS && (unsigned)domain < DOMAINS && result == CUPTI_SUCCESS; id++) {
         if (one_by_one && theirs[domain][id] && id && sharing_name(id))
             enable_callback(false, domain, id);
+        if (domain == CUPTI_CB_DOMAIN_RUNTIME_API && ours_in_runtime[id])
+            cupti.cuptiEnableCallback(1, subscriber, domain, id);
         theirs[domain][id] = enable;
     }
     return result;

@@ -44,5 +44,8 @@ bool sharing_is_open(void);
 // NULL for an id that this CUPTI does not know.
 const char *sharing_name(CUpti_CallbackId id);
 bool sharing_follow(CUpti_CallbackId id);
+// For a call of the runtime, at its entry and at its exit.
+typedef void runtime_callback(CUpti_CallbackId id);
+bool sharing_follow_runtime(CUpti_CallbackId id, runtime_callback *callback);
 // While a profiler records kernels, fpwatch's own would show in the program's profile.
 bool sharing_is_profiling(void);

@@ -92,7 +92,7 @@ static struct call match(const char *name)
 {
     static const struct handler *const tables[] = {code_handlers,    graph_handlers,    condition_handlers,
                                                    launch_handlers,  transfer_handlers, wait_handlers,
-                                                   texture_handlers, other_handlers};
+                                                   texture_handlers, order_handlers,    other_handlers};
     const char *suffix = strstr(name, "_pt");
     char stem[NAME_MAX];
     snprintf(stem, sizeof stem, "%.*s", suffix ? (int)(suffix - name) : NAME_MAX - 1, name);

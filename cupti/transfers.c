@@ -3,19 +3,49 @@
 #include "cupti/calls.h"
 #include "cupti/extents.h"
 #include "cupti/serve.h"
+#include "cupti/staging.h"
 #include "cupti/turn.h"
 #include "interpose/host.h"
 
+#include <fnmatch.h>
+#include <link.h>
+#include <string.h>
+
 // Frameworks clear memory dozens of times in each step.
-enum { DESCRIBED_FILLS = 256 };
+enum { DESCRIBED_OF_A_KIND = 256 };
 
 // Whether a finding may come to name the line of this transfer.
 static bool is_worth_describing(const struct transfer *transfer)
 {
-    static _Atomic uint64_t fills;
-    bool brings_values =
-        transfer->kind == TRANSFER_UPLOAD || (transfer->kind == TRANSFER_FILL && fills++ < DESCRIBED_FILLS);
-    return transfer->poison_tag || (brings_values && !budget_is_spent());
+    static _Atomic uint64_t counts[TRANSFER_FREE];
+    bool is_worth = transfer->kind == TRANSFER_UPLOAD ||
+                    (transfer->kind < TRANSFER_FREE && counts[transfer->kind]++ < DESCRIBED_OF_A_KIND);
+    return transfer->poison_tag || (is_worth && !budget_is_spent());
+}
+
+// The driver API's "API synchronization behavior". Whether an allocation waits is left open there, so it is taken to.
+static void place_in_order(const struct call *call, struct wire_transfer *message)
+{
+    const struct transfer *transfer = &message->transfer;
+    bool waits = call->handler->flags & CALL_AWAITS_STREAM;
+    if (transfer->kind == TRANSFER_WAIT)
+        return;
+    bool has_stream = call->handler->stream_offset, is_between_devices = !has_stream && strstr(call->name, "Peer");
+    if ((transfer->kind >= TRANSFER_ALLOCATE && !has_stream) || is_between_devices)
+        order_await_all();
+    message->order = order_enqueue(call_stream(call));
+    if (is_between_devices ||
+        (transfer->kind == TRANSFER_FILL && !has_stream && find_allocation(transfer->destination).host_visible))
+        order_await(call_stream(call));
+    if (transfer->kind == TRANSFER_UPLOAD && !waits)
+        message->is_refilled = staging_is_refilled(transfer, &message->order);
+    if (transfer->kind == TRANSFER_FREE)
+        staging_forget(transfer->destination, transfer->size);
+    if (transfer->kind == TRANSFER_DOWNLOAD && !waits && message->order.is_known &&
+        !is_pinned_memory(transfer->destination, 1))
+        order_await(call_stream(call));
+    else if (transfer->kind == TRANSFER_DOWNLOAD)
+        staging_note_download(transfer, &message->order);
 }
 
 // The engine has to know what an exchange has brought before the host reads it, or anything overwrites it.
@@ -40,6 +70,7 @@ void transfers_report(const struct call *call, struct transfer transfer)
     struct wire_transfer message = {.transfer = transfer};
     uint64_t start = nanoseconds();
     CUcontext context = NULL;
+    place_in_order(call, &message);
     message.held = (searched || (transfer.kind == TRANSFER_DOWNLOAD && following)) && !streams_are_capturing() &&
                    driver.cuStreamGetCtx(stream, &context) == CUDA_SUCCESS && turn_take();
     bool described = following || is_worth_describing(&transfer);
@@ -113,6 +144,9 @@ static void report_box(const struct call *call, struct end to, struct end from, 
                        uint64_t depth)
 {
     bool to_device = is_on_device(to), from_device = is_on_device(from);
+    // A copy within the host may fill a pinned buffer in its stream's order.
+    if (to.type != CU_MEMORYTYPE_ARRAY && !to_device && !from_device)
+        staging_give_up();
     if (to.type == CU_MEMORYTYPE_ARRAY || (!to_device && !from_device))
         return;
     if (to.slice_pitch == to.pitch * height && from.slice_pitch == from.pitch * height) {
@@ -289,13 +323,31 @@ static uint32_t poison(const struct call *call, CUdeviceptr address, size_t size
     return filled ? tag : 0;
 }
 
+// Ray tracing and the video engines write device memory through no call of the driver's API.
+static int is_other_engine(struct dl_phdr_info *library, size_t size, void *searched)
+{
+    (void)size;
+    if (library->dlpi_adds == *(unsigned long long *)searched)
+        return -1;
+    ((unsigned long long *)searched)[1] = library->dlpi_adds;
+    return fnmatch("*/lib@(nvoptix|nvcuvid|nvidia-encode|nvidia-opticalflow).so*", library->dlpi_name, FNM_EXTMATCH) ==
+           0;
+}
+
 static void report_fresh(const struct call *call, CUdeviceptr address, size_t size)
 {
+    static _Atomic unsigned long long searched;
+    unsigned long long loads[2] = {searched, searched};
+    if (dl_iterate_phdr(is_other_engine, loads) > 0)
+        order_note_outsider();
+    searched = loads[1];
     transfers_report(call, (struct transfer){.kind = TRANSFER_ALLOCATE,
                                              .destination = address,
                                              .size = size,
                                              .rows = 1,
-                                             .poison_tag = poison(call, address, size)});
+                                             .poison_tag = poison(call, address, size),
+                                             .is_unwritten = !strstr(call->name, "Managed"),
+                                             .is_whole_array = true});
 }
 
 static void allocated(struct call *call)
@@ -340,7 +392,11 @@ static void freeing(struct call *call)
     report_range(call, TRANSFER_FREE, address, 0, find_allocation(address).size);
 }
 
-enum { QUEUES = CALL_USES_GPU, BLOCKS = CALL_USES_GPU | CALL_PRINTS, TAKES = CALL_USES_GPU | CALL_TAKES_MEMORY };
+enum {
+    QUEUES = CALL_USES_GPU,
+    BLOCKS = CALL_USES_GPU | CALL_PRINTS | CALL_AWAITS_STREAM,
+    TAKES = CALL_USES_GPU | CALL_TAKES_MEMORY
+};
 
 // Older headers lack the batch calls. Their stream follows this many parameters of eight bytes.
 #define STREAM_AFTER(count) ((count) * sizeof(void *) + 1)

@@ -1,6 +1,7 @@
 // The driver's calls that wait, hold a stream, capture one, or end a context.
 #include "cupti/calls.h"
 #include "cupti/known.h"
+#include "cupti/order.h"
 #include "cupti/timing.h"
 #include "cupti/turn.h"
 
@@ -24,6 +25,8 @@ static void discount_capture(struct call *call)
 static void may_end_context(struct call *call)
 {
     (void)call;
+    order_await_all();
+    order_note_unseen();
     timing_drop_events();
 }
 
@@ -46,6 +49,7 @@ static void context_is_idle(struct call *call)
 {
     if (!call->succeeded)
         return;
+    order_await_all();
     patience_all_is_idle(patience_begin());
     transfers_report_wait(call);
 }
@@ -60,14 +64,17 @@ static void stream_is_idle(struct call *call)
 
 static void event_has_come(struct call *call)
 {
-    if (call->succeeded)
-        transfers_report_wait(call);
+    if (!call->succeeded)
+        return;
+    order_follow(*(const CUevent *)call->parameters, NULL);
+    transfers_report_wait(call);
 }
 
 // These can hold a stream until the host lets it go, as a kernel can.
 static void holding_stream(struct call *call)
 {
     static struct queued_work hold;
+    order_lose();
     patience_queue(&hold, call_stream(call), false);
 }
 
@@ -75,13 +82,23 @@ static void holding_stream(struct call *call)
 static void doubt(struct call *call)
 {
     (void)call;
+    order_lose();
     patience_doubt();
 }
 
 static void opening_foreign_event(struct call *call)
 {
     (void)call;
+    order_lose();
     patience_doubt_always();
+}
+
+// The host may poll for the value.
+static void writing_value(struct call *call)
+{
+    (void)call;
+    order_lose();
+    order_note_unseen();
 }
 
 enum { WAITS = CALL_USES_GPU | CALL_PRINTS, FIRST_PARAMETER = 1 };
@@ -89,7 +106,7 @@ enum { WAITS = CALL_USES_GPU | CALL_PRINTS, FIRST_PARAMETER = 1 };
 const struct handler wait_handlers[] = {
     {"cuCtxSynchronize", WAITS, NULL, context_is_idle, 0},
     {"cuCtxSynchronize_v2", WAITS, NULL, context_is_idle, 0},
-    {"cuStreamSynchronize", WAITS, NULL, stream_is_idle, FIRST_PARAMETER},
+    {"cuStreamSynchronize", WAITS | CALL_AWAITS_STREAM, NULL, stream_is_idle, FIRST_PARAMETER},
     {"cuEventSynchronize", WAITS, NULL, event_has_come, 0},
     {"cuCtxDestroy_v2", WAITS, outwait_waiters, NULL, 0},
     {"cuGreenCtxDestroy", WAITS, outwait_waiters, NULL, 0},
@@ -110,8 +127,8 @@ const struct handler wait_handlers[] = {
     {"cuStreamWaitValue*", 0, NULL, holding_stream, FIRST_PARAMETER},
     {"cuWaitExternalSemaphoresAsync", 0, NULL, doubt, 0},
     {"cuIpcOpenEventHandle", 0, NULL, opening_foreign_event, 0},
-    {"cuStreamWriteValue32_v2", CALL_USES_GPU, NULL, NULL, 0},
-    {"cuStreamWriteValue64_v2", CALL_USES_GPU, NULL, NULL, 0},
-    {"cuStreamBatchMemOp_v2", CALL_USES_GPU, NULL, holding_stream, FIRST_PARAMETER},
+    {"cuStreamWriteValue32_v2", CALL_USES_GPU, writing_value, NULL, 0},
+    {"cuStreamWriteValue64_v2", CALL_USES_GPU, writing_value, NULL, 0},
+    {"cuStreamBatchMemOp_v2", CALL_USES_GPU, writing_value, holding_stream, FIRST_PARAMETER},
     {0},
 };

@@ -129,7 +129,9 @@ static void choose(struct trial *trial, const struct launch_plan *plan)
 
 const char *replay_first(struct trial *trial, const struct launch_plan *plan)
 {
+    trial->lists_reads = true;
     choose(trial, plan);
+    trial->lists_reads = false;
     trial->whole = trial->all.count == launch_block_count(trial->launch);
     return trial->all.replay.ending ? trial->all.replay.problem : NULL;
 }

@@ -111,6 +111,7 @@ void code_unload(struct codes *codes, uint64_t module_id)
         if (module_id != UINT64_MAX && known->module_id != module_id)
             continue;
         kernel_free(known->kernel);
+        footprint_release(&known->subject.habit.footprint);
         table_release(&known->shapes);
         free(known);
         table_remove(&codes->kernels, codes->kernels.entries.items[i].key);

@@ -2,6 +2,7 @@
 #include "blame/effects.h"
 #include "blame/excuses.h"
 #include "blame/growth.h"
+#include "blame/stale/stale.h"
 #include "blame/tensors.h"
 #include "check/catch.h"
 #include "check/examine.h"
@@ -27,6 +28,7 @@ struct session {
     uint64_t latest_event;
     const struct known_code *latest_code; // only to compare with
     struct unwatched unwatched;
+    struct hazard hazards[HAZARDS_MAX]; // of the latest event
 };
 
 struct session *session_create(struct session_options options)
@@ -187,6 +189,7 @@ static struct examination replay_launch(struct session *session, struct trial *t
     ask_about_arguments(trial->launch, trial->snapshot, true);
     growth_prefetch(trial->launch, trial->snapshot);
     problem = replay_first(trial, plan);
+    hazards_find(trial);
     // An experiment cannot be made again later. It may take a way of its own, and then its capture has to allow that.
     trial->keeps_reads = session->captured;
     if (problem)
@@ -260,6 +263,13 @@ static const char *gap_in_path(const struct trial *trial, const struct known_cod
     return unchecked_because ? unchecked_because : "only some of its blocks were replayed";
 }
 
+static void hand_over_hazards(struct session *session, const struct trial *trial, struct handling *handling)
+{
+    handling->hazards = session->hazards;
+    LIST_EACH(hazard, trial->hazards)
+        session->hazards[handling->hazard_count++] = *hazard;
+}
+
 struct handling session_launch(struct session *session, const struct launch *launch, struct snapshot *snapshot)
 {
     if (launch->screening.afterwards)
@@ -327,6 +337,8 @@ struct handling session_launch(struct session *session, const struct launch *lau
     note_watch(session, launch, reason, handling.result.ending != RESULT_FOUND);
     handling.keep |= session->unwatched.first.event == launch->event;
     scheduler_charge(&session->scheduler, code, &plan, &trial);
+    hazards_take_launch(&session->map, &trial, !reason);
+    hand_over_hazards(session, &trial, &handling);
     handling.replayed = !reason;
     handling.whole = !reason && trial.whole;
     handling.stands_in = scheduler_stands_in(&session->scheduler, code, launch);
@@ -334,10 +346,10 @@ struct handling session_launch(struct session *session, const struct launch *lau
     return handling;
 }
 
-struct handling session_transfer(struct session *session, const struct transfer *transfer, struct snapshot *snapshot)
+static struct handling follow_transfer(struct session *session, const struct transfer *transfer,
+                                       struct snapshot *snapshot)
 {
     struct budgets budgets = budgets_at(PACE_FULL, false);
-    session->latest_event = transfer->event;
     bool waits = transfer->kind == TRANSFER_WAIT;
     if (!waits && transfer->kind != TRANSFER_DOWNLOAD) {
         map_take_transfer(&session->map, &session->judge, transfer, &budgets);
@@ -355,6 +367,25 @@ struct handling session_transfer(struct session *session, const struct transfer 
     handling.keep |= trial.blamed;
     if (trial.blamed)
         session->unwatched.first.kernel = NULL;
+    trial_release(&trial);
+    return handling;
+}
+
+struct handling session_transfer(struct session *session, const struct transfer *transfer, struct snapshot *snapshot)
+{
+    bool is_refusal = transfer->kind == TRANSFER_NOTHING;
+    session->latest_event = transfer->event;
+    struct handling handling = is_refusal ? (struct handling){0} : follow_transfer(session, transfer, snapshot);
+    const char *name = is_refusal && transfer->hazard_count ? transfer->hazards->kernel : transfer->call.name;
+    struct launch stand_in = {transfer->event,    .kernel = name ? name : "", .grid = {1, 1, 1},
+                              .block = {1, 1, 1}, .call = transfer->call,     .order = transfer->order,
+                              transfer->hazards,  transfer->hazard_count};
+    struct known_code unknown = {0};
+    struct trial trial = trial_of(session, &stand_in, NULL, &unknown, PACE_FULL);
+    hazards_meet_transfer(&session->map, &trial, transfer);
+    examine_transfer(&trial, transfer);
+    hand_over_hazards(session, &trial, &handling);
+    handling.keep |= trial.blamed;
     trial_release(&trial);
     return handling;
 }
@@ -427,6 +458,7 @@ void session_finish(struct session *session)
     map_expose(&session->map, &session->judge, 0, UINT64_MAX, NULL);
     judge_finish(&session->judge, &session->map);
     LIST_EACH(finding, session->judge.findings)
-        (*finding)->kernel_launches =
-            MAX(coverage_of(&session->coverage, (*finding)->place.kernel)->launches, (*finding)->launch_ordinal);
+        if ((*finding)->launch_ordinal)
+            (*finding)->kernel_launches =
+                MAX(coverage_of(&session->coverage, (*finding)->place.kernel)->launches, (*finding)->launch_ordinal);
 }

@@ -30,9 +30,11 @@ struct handling {
     // This many further launches of the same kernel and shape may be given to session_skip() instead, for as long as
     // session_wants_launches() is false.
     uint64_t skippable;
-    bool listens;         // the kernel's flags tell that an overflow was meant, so they are not to be muted
-    bool replayed, whole; // it has a verdict; and that is of all its blocks
-    bool stands_in;       // further launches of this shape are to be shown unless a scout has screened them
+    bool listens;                 // the kernel's flags tell that an overflow was meant, so they are not to be muted
+    bool replayed, whole;         // it has a verdict; and that is of all its blocks
+    bool stands_in;               // further launches of this shape are to be shown unless a scout has screened them
+    const struct hazard *hazards; // for its record; valid until the next event
+    size_t hazard_count;
 };
 
 struct handling session_launch(struct session *session, const struct launch *launch, struct snapshot *snapshot);

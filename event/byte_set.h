@@ -32,3 +32,14 @@ static inline void byte_set_add(byte_set set, unsigned offset, unsigned size)
         set[word] |= bits;
     set[last / 64] |= bits & UINT64_MAX >> (63 - last % 64);
 }
+
+// The first offset from `at` on whose byte is in the set, or is not; PAGE_BYTES when there is none.
+static inline unsigned byte_set_next(const byte_set set, unsigned at, bool present)
+{
+    for (; at < PAGE_BYTES; at = (at | 63) + 1) {
+        uint64_t bits = (present ? set[at / 64] : ~set[at / 64]) >> at % 64;
+        if (bits)
+            return at + (unsigned)__builtin_ctzll(bits);
+    }
+    return PAGE_BYTES;
+}

@@ -3,6 +3,8 @@
 #pragma once
 #include "base/files.h"
 
+#include "event/hazard.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -57,13 +59,29 @@ struct host_call {
     struct names names;
 };
 
+enum { HAZARDS_MAX = 16, HAZARD_RUNS = 64 };
+
+// A reason to suspect an event of stale data.
+struct hazard {
+    enum hazard_kind kind;
+    struct byte_run array; // the allocation or tensor, for the first two kinds
+    // What made the array, or else the other work. For a refusal, only the name is set, and tells why.
+    struct host_call call;
+    const char *kernel;            // of the other work; NULL for a copy or a fill
+    uint32_t stream, other_stream; // their numbers
+    bool is_cut;                   // there are more bytes than these
+    size_t run_count;
+    struct byte_run runs[HAZARD_RUNS];
+};
+
 enum { TENSOR_RANK_MAX = 8 };
 
 // One that an operator has returned. It comes after the operation's launches.
 struct tensor {
     uint64_t event, operation;
     uint64_t address, storage_end;
-    char dtype[8]; // "f16"
+    uint64_t storage_start; // only in the program
+    char dtype[8];          // "f16"
     uint8_t element_size, rank;
     uint64_t shape[TENSOR_RANK_MAX], strides[TENSOR_RANK_MAX]; // in elements
 };
@@ -142,6 +160,12 @@ struct launch {
     struct screening screening;
     const struct fused_line *fused; // for a kernel of torch.compile or XLA
     size_t fused_count;
+    // A live event has the first of these. A recorded one has the hazards that were found with it.
+    const struct order *order;
+    const struct hazard *hazards;
+    size_t hazard_count;
+    const struct byte_run *tensors; // the storage behind some arguments, which only a live launch has
+    size_t tensor_count;
 };
 
 // What a sample of one shape's launches took on the GPU. Each counts for as many as it stands for.
@@ -190,7 +214,8 @@ enum transfer_kind {
     TRANSFER_FILL,     // a memset of `destination`
     TRANSFER_ALLOCATE, // `destination` is new
     TRANSFER_FREE,     // `destination` is gone
-    TRANSFER_WAIT      // the host has waited for the GPU, and may now read mapped and managed memory
+    TRANSFER_WAIT,     // the host has waited for the GPU, and may now read mapped and managed memory
+    TRANSFER_NOTHING   // where the program meant a launch
 };
 
 // A change to device memory, or a read of it, by anything but a kernel.
@@ -202,6 +227,13 @@ struct transfer {
     uint64_t rows, destination_pitch, source_pitch; // rows is 1 for a plain range
     uint32_t poison_tag;                            // for an allocation that was filled with poison_word(tag); else 0
     struct host_call call;
+    // As for a launch; and the rest is only known live.
+    const struct order *order;
+    const struct hazard *hazards;
+    size_t hazard_count;
+    bool is_unwritten;   // only work that fpwatch sees can write the new memory
+    bool is_whole_array; // it is no piece of a larger one
+    bool is_of_pool;     // a framework has handed it out
 };
 
 enum { POISON_TAGS = 1 << 10 };

@@ -19,6 +19,7 @@ enum {
     WIRE_PATH_MAX = 512,
     WIRE_OPERATOR_BYTES = 96,
     WIRE_MODULE_BYTES = 256,
+    WIRE_TENSORS = 8,
     WIRE_DEVICES = 256,
     WIRE_SHAPES = 1 << 14,
     WIRE_SCOUTS = 1 << 12,
@@ -38,6 +39,7 @@ enum message_type {
     MESSAGE_TENSOR,   // struct tensor
     MESSAGE_GRAPH,    // struct wire_graph
     MESSAGE_FUSION,   // struct wire_graph, for a kernel of XLA: its module's title, its own, and its stacks
+    MESSAGE_REFUSAL,  // struct wire_refusal, then the kernel's name
     MESSAGE_CHECK,    // -> a uint32_t: the errors and warnings so far
     MESSAGE_REPORT,   // -> a uint32_t, and so many bytes of report.json as it stands
     MESSAGE_SETTERS,  // struct wire_module -> a uint32_t: 1 when its code is known not to set a graph's conditions
@@ -163,6 +165,9 @@ struct wire_launch {
     struct time_sample timed;      // in the same span
     struct wire_screening screening;
     struct wire_sighting sighting;
+    struct order order;
+    struct byte_run tensors[WIRE_TENSORS];
+    uint32_t tensor_count;
     bool after_skips;
     uint32_t slot, parameters_size;
     bool held;
@@ -170,8 +175,17 @@ struct wire_launch {
 
 struct wire_transfer {
     struct transfer transfer; // without its event and call
-    bool held;
+    struct order order;
+    bool held, is_refilled;
     struct wire_call call; // the message may end after its name
+};
+
+enum refusal_news { REFUSAL_MADE, REFUSAL_PASSED, REFUSAL_ASKED };
+
+struct wire_refusal {
+    uint32_t news, thread;
+    char reason[160];
+    struct wire_call call;
 };
 
 enum request_type {

@@ -83,6 +83,11 @@ void names_begin_node(uint64_t names, uint64_t run)
     replay = run << REPLAY_SHIFT;
 }
 
+bool captures_is_replaying(void)
+{
+    return replayed;
+}
+
 static struct capture replayed_capture(void)
 {
     pthread_mutex_lock(&lock);

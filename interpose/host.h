@@ -51,6 +51,11 @@ void torch_attach(void);
 bool torch_has_names_to_learn(void);
 void torch_learn_names(void);
 
+// Adds the bounds of the tensors that a kernel is handed, if Python launches it outside any operator.
+void torch_describe_tensors(struct wire_launch *launch, const uint8_t *parameters);
+// From cupti/order.c: the order of memory that a pool hands out now. False while a graph is being captured.
+bool order_for_pool(struct order *order);
+
 // Whether the results of this thread's operator are to be measured in this step (see event/peaks.h).
 bool torch_wants_peaks(void);
 // After that, for a launch: has this called for each of the results, when the operator that made the launch returns.

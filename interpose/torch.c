@@ -3,9 +3,11 @@
 #include "interpose/host.h"
 #include "interpose/python_frames.h"
 #include "interpose/torch_api.h"
+#include "interpose/torch_storage.h"
 #include "interpose/work.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -168,9 +170,31 @@ static void measure_outputs(const void *record)
     errno = saved_errno;
 }
 
+// An operator that has called this one would go on to write the result, with a launch that may be skipped.
+static bool is_users_empty(const void *record)
+{
+    const struct operation *operation = innermost();
+    return operation && operation->record == record && !operation->graph && strstr(operation->name, "empty") &&
+           fnmatch("aten::?(new_)empty?(_like|_strided)", operation->name, FNM_EXTMATCH) == 0;
+}
+
+static void note_storage(const void *record)
+{
+    struct tensor tensors[OUTPUTS_MAX];
+    int saved_errno = errno;
+    for (size_t i = record_outputs(record, tensors, OUTPUTS_MAX); i--;) {
+        storage_note(&tensors[i]);
+        if (is_users_empty(record))
+            storage_report_empty(&tensors[i]);
+    }
+    errno = saved_errno;
+}
+
 static void operator_ends(const void *record, void *context)
 {
     (void)context;
+    if (link_is_up())
+        note_storage(record);
     if (thread.shown && thread.depth <= thread.shown_depth && link_is_up()) {
         thread.shown_depth = thread.depth - 1;
         send_outputs(record);
@@ -247,6 +271,12 @@ static bool is_inside_operator(void)
     struct python_frame frame;
     return !frame_first(0, &frame) ||
            (innermost() && innermost()->frame == frame.address && innermost()->position == frame.position);
+}
+
+void torch_describe_tensors(struct wire_launch *launch, const uint8_t *parameters)
+{
+    if (follows_operators() && !is_inside_operator() && !captures_is_replaying())
+        storage_describe(launch, parameters);
 }
 
 // Inside an operator, a library may hold locks of its own.

@@ -166,7 +166,8 @@ static bool read_tensor(const struct boxed *value, struct tensor *tensor)
         if (torch.dtype_codes[dtype - dtypes] && torch.dtype_codes[dtype - dtypes]() == code) {
             memcpy(tensor->dtype, dtype->name, sizeof tensor->dtype);
             tensor->element_size = dtype->size;
-            tensor->storage_end = tensor->address + (uint64_t)(stored - offset * dtype->size);
+            tensor->storage_start = tensor->address - (uint64_t)(offset * dtype->size);
+            tensor->storage_end = tensor->storage_start + (uint64_t)stored;
             return true;
         }
     return false;

@@ -2,6 +2,7 @@
 #include "interpose/host.h"
 #include "interpose/python_api.h"
 #include "interpose/python_notes.h"
+#include "interpose/torch_storage.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -61,7 +62,8 @@ static void write_traced(const char *generated, FILE *out)
         return;
     void *root = python_field(traced, "_root"), *node = member(root, "_next");
     for (unsigned count = 0; node && node != root && count < NODES_MAX; count++, node = member(node, "_next"))
-        write_node(node, out);
+        if (strcmp(or_nothing(python_text(member(node, "op"))), "placeholder") != 0)
+            write_node(node, out);
     py.Py_DecRef(traced);
     traced = NULL;
 }
@@ -72,6 +74,7 @@ uint64_t compiled_send(void *graph)
     struct python_visit visit;
     char *texts = NULL;
     size_t size = 0;
+    storage_doubt(); // generated code makes its buffers without an operator
     if (!python_enter(&visit))
         return 0;
     struct wire_graph message = {++ids};

@@ -28,5 +28,6 @@ uint32_t site_of(const char *op, unsigned result, const struct model_place *plac
 void captures_add(struct graph_key key, struct work work);
 // A result of the operation of this thread's latest such launch.
 void captures_add_output(const struct tensor *tensor);
+bool captures_is_replaying(void);
 // False unless the thread is running such a node. The node's tensors are sent when it ends.
 bool captures_replayed_work(struct work *work);

@@ -210,7 +210,7 @@ const char *plan_make(struct plan *plan, const struct replay_request *request)
         for (uint32_t lane = 0; lane < plan->threads; lane++)
             plan->thread_positions[axis][lane] = lane / period % launch->block[axis];
     }
-    plan->notes_reads = request->keeps_reads || snapshot_is_trimmed(request->snapshot);
+    plan->notes_reads = request->keeps_reads || request->lists_reads || snapshot_is_trimmed(request->snapshot);
     plan->hides_tickets =
         !request->live && request->block_count < launch_block_count(launch) && kernel_is_asynchronous(kernel);
     choose_handlers(plan);

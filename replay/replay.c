@@ -81,7 +81,7 @@ static void commit(struct worker *worker, struct replay *replay)
         part->sums = (struct table){0};
     }
     commit_atomics(worker, replay);
-    replay->lacks_input |= !reads_commit(worker);
+    replay->lacks_input |= !reads_commit(worker, replay);
     LIST_EACH(occurrence, part->occurrences)
         replay_note_events(replay, occurrence);
     LIST_EACH(flagged, part->flagged)
@@ -229,6 +229,9 @@ void replay_run(const struct replay_request *request, struct replay *replay)
 void replay_release(struct replay *replay)
 {
     memory_release(&replay->written);
+    TABLE_EACH(entry, replay->read)
+        free(entry->value);
+    table_release(&replay->read);
     TABLE_EACH(entry, replay->sums)
         free(entry->value);
     table_release(&replay->sums);

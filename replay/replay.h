@@ -57,6 +57,7 @@ struct replay_request {
     // Unless this is 0, the first ticket drawn from a counter is one less than it, and later ones are LATE_TICKET.
     uint32_t first_ticket;
     bool keeps_reads;      // has the snapshot keep the bytes that are read, for a capture
+    bool lists_reads;      // fills in `read`
     struct effort *effort; // is added to; may be NULL
 
     const struct live_memory *live; // or NULL
@@ -106,7 +107,8 @@ struct replay {
     struct writer stopped_at;
     uint64_t cost;
     struct memory written;
-    uint16_t *events; // the set that each site raised
+    struct table read; // by page: a byte_set of what was read before it was stored
+    uint16_t *events;  // the set that each site raised
     unsigned all_events;
     LIST(struct occurrence) occurrences; // for each site, at most one for each event
     LIST(struct flagged_block) flagged;  // the blocks that raised events outside math functions

@@ -51,6 +51,8 @@ static const char *host_words(struct arena *arena, const struct host_call *call)
 static const char *launch_words(struct arena *arena, const struct finding *finding)
 {
     const char *host = host_words(arena, &finding->launched_by);
+    if (!finding->launch_ordinal)
+        return arena_format(arena, "%s%s", short_name(arena, finding->place.kernel), host);
     // A capture holds only some of a run's launches, so it cannot count them.
     bool total_known = finding->kernel_launches >= finding->launch_ordinal;
     return arena_format(

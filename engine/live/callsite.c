@@ -217,6 +217,22 @@ static struct host_call walk(struct callsites *callsites, const struct wire_call
     return found;
 }
 
+bool callsites_has_stub(struct callsites *callsites, const struct wire_call *call, const char *kernel)
+{
+    static const char *const stubs[] = {"*__device_stub_*", NULL}, *const inner[] = {"__cudaLaunchKernel*", NULL},
+                             *const direct[] = {"cudaLaunch*", NULL};
+    bool has_inner = false, has_direct = false;
+    for (size_t i = 0; i < MIN(call->frame_count, WIRE_FRAMES); i++) {
+        for (const struct level *level = level_at(callsites, call->frames[i]); level; level = level->outer) {
+            if (matches(stubs, level->function) || (level->function && strcmp(level->function, kernel) == 0))
+                return true;
+            has_inner |= matches(inner, level->function);
+            has_direct |= matches(direct, level->function);
+        }
+    }
+    return has_inner && !has_direct;
+}
+
 static struct host_call native_call(struct callsites *callsites, const struct wire_call *call, const char *kernel)
 {
     size_t frame_count = MIN(call->frame_count, WIRE_FRAMES);

@@ -8,6 +8,8 @@ struct callsites;
 
 struct callsites *callsites_create(pid_t pid);
 void callsites_free(struct callsites *callsites);
+// Whether a launch was made by the code that nvcc writes for <<<>>>.
+bool callsites_has_stub(struct callsites *callsites, const struct wire_call *call, const char *kernel);
 // The kernel is the one being launched, or NULL. The range lasts until the next call, and the other texts as long as
 // `callsites`.
 struct host_call callsites_find(struct callsites *callsites, const struct wire_call *call, const char *kernel);

@@ -5,6 +5,7 @@
 #include "engine/live/callsite.h"
 #include "engine/live/exchanges.h"
 #include "engine/live/publisher.h"
+#include "engine/live/refusals.h"
 #include "engine/live/scouts.h"
 #include "engine/progress.h"
 #include "kernel/image/image.h"
@@ -23,6 +24,7 @@ struct engine {
     struct compiled compiled;
     struct publisher publisher;
     struct scouts scouts;
+    struct refusals refusals;
     struct table devices, modules;
     struct table shapes; // by slot: a launch like those that the program skips there
     struct table names;
@@ -179,7 +181,10 @@ static struct launch unpack_launch(struct engine *engine, const struct wire_laun
                             .parameters_size = message->parameters_size,
                             .screening = {.after_skips = message->after_skips},
                             .obstacle = problem_texts[shape->obstacle % PROBLEM_COUNT],
-                            .call = callsites_find(engine->callsites, &message->call, *name)};
+                            .call = callsites_find(engine->callsites, &message->call, *name),
+                            .order = &message->order,
+                            .tensors = message->tensors,
+                            .tensor_count = MIN(message->tensor_count, WIRE_TENSORS)};
     memcpy(launch.grid, shape->grid, sizeof launch.grid);
     memcpy(launch.block, shape->block, sizeof launch.block);
     memcpy(launch.cluster, shape->cluster, sizeof launch.cluster);
@@ -235,7 +240,8 @@ static void take_launch(struct engine *engine, struct wire_launch *message)
     *kept = launch;
     kept->call.range = NULL;
     kept->call.names = (struct names){0};
-    kept->fused_count = 0;
+    kept->fused_count = kept->tensor_count = 0;
+    kept->order = NULL;
     kept->parameters = NULL;
     kept->parameters_size = 0;
 
@@ -274,6 +280,9 @@ static void take_transfer(struct engine *engine, const void *body, size_t size)
     struct transfer transfer = message->transfer;
     transfer.event = ++engine->events;
     transfer.call = callsites_find(engine->callsites, &message->call, NULL);
+    transfer.order = transfer.kind == TRANSFER_WAIT ? NULL : &message->order;
+    transfer.hazards = &(const struct hazard){HAZARD_REFILLED, .run_count = 0};
+    transfer.hazard_count = message->is_refilled;
     struct live_event event = {.shared = engine->shared, .held = message->held};
     struct snapshot *snapshot = event.held ? live_snapshot(&event) : NULL;
     struct handling handling = session_transfer(engine->session, &transfer, snapshot);
@@ -282,6 +291,21 @@ static void take_transfer(struct engine *engine, const void *body, size_t size)
     recorder_add(engine->publisher.recorder,
                  (struct record){.type = RECORD_TRANSFER, .transfer = transfer, .snapshot = snapshot}, handling);
     snapshot_free(snapshot);
+}
+
+// Until the program ends, it may still ask.
+static void report_refusals(struct engine *engine)
+{
+    LIST_EACH(refusal, engine->refusals.unasked) {
+        if (!refusal->was_passed)
+            continue;
+        struct hazard hazard = {HAZARD_REFUSED, .call.name = refusal->reason, .kernel = refusal->kernel};
+        struct transfer nothing = {++engine->events, TRANSFER_NOTHING, .call = refusal->call, .hazards = &hazard,
+                                   .hazard_count = 1};
+        struct handling handling = session_transfer(engine->session, &nothing, NULL);
+        recorder_add(engine->publisher.recorder, (struct record){.type = RECORD_TRANSFER, .transfer = nothing},
+                     handling);
+    }
 }
 
 // Returns its type, which is MESSAGE_NONE when the link has ended.
@@ -308,6 +332,7 @@ static enum message_type take_message(struct engine *engine)
     case MESSAGE_TENSOR: take_tensor(engine, body); break;
     case MESSAGE_GRAPH:
     case MESSAGE_FUSION: compiled_take(&engine->compiled, header.type, body, header.size); break;
+    case MESSAGE_REFUSAL: refusals_take(&engine->refusals, engine->callsites, body); break;
     case MESSAGE_GAP: publisher_add_gap(&engine->publisher, body); break;
     default: break;
     }
@@ -373,6 +398,7 @@ static void release(struct engine *engine)
 {
     publisher_release(&engine->publisher);
     scouts_release(&engine->scouts);
+    refusals_release(&engine->refusals);
     session_free(engine->session);
     compiled_release(&engine->compiled);
     callsites_free(engine->callsites);
@@ -403,6 +429,7 @@ int engine_command(int argc, char **argv)
     if (engine.shared != MAP_FAILED && engine.shared->unread_scans)
         publisher_add_gap(&engine.publisher, "the program ended before the output of its last launches was scanned");
     collect_skipped(&engine, NULL);
+    report_refusals(&engine);
     session_finish(engine.session);
     live_send(WIRE_EVENTS_FD, &(uint8_t){publisher_finish(&engine.publisher, !goes_on)}, 1);
     release(&engine);

@@ -118,6 +118,7 @@ static void keep_latest_half(struct recorder *recorder, void *items, size_t *cou
 static void remember_transfer(struct recorder *recorder, const struct transfer *transfer)
 {
     LIST_ADD(recorder->recent, *transfer);
+    recorder->recent.items[recorder->recent.count - 1].hazard_count = 0;
     if (recorder->recent.count == (size_t)2 * RECENT_TRANSFERS)
         keep_latest_half(recorder, recorder->recent.items, &recorder->recent.count, sizeof *transfer);
 }
@@ -154,6 +155,13 @@ static void spool_module(struct recorder *recorder, uint64_t id)
 
 void recorder_add(struct recorder *recorder, struct record record, struct handling handling)
 {
+    if (record.type == RECORD_LAUNCH) {
+        record.launch.hazards = handling.hazards;
+        record.launch.hazard_count = handling.hazard_count;
+    } else if (record.type == RECORD_TRANSFER) {
+        record.transfer.hazards = handling.hazards;
+        record.transfer.hazard_count = handling.hazard_count;
+    }
     if (!handling.examined)
         record.snapshot = NULL;
     if (!handling.examined && record.type == RECORD_LAUNCH) {
@@ -168,7 +176,7 @@ void recorder_add(struct recorder *recorder, struct record record, struct handli
         return;
     if (record.type == RECORD_UNLOAD)
         spool_module(recorder, record.module.id);
-    else if (record.type == RECORD_TRANSFER && !handling.examined)
+    else if (record.type == RECORD_TRANSFER && !handling.examined && !handling.keep)
         remember_transfer(recorder, &record.transfer);
     else if (record.type == RECORD_TENSOR)
         remember_tensor(recorder, &record.tensor);

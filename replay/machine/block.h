@@ -394,7 +394,7 @@ static inline enum space space_of(uint64_t address)
 void reads_note(struct worker *worker, uint64_t address, uint64_t size);
 void reads_note_and_load(struct block *block, const struct instruction *instruction);
 // Has the snapshot keep what the group read. False when it lacks some of that.
-bool reads_commit(const struct worker *worker);
+bool reads_commit(const struct worker *worker, struct replay *replay);
 void reads_release(struct reads *reads);
 
 // print.c

@@ -1,5 +1,5 @@
-// Notes which bytes of the snapshot a replay reads: for a capture to keep, or to tell that one lacks them. A replay
-// that is not asked to has other handlers, and pays nothing.
+// Notes which bytes of the snapshot a replay reads: for a capture to keep, to tell that one lacks them, or for its
+// footprint. A replay that is not asked to has other handlers, and pays nothing.
 #include "replay/machine/block.h"
 
 #include <stdlib.h>
@@ -65,12 +65,21 @@ void reads_note_and_load(struct block *block, const struct instruction *instruct
     block->plan->loads[block->site](block, instruction);
 }
 
-bool reads_commit(const struct worker *worker)
+bool reads_commit(const struct worker *worker, struct replay *replay)
 {
-    bool known = true;
-    TABLE_EACH(entry, worker->reads.pages)
-        if (!is_invented_address(entry->key))
-            known &= snapshot_keep(worker->plan->request->snapshot, MOMENT_BEFORE, entry->key, entry->value);
+    const struct replay_request *request = worker->plan->request;
+    bool known = true,
+         keeps = request->keeps_reads || (worker->plan->notes_reads && snapshot_is_trimmed(request->snapshot));
+    TABLE_EACH(entry, worker->reads.pages) {
+        if (keeps && !is_invented_address(entry->key))
+            known &= snapshot_keep(request->snapshot, MOMENT_BEFORE, entry->key, entry->value);
+        if (!request->lists_reads)
+            continue;
+        void **slot = table_at(&replay->read, entry->key);
+        uint64_t *all = *slot = *slot ? *slot : allocate(1, sizeof(byte_set));
+        for (unsigned word = 0; word < BYTE_SET_WORDS; word++)
+            all[word] |= ((const uint64_t *)entry->value)[word];
+    }
     return known;
 }
 

@@ -33,6 +33,11 @@ CASES = [
 ]
 # The kinds for which replay and the GPU may disagree.
 DISAGREEMENTS = {"wrong-result", "race"}
+STALE = {"uninitialised", "out-of-bounds", "stream-race", "failed-launch"}
+
+
+def place(finding: dict[str, Any]) -> list[Any]:
+    return [finding[name] for name in ("kind", "severity", "message", "line")]
 
 
 def field(finding: dict[str, Any], path: str) -> str:
@@ -98,3 +103,6 @@ def test_acceptance(bench: Bench, source: Path) -> None:
         assert marked_lines(source) <= lines_named(source, findings), said
     if most := header(source, "at most"):
         assert len(findings) <= int(most), said
+    # Their captures hold hazards in place of the events that led to them.
+    if expected & STALE:
+        assert [place(each) for each in serious(bench.replay("out"))] == [place(each) for each in findings]

@@ -30,7 +30,14 @@ static void notify(struct call *call, CUpti_ApiCallbackSite site)
     call->data.callbackSite = site;
     call->data.context = context_current();
     if (listener && device_is_started())
-        listener(call->id, &call->data);
+        listener(CUPTI_CB_DOMAIN_DRIVER_API, call->id, &call->data);
+}
+
+void simulated_report_runtime(CUpti_CallbackId id)
+{
+    callback_listener *listener = listening;
+    if (listener)
+        listener(CUPTI_CB_DOMAIN_RUNTIME_API, id, &(CUpti_CallbackData){.callbackSite = CUPTI_API_ENTER});
 }
 
 void call_become(const struct callback *twin)

@@ -4,10 +4,13 @@
 #include <stdbool.h>
 
 // These two are all that libcupti.so needs of libcuda.so.
-typedef void callback_listener(CUpti_CallbackId id, const CUpti_CallbackData *data);
+typedef void callback_listener(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData *data);
 void simulated_listen(callback_listener *listener);
 // NULL for a call that the driver does not report.
 const char *simulated_callback_name(CUpti_CallbackId id);
+
+// For libcudart.so, which reports only the entry to a few calls.
+void simulated_report_runtime(CUpti_CallbackId id);
 
 struct callback {
     CUpti_CallbackId id;

@@ -1,19 +1,19 @@
-// libcupti.so: the callback interface, for the driver's domain. It records no activity.
+// libcupti.so: the callback interface, for the driver's domain and a little of the runtime's. It records no activity.
 #include "tests/simulated/callbacks.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
 
-static atomic_bool subscribed, enabled[CUPTI_DRIVER_TRACE_CBID_SIZE];
+static atomic_bool subscribed, enabled[CUPTI_DRIVER_TRACE_CBID_SIZE], in_runtime[CUPTI_RUNTIME_TRACE_CBID_SIZE];
 static _Atomic(CUpti_CallbackFunc) subscriber;
 static void *_Atomic subscriber_data;
 static _Atomic uintptr_t subscriptions; // the latest one's number is its handle
 
-static void on_call(CUpti_CallbackId id, const CUpti_CallbackData *data)
+static void on_call(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData *data)
 {
     CUpti_CallbackFunc callback = subscriber;
-    if (callback && enabled[id])
-        callback(subscriber_data, CUPTI_CB_DOMAIN_DRIVER_API, id, data);
+    if (callback && (domain == CUPTI_CB_DOMAIN_DRIVER_API ? enabled : in_runtime)[id])
+        callback(subscriber_data, domain, id, data);
 }
 
 static bool is_current(CUpti_SubscriberHandle subscription)
@@ -70,6 +70,8 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscrip
         return CUPTI_ERROR_INVALID_PARAMETER;
     if (domain == CUPTI_CB_DOMAIN_DRIVER_API)
         enabled[id] = enable;
+    if (domain == CUPTI_CB_DOMAIN_RUNTIME_API && id < CUPTI_RUNTIME_TRACE_CBID_SIZE)
+        in_runtime[id] = enable;
     return CUPTI_SUCCESS;
 }
 

@@ -1,5 +1,6 @@
 // The runtime's device, errors, streams and events.
 #include "tests/simulated/runtime.h"
+#include "tests/simulated/callbacks.h"
 #include "tests/simulated/errors.h"
 
 #include <dlfcn.h>
@@ -25,11 +26,13 @@ cudaError_t runtime_leave(int result)
 
 cudaError_t cudaPeekAtLastError(void)
 {
+    simulated_report_runtime(CUPTI_RUNTIME_TRACE_CBID_cudaPeekAtLastError_v3020);
     return last_error;
 }
 
 cudaError_t cudaGetLastError(void)
 {
+    simulated_report_runtime(CUPTI_RUNTIME_TRACE_CBID_cudaGetLastError_v3020);
     cudaError_t error = last_error;
     last_error = cudaSuccess;
     return error;

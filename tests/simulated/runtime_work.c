@@ -1,5 +1,6 @@
 // The runtime's copies, memsets and launches. This is compiled again for programs whose threads each have a default
 // stream, where CUDA's headers rename the calls on both sides.
+#include "tests/simulated/callbacks.h"
 #include "tests/simulated/runtime.h"
 
 #ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
@@ -8,6 +9,7 @@
 
 static int copy(void *to, const void *from, size_t size, enum cudaMemcpyKind kind)
 {
+    simulated_report_runtime(CUPTI_RUNTIME_TRACE_CBID_cudaMemcpy_v3020);
     switch (kind) {
     case cudaMemcpyHostToDevice: return cuMemcpyHtoD((uintptr_t)to, from, size);
     case cudaMemcpyDeviceToHost: return cuMemcpyDtoH(to, (uintptr_t)from, size);

@@ -318,6 +318,13 @@ CUresult cuStreamQuery(CUstream stream)
     REPORTED(cuStreamQuery, problem_with(stream_of(stream)) ?: query_stream(stream_of(stream)), stream);
 }
 
+CUresult cuStreamGetFlags(CUstream handle, unsigned *flags)
+{
+    const struct stream *stream = handle_object(handle, HANDLE_STREAM);
+    *flags = stream && !stream->blocking ? CU_STREAM_NON_BLOCKING : 0;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuStreamGetCtx(CUstream stream, CUcontext *context)
 {
     *context = handle_object(stream, HANDLE_STREAM) ? stream_of(stream)->context : context_current();
@@ -451,13 +458,18 @@ CUresult cuEventSynchronize(CUevent event)
 CUresult cuEventElapsedTime_v2(float *milliseconds, CUevent start, CUevent end)
     __attribute__((alias("cuEventElapsedTime")));
 
-CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end)
+static CUresult time_between(float *milliseconds, CUevent start, CUevent end)
 {
     const struct event *first = handle_object(start, HANDLE_EVENT), *second = handle_object(end, HANDLE_EVENT);
     CUresult result = query_event(first) ?: query_event(second);
     if (!result)
         *milliseconds = (float)((second->seconds - first->seconds) * 1e3);
     return result;
+}
+
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end)
+{
+    REPORTED(cuEventElapsedTime, time_between(milliseconds, start, end), milliseconds, start, end);
 }
 
 CUresult stream_begin_capture(CUstream handle, CUgraph graph)
