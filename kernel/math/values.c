@@ -179,15 +179,24 @@ static void find_entries(struct values *values)
 uint32_t values_earliest_writer(const struct values *values, uint32_t site, cell root)
 {
     const struct instruction *code = values->kernel->code.items;
-    uint32_t earliest = 0;
+    const uint32_t *first = values->writers.sites + values->writers.start[root], *end = first;
+    if (!values->kernel->machine_code)
+        return 0;
     // A copy may have been taken before any of the writes.
     EACH_CELL(read, code[site].sources, MAX_SOURCES)
         if (read != root && values->root[read] == root)
             return 0;
-    EACH_SITE(writer, values->writers, root)
-        if (values->kernel->machine_code && *writer >= values->entry[site] && *writer < site && !code[*writer].guard)
-            earliest = *writer;
-    return earliest;
+    for (const uint32_t *limit = values->writers.sites + values->writers.start[root + 1]; end < limit;) {
+        const uint32_t *middle = end + (limit - end) / 2;
+        if (*middle < site)
+            end = middle + 1;
+        else
+            limit = middle;
+    }
+    while (end > first && end[-1] >= values->entry[site])
+        if (!code[*--end].guard)
+            return *end;
+    return 0;
 }
 
 static bool is_coefficient(uint64_t bits, enum type type)

@@ -117,7 +117,7 @@ Test(capture, a_launch_comes_back_as_it_was_written)
 
 Test(capture, a_transfer_needs_no_snapshot)
 {
-    struct transfer transfer = {5, TRANSFER_COPY, BASE, BASE + 64, 16, 2, 32, 48, 0, {.name = "cudaMemcpy2D"}};
+    struct transfer transfer = {5, TRANSFER_COPY, BASE, BASE + 64, 16, 2, 32, 48, 0, .call = {.name = "cudaMemcpy2D"}};
     capture_write(file, (struct record){.type = RECORD_TRANSFER, .transfer = transfer});
     end();
     struct capture_reader *reader = capture_open(bytes, size);
