@@ -99,7 +99,7 @@ static void describe(struct trial *trial, struct finding *finding, bool nan, boo
     if (inherited)
         add_detail(trial, finding, "doubt", "memory behind its arguments held NaNs before, whose origin was not seen");
     if (trial->launch->screening.lack)
-        add_detail(trial, finding, "why", "it has no scout: %s", trial->launch->screening.lack);
+        add_detail(trial, finding, "why", "it has no screen: %s", trial->launch->screening.lack);
     if (!kernel_obstacle(trial->kernel))
         add_detail(trial, finding, "next", "replay=all:blocks=all finds the operation and its line");
     finding->fix = nan ? "look in this kernel's inputs for infinities, and for values outside its functions' domains"

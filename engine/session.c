@@ -67,7 +67,7 @@ static const char *not_chosen(struct session *session, const struct launch *laun
     char text[512];
     const char *lack = launch->screening.lack;
     snprintf(text, sizeof text, "not among the launches chosen for replay%s%s; replay=all takes every launch",
-             lack ? ", and without a scout, since " : "", lack ? lack : "");
+             lack ? ", and without a screen, since " : "", lack ? lack : "");
     return archive_text(&session->archive, text);
 }
 

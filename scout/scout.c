@@ -15,7 +15,7 @@ const char *obstacle_of(const struct kernel *kernel)
     if (kernel->has_textures)
         return "it uses textures or surfaces";
     if (kernel->has_exact_products)
-        return "it uses tensor cores, and a scout would take many times as long";
+        return "it uses tensor cores, and a screen would take many times as long";
     if (kernel->code.count > MAX_SCOUTED_SITES)
         return "it is too large to analyse";
     if (kernel->cluster[0] * kernel->cluster[1] * kernel->cluster[2] > 1)
@@ -46,7 +46,7 @@ static const char *place_variables(struct scout_plan *plan)
         uint64_t address = symbol->entry == NO_SITE ? plan->request->locate(plan->request->context, symbol->name) : 0;
         if (address ? located == SCOUT_SYMBOLS
                     : !symbol->initial || symbol->relocation_count || symbol->size > MAX_COPIED_BYTES)
-            return "it uses variables that cannot be handed to a scout";
+            return "it uses variables that cannot be handed to a screen";
         if (address) {
             plan->scout.symbols[located] = address;
             plan->symbol_slots[index] = (uint8_t)++located;

@@ -33,7 +33,7 @@ static const char *load(struct scouts *scouts, struct live_event *event, struct 
     size_t size = scout.text ? strlen(scout.text) : 0;
     if (scout.refusal || size >= WIRE_WINDOW_BYTES - sizeof *message) {
         free(scout.text);
-        return scout.refusal ? scout.refusal : "its scout would be too large";
+        return scout.refusal ? scout.refusal : "its screen would be too large";
     }
     message->shared_size = scout.shared_size;
     message->may_stop = scout.may_stop;
@@ -42,7 +42,7 @@ static const char *load(struct scouts *scouts, struct live_event *event, struct 
     memcpy(message->symbols, scout.symbols, sizeof scout.symbols);
     memcpy(message->text, scout.text ? scout.text : "", size + 1);
     free(scout.text);
-    return live_load_scout(event, screening) ? NULL : "the driver did not load its scout";
+    return live_load_scout(event, screening) ? NULL : "the driver did not load its screen";
 }
 
 // Returns NULL, or why the kernel gets no scout.
@@ -129,10 +129,12 @@ static const char *lack_of(const struct scouts *scouts, const struct launch *lau
 {
     const struct refusal *refusal = table_get(&scouts->refusals, kernel_key(launch));
     if (screening->stale)
-        return "it reads back what it stores, which its scout cannot follow";
+        return "it reads back what it stores, which its screen cannot follow";
     if (screening->stopped)
-        return "it may steer by what it has stored, which its scout cannot follow";
-    return table_get(&scouts->loaded, screening->scout) ? "its scout could not be run" : refusal ? refusal->text : NULL;
+        return "it may steer by what it has stored, which its screen cannot follow";
+    return table_get(&scouts->loaded, screening->scout) ? "its screen could not be run"
+           : refusal                                    ? refusal->text
+                                                        : NULL;
 }
 
 static void take_sighting(const struct wire_sighting *sighting, struct screening *result)
@@ -147,7 +149,7 @@ static void take_sighting(const struct wire_sighting *sighting, struct screening
 struct screening scouts_screening_of(enum watch watch, const char *lack)
 {
     static const char *const lacks[WATCH_COUNT] = {
-        [WATCH_MUTED] = "its scout raised a flag that was muted, since it kept coming",
+        [WATCH_MUTED] = "its screen raised a flag that was muted, since it kept coming",
         [WATCH_SCANNED_IN_PART] = "it can have none; and the scan was cut short, to save time in a large pool"};
     return (struct screening){.done = watch == WATCH_SCOUTED || watch == WATCH_MUTED,
                               .lack = lacks[watch] || watch == WATCH_SCOUTED ? lacks[watch] : lack,
