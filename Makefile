@@ -11,7 +11,9 @@ LANGUAGE = -std=c11 -D_GNU_SOURCE -I. -ffp-contract=off -fno-math-errno -pthread
 
 CUDA_ROOT := $(shell scripts/find-cuda)
 CUDA_FLAGS = $(if $(CUDA_ROOT),,$(error No headers of CUDA 12.5 or later with CUPTI. Run scripts/setup, or set CUDA_HOME)) \
-	-isystem "$(CUDA_ROOT)/include" -isystem "$(CUDA_ROOT)/extras/CUPTI/include" -DBUILD_CUDA_HOME='"$(CUDA_ROOT)"'
+	-isystem "$(CUDA_ROOT)/include" -isystem "$(CUDA_ROOT)/extras/CUPTI/include" -DBUILD_CUDA_HOME='"$(LAST_TOOLKIT)"'
+# Where CUPTI is looked for last. A package must not name a folder that only its build had.
+LAST_TOOLKIT ?= $(CUDA_ROOT)
 NVCC ?= $(or $(shell command -v nvcc),"$(CUDA_ROOT)/bin/nvcc")
 HAS_NVCC = $(shell command -v $(NVCC))
 
@@ -69,7 +71,7 @@ clean:
 
 C_FILES := $(shell find $(ENGINE_FOLDERS) interpose cupti include tests bench -name '*.[ch]')
 # The acceptance cases are users' programs, as users write them.
-PYTHON_FILES := $(shell find python scripts tests bench -name '*.py' -not -path 'tests/acceptance/*/*')
+PYTHON_FILES := $(shell find python packaging scripts tests bench -name '*.py' -not -path 'tests/acceptance/*/*')
 TIDY_STAMPS = $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 
 # The type, its constants and formats, and libm's functions of it.
@@ -103,7 +105,7 @@ $(BUILD)/tidy/%.ok: %.c .clang-tidy
 	@clang-tidy --quiet $< -- $(LANGUAGE) $(CUDA_FLAGS) -DSIMD_SET=portable -fno-caret-diagnostics && touch $@
 
 $(BUILD)/fpwatch: $(BUILD)/cli/main.o $(BUILD)/libengine.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(ENGINE_LIBRARIES) -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $(COMMAND_LDFLAGS) $^ $(ENGINE_LIBRARIES) -o $@
 	@echo built $@
 
 $(BUILD)/libfpwatch.so: $(LIBRARY_OBJECTS)

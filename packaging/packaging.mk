@@ -1,7 +1,7 @@
 VERSION := $(shell sed -n 's/.*define FPWATCH_VERSION "\(.*\)"/\1/p' report/report.h)
 INSTALLED = $(DESTDIR)$(PREFIX)
 
-.PHONY: install deb dist test-package
+.PHONY: install deb wheel dist test-package
 install: all
 	install -D -m 755 $(BUILD)/fpwatch "$(INSTALLED)/bin/fpwatch"
 	install -D -m 644 $(BUILD)/libfpwatch.so "$(INSTALLED)/lib/libfpwatch.so"
@@ -11,8 +11,6 @@ install: all
 	install -D -m 644 packaging/fpwatch.bash "$(INSTALLED)/share/bash-completion/completions/fpwatch"
 	install -D -m 644 LICENSE "$(INSTALLED)/share/doc/fpwatch/copyright"
 	install -D -m 644 -t "$(INSTALLED)/share/doc/fpwatch/examples" examples/*.cu examples/*.fpw
-	install -D -m 644 -t "$(INSTALLED)/share/fpwatch/python" python/pyproject.toml
-	install -D -m 644 -t "$(INSTALLED)/share/fpwatch/python/fpwatch" python/fpwatch/*.py python/fpwatch/py.typed
 	for file in $(FETCHED); do install -D $(BUILD)/fpwatch-cuda/$$file "$(INSTALLED)/lib/fpwatch-cuda/$$file" || exit; done
 
 # NVIDIA's files stay out of a package, which may be passed on.
@@ -20,6 +18,9 @@ deb: all
 	rm -rf $(BUILD)/deb
 	$(MAKE) -s install DESTDIR=$(BUILD)/deb/debian/fpwatch PREFIX=/usr FETCHED=
 	packaging/make-deb $(BUILD)/deb $(VERSION)
+
+wheel:
+	.venv/bin/pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir $(BUILD) .
 
 dist:
 	@mkdir -p $(BUILD)

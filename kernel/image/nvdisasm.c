@@ -46,8 +46,8 @@ const char *nvdisasm_find(struct arena *arena)
     const char *own = realpath("/proc/self/exe", self) ? dirname(self) : "";
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         char *folders =
-            arena_format(arena, "%s:%s/bin:/usr/local/cuda/bin:/opt/cuda/bin:%s/{.,../lib}/fpwatch-cuda/bin",
-                         path ? path : "", home ? home : "", own);
+            arena_format(arena, "%s:%s/bin:/usr/local/cuda/bin:/opt/cuda/bin:%s/{.,../lib}/fpwatch-cuda/bin:%s",
+                         path ? path : "", home ? home : "", own, own);
         for (const char *folder; !found && (folder = strsep(&folders, ":"));)
             found = *folder ? match(arena, arena_format(arena, "%s/%s", folder, places[i])) : NULL;
     }
