@@ -1,4 +1,4 @@
-# Python programs: a known fault in each framework, a finding's names, and the module.
+# Python programs: a known fault in each framework, a finding's names, the module and the tutorials.
 .PHONY: test-frameworks test-frameworks-gpu
 test: $(if $(HAS_NVCC),test-frameworks)
 test-gpu: test-frameworks-gpu
