@@ -1,9 +1,9 @@
 // All that a check sees of one launch: its replay as compiled, and the means to replay it again in other ways.
 #pragma once
 #include "blame/budgets.h"
+#include "blame/footprint.h"
 #include "blame/memory_map.h"
 #include "blame/result.h"
-#include "blame/stale/footprint.h"
 #include "ieee/format.h"
 #include "ieee/number.h"
 #include "kernel/program.h"

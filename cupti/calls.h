@@ -46,6 +46,8 @@ extern const struct handler unknown_handlers[];
 void transfers_report(const struct call *call, struct transfer transfer);
 void transfers_report_copy(const struct call *call, const CUDA_MEMCPY3D *copy);
 void transfers_report_wait(const struct call *call);
+// Outside any call, for a new tensor of a framework's pool.
+void transfers_report_empty(struct byte_run storage);
 
 // Runs a handler at the entry or the exit of a call by the program.
 void calls_follow(const struct call *template, const CUpti_CallbackData *data);

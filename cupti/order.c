@@ -1,7 +1,6 @@
 // The rules are those of the driver API's "Stream synchronization behavior". The legacy streams of all contexts count
 // as one, and what one thread has waited for, all have.
 #include "cupti/order.h"
-#include "cupti/turn.h"
 
 #include <pthread.h>
 #include <search.h>
@@ -232,8 +231,7 @@ void order_forget_stream(CUstream stream)
     pthread_mutex_unlock(&lock);
 }
 
-bool order_for_pool(struct order *order)
+struct order order_for_pool(void)
 {
-    *order = (struct order){++ticks, .latest_unseen = latest_unseen};
-    return !streams_are_capturing();
+    return (struct order){++ticks, .latest_unseen = latest_unseen};
 }

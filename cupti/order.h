@@ -5,6 +5,8 @@
 
 // For work that the program is about to queue.
 struct order order_enqueue(CUstream stream);
+// For memory that a framework's pool hands out now, which is no work on a stream.
+struct order order_for_pool(void);
 // The host has waited for what is queued on one stream; or on all.
 void order_await(CUstream stream);
 void order_await_all(void);

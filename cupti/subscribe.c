@@ -150,6 +150,7 @@ static const char *follow_calls(void)
 __attribute__((visibility("default"))) int InitializeInjection(void)
 {
     int saved_errno = errno;
+    torch_report_empty_with(transfers_report_empty);
     const char *problem = start_watching() ? follow_calls() : NULL;
     was_started = true;
     follows = !problem && link_is_up();

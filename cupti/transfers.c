@@ -350,6 +350,23 @@ static void report_fresh(const struct call *call, CUdeviceptr address, size_t si
                                              .is_whole_array = true});
 }
 
+void transfers_report_empty(struct byte_run storage)
+{
+    if (streams_are_capturing())
+        return;
+    struct wire_transfer message = {{.kind = TRANSFER_ALLOCATE,
+                                     .destination = storage.start,
+                                     .size = storage.end - storage.start,
+                                     .rows = 1,
+                                     .is_unwritten = true,
+                                     .is_of_pool = true},
+                                    order_for_pool(),
+                                    .call.name = "PyTorch's pool"};
+    python_describe(&message.call.script);
+    names_describe(&message.call.names);
+    link_send_later(MESSAGE_TRANSFER, (struct iovec){&message, sizeof message});
+}
+
 static void allocated(struct call *call)
 {
     const cuMemAlloc_v2_params *allocation = call->parameters;

@@ -53,8 +53,8 @@ void torch_learn_names(void);
 
 // Adds the bounds of the tensors that a kernel is handed, if Python launches it outside any operator.
 void torch_describe_tensors(struct wire_launch *launch, const uint8_t *parameters);
-// From cupti/order.c: the order of memory that a pool hands out now. False while a graph is being captured.
-bool order_for_pool(struct order *order);
+// Before PyTorch is followed: has this called for each tensor that the program makes and does not fill.
+void torch_report_empty_with(void (*report)(struct byte_run storage));
 
 // Whether the results of this thread's operator are to be measured in this step (see event/peaks.h).
 bool torch_wants_peaks(void);

@@ -4,7 +4,6 @@
 #include "interpose/host.h"
 
 #include <pthread.h>
-#include <stdio.h>
 #include <string.h>
 
 enum { PLACES = 1 << 12, ALIGNMENT_BITS = 9 };
@@ -15,6 +14,7 @@ static struct place {
     struct byte_run storage;
 } places[PLACES];
 static atomic_bool in_doubt;
+static void (*report_empty)(struct byte_run storage);
 
 static struct place *place_of(uint64_t address)
 {
@@ -28,20 +28,15 @@ void storage_note(const struct tensor *tensor)
     pthread_mutex_unlock(&lock);
 }
 
+void torch_report_empty_with(void (*report)(struct byte_run storage))
+{
+    report_empty = report;
+}
+
 void storage_report_empty(const struct tensor *tensor)
 {
-    struct wire_transfer message = {{.kind = TRANSFER_ALLOCATE,
-                                     .destination = tensor->storage_start,
-                                     .size = tensor->storage_end - tensor->storage_start,
-                                     .rows = 1,
-                                     .is_unwritten = true,
-                                     .is_of_pool = true},
-                                    .call.name = "PyTorch's pool"};
-    if (!message.transfer.size || !order_for_pool(&message.order))
-        return;
-    python_describe(&message.call.script);
-    names_describe(&message.call.names);
-    link_send_later(MESSAGE_TRANSFER, (struct iovec){&message, sizeof message});
+    if (report_empty && tensor->storage_end > tensor->storage_start)
+        report_empty((struct byte_run){tensor->storage_start, tensor->storage_end});
 }
 
 void storage_doubt(void)

@@ -1,4 +1,4 @@
-#include "blame/stale/footprint.h"
+#include "blame/footprint.h"
 
 #include <stdlib.h>
 
