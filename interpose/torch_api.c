@@ -1,5 +1,6 @@
 #include "interpose/torch_api.h"
 #include "event/dtypes.h"
+#include "interpose/torch_storage.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -153,23 +154,25 @@ static bool read_tensor(const struct boxed *value, struct tensor *tensor)
     int64_t rank, *sizes, *strides, stored, offset;
     int32_t code;
     void *data;
-    if (!is_plain(value) || torch.rank(value, &rank) || rank > TENSOR_RANK_MAX || torch.sizes(value, &sizes) ||
-        torch.strides(value, &strides) || torch.dtype(value, &code) || torch.data(value, &data) || !data ||
-        torch.storage_size(value, &stored) || torch.storage_offset(value, &offset))
+    if (!is_plain(value) || torch.rank(value, &rank) || torch.sizes(value, &sizes) || torch.strides(value, &strides) ||
+        torch.dtype(value, &code) || torch.data(value, &data) || !data || torch.storage_size(value, &stored) ||
+        torch.storage_offset(value, &offset))
         return false;
     *tensor = (struct tensor){.address = (uintptr_t)data, .rank = (uint8_t)rank};
-    for (int64_t i = 0; i < rank; i++) {
+    for (int64_t i = 0; i < rank && rank <= TENSOR_RANK_MAX; i++) {
         tensor->shape[i] = (uint64_t)sizes[i];
         tensor->strides[i] = (uint64_t)strides[i];
     }
     for (const struct dtype *dtype = dtypes; dtype < dtypes + sizeof dtypes / sizeof *dtypes; dtype++)
-        if (torch.dtype_codes[dtype - dtypes] && torch.dtype_codes[dtype - dtypes]() == code) {
+        if (rank <= TENSOR_RANK_MAX && torch.dtype_codes[dtype - dtypes] &&
+            torch.dtype_codes[dtype - dtypes]() == code) {
             memcpy(tensor->dtype, dtype->name, sizeof tensor->dtype);
             tensor->element_size = dtype->size;
             tensor->storage_start = tensor->address - (uint64_t)(offset * dtype->size);
             tensor->storage_end = tensor->storage_start + (uint64_t)stored;
             return true;
         }
+    storage_doubt();
     return false;
 }
 

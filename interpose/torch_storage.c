@@ -1,30 +1,56 @@
 // Nothing tells when a tensor is freed. But one that Python holds was returned by an operator, and no other storage can
-// have been returned at its address since. So the latest at an address is right for a kernel that Python launches.
+// have been returned in its place since. So the latest there is right for a kernel that is launched outside operators.
 #include "interpose/torch_storage.h"
 #include "interpose/host.h"
 
 #include <pthread.h>
+#include <search.h>
+#include <stdlib.h>
 #include <string.h>
 
-enum { PLACES = 1 << 12, ALIGNMENT_BITS = 9 };
+enum { STORAGES_MAX = 1 << 18 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct place {
-    uint64_t address;
-    struct byte_run storage;
-} places[PLACES];
+static void *storages; // of struct byte_run, none of which overlap
+static size_t storage_count;
 static atomic_bool in_doubt;
 static void (*report_empty)(struct byte_run storage);
 
-static struct place *place_of(uint64_t address)
+static int compare_places(const void *first, const void *second)
 {
-    return &places[(address ^ address >> ALIGNMENT_BITS ^ address >> 2 * ALIGNMENT_BITS) % PLACES];
+    const struct byte_run *a = first, *b = second;
+    return (a->start >= b->end) - (a->end <= b->start);
+}
+
+// With the lock held. One that overlaps, or NULL.
+static struct byte_run *storage_in(struct byte_run place)
+{
+    struct byte_run **found = tfind(&place, &storages, compare_places);
+    return found ? *found : NULL;
+}
+
+// With the lock held.
+static void put(struct byte_run storage)
+{
+    for (struct byte_run *old; (old = storage_in(storage)); storage_count--) {
+        if (old->start == storage.start && old->end == storage.end)
+            return;
+        tdelete(old, &storages, compare_places);
+        free(old);
+    }
+    struct byte_run *kept = storage_count < STORAGES_MAX ? malloc(sizeof *kept) : NULL;
+    if (kept && tsearch(memcpy(kept, &storage, sizeof storage), &storages, compare_places))
+        storage_count++;
+    else
+        free(kept);
 }
 
 void storage_note(const struct tensor *tensor)
 {
+    if (in_doubt || tensor->storage_end <= tensor->storage_start)
+        return;
     pthread_mutex_lock(&lock);
-    *place_of(tensor->address) = (struct place){tensor->address, {tensor->storage_start, tensor->storage_end}};
+    put((struct byte_run){tensor->storage_start, tensor->storage_end});
     pthread_mutex_unlock(&lock);
 }
 
@@ -50,8 +76,9 @@ void storage_describe(struct wire_launch *launch, const uint8_t *parameters)
     for (size_t at = 0; at + sizeof(uint64_t) <= launch->parameters_size && !in_doubt; at += sizeof(uint64_t)) {
         uint64_t word;
         memcpy(&word, parameters + at, sizeof word);
-        if (word && place_of(word)->address == word && launch->tensor_count < WIRE_TENSORS)
-            launch->tensors[launch->tensor_count++] = place_of(word)->storage;
+        const struct byte_run *storage = may_be_address(word) ? storage_in((struct byte_run){word, word + 1}) : NULL;
+        if (storage && launch->tensor_count < WIRE_TENSORS)
+            launch->tensors[launch->tensor_count++] = *storage;
     }
     pthread_mutex_unlock(&lock);
 }
