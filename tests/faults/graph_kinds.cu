@@ -249,8 +249,11 @@ static void refused()
 static void sharing_memory()
 {
     cudaGraphExec_t other = made([] { through_scratch(noting(2)); });
+    cudaEvent_t launched;
+    MUST(cudaEventCreate(&launched));
     repeat(made([] { through_scratch(noting(1)); }), [&] {
         MUST(cudaDeviceGraphMemTrim(0));
+        MUST(cudaEventRecord(launched, stream)), MUST(cudaStreamWaitEvent(streams[1], launched));
         MUST(cudaGraphLaunch(other, streams[1]));
         MUST(cudaDeviceSynchronize());
     });

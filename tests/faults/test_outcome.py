@@ -3,7 +3,7 @@
 import json
 import shutil
 
-from harness import Bench, incomplete, simulated, variants
+from harness import SIMULATED_DEADLINE_MS, Bench, incomplete, simulated, variants
 
 FOUND = [("reduction-identity", "error")]
 # Options and variables that keep a faulty program from being checked, and what the last line then says.
@@ -117,7 +117,7 @@ def test_lost_engine_has_written_what_it_found(bench: Bench, variant: str) -> No
 
 @simulated
 def test_every_launch_is_counted_under_a_budget(bench: Bench) -> None:
-    bench.watch(bench.driver_program("burst"), "out=out:overhead=25%")
+    bench.watch(bench.driver_program("burst"), f"out=out:overhead=25%:deadline={SIMULATED_DEADLINE_MS}")
     report = bench.report()
     assert report["coverage"]["launches"] == 200001 > report["coverage"]["unchecked"] > 100000
     assert bench.findings() == FOUND and not report["gaps"]

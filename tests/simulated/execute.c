@@ -13,7 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { WORD_BYTES = 64, NAP_MICROSECONDS = 500 };
+enum { WORD_BYTES = 64, NAP_MICROSECONDS = 500, REFRESHES_MAX = 8 };
 
 static pthread_mutex_t processor = PTHREAD_MUTEX_INITIALIZER, printer = PTHREAD_MUTEX_INITIALIZER;
 static LIST(char *) unprinted;
@@ -60,6 +60,22 @@ static bool is_visible_to_host(enum memory_kind kind)
     return is_on_host(kind) || kind == MEMORY_MANAGED;
 }
 
+// Another process may write a value to one page and then its flag to another, so the copies have to be of one moment.
+static void refresh_visible(void)
+{
+    bool changed = true;
+    for (unsigned round = 0; changed && round < REFRESHES_MAX; round++) {
+        changed = false;
+        LIST_EACH(entry, visible.pages) {
+            uint8_t *copy = ((struct page *)entry->value)->bytes;
+            if (!live_page(entry->key) || memcmp(copy, (const void *)entry->key, PAGE_BYTES) == 0)
+                continue;
+            memcpy(copy, (const void *)entry->key, PAGE_BYTES);
+            changed = true;
+        }
+    }
+}
+
 static void store_visible(struct memory *written)
 {
     for (; visible.seen < written->pages.entries.count; visible.seen++) {
@@ -69,6 +85,7 @@ static void store_visible(struct memory *written)
     }
     LIST_EACH(entry, visible.pages)
         store_page(*entry);
+    refresh_visible();
 }
 
 // What the host can see goes last, since it may take that as a sign that the rest is there.
@@ -93,6 +110,7 @@ static bool let_others_run(struct memory *written)
     TABLE_EACH(entry, written->pages)
         if (live_page(entry->key))
             memcpy(((struct page *)entry->value)->bytes, (const void *)entry->key, PAGE_BYTES);
+    refresh_visible();
     return !context_fault();
 }
 
