@@ -58,8 +58,12 @@ static void read_kernel(struct arena *arena, const struct graph *graph, size_t f
                  starts(graph->lines[end] + strlen("def "), leading_name(arena, graph->lines[first])) &&
                  strchr(graph->lines[end], '('))
             kernel->parameters = split_list(arena, strchr(graph->lines[end], '(') + 1, &kernel->parameter_count);
-    kernel->matches =
-        match_statements(arena, graph->lines + first, end - first, nodes.items, nodes.count, &kernel->match_count);
+    const char *call = arena_format(arena, "%s.run(", leading_name(arena, graph->lines[first]));
+    for (size_t line = end; line < graph->line_count && !kernel->arguments; line++)
+        if (starts(graph->lines[line], call))
+            kernel->arguments = split_list(arena, graph->lines[line] + strlen(call), &kernel->argument_count);
+    kernel->matches = match_statements(arena, kernel, graph->lines + first, end - first, nodes.items, nodes.count,
+                                       &kernel->match_count);
     free(nodes.items);
 }
 

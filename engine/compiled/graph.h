@@ -85,8 +85,9 @@ struct match {
     size_t count;
 };
 
-struct match *match_statements(struct arena *arena, char **lines, size_t line_count, struct term **nodes,
-                               size_t node_count, size_t *match_count);
+struct generated_kernel;
+struct match *match_statements(struct arena *arena, const struct generated_kernel *kernel, char **lines,
+                               size_t line_count, struct term **nodes, size_t node_count, size_t *match_count);
 
 // generated.c
 struct generated_kernel {
@@ -95,9 +96,9 @@ struct generated_kernel {
     struct table source_of; // by node: 1 + an index into those
     struct match *matches;
     size_t match_count;
-    const char *signature; // the line that has its parameters' types
-    char **parameters;
-    size_t parameter_count;
+    const char *signature;          // the line that has its parameters' types
+    char **parameters, **arguments; // the second of its first call
+    size_t parameter_count, argument_count;
 };
 
 // A line of the generated file that launches something.

@@ -61,7 +61,7 @@ static struct shape *shape_of(struct arena *arena, const struct table *shapes, c
     struct shape *known = table_get(shapes, (uintptr_t)term);
     return !term || known      ? known
            : term->is_constant ? constant_shape(arena, term->constant)
-                               : arena_allocate(arena, 1, sizeof *known);
+                               : arena_copy(arena, &(struct shape){.term = term}, sizeof *known);
 }
 
 // As Inductor lowers them.
@@ -114,9 +114,9 @@ static int likeness_before(const struct shape *a, const struct shape *b, int dep
                        (a->constant == b->constant || fabs(a->constant - b->constant) < close * fabs(a->constant))
                    ? CONSTANT_WEIGHT
                    : -CONSTANT_WEIGHT;
-    // A node's result may be stored and loaded again.
+    // A node's result may be stored and loaded again. Two layers' like operations differ in the inputs that they load.
     if (!a->op)
-        return !b->op;
+        return !b->op + CONSTANT_WEIGHT * (!b->op && strcmp(a->term->name, b->term->name) == 0);
     if (!do_the_same(a, b))
         return -1;
     int likeness = 1;
@@ -198,7 +198,11 @@ static void read_call(struct arena *arena, struct table *terms, const char *valu
         skipped = count > 1 && strcmp(term->op, "sum") != 0 && !is_like(term->op, "@(max|min)2");
     for (size_t i = skipped; i < count && i - skipped < TERM_OPERANDS; i++)
         term->operands[i - skipped] = term_for(arena, terms, arguments[i]);
-    term->op = strcmp(term->op, "load") == 0 ? NULL : term->op;
+    if (count && strcmp(term->op, "load") == 0) {
+        term->op = NULL;
+        term->name = term_for(arena, terms, leading_name(arena, *arguments))->name;
+        term->name = term->name ? term->name : "";
+    }
 }
 
 static struct term *read_statement(struct arena *arena, struct table *terms, const char *line)
@@ -224,13 +228,15 @@ static struct term *read_statement(struct arena *arena, struct table *terms, con
 }
 
 // A conversion or a store stands for the operation whose result it rounds.
-struct match *match_statements(struct arena *arena, char **lines, size_t line_count, struct term **nodes,
-                               size_t node_count, size_t *match_count)
+struct match *match_statements(struct arena *arena, const struct generated_kernel *kernel, char **lines,
+                               size_t line_count, struct term **nodes, size_t node_count, size_t *match_count)
 {
     struct arena scratch = {0};
     struct table terms = {0}, statement_shapes = {0}, node_shapes = {0};
     struct term **statements = arena_allocate(&scratch, line_count, sizeof(struct term *));
     struct match *matches = arena_allocate(arena, line_count, sizeof *matches);
+    for (size_t i = 0; i < MIN(kernel->parameter_count, kernel->argument_count); i++)
+        term_for(&scratch, &terms, kernel->parameters[i])->name = kernel->arguments[i];
     for (size_t i = 0; i < node_count; i++)
         add_shape(&scratch, &node_shapes, nodes[i]);
     for (size_t i = 0; i < line_count; i++)

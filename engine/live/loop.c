@@ -331,7 +331,7 @@ static enum message_type take_message(struct engine *engine)
     case MESSAGE_TRANSFER: take_transfer(engine, body, header.size); break;
     case MESSAGE_TENSOR: take_tensor(engine, body); break;
     case MESSAGE_GRAPH:
-    case MESSAGE_FUSION: compiled_take(&engine->compiled, header.type, body, header.size); break;
+    case MESSAGE_FUSION: compiled_take(&engine->compiled, type, body, header.size); break;
     case MESSAGE_REFUSAL: refusals_take(&engine->refusals, engine->callsites, body); break;
     case MESSAGE_GAP: publisher_add_gap(&engine->publisher, body); break;
     default: break;
