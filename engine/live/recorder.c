@@ -229,7 +229,9 @@ static void write_slice(struct recorder *recorder, const char *folder, struct re
     const char *name = arena_format(&recorder->arena, "finding-%u.fpw", finding->number);
     LIST_EACH(event, finding->events) {
         if (!table_get(&recorder->spooled, *event)) {
-            complain("%s is left out: an event that it needs is too old, or the temporary folder was full", name);
+            complain(
+                "%s is left out: an event that it needs was not kept, for its size or its age, or for lack of room",
+                name);
             return;
         }
     }

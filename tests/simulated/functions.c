@@ -212,3 +212,10 @@ uint32_t resident_blocks(const struct function *function, uint32_t threads, size
         MULTIPROCESSOR_SHARED_BYTES / (function->static_shared_size + dynamic_shared_size + SHARED_BYTES_RESERVED);
     return (uint32_t)MIN(MIN(by_threads, by_memory), MULTIPROCESSOR_BLOCKS);
 }
+
+// Only a hint.
+CUresult cuFuncSetCacheConfig(CUfunction function, CUfunc_cache preference)
+{
+    (void)preference;
+    return function_of(function) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}

@@ -14,7 +14,6 @@ DRIVER_FUNCTIONS(X)
 // PyTorch and Triton look for these too.
 X(cuCtxGetLimit)
 X(cuCtxSetLimit)
-X(cuFuncSetCacheConfig)
 X(cuMemExportToShareableHandle)
 X(cuMemGetAllocationPropertiesFromHandle)
 X(cuMemImportFromShareableHandle)
