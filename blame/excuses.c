@@ -82,12 +82,6 @@ static const struct chain *carrier_of(const struct chain *chain, const struct me
     return carrier != chain && (carrier->finding.read_by.name || !is_excused) ? carrier : NULL;
 }
 
-static bool is_same_line(struct source_line first, struct source_line second)
-{
-    return first.line == second.line &&
-           (first.file == second.file || (first.file && second.file && !strcmp(first.file, second.file)));
-}
-
 static bool share_their_line(const struct finding *first, const struct finding *second)
 {
     return is_same_line(first->place.source, second->place.source) &&

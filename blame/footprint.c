@@ -97,9 +97,9 @@ const struct byte_run *runs_from(const run_list *runs, uint64_t address)
 bool footprint_touches(const struct footprint *footprint, uint64_t start, uint64_t end)
 {
     RUNS_IN(run, footprint->reads, start, end)
-    return true;
+        return true;
     RUNS_IN(run, footprint->writes, start, end)
-    return true;
+        return true;
     return false;
 }
 

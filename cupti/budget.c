@@ -2,8 +2,6 @@
 #include "cupti/calls.h"
 #include "cupti/sharing.h"
 
-#include <time.h>
-
 // Shares of the budget. The rest is for what cannot be timed, such as start-up and a GPU that has been left idle.
 // A new kernel may overdraw its share a little.
 enum { NEW_KERNELS_PERCENT = 80, OLD_KERNELS_PERCENT = 60, OVERDRAFT_NANOSECONDS = 30000000 };
@@ -15,13 +13,6 @@ static atomic_int pauses;
 static _Atomic uint64_t launches, first_launch;
 static _Atomic int64_t spent;
 static _Thread_local uint64_t tab_opened;
-
-uint64_t nanoseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
 
 void budget_pause(bool pause)
 {

@@ -1,8 +1,7 @@
 // Which launches are watched at all: the program's pauses, the launch window, and the overhead budget.
 #pragma once
 #include "cupti/known.h"
-
-uint64_t nanoseconds(void);
+#include "interpose/clock.h"
 
 void budget_pause(bool pause);
 // Counts a launch, and says why it is not to be watched; or PROBLEM_NONE.

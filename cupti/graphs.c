@@ -164,8 +164,8 @@ static void trimming(struct call *call)
 
 static void destroying(struct call *call)
 {
-    order_forget_event((CUevent)subject_of(call));
     struct executable *executable = subject_of(call);
+    order_forget_event((CUevent)executable);
     if (executable && executable->watched && may_allocate(executable))
         lease_outwait(NULL);
     forget(executable);

@@ -6,9 +6,8 @@
 #include "cupti/staging.h"
 #include "cupti/turn.h"
 #include "interpose/host.h"
+#include "interpose/libraries.h"
 
-#include <fnmatch.h>
-#include <link.h>
 #include <string.h>
 
 // Frameworks clear memory dozens of times in each step.
@@ -323,24 +322,12 @@ static uint32_t poison(const struct call *call, CUdeviceptr address, size_t size
     return filled ? tag : 0;
 }
 
-// Ray tracing and the video engines write device memory through no call of the driver's API.
-static int is_other_engine(struct dl_phdr_info *library, size_t size, void *searched)
-{
-    (void)size;
-    if (library->dlpi_adds == *(unsigned long long *)searched)
-        return -1;
-    ((unsigned long long *)searched)[1] = library->dlpi_adds;
-    return fnmatch("*/lib@(nvoptix|nvcuvid|nvidia-encode|nvidia-opticalflow).so*", library->dlpi_name, FNM_EXTMATCH) ==
-           0;
-}
-
 static void report_fresh(const struct call *call, CUdeviceptr address, size_t size)
 {
     static _Atomic unsigned long long searched;
-    unsigned long long loads[2] = {searched, searched};
-    if (dl_iterate_phdr(is_other_engine, loads) > 0)
+    // Ray tracing and the video engines write device memory through no call of the driver's API.
+    if (library_has_come("*/lib@(nvoptix|nvcuvid|nvidia-encode|nvidia-opticalflow).so*", &searched))
         order_note_outsider();
-    searched = loads[1];
     transfers_report(call, (struct transfer){.kind = TRANSFER_ALLOCATE,
                                              .destination = address,
                                              .size = size,

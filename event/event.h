@@ -14,6 +14,12 @@ struct source_line {
     uint32_t line, column;
 };
 
+static inline bool is_same_line(struct source_line first, struct source_line second)
+{
+    return first.line == second.line &&
+           (first.file == second.file || (first.file && second.file && !__builtin_strcmp(first.file, second.file)));
+}
+
 // What a framework calls the work. Texts and files are NULL when unknown.
 struct names {
     const char *op;     // "aten::log", "SqrtBackward0"

@@ -145,31 +145,6 @@ static void **operator_starts(void **result, const void *record)
     return result;
 }
 
-static void send_outputs(const void *record)
-{
-    struct tensor tensors[OUTPUTS_MAX];
-    int saved_errno = errno;
-    for (size_t i = 0, count = record_outputs(record, tensors, OUTPUTS_MAX); i < count; i++) {
-        tensors[i].operation = thread.shown;
-        if (thread.captured)
-            captures_add_output(&tensors[i]);
-        else
-            link_send_later(MESSAGE_TENSOR, (struct iovec){&tensors[i], sizeof *tensors});
-    }
-    errno = saved_errno;
-}
-
-static void measure_outputs(const void *record)
-{
-    struct tensor tensors[OUTPUTS_MAX];
-    int saved_errno = errno;
-    uint32_t site = torch_site();
-    for (size_t i = 0, count = site ? record_outputs(record, tensors, OUTPUTS_MAX) : 0; i < count; i++)
-        thread.measure(&tensors[i], site, steps);
-    thread.measure = NULL;
-    errno = saved_errno;
-}
-
 // An operator that has called this one would go on to write the result, with a launch that may be skipped.
 static bool is_users_empty(const void *record)
 {
@@ -178,29 +153,48 @@ static bool is_users_empty(const void *record)
            fnmatch("aten::?(new_)empty?(_like|_strided)", operation->name, FNM_EXTMATCH) == 0;
 }
 
-static void note_storage(const void *record)
+static void send_outputs(struct tensor *outputs, size_t count)
 {
-    struct tensor tensors[OUTPUTS_MAX];
-    int saved_errno = errno;
-    for (size_t i = record_outputs(record, tensors, OUTPUTS_MAX); i--;) {
-        storage_note(&tensors[i]);
-        if (is_users_empty(record))
-            storage_report_empty(&tensors[i]);
+    thread.shown_depth = thread.depth - 1;
+    for (struct tensor *output = outputs; output < outputs + count; output++) {
+        output->operation = thread.shown;
+        if (thread.captured)
+            captures_add_output(output);
+        else
+            link_send_later(MESSAGE_TENSOR, (struct iovec){output, sizeof *output});
     }
-    errno = saved_errno;
+}
+
+static void measure_outputs(const struct tensor *outputs, size_t count)
+{
+    uint32_t site = torch_site();
+    for (size_t i = 0; site && i < count; i++)
+        thread.measure(&outputs[i], site, steps);
+    thread.measure = NULL;
+}
+
+static void take_outputs(const void *record)
+{
+    struct tensor outputs[OUTPUTS_MAX];
+    size_t count = record_outputs(record, outputs, OUTPUTS_MAX);
+    for (size_t i = count; i--;) {
+        storage_note(&outputs[i]);
+        if (is_users_empty(record))
+            storage_report_empty(&outputs[i]);
+    }
+    if (thread.shown && thread.depth <= thread.shown_depth)
+        send_outputs(outputs, count);
+    if (thread.measure && innermost() && innermost()->depth == thread.depth)
+        measure_outputs(outputs, count);
 }
 
 static void operator_ends(const void *record, void *context)
 {
     (void)context;
+    int saved_errno = errno;
     if (link_is_up())
-        note_storage(record);
-    if (thread.shown && thread.depth <= thread.shown_depth && link_is_up()) {
-        thread.shown_depth = thread.depth - 1;
-        send_outputs(record);
-    }
-    if (thread.measure && innermost() && innermost()->depth == thread.depth && link_is_up())
-        measure_outputs(record);
+        take_outputs(record);
+    errno = saved_errno;
     if (innermost() && innermost()->depth == thread.depth)
         innermost()->results++;
     thread.depth--;

@@ -1,10 +1,10 @@
 #include "interpose/torch_api.h"
 #include "event/dtypes.h"
+#include "interpose/libraries.h"
 #include "interpose/torch_storage.h"
 
 #include <dlfcn.h>
 #include <limits.h>
-#include <link.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
@@ -78,22 +78,11 @@ static size_t find_sequence_word(void)
     return found;
 }
 
-// The list of libraries is searched again only when it has grown.
-static int is_libtorch(struct dl_phdr_info *library, size_t size, void *is_first)
-{
-    static unsigned long long searched;
-    (void)size;
-    if (*(bool *)is_first && searched == library->dlpi_adds)
-        return -1;
-    *(bool *)is_first = false;
-    searched = library->dlpi_adds;
-    return strstr(library->dlpi_name, "/libtorch_cpu.so") != NULL;
-}
-
 bool torch_find(void)
 {
     static atomic_bool tried;
-    if (tried || dl_iterate_phdr(is_libtorch, &(bool){true}) <= 0 || atomic_exchange(&tried, true))
+    static _Atomic unsigned long long searched;
+    if (tried || !library_has_come("*/libtorch_cpu.so*", &searched) || atomic_exchange(&tried, true))
         return false;
     void *library = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
     bool found = library;

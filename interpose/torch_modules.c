@@ -1,6 +1,7 @@
 // Hooks would change what torch.compile does, so modules are found in the frames that call them, and named by walking
 // the model once.
 #include "interpose/torch_modules.h"
+#include "interpose/clock.h"
 #include "interpose/host.h"
 #include "interpose/python_api.h"
 #include "interpose/python_frames.h"
@@ -12,11 +13,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 // Only a search of all objects finds the model around a layer that is called on its own. Some programs make a module in
 // each step, so those searches get one part in CENSUS_SHARE of the time.
-enum { CENSUS_SHARE = 200, NESTING_MAX = 32, VISITS_MAX = 1 << 22, BILLION = 1000000000 };
+enum { CENSUS_SHARE = 200, NESTING_MAX = 32, VISITS_MAX = 1 << 22 };
 
 enum { WHOLE_MODEL = 1, LAYER };
 
@@ -115,13 +115,6 @@ static void take_census(void)
     py.Py_DecRef(objects);
 }
 
-static uint64_t now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (uint64_t)time.tv_sec * BILLION + (uint64_t)time.tv_nsec;
-}
-
 static void name_calling_modules(void)
 {
     static uint64_t next_census;
@@ -134,10 +127,10 @@ static void name_calling_modules(void)
             callers[count++] = frame_first_local(&frame);
     if (!python_enter(&visit))
         return;
-    uint64_t start = now();
+    uint64_t start = nanoseconds();
     if (!python_is_free_threaded() && start >= next_census) {
         take_census();
-        next_census = start + (now() - start) * CENSUS_SHARE;
+        next_census = start + (nanoseconds() - start) * CENSUS_SHARE;
     }
     while (count)
         name_tree(&modules, callers[--count], "", 0);

@@ -89,15 +89,10 @@ static bool same_text(const char *first, const char *second)
     return first && second ? strcmp(first, second) == 0 : first == second;
 }
 
-static bool same_line(struct source_line first, struct source_line second)
-{
-    return first.line == second.line && same_text(first.file, second.file);
-}
-
 bool same_but_for_module(const struct finding *first, const struct finding *second)
 {
     const struct names *a = &first->place.names, *b = &second->place.names;
     return a->module && b->module && strcmp(a->module, b->module) != 0 && first->kind == second->kind &&
            first->severity == second->severity && same_text(a->op, b->op) &&
-           same_line(lead_line(first), lead_line(second)) && same_line(a->package, b->package);
+           is_same_line(lead_line(first), lead_line(second)) && is_same_line(a->package, b->package);
 }

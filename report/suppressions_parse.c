@@ -1,5 +1,6 @@
 // The syntax of suppression files. A rule that is wider than its writer meant hides errors, so whatever has two likely
 // readings is refused.
+#include "base/patterns.h"
 #include "check/kinds.h"
 #include "report/suppressions.h"
 #include "report/words.h"
@@ -20,11 +21,6 @@ struct field {
     unsigned line;
     bool starts_paragraph;
 };
-
-static bool is_like(const char *text, const char *extended_pattern)
-{
-    return fnmatch(extended_pattern, text, FNM_EXTMATCH) == 0;
-}
 
 static char *trimmed(char *text)
 {

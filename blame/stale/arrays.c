@@ -34,10 +34,8 @@ void arrays_take_transfer(struct memory_map *map, struct archive *archive, const
     if (transfer->kind != TRANSFER_ALLOCATE && transfer->kind != TRANSFER_FREE)
         return;
     struct byte_run whole = {transfer->destination, transfer->destination + transfer->size};
-    struct known_array array = {{whole.start, whole.end, NULL},
-                                whole,
-                                transfer->order ? transfer->order->tick : 0,
-                                archive_call(archive, transfer->call)};
+    struct known_array array = {
+        {whole.start, whole.end, NULL}, whole, transfer->order->tick, archive_call(archive, transfer->call)};
     ranges_clear(&map->unwritten, whole.start, whole.end);
     if (transfer->is_unwritten && !transfer->poison_tag)
         ranges_put(&map->unwritten, &array, sizeof array, are_one_array);
@@ -75,10 +73,10 @@ static bool is_out_of_reach(const void *record, const void *context)
 void arrays_take_launch(struct memory_map *map, const struct trial *trial, bool replayed)
 {
     const struct footprint *footprint = &trial->footprint;
-    // Float atomics go to the same places in any order.
-    bool is_exact = trial->whole && !(trial->all.replay.depends_on_order && kernel_communicates(trial->kernel));
     if (!map->unwritten.count)
         return;
+    // Float atomics go to the same places in any order.
+    bool is_exact = trial->whole && !(trial->all.replay.depends_on_order && kernel_communicates(trial->kernel));
     if (!replayed || footprint->is_cut || (!is_exact && !goes_only_by_arguments(trial, &footprint->writes)))
         ranges_release(&map->unwritten);
     else if (!is_exact)

@@ -127,9 +127,7 @@ void graph_read(struct graph *graph, struct arena *arena, const char *generated,
 
 static struct source_line line_in_both(struct source_line first, struct source_line second)
 {
-    return first.file && second.file && first.line == second.line && strcmp(first.file, second.file) == 0
-               ? first
-               : (struct source_line){0};
+    return first.file && is_same_line(first, second) ? first : (struct source_line){0};
 }
 
 static const char *module_around(struct arena *arena, const char *first, const char *second)

@@ -1,6 +1,7 @@
 // The parts of this folder. A graph is one of torch.compile. All of it lives in the arena that it was read into, but
 // for its tables.
 #pragma once
+#include "base/patterns.h"
 #include "base/table.h"
 #include "event/event.h"
 
@@ -50,7 +51,6 @@ struct named_call {
 };
 
 // texts.c
-bool is_like(const char *text, const char *extended_pattern);
 char **split_lines(struct arena *arena, const char *text, size_t *count);
 // The text between the first `before` and the next `after`; NULL when either is missing.
 char *text_between(struct arena *arena, const char *text, const char *before, const char *after);

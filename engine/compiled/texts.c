@@ -2,14 +2,8 @@
 #include "engine/compiled/graph.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
-
-bool is_like(const char *text, const char *extended_pattern)
-{
-    return fnmatch(extended_pattern, text, FNM_EXTMATCH) == 0;
-}
 
 char **split_lines(struct arena *arena, const char *text, size_t *count)
 {
