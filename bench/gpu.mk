@@ -1,4 +1,4 @@
-.PHONY: bench-gpu bench-training
+.PHONY: bench-gpu bench-training bench-recording
 bench-gpu: all $(BUILD)/bench-gpu
 	python3 bench/gpu/run.py $(BUILD)
 
@@ -8,3 +8,6 @@ $(BUILD)/bench-gpu: bench/gpu/programs.cu
 bench-training: all
 	python3 bench/gpu/first_step.py $(BUILD)
 	python3 bench/gpu/training.py $(BUILD)
+
+bench-recording: all
+	python3 bench/gpu/recording.py $(BUILD)

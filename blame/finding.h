@@ -54,6 +54,27 @@ struct link {
     uint64_t nameless_id; // see struct entry
 };
 
+// Why two runs part. DIFFERENCE_UNKNOWN has no name.
+enum difference_cause {
+    DIFFERENCE_UNKNOWN,
+    DIFFERENCE_ORDER,
+    DIFFERENCE_CODE,
+    DIFFERENCE_SHAPE,
+    DIFFERENCE_INPUT,
+    DIFFERENCE_RACE,
+    DIFFERENCE_UNINITIALISED,
+    DIFFERENCE_HARDWARE,
+    DIFFERENCE_CAUSES
+};
+
+// Each pair is of the two runs. Sizes are shares of the output's norm, and NaNs where they were not measured.
+struct run_difference {
+    enum difference_cause cause;
+    uint64_t launches[2]; // their numbers among all of their process's; 0 in a run that does not make it
+    struct value values[2];
+    double size, errors[2];
+};
+
 struct finding {
     unsigned number; // from 1, in the order found; never reused
     const struct kind *kind;
@@ -79,10 +100,11 @@ struct finding {
     LIST(struct detail) details;
     LIST(struct step) path;
     LIST(struct link) links;
-    const struct picture *picture;    // of a first occurrence that changed an output; or NULL
-    const struct tensor_view *tensor; // or NULL
-    const struct growth *growth;      // or NULL
-    struct trace trace;               // see session_options.traced
+    const struct picture *picture;           // of a first occurrence that changed an output; or NULL
+    const struct tensor_view *tensor;        // or NULL
+    const struct growth *growth;             // or NULL
+    const struct run_difference *difference; // only for runs-differ
+    struct trace trace;                      // see session_options.traced
 
     bool arrived; // its value came from another rank
     struct sending {

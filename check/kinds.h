@@ -28,7 +28,8 @@
     X(nan_payload) \
     X(inf_born) \
     X(bad_input) \
-    X(accuracy_loss)
+    X(accuracy_loss) \
+    X(runs_differ)
 
 #define X(name) extern const struct kind name;
 KINDS(X)

@@ -13,8 +13,12 @@ int explain_command(int argc, char **argv);
 int rerun_command(int argc, char **argv);
 int trace_command(int argc, char **argv);
 int merge_command(int argc, char **argv);
+int compare_command(int argc, char **argv);
 int diff_command(int argc, char **argv);
 int suppress_command(int argc, char **argv);
+
+// Adds the library to LD_PRELOAD. Complains and returns a status on failure.
+int set_preload(struct arena *arena, const char *command);
 
 // Complains about what getopt_long() has just refused; its option string must start with a colon.
 int complain_about_flag(int result, char **argv);

@@ -16,6 +16,9 @@ static const struct command {
 } commands[] = {
     {"run", run_command, "[OPTION]... PROGRAM [ARGUMENT]...",
      "watch a command and all its processes, and give one verdict"},
+    {"compare", compare_command,
+     "[--out DIR] [--tolerance[=GAP]] [--deadline MS] [DIGESTS]... [-- COMMAND [-- COMMAND]]",
+     "say where two runs first differ, and why"},
     {"replay", replay_command,
      "[--out DIR] [--suppressions FILE] [--exitcode N] [--threads N] [--sass] [--digits] CAPTURE...",
      "check captures, or folders of them; needs no GPU"},

@@ -26,6 +26,8 @@ static int check_files(struct arena *arena, const struct options *options)
 {
     if (!folder_name(arena, options->out, 0, job_rank()))
         return complain("run: in --out, %% must be followed by p, r, h or %%");
+    if (!folder_name(arena, options->digests, 0, job_rank()))
+        return complain("run: in --digests, %% must be followed by p, r, h or %%");
     struct suppressions suppressions = {0};
     const char *problem = suppressions_load(&suppressions, options->suppressions);
     int status = problem ? complain("run: %s", problem) : STATUS_OK;
@@ -41,34 +43,27 @@ static int set_options(struct arena *arena, struct options *options, int argc, c
     struct option *flags = arena_allocate(arena, count + 1, sizeof *flags);
     for (size_t i = 0; i < count; i++)
         flags[i] = flag_of_option(option_facts[i].name);
-    const char *text = getenv("FPWATCH_OPTIONS");
     for (int result, index; (result = getopt_long(argc, argv, "+:", flags, &index)) != -1;) {
         if (result)
             return complain_about_flag(result, argv);
-        const char *pair = arena_format(arena, "%s=%s", flags[index].name, optarg ? optarg : "1");
-        size_t room = 2 * strlen(pair) + 3;
-        char *quoted = arena_allocate(arena, room, 1);
-        options_quote(quoted, room, pair);
-        text = joined(arena, text, quoted);
+        options_add(arena, arena_format(arena, "%s=%s", flags[index].name, optarg ? optarg : "1"));
     }
     char error[OPTION_ERROR_SIZE];
-    if (!options_parse(options, text, error))
+    if (!options_parse(options, getenv("FPWATCH_OPTIONS"), error))
         return complain("run: %s", error);
-    if (text)
-        setenv("FPWATCH_OPTIONS", text, true);
     return check_files(arena, options);
 }
 
 // The library is beside this program in a build folder, and in ../lib once installed.
-static int set_preload(struct arena *arena)
+int set_preload(struct arena *arena, const char *command)
 {
     char self[PATH_MAX], library[PATH_MAX];
     const char *folder = realpath("/proc/self/exe", self) ? dirname(self) : ".";
     if (!realpath(arena_format(arena, "%s/%s", folder, library_name), library) &&
         !realpath(arena_format(arena, "%s/../lib/%s", folder, library_name), library))
-        return complain("run: %s is neither in %s nor in ../lib", library_name, folder);
+        return complain("%s: %s is neither in %s nor in ../lib", command, library_name, folder);
     if (strchr(library, ':'))
-        return complain("run: the loader cannot preload %s, because its path holds a colon", library);
+        return complain("%s: the loader cannot preload %s, because its path holds a colon", command, library);
     // The loader splits LD_PRELOAD at spaces, but not its search path.
     bool spaced = strchr(library, ' ');
     setenv("LD_PRELOAD", joined(arena, getenv("LD_PRELOAD"), spaced ? library_name : library), true);
@@ -88,16 +83,6 @@ static bool is_traced(void)
     if (status)
         fclose(status);
     return traced;
-}
-
-static void share_job(const struct job *job)
-{
-    char text[JOB_TEXT_SIZE], here[PATH_MAX];
-    const char *options = getenv("FPWATCH_OPTIONS");
-    job_write(job, text);
-    setenv(JOB_VARIABLE, text, true);
-    setenv(START_VARIABLE, getcwd(here, sizeof here) ? here : ".", true);
-    setenv(START_OPTIONS_VARIABLE, options ? options : "", true);
 }
 
 static int lead(char **command, const struct options *options)
@@ -129,7 +114,7 @@ int run_command(int argc, char **argv)
     struct arena arena = {0};
     int status = set_options(&arena, &options, argc, argv);
     if (!status)
-        status = optind == argc ? complain("run: name a program to watch") : set_preload(&arena);
+        status = optind == argc ? complain("run: name a program to watch") : set_preload(&arena, "run");
     arena_release(&arena);
     return status ? status : lead(argv + optind, &options);
 }

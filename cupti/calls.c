@@ -33,6 +33,11 @@ void calls_resume(const struct call *outer)
     turn_enter();
 }
 
+void calls_then(void (*then)(struct call *call))
+{
+    current.then = then;
+}
+
 CUstream call_stream(const struct call *call)
 {
     size_t offset = call->handler->stream_offset;
@@ -77,6 +82,8 @@ static void leave(struct call *call)
         order_await(call_stream(call));
     if (call->handler->on_exit && link_is_up())
         call->handler->on_exit(call);
+    if (call->then)
+        call->then(call);
     turn_leave();
     if (call->handler->flags & CALL_TAKES_MEMORY)
         turn_end_taking_memory();

@@ -15,6 +15,7 @@ struct call {
     CUresult result;  // likewise
     bool remembered;  // for the handler, from entry to exit
     CUresult failure; // of work that the handler did in the driver's place; the call returns it
+    void (*then)(struct call *call);
 };
 
 enum {
@@ -54,6 +55,8 @@ void calls_follow(const struct call *template, const CUpti_CallbackData *data);
 // Between these, a handler's own driver calls are followed as if the program had made them.
 struct call calls_stand_in_for_program(void);
 void calls_resume(const struct call *outer);
+// Has this run at the exit of the call that the thread is in.
+void calls_then(void (*then)(struct call *call));
 CUstream call_stream(const struct call *call);
 // Naming is cheap. Describing also walks the stack, which is deep in a framework.
 void call_name(const struct call *call, struct wire_call *description);

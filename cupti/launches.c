@@ -1,5 +1,6 @@
 #include "cupti/launches.h"
 #include "cupti/budget.h"
+#include "cupti/digests.h"
 #include "cupti/order.h"
 #include "cupti/peaks.h"
 #include "cupti/refusals.h"
@@ -278,7 +279,9 @@ void launch_begin(const struct call *call, const struct attempt *attempt)
     watched->captured_threads = captured && names_are_capturable() ? shape_threads(&attempt->shape) : 0;
     watched->capturing = attempt->stream;
     watched->is_described = false;
-    if (captured || (watch_options->overhead && take_shortcut(watched, attempt)))
+    if (!captured && digests_are_on())
+        digests_begin_launch(call, attempt, watched);
+    if (captured || digests_are_on() || (watch_options->overhead && take_shortcut(watched, attempt)))
         return;
     uint64_t start = watch_options->overhead ? nanoseconds() : 0, generation = known_generation();
     const struct known_kernel *kernel = &watched->kernel;
@@ -364,6 +367,8 @@ void launch_end(const struct call *call, bool succeeded)
     if (watched->captured_threads && succeeded)
         name_captured(watched);
     watched->captured_threads = 0;
+    if (digests_are_on())
+        digests_end_launch(succeeded);
     if (!succeeded && watched->is_described)
         refusals_note(call, &watched->kernel, &watched->message.shape);
     timing_end(watched->timer, succeeded);

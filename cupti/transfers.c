@@ -1,6 +1,7 @@
 // Turns copies, memsets, allocations and frees into events.
 #include "cupti/budget.h"
 #include "cupti/calls.h"
+#include "cupti/digests.h"
 #include "cupti/extents.h"
 #include "cupti/serve.h"
 #include "cupti/staging.h"
@@ -70,6 +71,10 @@ void transfers_report(const struct call *call, struct transfer transfer)
     uint64_t start = nanoseconds();
     CUcontext context = NULL;
     place_in_order(call, &message);
+    if (digests_are_on()) {
+        digests_take_transfer(call, &transfer, &message.order);
+        return;
+    }
     message.held = (searched || (transfer.kind == TRANSFER_DOWNLOAD && following)) && !streams_are_capturing() &&
                    driver.cuStreamGetCtx(stream, &context) == CUDA_SUCCESS && turn_take();
     bool described = following || is_worth_describing(&transfer);
@@ -339,7 +344,7 @@ static void report_fresh(const struct call *call, CUdeviceptr address, size_t si
 
 void transfers_report_empty(struct byte_run storage)
 {
-    if (streams_are_capturing())
+    if (streams_are_capturing() || digests_are_on())
         return;
     struct wire_transfer message = {{.kind = TRANSFER_ALLOCATE,
                                      .destination = storage.start,

@@ -32,6 +32,7 @@ enum lapse {
     X(FILTERED, LEFT_OUT, "the option kernels or skip left it out") \
     X(OUTSIDE_WINDOW, LEFT_OUT, "the option launches left it out") \
     X(BUDGET, LEFT_OUT, "the overhead budget was spent") \
+    X(DIGESTS, LEFT_OUT, "the option digests only records what it wrote") \
     X(UNCONFIRMED, CUT_OFF, "the output differs from the PTX's, and the machine code that ran cannot be replayed") \
     X(BLOCKS_LEFT, CUT_OFF, "despite blocks=all, some search did not cover every block") \
     X(NEW_TARGET, CUT_OFF, "the output differs, but no GPU of this architecture has confirmed replay")

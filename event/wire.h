@@ -3,6 +3,7 @@
 // Events go to the engine in order, on one socket. When an event is `held`, its thread then answers requests on a
 // second socket until REQUEST_RELEASE. Only one event is held at a time. Bulk data goes through shared memory.
 #pragma once
+#include "event/digest.h"
 #include "event/mailbox.h"
 #include "event/patterns.h"
 #include "event/problem.h"
@@ -40,6 +41,11 @@ enum message_type {
     MESSAGE_GRAPH,    // struct wire_graph
     MESSAGE_FUSION,   // struct wire_graph, for a kernel of XLA: its module's title, its own, and its stacks
     MESSAGE_REFUSAL,  // struct wire_refusal, then the kernel's name
+    MESSAGE_SITE,     // as a launch, with an enum deed for its ordinal -> a uint32_t: its number, or 0
+    MESSAGE_WANTED,   // as a launch that is held, with its site for its slot and its turn for its ordinal
+    MESSAGE_WORK,     // struct wire_work
+    MESSAGE_OUTPUT,   // struct wire_output
+    MESSAGE_FRESH,    // the address of an allocation that is new
     MESSAGE_CHECK,    // -> a uint32_t: the errors and warnings so far
     MESSAGE_REPORT,   // -> a uint32_t, and so many bytes of report.json as it stands
     MESSAGE_SETTERS,  // struct wire_module -> a uint32_t: 1 when its code is known not to set a graph's conditions
@@ -222,6 +228,7 @@ struct wire_shared {
     } slots[WIRE_SHAPES];
     uint32_t muted[WIRE_SCOUTS][SCOUT_WORDS];
     struct wire_picture pictures[WIRE_PICTURES]; // by digest
+    struct digest_board board;
     struct allocation allocations[WIRE_ALLOCATIONS];
     _Alignas(PAGE_BYTES) uint8_t window[WIRE_WINDOW_BYTES];
 };

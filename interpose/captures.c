@@ -1,5 +1,6 @@
 // A CUDA graph runs none of the Python that it was captured from, so each node remembers that.
 #include "interpose/texts.h"
+#include "interpose/torch_results.h"
 #include "interpose/work.h"
 
 #include <pthread.h>
@@ -112,5 +113,7 @@ void names_end_node(void)
         capture.outputs[i].operation = shown;
         link_send_later(MESSAGE_TENSOR, (struct iovec){&capture.outputs[i], sizeof *capture.outputs});
     }
+    if (replayed && *watch_options->digests)
+        results_end_node(capture.outputs, capture.output_count);
     replayed = 0;
 }

@@ -38,6 +38,8 @@ const struct option_facts option_facts[] = {
     {"deadline", "MS", OPTION_NUMBER, FIELD(deadline), 1, 3600000, "how long to wait for the GPU (2000)"},
     {"poison", "0|1", OPTION_CHOICE, FIELD(poison), 0, 0, "fill fresh device memory with tagged NaNs"},
     {"digits", "0|1", OPTION_SWITCH, FIELD(digits), 0, 0, "add a table of each line's good digits (also --digits)"},
+    {"digests", "FILE", OPTION_PATH, FIELD(digests), 0, 0, "only record what each launch wrote, for fpwatch compare"},
+    {"sketches", "0|1", OPTION_SWITCH, FIELD(sketches), 0, 0, "add to the digests what measures a difference"},
     {"suppressions", "FILE", OPTION_PATH, FIELD(suppressions), 0, 0, "rules for findings to leave out"},
     {"exitcode", "N", OPTION_NUMBER, FIELD(exit_status), 0, 255,
      "exit with N, not 0, on an error or an incomplete run"},
@@ -128,7 +130,7 @@ static const char *set_path(char *field, const struct option_facts *option, cons
     const char *home = at_home ? getenv("HOME") : "";
     if (at_home && (!home || !*home))
         return "HOME is not set, so ~ names no folder";
-    if (option->offset == FIELD(out) && strchr(home, '%'))
+    if ((option->offset == FIELD(out) || option->offset == FIELD(digests)) && strchr(home, '%'))
         return "HOME holds a %, so write the path in full";
     if (strlen(home) + strlen(value + at_home) >= PATH_MAX)
         return "it is too long";
@@ -273,6 +275,8 @@ bool options_parse(struct options *options, const char *text, char error[OPTION_
         good &= set_option(options, &pair, good ? error : later_error);
         style |= is_one_of(*pair.end, ",;") ? STYLE_LIST : 0;
     }
+    // Two runs have to record the same launches, however long each takes.
+    options->overhead = *options->digests ? 0 : options->overhead;
     return good;
 }
 

@@ -7,9 +7,9 @@
 enum capture_choice { CAPTURE_FINDINGS, CAPTURE_ALL, CAPTURE_NONE };
 
 struct options {
-    char out[PATH_MAX], cupti[PATH_MAX], suppressions[PATH_MAX]; // empty when not given
-    unsigned capture;                                            // enum capture_choice
-    unsigned all_launches, all_blocks, poison, halt, digits;
+    char out[PATH_MAX], cupti[PATH_MAX], suppressions[PATH_MAX], digests[PATH_MAX]; // empty when not given
+    unsigned capture;                                                               // enum capture_choice
+    unsigned all_launches, all_blocks, poison, halt, digits, sketches;
     char kernels[PATH_MAX], skip[PATH_MAX];
     unsigned long long launches[2];
     unsigned overhead, threads, deadline, exit_status;

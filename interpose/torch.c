@@ -3,6 +3,7 @@
 #include "interpose/host.h"
 #include "interpose/python_frames.h"
 #include "interpose/torch_api.h"
+#include "interpose/torch_results.h"
 #include "interpose/torch_storage.h"
 #include "interpose/work.h"
 
@@ -140,6 +141,8 @@ static void **operator_starts(void **result, const void *record)
     int saved_errno = errno;
     thread.depth++;
     begin(record, false);
+    if (*watch_options->digests)
+        results_begin_operator(record, thread.depth);
     errno = saved_errno;
     *result = NULL;
     return result;
@@ -194,6 +197,8 @@ static void operator_ends(const void *record, void *context)
     int saved_errno = errno;
     if (link_is_up())
         take_outputs(record);
+    if (*watch_options->digests)
+        results_end_operator(record, thread.depth);
     errno = saved_errno;
     if (innermost() && innermost()->depth == thread.depth)
         innermost()->results++;
@@ -246,10 +251,11 @@ void torch_attach(void)
 {
     if (!torch_find() || !(made_nodes = calloc(NODES_KEPT, sizeof *made_nodes)))
         return;
-    torch_observe(SCOPE_USER, (struct observer_pair){range_starts, range_ends}, false);
+    torch_observe(SCOPE_USER, (struct observer_pair){range_starts, range_ends}, false, false);
     if (!watch_options->overhead) {
-        torch_observe(SCOPE_OPERATOR, (struct observer_pair){operator_starts, operator_ends}, true);
-        torch_observe(SCOPE_BACKWARD, (struct observer_pair){node_starts, node_ends}, false);
+        torch_observe(SCOPE_OPERATOR, (struct observer_pair){operator_starts, operator_ends}, true,
+                      *watch_options->digests);
+        torch_observe(SCOPE_BACKWARD, (struct observer_pair){node_starts, node_ends}, false, false);
     }
     attached = true;
 }
@@ -265,6 +271,12 @@ static bool is_inside_operator(void)
     struct python_frame frame;
     return !frame_first(0, &frame) ||
            (innermost() && innermost()->frame == frame.address && innermost()->position == frame.position);
+}
+
+// A backward node that launches kernels itself returns nothing that can be seen.
+static bool is_operators_call(void)
+{
+    return follows_operators() && innermost() && thread.depth >= innermost()->depth && is_inside_operator();
 }
 
 void torch_describe_tensors(struct wire_launch *launch, const uint8_t *parameters)
@@ -315,6 +327,7 @@ struct work torch_work(bool captured)
     thread.shown = is_generated ? 0 : work.operation;
     thread.shown_depth = thread.depth;
     thread.captured = captured;
+    work.is_operators = captured && is_operators_call();
     work.operation = is_generated ? ++operation_count : work.operation;
     return work;
 }
@@ -323,4 +336,24 @@ bool torch_steps(uint64_t *count)
 {
     *count = steps;
     return attached;
+}
+
+struct torch_place torch_place(void)
+{
+    struct work work;
+    bool is_node = captures_replayed_work(&work);
+    if (is_node ? !work.is_operators : !is_operators_call() || thread.depth >= NODE_DEPTH)
+        return (struct torch_place){0};
+    work = is_node ? work : work_now(false, &(bool){0});
+    return (struct torch_place){is_node ? NODE_DEPTH : thread.depth,
+                                work.op,
+                                work.operation,
+                                {(uintptr_t)work.place.module, (uintptr_t)work.place.file, work.place.line,
+                                 (uintptr_t)work.place.package_file, work.place.package_line, work.graph,
+                                 work.graph_line}};
+}
+
+const char *torch_operator_name(void)
+{
+    return innermost() ? innermost()->name : NULL;
 }

@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { SCOPE_COUNT = 10, RECORD_WORDS = 256, TENSOR_TAG = 1 };
@@ -45,6 +46,7 @@ struct boxed {
     X(int32_t, device, (const void *, int32_t *), "aoti_torch_get_device_type") \
     X(int32_t, cuda, (void), "aoti_torch_device_type_cuda") \
     X(bool, is_subclass, (const void *), "_ZN2at4impl19tensor_has_dispatchERKNS_6TensorE") \
+    X(bool, is_list, (const void *), "_ZNK3c106IValue12isTensorListEv") \
     X(void, plain_table, (void), "_ZTVN3c1010TensorImplE")
 
 static struct {
@@ -59,7 +61,14 @@ static struct {
 
 // Words after a record's sequence number: its inputs, an empty map of keywords, its outputs, its forward thread, two
 // more, and a handle that also starts at -1.
-enum { AT_KEYWORD_BUCKETS = 4, AT_OUTPUTS = 10, AT_FORWARD_THREAD = 13, AT_DEBUG_HANDLE = 16 };
+enum {
+    AT_INPUTS = 1,
+    AT_INPUT_COUNT,
+    AT_KEYWORD_BUCKETS = 4,
+    AT_OUTPUTS = 10,
+    AT_FORWARD_THREAD = 13,
+    AT_DEBUG_HANDLE = 16
+};
 
 // Those fields are inline, so they are recognised by their values in a new record.
 static size_t find_sequence_word(void)
@@ -103,10 +112,11 @@ bool torch_find(void)
     return true;
 }
 
-void torch_observe(enum record_scope scope, struct observer_pair pair, bool needs_outputs)
+void torch_observe(enum record_scope scope, struct observer_pair pair, bool needs_outputs, bool needs_inputs)
 {
     const uint64_t always = 0x3ff0000000000000;
-    struct callback callback = {pair, always, .needs_outputs = needs_outputs && torch.sequence_word};
+    struct callback callback = {pair, always, .needs_inputs = needs_inputs && torch.sequence_word,
+                                .needs_outputs = needs_outputs && torch.sequence_word};
     callback.scopes[scope] = true;
     torch.add_callback(callback);
 }
@@ -174,4 +184,63 @@ size_t record_outputs(const void *record, struct tensor *tensors, size_t room)
     for (const struct boxed *value = vector[0]; value < vector[1] && count < room; value++)
         count += read_tensor(value, &tensors[count]);
     return count;
+}
+
+static void add_tensor(const struct boxed *value, struct tensor_list *tensors)
+{
+    size_t larger = 2 * tensors->capacity + 1;
+    struct tensor *items = tensors->count < tensors->capacity ? NULL : realloc(tensors->items, larger * sizeof *items);
+    if (items)
+        *tensors = (struct tensor_list){items, tensors->count, larger, tensors->is_partial};
+    if (tensors->count == tensors->capacity)
+        tensors->is_partial = true;
+    else
+        tensors->count += read_tensor(value, &tensors->items[tensors->count]);
+}
+
+// A c10::detail::ListImpl has its table and its counts of references, and then a vector.
+static void list_tensors(const struct boxed *first, const struct boxed *end, struct tensor_list *tensors)
+{
+    enum { AT_ELEMENTS = 2 };
+    tensors->count = 0;
+    tensors->is_partial = false;
+    for (const struct boxed *value = first; value < end; value++) {
+        if (value->tag == TENSOR_TAG || !torch.is_list(value)) {
+            add_tensor(value, tensors);
+            continue;
+        }
+        const struct boxed *const *vector = (const struct boxed *const *)value->object + AT_ELEMENTS;
+        for (const struct boxed *element = vector[0]; element < vector[1]; element++)
+            add_tensor(element, tensors);
+    }
+}
+
+static bool reads_records(void)
+{
+    return torch.sequence_word && torch.reads_tensors;
+}
+
+void record_all_outputs(const void *record, struct tensor_list *tensors)
+{
+    const struct boxed *const *vector = (const struct boxed *const *)record + torch.sequence_word + AT_OUTPUTS;
+    list_tensors(vector[0], reads_records() ? vector[1] : vector[0], tensors);
+}
+
+static size_t inputs_of(const void *record, const struct boxed **first)
+{
+    *first = ((const struct boxed *const *)record)[torch.sequence_word + AT_INPUTS];
+    return reads_records() ? ((const size_t *)record)[torch.sequence_word + AT_INPUT_COUNT] : 0;
+}
+
+void record_inputs(const void *record, size_t most, struct tensor_list *tensors)
+{
+    const struct boxed *first;
+    size_t count = inputs_of(record, &first);
+    list_tensors(first, count ? first + (count < most ? count : most) : first, tensors);
+}
+
+bool record_starts_with_list(const void *record)
+{
+    const struct boxed *first;
+    return inputs_of(record, &first) && torch.is_list(first);
 }

@@ -13,7 +13,7 @@ struct observer_pair {
 
 // True once, when libtorch is first found loaded. The others need that.
 bool torch_find(void);
-void torch_observe(enum record_scope scope, struct observer_pair pair, bool needs_outputs);
+void torch_observe(enum record_scope scope, struct observer_pair pair, bool needs_outputs, bool needs_inputs);
 
 const char *record_name(const void *record);
 
@@ -27,3 +27,15 @@ struct node_number torch_next_node(void);
 bool record_node(const void *record, struct node_number *node);
 // Plain tensors on a GPU among an operator's results. Returns how many there are.
 size_t record_outputs(const void *record, struct tensor *tensors, size_t room);
+
+// Its items are reused from one call to the next.
+struct tensor_list {
+    struct tensor *items;
+    size_t count, capacity;
+    bool is_partial; // a tensor could not be read, or there was no room for it
+};
+
+// These take those in lists too. The arguments are there only while the operator starts, and `most` are looked at.
+void record_all_outputs(const void *record, struct tensor_list *tensors);
+void record_inputs(const void *record, size_t most, struct tensor_list *tensors);
+bool record_starts_with_list(const void *record);

@@ -70,6 +70,15 @@ void storage_doubt(void)
     in_doubt = true;
 }
 
+struct byte_run storage_at(uint64_t address)
+{
+    pthread_mutex_lock(&lock);
+    const struct byte_run *found = in_doubt ? NULL : storage_in((struct byte_run){address, address + 1});
+    struct byte_run storage = found ? *found : (struct byte_run){0};
+    pthread_mutex_unlock(&lock);
+    return storage;
+}
+
 void storage_describe(struct wire_launch *launch, const uint8_t *parameters)
 {
     pthread_mutex_lock(&lock);

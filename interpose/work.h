@@ -12,6 +12,7 @@ struct work {
     uint64_t graph, forward_graph; // see struct wire_names
     uint32_t graph_line;
     struct xla_place xla;
+    bool is_operators; // the operator made the call itself, and no Python that it has called
 };
 
 // torch.c
@@ -19,6 +20,18 @@ struct work {
 struct work torch_work(bool captured);
 // The optimiser steps so far. False unless PyTorch is being followed.
 bool torch_steps(uint64_t *count);
+
+// Where a call is made that an operator makes itself. All zero for any other.
+struct torch_place {
+    int depth; // of that operator, among those that have called each other
+    const char *op;
+    uint64_t operation;
+    uint64_t marks[7]; // equal for calls with equal names
+};
+
+struct torch_place torch_place(void);
+// Of the operator that Python called, or the backward node; NULL outside them.
+const char *torch_operator_name(void);
 
 // torch_sites.c. 0 when there are too many.
 uint32_t site_of(const char *op, unsigned result, const struct model_place *place);

@@ -20,6 +20,7 @@ static const struct own_file {
 } own_files[] = {
     {"report.json", "{\n  \"format\": ", "\n  \"coverage\": {\n    \"launches\": ", report_write_json},
     {"report.txt", "", "\nCoverage by kernel\n", report_write_text},
+    {"report.txt", "", "\nThe runs compared\n", report_write_text},
     {"report.txt", "fpwatch: ", " only screened for special values, 0 unchecked.\n", NULL},
     {"report.sarif", "{\n  \"version\": ", "\"driver\": {\n          \"name\": \"fpwatch\"", report_write_sarif},
     {"report.html", "<!doctype html>\n", "</style>\n<title>fpwatch: ", report_write_html},

@@ -1,5 +1,6 @@
 // The report as one HTML file, which needs no script and no network. Each part of the page is one function.
 #include "check/kinds.h"
+#include "report/compared.h"
 #include "report/digits.h"
 #include "report/html_style.h"
 #include "report/model_words.h"
@@ -249,6 +250,7 @@ void report_write_html(struct report *report, FILE *out)
     if (advice_words(report))
         emit(&page, "<p>Hint: %s.\n", advice_words(report));
     findings(&page);
+    page_draw_compared(&page);
     page_draw_digits(&page);
     coverage(&page);
     emit(&page, "</main>\n</html>\n");

@@ -27,6 +27,7 @@ static const char html_style[] =
     ".path li { padding: 0 0 .15rem .3rem } .path li::marker { color: var(--tone); font-weight: 700 }\n"
     "figure { width: fit-content; max-width: 100%; margin: .2rem 0 } svg { display: block; max-width: 100% }\n"
     "svg { border-bottom: 1px solid var(--faint); fill: var(--bar) } .moved { fill: var(--tone) }\n"
+    ".limit { stroke: currentColor; stroke-dasharray: 4 4 }\n"
     ".growth { fill: none; stroke: var(--tone); stroke-width: 2 }\n"
     ".digits td { font-size: 13px } .digits svg { max-width: none; margin-left: auto }\n"
     ".few { fill: var(--warning) } .band { fill: var(--rule) }\n"

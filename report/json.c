@@ -2,6 +2,7 @@
 #include "report/json.h"
 #include "blame/growth.h"
 #include "blame/tensors.h"
+#include "report/compared.h"
 #include "report/digits.h"
 #include "report/outcome.h"
 
@@ -219,6 +220,8 @@ static json_t *entry(struct arena *arena, struct sources *sources, const struct 
         json_object_set_new(object, "tensor", json_of_tensor(arena, finding->tensor, true));
     if (finding->growth)
         json_object_set_new(object, "growth", growth(finding->growth));
+    if (finding->difference)
+        json_add_difference(object, finding->difference);
     if (finding->arrived)
         json_object_set_new(object, "arrived", json_true());
     if (finding->sent.kernel)
@@ -317,6 +320,8 @@ void report_write_json(struct report *report, FILE *out)
                   "outcome", outcome_names[judgement.outcome], "gaps", gaps(&arena, &judgement), "findings", findings,
                   "coverage", with_verdicts(coverage, totals.verdicts), "kernels", kernels, "suppressed",
                   number(report->suppressed), "processes", processes);
+    if (report->compared)
+        json_object_set_new(root, "comparison", json_of_compared(&arena, report->compared));
     json_dumpf(root, out, JSON_INDENT(2) | JSON_REAL_PRECISION(SHARE_DIGITS));
     fputc('\n', out);
     json_decref(root);

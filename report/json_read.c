@@ -3,6 +3,7 @@
 #include "blame/growth.h"
 #include "blame/tensors.h"
 #include "check/kinds.h"
+#include "report/compared.h"
 #include "report/digits.h"
 #include "report/outcome.h"
 
@@ -146,6 +147,7 @@ static void explanation(struct arena *arena, const json_t *object, struct findin
     finding->picture = picture(arena, json_object_get(object, "picture"));
     finding->tensor = tensor(arena, json_object_get(object, "tensor"));
     finding->growth = growth(arena, json_object_get(object, "growth"));
+    finding->difference = difference_in(arena, object);
     finding->thread_known = json_is_array(json_object_get(object, "thread"));
     for (size_t i = 0; i < 3; i++) {
         finding->operands[i] = value(json_array_get(json_object_get(object, "operands"), i));
@@ -291,6 +293,7 @@ static const char *read_root(struct report *report, const json_t *root)
                             (unsigned long long)count_in(root, "format"), JSON_FORMAT);
     const char *problem = NULL;
     report->program = words_in(&report->arena, root, "program");
+    report->compared = compared_in(&report->arena, json_object_get(root, "comparison"));
     report->suppressed = count_in(root, "suppressed");
     EACH_ITEM(item, json_object_get(root, "processes"))
         add_process(report, item);

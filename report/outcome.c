@@ -1,5 +1,6 @@
 #include "report/outcome.h"
 #include "event/problem.h"
+#include "report/compared.h"
 #include "report/words.h"
 
 #include <inttypes.h>
@@ -93,7 +94,7 @@ struct judgement report_judge(struct arena *arena, const struct report *report)
         if (text)
             add_gap(&judgement, GAP_KERNEL, text);
     }
-    if (!judgement.gaps.count && !found && !totals.replayed && !totals.scouted && !totals.scanned)
+    if (!judgement.gaps.count && !found && !report->compared && !totals.replayed && !totals.scouted && !totals.scanned)
         add_gap(&judgement, GAP_NOTHING,
                 totals.launches ? "nothing was checked, since every launch was left out"
                                 : "nothing was checked, since no kernel was launched");
@@ -130,6 +131,9 @@ const char *summary_words(struct arena *arena, const struct report *report)
 {
     struct totals totals = report_totals(report);
     struct judgement judgement = report_judge(arena, report);
+    if (report->compared)
+        return comparison_words(arena, report->compared, totals.findings[SEVERITY_ERROR],
+                                judgement.gaps.count ? gap_words(arena, &judgement) : NULL);
     const char *found = judgement.outcome == OUTCOME_CLEAN ? "no errors or warnings" : "";
     for (int severity = SEVERITY_ERROR; severity >= SEVERITY_NOTE; severity--)
         if (totals.findings[severity])

@@ -37,6 +37,22 @@ struct entry {
     LIST(struct sighting) sightings; // only in a merged report
 };
 
+enum { CURVE_POINTS_MAX = 224 };
+
+// What `fpwatch compare` looked at. It counts launches, and the transfers outside operators.
+struct compared_runs {
+    const char *names[2];
+    uint64_t compared;
+    uint64_t tolerated, unsettled; // among those: they differ a little; they have no digest, or one that is in doubt
+    uint64_t alone[2];
+    double tolerance; // 0 without one
+    size_t point_count;
+    struct gap_point {
+        uint64_t launch;
+        double gap; // the largest since the point before
+    } points[CURVE_POINTS_MAX];
+};
+
 enum expected_ranks { RANKS_NONE, RANKS_OF_HOST, RANKS_ALL };
 
 // A zeroed struct is an empty report. What it points to is the caller's, unless it is in `arena`.
@@ -45,9 +61,10 @@ struct report {
     LIST(struct entry) entries;
     LIST(const struct kernel_coverage *) kernels;
     LIST(struct process) processes;
-    LIST(const char *) gaps;   // that its processes met
-    enum expected_ranks ranks; // of its processes' launchers
-    uint64_t suppressed;       // errors and warnings
+    LIST(const char *) gaps;              // that its processes met
+    enum expected_ranks ranks;            // of its processes' launchers
+    uint64_t suppressed;                  // errors and warnings
+    const struct compared_runs *compared; // or NULL
     struct sources sources;
     struct arena arena;
 };

@@ -218,7 +218,9 @@ void report_write_text(struct report *report, FILE *out)
     if (has_digits(report))
         fputc('\n', out);
     write_digits(&printer, report, SIZE_MAX);
-    fputs("\nCoverage by kernel\n", out);
+    fputs(report->compared ? "\nThe runs compared\n" : "\nCoverage by kernel\n", out);
+    for (size_t run = 0; report->compared && run < COUNT_OF(report->compared->names); run++)
+        row(&printer, run ? "run B" : "run A", report->compared->names[run] ? report->compared->names[run] : "");
     LIST_EACH(kernel, report->kernels)
         write_coverage(&printer, *kernel);
     arena_release(&printer.arena);

@@ -133,7 +133,8 @@ struct account account_of(struct arena *arena, const struct report *report, cons
         add_row(
             &account, "read",
             arena_format(arena, "by the host in %s%s", finding->read_by.name, host_words(arena, &finding->read_by)));
-    add_row(&account, "fault", fault_words(finding->fault));
+    if (!finding->difference)
+        add_row(&account, "fault", fault_words(finding->fault));
     return account;
 }
 

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -15,6 +16,25 @@
 enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNALLED = 128 }; // as shells have them
 // Whoever signals a job's processes one by one, as timeout(1) and batch systems do, has done so after this long.
 enum { SENDER_NANOSECONDS = 50000000 };
+
+void options_add(struct arena *arena, const char *pair)
+{
+    const char *text = getenv("FPWATCH_OPTIONS");
+    size_t room = 2 * strlen(pair) + 3;
+    char *quoted = arena_allocate(arena, room, 1);
+    options_quote(quoted, room, pair);
+    setenv("FPWATCH_OPTIONS", text && *text ? arena_format(arena, "%s:%s", text, quoted) : quoted, true);
+}
+
+void share_job(const struct job *job)
+{
+    char text[JOB_TEXT_SIZE], here[PATH_MAX];
+    const char *options = getenv("FPWATCH_OPTIONS");
+    job_write(job, text);
+    setenv(JOB_VARIABLE, text, true);
+    setenv(START_VARIABLE, getcwd(here, sizeof here) ? here : ".", true);
+    setenv(START_OPTIONS_VARIABLE, options ? options : "", true);
+}
 
 int become_command(char **command)
 {

@@ -3,6 +3,7 @@
 #include "engine/compiled/compiled.h"
 #include "engine/engine.h"
 #include "engine/live/callsite.h"
+#include "engine/live/digests.h"
 #include "engine/live/exchanges.h"
 #include "engine/live/publisher.h"
 #include "engine/live/refusals.h"
@@ -25,6 +26,8 @@ struct engine {
     struct publisher publisher;
     struct scouts scouts;
     struct refusals refusals;
+    struct digest_log *digests;
+    bool has_opened_digests;
     struct table devices, modules;
     struct table shapes; // by slot: a launch like those that the program skips there
     struct table names;
@@ -151,6 +154,7 @@ static void take_unload(struct engine *engine, uint64_t id)
     recorder_add(engine->publisher.recorder, (struct record){.type = RECORD_UNLOAD, .module.id = id},
                  (struct handling){0});
     scouts_unload(&engine->scouts, id);
+    digest_log_unload(engine->digests, id);
     for (size_t i = engine->shapes.entries.count; i--;) {
         struct table_entry shape = engine->shapes.entries.items[i];
         if (((const struct launch *)shape.value)->module == module) {
@@ -293,6 +297,22 @@ static void take_transfer(struct engine *engine, const void *body, size_t size)
     snapshot_free(snapshot);
 }
 
+static void take_for_digests(struct engine *engine, enum message_type type, const void *body)
+{
+    if (!engine->has_opened_digests)
+        engine->digests = digest_log_open(&engine->publisher, engine->shared);
+    engine->has_opened_digests = true;
+    struct launch launch =
+        type == MESSAGE_SITE || type == MESSAGE_WANTED ? unpack_launch(engine, body) : (struct launch){0};
+    if (type == MESSAGE_SITE)
+        live_send(WIRE_EVENTS_FD, &(uint32_t){digest_log_site(engine->digests, &engine->compiled, body, &launch)},
+                  sizeof(uint32_t));
+    else if (type == MESSAGE_WANTED)
+        digest_log_capture(engine->digests, body, &launch);
+    else
+        digest_log_take(engine->digests, type, body);
+}
+
 // Until the program ends, it may still ask.
 static void report_refusals(struct engine *engine)
 {
@@ -333,6 +353,11 @@ static enum message_type take_message(struct engine *engine)
     case MESSAGE_GRAPH:
     case MESSAGE_FUSION: compiled_take(&engine->compiled, type, body, header.size); break;
     case MESSAGE_REFUSAL: refusals_take(&engine->refusals, engine->callsites, body); break;
+    case MESSAGE_SITE:
+    case MESSAGE_WANTED:
+    case MESSAGE_WORK:
+    case MESSAGE_OUTPUT:
+    case MESSAGE_FRESH: take_for_digests(engine, type, body); break;
     case MESSAGE_GAP: publisher_add_gap(&engine->publisher, body); break;
     default: break;
     }
@@ -428,6 +453,7 @@ int engine_command(int argc, char **argv)
         publisher_add_gap(&engine.publisher, DESCRIPTORS_CLOSED ", and the rest of the run is unchecked");
     if (engine.shared != MAP_FAILED && engine.shared->unread_scans)
         publisher_add_gap(&engine.publisher, "the program ended before the output of its last launches was scanned");
+    digest_log_close(engine.digests, last == MESSAGE_FINISH);
     collect_skipped(&engine, NULL);
     report_refusals(&engine);
     session_finish(engine.session);

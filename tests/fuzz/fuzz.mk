@@ -4,6 +4,7 @@ FUZZ = $(BUILD)/fuzz
 FUZZ_FLAGS ?= -seed=1 -runs=$(or $(FUZZ_RUNS_$*),20000)
 FUZZ_RUNS_capture = 2000
 FUZZ_RUNS_compiled = 5000
+FUZZ_RUNS_digests = 5000
 FUZZ_RUNS_ptx = 5000
 FUZZ_RUNS_sass = 5000
 FUZZ_CFLAGS = -O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all
@@ -11,6 +12,7 @@ FUZZ_CFLAGS = -O1 -g -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-r
 COMPILED_CASES = $(if $(HAS_NVCC),clean_orders integer_fault nan_dropped race wrong_result)
 SEEDS_ptx = $(wildcard tests/*/*.ptx bench/*.ptx) $(COMPILED_CASES:%=$(FUZZ)/seed/%.ptx)
 SEEDS_compiled = $(wildcard tests/fuzz/seeds/*.txt)
+SEEDS_digests = $(wildcard tests/released/*/*.digests)
 SEEDS_image = $(wildcard tests/images/*bin)
 SEEDS_sass = $(FUZZ)/listings/fpwatch/*.sass
 LISTED_CASES = clean_orders clean_reductions inf_born integer_fault race

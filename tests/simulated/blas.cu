@@ -2,6 +2,7 @@
 #include <cublas_v2.h>
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
+#include <mma.h>
 
 struct cublasContext {
   cudaStream_t stream;
@@ -22,6 +23,14 @@ template <class T> __global__ void product(Matrix<const T> a, Matrix<const T> b,
   c.at(row, column) = T(beta ? alpha * sum + beta * float(c.at(row, column)) : alpha * sum);
 }
 
+__global__ void product_tf32(Matrix<const float> a, Matrix<const float> b, Matrix<float> c, int m, int n, int k, float alpha, float beta) {
+  int index = blockIdx.x * blockDim.x + threadIdx.x, row = index % m, column = index / m;
+  if (column >= n) return;
+  float sum = 0;
+  for (int i = 0; i < k; i++) sum += nvcuda::wmma::__float_to_tf32(a.at(row, i)) * nvcuda::wmma::__float_to_tf32(b.at(i, column));
+  c.at(row, column) = beta ? alpha * sum + beta * c.at(row, column) : alpha * sum;
+}
+
 template <class T> static Matrix<T> matrix(const void *first, cublasOperation_t operation, int leading, long long batch_step) {
   return {(T *)first, operation == CUBLAS_OP_N ? 1 : leading, operation == CUBLAS_OP_N ? leading : 1, batch_step};
 }
@@ -32,7 +41,10 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
                                           long long c_step, int batches, cublasComputeType_t, cublasGemmAlgo_t) {
   auto launch = [&](auto element) {
     using T = decltype(element);
-    product<T><<<dim3((m * n + 255) / 256, batches), 256, 0, handle->stream>>>(
+    auto kernel = product<T>;
+    if constexpr (std::is_same_v<T, float>)
+      if (handle->math == CUBLAS_TF32_TENSOR_OP_MATH) kernel = product_tf32;
+    kernel<<<dim3((m * n + 255) / 256, batches), 256, 0, handle->stream>>>(
         matrix<const T>(a, on_a, lda, a_step), matrix<const T>(b, on_b, ldb, b_step), matrix<T>(c, CUBLAS_OP_N, ldc, c_step), m, n, k,
         *(const float *)alpha, *(const float *)beta);
     return CUBLAS_STATUS_SUCCESS;

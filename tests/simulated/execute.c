@@ -7,6 +7,7 @@
 #include "tests/simulated/modules.h"
 #include "tests/simulated/textures.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -150,6 +151,25 @@ static void keep_prints(struct replay *replay)
     pthread_mutex_unlock(&printer);
 }
 
+static bool adds_floats_atomically(const struct kernel *kernel)
+{
+    LIST_EACH(instruction, kernel->code)
+        if (instruction->op == OP_ATOMIC && instruction->mode == ATOMIC_ADD && type_is_float(instruction->type) &&
+            type_size(instruction->type) <= sizeof(float))
+            return true;
+    return false;
+}
+
+// The variable names a file. Each process that finds it there removes it, and each other one makes it.
+static bool goes_backward(void)
+{
+    static int way;
+    const char *path = getenv("SIMULATED_UNSTEADY");
+    if (path && !way && (way = unlink(path) == 0 ? -1 : 1) > 0)
+        close(creat(path, S_IRUSR));
+    return way < 0;
+}
+
 void execute_kernel(const struct work *work)
 {
     static const struct live_memory live = {live_page, store_visible, let_others_run};
@@ -179,8 +199,11 @@ void execute_kernel(const struct work *work)
     pthread_mutex_lock(&processor);
     clock_catch_up();
     conditions_choose(conditions = work->kernel.conditions);
+    if (adds_floats_atomically(function->kernel) && goes_backward())
+        request.schedule = SCHEDULE_BACKWARD;
     replay_run(&request, &replay);
-    if (getenv("SIMULATED_WRONG"))
+    const char *wrong = getenv("SIMULATED_WRONG");
+    if (wrong && (strcmp(wrong, "1") == 0 || strstr(function->name, wrong)))
         miscompute(&replay.written);
     keep_prints(&replay);
     store_all(&replay.written);
