@@ -444,9 +444,10 @@ static bool get_runs(struct comparer *comparer)
     bool sketches = true;
     for (unsigned run = 0; run < RUNS; run++) {
         struct recorded_run *recorded = &comparer->runs[run];
-        char **command = comparer->commands[run] = paths[run] ? NULL : request->commands[run && request->commands[1]];
-        comparer->compared.names[run] = command ? command_words(arena, command) : paths[run];
-        if (command) {
+        comparer->compared.names[run] = paths[run];
+        if (!paths[run]) {
+            char **command = comparer->commands[run] = request->commands[run && request->commands[1]];
+            comparer->compared.names[run] = command_words(arena, command);
             if (!run_record(recorded, command, new_folder(comparer), sketches, ""))
                 return false;
             continue;

@@ -172,7 +172,8 @@ struct finding *describe_difference(const struct inquiry *inquiry)
         add_row(inquiry, finding, run ? "run B" : "run A", "%s", work_words(inquiry, run));
     }
     add_partings(inquiry, finding);
-    bool is_measured = has_true_replays(inquiry) && inquiry->evidence->both.first[0];
+    bool is_measured = inquiry->pair.works[0] && inquiry->pair.works[1] && has_true_replays(inquiry) &&
+                       inquiry->evidence->both.first[0];
     if (is_measured)
         add_measures(inquiry, finding, difference);
     else if (!isnan(difference->size))

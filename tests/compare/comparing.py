@@ -46,8 +46,8 @@ def differs(bench: Bench, result: Result, cause: str | None, source: str = "", m
     """Returns the one finding, which stands at a line of the source that ends in the mark."""
     print(result.stderr)
     assert result.status == 1
-    finding: dict[str, Any]
-    (finding,) = bench.report()["findings"]
+    findings: list[dict[str, Any]] = bench.report()["findings"]
+    (finding,) = findings
     assert (finding["kind"], finding["cause"]) == ("runs-differ", cause)
     if source:
         assert Path(finding["file"]).name == source

@@ -13,8 +13,8 @@ from programs import Programs
 RELEASED = HERE.parent / "released/digests-1"
 
 
-def story(bench: Bench, file: str, *words: str, flags: tuple[str, ...] = (), **variables: str) -> str:
-    record(bench, file, *flags, built(bench, "stories.cu"), *words, **variables)
+def story(bench: Bench, file: str, *words: str, flags: str = "", **variables: str) -> str:
+    record(bench, file, *flags.split(), built(bench, "stories.cu"), *words, **variables)
     return file
 
 
@@ -65,7 +65,7 @@ def test_two_files(bench: Bench, name: str, cause: str, mark: str) -> None:
 
 
 def test_sketches_give_the_size(bench: Bench) -> None:
-    files = [story(bench, f"saved{variant}", "third", variant, flags=("--sketches",)) for variant in "01"]
+    files = [story(bench, f"saved{variant}", "third", variant, flags="--sketches") for variant in "01"]
     assert 1e-8 < differs(bench, compare(bench, *files), "code")["difference"]["size"] < 2e-7
     agrees(bench, compare(bench, "--tolerance=1e-6", *files))
 
