@@ -56,15 +56,18 @@ const char digest_kernels[] =
     "ld.param.u32 %word, [%x+48];\nld.param.u32 %blocks, [%x+52];\n"
     "mov.u32 %block, %ctaid.x;\nsetp.ge.u32 %p, %block, %blocks;\n@%p ret;\n" BEGIN("2")
     "ld.param.u64 %lowest, [orders+16];\nld.param.u64 %span, [orders+24];\nmov.u64 %pointers, 0;\n"
-    "shr.u64 %count, %size, 4;\n"
+    "shr.u64 %count, %size, 4;\nand.b64 %x, %base, 15;\nsetp.eq.u64 %q, %x, 0;\n"
+    "mov.u32 %w0, 0;\nmov.u32 %w1, 0;\nmov.u32 %w2, 0;\nmov.u32 %w3, 0;\n"
     "vector:\nsetp.ge.u64 %p, %at, %count;\n@%p bra rest;\n"
-    "shl.b64 %x, %at, 4;\nadd.u64 %x, %x, %base;\nld.global.v4.u32 {%w0, %w1, %w2, %w3}, [%x];\n"
+    "shl.b64 %x, %at, 4;\nadd.u64 %x, %x, %base;\n@%q ld.global.v4.u32 {%w0, %w1, %w2, %w3}, [%x];\n"
+    "@!%q ld.global.u32 %w0, [%x];\n@!%q ld.global.u32 %w1, [%x+4];\n"
+    "@!%q ld.global.u32 %w2, [%x+8];\n@!%q ld.global.u32 %w3, [%x+12];\n"
     "shl.b64 %x, %at, 2;\n" SEED_OF("%x") KEY PAIR("%w0", "%w1") NEXT_KEY PAIR("%w2", "%w3")
     "add.u64 %at, %at, %step;\nbra vector;\n"
     // The one thread whose next vector is the broken one takes its bytes.
     "rest:\nsetp.ne.u64 %p, %at, %count;\n@%p bra gather;\nshl.b64 %at, %at, 4;\n"
     "add.u64 %x, %at, 8;\nsetp.gt.u64 %p, %x, %size;\n@%p bra byte;\n"
-    "add.u64 %x, %at, %base;\nld.global.v2.u32 {%w0, %w1}, [%x];\n"
+    "add.u64 %x, %at, %base;\nld.global.u32 %w0, [%x];\nld.global.u32 %w1, [%x+4];\n"
     "shr.u64 %x, %at, 2;\n" SEED_OF("%x") KEY PAIR("%w0", "%w1") "add.u64 %at, %at, 8;\n"
     "byte:\nsetp.ge.u64 %p, %at, %size;\n@%p bra gather;\n"
     "add.u64 %x, %at, %base;\nld.global.u8 %w0, [%x];\n"

@@ -12,7 +12,7 @@ struct digest_orders {
     uint64_t sums, answers;
     uint64_t lowest_address, address_span; // of the words that count as pointers
     struct digest_range {
-        uint64_t address, size; // the first is a multiple of DIGEST_VECTOR
+        uint64_t address, size; // the first is that of a whole word
         uint32_t word, blocks;
     } ranges[DIGEST_RANGES];
 };

@@ -182,6 +182,7 @@ bool batch_begin(struct batch *batch, struct wire_work work, const struct digest
     batch->count = work.output_count = batch->station ? work.output_count : 0;
     if (!take_entries(1 + batch->count, &batch->first))
         return false;
+    link_shared()->board.works_begun++;
     entry_at(batch->first)->type = MESSAGE_WORK;
     entry_at(batch->first)->work = work;
     for (uint32_t i = 0; i < batch->count; i++) {
@@ -280,6 +281,7 @@ bool batch_await(const struct batch *batch)
 
 void batch_end(const struct batch *batch, bool happened)
 {
+    link_shared()->board.works_begun -= !happened;
     for (uint64_t number = batch->first; number <= batch->first + batch->count; number++) {
         entry_at(number)->type = happened ? entry_at(number)->type : MESSAGE_NONE;
         entry_at(number)->is_ended = true;
@@ -302,6 +304,12 @@ void queue_note_allocation(uint64_t address, uint64_t size)
     entry_at(number)->type = MESSAGE_FRESH;
     entry_at(number)->fresh = address;
     entry_at(number)->is_ended = true;
+}
+
+void queue_collect(void)
+{
+    lock_with_at_most(ENTRIES);
+    pthread_mutex_unlock(&lock);
 }
 
 void queue_drain(void)

@@ -36,5 +36,6 @@ bool batch_await(const struct batch *batch);
 void batch_end(const struct batch *batch, bool happened);
 
 void queue_note_allocation(uint64_t address, uint64_t size);
-// Waits for every digest, and sends it.
+// Sends the digests that have come; or waits for them all, and sends them.
+void queue_collect(void);
 void queue_drain(void);

@@ -72,9 +72,14 @@ static struct digest_site *introduce(struct wire_launch *launch, const struct kn
     size_t outputs_size = board->output_count * sizeof *board->outputs;
     struct digest_site *site = number && number < SITES_MAX ? malloc(sizeof *site + outputs_size) : NULL;
     if (site) {
-        *site = (struct digest_site){0, number, board->format, board->output_count};
+        *site =
+            (struct digest_site){0, number, board->format, board->variable_count, .output_count = board->output_count};
         memcpy(site->outputs, board->outputs, outputs_size);
     }
+    bool pushed = site && kernel && kernel->context && context_enter(kernel->context);
+    for (uint32_t i = 0; site && kernel && kernel->context && i < site->variable_count && i < PLAN_VARIABLES; i++)
+        site->variables[i] = code_find_variable(&kernel->handle, board->variables[i]);
+    context_leave(pushed);
     return site;
 }
 

@@ -9,7 +9,8 @@ struct digest_site {
     uint64_t key;
     uint32_t number;
     enum sketch_format format;
-    uint32_t output_count;
+    uint32_t variable_count, output_count;
+    struct allocation variables[PLAN_VARIABLES];
     struct tensor outputs[]; // see struct digest_board
 };
 

@@ -11,7 +11,8 @@
 
 // A larger allocation is a pool, or is slow to reach. Only a window from the pointer on is read.
 static const uint64_t WHOLE_ON_DEVICE = UINT64_C(4) << 30, WHOLE_ON_HOST = 256 << 20, WINDOW = 64 << 20;
-enum { REACHED_MAX = 64, FIRST_REACHED_PLACE = WIRE_PARAMETERS_MAX / sizeof(uint64_t) };
+enum { REACHED_MAX = 64, FIRST_VARIABLE_PLACE = WIRE_PARAMETERS_MAX / sizeof(uint64_t) };
+enum { FIRST_REACHED_PLACE = FIRST_VARIABLE_PLACE + PLAN_VARIABLES };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t reached[REACHED_MAX]; // allocations; 0 for a free place
@@ -65,7 +66,7 @@ static struct digest_target *add(struct targets *targets, const struct tensor *e
         if (elements->shape[axis] > 1 && elements->strides[axis] != step)
             layout = code_hash((uint64_t[]){layout, elements->shape[axis], elements->strides[axis]}, 3 * sizeof layout);
     }
-    bool is_walked = size != tensor_extent(elements) || elements->address % DIGEST_VECTOR;
+    bool is_walked = size != tensor_extent(elements) || elements->address % sizeof(uint32_t);
     struct digest_target *target = &targets->items[targets->count++];
     *target =
         (struct digest_target){{elements->address, size, is_walked ? 0 : layout, .place = place,
@@ -139,6 +140,14 @@ static bool is_covered(const struct targets *targets, uint64_t address)
     return false;
 }
 
+static bool is_pinned(uint64_t address)
+{
+    unsigned type = 0;
+    driver.cuPointerGetAttributes(1, &(CUpointer_attribute){CU_POINTER_ATTRIBUTE_MEMORY_TYPE}, (void *[]){&type},
+                                  address);
+    return type == CU_MEMORYTYPE_HOST;
+}
+
 // Returns whether the word points at anything.
 static bool add_array(struct targets *targets, uint64_t word, uint32_t place, enum sketch_format format)
 {
@@ -154,14 +163,14 @@ static bool add_array(struct targets *targets, uint64_t word, uint32_t place, en
         array = (struct byte_run){is_whole ? allocation.base : word, allocation.base + allocation.size};
     if (!is_tensor && !is_whole && array.end - word > WINDOW)
         array.end = word + WINDOW;
-    // The digest before the launch is of whole vectors, and no allocation starts within one.
-    array.start -= array.start % DIGEST_VECTOR;
+    // The digest before the launch starts with a whole word.
+    array.start -= array.start % sizeof(uint32_t);
     struct tensor bytes = plain_bytes(array.start, array.end - array.start, format);
     struct digest_target *target = add(targets, &bytes, place);
     targets->is_partial |= !is_tensor && !is_whole;
     if (target) {
         target->output.has_before = true;
-        target->output.is_unsure = allocation.host_visible;
+        target->output.is_unsure = allocation.host_visible && is_pinned(word);
         target->output.allocation = is_tensor ? array.start : allocation.base;
         target->output.allocation_size = is_whole && !allocation.host_visible ? allocation.size : 0;
     }
@@ -190,6 +199,20 @@ uint64_t targets_add_arguments(struct targets *targets, const uint8_t *parameter
             add_array(targets, others[i], FIRST_REACHED_PLACE + i, format);
     targets->is_partial |= has_more;
     return hash;
+}
+
+void targets_add_variable(struct targets *targets, struct allocation variable, uint32_t index,
+                          enum sketch_format format)
+{
+    if (!variable.size || is_covered(targets, variable.base))
+        return;
+    struct tensor bytes = plain_bytes(variable.base, variable.size, format);
+    struct digest_target *target = add(targets, &bytes, FIRST_VARIABLE_PLACE + index);
+    if (target) {
+        target->output.has_before = !target->output.is_walked;
+        target->output.allocation = variable.base;
+        target->output.allocation_size = variable.size;
+    }
 }
 
 void targets_note_pointers(void)

@@ -16,6 +16,9 @@ void targets_add_transfer(struct targets *targets, const struct transfer *transf
 // hash of the parameters that point nowhere.
 uint64_t targets_add_arguments(struct targets *targets, const uint8_t *parameters, uint32_t size,
                                enum sketch_format format);
+// One of the kernel's module, which the driver has located in the current context.
+void targets_add_variable(struct targets *targets, struct allocation variable, uint32_t index,
+                          enum sketch_format format);
 
 // Once the program has put pointers in device memory, a kernel may reach any allocation. The first few are then added
 // to its arguments.

@@ -98,6 +98,8 @@ static void record(const struct open_work *open, bool waits)
     if (waits && batch_await(&batch))
         targets_note_pointers();
     batch_end(&batch, true);
+    if (waits)
+        queue_collect();
 }
 
 static void record_without_digests(const struct open_work *open)
@@ -213,8 +215,12 @@ static void aim_at_arguments(const struct digest_site *site, const struct watche
             targets_add_tensor(targets, &output, i);
         }
     }
-    if (!site->output_count)
-        self->call.work.arguments = targets_add_arguments(targets, watched->parameters, size, site->format);
+    if (site->output_count)
+        return;
+    self->call.work.arguments = targets_add_arguments(targets, watched->parameters, size, site->format);
+    for (uint32_t i = 0; i < site->variable_count && i < PLAN_VARIABLES; i++)
+        targets_add_variable(targets, site->variables[i], i, site->format);
+    targets->is_partial |= site->variable_count > PLAN_VARIABLES;
 }
 
 // Its stream is not the one in which the program goes on to use its results.
@@ -233,6 +239,7 @@ void digests_begin_launch(const struct call *call, const struct attempt *attempt
     struct order order = order_enqueue(attempt->stream);
     struct wire_shape shape = attempt->shape;
     shape.device = kernel->device;
+    shape.context = kernel->context_id;
     shape.name_hash = kernel->history->name_hash;
     shape.module = kernel->handle.module_id;
     shape.obstacle = PROBLEM_NONE;

@@ -1,5 +1,6 @@
 // With the option digests=, launches and transfers come here in place of being checked. See docs/compare.md.
 #pragma once
+#include "cupti/digest_queue.h"
 #include "cupti/launches.h"
 
 static inline bool digests_are_on(void)

@@ -96,6 +96,8 @@ static void report_range(const struct call *call, enum transfer_kind kind, uint6
 
 void transfers_report_wait(const struct call *call)
 {
+    if (digests_are_on())
+        queue_collect();
     launches_show_sightings();
     if (engine_wants_downloads() || engine_wants_to_search(TRANSFER_WAIT))
         report_range(call, TRANSFER_WAIT, 0, 0, 1);

@@ -6,6 +6,7 @@
 #include "event/event.h"
 
 enum { WORK_LAUNCHES = 16, SKETCH_BUCKETS = 8, PLAN_OUTPUTS = 16, WANTED_MAX = 256, SITES_MAX = 1 << 20 };
+enum { PLAN_VARIABLES = 16, VARIABLE_NAME_BYTES = 1024 };
 
 // Linux maps memory above this, at other places in each run. Below it, the driver chooses.
 static const uint64_t LOWEST_RANDOM_ADDRESS = UINT64_C(1) << 46;
@@ -66,6 +67,9 @@ struct digest_board {
     enum sketch_format format; // of what the kernel stores
     uint32_t output_count;     // for a generated kernel. Their addresses are positions among the parameters' words
     struct tensor outputs[PLAN_OUTPUTS];
+    uint32_t variable_count; // of the module's, that the kernel uses. It may be more than there are names for
+    char variables[PLAN_VARIABLES][VARIABLE_NAME_BYTES];
+    _Atomic uint64_t works_begun; // by the program, which tells the engine whether it has been sent them all
     _Atomic uint32_t wanted_count;
     struct turn_at_site wanted[WANTED_MAX]; // the launches to capture
 };

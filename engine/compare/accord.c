@@ -37,11 +37,9 @@ double gap_between(const struct digest *first, const struct digest *second)
 bool launch_alike(const struct recording *const runs[RUNS], const struct work_record *const works[RUNS])
 {
     bool alike = works[0]->launch_count == works[1]->launch_count;
-    for (uint32_t i = 0; alike && i < works[0]->launch_count; i++) {
-        const struct launch_site *a = site_of_launch(runs[0], works[0]->launches[i]),
-                                 *b = site_of_launch(runs[1], works[1]->launches[i]);
-        alike = a->deed == b->deed && (a->deed != DEED_LAUNCH || strcmp(a->kernel, b->kernel) == 0);
-    }
+    for (uint32_t i = 0; alike && i < works[0]->launch_count; i++)
+        alike = site_of_launch(runs[0], works[0]->launches[i])->kernel_hash ==
+                site_of_launch(runs[1], works[1]->launches[i])->kernel_hash;
     return alike;
 }
 

@@ -5,8 +5,8 @@
 #include <string.h>
 
 // How far a partner is looked for, in pieces of work: among those of other threads, and among those of other kernels.
-// And how many pairs may be tried in all.
-enum { THREADS_REACH = 256, NEARNESS_REACH = 512, TRIES_MAX = 1 << 26 };
+// How far an array's writer is. And how many pairs may be tried in all.
+enum { THREADS_REACH = 256, NEARNESS_REACH = 512, WRITERS_REACH = 4096, TRIES_MAX = 1 << 26 };
 // Two results are taken for the same quantity when they agree in their first hexadecimal digit.
 static const double NEAR = 0x1p-4;
 
@@ -20,25 +20,17 @@ struct aligner {
     uint64_t tries;
 };
 
-static uint64_t with_text(uint64_t key, const char *text)
-{
-    return hash_pair(key, text ? hash_text(text) : 0);
-}
-
 // 0 for work that cannot be told by this.
 static uint64_t key_of(const struct recording *run, const struct work_record *work, enum likeness likeness)
 {
     const struct launch_site *site = site_of_work(run, work);
-    uint64_t key =
-        with_text(with_text(hash_pair(work->step, site->deed), site->call.names.op), site->call.names.module);
+    uint64_t key = hash_pair(hash_pair(work->step, site->deed), site->layer_hash);
     if (likeness == LIKE_IN_PLACE && (!site->mark || site->is_generated))
         return 0;
     if (likeness != LIKE_IN_KERNELS)
-        key = site->mark ? hash_pair(key, site->mark) : with_text(key, site->call.function);
-    for (uint32_t i = 0; likeness != LIKE_IN_PLACE && i < work->launch_count; i++) {
-        const struct launch_site *each = site_of_launch(run, work->launches[i]);
-        key = with_text(key, each->deed == DEED_LAUNCH ? each->kernel : NULL);
-    }
+        key = hash_pair(key, site->mark || !site->call.function ? site->mark : hash_text(site->call.function));
+    for (uint32_t i = 0; likeness != LIKE_IN_PLACE && i < work->launch_count; i++)
+        key = hash_pair(key, site_of_launch(run, work->launches[i])->kernel_hash);
     // One line may make several transfers, and one operator several tensors.
     bool by_size = likeness != LIKE_IN_PLACE_AND_KERNELS || (site->deed != DEED_LAUNCH && !site->mark);
     if (by_size && work->output_count && !work->outputs->has_before)
@@ -212,29 +204,34 @@ static void pair_nearest(struct aligner *aligner, const struct table contents[RU
         LIST_ADD(alignment->pairs, best);
 }
 
-// Marks what the other run has an equal of, and returns how much is left.
-static size_t find_echoes(struct alignment *alignment, unsigned run, const struct table *others)
+struct leftovers {
+    size_t all, generated;
+};
+
+// Marks what the other run has an equal of.
+static struct leftovers find_echoes(struct alignment *alignment, unsigned run, const struct table *others)
 {
-    size_t left = 0;
+    struct leftovers left = {0};
     LIST_EACH(work, alignment->runs[run]->works) {
         bool has_news = work->is_partial;
         for (uint32_t i = 0; !standing_of(alignment, run, work) && i < work->output_count; i++)
             has_news |= is_news(others, work, &work->outputs[i]);
         if (!standing_of(alignment, run, work) && !has_news)
             *standing_at(alignment, run, work) = STANDING_ECHOED;
-        left += !standing_of(alignment, run, work);
+        left.all += !standing_of(alignment, run, work);
+        left.generated += !standing_of(alignment, run, work) && site_of_work(alignment->runs[run], work)->is_generated;
     }
     return left;
 }
 
 // Where one run has fused what the other does in steps, only their values tell which results are the same quantity. The
-// fused run has the fewer.
+// fused run is a compiler's, or else has the fewer.
 static void pair_by_values(struct aligner *aligner)
 {
     struct alignment *alignment = aligner->alignment;
     struct table contents[RUNS] = {contents_of(alignment->runs[0]), contents_of(alignment->runs[1])};
-    size_t left[RUNS] = {find_echoes(alignment, 0, &contents[1]), find_echoes(alignment, 1, &contents[0])};
-    unsigned run = left[1] < left[0];
+    struct leftovers left[RUNS] = {find_echoes(alignment, 0, &contents[1]), find_echoes(alignment, 1, &contents[0])};
+    unsigned run = !left[0].generated != !left[1].generated ? !left[0].generated : left[1].all < left[0].all;
     const struct recording *fused = alignment->runs[run];
     size_t *partners = allocate(fused->works.count, sizeof *partners), centre = 0, firm = alignment->pairs.count;
     LIST_EACH(pair, alignment->pairs)
@@ -258,10 +255,39 @@ static void pair_by_values(struct aligner *aligner)
 static int compare_pairs(const void *first, const void *second)
 {
     const struct pair *a = first, *b = second;
-    unsigned run = a->works[0] == b->works[0];
-    if (a->works[run] == b->works[run])
-        return (a->outputs[0] > b->outputs[0]) - (a->outputs[0] < b->outputs[0]);
-    return (a->works[run] > b->works[run]) - (a->works[run] < b->works[run]);
+    if (a->works[0] != b->works[0])
+        return (a->works[0] > b->works[0]) - (a->works[0] < b->works[0]);
+    // Trials that tune a kernel come before the launch that counts.
+    if (a->works[1] != b->works[1])
+        return (a->works[1] < b->works[1]) - (a->works[1] > b->works[1]);
+    return (a->outputs[0] > b->outputs[0]) - (a->outputs[0] < b->outputs[0]);
+}
+
+const struct work_record *writer_of_value(const struct recording *run, const struct work_record *reader, uint64_t value)
+{
+    for (const struct work_record *work = reader; work > run->works.items && reader - work < WRITERS_REACH;) {
+        work--;
+        for (uint32_t i = 0; i < work->output_count; i++)
+            if (work->outputs[i].value == value && is_changed(&work->outputs[i]) &&
+                site_of_work(run, work)->deed != DEED_DOWNLOAD)
+                return work;
+    }
+    return NULL;
+}
+
+// A transfer of a whole array, with its padding, moves what some earlier work has been judged by.
+static void judge_by_writers(const struct alignment *alignment, struct pair *pair)
+{
+    unsigned paired = 0;
+    for (unsigned run = 0; run < RUNS; run++) {
+        const struct work_record *writer =
+            writer_of_value(alignment->runs[run], pair->works[run], pair->outputs[run]->value);
+        paired += writer && standing_of(alignment, run, writer) == STANDING_PAIRED;
+        if (writer && standing_of(alignment, run, writer) == STANDING_ALONE)
+            pair->accord = ACCORD_DIFFERENT;
+    }
+    if (paired == RUNS)
+        *pair = (struct pair){{pair->works[0], pair->works[1]}, .accord = ACCORD_NO_NEWS};
 }
 
 void align(struct alignment *alignment)
@@ -272,7 +298,11 @@ void align(struct alignment *alignment)
     for (enum likeness likeness = 0; likeness < LIKENESSES; likeness++)
         pair_alike(&aligner, likeness);
     aligner.tries = 0;
-    pair_by_values(&aligner);
+    if (RUNS * alignment->pairs.count < alignment->runs[0]->works.count + alignment->runs[1]->works.count)
+        pair_by_values(&aligner);
+    LIST_EACH(pair, alignment->pairs)
+        if (pair->accord == ACCORD_DOUBTFUL && site_of_work(alignment->runs[0], pair->works[0])->deed != DEED_LAUNCH)
+            judge_by_writers(alignment, pair);
     if (alignment->pairs.count)
         qsort(alignment->pairs.items, alignment->pairs.count, sizeof(struct pair), compare_pairs);
 }

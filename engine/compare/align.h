@@ -8,6 +8,7 @@ enum { RUNS = 2 };
 enum accord {
     ACCORD_SAME,
     ACCORD_TOLERATED,
+    ACCORD_NO_NEWS,  // they only move arrays that differ where other pairs have left them so
     ACCORD_UNKNOWN,  // one of the two has no digest
     ACCORD_DOUBTFUL, // the digests differ, but perhaps only in bytes that the work did not write
     ACCORD_LOOSE,    // they differ, and only the nearness of their values pairs the two
@@ -16,7 +17,7 @@ enum accord {
 
 struct pair {
     const struct work_record *works[RUNS];
-    const struct digest *outputs[RUNS]; // that decide the accord; NULL when they are the same or unknown
+    const struct digest *outputs[RUNS]; // that decide the accord; NULL where none differ, or none is news
     enum accord accord;
     double gap; // the largest of any output, relative to its norm; a NaN when it was not measured
 };
@@ -39,6 +40,9 @@ void align(struct alignment *alignment);
 // digits of the narrowest type in which the runs have differed so far.
 double tolerate(struct alignment *alignment, double tolerance);
 void alignment_release(struct alignment *alignment);
+// The latest work, shortly before the reader, that left an array with this digest; or NULL.
+const struct work_record *writer_of_value(const struct recording *run, const struct work_record *reader,
+                                          uint64_t value);
 
 static inline enum standing standing_of(const struct alignment *alignment, unsigned run, const struct work_record *work)
 {

@@ -36,18 +36,6 @@ static bool is_lone(const struct inquiry *inquiry, unsigned run, const struct wo
            site_of_work(inquiry->alignment->runs[run], work)->deed != DEED_DOWNLOAD;
 }
 
-// The latest earlier work that left an array with this digest.
-static const struct work_record *writer_of_value(const struct inquiry *inquiry, unsigned run, uint64_t value)
-{
-    const struct recording *recording = inquiry->alignment->runs[run];
-    for (const struct work_record *work = inquiry->pair.works[run]; work-- > recording->works.items;)
-        for (uint32_t i = 0; i < work->output_count; i++)
-            if (work->outputs[i].value == value && is_changed(&work->outputs[i]) &&
-                site_of_work(recording, work)->deed != DEED_DOWNLOAD)
-                return work;
-    return NULL;
-}
-
 // Whether the digests show that the launch found an array different. Blames who left it so, if only one run has that
 // work.
 static bool has_other_arrays(struct inquiry *inquiry, bool *is_blamed)
@@ -61,7 +49,8 @@ static bool has_other_arrays(struct inquiry *inquiry, bool *is_blamed)
             continue;
         differs = true;
         for (unsigned run = 0; run < RUNS && !*is_blamed && a->garbage == b->garbage; run++) {
-            const struct work_record *writer = writer_of_value(inquiry, run, (run ? b : a)->before);
+            const struct work_record *writer =
+                writer_of_value(inquiry->alignment->runs[run], inquiry->pair.works[run], (run ? b : a)->before);
             *is_blamed = is_lone(inquiry, run, writer) && blame_lone_work(inquiry, run, writer);
         }
     }
@@ -88,7 +77,8 @@ static bool try_transfer(struct inquiry *inquiry)
                                             : "the host filled memory with another value",
                         "look on the host: at its seeds, at the order of its data, and at its own arithmetic");
     for (unsigned run = 0; run < RUNS && inquiry->pair.outputs[0]; run++) {
-        const struct work_record *writer = writer_of_value(inquiry, run, inquiry->pair.outputs[run]->value);
+        const struct work_record *writer =
+            writer_of_value(inquiry->alignment->runs[run], inquiry->pair.works[run], inquiry->pair.outputs[run]->value);
         if (is_lone(inquiry, run, writer))
             return blame_lone_work(inquiry, run, writer);
     }
@@ -127,7 +117,7 @@ static bool try_other_kernels(struct inquiry *inquiry)
 static bool is_all_accounted_for(const struct inquiry *inquiry)
 {
     LIST_EACH(pair, inquiry->alignment->pairs)
-        if (pair->works[0] < inquiry->pair.works[0] && (pair->accord == ACCORD_UNKNOWN || pair->accord == ACCORD_LOOSE))
+        if (pair->works[0] < inquiry->pair.works[0] && pair->accord >= ACCORD_UNKNOWN)
             return false;
     return !inquiry->evidence->launches[0];
 }
@@ -206,24 +196,26 @@ static bool try_other_shape(struct inquiry *inquiry)
                     "launch both with one shape, or allow for rounding with --tolerance");
 }
 
-static bool try_other_arguments(struct inquiry *inquiry)
-{
-    // A hash of the parameters takes in their padding too, so it counts only where nothing else can be at fault.
-    bool differ = has_true_replays(inquiry) ? arguments_matter(&inquiry->evidence->both)
-                                            : inquiry->pair.works[0]->arguments != inquiry->pair.works[1]->arguments &&
-                                                  !inquired_site(inquiry, 0)->has_atomics;
-    if (differ)
-        stand_at_parting(inquiry);
-    return differ && conclude(inquiry, DIFFERENCE_INPUT, "the host passed the kernel other arguments",
-                              "look on the host, at what this launch is given");
-}
-
 static const struct finding *finding_of(const struct run_side *side, const struct kind *kind)
 {
     for (size_t i = 0; side && i < side->judge.findings.count; i++)
         if (side->judge.findings.items[i]->kind == kind)
             return side->judge.findings.items[i];
     return NULL;
+}
+
+static bool try_other_arguments(struct inquiry *inquiry)
+{
+    const struct evidence *evidence = inquiry->evidence;
+    bool differ = has_true_replays(inquiry) && arguments_matter(&evidence->both);
+    // A hash of the parameters takes in their padding too, so it counts only where nothing else can be at fault.
+    if (!differ && !(has_true_replays(inquiry) && evidence->both.first[0]) && !inquiry->inherits)
+        differ = inquiry->pair.works[0]->arguments != inquiry->pair.works[1]->arguments &&
+                 !inquired_site(inquiry, 0)->has_atomics && !finding_of(inquired_side(inquiry, inquiry->lead), &race);
+    if (differ)
+        stand_at_parting(inquiry);
+    return differ && conclude(inquiry, DIFFERENCE_INPUT, "the host passed the kernel other arguments",
+                              "look on the host, at what this launch is given");
 }
 
 static bool stand_at_finding(struct inquiry *inquiry, const struct kind *kind)
@@ -316,8 +308,9 @@ static bool try_passing_fault(struct inquiry *inquiry)
 {
     const struct evidence *evidence = inquiry->evidence;
     bool is_blamed = false;
-    if (inquiry->inherits || !inquiry->pair.outputs[0] || !inquiry->pair.outputs[0]->has_before ||
-        !code_of_run(inquiry, 0) || has_other_arrays(inquiry, &is_blamed) || !is_all_accounted_for(inquiry))
+    if (inquiry->inherits || inquiry->pair.works[0]->arguments != inquiry->pair.works[1]->arguments ||
+        !inquiry->pair.outputs[0] || !inquiry->pair.outputs[0]->has_before || !code_of_run(inquiry, 0) ||
+        has_other_arrays(inquiry, &is_blamed) || !is_all_accounted_for(inquiry))
         return is_blamed;
     for (unsigned run = 0; run < RUNS; run++) {
         const struct run_side *side = inquired_side(inquiry, run);

@@ -1,5 +1,6 @@
 #include "engine/compare/compare.h"
 #include "engine/compare/explain.h"
+#include "engine/compare/tally.h"
 #include "report/files.h"
 #include "report/folder.h"
 #include "report/model_words.h"
@@ -234,67 +235,6 @@ static void explain(struct comparer *comparer, const struct pair *culprit)
     LIST_ADD(comparer->report.entries, (struct entry){.finding = finding});
 }
 
-static void draw_curve(struct comparer *comparer)
-{
-    const struct alignment *alignment = &comparer->alignment;
-    struct compared_runs *compared = &comparer->compared;
-    size_t count = alignment->pairs.count;
-    compared->point_count =
-        alignment->runs[0]->has_sketches && alignment->runs[1]->has_sketches ? MIN(count, CURVE_POINTS_MAX) : 0;
-    memset(compared->points, 0, sizeof compared->points);
-    for (size_t i = 0; compared->point_count && i < count; i++) {
-        const struct pair *pair = &alignment->pairs.items[i];
-        struct gap_point *point = &compared->points[i * compared->point_count / count];
-        *point = (struct gap_point){pair->works[0]->number,
-                                    pair->accord == ACCORD_DOUBTFUL ? point->gap : fmax(point->gap, pair->gap)};
-    }
-}
-
-// What is not settled counts for nothing if all that the host read afterwards agrees.
-static void count_and_find_gaps(struct comparer *comparer, bool differ)
-{
-    const struct alignment *alignment = &comparer->alignment;
-    struct compared_runs *compared = &comparer->compared;
-    const struct pair *open = NULL, *read = NULL;
-    LIST_EACH(pair, alignment->pairs) {
-        bool is_read = deed_of(comparer, pair) == DEED_DOWNLOAD;
-        // A download that is in doubt for its padding alone shows nothing new.
-        bool is_open = pair->accord >= ACCORD_UNKNOWN && pair->accord <= ACCORD_LOOSE &&
-                       (pair->accord != ACCORD_DOUBTFUL || deed_of(comparer, pair) == DEED_LAUNCH);
-        uint32_t count =
-            pair > alignment->pairs.items && pair[-1].works[0] == pair->works[0] ? 0 : pair->works[0]->launch_count;
-        compared->compared += count;
-        compared->tolerated += pair->accord == ACCORD_TOLERATED ? count : 0;
-        compared->unsettled += is_open && !differ ? count : 0;
-        read = is_read && pair->accord <= ACCORD_TOLERATED ? pair : read;
-        open = read == pair ? NULL : open ? open : is_open ? pair : NULL;
-    }
-    const struct work_record *lone[RUNS] = {0}, *lone_read = NULL;
-    for (unsigned run = 0; run < RUNS; run++) {
-        const struct work_record *last = NULL;
-        LIST_EACH(work, alignment->runs[run]->works) {
-            enum standing standing = standing_of(alignment, run, work);
-            compared->alone[run] += standing == STANDING_PAIRED ? 0 : work->launch_count;
-            lone[run] = standing == STANDING_ALONE && (!read || work > read->works[run]) ? work : lone[run];
-            bool is_read = site_of_work(alignment->runs[run], work)->deed == DEED_DOWNLOAD;
-            last = standing == STANDING_PAIRED ? NULL : is_read && standing == STANDING_ALONE ? work : last;
-        }
-        lone_read = last ? last : lone_read;
-    }
-    struct arena *arena = &comparer->report.arena;
-    if (differ)
-        return;
-    if (open)
-        report_add_gap(&comparer->report,
-                       arena_format(arena,
-                                    "whether launch %" PRIu64
-                                    ", of %s, differs is not known, and nothing that the host read later settles it",
-                                    open->works[0]->number,
-                                    short_name(arena, site_of_work(alignment->runs[0], open->works[0])->kernel)));
-    else if (lone_read || (lone[0] && lone[1]))
-        report_add_gap(&comparer->report, "the runs end with different work, whose results could not be compared");
-}
-
 static void release_processes(struct comparer *comparer)
 {
     evidence_release(&comparer->evidence);
@@ -345,8 +285,11 @@ static bool compare_processes(struct comparer *comparer)
         if (culprit)
             explain(comparer, culprit);
         if (culprit || !i)
-            draw_curve(comparer);
-        count_and_find_gaps(comparer, culprit);
+            tally_curve(&comparer->compared, &comparer->alignment);
+        tally_counts(&comparer->compared, &comparer->alignment, culprit);
+        const char *gap = culprit ? NULL : what_is_open(&comparer->report.arena, &comparer->alignment);
+        if (gap)
+            report_add_gap(&comparer->report, gap);
     }
     return true;
 }
@@ -385,11 +328,8 @@ static bool choose_files(struct comparer *comparer, const char *paths[RUNS])
             if (group[group[i]] != group[i])
                 continue;
             align_processes(comparer, &all.processes.items[group[i]], &all.processes.items[i]);
-            count_and_find_gaps(comparer, first_difference(comparer));
-            bool agrees = !first_difference(comparer) && !comparer->report.gaps.count &&
-                          !all.processes.items[i].recording.gaps.count;
-            comparer->report.gaps.count = 0;
-            if (agrees)
+            if (!first_difference(comparer) && !what_is_open(&comparer->report.arena, &comparer->alignment) &&
+                !all.processes.items[i].recording.gaps.count)
                 break;
         }
         best = ++sizes[group[i]] > sizes[best] ? group[i] : best;
@@ -406,7 +346,6 @@ static bool choose_files(struct comparer *comparer, const char *paths[RUNS])
         comparer->odd_one = arena_format(&comparer->report.arena, "%zu of the %zu agree with %s, and not: %s",
                                          sizes[best], count, paths[0], others);
     release_processes(comparer);
-    comparer->compared = (struct compared_runs){0};
     run_release(&all);
     free(group);
     free(sizes);

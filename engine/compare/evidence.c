@@ -4,6 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+// A compiler tries its kernel many times before the first launch, and the next run finds the choice in its cache.
+static bool may_have_been_tuned(const struct launch_site *site, const struct work_record *work)
+{
+    return site->is_generated && !work->step && work->launches->turn > 1;
+}
+
 bool run_again(struct second_run *second, char **command, const char *folder, const struct recorded_process *first,
                unsigned run, const struct pair *const *pairs, size_t count)
 {
@@ -11,9 +17,13 @@ bool run_again(struct second_run *second, char **command, const char *folder, co
     const char *wanted = basename(first->path);
     for (size_t i = 0; i < count; i++) {
         const struct work_record *work = pairs[i]->works[run];
-        for (const struct turn_at_site *launch = work->launches; launch < work->launches + work->launch_count; launch++)
-            wanted = arena_format(arena, "%s %" PRIx64 " %x", wanted,
-                                  site_identity(site_of_launch(&first->recording, *launch)), launch->turn);
+        for (const struct turn_at_site *launch = work->launches; launch < work->launches + work->launch_count;
+             launch++) {
+            const struct launch_site *site = site_of_launch(&first->recording, *launch);
+            wanted = arena_format(arena, "%s %" PRIx64 " %x", wanted, site_identity(site), launch->turn);
+            if (may_have_been_tuned(site, work))
+                wanted = arena_format(arena, "%s %" PRIx64 " 1", wanted, site_identity(site));
+        }
     }
     if (!run_record(&second->run, command, folder, false, wanted))
         return false;
@@ -49,19 +59,35 @@ const struct work_record *second_run_writer(const struct second_run *second, con
     return NULL;
 }
 
+static const struct work_record *find_untuned(const struct second_run *second, const struct work_record *work)
+{
+    const struct recording *const *runs = second->alignment.runs;
+    if (!may_have_been_tuned(site_of_work(runs[0], work), work))
+        return NULL;
+    uint64_t identity = site_identity(site_of_work(runs[0], work));
+    LIST_EACH(again, runs[1]->works)
+        if (again->launches->turn == 1 && site_identity(site_of_work(runs[1], again)) == identity)
+            return pair_of(runs, work, again).accord == ACCORD_SAME ? again : NULL;
+    return NULL;
+}
+
 static void find_again(struct evidence *evidence, unsigned run, const struct second_run *second,
                        const struct work_record *work)
 {
-    evidence->comes_again[run] = second->process;
+    bool is_same_so_far = true;
+    if (!second->process)
+        return;
     LIST_EACH(pair, second->alignment.pairs) {
-        if (pair->works[0] == work) {
+        is_same_so_far &= pair->works[0] >= work || pair->accord <= ACCORD_LOOSE;
+        if (pair->works[0] == work && pair->accord != ACCORD_LOOSE) {
             evidence->again[run] = pair->works[1];
-            evidence->repeats[run] = evidence->comes_again[run] && pair->accord < ACCORD_DOUBTFUL;
-            return;
+            evidence->repeats[run] = pair->accord < ACCORD_DOUBTFUL;
         }
-        evidence->comes_again[run] &= pair->works[0] > work || pair->accord <= ACCORD_DOUBTFUL;
     }
-    evidence->comes_again[run] = false;
+    if (!evidence->again[run])
+        evidence->repeats[run] = (evidence->again[run] = find_untuned(second, work)) != NULL;
+    evidence->comes_again[run] = evidence->again[run] && is_same_so_far;
+    evidence->repeats[run] &= is_same_so_far;
 }
 
 static const struct digest *at_place(const struct work_record *work, const struct digest *output)
@@ -97,6 +123,9 @@ static void open_sides(struct evidence *evidence, const struct alignment *alignm
     for (unsigned run = 0; run < RUNS; run++) {
         struct turn_at_site launch = pair->works[run]->launches[evidence->launches[run]];
         uint64_t identity = site_identity(site_of_launch(alignment->runs[run], launch));
+        if (evidence->again[run] && site_of_launch(alignment->runs[run], launch)->is_generated &&
+            evidence->again[run]->launches->turn == 1)
+            launch.turn = 1;
         struct run_side *side = evidence->both.sides[run] = &evidence->sides[run];
         evidence->is_captured[run] =
             seconds[run].process &&

@@ -63,7 +63,11 @@ static void add_partings(const struct inquiry *inquiry, struct finding *finding)
 // The side that does more in one kernel has fewer rounded values among its inputs.
 static unsigned judge_of(const struct inquiry *inquiry)
 {
-    uint32_t counts[RUNS] = {inquiry->pair.works[0]->launch_count, inquiry->pair.works[1]->launch_count};
+    uint32_t counts[RUNS] = {0};
+    for (unsigned run = 0; run < RUNS; run++)
+        for (uint32_t i = 0; i < inquiry->pair.works[run]->launch_count; i++)
+            counts[run] += site_of_launch(inquiry->alignment->runs[run], inquiry->pair.works[run]->launches[i])->deed ==
+                           DEED_LAUNCH;
     bool generated[RUNS] = {inquired_site(inquiry, 0)->is_generated, inquired_site(inquiry, 1)->is_generated};
     return generated[0] != generated[1] ? generated[1] : counts[0] != counts[1] ? counts[1] < counts[0] : RUNS;
 }

@@ -25,6 +25,7 @@ void kernels_unload(struct kernel_reader *reader, uint64_t module_id)
     code_unload(&reader->codes, module_id);
 }
 
+// The float that most of its stores to global memory are of.
 static enum sketch_format format_stored_by(const struct kernel *kernel)
 {
     size_t counts[SKETCH_FORMATS] = {0};
@@ -40,10 +41,11 @@ static enum sketch_format format_stored_by(const struct kernel *kernel)
     return best;
 }
 
-enum sketch_format kernels_describe(struct kernel_reader *reader, const struct launch *launch, struct launch_site *site)
+void kernels_describe(struct kernel_reader *reader, const struct launch *launch, struct launch_site *site,
+                      struct digest_board *board)
 {
     if (code_load(&reader->codes, launch, NULL))
-        return SKETCH_NONE;
+        return;
     const struct kernel *kernel = code_of(&reader->codes, launch)->kernel;
     uint32_t atomic = ordered_atomic_in(kernel);
     struct location location = atomic == NO_SITE ? (struct location){0} : kernel->sites.items[atomic].location;
@@ -51,7 +53,11 @@ enum sketch_format kernels_describe(struct kernel_reader *reader, const struct l
     site->has_atomics = atomic != NO_SITE;
     if (!location.in_library)
         site->atomic = (struct source_line){location.file, location.line, 0};
-    return format_stored_by(kernel);
+    board->format = format_stored_by(kernel);
+    // The driver does not locate the compiler's own strings.
+    LIST_EACH(symbol, kernel->symbols)
+        if (symbol->entry == NO_SITE && *symbol->name != '$' && board->variable_count++ < PLAN_VARIABLES)
+            snprintf(board->variables[board->variable_count - 1], VARIABLE_NAME_BYTES, "%s", symbol->name);
 }
 
 void kernels_capture(struct kernel_reader *reader, const struct launch *launch, struct snapshot *snapshot, FILE *file)

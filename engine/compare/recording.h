@@ -21,6 +21,8 @@ struct launch_site {
     struct source_line atomic; // the first of those
     struct host_call call;
     uint64_t mark; // a hash of the text of its lines, which survives edits elsewhere; 0 when it has no line
+    uint64_t kernel_hash,
+        layer_hash; // once it has been read: of its kernel, or else its deed; of its operator and module
 };
 
 struct sketch {

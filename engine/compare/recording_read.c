@@ -143,6 +143,9 @@ static void read_site(struct reader *reader)
     call->names.package = take_line(reader);
     site.mark = take_bits(reader);
     call->names.has_step = take_flag(reader);
+    site.kernel_hash = site.deed == DEED_LAUNCH ? hash_text(site.kernel) : site.deed;
+    site.layer_hash = hash_pair(hash_text(call->names.op ? call->names.op : ""),
+                                hash_text(call->names.module ? call->names.module : ""));
     LIST_ADD(reader->recording->sites, site);
     LIST_ADD(reader->turns, 0);
 }

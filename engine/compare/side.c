@@ -55,7 +55,9 @@ bool side_open(struct run_side *side, const char *path)
     side->problem = side_replay(side, &side->codes, &record.launch, record.snapshot);
     side->fingerprint = side->trial.kernel ? kernel_fingerprint(side->trial.kernel) : 0;
     side->trial.stage_kinds = kinds_of_stages;
-    side->verdict = side->problem ? VERDICT_UNCHECKED : give_verdict(&side->trial).verdict;
+    // Blocks that were left out have met the others in their atomics.
+    bool is_hopeless = !side->trial.whole && side->trial.all.replay.reduced_by_atomics;
+    side->verdict = side->problem || is_hopeless ? VERDICT_UNCHECKED : give_verdict(&side->trial).verdict;
     return true;
 }
 

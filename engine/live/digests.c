@@ -150,9 +150,9 @@ uint32_t digest_log_site(struct digest_log *log, struct compiled *compiled, cons
     memcpy(site.grid, launch->grid, sizeof site.grid);
     memcpy(site.block, launch->block, sizeof site.block);
     log->shared->board.format = SKETCH_NONE;
-    log->shared->board.output_count = 0;
+    log->shared->board.output_count = log->shared->board.variable_count = 0;
     if (site.deed == DEED_LAUNCH && launch->module) {
-        log->shared->board.format = kernels_describe(log->kernels, launch, &site);
+        kernels_describe(log->kernels, launch, &site, &log->shared->board);
         plan_outputs(&log->shared->board, compiled, &message->call.names);
         site.is_generated = message->call.names.graph_line || message->call.names.fusion;
     }
@@ -305,13 +305,14 @@ void digest_log_unload(struct digest_log *log, uint64_t module_id)
         kernels_unload(log->kernels, module_id);
 }
 
-void digest_log_close(struct digest_log *log, bool is_whole)
+void digest_log_close(struct digest_log *log, bool has_exited)
 {
     if (!log)
         return;
     struct publisher *publisher = log->publisher;
-    if (!is_whole)
-        publisher_add_gap(publisher, "the program was killed or replaced, and its last digests are lost");
+    if (!has_exited || log->shared->board.works_begun != log->writer.works)
+        publisher_add_gap(publisher, has_exited ? "the program ended before its last digests had come"
+                                                : "the program was killed or replaced, and its last digests are lost");
     LIST_EACH(gap, publisher->base.gaps)
         recording_add_gap(&log->writer, *gap);
     for (size_t i = 0; i < log->sites.count; i++) {

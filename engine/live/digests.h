@@ -14,5 +14,4 @@ uint32_t digest_log_site(struct digest_log *log, struct compiled *compiled, cons
 void digest_log_capture(struct digest_log *log, const struct wire_launch *message, const struct launch *launch);
 void digest_log_take(struct digest_log *log, enum message_type type, const void *body);
 void digest_log_unload(struct digest_log *log, uint64_t module_id);
-// `is_whole`: the program has waited for its last digests.
-void digest_log_close(struct digest_log *log, bool is_whole);
+void digest_log_close(struct digest_log *log, bool has_exited);

@@ -54,6 +54,12 @@ __global__ void add_atomically(float *total, const float *in, int n) {
   EACH(i, n) atomicAdd(total, in[i]); // any order
 }
 
+__device__ float variable_total;
+__device__ float *variable_pointer;
+__global__ void add_to_variable(int n) {
+  EACH(i, n) atomicAdd(&variable_total, variable_pointer[i]); // into a variable
+}
+
 struct Table { float *out; const float *in; };
 __global__ void through(const Table *table, float by, int n) {
   EACH(i, n) table->out[i] = table->in[i] * by; // through a table
@@ -120,6 +126,34 @@ int main(int, char **argv) {
     bool is_again = story == "once" && variant && access("ran", F_OK) == 0;
     if (story == "once" && variant) fclose(fopen("ran", "w"));
     if (!is_again) add_atomically<<<BLOCKS, 256>>>(y, x, N);
+  } else if (story == "variable") {
+    must(cudaMemcpyToSymbol(variable_pointer, &x, sizeof x));
+    add_to_variable<<<BLOCKS, 256>>>(N);
+  } else if (story == "managed_sum") {
+    must(cudaMallocManaged(&y, N * sizeof(float)));
+    for (int i = 0; i < N; i++) y[i] = 0;
+    add_atomically<<<BLOCKS, 256>>>(y, x, N);
+    must(cudaDeviceSynchronize());
+    return 0;
+  } else if (story == "whole_padding" || story == "extra_over_padding") {
+    float *keep = fresh(N);
+    y = used(N, variant);
+    copy_rows<<<BLOCKS, 256>>>(y, x, 32);
+    if (variant && story == "extra_over_padding") third_by_product<<<1, 32>>>(y, 32); // one more
+    must(cudaFree(keep));
+  } else if (story == "diagnosis" && variant) {
+    show(y);
+    soften<<<BLOCKS, 256>>>(y, x, N);
+  } else if (story == "longer") {
+    for (int turn = 0; turn < 2 + variant; turn++) {
+      logistic<<<BLOCKS, 256>>>(x, N);
+      show(x);
+    }
+    return 0;
+  } else if (story == "hasty") {
+    scale<<<BLOCKS, 256>>>(y, x, 2 + variant, N);
+    must(cudaDeviceSynchronize());
+    _exit(0);
   } else if (story == "table") {
     through<<<BLOCKS, 256>>>(upload(std::vector<Table>{{y, x}}), 2 + variant, N);
   } else if (story == "managed") {

@@ -59,6 +59,8 @@ def test_the_line_is_where_the_values_part(bench: Bench, story: str) -> None:
     [
         ("third", "code", "// a third"),
         ("extra", "code", "// only in one"),
+        ("extra_over_padding", "code", "// one more"),
+        ("hasty", "input", "// scaled"),
         ("argument", "input", "// scaled"),
         ("managed", "input", "// scaled"),
         ("table", "input", "// through a table"),
@@ -68,6 +70,14 @@ def test_the_line_is_where_the_values_part(bench: Bench, story: str) -> None:
 )
 def test_cause(bench: Bench, story: str, cause: str, mark: str) -> None:
     differs(bench, stories(bench, story), cause, "stories.cu", mark)
+
+
+@pytest.mark.parametrize(("story", "mark"), [("variable", "// into a variable"), ("managed_sum", "// any order")])
+def test_atomics_outside_allocations(bench: Bench, story: str, mark: str) -> None:
+    result = compare(bench, "--", built(bench, "stories.cu"), story, "0", **unsteady(bench))
+    # A GPU may well take so few in the same order twice.
+    if result.status or not bench.gpu:
+        differs(bench, result, "order", "stories.cu", mark)
 
 
 def test_a_race(bench: Bench) -> None:
@@ -92,7 +102,7 @@ def test_a_fault_that_does_not_come_again(bench: Bench) -> None:
     assert "run B's GPU" in differs(bench, result, "hardware")["message"]
 
 
-@pytest.mark.parametrize("story", ["padding", "warm_up", "threads", "streams"])
+@pytest.mark.parametrize("story", ["padding", "whole_padding", "diagnosis", "warm_up", "threads", "streams"])
 def test_no_difference(bench: Bench, story: str) -> None:
     agrees(bench, stories(bench, story))
 
@@ -127,3 +137,8 @@ def test_a_run_that_dies_is_not_said_to_agree(bench: Bench) -> None:
     result = stories(bench, "abort")
     assert result.status == 2 and "incomplete: run B: " in result.stderr.splitlines()[-1], result
     assert bench.report()["outcome"] == "incomplete"
+
+
+def test_a_run_that_stops_early_is_not_said_to_agree(bench: Bench) -> None:
+    result = stories(bench, "longer")
+    assert result.status == 2 and "incomplete: run B goes on" in result.stderr, result

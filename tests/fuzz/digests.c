@@ -8,7 +8,7 @@ static void check_alignment(const struct recording *first, const struct recordin
     struct alignment alignment = {.runs = {first, second}};
     align(&alignment);
     LIST_EACH(pair, alignment.pairs)
-        assert(!pair->outputs[0] == (pair->accord == ACCORD_SAME || pair->accord == ACCORD_UNKNOWN));
+        assert(!pair->outputs[0] == (pair->accord < ACCORD_DOUBTFUL));
     tolerate(&alignment, 0);
     alignment_release(&alignment);
 }
