@@ -310,6 +310,7 @@ void queue_collect(void)
 {
     lock_with_at_most(ENTRIES);
     pthread_mutex_unlock(&lock);
+    link_flush();
 }
 
 void queue_drain(void)

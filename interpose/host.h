@@ -24,6 +24,7 @@ struct wire_shared *link_shared(void);
 bool link_send(enum message_type type, const struct iovec *parts, size_t part_count);
 // The message waits until another is sent, or many are waiting. It is lost if the program is killed first.
 void link_send_later(enum message_type type, struct iovec body);
+void link_flush(void);
 // Sends a message that has an answer, and waits for the engine to catch up and give it. 0 without an engine.
 uint32_t link_ask(enum message_type type, struct iovec body);
 // The same for an answer that is a text, which the caller frees. NULL without an engine, or without memory.

@@ -106,6 +106,13 @@ void link_send_later(enum message_type type, struct iovec body)
     pthread_mutex_unlock(&sending);
 }
 
+void link_flush(void)
+{
+    pthread_mutex_lock(&sending);
+    send_backlog();
+    pthread_mutex_unlock(&sending);
+}
+
 bool link_send(enum message_type type, const struct iovec *parts, size_t part_count)
 {
     struct wire_header header = {type, 0};

@@ -305,14 +305,13 @@ void digest_log_unload(struct digest_log *log, uint64_t module_id)
         kernels_unload(log->kernels, module_id);
 }
 
-void digest_log_close(struct digest_log *log, bool has_exited)
+void digest_log_close(struct digest_log *log)
 {
     if (!log)
         return;
     struct publisher *publisher = log->publisher;
-    if (!has_exited || log->shared->board.works_begun != log->writer.works)
-        publisher_add_gap(publisher, has_exited ? "the program ended before its last digests had come"
-                                                : "the program was killed or replaced, and its last digests are lost");
+    if (log->shared->board.works_begun != log->writer.works)
+        publisher_add_gap(publisher, "the program ended before its last digests had come");
     LIST_EACH(gap, publisher->base.gaps)
         recording_add_gap(&log->writer, *gap);
     for (size_t i = 0; i < log->sites.count; i++) {

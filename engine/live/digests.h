@@ -14,4 +14,4 @@ uint32_t digest_log_site(struct digest_log *log, struct compiled *compiled, cons
 void digest_log_capture(struct digest_log *log, const struct wire_launch *message, const struct launch *launch);
 void digest_log_take(struct digest_log *log, enum message_type type, const void *body);
 void digest_log_unload(struct digest_log *log, uint64_t module_id);
-void digest_log_close(struct digest_log *log, bool has_exited);
+void digest_log_close(struct digest_log *log);

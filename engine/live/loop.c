@@ -453,7 +453,7 @@ int engine_command(int argc, char **argv)
         publisher_add_gap(&engine.publisher, DESCRIPTORS_CLOSED ", and the rest of the run is unchecked");
     if (engine.shared != MAP_FAILED && engine.shared->unread_scans)
         publisher_add_gap(&engine.publisher, "the program ended before the output of its last launches was scanned");
-    digest_log_close(engine.digests, last == MESSAGE_FINISH);
+    digest_log_close(engine.digests);
     collect_skipped(&engine, NULL);
     report_refusals(&engine);
     session_finish(engine.session);

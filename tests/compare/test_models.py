@@ -43,3 +43,9 @@ def test_llama_with_atomic_attention(bench: Bench) -> None:
         pytest.skip("the simulated GPU is too slow for flash attention")
     finding = differs(bench, models(bench, "llama.py", "flash"), "order", "llama.py", "attention")
     assert finding["operator"] == "ScaledDotProductFlashAttentionBackward0"
+
+
+@real
+@pytest.mark.parametrize(("story", "mark"), [("graph", "# in a graph"), ("triton", "# in Triton")])
+def test_work_outside_operators(bench: Bench, story: str, mark: str) -> None:
+    differs(bench, models(bench, "others.py", f"{story} 0", f"{story} 1"), "code", "others.py", mark)
