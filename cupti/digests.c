@@ -43,6 +43,7 @@ struct recording_thread {
 static _Thread_local struct recording_thread *self;
 static pthread_key_t thread_key;
 static _Atomic uint64_t launches;
+static atomic_bool has_managed;
 
 static void free_thread(void *thread)
 {
@@ -113,11 +114,14 @@ static void take_results(int depth, const struct tensor_list *results)
 {
     if (!self || !self->operator_count || self->operators[self->operator_count - 1].depth != depth || !link_is_up())
         return;
-    const struct open_work *open = &self->operators[--self->operator_count];
+    struct open_work *open = &self->operators[--self->operator_count];
     bool was_own_call = is_own_call;
     is_own_call = true;
     if (!was_own_call)
         turn_enter();
+    // A library may have made the last launch in a stream of its own, and may have destroyed that since.
+    if (depth != NODE_DEPTH)
+        torch_current_stream(open->venue.device, (void **)&open->venue.stream);
     struct targets *targets = fresh_targets(&open->venue);
     bool can_digest = open->venue.station && !streams_are_capturing();
     bool pushed = can_digest && context_enter(open->venue.context);
@@ -290,9 +294,20 @@ void digests_end_launch(bool succeeded)
     self->is_launching = self->has_batch = self->is_held = false;
 }
 
+// CUDA Programming Guide, "Unified Memory on Windows, WSL, and Tegra":
+// there the host may not touch managed memory from any launch until it next waits, and after a copy it need not wait.
+static bool may_follow_transfer(uint32_t device)
+{
+    int is_concurrent = 0;
+    return !has_managed || (driver.cuDeviceGetAttribute(&is_concurrent, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS,
+                                                        (CUdevice)device) == CUDA_SUCCESS &&
+                            is_concurrent);
+}
+
 static struct venue venue_of(CUstream stream)
 {
     struct known_kernel none = known_kernel(NULL, stream, "");
+    none.context = may_follow_transfer(none.device) ? none.context : NULL;
     bool pushed = none.context && context_enter(none.context);
     struct venue venue = {none.context, none.context ? station_of(none.context, none.context_id) : NULL, stream,
                           none.device};
@@ -336,8 +351,9 @@ void digests_take_transfer(const struct call *call, const struct transfer *trans
     // Memory that is freed in a stream's order may be gone while another stream's digest reads it.
     if ((transfer->kind == TRANSFER_ALLOCATE || transfer->kind == TRANSFER_FREE) && !call->handler->stream_offset)
         targets_note_allocation(transfer);
-    // Unlike freeing, this does not wait for the GPU.
-    if (transfer->kind == TRANSFER_FREE && strstr(call->name, "Unmap"))
+    has_managed |= transfer->kind == TRANSFER_ALLOCATE && strstr(call->name, "Managed");
+    // Unlike freeing, these need not wait for the GPU.
+    if (transfer->kind == TRANSFER_FREE && (strstr(call->name, "Unmap") || strstr(call->name, "Unregister")))
         queue_drain();
     // A graph's own copies and fills end with no call of theirs.
     if (transfer->kind >= TRANSFER_ALLOCATE || strstr(call->name, "Graph") || !have_thread())

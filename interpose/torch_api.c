@@ -54,6 +54,7 @@ static struct {
     OBSERVING(X)
     READING_TENSORS(X)
 #undef X
+    int32_t (*current_stream)(int32_t, void **);
     bool reads_tensors;
     int32_t (*dtype_codes[sizeof dtypes / sizeof *dtypes])(void);
     size_t sequence_word; // in a record; 0 when its layout is not known
@@ -103,6 +104,9 @@ bool torch_find(void)
     READING_TENSORS(X)
 #undef X
     torch.reads_tensors = found;
+    void *for_gpus = dlopen("libtorch_cuda.so", RTLD_LAZY | RTLD_NOLOAD);
+    if (for_gpus)
+        torch.current_stream = (__typeof__(torch.current_stream))dlsym(for_gpus, "aoti_torch_get_current_cuda_stream");
     torch.sequence_word = find_sequence_word();
     for (size_t i = 0; i < sizeof dtypes / sizeof *dtypes; i++) {
         char symbol[NAME_MAX];
@@ -243,4 +247,11 @@ bool record_starts_with_list(const void *record)
 {
     const struct boxed *first;
     return inputs_of(record, &first) && torch.is_list(first);
+}
+
+void torch_current_stream(uint32_t device, void **stream)
+{
+    void *current;
+    if (torch.current_stream && !torch.current_stream((int32_t)device, &current))
+        *stream = current;
 }

@@ -39,3 +39,6 @@ struct tensor_list {
 void record_all_outputs(const void *record, struct tensor_list *tensors);
 void record_inputs(const void *record, size_t most, struct tensor_list *tensors);
 bool record_starts_with_list(const void *record);
+
+// The stream in which this thread's operators leave their results. Leaves `*stream` alone when that cannot be asked.
+void torch_current_stream(uint32_t device, void **stream);

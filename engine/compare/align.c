@@ -20,6 +20,11 @@ struct aligner {
     uint64_t tries;
 };
 
+static uint64_t elements_of(const struct digest *output)
+{
+    return output->size / MAX(type_size(type_of_digest(output)), 1);
+}
+
 // 0 for work that cannot be told by this.
 static uint64_t key_of(const struct recording *run, const struct work_record *work, enum likeness likeness)
 {
@@ -34,7 +39,7 @@ static uint64_t key_of(const struct recording *run, const struct work_record *wo
     // One line may make several transfers, and one operator several tensors.
     bool by_size = likeness != LIKE_IN_PLACE_AND_KERNELS || (site->deed != DEED_LAUNCH && !site->mark);
     if (by_size && work->output_count && !work->outputs->has_before)
-        key = hash_pair(key, work->outputs->size);
+        key = hash_pair(key, elements_of(work->outputs));
     return key;
 }
 
@@ -172,11 +177,6 @@ static bool is_news(const struct table *others, const struct work_record *work, 
            !table_get(others, hash_pair(work->step, output->value - output->addresses));
 }
 
-static uint64_t elements_of(const struct digest *output)
-{
-    return output->size / MAX(type_size(type_of_digest(output)), 1);
-}
-
 // Among the work around `centre` in the other run, which has no partner and no equal.
 static void pair_nearest(struct aligner *aligner, const struct table contents[RUNS], unsigned run,
                          const struct work_record *work, const struct digest *output, size_t centre)
@@ -252,14 +252,15 @@ static void pair_by_values(struct aligner *aligner)
     table_release(&contents[1]);
 }
 
-static int compare_pairs(const void *first, const void *second)
+static int compare_pairs(const void *first, const void *second, void *first_run)
 {
     const struct pair *a = first, *b = second;
     if (a->works[0] != b->works[0])
         return (a->works[0] > b->works[0]) - (a->works[0] < b->works[0]);
-    // Trials that tune a kernel come before the launch that counts.
+    // A fused kernel stands for several operators, of which the first counts. Of the trials that tune one, the last
+    // does.
     if (a->works[1] != b->works[1])
-        return (a->works[1] < b->works[1]) - (a->works[1] > b->works[1]);
+        return (a->works[1] > b->works[1]) == site_of_work(first_run, a->works[0])->is_generated ? 1 : -1;
     return (a->outputs[0] > b->outputs[0]) - (a->outputs[0] < b->outputs[0]);
 }
 
@@ -304,7 +305,8 @@ void align(struct alignment *alignment)
         if (pair->accord == ACCORD_DOUBTFUL && site_of_work(alignment->runs[0], pair->works[0])->deed != DEED_LAUNCH)
             judge_by_writers(alignment, pair);
     if (alignment->pairs.count)
-        qsort(alignment->pairs.items, alignment->pairs.count, sizeof(struct pair), compare_pairs);
+        qsort_r(alignment->pairs.items, alignment->pairs.count, sizeof(struct pair), compare_pairs,
+                (void *)alignment->runs[0]);
 }
 
 // Nothing says what a transfer's bytes are. Kernels will show what becomes of an upload, and have shown what else is

@@ -344,8 +344,7 @@ void find_cause(struct inquiry *inquiry)
 {
     inquiry->site = inquiry->partings[0].where.site = inquiry->partings[1].where.site = NO_SITE;
     bool generated[RUNS] = {inquired_site(inquiry, 0)->is_generated, inquired_site(inquiry, 1)->is_generated};
-    inquiry->lead =
-        generated[0] != generated[1] ? generated[0] : !inquiry->seconds[0].process && inquiry->seconds[1].process;
+    inquiry->lead = generated[0] != generated[1] ? generated[0] : !inquiry->has_command[0] && inquiry->has_command[1];
     for (size_t i = 0; i < COUNT_OF(CAUSES); i++)
         if (CAUSES[i](inquiry))
             return;

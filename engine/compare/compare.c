@@ -217,6 +217,8 @@ static void explain(struct comparer *comparer, const struct pair *culprit)
     else
         comparer->finding = describe_difference(&inquiry);
     struct finding *finding = comparer->finding;
+    // A file may come from anywhere, so no path that it names is opened.
+    comparer->report.sources.from_disk = comparer->commands[inquiry.lead];
     if (doubt)
         LIST_ADD(
             finding->details,
@@ -423,7 +425,6 @@ int compare_runs(const struct compare_request *request)
 {
     struct comparer *comparer = allocate(1, sizeof *comparer);
     comparer->request = request;
-    comparer->report.sources.from_disk = true;
     comparer->folder =
         folder_of_process(&comparer->report.arena, request->options->out, "compare", getpid(), job_rank());
     // An earlier report must not pass for this one's.

@@ -32,7 +32,7 @@ static const char *work_words(const struct inquiry *inquiry, unsigned run)
     if (site->deed != DEED_LAUNCH)
         return arena_format(arena, "%s after %s", site->kernel, counted(arena, work->number, "launch", "launches"));
     const char *words =
-        arena_format(arena, "launch %" PRIu64 ", %s<<<%s, %s>>>", launch_number(inquiry, run),
+        arena_format(arena, "its launch %" PRIu64 ", %s<<<%s, %s>>>", launch_number(inquiry, run),
                      short_name(arena, site->kernel), shape_words(arena, site->grid), shape_words(arena, site->block));
     if (work->launch_count > 1)
         words = arena_format(arena, "%s, one of the operator's %u", words, work->launch_count);

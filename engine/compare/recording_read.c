@@ -265,7 +265,7 @@ static const char *read_heading(struct reader *reader)
 {
     bool is_ours = take_word(reader, "fpwatch") && take_word(reader, "digests");
     uint32_t version = take_count(reader);
-    if (!is_ours || reader->is_bad)
+    if (!is_ours || reader->is_bad || (version == RECORDING_VERSION && has_more(reader)))
         return "it is not a file of digests; fpwatch run --digests=FILE makes one";
     return version == RECORDING_VERSION
                ? NULL

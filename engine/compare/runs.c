@@ -1,4 +1,5 @@
 #include "engine/compare/runs.h"
+#include "base/descriptors.h"
 #include "base/terminal.h"
 #include "engine/job/registry.h"
 #include "engine/job/supervise.h"
@@ -155,15 +156,36 @@ void run_release(struct recorded_run *run)
     *run = (struct recorded_run){0};
 }
 
+// Captures hold the program's data, so they go however this process ends.
+static void start_janitor(const char *folder)
+{
+    int line[2];
+    if (pipe2(line, O_CLOEXEC) != 0)
+        return;
+    if (fork()) {
+        close(line[0]);
+        return;
+    }
+    setsid();
+    dup2(line[0], STDIN_FILENO);
+    close_descriptors(STDOUT_FILENO);
+    while (read(STDIN_FILENO, &(char){0}, 1) < 0 && errno == EINTR)
+        continue;
+    scratch_remove(folder);
+    _exit(STATUS_OK);
+}
+
 const char *scratch_make(struct arena *arena)
 {
     char whole[PATH_MAX];
     const char *parent = getenv("TMPDIR");
     char *folder = arena_format(arena, "%s/fpwatch-compare-XXXXXX", parent && *parent ? parent : P_tmpdir);
-    if (mkdtemp(folder) && realpath(folder, whole))
-        return arena_text(arena, whole);
-    complain("compare: cannot make the folder %s: %s", folder, strerror(errno));
-    return NULL;
+    if (!mkdtemp(folder) || !realpath(folder, whole)) {
+        complain("compare: cannot make the folder %s: %s", folder, strerror(errno));
+        return NULL;
+    }
+    start_janitor(whole);
+    return arena_text(arena, whole);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)

@@ -2,12 +2,13 @@
 
 import random
 import struct
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from comparing import HERE, agrees, built, compare, detail, differs, record, unsteady
-from harness import Bench, incomplete, one_line, real, simulated
+from harness import SECONDS_MAX, Bench, incomplete, one_line, real, simulated
 from programs import Programs
 
 RELEASED = HERE.parent / "released/digests-1"
@@ -194,10 +195,24 @@ def test_another_file_is_not_replaced(bench: Bench) -> None:
 def test_names_stay_text_and_the_report_opens_again(bench: Bench) -> None:
     marked = Path(bench.folder, "<img src=x>")
     marked.write_text((RELEASED / "product.digests").read_text().replace("_Z16third_by_product", "<img%1b[2J"))
-    result = compare(bench, RELEASED / "quotient.digests", marked)
+    first = (RELEASED / "quotient.digests").read_text()
+    (bench.folder / "first").write_text(first.replace("/tmp/fpwatch-sample", str(HERE).replace(" ", "%20")))
+    result = compare(bench, "first", marked)
     finding = differs(bench, result, "code")
     assert "<img" not in (bench.folder / "out/report.html").read_text() and "\x1b" not in result.stderr
+    assert finding["line"] and finding["source"] == []
     assert bench.fpwatch("diff", "out", "out").status == 0
     assert bench.fpwatch("merge", "--out=merged", "out").status == 0
     (merged,) = bench.report("merged")["findings"]
     assert (merged["cause"], merged["difference"]) == (finding["cause"], finding["difference"])
+
+
+@simulated
+@pytest.mark.parametrize("signal", ["TERM", "KILL"])
+def test_no_capture_is_left_behind(bench: Bench, signal: str) -> None:
+    command = "sh", "-c", f"kill -{signal} $PPID; exec sleep 60"
+    assert bench.fpwatch("compare", "--", *command, TMPDIR=str(bench.folder)).status in (2, -9, -15)
+    deadline = time.monotonic() + SECONDS_MAX
+    while list(bench.folder.glob("fpwatch-compare-*")):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
