@@ -2,7 +2,7 @@
 bench-gpu: all $(BUILD)/bench-gpu
 	python3 bench/gpu/run.py $(BUILD)
 
-$(BUILD)/bench-gpu: bench/gpu/programs.cu
+$(BUILD)/bench-gpu: bench/gpu/programs.cu bench/gpu/short.cuh
 	$(NVCC) -arch=$(FAULT_ARCHITECTURE) -O2 -lineinfo $< -o $@
 
 bench-training: all

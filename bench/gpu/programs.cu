@@ -142,13 +142,16 @@ static const void *holds_60_gb(int rounds)
     return x;
 }
 
+#include "short.cuh"
+
 int main(int argc, char **argv)
 {
     const struct {
         const char *name;
         const void *(*run)(int rounds);
     } programs[] = {{"launch-bound", launch_bound}, {"streaming", streaming}, {"compute-bound", compute_bound}, {"sort-and-scan", sort_and_scan},
-                    {"solver", solver},             {"stencil", stencil},     {"holds-60-gb", holds_60_gb}};
+                    {"solver", solver},             {"stencil", stencil},     {"holds-60-gb", holds_60_gb},     {"cooperative", cooperative},
+                    {"long-loops", long_loops},     {"chemistry", chemistry}, {"weather", weather}};
     for (const auto &program : programs) {
         if (argc != 3 || strcmp(argv[1], program.name))
             continue;

@@ -14,7 +14,7 @@ from programs import python_with
 
 HERE = Path(__file__).resolve().parent
 PROGRAMS = sorted(HERE.glob("with_*.py"))
-HEALTHY = [("healthy_training.py", name) for name in ("llama", "vit", "resnet")]
+HEALTHY = [("healthy_training.py", "vit"), ("healthy_streams.py", "")]
 HEALTHY += [("healthy_tour.py", name) for name in ("linalg", "fft", "special", "distributions")]
 
 
@@ -40,6 +40,17 @@ def test_framework(bench: Bench, program: Path) -> None:
 def test_healthy(bench: Bench, program: str, part: str) -> None:
     watched = bench.watch_python(python_with("torch", "timm", "transformers"), HERE / program, part, compared=False)
     assert serious(bench.report()) == [], watched.stderr
+
+
+@real
+@pytest.mark.parametrize("mode", ["eager", "compiled"])
+@pytest.mark.parametrize("model", ["llama", "resnet", "generate"])
+def test_gpu_time_is_covered(bench: Bench, model: str, mode: str) -> None:
+    python = python_with("torch", "timm", "transformers")
+    watched = bench.watch_python(python, HERE / "healthy_training.py", model, mode, compared=False)
+    shares = bench.report()["coverage"]["gpu_time"]
+    assert serious(bench.report()) == [], watched.stderr
+    assert shares["watched"] >= 0.99 and shares["replayable"] >= 0.95, shares
 
 
 @real

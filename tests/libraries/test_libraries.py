@@ -1,15 +1,17 @@
-"""Every device algorithm of CUB and Thrust: that their kernels can be replayed, and that they are clean."""
+"""NVIDIA's libraries: that their kernels can be replayed, and that they are clean."""
 
 import json
 from pathlib import Path
 
-from harness import Bench, real, variants
+from harness import Bench, real, serious, variants
+from programs import python_with
 
+HERE = Path(__file__).resolve().parent
 LEAST_SHARE = 0.95
 
 
-def program(bench: Bench, name: str) -> Path:
-    return bench.programs.cuda(Path(__file__).resolve().with_name(f"{name}.cu"), "-arch=sm_90")
+def program(bench: Bench, name: str, *flags: str) -> Path:
+    return bench.programs.cuda(HERE / f"{name}.cu", "-arch=sm_90", *flags)
 
 
 @real
@@ -24,3 +26,17 @@ def test_kernels_can_be_replayed(bench: Bench, variant: str) -> None:
 @variants("cub", "thrust")
 def test_algorithms_are_clean(bench: Bench, variant: str) -> None:
     bench.watch_correct(program(bench, variant))
+
+
+@real
+@variants("cublas", "cudnn", "attention", "triton")
+def test_products_replay(bench: Bench, variant: str) -> None:
+    bench.watch_correct(python_with("torch", "triton"), HERE / "products.py", variant)
+
+
+@real
+@variants("cublas", "cufft", "cusolver")
+def test_unwritten_workspaces_are_no_fault(bench: Bench, variant: str) -> None:
+    watched = bench.fpwatch("run", "--out=out", program(bench, "workspaces", "-lcublas", "-lcufft", "-lcusolver"), variant)
+    assert watched.status == 0 and bench.report()["coverage"]["replayed"], watched
+    assert serious(bench.report()) == [], watched.stderr
