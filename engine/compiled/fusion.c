@@ -14,11 +14,15 @@ enum { STACK_MAX = 1024 };
 // JAX's primitives, by what they are lowered to.
 #define MOVES \
     "broadcast_in_dim|reshape|transpose|squeeze|?(dynamic_)slice|dynamic_update_slice|concatenate|pad|rev|gather|" \
-    "iota|split|copy*|neg|abs|and|or|not|xor|stop_gradient|scatter|bitcast_convert_type"
-#define SUMS "add|add_any|sub|reduce_sum|cumsum|reduce_window_sum|scatter[-_]add|dot_general|logistic"
-#define PRODUCTS "mul|div|integer_pow|square|reduce_prod|dot_general|exp|logistic|?(r)sqrt"
-#define QUOTIENTS "div|integer_pow|logistic"
-#define CHOICES "max|min|clamp|reduce_m@(ax|in)|argm@(ax|in)|select_n|[lg][te]|eq|ne|is_finite"
+    "iota|split|copy*|neg|abs|and|or|not|xor|stop_gradient|scatter|bitcast_convert_type|" SCOPES
+// XLA names a constant after the function or the loop that it is in.
+#define SCOPES "?(p)jit[(]*[)]|while|body|cond|closed_call|eval_jaxpr"
+// These become ratios of polynomials, over pieces of their range.
+#define SERIES "tanh|erf|expm1|sin|cos|tan"
+#define SUMS "add|add_any|sub|reduce_sum|cumsum|reduce_window_sum|scatter[-_]add|dot_general|logistic|" SERIES
+#define PRODUCTS "mul|div|integer_pow|square|reduce_prod|dot_general|exp|logistic|?(r)sqrt|" SERIES
+#define QUOTIENTS "div|integer_pow|logistic|" SERIES
+#define CHOICES "max|min|clamp|reduce_m@(ax|in)|argm@(ax|in)|select_n|[lg][te]|eq|ne|is_finite|" SERIES
 
 // The deeds are those of struct fused_line.
 static const struct {
@@ -31,8 +35,8 @@ static const struct {
                  {"reciprocal", "@(" QUOTIENTS ")"},
                  {"sqrt", "sqrt"},
                  {"rsqrt", "@(?(r)sqrt|div)"},
-                 {"exp", "@(exp|logistic)"},
-                 {"exp2", "@(exp|logistic)"},
+                 {"exp", "@(exp|logistic|" SERIES ")"},
+                 {"exp2", "@(exp|logistic|" SERIES ")"},
                  {"log", "log"},
                  {"min", "@(" CHOICES ")"},
                  {"max", "@(" CHOICES ")"},

@@ -49,6 +49,16 @@ Test(fusion, an_unknown_primitive_may_do_anything)
     cr_assert_eq(named("\n- m.py:3[f] log\n- m.py:4[f] reshape\n", "log").origin.line, 3);
 }
 
+// As JAX 0.11 has it for a scan's body.
+Test(fusion, constants_and_series_take_no_root)
+{
+    const char *locations = "\n- m.py:20:11[simulate]\n-- m.py:14:12[advance] while/body/eval_jaxpr/tanh\n"
+                            "-- m.py:15:30[advance] while/body/eval_jaxpr/sqrt\n"
+                            "- m.py:20:11[simulate] while/body/jit(dynamic_index_in_dim)\n";
+    cr_assert_eq(named(locations, "sqrt").origin.line, 15);
+    cr_assert_eq(named(locations, "divide").origin.line, 14);
+}
+
 Test(fusion, a_package_stands_back_for_its_caller)
 {
     struct names names = named("\n- m.py:3[f]\n-- /v/site-packages/flax/norm.py:70:2[call] rsqrt\n", "rsqrt");
