@@ -117,3 +117,26 @@ bool footprint_leaves_allocations(const struct footprint *footprint, struct snap
 {
     return runs_leave_allocations(&footprint->reads, snapshot) || runs_leave_allocations(&footprint->writes, snapshot);
 }
+
+bool footprint_overwrites_reads(const struct footprint *footprint)
+{
+    LIST_EACH(written, footprint->writes)
+        RUNS_IN(read, footprint->reads, written->start, written->end)
+            return true;
+    return false;
+}
+
+bool footprint_follows_arguments(const struct footprint *footprint, const struct launch *launch,
+                                 struct snapshot *snapshot)
+{
+    struct allocation allocation = {0};
+    LIST_EACH(written, footprint->writes) {
+        bool follows = written->start - allocation.base < allocation.size;
+        if (!follows && snapshot_probe(snapshot, written->start, &allocation))
+            EACH_ARGUMENT(word, launch)
+                follows |= word - allocation.base < allocation.size;
+        if (!follows)
+            return false;
+    }
+    return true;
+}

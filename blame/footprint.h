@@ -22,3 +22,7 @@ const struct byte_run *runs_from(const run_list *runs, uint64_t address);
 bool footprint_touches(const struct footprint *footprint, uint64_t start, uint64_t end);
 // Whether some of the bytes, on pages that the snapshot has, lie in no allocation.
 bool footprint_leaves_allocations(const struct footprint *footprint, struct snapshot *snapshot);
+bool footprint_overwrites_reads(const struct footprint *footprint);
+// Whether all that it stores lies in allocations that the launch's arguments point into.
+bool footprint_follows_arguments(const struct footprint *footprint, const struct launch *launch,
+                                 struct snapshot *snapshot);

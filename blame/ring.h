@@ -16,7 +16,7 @@ struct ring {
 static inline struct ring *ring_create(size_t capacity, size_t size)
 {
     struct ring *ring = allocate(1, sizeof *ring);
-    *ring = (struct ring){size, capacity, allocate(capacity, size), 0, false};
+    *ring = (struct ring){size, capacity, reallocate(NULL, capacity, size), 0, false};
     return ring;
 }
 

@@ -132,6 +132,14 @@ struct result trial_observe(struct trial *trial, const struct scope *scope, stru
     return observe(trial, trial_request(trial, scope), observer, purpose);
 }
 
+struct result trial_look(struct trial *trial, const struct scope *scope, struct observer *observer, const char *purpose)
+{
+    struct replay_request request = trial_request(trial, scope);
+    request.budget = MIN(request.budget, trial->budgets.longest_look);
+    observer->steps_left = MIN(observer->steps_left, trial->budgets.search_steps);
+    return observe(trial, request, observer, purpose);
+}
+
 struct result trial_observe_block(struct trial *trial, uint64_t block, struct observer *observer, const char *purpose)
 {
     struct replay_request request = trial_request(trial, &trial->all);

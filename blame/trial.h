@@ -44,6 +44,8 @@ struct subject {
     uint64_t doubted_in;        // the event in which a sample disagreed with the GPU, until a whole replay settles it
     uint64_t examined_in;       // the latest event in which it was replayed
     uint64_t spent_on_fusions;
+    // A launch has stored over its input, or outside its arguments' allocations. So none is screened after it has run.
+    bool needs_foresight;
     bool loses_updates; // most updates of some array rounded away, in the latest launch that was followed
     struct habit habit;
     struct screening changed; // the blocks whose outputs the latest finding in it changed
@@ -140,6 +142,9 @@ void scope_release(struct scope *scope);
 struct result trial_observe(struct trial *trial, const struct scope *scope, struct observer *observer,
                             const char *purpose);
 struct result trial_observe_block(struct trial *trial, uint64_t block, struct observer *observer, const char *purpose);
+// For a search that nothing in the launch has called for, and so is not worth all of a long block.
+struct result trial_look(struct trial *trial, const struct scope *scope, struct observer *observer,
+                         const char *purpose);
 // Whether a site outside every math function raised one of these events.
 bool trial_raised(const struct trial *trial, unsigned events);
 void trial_release(struct trial *trial);

@@ -231,6 +231,8 @@ static void screening(struct codec *codec, struct screening *screening)
         NUMBER(screening->sightings[i].pattern);
         NUMBER(screening->sightings[i].inherited);
     }
+    if (codec->input ? codec->input != codec->end : screening->has_run)
+        NUMBER(screening->has_run);
 }
 
 static void source_line(struct codec *codec, struct source_line *source)

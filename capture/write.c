@@ -58,7 +58,7 @@ void capture_write(FILE *file, struct record record)
     const struct screening *screening = &record.launch.screening;
     bool launches = record.type == RECORD_LAUNCH || record.type == RECORD_SKIP;
     if (launches && (screening->done || screening->economy || screening->after_skips || screening->lack ||
-                     screening->scanned || screening->afterwards)) {
+                     screening->scanned || screening->afterwards || screening->has_run)) {
         codec_record(&codec, &(struct record){.type = RECORD_SCREENING, .launch = record.launch}, &references);
         flush(file, RECORD_SCREENING, &codec);
     }

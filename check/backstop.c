@@ -68,7 +68,8 @@ struct result examine_download(struct trial *trial, const struct transfer *trans
         finding->reference_remark = "not known: the launch that made it was not watched";
         add_detail(trial, finding, "why",
                    "this is the first launch that went unchecked since the host last read none: %s", unwatched->reason);
-        finding->fix = "remove that obstacle, so that fpwatch can name the line";
+        finding->fix = unwatched->by_budget ? "run again without overhead=, so that fpwatch can name the line"
+                                            : "remove that obstacle, so that fpwatch can name the line";
     }
     judge_reached_host(trial->judge, marks_at(&trial->marks, read.address)->trail, transfer->call, transfer->event);
     return (struct result){RESULT_FOUND, NULL};

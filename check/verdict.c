@@ -29,6 +29,9 @@ static void doubt_approximations(struct trial *trial, tag *sources)
 static bool leave_out_doubts(struct trial *trial, struct comparison *comparison, tag *sources)
 {
     bool disagrees = comparison_disagrees(comparison);
+    // No race is reported in such code, and where it agrees there is no doubt to settle.
+    if (!disagrees && trial->kernel->machine_code && kernel_is_asynchronous(trial->kernel))
+        return true;
     struct scope own = {0};
     const struct scope *scope = trial_scope(trial, disagrees ? REACH_ALL : REACH_GLANCE, "the search for races");
     struct conflicts conflicts = find_conflicts(trial, scope, comparison, sources);
@@ -63,6 +66,10 @@ static const char *excuse(struct trial *trial, bool searched)
     if (kernel_is_asynchronous(trial->kernel))
         return "the output differs, and replay cannot tell a fault of the GPU from a wait or a fence that is missing "
                "around an asynchronous operation";
+    if (trial->launch->screening.has_run) {
+        subject->doubted_in = trial->launch->event;
+        return "the output differs, but the input was read only after the launch had run";
+    }
     if (!searched)
         return "the output differs, and the launch is too large to rule out that it depends on an order";
     if (trial->whole)

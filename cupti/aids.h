@@ -9,12 +9,13 @@ struct aids {
     CUfunction box;                                // takes a struct box_orders
     CUfunction load_conditions, commit_conditions; // take a struct condition_orders
     CUfunction peak;                               // takes a struct peak_orders
+    CUfunction sieve;                              // takes a struct sieve_orders
     CUdeviceptr peaks;                             // PEAK_SITES of struct peak_history
     CUdeviceptr ferry;                             // FERRY_BYTES of ordinary device memory
 };
 
 enum { FERRY_BYTES = 1 << 20 };
-enum aid { AID_BOX, AID_CONDITIONS, AID_PEAKS, AID_COUNT }; // conditions come with the box
+enum aid { AID_BOX, AID_CONDITIONS, AID_PEAKS, AID_SIEVE, AID_COUNT }; // conditions come with the box
 
 // Those of the current context. They can be loaded only while the GPU is idle, so the first call waits for that, inside
 // a call that uses the GPU. NULL when the deadline comes first, or the driver does not load them.

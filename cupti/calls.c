@@ -1,10 +1,10 @@
 #include "cupti/calls.h"
 #include "cupti/order.h"
+#include "cupti/stacks.h"
 #include "cupti/timing.h"
 #include "cupti/turn.h"
 
 #include <errno.h>
-#include <execinfo.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
@@ -57,7 +57,7 @@ void call_describe(const struct call *call, struct wire_call *description)
     ranges_describe(description->range, sizeof description->range);
     python_describe(&description->script);
     names_describe(&description->names);
-    description->frame_count = (uint64_t)backtrace(description->frames, WIRE_FRAMES);
+    description->frame_count = stacks_walk(description->frames);
 }
 
 static void enter(struct call *call)
@@ -87,6 +87,11 @@ static void leave(struct call *call)
     turn_leave();
     if (call->handler->flags & CALL_TAKES_MEMORY)
         turn_end_taking_memory();
+}
+
+bool calls_are_under_way(void)
+{
+    return depth;
 }
 
 void calls_follow(const struct call *template, const CUpti_CallbackData *data)

@@ -52,6 +52,8 @@ void transfers_report_empty(struct byte_run storage);
 
 // Runs a handler at the entry or the exit of a call by the program.
 void calls_follow(const struct call *template, const CUpti_CallbackData *data);
+// Whether this thread is inside such a call.
+bool calls_are_under_way(void);
 // Between these, a handler's own driver calls are followed as if the program had made them.
 struct call calls_stand_in_for_program(void);
 void calls_resume(const struct call *outer);

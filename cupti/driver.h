@@ -83,6 +83,7 @@ CUresult cuGraphAddNode_v2(CUgraphNode *added, CUgraph graph, const CUgraphNode 
     X(cuEventDestroy) \
     X(cuEventElapsedTime) \
     X(cuEventQuery) \
+    X(cuStreamQuery) \
     X(cuEventRecord) \
     X(cuStreamWaitEvent) \
     X(cuGraphCreate) \

@@ -18,6 +18,7 @@ static _Atomic uint64_t remappings_begun, remappings_ended;
 struct piece {
     uint64_t end, reservation_end; // 0 for memory that the kernel cannot read, or that a scan must not
     bool managed;
+    uint64_t start; // 0 unless it is the first of its reservation
 };
 
 // A word among the parameters may be padding that only looks like a pointer, so this kernel must be able to read it.
@@ -26,7 +27,7 @@ static struct piece piece_at(uint64_t address, const struct known_kernel *kernel
 {
     struct allocation of_graph = graph_memory_find(address);
     if (of_graph.size && turn_has_claim())
-        return (struct piece){of_graph.base + of_graph.size, 0, false};
+        return (struct piece){of_graph.base + of_graph.size, 0, false, of_graph.base};
     unsigned type = 0, managed = 0, access = 0;
     int device = -1;
     CUcontext owner = NULL;
@@ -42,7 +43,14 @@ static struct piece piece_at(uint64_t address, const struct known_kernel *kernel
         (owner && owner != kernel->whole) || driver.cuMemGetAddressRange(&base, &size, address) != CUDA_SUCCESS ||
         address - base >= size)
         return (struct piece){.managed = managed};
-    return (struct piece){base + size, reservation + reserved, false};
+    return (struct piece){base + size, reservation + reserved, false, reservation < base ? 0 : base};
+}
+
+struct scan_range extent_around(uint64_t address, const struct known_kernel *kernel)
+{
+    struct piece piece = piece_at(address, kernel);
+    return piece.start && piece.end >= piece.reservation_end ? (struct scan_range){piece.start, piece.end}
+                                                             : (struct scan_range){0};
 }
 
 uint64_t extent_end_behind(const struct scan_extent *extent, uint64_t address)
@@ -108,7 +116,8 @@ bool extent_find(struct scan_extent *extent, const struct scouted_launch *launch
     for (uint32_t offset = 0; offset + sizeof(uint64_t) <= launch->parameters_size; offset += sizeof(uint64_t)) {
         uint64_t word;
         memcpy(&word, launch->parameters + offset, sizeof word);
-        struct piece piece = may_be_address(word) ? piece_at(word, launch->kernel) : (struct piece){0};
+        bool is_new = may_be_address(word) && !(whole && extent_end_behind(extent, word));
+        struct piece piece = is_new ? piece_at(word, launch->kernel) : (struct piece){0};
         uint64_t start = word - word % SCAN_VECTOR, limit = whole ? UINT64_MAX : start + reach;
         if (piece.managed ||
             (piece.end &&

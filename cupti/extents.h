@@ -25,3 +25,6 @@ void extent_let_go(void);
 // These bracket a call that unmaps memory, or changes who may read it.
 void extent_begin_remapping(struct call *call);
 void extent_end_remapping(struct call *call);
+
+// All of the allocation that holds an address; empty unless a scan can read it, and it is in one piece.
+struct scan_range extent_around(uint64_t address, const struct known_kernel *kernel);

@@ -2,6 +2,7 @@
 #include "cupti/graph_memory.h"
 #include "cupti/patience.h"
 #include "cupti/serve.h"
+#include "cupti/shown.h"
 #include "cupti/turn.h"
 
 #include <pthread.h>
@@ -224,7 +225,7 @@ void lease_end(const struct lease *lease, const struct aids *aids, CUstream stre
         return;
     if (!office_await_stream(aids->office, stream, 0, NULL) && lease->kept < lease->allocations)
         note_straggler(stream);
-    launches_show_sightings();
+    show_sightings();
     graph_memory_close();
     turn_end_claim();
 }

@@ -1,5 +1,6 @@
 #include "cupti/graph_run.h"
 #include "cupti/budget.h"
+#include "cupti/deferred.h"
 #include "cupti/graph_memory.h"
 #include "cupti/launches.h"
 #include "cupti/order.h"
@@ -225,6 +226,7 @@ static CUresult run_conditional(struct run *run, struct graph_node *node, CUstre
 {
     CUdeviceptr word = wrapping_value(&run->plan->wrapping, node->conditional.handle);
     for (uint32_t value = 0; !run->impatience;) {
+        deferred_settle();
         if (!run->aids || !office_await_stream(run->aids->office, stream, word, &value)) {
             run->impatience = PROBLEM_BUSY;
             break;
@@ -245,6 +247,7 @@ static CUresult run_conditional(struct run *run, struct graph_node *node, CUstre
 
 static CUresult run_node(struct run *run, const struct graph_copy *copy, struct graph_node *node, CUstream stream)
 {
+    deferred_settle();
     if (node->type == CU_GRAPH_NODE_TYPE_GRAPH)
         return run_nodes(run, *node->bodies, stream);
     if (node->type == CU_GRAPH_NODE_TYPE_CONDITIONAL)

@@ -145,11 +145,18 @@ bool mailbox_post(const struct mailbox *mailbox, CUstream stream, uint32_t ticke
     return false;
 }
 
+// After a fault, no ticket comes.
+static bool has_failed(CUstream stream)
+{
+    CUresult state = streams_are_capturing() ? CUDA_ERROR_NOT_READY : driver.cuStreamQuery(stream);
+    return state != CUDA_SUCCESS && state != CUDA_ERROR_NOT_READY && state != CUDA_ERROR_INVALID_CONTEXT;
+}
+
 bool mailbox_await(const struct mailbox *mailbox, CUstream stream, uint32_t ticket)
 {
     struct wait wait = patience_begin();
     for (uint64_t now = wait.start; !mailbox_has(mailbox, ticket); now = nanoseconds()) {
-        if (now > wait.end && !patience_extend(&wait)) {
+        if (now > wait.end && (!patience_extend(&wait) || has_failed(stream))) {
             mailbox->office->overdue[mailbox->index] = ticket;
             patience_missed(wait);
             return false;

@@ -54,6 +54,7 @@ void scan_aim(struct scan *scan, const struct scouted_launch *launch, uint32_t p
 enum watch scan_begin(struct scan *scan, const struct scouted_launch *launch, uint32_t scout)
 {
     scan->scout = scouts_at(scout);
+    scan->closing.ticket = 0;
     scan->function = *office_scan(scan->scout->office);
     bool pushed = context_enter(launch->kernel->context);
     bool taken = extent_find(&scan->extent, launch) && mailbox_take(scan->scout->office, MAILBOX_SCAN, &scan->mailbox);
@@ -91,12 +92,23 @@ bool scan_weigh(const struct scan *scan, const struct scan_answer *answer, struc
     return born || fresh[SCAN_NAN] || (count && (link_shared()->following || !(count & (count - 1))));
 }
 
-bool scan_end(struct scan *scan, struct wire_sighting *sighting)
+bool scan_close(struct scan *scan)
+{
+    uint32_t ticket = next_ticket();
+    bool pushed = context_enter(scan->context);
+    if (!scan->extent.in_pieces && scan_queue(scan, true) && mailbox_post(&scan->mailbox, scan->stream, ticket))
+        scan->closing = (struct scout_run){scan->mailbox, ticket};
+    context_leave(pushed);
+    return scan->closing.ticket;
+}
+
+bool scan_read(struct scan *scan, struct wire_sighting *sighting)
 {
     struct scan_answer answer;
-    bool pushed = context_enter(scan->context);
+    bool pushed = !scan->closing.ticket && context_enter(scan->context);
     *sighting = (struct wire_sighting){.sent = true};
-    sighting->finished = run_scan(scan, true);
+    sighting->finished =
+        scan->closing.ticket ? mailbox_await(&scan->mailbox, scan->stream, scan->closing.ticket) : run_scan(scan, true);
     context_leave(pushed);
     memcpy(&answer, &scan->mailbox.here->ledger, sizeof answer);
     mailbox_give_back(&scan->mailbox);

@@ -12,13 +12,16 @@ struct scan {
     struct scan_orders orders;
     struct scan_extent extent;
     enum watch watch;
+    struct scout_run closing; // the second scan, if it has a ticket
 };
 
 // Queues the first scan. WATCH_NONE when the launch cannot be scanned.
 enum watch scan_begin(struct scan *scan, const struct scouted_launch *launch, uint32_t scout);
-// Once the launch has been made: runs the second, and waits for it until the deadline. Returns whether the engine has
-// to be shown the sighting.
-bool scan_end(struct scan *scan, struct wire_sighting *sighting);
+// Once the launch has been made: queues the second. False when that cannot be left in the queue.
+bool scan_close(struct scan *scan);
+// Runs the second unless it has been queued, and waits for it until the deadline. Returns whether the engine has to be
+// shown the sighting.
+bool scan_read(struct scan *scan, struct wire_sighting *sighting);
 
 // The parts of those two, for a scan that is read late. Aiming needs the mailbox, and queueing the function and extent.
 void scan_aim(struct scan *scan, const struct scouted_launch *launch, uint32_t patterns);

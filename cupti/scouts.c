@@ -72,6 +72,7 @@ static void set_twin(uint32_t number, const struct wire_scout *scout, CUmodule m
     loaded->modules[loaded->modules[0] != NULL] = module;
     loaded->shared_size = scout->shared_size;
     loaded->ends_alone = scout->ends_alone;
+    loaded->hindsight = scout->hindsight;
     loaded->may_stop |= scout->may_stop;
     memcpy(loaded->symbols, scout->symbols, sizeof loaded->symbols);
     memset(link_shared()->muted[number - 1], 0, sizeof *link_shared()->muted);
@@ -134,22 +135,33 @@ static bool launch_twin(const struct scouted_launch *launch, uint32_t number, co
            (orders.threads || mailbox_post(mailbox, launch->stream, ticket));
 }
 
-static enum scouting run_twin(const struct scouted_launch *launch, uint32_t number, const struct mailbox *mailbox)
+bool scouts_start(const struct scouted_launch *launch, uint32_t number, struct scout_run *run)
 {
+    if (!mailbox_take(scouts_at(number)->office, MAILBOX_SCOUT, &run->mailbox))
+        return false;
     uint32_t ticket = next_ticket();
-    if (watch_options->overhead && !mailbox_await_stream(mailbox, launch->stream))
-        return SCOUTING_LATE;
     if (!scouts_at(number)->ends_alone)
         patience_doubt();
-    if (!launch_twin(launch, number, mailbox, ticket))
-        return SCOUTING_FAILED;
+    bool pushed = context_enter(launch->kernel->context), started = launch_twin(launch, number, &run->mailbox, ticket);
+    context_leave(pushed);
+    if (!started)
+        mailbox_give_back(&run->mailbox);
+    run->ticket = started ? ticket : 0;
+    return started;
+}
+
+static enum scouting await_twin(const struct scouted_launch *launch, const struct mailbox *mailbox, uint32_t ticket)
+{
     if (!mailbox_await(mailbox, launch->stream, ticket))
         return SCOUTING_LATE;
     if (mailbox->here->stopped)
         return SCOUTING_STOPPED;
     if (mailbox->here->notes[NOTE_RAISED]) {
         ticket = next_ticket();
-        if (!mailbox_fetch_ledger(mailbox, launch->stream) || !mailbox_post(mailbox, launch->stream, ticket))
+        bool pushed = context_enter(launch->kernel->context),
+             queued = mailbox_fetch_ledger(mailbox, launch->stream) && mailbox_post(mailbox, launch->stream, ticket);
+        context_leave(pushed);
+        if (!queued)
             return SCOUTING_FAILED;
         if (!mailbox_await(mailbox, launch->stream, ticket))
             return SCOUTING_LATE;
@@ -174,22 +186,39 @@ static bool take_ledger(const struct scouted_launch *launch, const struct scout_
     return false;
 }
 
+enum scouting scouts_finish(const struct scouted_launch *launch, struct wire_screening *screening,
+                            const struct scout_run *run)
+{
+    const struct scout_mailbox *answer = run->mailbox.here;
+    enum scouting result = await_twin(launch, &run->mailbox, run->ticket);
+    if (result == SCOUTING_SEEN || result == SCOUTING_MUTED) {
+        screening->stale = answer->notes[NOTE_STALE];
+        if (answer->notes[NOTE_RAISED] && take_ledger(launch, &answer->ledger, screening))
+            result = SCOUTING_MUTED;
+    }
+    mailbox_give_back(&run->mailbox);
+    return result;
+}
+
+// Under a budget, the wait for the program's own work is told apart from that for the scout.
+static bool await_program(const struct scouted_launch *launch, struct post_office *office)
+{
+    struct mailbox mailbox;
+    if (!mailbox_take(office, MAILBOX_SCOUT, &mailbox))
+        return false;
+    bool pushed = context_enter(launch->kernel->context), idle = mailbox_await_stream(&mailbox, launch->stream);
+    context_leave(pushed);
+    mailbox_give_back(&mailbox);
+    return idle;
+}
+
 enum scouting scouts_run(const struct scouted_launch *launch, struct wire_screening *screening)
 {
     const struct loaded_scout *scout = scouts_at(screening->scout);
-    struct mailbox mailbox;
+    struct scout_run run;
     if (!scout->twin)
         return SCOUTING_SEEN;
-    if (!mailbox_take(scout->office, MAILBOX_SCOUT, &mailbox))
-        return SCOUTING_FAILED;
-    bool pushed = context_enter(launch->kernel->context);
-    enum scouting result = run_twin(launch, screening->scout, &mailbox);
-    context_leave(pushed);
-    if (result == SCOUTING_SEEN || result == SCOUTING_MUTED) {
-        screening->stale = mailbox.here->notes[NOTE_STALE];
-        if (mailbox.here->notes[NOTE_RAISED] && take_ledger(launch, &mailbox.here->ledger, screening))
-            result = SCOUTING_MUTED;
-    }
-    mailbox_give_back(&mailbox);
-    return result;
+    if (watch_options->overhead && !await_program(launch, scout->office))
+        return SCOUTING_LATE;
+    return scouts_start(launch, screening->scout, &run) ? scouts_finish(launch, screening, &run) : SCOUTING_FAILED;
 }

@@ -25,7 +25,10 @@ struct loaded_scout {
     uint64_t symbols[SCOUT_SYMBOLS];
     _Atomic uint32_t patterns; // of the scan; 0 without one
     atomic_uint stops_shown;
-    CUmodule modules[SCOUT_MODULES]; // another thread may still be running the twin that a later one replaced
+    struct hindsight hindsight;
+    atomic_bool is_quiet;               // its latest run had nothing for the engine
+    _Atomic uint64_t sieve_rests_until; // in launches of the kernel
+    CUmodule modules[SCOUT_MODULES];    // another thread may still be running the twin that a later one replaced
     bool retired;
 };
 
@@ -43,3 +46,14 @@ enum scouting { SCOUTING_SEEN, SCOUTING_MUTED, SCOUTING_STOPPED, SCOUTING_LATE, 
 // Runs the twin of `screening->scout` in the launch's stream, and waits for it. Flags that the engine has to look into
 // are left in the screening's picture and ledger.
 enum scouting scouts_run(const struct scouted_launch *launch, struct wire_screening *screening);
+
+// One of fpwatch's kernels that has been queued, and will write the ticket.
+struct scout_run {
+    struct mailbox mailbox;
+    uint32_t ticket;
+};
+
+// The two halves of that, for a scout that has a twin. A run that was started has to be finished.
+bool scouts_start(const struct scouted_launch *launch, uint32_t number, struct scout_run *run);
+enum scouting scouts_finish(const struct scouted_launch *launch, struct wire_screening *screening,
+                            const struct scout_run *run);

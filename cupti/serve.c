@@ -1,6 +1,7 @@
 #include "cupti/serve.h"
 #include "cupti/budget.h"
 #include "cupti/graph_memory.h"
+#include "cupti/screens.h"
 #include "cupti/textures.h"
 #include "cupti/turn.h"
 #include "interpose/host.h"
@@ -163,7 +164,7 @@ static struct wire_reply load_scout(void)
     *screening = (struct wire_screening){
         .scout = scouts_load(&held.launch->kernel, (const struct wire_scout *)link_shared()->window)};
     if (screening->scout)
-        launch_screen(held.launch);
+        screen_now(held.launch);
     memcpy(link_shared()->window, screening, sizeof *screening);
     return (struct wire_reply){0};
 }
@@ -172,7 +173,7 @@ static struct wire_reply watch_from_afar(void)
 {
     if (!held.readable || !held.launch)
         return (struct wire_reply){.problem = PROBLEM_REFUSED};
-    return (struct wire_reply){.value = launch_watch_from_afar(held.launch, (const char *)link_shared()->window)};
+    return (struct wire_reply){.value = screen_from_afar(held.launch, (const char *)link_shared()->window)};
 }
 
 static struct wire_reply begin(void)

@@ -1,6 +1,6 @@
 // Answers the engine's questions about device memory while an event is held. Only for the thread whose turn it is.
 #pragma once
-#include "cupti/launches.h"
+#include "cupti/watched.h"
 
 // Whether the engine may be following values, or may come to when it has finished with the launches it was sent.
 bool engine_wants_downloads(void);

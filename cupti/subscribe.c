@@ -2,13 +2,14 @@
 // handler.
 #include "cupti/budget.h"
 #include "cupti/calls.h"
+#include "cupti/deferred.h"
 #include "cupti/sharing.h"
+#include "cupti/stacks.h"
 #include "include/fpwatch.h"
 #include "interpose/host.h"
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <execinfo.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
@@ -26,8 +27,11 @@ static bool on_callback(CUpti_CallbackId id, const CUpti_CallbackData *data)
     called_back = true;
     if (is_own_call)
         return false;
-    if (id < CALLBACK_IDS && templates[id].handler)
-        calls_follow(&templates[id], data);
+    if (id >= CALLBACK_IDS || !templates[id].handler)
+        return true;
+    if (!calls_are_under_way())
+        deferred_settle();
+    calls_follow(&templates[id], data);
     return true;
 }
 
@@ -130,8 +134,8 @@ static const char *follow_calls(void)
     const char *problem = subscribe();
     if (problem)
         return problem;
-    // The first backtrace loads the unwinder, which is better done outside a callback.
-    backtrace(&(void *){NULL}, 1);
+    stacks_open();
+    atexit(deferred_settle);
     unsigned essential = 0;
     for (CUpti_CallbackId id = 1; id < CALLBACK_IDS; id++) {
         const char *name = sharing_name(id);
@@ -164,6 +168,7 @@ __attribute__((visibility("default"))) int InitializeInjection(void)
 
 __attribute__((visibility("default"))) int fpwatch_control(int command)
 {
+    deferred_settle();
     int saved_errno = errno, findings = command == FPWATCH_CHECK ? (int)link_ask(MESSAGE_CHECK, (struct iovec){0}) : 0;
     if (command == FPWATCH_PAUSE || command == FPWATCH_RESUME)
         budget_pause(command == FPWATCH_PAUSE);
@@ -175,6 +180,7 @@ __attribute__((visibility("default"))) int fpwatch_control(int command)
 // whether that failed, since the process is not being watched.
 __attribute__((visibility("default"))) int fpwatch_report(char **text)
 {
+    deferred_settle();
     int saved_errno = errno;
     *text = follows ? link_ask_text(MESSAGE_REPORT) : NULL;
     errno = saved_errno;

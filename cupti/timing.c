@@ -19,8 +19,8 @@ struct timer {
 
 // Threads that race for a slot's counts can only shift the sample.
 static struct sampling {
-    _Atomic uint64_t launches, due;
-    uint64_t latest; // that was timed
+    _Atomic uint64_t launches, due, nanoseconds; // the third is the latest sample's
+    uint64_t latest;                             // that was timed
     uint32_t tenancy;
 } samplings[WIRE_SHAPES];
 
@@ -69,7 +69,8 @@ static void read_timer(struct timer *timer)
     queued--;
     if (result != CUDA_SUCCESS || timer->tenancy != samplings[timer->slot].tenancy)
         return;
-    link_shared()->slots[timer->slot].nanoseconds += timer->launches * nanoseconds_of(milliseconds.bits);
+    samplings[timer->slot].nanoseconds = nanoseconds_of(milliseconds.bits);
+    link_shared()->slots[timer->slot].nanoseconds += timer->launches * samplings[timer->slot].nanoseconds;
     link_shared()->slots[timer->slot].timed += timer->launches;
 }
 
@@ -147,6 +148,13 @@ void timing_collect(void)
     pthread_mutex_unlock(&lock);
 }
 
+uint64_t timing_latest(uint32_t slot)
+{
+    if (!samplings[slot].nanoseconds && timing_is_due(slot))
+        timing_collect();
+    return samplings[slot].nanoseconds;
+}
+
 struct time_sample timing_take(uint32_t slot, bool changes_hands)
 {
     __auto_type shared = &link_shared()->slots[slot];
@@ -154,6 +162,7 @@ struct time_sample timing_take(uint32_t slot, bool changes_hands)
     struct time_sample sample = {atomic_exchange(&shared->timed, 0), atomic_exchange(&shared->nanoseconds, 0)};
     if (changes_hands) {
         samplings[slot].launches = samplings[slot].due = samplings[slot].latest = 0;
+        samplings[slot].nanoseconds = 0;
         samplings[slot].tenancy++;
     }
     pthread_mutex_unlock(&lock);

@@ -17,3 +17,5 @@ void timing_collect(void);
 struct time_sample timing_take(uint32_t slot, bool changes_hands);
 // Before a context is destroyed, which would leave its events dangling.
 void timing_drop_events(void);
+// What the latest launch took that was timed in this slot, in nanoseconds; or 0.
+uint64_t timing_latest(uint32_t slot);

@@ -1,9 +1,12 @@
 // Turns copies, memsets, allocations and frees into events.
 #include "cupti/budget.h"
 #include "cupti/calls.h"
+#include "cupti/deferred.h"
 #include "cupti/digests.h"
 #include "cupti/extents.h"
+#include "cupti/peek.h"
 #include "cupti/serve.h"
+#include "cupti/shown.h"
 #include "cupti/staging.h"
 #include "cupti/turn.h"
 #include "interpose/host.h"
@@ -53,8 +56,21 @@ static void catch_up(CUstream stream, const struct transfer *transfer)
 {
     if (transfer->kind == TRANSFER_DOWNLOAD)
         late_scans_await_stream(stream);
-    launches_show_sightings();
+    show_sightings();
     late_scans_meet(stream, &transfer->destination, sizeof transfer->destination);
+}
+
+// The source is read once more, for the engine. That is no work of the program's, so it has no order.
+static void show_what_arrived(struct call *call)
+{
+    struct wire_transfer message = {.held = true};
+    CUcontext context = NULL;
+    if (!call->succeeded || !link_is_up() || !peek_finds_nan(&message.transfer) || !link_shared()->backstop ||
+        streams_are_capturing() || driver.cuCtxGetCurrent(&context) != CUDA_SUCCESS || !turn_take())
+        return;
+    call_describe(call, &message.call);
+    if (link_send(MESSAGE_TRANSFER, &(struct iovec){&message, sizeof message}, 1))
+        serve_event(context, NULL);
 }
 
 void transfers_report(const struct call *call, struct transfer transfer)
@@ -74,6 +90,12 @@ void transfers_report(const struct call *call, struct transfer transfer)
     if (digests_are_on()) {
         digests_take_transfer(call, &transfer, &message.order);
         return;
+    }
+    if (watch_options->overhead && transfer.kind == TRANSFER_DOWNLOAD && !engine_wants_downloads() &&
+        peek_later(&transfer)) {
+        searched = following = false;
+        if (call->handler->flags & CALL_AWAITS_STREAM)
+            calls_then(show_what_arrived);
     }
     message.held = (searched || (transfer.kind == TRANSFER_DOWNLOAD && following)) && !streams_are_capturing() &&
                    driver.cuStreamGetCtx(stream, &context) == CUDA_SUCCESS && turn_take();
@@ -98,7 +120,9 @@ void transfers_report_wait(const struct call *call)
 {
     if (digests_are_on())
         queue_collect();
-    launches_show_sightings();
+    show_sightings();
+    if (watch_options->overhead)
+        calls_then(show_what_arrived);
     if (engine_wants_downloads() || engine_wants_to_search(TRANSFER_WAIT))
         report_range(call, TRANSFER_WAIT, 0, 0, 1);
 }
@@ -348,6 +372,7 @@ void transfers_report_empty(struct byte_run storage)
 {
     if (streams_are_capturing() || digests_are_on())
         return;
+    deferred_settle();
     struct wire_transfer message = {{.kind = TRANSFER_ALLOCATE,
                                      .destination = storage.start,
                                      .size = storage.end - storage.start,

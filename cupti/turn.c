@@ -68,15 +68,16 @@ void turn_enter(void)
     pthread_mutex_unlock(&lock);
 }
 
-void turn_leave(void)
+bool turn_leave(void)
 {
     if (!inside)
-        return;
+        return false;
     turn_give_back();
     pthread_mutex_lock(&lock);
     calls_inside--;
     inside = false;
     pthread_mutex_unlock(&lock);
+    return true;
 }
 
 bool turn_take(void)

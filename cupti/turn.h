@@ -9,7 +9,8 @@ bool pause_until(uint64_t deadline);
 
 // Brackets a call that uses the GPU. Leaving also gives back the turn, and does nothing when the thread is not inside.
 void turn_enter(void);
-void turn_leave(void);
+// Returns whether it was.
+bool turn_leave(void);
 
 // Inside such a call, makes this the only thread that may use the GPU. False when another's turn outlasted the wait.
 bool turn_take(void);

@@ -97,8 +97,9 @@ static void choose(struct trial *trial, const struct launch_plan *plan)
     uint64_t total = launch_block_count(trial->launch);
     const struct replay *replay = &trial->all.replay;
     bool sparing = trial->launch->screening.economy && !plan->suspected && !is_first_serial_launch(trial->launch);
-    uint64_t longest =
-        kernel_is_asynchronous(trial->kernel) && !plan->all_blocks ? LONGEST_PRODUCT_BLOCK : LONGEST_BLOCK;
+    uint64_t longest = kernel_is_asynchronous(trial->kernel) && !plan->all_blocks ? LONGEST_PRODUCT_BLOCK
+                       : plan->suspected || plan->handed                          ? LONGEST_BLOCK
+                                                                                  : LONGEST_QUIET_BLOCK;
     uint64_t budget = sparing ? LONGEST_SPARING_BLOCK : longest;
     // Where a block is cut off depends on the schedule, which only the search for races in PTX changes.
     bool may_cut = trial->kernel->machine_code && !plan->all_blocks && total > MAX_CLUSTER_BLOCKS;

@@ -44,8 +44,10 @@ enum { OBSERVED_STEP = 200, PLANNED_SITE = 1 << 8, WRITTEN_PAGE = 1 << 15, EXAMI
 #define WHOLE_IF_SCREENED POWER(22) // or that one does
 #define WHOLE_IF_CAUSE POWER(29)    // when an event or a marked value calls for it
 #define WHOLE_IF_ASKED POWER(40)    // blocks=all
-// One block may run this long, which is seconds; or this long, when replay has to economise. Else it is unchecked.
+// One block may run this long if it is suspected; so long if not, which is a second or two; or so long when replay has
+// to economise. Else it is unchecked.
 #define LONGEST_BLOCK POWER(34)
+#define LONGEST_QUIET_BLOCK POWER(31)
 #define LONGEST_SPARING_BLOCK POWER(25)
 // A block of a large product works through many tiles, and every search goes through them again.
 #define LONGEST_PRODUCT_BLOCK POWER(29)
@@ -72,6 +74,10 @@ enum {
 
 // The replay that plans a scout. It can only add reasons to refuse one, and scout/safety.c does not rely on it.
 enum { PLANNING_STEPS = 1 << 19, FEW_THREADS = 1 << 12, MANY_SITES = 1 << 11 };
+
+// The driver compiles a scout at about this rate. One that would take longer than so many seconds waits until the run
+// has lasted so many times as long, and its kernel is scanned meanwhile. This alone goes by the clock.
+enum { SCOUT_BYTES_IN_A_SECOND = 1 << 20, SECONDS_FOR_ANY_SCOUT = 2, RUN_FOR_A_DEAR_SCOUT = 10 };
 
 // Replay stands in for a screen that is missing or partial, in launches that cost no more than WHOLE_IF_SCREENED. It
 // has an allowance of its own, which is some two thousand of the smallest.

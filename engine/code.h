@@ -15,6 +15,7 @@ struct known_code {
     uint64_t stand_in_work; // of the latest replay that took the place of a screen
     const void *discarded;  // the latest finding whose values it discarded; only to compare with
     bool asked_ending, ends_alone;
+    bool asked_scan, scan_suffices;
     uint64_t settled_ordinal; // the latest launch that was replayed in full, or had a finding
 };
 

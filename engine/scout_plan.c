@@ -96,6 +96,15 @@ bool scheduler_ends_alone(struct known_code *code)
     return code->ends_alone;
 }
 
+void scheduler_weigh_scan(struct known_code *code, const struct launch *launch)
+{
+    struct scout_request request = {code->kernel, launch->parameters,
+                                    .parameters_size = (uint32_t)launch->parameters_size};
+    if (!code->asked_scan)
+        code->scan_suffices = scan_suffices(&request);
+    code->asked_scan = true;
+}
+
 // Few threads may still run for longer than replay can follow.
 static bool runs_long(const struct kernel *kernel, const struct launch *launch, struct snapshot *snapshot)
 {

@@ -122,12 +122,21 @@ static void note_watch(struct session *session, const struct launch *launch, con
     unwatched->reason = archive_text(&session->archive, reason);
 }
 
+// A scan is a screen for a kernel that can hide nothing from it.
+static void count_unreplayed(struct session *session, const struct launch *launch, const char *reason, uint64_t count)
+{
+    struct launch like = *launch;
+    if (launch->screening.scanned && !launch->obstacle && code_of(&session->codes, launch)->scan_suffices)
+        like.screening = (struct screening){.done = true, .count = launch->screening.count};
+    coverage_count_unchecked(&session->coverage, &like, reason, count);
+}
+
 void session_skip(struct session *session, const struct launch *like, uint64_t count)
 {
     const char *problem = like->obstacle ? like->obstacle : code_load(&session->codes, like, NULL);
     scheduler_count(&session->scheduler, code_of(&session->codes, like), like, count);
     problem = problem ? problem : not_chosen(session, like);
-    coverage_count_unchecked(&session->coverage, like, problem, count);
+    count_unreplayed(session, like, problem, count);
     if (!is_watched_on_gpu(like))
         note_watch(session, like, problem, false);
     take_skips(session);
@@ -177,6 +186,19 @@ static struct examination unchecked(const char *because)
     return (struct examination){VERDICT_UNCHECKED, {RESULT_INCOMPLETE, because}};
 }
 
+// By this the guest knows a launch that works in place.
+static bool repeats_a_pointer(const struct launch *launch)
+{
+    EACH_ARGUMENT(word, launch) {
+        unsigned count = 0;
+        EACH_ARGUMENT(other, launch)
+            count += other == word;
+        if (count > 1 && may_be_address(word))
+            return true;
+    }
+    return false;
+}
+
 // Replays the launch, lets it run, and checks it.
 static struct examination replay_launch(struct session *session, struct trial *trial, const struct launch_plan *plan)
 {
@@ -190,6 +212,12 @@ static struct examination replay_launch(struct session *session, struct trial *t
     growth_prefetch(trial->launch, trial->snapshot);
     problem = replay_first(trial, plan);
     hazards_find(trial);
+    bool overwrites = footprint_overwrites_reads(&trial->footprint);
+    trial->subject->needs_foresight |=
+        !footprint_follows_arguments(&trial->footprint, trial->launch, trial->snapshot) ||
+        (overwrites && (trial->launch->screening.has_run || !repeats_a_pointer(trial->launch)));
+    if (overwrites && trial->launch->screening.has_run)
+        return unchecked("it was screened after it had run, and had stored over its own input");
     // An experiment cannot be made again later. It may take a way of its own, and then its capture has to allow that.
     trial->keeps_reads = session->captured;
     if (problem)
@@ -216,6 +244,9 @@ static struct handling take_sightings(struct session *session, const struct laun
     struct kernel_coverage *coverage = coverage_of(&session->coverage, launch->kernel);
     struct known_code *code = code_of(&session->codes, launch);
     session->latest_event = launch->event;
+    bool was_screen = !launch->screening.sighting_count && code->scan_suffices && coverage->scouted;
+    coverage->scouted -= was_screen;
+    coverage->verdicts[VERDICT_UNCHECKED] += was_screen;
     coverage->scanned -= !launch->screening.sighting_count && coverage->scanned;
     bool from_afar = is_watched_from_afar(problem_of_reason(launch->obstacle));
     if (!from_afar)
@@ -278,6 +309,8 @@ struct handling session_launch(struct session *session, const struct launch *lau
     struct known_code *code = code_of(&session->codes, launch);
     const struct launch shaped = code_shape(code, launch);
     launch = &shaped;
+    if (launch->screening.scanned && !problem)
+        scheduler_weigh_scan(code, launch);
     if (launch->screening.after_skips)
         take_skips(session);
     session->latest_event = launch->event;
@@ -301,7 +334,7 @@ struct handling session_launch(struct session *session, const struct launch *lau
                                                   : unchecked(problem ? problem : not_chosen(session, launch));
     const char *reason = examination.verdict == VERDICT_UNCHECKED ? examination.result.because : NULL;
     if (reason)
-        coverage_count_unchecked(&session->coverage, launch, reason, 1);
+        count_unreplayed(session, launch, reason, 1);
     else
         take_examination(session, &trial, code, examination.verdict);
 
@@ -340,6 +373,7 @@ struct handling session_launch(struct session *session, const struct launch *lau
     hazards_take_launch(&session->map, &trial, !reason);
     hand_over_hazards(session, &trial, &handling);
     handling.replayed = !reason;
+    handling.needs_foresight = code->subject.needs_foresight;
     handling.whole = !reason && trial.whole;
     handling.stands_in = scheduler_stands_in(&session->scheduler, code, launch);
     trial_release(&trial);
@@ -361,7 +395,10 @@ static struct handling follow_transfer(struct session *session, const struct tra
     if (!session_has_backstop(session, transfer->kind) || !snapshot || snapshot_begin(snapshot))
         return handling;
     struct known_code unknown = {0};
-    struct trial trial = trial_of(session, &session->unwatched.first, snapshot, &unknown, PACE_FULL);
+    // Under a budget the first unchecked launch was long ago, and the read's line and step say more.
+    struct launch suspect = session->unwatched.first;
+    suspect.call = session->unwatched.by_budget && !waits ? transfer->call : suspect.call;
+    struct trial trial = trial_of(session, &suspect, snapshot, &unknown, PACE_FULL);
     handling.result = (waits ? examine_wait : examine_download)(&trial, transfer, &session->unwatched);
     handling.examined = true;
     handling.keep |= trial.blamed;

@@ -33,6 +33,7 @@ struct handling {
     bool listens;                 // the kernel's flags tell that an overflow was meant, so they are not to be muted
     bool replayed, whole;         // it has a verdict; and that is of all its blocks
     bool stands_in;               // further launches of this shape are to be shown unless a scout has screened them
+    bool needs_foresight;         // see struct subject
     const struct hazard *hazards; // for its record; valid until the next event
     size_t hazard_count;
 };

@@ -142,6 +142,7 @@ struct screening {
     unsigned count;
     uint64_t blocks[MAX_NOMINATED]; // that raised flags
     const char *lack;               // why it was not done, or was but left something unseen; or NULL
+    bool has_run;                   // memory is as it left it, so what it stored over is lost
     bool scanned;                   // its output is scanned instead
     // This event repeats a scanned launch, with memory as that left it. With no sightings, the scan did not finish.
     bool afterwards;

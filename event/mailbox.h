@@ -1,5 +1,6 @@
 // What a scout is told and what it answers. Both halves of fpwatch read this, so it uses only libc.
 #pragma once
+#include <stdbool.h>
 #include <stdint.h>
 
 enum { SCOUT_FLAGS = 256, SCOUT_WORDS = SCOUT_FLAGS / 32, SCOUT_SYMBOLS = 16, SCOUT_MAILBOXES = 32 };
@@ -39,6 +40,22 @@ struct scout_mailbox {
     uint32_t stopped; // it may have missed one of the kernel's stores, so its flags say nothing
     uint32_t notes[NOTE_COUNT];
     struct scout_ledger ledger; // a copy, made on request
+};
+
+enum { LISTED_ARGUMENTS = 24 };
+
+// Offsets among a kernel's parameters.
+struct argument_list {
+    uint16_t count, offsets[LISTED_ARGUMENTS];
+};
+
+// A launch can be screened and replayed after it has run, if no pointer that it stores through is one that it loads
+// through.
+struct hindsight {
+    bool is_possible;
+    struct argument_list loads, stores;
+    // The size of its floats, if a scout can raise a flag only by storing one that is not finite; or 0.
+    uint8_t sieved_size;
 };
 
 static const char SCOUT_NAME[] = "fpwatch_scout";

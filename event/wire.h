@@ -160,6 +160,7 @@ struct wire_scout {
     bool may_stop, ends_alone;
     uint32_t patterns; // when it is the scan, and not a scout
     uint64_t symbols[SCOUT_SYMBOLS];
+    struct hindsight hindsight;
     char text[]; // empty for a kernel with nothing to test
 };
 
@@ -175,6 +176,7 @@ struct wire_launch {
     struct byte_run tensors[WIRE_TENSORS];
     uint32_t tensor_count;
     bool after_skips;
+    bool has_run; // and its scout was read afterwards
     uint32_t slot, parameters_size;
     bool held;
 };
@@ -219,11 +221,12 @@ struct wire_shared {
     _Atomic uint64_t launches_handled;
     _Atomic bool following, wants_launches; // it has to see every download; and every launch too
     _Atomic bool backstop, backstop_waits;  // it would search downloads after an unchecked launch; and waits too
-    _Atomic uint32_t unread_scans;          // of launches that are watched from afar
+    _Atomic uint32_t unread_scans;          // of launches that are watched from afar, or deferred
     struct {
         _Atomic uint64_t skippable, skipped[WATCH_COUNT];
         _Atomic uint64_t timed, nanoseconds; // a struct time_sample
         _Atomic bool stands_in;              // only launches that a scout has screened may be skipped
+        _Atomic bool needs_foresight;        // see struct subject
         _Atomic bool ends_alone;             // see kernel_ends_alone()
     } slots[WIRE_SHAPES];
     uint32_t muted[WIRE_SCOUTS][SCOUT_WORDS];

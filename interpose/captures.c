@@ -111,7 +111,7 @@ void names_end_node(void)
     struct capture capture = replayed && shown ? replayed_capture() : (struct capture){0};
     for (unsigned i = 0; capture.work.operation == shown && i < capture.output_count; i++) {
         capture.outputs[i].operation = shown;
-        link_send_later(MESSAGE_TENSOR, (struct iovec){&capture.outputs[i], sizeof *capture.outputs});
+        tensors_send(&capture.outputs[i]);
     }
     if (replayed && *watch_options->digests)
         results_end_node(capture.outputs, capture.output_count);

@@ -64,6 +64,10 @@ void torch_measure_with(void (*measure)(const struct tensor *tensor, uint32_t si
 // Of this thread's operator, below PEAK_SITES; or 0.
 uint32_t torch_site(void);
 
+// An operation's launch has been described, but may never be shown. So its results are kept back until one is.
+void tensors_withhold(uint64_t operation);
+void tensors_release(uint64_t operation);
+
 // A kernel's node in a CUDA graph. The driver reuses handles, so the launch's size has to agree too.
 struct graph_key {
     const void *node;

@@ -164,7 +164,7 @@ static void send_outputs(struct tensor *outputs, size_t count)
         if (thread.captured)
             captures_add_output(output);
         else
-            link_send_later(MESSAGE_TENSOR, (struct iovec){output, sizeof *output});
+            tensors_send(output);
     }
 }
 

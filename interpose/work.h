@@ -36,6 +36,9 @@ const char *torch_operator_name(void);
 // torch_sites.c. 0 when there are too many.
 uint32_t site_of(const char *op, unsigned result, const struct model_place *place);
 
+// withheld.c
+void tensors_send(struct tensor *tensor);
+
 // captures.c
 // Keeps the work of a launch that has become this node of a CUDA graph.
 void captures_add(struct graph_key key, struct work work);

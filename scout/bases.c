@@ -7,6 +7,7 @@
 struct search {
     struct scout_plan *plan;
     base_set *results; // by site
+    bool *may_point;   // likewise
     base_set places[PRIVATE_PLACES], any_local;
     bool grew;
 };
@@ -23,6 +24,41 @@ static base_set of_sources(const struct search *search, uint32_t site, unsigned 
     EACH_EDGE(edge, search->plan, site)
         all |= sources >> edge->source & 1 ? search->results[edge->writer] : 0;
     return all;
+}
+
+// The sources that may be a pointer, or half of one. Nothing multiplies or divides a pointer, but by 1.
+static unsigned pointing_sources(const struct kernel *kernel, const struct instruction *instruction)
+{
+    enum op op = instruction->op;
+    unsigned sources = (1 << MAX_SOURCES) - 1;
+    if (type_is_float(instruction->type) || instruction->type == TYPE_PRED)
+        return 0;
+    bool multiplies = op == OP_MULTIPLY || op == OP_MULTIPLY_ADD || op == OP_MULTIPLY_WIDE || op == OP_MULTIPLY_HIGH;
+    for (unsigned source = 0; source < 2 && (multiplies || op == OP_DIVIDE || op == OP_REMAINDER); source++) {
+        uint64_t other = 0;
+        if (!kernel_constant(kernel, instruction->sources[!source], &other) || other != 1)
+            sources &= ~(1U << source);
+    }
+    return sources;
+}
+
+// Those whose results can become an address. Sizes and strides would fill the list of bases.
+static void find_pointing_sites(struct search *search)
+{
+    const struct kernel *kernel = search->plan->kernel;
+    for (bool grew = true; grew;) {
+        grew = false;
+        for (uint32_t site = (uint32_t)kernel->code.count; site--;) {
+            const struct instruction *instruction = &kernel->code.items[site];
+            unsigned sources = op_facts[instruction->op].class == CLASS_MEMORY
+                                   ? (instruction->space == SPACE_GLOBAL ? 1U : ~0U)
+                               : search->may_point[site] ? pointing_sources(kernel, instruction)
+                                                         : 0;
+            EACH_EDGE(edge, search->plan, site)
+                if (edge->source != GUARD_SOURCE && sources >> edge->source & 1 && !search->may_point[edge->writer])
+                    grew = search->may_point[edge->writer] = true;
+        }
+    }
 }
 
 static base_set set_of(struct scout_plan *plan, struct base base)
@@ -45,12 +81,16 @@ static base_set of_parameter(struct scout_plan *plan, const struct instruction *
     uint64_t offset, word;
     if (!kernel_constant(request->kernel, load->sources[0], &offset))
         return 0;
-    offset = (offset + (uint64_t)load->immediate) / sizeof word * sizeof word;
+    offset += (uint64_t)load->immediate;
+    bool has_high_half = offset % sizeof word + type_size(load->type) == sizeof word;
+    offset -= offset % sizeof word;
     if (offset >= request->parameters_size || request->parameters_size - offset < sizeof word)
         return 0;
     memcpy(&word, request->parameters + offset, sizeof word);
     bool points = word ? word >> 40 && !(word >> 48) : type_bits(load->type) == 64;
-    return points ? set_of(plan, (struct base){false, (uint32_t)offset}) : 0;
+    base_set set = points ? set_of(plan, (struct base){false, (uint32_t)offset}) : 0;
+    plan->whole_bases |= has_high_half ? set : 0;
+    return set;
 }
 
 unsigned private_place(const struct kernel *kernel, const struct instruction *access)
@@ -66,7 +106,7 @@ static base_set of_access(struct search *search, uint32_t site)
     struct scout_plan *plan = search->plan;
     const struct instruction *access = &plan->kernel->code.items[site];
     if (access->space == SPACE_PARAMETER)
-        return of_parameter(plan, access);
+        return search->may_point[site] ? of_parameter(plan, access) : 0;
     plan->site_bases[site] = may_be_global(access) ? of_sources(search, site, 1) : 0;
     if (access->space == SPACE_GLOBAL)
         return 0;
@@ -85,18 +125,18 @@ void find_bases(struct scout_plan *plan)
 {
     size_t sites = plan->kernel->code.count;
     struct search *search = arena_allocate(&plan->arena, 1, sizeof *search);
-    *search = (struct search){plan, arena_allocate(&plan->arena, sites, sizeof(base_set)), .grew = true};
+    *search = (struct search){plan, arena_allocate(&plan->arena, sites, sizeof(base_set)),
+                              arena_allocate(&plan->arena, sites, sizeof(bool)), .grew = true};
+    find_pointing_sites(search);
     plan->site_bases = arena_allocate(&plan->arena, sites, sizeof(base_set));
     while (search->grew) {
         search->grew = false;
         for (uint32_t site = 0; site < sites; site++) {
             const struct instruction *instruction = &plan->kernel->code.items[site];
-            bool is_number = type_is_float(instruction->type) || instruction->type == TYPE_PRED;
             add(search, &search->results[site],
                 op_facts[instruction->op].class == CLASS_MEMORY ? of_access(search, site)
                 : instruction->op == OP_SYMBOL ? set_of(plan, (struct base){true, (uint32_t)instruction->immediate})
-                : is_number                    ? 0
-                                               : of_sources(search, site, (1 << MAX_SOURCES) - 1));
+                                               : of_sources(search, site, pointing_sources(plan->kernel, instruction)));
         }
     }
 }

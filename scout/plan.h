@@ -18,6 +18,7 @@ struct edge {
 enum test_class {
     TEST_NAN,
     TEST_INFINITY,
+    TEST_SPECIAL,          // either
     TEST_ENCODED_INFINITY, // in the bits that an integer min or max takes, plain or rearranged
     TEST_SENTINEL,
     TEST_SUBNORMAL,
@@ -68,6 +69,7 @@ struct scout_plan {
     struct base bases[MAX_BASES];
     unsigned base_count;
     base_set *site_bases, windows;
+    base_set whole_bases; // the arguments whose high half is loaded. The others are numbers with padding after them
     bool stops_together;  // a flag in shared memory tells a block's threads that one has stopped
     bool *reaches_global; // by site
     // read_backs.c
@@ -109,6 +111,12 @@ static inline bool may_be_global(const struct instruction *access)
     return op_facts[access->op].class == CLASS_MEMORY && access->space <= SPACE_GLOBAL;
 }
 
+static inline bool is_choice(const struct instruction *instruction)
+{
+    return op_has(instruction->op, IS_EXTREME) ||
+           (instruction->op == OP_COMPARE && !(instruction->flags & FLAG_EXPLICIT_TEST));
+}
+
 // Where a thread may learn what another of its block has done.
 static inline bool is_meeting(const struct instruction *instruction)
 {
@@ -126,6 +134,11 @@ void choose_tests(struct scout_plan *plan);           // tests.c
 const char *check_safety(struct scout_plan *plan);    // safety.c
 // edges.c: adds the sites that the tests and checks so far need. Returns whether there were any.
 bool find_live_sites(struct scout_plan *plan);
+
+// seeds.c: by site, a bit for each operand that can only be infinite by a constant, or by a value that is tested.
+uint8_t *find_seeded_operands(struct scout_plan *plan);
+// hindsight.c, after check_safety().
+struct hindsight find_hindsight(struct scout_plan *plan);
 
 // bases.c
 void find_bases(struct scout_plan *plan);

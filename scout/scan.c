@@ -190,7 +190,8 @@ static uint32_t patterns_like(uint64_t bits)
     return patterns;
 }
 
-uint32_t scan_choose(const struct kernel *kernel, const uint8_t *parameters, size_t parameters_size)
+static uint32_t choose(const struct kernel *kernel, const uint8_t *parameters, size_t parameters_size,
+                       uint32_t *left_out)
 {
     struct outline outline = {.types = kernel->hidden.types};
     for (size_t site = 0; site < kernel->code.count; site++)
@@ -208,5 +209,18 @@ uint32_t scan_choose(const struct kernel *kernel, const uint8_t *parameters, siz
         memcpy(&word, parameters + offset, sizeof word);
         supplied |= word > UINT16_MAX ? patterns_like(word) : 0;
     }
+    *left_out = computed & supplied;
     return computed & ~supplied;
+}
+
+uint32_t scan_choose(const struct kernel *kernel, const uint8_t *parameters, size_t parameters_size)
+{
+    return choose(kernel, parameters, parameters_size, &(uint32_t){0});
+}
+
+bool scan_leaves_out_patterns(const struct kernel *kernel, const uint8_t *parameters, size_t parameters_size)
+{
+    uint32_t left_out;
+    choose(kernel, parameters, parameters_size, &left_out);
+    return left_out;
 }

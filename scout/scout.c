@@ -168,7 +168,8 @@ static bool write_site(struct scout_plan *plan, uint32_t site, const struct test
         write_stop(plan);
         return true;
     }
-    if (op == OP_BRANCH && instruction->immediate <= site && !plan->kernel->sites.items[site].routine)
+    if (plan->request->births && op == OP_BRANCH && instruction->immediate <= site &&
+        !plan->kernel->sites.items[site].routine)
         put(plan, "mul.lo.u32 %%turn, %%turn, %u", odd_factor(site));
     if (op == OP_BRANCH || op == OP_EXIT || op == OP_STOP) {
         put(plan, "%s%s%sbra site%" PRId64, instruction->guard ? "@" : "", instruction->guard ? negation : "",
@@ -252,6 +253,8 @@ static const char *make_scout(struct scout_plan *plan)
     if (!refusal && plan->request->reads_own_stores && plan->scout.may_stop)
         return "it may steer by what it has stored";
     refusal = refusal ? refusal : size_memory(plan);
+    if (!refusal && !plan->request->keeps_stores)
+        plan->scout.hindsight = find_hindsight(plan);
     return refusal ? refusal : write_text(plan);
 }
 

@@ -24,7 +24,7 @@ struct scout_request {
     unsigned read_back_count;
     bool reads_own_stores; // a replayed block loaded its own global stores in some other way too
     const char *refusal;   // if one is known already
-    bool births;           // also test each operation for making a NaN or an infinity
+    bool births;           // also test each operation for making a NaN or an infinity, and tell all places apart
     bool keeps_stores;     // for tests of the translation: the twin does all that the kernel does
 };
 
@@ -35,12 +35,16 @@ struct scout {
     unsigned flag_count;
     uint32_t shared_size; // to add to a launch's dynamic shared memory
     uint64_t symbols[SCOUT_SYMBOLS];
+    struct hindsight hindsight;
 };
 
 struct scout scout_write(const struct scout_request *request);
 
 // Whether the kernel, and so its scout, is sure not to wait for the host or for another kernel.
 bool kernel_ends_alone(const struct kernel *kernel);
+
+// Whether all that a scout would test is what the kernel stores, and so shows in a scan of its arguments' memory.
+bool scan_suffices(const struct scout_request *request);
 
 // The one refusal that a later launch may lift.
 extern const char scout_awaits_agreement[];

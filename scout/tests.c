@@ -7,6 +7,7 @@ struct chooser {
     struct table flags;
     bool prints;
     bool *leaves_routine;
+    uint8_t *seeded;
 };
 
 // The copies that unrolling makes of a line share their flags, as tests do when there are too many. The thread's
@@ -33,8 +34,10 @@ static void add_test(struct chooser *chooser, uint32_t site, unsigned source, en
 
 static void test_specials(struct chooser *chooser, uint32_t site, unsigned source, enum type type)
 {
-    add_test(chooser, site, source, type, TEST_NAN);
-    add_test(chooser, site, source, type, TEST_INFINITY);
+    bool tells_apart = chooser->plan->request->births;
+    add_test(chooser, site, source, type, tells_apart ? TEST_NAN : TEST_SPECIAL);
+    if (tells_apart)
+        add_test(chooser, site, source, type, TEST_INFINITY);
 }
 
 static bool comes_from(const struct scout_plan *plan, uint32_t site, unsigned source,
@@ -73,10 +76,12 @@ static void choose_for_operand(struct chooser *chooser, uint32_t site, unsigned 
     const struct instruction *instruction = &plan->kernel->code.items[site];
     enum op op = instruction->op;
     enum type type = instruction->source_type;
-    bool chooses = op_has(op, IS_EXTREME) || (op == OP_COMPARE && !(instruction->flags & FLAG_EXPLICIT_TEST));
+    bool chooses = is_choice(instruction);
     bool divisor = op_has(op, HAS_DIVISOR) && source == 1;
     bool to_integer = op == OP_CONVERT && !type_is_float(instruction->type);
-    if (chooses || instruction->flags & (FLAG_SATURATE | FLAG_RELU | FLAG_FINITE))
+    if (chooser->seeded[site] >> source & 1)
+        add_test(chooser, site, source, type, TEST_NAN);
+    else if (chooses || instruction->flags & (FLAG_SATURATE | FLAG_RELU | FLAG_FINITE))
         test_specials(chooser, site, source, type);
     else if (divisor || op_has(op, TAMES_INFINITY))
         add_test(chooser, site, source, type, TEST_INFINITY);
@@ -146,7 +151,8 @@ static void choose_for_site(struct chooser *chooser, uint32_t site)
 void choose_tests(struct scout_plan *plan)
 {
     const struct kernel *kernel = plan->kernel;
-    struct chooser chooser = {plan, .leaves_routine = arena_allocate(&plan->arena, kernel->code.count, sizeof(bool))};
+    struct chooser chooser = {plan, .leaves_routine = arena_allocate(&plan->arena, kernel->code.count, sizeof(bool)),
+                              .seeded = find_seeded_operands(plan)};
     for (uint32_t site = 0; site < kernel->code.count; site++) {
         chooser.prints |= kernel->code.items[site].op == OP_PRINT;
         EACH_EDGE(edge, plan, site)

@@ -75,6 +75,10 @@ static void write_flags(struct scout_plan *plan, unsigned words)
 static void write_notes(struct scout_plan *plan)
 {
     unsigned words = (plan->scout.flag_count + 31) / 32;
+    put(plan, "mov.b32 %%r32, %%stale");
+    for (unsigned word = 0; word < words; word++)
+        put(plan, "or.b32 %%r32, %%r32, %%flags%u", word);
+    put(plan, "setp.eq.u32 %%p, %%r32, 0;\n@%%p bra count");
     put(plan, "ld.param.u64 %%c64, [orders + %zu]", offsetof(struct scout_orders, ledger));
     write_muting(plan, words);
     write_note(plan, NOTE_MUTED, "%x32");

@@ -76,6 +76,7 @@ static void test_float(struct scout_plan *plan, const struct instruction *instru
     switch (test->class) {
     case TEST_NAN: compare(plan, test->type, "nan", 0, NULL); break;
     case TEST_INFINITY: compare_magnitude(plan, test->type, "eq", INFINITY, NULL); break;
+    case TEST_SPECIAL: compare_magnitude(plan, test->type, "equ", INFINITY, NULL); break;
     case TEST_ENCODED_INFINITY:
         compare_magnitude(plan, test->type, "eq", INFINITY, NULL);
         put(plan, "not.b%u %%x%u, %%d%u", type_bits(test->type), type_bits(test->type), type_bits(test->type));
@@ -99,8 +100,9 @@ static void test_float(struct scout_plan *plan, const struct instruction *instru
 static void raise_flag(struct scout_plan *plan, const struct test *test, unsigned shift)
 {
     put(plan, "@%%p or.b32 %%flags%u, %%flags%u, %u", test->flag / 32, test->flag / 32, 1U << test->flag % 32);
-    put(plan, "@%%p mad.lo.u32 %%trail, %%turn, %u, %%trail",
-        odd_factor(hash_pair((uint64_t)(test - plan->tests.items), shift)));
+    if (plan->request->births)
+        put(plan, "@%%p mad.lo.u32 %%trail, %%turn, %u, %%trail",
+            odd_factor(hash_pair((uint64_t)(test - plan->tests.items), shift)));
 }
 
 void write_test(struct scout_plan *plan, const struct test *test)

@@ -39,6 +39,7 @@ CUDA_PROGRAMS = {
     "green": "green.cu -g -lineinfo",
     "ranks": "ranks.cu -g -lineinfo",
     "timed": "timed.cu",
+    "deferred": "deferred.cu -g -lineinfo",
     "hazards": "hazards.cu -lineinfo -I{root}/extras/CUPTI/include",
 }
 

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 STEP = Path(__file__).resolve().parents[2] / "tests/compilers/training_step.py"
-MODELS = ["transformer-fp32", "transformer-bf16", "resnet-fp32", "resnet-bf16"]
+MODELS = ["llama-bf16", "transformer-fp32", "transformer-bf16", "resnet-fp32", "resnet-bf16"]
 
 
 def seconds(model: str, caches: str, *watcher: str) -> float:

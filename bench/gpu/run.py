@@ -1,7 +1,7 @@
 """Times programs on a GPU: natively, under fpwatch, with overhead=5%, and under compute-sanitizer's memcheck.
 
 A time is the whole process's, with a warm cache. memcheck would take minutes, so it runs a fiftieth of the rounds, and
-the time that the program measures for its rounds is scaled up. The native and the 5% times are each the better of two.
+the time that the program measures for its rounds is scaled up.
 Host memory is what the engine and the program hold together, less what the native program holds.
 """
 
@@ -15,7 +15,6 @@ import subprocess
 import tempfile
 import time
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 
 ROUNDS = {
@@ -26,6 +25,7 @@ ROUNDS = {
     "solver": 20_000,
     "stencil": 10_000,
 }
+SHORT_ROUNDS = {"cooperative": 3000, "long-loops": 5_000_000, "chemistry": 100, "weather": 2000}
 MEMCHECK_SHARE = 50
 MB = 1e6
 
@@ -99,10 +99,9 @@ def compare(build: Path, name: str, memcheck: bool) -> tuple[float, float, float
     rounds = ROUNDS[name]
     run(build, name, 9, "")
     default = run(build, name, rounds, "")
-    pairs = [(run(build, name, rounds), run(build, name, rounds, "overhead=5%")) for _ in range(2)]
-    native, frugal = (min(runs, key=lambda each: each.seconds) for runs in zip(*pairs, strict=True))
+    native, frugal = run(build, name, rounds), run(build, name, rounds, "overhead=5%")
     launches = default.coverage["launches"]
-    if any(each.digest != native.digest or each.loud for each in (default, *chain(*pairs))):
+    if any(each.digest != native.digest or each.loud for each in (default, frugal)):
         raise SystemExit(f"{name}: fpwatch changed the result, or reported something")
     checked = float("nan")
     if memcheck:
@@ -116,6 +115,17 @@ def compare(build: Path, name: str, memcheck: bool) -> tuple[float, float, float
         flush=True,
     )
     return ratios
+
+
+def hold(build: Path, name: str) -> None:
+    """With an empty cache of compiled code, as in a program's first run."""
+    rounds = SHORT_ROUNDS[name]
+    with tempfile.TemporaryDirectory() as cache:
+        watched = run(build, name, rounds, "", ("env", f"CUDA_CACHE_PATH={cache}"))
+    native = run(build, name, rounds)
+    if watched.digest != native.digest or watched.loud:
+        raise SystemExit(f"{name}: fpwatch changed the result, or reported something")
+    print(f"{name:14} {native.seconds:7.2f} s, and {watched.seconds - native.seconds:.1f} s more", flush=True)
 
 
 def footprint(build: Path) -> None:
@@ -133,9 +143,13 @@ def main() -> None:
     parser.add_argument("--no-memcheck", dest="memcheck", action="store_false")
     arguments = parser.parse_args()
     print("program           native  default watched      5% watched  memcheck host MB: peak / halfway / late")
-    rows = [compare(arguments.build, name, arguments.memcheck) for name in arguments.names or ROUNDS]
-    default, frugal, checked = (statistics.geometric_mean(column) for column in zip(*rows, strict=True))
-    print(f"geomean: default {default:.2f}x, overhead=5% {frugal:.2f}x, memcheck {checked:.1f}x", flush=True)
+    names = arguments.names or [*ROUNDS, *SHORT_ROUNDS]
+    if rows := [compare(arguments.build, name, arguments.memcheck) for name in names if name not in SHORT_ROUNDS]:
+        default, frugal, checked = (statistics.geometric_mean(column) for column in zip(*rows, strict=True))
+        print(f"geomean: default {default:.2f}x, overhead=5% {frugal:.2f}x, memcheck {checked:.1f}x", flush=True)
+    for name in names:
+        if name in SHORT_ROUNDS:
+            hold(arguments.build, name)
     if not arguments.names:
         footprint(arguments.build)
 

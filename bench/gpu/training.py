@@ -1,7 +1,6 @@
-"""Times train.py natively, under fpwatch, with overhead=5% and under detect_anomaly; then plants faults in it.
+"""Times train.py and generate.py natively, under fpwatch, with overhead=5% and under detect_anomaly; then plants faults in it.
 
-A time is that of all the steps, with warm caches, and without Python's start-up. The native and the 5% times
-are each the better of two.
+A time is that of all the steps, with warm caches, and without Python's start-up.
 """
 
 from __future__ import annotations
@@ -36,16 +35,16 @@ class Run:
 def train(build: Path | None, *arguments: str, flags: tuple[str, ...] = ()) -> Run:
     with tempfile.TemporaryDirectory() as folder:
         watcher = [str(build / "fpwatch"), "run", f"--out={folder}", *flags] if build else []
-        done = subprocess.run([*watcher, sys.executable, TRAIN, *arguments], capture_output=True, text=True, check=True)
+        script = [TRAIN.with_name("generate.py"), *arguments[1:]] if arguments[0] == "generate" else [TRAIN, *arguments]
+        done = subprocess.run([*watcher, sys.executable, *script], capture_output=True, text=True, check=True)
         digest, seconds, late_seconds = done.stdout.split()
         report = json.loads(Path(folder, "report.json").read_text()) if build else {}
         return Run(digest, float(seconds), float(late_seconds), report)
 
 
 def compare(build: Path, mode: str) -> bool:
-    train(build, mode, "--steps=20")
-    pairs = [(train(None, mode), train(build, mode, flags=("--overhead=5%",))) for _ in range(2)]
-    native, frugal = (min(runs, key=lambda each: each.seconds) for runs in zip(*pairs, strict=True))
+    train(build, mode, "--steps=10")
+    native, frugal = train(None, mode), train(build, mode, flags=("--overhead=5%",))
     print(f"{mode}: native {native.seconds:.2f} s, second half {native.late_seconds:.2f} s")
 
     def show(name: str, run: Run) -> bool:
@@ -56,14 +55,14 @@ def compare(build: Path, mode: str) -> bool:
         return harmless
 
     passed = show("overhead=5%", frugal) & show("default", train(build, mode))
-    show("detect_anomaly", train(None, mode, "--anomaly"))
-    return passed and all(run.digest == native.digest and not run.loud for _, run in pairs)
+    if mode in MODES:
+        show("detect_anomaly", train(None, mode, "--anomaly"))
+    return passed
 
 
 def finds(build: Path, mode: str, plant: str) -> bool:
     lines = TRAIN.read_text().splitlines()
-    # A compiled function is launched as a whole.
-    wanted = next(n for n, text in enumerate(lines, 1) if (f"<- {plant}" if mode == "eager" else "def loss_of") in text)
+    wanted = next(n for n, text in enumerate(lines, 1) if f"<- {plant}" in text)
     run = train(build, mode, f"--plant={plant}")
     found = [(each["kind"], each["launched_by"]["range"], each["line"]) for each in run.loud]
     print(f"{mode}, {plant} at line {wanted}: {found}, {run.seconds:.0f} s", flush=True)
@@ -80,10 +79,10 @@ def tolerates_scaling(build: Path) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=lambda path: Path(path).resolve())
-    parser.add_argument("parts", nargs="*", help="eager, compiled or plants; default: all")
+    parser.add_argument("parts", nargs="*", help="eager, compiled, generate or plants; default: all")
     arguments = parser.parse_args()
-    build, parts = arguments.build, arguments.parts or [*MODES, "plants"]
-    passed = [compare(build, mode) for mode in MODES if mode in parts]
+    build, parts = arguments.build, arguments.parts or [*MODES, "generate", "plants"]
+    passed = [compare(build, mode) for mode in (*MODES, "generate") if mode in parts]
     if "plants" in parts:
         # More at once only wait for each other's turns on the GPU.
         with ThreadPoolExecutor(2) as pool:

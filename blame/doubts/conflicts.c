@@ -224,7 +224,9 @@ struct conflicts find_conflicts(struct trial *trial, const struct scope *scope, 
     LIST_EACH(address, comparison->addresses)
         if (finder.pages.entries.count < finder.most_pages / 2)
             global_history(&finder, *address);
-    finder.conflicts.complete = !trial_observe(trial, scope, &finder.observer, "the search for races").ending;
+    finder.conflicts.complete = !(comparison_disagrees(comparison) ? trial_observe : trial_look)(
+                                     trial, scope, &finder.observer, "the search for races")
+                                     .ending;
     if (finder.lacked_room || finder.conflicts.count == MAX_CONFLICTS)
         trial_leave_blocks(trial, "the search for races", "had no room for every address and pair of lines");
     TABLE_EACH(entry, finder.pages)

@@ -16,6 +16,7 @@ enum { TOLERATED_PARTS = 100 }; // up to one part in so many
 enum { TOLERATED_ROUNDINGS = 64, RING_SUMS = 1 << 17 };
 // Short float sums go wrong only by cancellation, so a kernel whose threads run few instructions gets a short look.
 enum { FEWEST_INSTRUCTIONS = 2 * TOLERATED_ROUNDINGS, MANY_INSTRUCTIONS = 1 << 18 };
+enum { WATCHED_AT_LEAST = 2 }; // one instruction in so many, in a loop that sums
 
 static const char purpose[] = "the search for lossy sums";
 
@@ -247,11 +248,12 @@ static void check_atomic_sums(struct trial *trial, const struct table *sums)
 // The most steps to show the search; 0 when no sum can be long enough.
 static uint64_t steps_for_search(struct trial *trial)
 {
-    bool adds = false, fragile = false, rounds_to_half = false;
+    bool adds = false, adds_narrow = false, fragile = false, rounds_to_half = false;
     for (uint32_t site = 0; site < trial->kernel->code.count; site++) {
         const struct instruction *instruction = instruction_at(trial, site);
         bool counts = adds_floats(instruction) && !in_routine(trial->kernel, site);
         adds |= counts;
+        adds_narrow |= counts && instruction->type != TYPE_F64;
         bool half = type_is_float(instruction->type) && type_bits(instruction->type) == 16;
         fragile |= counts && (instruction->op == OP_ATOMIC || half);
         rounds_to_half |= half;
@@ -263,10 +265,15 @@ static uint64_t steps_for_search(struct trial *trial)
         return 0;
     if (!budgets->sum_steps)
         trial_limit(trial, "%s was left out", purpose);
-    return instructions / warps >= MANY_INSTRUCTIONS ? budgets->long_sum_steps
-           : fragile                                 ? budgets->fragile_sum_steps
-           : rounds_to_half                          ? budgets->half_sum_steps
-                                                     : budgets->sum_steps;
+    // No replay is long enough for a double to get stuck. And a sum is judged at its end, so a search has to get there.
+    uint64_t threads = launch_block_threads(trial->launch);
+    bool is_long = instructions / warps >= MANY_INSTRUCTIONS;
+    if (is_long && (!adds_narrow || instructions / warps * threads / WATCHED_AT_LEAST > budgets->long_sum_steps))
+        return budgets->sum_steps;
+    return is_long          ? budgets->long_sum_steps
+           : fragile        ? budgets->fragile_sum_steps
+           : rounds_to_half ? budgets->half_sum_steps
+                            : budgets->sum_steps;
 }
 
 static void report_updates(struct trial *trial, const struct lost_updates *lost, const struct changes *changes)

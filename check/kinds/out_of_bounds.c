@@ -109,7 +109,7 @@ static void search_scope(struct trial *trial, const struct scope *scope)
 {
     struct strays *strays = allocate(1, sizeof *strays);
     strays->pointers = pointers_observer(trial, note_access);
-    trial_observe(trial, scope, &strays->pointers.observer, "the search for stray accesses");
+    trial_look(trial, scope, &strays->pointers.observer, "the search for stray accesses");
     for (size_t pointer = 0; pointer < strays->pointers.count; pointer++) {
         const struct hazard *array = strays->pointers.items[pointer].array;
         struct use *use = &strays->uses[pointer];

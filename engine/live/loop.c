@@ -183,7 +183,7 @@ static struct launch unpack_launch(struct engine *engine, const struct wire_laun
                             .clustered = shape->cluster[0] * shape->cluster[1] * shape->cluster[2] > 1,
                             .parameters = parameters,
                             .parameters_size = message->parameters_size,
-                            .screening = {.after_skips = message->after_skips},
+                            .screening = {.after_skips = message->after_skips, .has_run = message->has_run},
                             .obstacle = problem_texts[shape->obstacle % PROBLEM_COUNT],
                             .call = callsites_find(engine->callsites, &message->call, *name),
                             .order = &message->order,
@@ -265,6 +265,7 @@ static void take_launch(struct engine *engine, struct wire_launch *message)
     if (!message->sighting.sent) {
         engine->shared->slots[slot].skippable = MIN(handling.skippable, quiet);
         engine->shared->slots[slot].stands_in = handling.stands_in;
+        engine->shared->slots[slot].needs_foresight = handling.needs_foresight;
     }
     publish_interest(engine);
     engine->shared->launches_handled++;

@@ -1,11 +1,13 @@
 #include "engine/live/scouts.h"
 
+#include "engine/budgets.h"
 #include "engine/live/exchanges.h"
 #include "engine/live/flags.h"
 #include "scout/scan.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 struct loaded {
     struct flags flags;
@@ -17,7 +19,26 @@ struct refusal {
     uint64_t module_id;
     const char *text;
     bool hopeless; // it has no scan either
+    double due;    // of one that is dear to compile: when it is to be tried again
 };
+
+static const char too_dear[] = "its screen would take long to compile, for a run that has been so short";
+
+static double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+// The driver compiles while the program waits, and takes more than proportionally longer over a long text. Returns the
+// time from which the run has earned that.
+static double when_affordable(struct scouts *scouts, const char *text)
+{
+    double size = text ? (double)strlen(text) / SCOUT_BYTES_IN_A_SECOND : 0, seconds = size * (1 + size / 2);
+    scouts->began = scouts->began > 0 ? scouts->began : seconds_now();
+    return seconds <= SECONDS_FOR_ANY_SCOUT ? 0 : scouts->began + seconds * RUN_FOR_A_DEAR_SCOUT;
+}
 
 static uint64_t kernel_key(const struct launch *launch)
 {
@@ -39,6 +60,7 @@ static const char *load(struct scouts *scouts, struct live_event *event, struct 
     message->may_stop = scout.may_stop;
     message->ends_alone = session_ends_alone(scouts->session, event->launch);
     message->patterns = patterns;
+    message->hindsight = scout.hindsight;
     memcpy(message->symbols, scout.symbols, sizeof scout.symbols);
     memcpy(message->text, scout.text ? scout.text : "", size + 1);
     free(scout.text);
@@ -47,9 +69,12 @@ static const char *load(struct scouts *scouts, struct live_event *event, struct 
 
 // Returns NULL, or why the kernel gets no scout.
 static const char *load_scout(struct scouts *scouts, struct live_event *event, const struct scout_request *request,
-                              struct wire_screening *screening)
+                              struct wire_screening *screening, double *due)
 {
-    const char *refusal = load(scouts, event, scout_write(request), 0, screening);
+    struct scout scout = scout_write(request);
+    if (due && (*due = when_affordable(scouts, scout.text)) > seconds_now())
+        scout.refusal = too_dear;
+    const char *refusal = load(scouts, event, scout, 0, screening);
     if (refusal)
         return refusal;
     void **loaded = table_at(&scouts->loaded, screening->scout);
@@ -69,14 +94,15 @@ static bool load_scan(struct scouts *scouts, struct live_event *event, const str
 static void provide_first(struct scouts *scouts, struct live_event *event, const struct launch *launch,
                           const struct scout_request *request, struct wire_screening *screening)
 {
+    double due = 0;
     const char *refusal =
-        launch->clustered ? "it runs in thread block clusters" : load_scout(scouts, event, request, screening);
+        launch->clustered ? "it runs in thread block clusters" : load_scout(scouts, event, request, screening, &due);
     if (!refusal)
         return;
     void **slot = table_at(&scouts->refusals, kernel_key(launch));
     struct refusal *kept = *slot = *slot ? *slot : allocate(1, sizeof *kept);
     *kept = (struct refusal){launch->module ? launch->module->id : 0, refusal,
-                             !load_scan(scouts, event, launch, request->kernel, screening)};
+                             !load_scan(scouts, event, launch, request->kernel, screening), due};
     // The number may have been an unloaded kernel's.
     free(table_get(&scouts->loaded, screening->scout));
     table_remove(&scouts->loaded, screening->scout);
@@ -102,7 +128,9 @@ static void provide(struct scouts *scouts, struct live_event *event, struct snap
                     const struct launch *launch, struct wire_screening *screening)
 {
     struct refusal *refusal = table_get(&scouts->refusals, kernel_key(launch));
-    bool lifted = refusal && refusal->text == scout_awaits_agreement && session_has_agreed(scouts->session, launch);
+    bool lifted =
+        refusal && ((refusal->text == scout_awaits_agreement && session_has_agreed(scouts->session, launch)) ||
+                    (refusal->text == too_dear && refusal->due <= seconds_now()));
     bool first = lifted || (!screening->scout && !(refusal && refusal->hopeless));
     struct scout_request request;
     if ((!first && !lacking_births(scouts, screening) && !lacking_scan(scouts, screening)) ||
@@ -115,7 +143,7 @@ static void provide(struct scouts *scouts, struct live_event *event, struct snap
     struct loaded *loaded = lacking_births(scouts, screening);
     if (loaded) {
         request.births = loaded->tried_births = true;
-        load_scout(scouts, event, &request, screening);
+        load_scout(scouts, event, &request, screening, NULL);
     }
     loaded = lacking_scan(scouts, screening);
     if (loaded) {

@@ -9,6 +9,7 @@ struct scouts {
     struct wire_shared *shared;
     struct table loaded;   // by the preloaded half's number for the scout
     struct table refusals; // by kernel: why it has no scout
+    double began;          // when the first was written
 };
 
 // What a launch that was watched in this way counts as. `lack` is why its kernel has no scout, or NULL.

@@ -19,7 +19,7 @@
 
 // nvdisasm reads about a megabyte a second, and prints nothing until it has read all.
 enum { PATIENCE_MS = 30000, BYTES_PER_MS = 50 };
-enum { MOST_EARLY_STARTERS = 6, OPENING_POLLS = 2000, POLL_MICROSECONDS = 100 };
+enum { MOST_EARLY_STARTERS = 12, OPENING_POLLS = 2000, POLL_MICROSECONDS = 100 };
 
 struct process {
     pid_t pid; // 0 when it did not start
@@ -184,9 +184,9 @@ char *nvdisasm_run_early_starter(const char *program, const char *machine, const
         fill(process.input, piece, 1);
         fcntl(process.input, F_SETLEASE, F_UNLCK);
     }
-    // A program with a kernel or two gets none, and the more new kernels it has shown, the more are expected.
-    size_t wanted = core_count();
-    for (calls++; calls > 2 && count < MIN(MIN(wanted, calls), MOST_EARLY_STARTERS); count++)
+    // The more new kernels a program has shown, the more are expected. One core is for this kernel's own.
+    size_t wanted = core_count() - !suits;
+    for (calls++; count < MIN(MIN(wanted, 2 * calls), MOST_EARLY_STARTERS); count++)
         waiting[count] = start_early(program, machine);
     return suits ? finish(process, piece->size) : NULL;
 }

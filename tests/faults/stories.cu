@@ -140,21 +140,21 @@ static float *memory_of_kind(const char *kind)
 }
 
 // Its blocks hand each other values, so it can have no scout, and it is too costly to replay every time.
-__global__ void unscoutable(const float *in, volatile float *out)
+template <bool CLAMPS> __global__ void unscoutable(const float *in, volatile float *out)
 {
     float value = out[THREAD];
     for (int round = 0; round < 300; round++)
         value = value * 0.5F + 1;
-    out[THREAD] = value + sqrtf(in[THREAD]);
+    out[THREAD] = (CLAMPS ? fmaxf(value, 0) : value) + sqrtf(in[THREAD]);
 }
 
-static void without_scout()
+template <bool CLAMPS> static void without_scout()
 {
     float *in = filled(SMALL, 4), *out = filled(SMALL, 0);
     for (int launch = 1; launch <= LAUNCHES; launch++) {
         if (launch == FAULTY_LAUNCH || launch == FAULTY_LAUNCH + 1)
             put(in + 777, launch == FAULTY_LAUNCH ? -1 : 4);
-        unscoutable<<<SMALL / BLOCK, BLOCK>>>(in, out);
+        unscoutable<CLAMPS><<<SMALL / BLOCK, BLOCK>>>(in, out);
     }
     print(out + 777);
 }
@@ -269,7 +269,9 @@ int main(int argc, char **argv)
         fflush(stdout);
         execlp("echo", "echo", "replaced", nullptr);
     } else if (is("unscoutable")) {
-        without_scout();
+        without_scout<true>();
+    } else if (is("plain-to-see")) {
+        without_scout<false>();
     } else if (is("fixed-mask") || is("moving-mask")) {
         with_mask(is("moving-mask"));
     } else if (is("waiting")) {

@@ -79,6 +79,12 @@ def test_kernel_without_a_scout_is_scanned(bench: Bench) -> None:
     assert "hand each other values" in (bench.folder / "out/report.txt").read_text()
 
 
+def test_scan_is_a_screen_for_a_kernel_that_hides_nothing(bench: Bench) -> None:
+    findings, coverage, _ = story(bench, "plain-to-see")
+    found_the_root(findings)
+    assert coverage["unchecked"] == 0 and coverage["scouted"] > 250, coverage
+
+
 def test_harmless_flags_that_stay_in_place_leave_launches_screened(bench: Bench) -> None:
     findings, coverage, _ = story(bench, "fixed-mask")
     assert findings == [] and coverage["unchecked"] == 0 and coverage["scouted"] > 40, coverage

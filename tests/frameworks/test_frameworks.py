@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import Bench, line_of, real, serious
-from programs import python_with
+from programs import ROOT, python_with
 
 HERE = Path(__file__).resolve().parent
 PROGRAMS = sorted(HERE.glob("with_*.py"))
@@ -73,3 +73,12 @@ def test_fault_planted_in_llama(bench: Bench, seed: int, mode: str) -> None:
     ]
     line = line_of(program, f"# the {plant['pass']} fault")
     assert found == [(plant["module"], plant["step"], str(program), line, plant["index"])], watched.stderr
+
+
+@real
+def test_lasting_nans_are_reported_under_a_budget(bench: Bench) -> None:
+    command = "env", f"PYTHONPATH={ROOT / 'python'}", python_with("torch"), HERE / "planted_training.py", "100"
+    watched = bench.watch_python(*command, options="--overhead=5%", compared=False)
+    runs = [json.loads(line) for line in watched.stdout.splitlines()]
+    timely = [run for run in runs if {run["planted"], run["planted"] + 1} & set(run["found"])]
+    assert len(runs) == 100 and len(timely) >= 95, watched.stdout

@@ -37,6 +37,8 @@ def test_products_replay(bench: Bench, variant: str) -> None:
 @real
 @variants("cublas", "cufft", "cusolver")
 def test_unwritten_workspaces_are_no_fault(bench: Bench, variant: str) -> None:
-    watched = bench.fpwatch("run", "--out=out", program(bench, "workspaces", "-lcublas", "-lcufft", "-lcusolver"), variant)
+    watched = bench.fpwatch(
+        "run", "--out=out", program(bench, "workspaces", "-lcublas", "-lcufft", "-lcusolver"), variant
+    )
     assert watched.status == 0 and bench.report()["coverage"]["replayed"], watched
     assert serious(bench.report()) == [], watched.stderr

@@ -65,3 +65,73 @@ Test(screens, the_scan_looks_for_what_is_computed_behind_an_unknown_instruction)
     cr_expect_neq(scan_choose(run->host.kernel, NULL, 0), 0);
     small_close(run);
 }
+
+static struct scout_request request_for(const struct small_run *run)
+{
+    return (struct scout_request){run->host.kernel, run->host.launch.parameters, sizeof run->host.addresses, 96,
+                                  .architecture = 90};
+}
+
+#define LOAD_FLOAT "ld.global.f32 %f0, [%in];"
+
+Test(screens, only_what_is_stored_can_be_left_to_a_scan_or_a_sieve)
+{
+    static const struct example examples[] = {
+        {LOAD_FLOAT "mul.f32 %f0, %f0, %f0; mov.b32 %y, %f0;", true},
+        {LOAD_FLOAT "sqrt.rn.f32 %f0, %f0; mov.b32 %y, %f0;", true},
+        {LOAD_FLOAT "max.f32 %f0, %f0, 0f00000000; mov.b32 %y, %f0;", false},
+        {LOAD_FLOAT "rcp.rn.f32 %f0, %f0; mov.b32 %y, %f0;", false},
+        {LOAD_FLOAT "mul.ftz.f32 %f0, %f0, %f0; mov.b32 %y, %f0;", false},
+        {LOAD_FLOAT "cvt.rzi.s32.f32 %y, %f0;", false},
+        {LOAD_FLOAT "mul.f32 %f0, %f0, %f0; ld.global.u64 %d0, [%in]; st.global.f32 [%d0], %f0;", false}};
+    for (size_t i = 0; i < COUNT_OF(examples); i++) {
+        struct small_run *run = small_open((struct small_kernel){.body = examples[i].body});
+        struct scout_request request = request_for(run);
+        struct scout scout = scout_write(&request);
+        cr_expect_eq(scan_suffices(&request), examples[i].holds, "%s", examples[i].body);
+        cr_expect_eq(scout.hindsight.sieved_size, examples[i].holds ? sizeof(float) : 0, "%s", examples[i].body);
+        free(scout.text);
+        small_close(run);
+    }
+}
+
+Test(screens, no_hindsight_where_a_float_decides_whether_to_store)
+{
+    static const struct example examples[] = {
+        {LOAD_FLOAT "setp.gt.f32 %p0, %f0, 0f00000000; selp.u32 %y, 1, 2, %p0;", true},
+        {LOAD_FLOAT "setp.gt.f32 %p0, %f0, 0f00000000; @!%p0 st.global.u32 [%out], 1;", false},
+        {LOAD_FLOAT "setp.gt.f32 %p0, %f0, 0f00000000; @%p0 bra past; st.global.u32 [%out], 1; past:", false},
+        {LOAD_FLOAT "setp.eq.u32 %p0, %g, 0; @%p0 st.global.u32 [%out], 1; mov.b32 %r0, %f0;" STORE_FLOAT, true},
+        {LOAD_FLOAT "red.global.add.f32 [%out], %f0;", false}};
+    for (size_t i = 0; i < COUNT_OF(examples); i++) {
+        struct small_run *run = small_open((struct small_kernel){.body = examples[i].body});
+        struct scout_request request = request_for(run);
+        struct scout scout = scout_write(&request);
+        cr_assert_not_null(scout.text, "%s", examples[i].body);
+        cr_expect_eq(scout.hindsight.is_possible, examples[i].holds, "%s", examples[i].body);
+        free(scout.text);
+        small_close(run);
+    }
+}
+
+#define LARGEST_OF(first, each) \
+    "mov.f32 %f1, " first ";" TIMES( \
+        3, each "setp.gt.f32 %p1, %f0, %f1; selp.f32 %f1, %f0, %f1, %p1;") "mul.f32 %f1, %f1, %f1; mov.b32 %y, %f1;"
+
+Test(screens, the_infinity_that_a_maximum_starts_from_raises_no_flag)
+{
+    static const struct example examples[] = {
+        {LARGEST_OF("0fFF800000", "cvt.rn.f32.u32 %f0, %r1;"), false},
+        {LARGEST_OF("0fFF800000", "cvt.rn.f32.u32 %f0, %r1; lg2.approx.f32 %f0, %f0;"), true},
+        {"cvt.rn.f32.u32 %f2, %g; lg2.approx.f32 %f2, %f2;" LARGEST_OF("%f2", "cvt.rn.f32.u32 %f0, %r1;"), true}};
+    for (size_t i = 0; i < COUNT_OF(examples); i++) {
+        struct small_run *run = small_open((struct small_kernel){.body = examples[i].body});
+        struct scout_request request = request_for(run);
+        struct scout scout = scout_write(&request);
+        struct scout_mailbox mailbox =
+            replay_scout(&scout, run->host.launch, run->host.snapshot, 0, NULL, &run->replay);
+        cr_expect_eq(mailbox.notes[NOTE_RAISED], examples[i].holds, "%s", examples[i].body);
+        free(scout.text);
+        small_close(run);
+    }
+}

@@ -1,0 +1,83 @@
+// deferred NAME: programs whose one bad launch has run by the time that its screen is read.
+#include <cstdio>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include <unistd.h>
+
+constexpr int THREADS = 64, LAUNCHES = 60, BAD_LAUNCH = 50, WIDE = 1 << 14;
+
+static float *filled(int count, float value)
+{
+    float *data;
+    cudaMalloc(&data, count * sizeof value);
+    cudaMemcpy(data, std::vector<float>(count, value).data(), count * sizeof value, cudaMemcpyDefault);
+    return data;
+}
+
+static void print(const float *word)
+{
+    float value = -1;
+    cudaMemcpy(&value, word, sizeof value, cudaMemcpyDefault);
+    printf("%g\n", value);
+}
+
+__global__ void root(const float *in, float *out) { out[threadIdx.x] = sqrtf(in[threadIdx.x]); } // the root
+
+// Each thread stores over what it has loaded, but the pointers differ.
+__global__ void root_below(const float *in, float *out) { out[threadIdx.x + 1] = sqrtf(in[threadIdx.x]); }
+
+// Only what it stores can be amiss, and it takes long beside a read of that.
+__global__ void power(const float *in, float *out)
+{
+    float base = in[blockIdx.x * THREADS + threadIdx.x], product = 1;
+    for (int i = 0; i < 20000; i++)
+        product *= base; // the power
+    out[blockIdx.x * THREADS + threadIdx.x] = product;
+}
+
+// Its deadline is the host's alarm, since the simulated GPU's clock races.
+__global__ void gate(const volatile int *open)
+{
+    while (!*open)
+        continue;
+}
+
+int main(int argc, char **argv)
+{
+    const std::string story = argv[argc - 1];
+    float *good = filled(WIDE, 1), *bad = filled(WIDE, story == "sieved" ? 1 : -3), *out = filled(WIDE, 0);
+    cudaMemcpy(bad + 200, std::vector<float>{1.5F}.data(), sizeof(float), cudaMemcpyDefault);
+    int *open;
+    cudaHostAlloc(&open, sizeof *open, cudaHostAllocMapped);
+    alarm(100);
+    for (int launch = 1; launch <= LAUNCHES; launch++) {
+        const float *in = launch == BAD_LAUNCH ? bad : good;
+        if (story == "sieved") {
+            power<<<4, THREADS>>>(in, out);
+        } else if (story == "lasting") {
+            root<<<1, THREADS>>>(launch < BAD_LAUNCH ? good : bad, out);
+            print(out);
+        } else if (story == "shifted") {
+            root_below<<<1, THREADS>>>(in + 1, (float *)in);
+        } else if (story == "gated") {
+            cudaDeviceSynchronize();
+            *open = launch != BAD_LAUNCH;
+            gate<<<1, 1>>>(open);
+            root<<<1, THREADS>>>(good, out);
+            *(volatile int *)open = 1;
+        } else if (story == "two-lines" && launch % 2) {
+            root<<<1, THREADS>>>(in, out + THREADS);
+        } else {
+            root<<<1, THREADS>>>(in, out); // the launch
+        }
+        if (launch == BAD_LAUNCH && story == "last")
+            return 0;
+        if (launch == BAD_LAUNCH && story == "other-thread")
+            std::thread([=] { cudaMemset(bad, 0, WIDE * sizeof *bad); }).join();
+        if (launch == BAD_LAUNCH && story != "lasting" && story != "gated")
+            cudaMemsetAsync(bad, 0, WIDE * sizeof *bad);
+    }
+    print(out);
+}

@@ -1,0 +1,46 @@
+"""A healthy launch does not wait for its screen, and a bad one is found all the same."""
+
+from typing import Any
+
+from harness import Bench, line_of, serious, variants
+
+BAD_LAUNCH = 50
+
+
+def only_finding(bench: Bench, story: str, options: str = "") -> dict[str, Any]:
+    result = bench.watch([bench.program("deferred"), story], f"out=out:{options}")
+    assert len(serious(bench.report())) == 1, result
+    return serious(bench.report())[0]
+
+
+@variants("overwritten", "other-thread", "last", "two-lines")
+def test_bad_launch_has_its_input_and_its_lines(bench: Bench, variant: str) -> None:
+    finding = only_finding(bench, variant)
+    assert (finding["message"], finding["launch"]) == ("sqrt(-3) made a NaN", BAD_LAUNCH)
+    assert finding["line"] == line_of("deferred.cu", "// the root")
+    assert finding["launched_by"]["line"] == line_of("deferred.cu", "// the launch")
+    assert bench.report()["coverage"]["unchecked"] == 0 and not bench.report()["gaps"]
+    assert [each["message"] for each in serious(bench.replay("out"))] == [finding["message"]]
+
+
+def test_launch_in_place_through_two_pointers(bench: Bench) -> None:
+    finding = only_finding(bench, "shifted")
+    assert (finding["message"], finding["launch"]) == ("sqrt(-3) made a NaN", BAD_LAUNCH)
+
+
+def test_sieved_launch_has_its_line(bench: Bench) -> None:
+    finding = only_finding(bench, "sieved")
+    assert (finding["kind"], finding["launch"]) == ("inf-born", BAD_LAUNCH)
+    assert finding["line"] == line_of("deferred.cu", "// the power")
+
+
+def test_healthy_launch_does_not_wait(bench: Bench) -> None:
+    """A wait behind the gate would last until the deadline, and leave a gap."""
+    result = bench.watch([bench.program("deferred"), "gated"])
+    (root,) = (kernel for kernel in bench.report()["kernels"] if kernel["kernel"].startswith("root"))
+    assert root["unchecked"] == 0, result
+
+
+def test_lasting_nan_is_reported_under_a_budget(bench: Bench) -> None:
+    finding = only_finding(bench, "lasting", "overhead=1%")
+    assert (finding["kind"], finding["severity"]) == ("nan-born", "error")
