@@ -145,7 +145,7 @@ template <bool CLAMPS> __global__ void unscoutable(const float *in, volatile flo
     float value = out[THREAD];
     for (int round = 0; round < 300; round++)
         value = value * 0.5F + 1;
-    out[THREAD] = (CLAMPS ? fmaxf(value, 0) : value) + sqrtf(in[THREAD]);
+    out[THREAD] = value + sqrtf(CLAMPS ? fminf(in[THREAD], 9) : in[THREAD]);
 }
 
 template <bool CLAMPS> static void without_scout()
