@@ -84,6 +84,9 @@ static bool begin_batch(struct batch *batch, const struct open_work *open)
 {
     struct wire_work work = open->work;
     work.output_count = self->targets.count;
+    work.stream = open->venue.stream == CU_STREAM_PER_THREAD ? ~(uint64_t)self->number
+                  : open->venue.stream == CU_STREAM_LEGACY   ? 0
+                                                             : (uintptr_t)open->venue.stream;
     work.is_partial |= self->targets.is_partial || !work.output_count;
     *batch = (struct batch){open->venue.station, open->venue.stream, .count = 0};
     return batch_begin(batch, work, self->targets.items);

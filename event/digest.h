@@ -46,6 +46,7 @@ struct wire_work {
     uint64_t step;      // optimiser steps completed
     uint64_t arguments; // a hash of the parameters that are not addresses; 0 for an operator
     bool is_partial;    // it may have written memory that has no digest
+    uint64_t stream;    // tells streams apart, even where their order is not known
     struct order order;
 };
 

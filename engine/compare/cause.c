@@ -283,7 +283,8 @@ static bool try_unordered_threads(struct inquiry *inquiry)
 static bool try_streams(struct inquiry *inquiry)
 {
     return (inquiry->pair.works[0]->is_crowded || inquiry->pair.works[1]->is_crowded) &&
-           conclude(inquiry, DIFFERENCE_RACE, "work in another stream uses the same array, and nothing orders the two",
+           conclude(inquiry, DIFFERENCE_RACE,
+                    "work in another stream uses the same array, and no call is known to order the two",
                     "`fpwatch run` names the two launches; order them with an event");
 }
 

@@ -14,8 +14,8 @@
 enum { USES_KEPT = 256, NAMES_TRIED = 1 << 16 };
 
 struct use {
-    uint64_t tick, position;
-    uint32_t stream;
+    uint64_t tick, position, stream;
+    uint32_t clock; // the stream's place in struct order
     bool changes, is_marked;
 };
 
@@ -23,7 +23,7 @@ struct use {
 struct array {
     bool is_fresh; // nothing is known to have been written to it
     uint64_t garbage;
-    LIST(struct use) uses; // the latest, once the program has several streams
+    LIST(struct use) uses; // the latest
 };
 
 struct logged_site {
@@ -218,7 +218,7 @@ static bool meet_other_streams(struct digest_log *log, struct array *array, stru
     const struct order *order = &log->work.order;
     bool is_crowded = false;
     LIST_EACH(other, array->uses) {
-        if (other->stream == use.stream || order->after[other->stream] >= other->tick ||
+        if (other->stream == use.stream || order->after[other->clock] >= other->tick ||
             !(other->changes || use.changes))
             continue;
         if (!other->is_marked)
@@ -265,9 +265,13 @@ static void write_work(struct digest_log *log)
         digests[i] = digest_of(&arena, output);
         digests[i].garbage = garbage_under(log, output, &digests[i], work->deed);
         digests[i].address = log->wanted && *log->wanted ? output->address : 0;
-        struct use use = {work->order.tick, log->writer.works, work->order.stream % ORDER_STREAMS,
-                          work->deed != DEED_DOWNLOAD && is_changed(&digests[i]), work->deed != DEED_LAUNCH};
-        if (output->allocation && work->order.is_known)
+        struct use use = {work->order.tick,
+                          log->writer.works,
+                          work->stream,
+                          work->order.stream % ORDER_STREAMS,
+                          work->deed != DEED_DOWNLOAD && is_changed(&digests[i]),
+                          work->deed != DEED_LAUNCH};
+        if (output->allocation)
             is_crowded |= meet_other_streams(log, array_at(log, output->allocation), use);
     }
     struct work_record record = {work->launches,     digests,         work->launch_count,

@@ -171,6 +171,16 @@ int main(int, char **argv) {
       int part = turn % 4 * (N / 4);
       accumulate<<<4, 256, 0, streams[turn % 4]>>>(y + part, x + part, N / 4);
     }
+  } else if (story == "unordered") {
+    cudaStream_t streams[2];
+    float *between = filled(N, 0.f);
+    for (cudaStream_t &stream : streams) must(cudaStreamCreate(&stream));
+    logistic<<<BLOCKS, 256>>>(x, N);
+    scale<<<BLOCKS, 256>>>(y, x, 1, N);
+    // One of the two streams is late.
+    must(cudaLaunchHostFunc(streams[variant], [](void *) { usleep(500000); }, nullptr));
+    scale<<<BLOCKS, 256, 0, streams[0]>>>(between, x, 2, N);
+    scale<<<BLOCKS, 256, 0, streams[1]>>>(y, between, 3, N);
   } else if (story == "graph") {
     cudaStream_t stream;
     cudaGraph_t graph;

@@ -80,6 +80,11 @@ def test_atomics_outside_allocations(bench: Bench, story: str, mark: str) -> Non
         differs(bench, result, "order", "stories.cu", mark)
 
 
+def test_streams_that_nothing_orders(bench: Bench) -> None:
+    finding = differs(bench, stories(bench, "unordered"), "race")
+    assert "another stream" in finding["message"] and finding["difference"]["launches"] == [4, 4]
+
+
 def test_a_race(bench: Bench) -> None:
     result = compare(bench, "--", built(bench, "stories.cu"), "race", "0", **unsteady(bench))
     # A GPU may well lose the same updates twice.
