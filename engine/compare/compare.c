@@ -307,8 +307,10 @@ static void add_gaps_of_runs(struct comparer *comparer)
             LIST_EACH(gap, process->recording.gaps)
                 report_add_gap(report, arena_format(&report->arena, "run %c: %s", run_letter(run), *gap));
             if (!run_process(&comparer->runs[!run], process->suffix) && comparer->runs[!run].processes.count)
-                report_add_gap(
-                    report, arena_format(&report->arena, "run %c has a process that the other lacks", run_letter(run)));
+                report_add_gap(report,
+                               arena_format(&report->arena, "run %c has a process that the other lacks: %s",
+                                            run_letter(run),
+                                            comparer->commands[run] ? process->recording.program : process->path));
         }
         if (!recorded->processes.count)
             report_add_gap(report, arena_format(&report->arena, "run %c did nothing on a GPU", run_letter(run)));
@@ -330,7 +332,8 @@ static bool choose_files(struct comparer *comparer, const char *paths[RUNS])
             if (group[group[i]] != group[i])
                 continue;
             align_processes(comparer, &all.processes.items[group[i]], &all.processes.items[i]);
-            if (!first_difference(comparer) && !what_is_open(&comparer->report.arena, &comparer->alignment) &&
+            if (comparer->alignment.pairs.count && !first_difference(comparer) &&
+                !what_is_open(&comparer->report.arena, &comparer->alignment) &&
                 !all.processes.items[i].recording.gaps.count)
                 break;
         }
@@ -362,14 +365,45 @@ static const char *command_words(struct arena *arena, char **command)
     return words;
 }
 
-// A command's further processes have files with further endings.
-static bool add_sibling_files(struct comparer *comparer, const char *path)
+static bool add_file(struct comparer *comparer, unsigned run, const char *stem, const char *suffix)
 {
-    bool is_good = true;
-    LIST_EACH(process, comparer->runs[1].processes) {
-        const char *sibling = arena_format(&comparer->report.arena, "%s%s", path, process->suffix);
-        if (*process->suffix && access(sibling, F_OK) == 0)
-            is_good = is_good && run_add_file(&comparer->runs[0], sibling, process->suffix);
+    struct recorded_run *recorded = &comparer->runs[run];
+    const char *path = arena_format(&comparer->report.arena, "%s%s", stem, suffix);
+    if (!run_add_file(recorded, path, suffix))
+        return false;
+    bool has_sketches = recorded->processes.items[recorded->processes.count - 1].recording.has_sketches;
+    return has_sketches || !comparer->request->has_tolerance ||
+           !complain("compare: --tolerance needs sketches, and %s has none: record it with --sketches", path);
+}
+
+static bool has_file(struct comparer *comparer, const char *stem, const char *suffix)
+{
+    return access(arena_format(&comparer->report.arena, "%s%s", stem, suffix), F_OK) == 0;
+}
+
+// One rank's file, or the only one, and those of its further processes.
+static bool add_files_of_rank(struct comparer *comparer, const char *stem, const char *rank)
+{
+    bool is_good = add_file(comparer, 0, stem, rank);
+    for (unsigned number = 2; is_good; number++) {
+        const char *suffix = arena_format(&comparer->report.arena, "%s.%u", rank, number);
+        if (!has_file(comparer, stem, suffix))
+            break;
+        is_good = add_file(comparer, 0, stem, suffix);
+    }
+    return is_good;
+}
+
+// All that one command has recorded under this name.
+static bool add_files_of_command(struct comparer *comparer, const char *stem)
+{
+    bool is_good =
+        (!has_file(comparer, stem, "") && has_file(comparer, stem, ".rank0")) || add_files_of_rank(comparer, stem, "");
+    for (unsigned number = 0; is_good; number++) {
+        const char *rank = arena_format(&comparer->report.arena, ".rank%u", number);
+        if (!has_file(comparer, stem, rank))
+            break;
+        is_good = add_files_of_rank(comparer, stem, rank);
     }
     return is_good;
 }
@@ -377,33 +411,21 @@ static bool add_sibling_files(struct comparer *comparer, const char *path)
 static bool get_runs(struct comparer *comparer)
 {
     const struct compare_request *request = comparer->request;
-    struct arena *arena = &comparer->report.arena;
     const char *paths[RUNS] = {request->file_count ? request->files[0] : NULL,
                                request->file_count > 1 ? request->files[1] : NULL};
-    if (request->file_count > RUNS && !choose_files(comparer, paths))
-        return false;
-    bool sketches = true;
-    for (unsigned run = 0; run < RUNS; run++) {
-        struct recorded_run *recorded = &comparer->runs[run];
+    bool is_good = request->file_count <= RUNS || choose_files(comparer, paths);
+    for (unsigned run = 0; run < RUNS && is_good; run++) {
         comparer->compared.names[run] = paths[run];
-        if (!paths[run]) {
-            char **command = comparer->commands[run] = request->commands[run && request->commands[1]];
-            comparer->compared.names[run] = command_words(arena, command);
-            if (!run_record(recorded, command, new_folder(comparer), sketches, ""))
-                return false;
+        if (paths[run]) {
+            is_good = paths[1] ? add_file(comparer, run, paths[run], "") : add_files_of_command(comparer, paths[run]);
             continue;
         }
-        const char *first_rank = arena_format(arena, "%s.rank0", paths[run]);
-        if (!paths[1] && access(paths[run], F_OK) != 0 && access(first_rank, F_OK) == 0)
-            continue;
-        if (!run_add_file(recorded, paths[run], ""))
-            return false;
-        sketches = recorded->processes.items->recording.has_sketches;
-        if (request->has_tolerance && !sketches)
-            return !complain("compare: --tolerance needs sketches, and %s has none: record it with --sketches",
-                             paths[run]);
+        char **command = comparer->commands[run] = request->commands[run && request->commands[1]];
+        bool sketches = !comparer->runs[0].processes.count || comparer->runs[0].processes.items->recording.has_sketches;
+        comparer->compared.names[run] = command_words(&comparer->report.arena, command);
+        is_good = run_record(&comparer->runs[run], command, new_folder(comparer), sketches, "");
     }
-    return !paths[0] || paths[1] || add_sibling_files(comparer, paths[0]);
+    return is_good;
 }
 
 static int publish(struct comparer *comparer)

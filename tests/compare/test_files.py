@@ -93,6 +93,7 @@ def test_each_process_of_a_command_is_compared(bench: Bench) -> None:
     first, second = (("sh", "-c", script, built(bench, "stories.cu"), variant) for variant in "01")
     record(bench, "saved", *first)
     agrees(bench, compare(bench, "saved", "--", *first))
+    incomplete(compare(bench, "saved", "--", first[3], "exponential", "0"), "a process that the other lacks: saved.2")
     finding = differs(bench, compare(bench, "--", *first, "--", *second), "input", "stories.cu", "// scaled")
     assert detail(finding, "of") == "process 2"
 
@@ -216,3 +217,10 @@ def test_no_capture_is_left_behind(bench: Bench, signal: str) -> None:
     while list(bench.folder.glob("fpwatch-compare-*")):
         assert time.monotonic() < deadline
         time.sleep(0.02)
+
+
+def test_ranks_are_compared_with_their_own_files(bench: Bench) -> None:
+    script = 'for rank in 1 0; do RANK=$rank LOCAL_RANK=$rank WORLD_SIZE=2 "$0" argument $((rank * $1)); done'
+    first, second = (("sh", "-c", script, built(bench, "stories.cu"), variant) for variant in "01")
+    record(bench, "saved", *first)
+    assert detail(differs(bench, compare(bench, "saved", "--", *second), "input"), "of") == "process rank1"
