@@ -109,7 +109,8 @@ static bool try_other_kernels(struct inquiry *inquiry)
 {
     if (launch_alike(inquiry->alignment->runs, inquiry->pair.works))
         return false;
-    stand_at_parting(inquiry);
+    if (!is_split(inquiry))
+        stand_at_parting(inquiry);
     return conclude(inquiry, DIFFERENCE_CODE, "they launch different kernels for the same result",
                     "give both runs the same kernel, or allow for rounding with --tolerance");
 }

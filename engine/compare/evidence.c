@@ -35,6 +35,17 @@ bool run_again(struct second_run *second, char **command, const char *folder, co
     return true;
 }
 
+bool second_run_open(const struct second_run *second, struct turn_at_site launch, struct run_side *side)
+{
+    if (!second->process)
+        return false;
+    struct arena arena = {0};
+    uint64_t identity = site_identity(site_of_launch(second->alignment.runs[0], launch));
+    bool is_open = side_open(side, capture_path(&arena, second->process->path, identity, launch.turn));
+    arena_release(&arena);
+    return is_open;
+}
+
 void second_run_release(struct second_run *second)
 {
     alignment_release(&second->alignment);
@@ -117,22 +128,17 @@ static void release_sides(struct evidence *evidence)
 static void open_sides(struct evidence *evidence, const struct alignment *alignment, const struct pair *pair,
                        const struct second_run seconds[RUNS])
 {
-    struct arena arena = {0};
     release_sides(evidence);
     evidence->has_both = true;
     for (unsigned run = 0; run < RUNS; run++) {
         struct turn_at_site launch = pair->works[run]->launches[evidence->launches[run]];
-        uint64_t identity = site_identity(site_of_launch(alignment->runs[run], launch));
         if (evidence->again[run] && site_of_launch(alignment->runs[run], launch)->is_generated &&
             evidence->again[run]->launches->turn == 1)
             launch.turn = 1;
         struct run_side *side = evidence->both.sides[run] = &evidence->sides[run];
-        evidence->is_captured[run] =
-            seconds[run].process &&
-            side_open(side, capture_path(&arena, seconds[run].process->path, identity, launch.turn));
+        evidence->is_captured[run] = second_run_open(&seconds[run], launch, side);
         evidence->has_both &= evidence->is_captured[run] && !side->problem;
     }
-    arena_release(&arena);
     if (!evidence->has_both)
         return;
     bool is_alike = launch_alike(alignment->runs, pair->works);

@@ -25,6 +25,8 @@ struct evidence {
 // Runs the command again, and captures the launches of these pairs' works. Returns what run_record() does.
 bool run_again(struct second_run *second, char **command, const char *folder, const struct recorded_process *first,
                unsigned run, const struct pair *const *pairs, size_t count);
+// As side_open(), for a launch of the first time.
+bool second_run_open(const struct second_run *second, struct turn_at_site launch, struct run_side *side);
 void second_run_release(struct second_run *second);
 // The work of the first time that had last written the address the second time, before `again`; or NULL.
 const struct work_record *second_run_writer(const struct second_run *second, const struct work_record *again,

@@ -1,11 +1,13 @@
 // The words and the figures of a runs-differ finding.
 #include "engine/compare/explain.h"
 #include "check/kinds.h"
+#include "engine/compare/truths.h"
 #include "report/compared.h"
 #include "report/model_words.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 __attribute__((format(printf, 4, 5))) static void add_row(const struct inquiry *inquiry, struct finding *finding,
                                                           const char *label, const char *format, ...)
@@ -22,6 +24,12 @@ static const char *shape_words(struct arena *arena, const uint32_t size[3])
                                         : arena_format(arena, "(%u,%u,%u)", size[0], size[1], size[2]);
 }
 
+static const char *kernel_words(struct arena *arena, const struct launch_site *site)
+{
+    return arena_format(arena, "%s<<<%s, %s>>>", short_name(arena, site->kernel), shape_words(arena, site->grid),
+                        shape_words(arena, site->block));
+}
+
 static const char *work_words(const struct inquiry *inquiry, unsigned run)
 {
     struct arena *arena = inquiry->arena;
@@ -32,9 +40,13 @@ static const char *work_words(const struct inquiry *inquiry, unsigned run)
     if (site->deed != DEED_LAUNCH)
         return arena_format(arena, "%s after %s", site->kernel, counted(arena, work->number, "launch", "launches"));
     const char *words =
-        arena_format(arena, "its launch %" PRIu64 ", %s<<<%s, %s>>>", launch_number(inquiry, run),
-                     short_name(arena, site->kernel), shape_words(arena, site->grid), shape_words(arena, site->block));
-    if (work->launch_count > 1)
+        arena_format(arena, "its launch %" PRIu64 ", %s", launch_number(inquiry, run), kernel_words(arena, site));
+    const struct launch_site *first = site_of_launch(inquiry->alignment->runs[run], work->launches[0]);
+    for (uint32_t i = 1; first->deed != DEED_LAUNCH; i++)
+        first = site_of_launch(inquiry->alignment->runs[run], work->launches[i]);
+    if (work->launch_count > 1 && first != site && !inquiry->has_moved && is_split(inquiry))
+        words = arena_format(arena, "%s, which ends what %s began", words, kernel_words(arena, first));
+    else if (work->launch_count > 1)
         words = arena_format(arena, "%s, one of the operator's %u", words, work->launch_count);
     if (device && other && strcmp(device->uuid, other->uuid) != 0)
         words =
@@ -60,16 +72,45 @@ static void add_partings(const struct inquiry *inquiry, struct finding *finding)
     }
 }
 
-// The side that does more in one kernel has fewer rounded values among its inputs.
-static unsigned judge_of(const struct inquiry *inquiry)
+// Work that is paired only by its values may be the last of several steps that the other run has fused.
+static bool starts_from_shared_inputs(const struct inquiry *inquiry, unsigned run)
 {
-    uint32_t counts[RUNS] = {0};
-    for (unsigned run = 0; run < RUNS; run++)
-        for (uint32_t i = 0; i < inquiry->pair.works[run]->launch_count; i++)
-            counts[run] += site_of_launch(inquiry->alignment->runs[run], inquiry->pair.works[run]->launches[i])->deed ==
-                           DEED_LAUNCH;
+    const struct work_record *work = inquiry->pair.works[run];
     bool generated[RUNS] = {inquired_site(inquiry, 0)->is_generated, inquired_site(inquiry, 1)->is_generated};
-    return generated[0] != generated[1] ? generated[1] : counts[0] != counts[1] ? counts[1] < counts[0] : RUNS;
+    if (generated[0] != generated[1])
+        return generated[run];
+    return work == inquiry->alignment->runs[run]->works.items ||
+           standing_of(inquiry->alignment, run, work - 1) != STANDING_ALONE ||
+           launch_alike(inquiry->alignment->runs, inquiry->pair.works);
+}
+
+// `earlier` has room for an operator's launches.
+static struct launch_chain chain_of_run(const struct inquiry *inquiry, unsigned run, struct run_side *earlier)
+{
+    const struct work_record *work = inquiry->pair.works[run];
+    struct launch_chain chain = {0};
+    bool is_whole =
+        starts_from_shared_inputs(inquiry, run) && (work->launch_count < WORK_LAUNCHES || !is_split(inquiry));
+    for (uint32_t i = 0; is_split(inquiry) && is_whole && i < inquiry->evidence->launches[run]; i++) {
+        if (site_of_launch(inquiry->alignment->runs[run], work->launches[i])->deed != DEED_LAUNCH)
+            continue;
+        chain.sides[chain.count++] = &earlier[i];
+        is_whole = second_run_open(&inquiry->seconds[run], work->launches[i], &earlier[i]);
+    }
+    chain.sides[chain.count++] = &inquiry->evidence->sides[run];
+    return is_whole ? chain : (struct launch_chain){0};
+}
+
+static const char *find_errors(const struct inquiry *inquiry, double errors[RUNS])
+{
+    struct run_side *earlier = allocate((size_t)RUNS * WORK_LAUNCHES, sizeof *earlier);
+    struct launch_chain chains[RUNS] = {chain_of_run(inquiry, 0, earlier),
+                                        chain_of_run(inquiry, 1, earlier + WORK_LAUNCHES)};
+    const char *problem = measure_errors(&inquiry->evidence->both, chains, errors);
+    for (unsigned i = 0; i < RUNS * WORK_LAUNCHES; i++)
+        side_release(&earlier[i]);
+    free(earlier);
+    return problem;
 }
 
 static void add_measures(const struct inquiry *inquiry, struct finding *finding, struct run_difference *difference)
@@ -93,11 +134,10 @@ static void add_measures(const struct inquiry *inquiry, struct finding *finding,
         (inquiry->cause >= DIFFERENCE_INPUT && inquiry->cause != DIFFERENCE_HARDWARE) ||
         both->writers[0].site == NO_SITE || both->writers[1].site == NO_SITE || !type_is_float(both->values[0].type))
         return;
-    measure_errors(both, judge_of(inquiry), difference->errors);
+    const char *problem = find_errors(inquiry, difference->errors);
     int nearer = nearer_run(difference);
-    if (isnan(difference->errors[0]))
-        add_row(inquiry, finding, "open",
-                "which run is nearer the exact result: the kernels could not be followed in higher precision");
+    if (problem)
+        add_row(inquiry, finding, "open", "which run is nearer the exact result: %s", problem);
     else
         add_row(inquiry, finding, "exact", "%s: run A is off by %.2g of the norm, and run B by %.2g",
                 nearer < 0 ? "neither is nearer"
@@ -136,7 +176,7 @@ static struct place place_of_difference(const struct inquiry *inquiry)
         place = place_of(&side->trial, inquiry->site);
     else if (inquiry->cause == DIFFERENCE_ORDER)
         place.source = site->atomic;
-    else if (side && inquiry->evidence->both.first[0])
+    else if (side && inquiry->evidence->both.first[0] && !is_split(inquiry))
         place = place_of(&side->trial, inquiry->evidence->both.writers[inquiry->lead].site);
     place.names.step = inquiry->pair.works[inquiry->lead]->step;
     return place;

@@ -68,3 +68,14 @@ static inline uint64_t launch_number(const struct inquiry *inquiry, unsigned run
         number -= number && site_of_launch(inquiry->alignment->runs[run], work->launches[i])->deed == DEED_LAUNCH;
     return number;
 }
+
+// Whether the two take different kernels, and one of them several, so that the last do not start from the same inputs.
+static inline bool is_split(const struct inquiry *inquiry)
+{
+    const struct work_record *const *works = inquiry->pair.works;
+    for (unsigned run = 0; run < RUNS; run++)
+        for (uint32_t i = 0; i + 1 < works[run]->launch_count; i++)
+            if (site_of_launch(inquiry->alignment->runs[run], works[run]->launches[i])->deed == DEED_LAUNCH)
+                return !launch_alike(inquiry->alignment->runs, works);
+    return false;
+}

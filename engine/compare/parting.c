@@ -1,15 +1,14 @@
 // Two kernels need share no instruction, so they are compared by their values. Those that lead to one output are listed
 // on each side. The way back from the output, through values that the other side never has, ends where they part.
-#include "blame/digits/tracker.h"
 #include "engine/compare/stores.h"
 #include "ieee/format.h"
+#include "replay/shadow/shadow.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-// Each takes some seconds, and the first some 300 MB.
-enum { RESULTS_MAX = 1 << 22, FOLLOWED_STEPS = 1 << 25, PRECISE_STEPS = 1 << 23 };
+// These take some 300 MB, and some seconds.
+enum { RESULTS_MAX = 1 << 22, FOLLOWED_STEPS = 1 << 25 };
 
 // Its tag is its position, from 1.
 struct result_node {
@@ -125,89 +124,5 @@ void find_parting(const struct both_sides *both, struct parting partings[RUNS])
         shadow_release(&slices[run].shadow);
         table_release(&slices[run].values);
         free(slices[run].nodes.items);
-    }
-}
-
-// The true values of one side's outputs, by address.
-struct truths {
-    struct table at;
-    struct arena arena;
-};
-
-static void add_truth(struct truths *truths, uint64_t address, struct wide exact)
-{
-    *table_at(&truths->at, address) = arena_copy(&truths->arena, &exact, sizeof exact);
-}
-
-// The tracker takes the sums of most warpgroup products as they come, and has no true value for them.
-static bool has_unfollowed_products(const struct kernel *kernel)
-{
-    LIST_EACH(instruction, kernel->code)
-        if (instruction->op == OP_TILE && !is_followed_tile(instruction))
-            return true;
-    return false;
-}
-
-static void find_truths(struct truths *truths, const struct both_sides *both, unsigned run)
-{
-    struct trial *trial = &both->sides[run]->trial;
-    enum type type = both->values[run].type;
-    if (table_get(&trial->all.replay.sums, both->first[run])) {
-        TABLE_EACH(entry, trial->all.replay.sums)
-            if (trial->whole && ((const struct atomic_sum *)entry->value)->type == type)
-                add_truth(truths, entry->key, ((const struct atomic_sum *)entry->value)->exact);
-        return;
-    }
-    if (has_unfollowed_products(trial->kernel))
-        return;
-    struct tracker tracker;
-    uint64_t *blocks = trial->all.blocks, block = both->writers[run].block;
-    tracker_start(&tracker, trial, PRECISE_STEPS);
-    trial->all.blocks = &block;
-    tracker_run(&tracker, 1, NULL);
-    trial->all.blocks = blocks;
-    LIST_EACH(output, tracker.outputs)
-        if (tracker.finished && !tracker.names.values->forgot && output->stored.type == type &&
-            output->value.made_at != NO_SITE)
-            add_truth(truths, output->address, output->value.exact);
-    tracker_release(&tracker, NULL);
-}
-
-// Over the outputs of the first differing element's array and blocks that have true values.
-void measure_errors(const struct both_sides *both, unsigned judge, double errors[RUNS])
-{
-    struct truths truths[RUNS] = {0};
-    enum type type = both->values[0].type;
-    double squares[RUNS] = {0}, norm = 0;
-    for (unsigned run = 0; run < RUNS && type_is_float(type); run++)
-        if (judge == run || judge == RUNS)
-            find_truths(&truths[run], both, run);
-    unsigned lead = !truths[0].at.entries.count;
-    uint64_t shift = both->first[!lead] - both->first[lead];
-    TABLE_EACH(entry, truths[lead].at) {
-        uint64_t at[RUNS], bits[RUNS];
-        at[lead] = entry->key;
-        at[!lead] = entry->key + shift;
-        const struct wide *exact[RUNS] = {entry->value, entry->value};
-        if (truths[!lead].at.entries.count)
-            exact[!lead] = table_get(&truths[!lead].at, at[!lead]);
-        const struct page *page = table_get(&both->sides[!lead]->trial.all.replay.written.pages, page_of(at[!lead]));
-        if (!exact[!lead] || translate(both, at[0]) != at[1] || !page ||
-            !page_is_written(page, offset_in_page(at[!lead])) ||
-            !read_actual(&both->sides[0]->trial, at[0], type_size(type), &bits[0]) ||
-            !read_actual(&both->sides[1]->trial, at[1], type_size(type), &bits[1]))
-            continue;
-        norm += wide_double(exact[lead]) * wide_double(exact[lead]);
-        for (unsigned run = 0; run < RUNS; run++) {
-            struct wide error = format_is_finite(type, bits[run])
-                                    ? wide_subtract(wide_value(type, bits[run]), *exact[run])
-                                    : *exact[run];
-            squares[run] += format_is_finite(type, bits[run]) ? wide_double(&error) * wide_double(&error) : INFINITY;
-        }
-    }
-    for (unsigned run = 0; run < RUNS; run++) {
-        errors[run] = norm > 0 ? sqrt(squares[run] / norm) : NAN;
-        table_release(&truths[run].at);
-        arena_release(&truths[run].arena);
     }
 }

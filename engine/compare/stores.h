@@ -38,7 +38,7 @@ uint64_t memory_that_matters(const struct both_sides *both);
 // The first site that reads the address, or NO_SITE.
 uint32_t reader_of(struct run_side *side, uint64_t address);
 
-// parting.c: these follow the blocks that stored the first differing element.
+// parting.c: this follows the blocks that stored the first differing element.
 struct parting {
     struct writer where; // its site is NO_SITE when this side has no such step, or it was not found
     struct value result;
@@ -47,6 +47,3 @@ struct parting {
 
 // On each side, the first operation on the way to that element whose result the other side never has.
 void find_parting(const struct both_sides *both, struct parting partings[RUNS]);
-// Each side's error against the same path in higher precision, as a share of the norm; NaNs when that is not known.
-// `judge` is the side whose true values serve both, or RUNS for each side's own.
-void measure_errors(const struct both_sides *both, unsigned judge, double errors[RUNS]);

@@ -29,6 +29,7 @@ def test_a_deterministic_llama_agrees_with_itself(bench: Bench) -> None:
 def test_llama_with_tf32(bench: Bench) -> None:
     finding = differs(bench, models(bench, "llama.py", "", "tf32"), "code")
     assert (finding["operator"], finding["module"], finding["step"]) == ("aten::linear", "layers.0.q", 0)
+    assert finding["difference"]["nearer"] == "A"
 
 
 @real

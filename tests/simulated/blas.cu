@@ -41,12 +41,21 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
                                           long long c_step, int batches, cublasComputeType_t, cublasGemmAlgo_t) {
   auto launch = [&](auto element) {
     using T = decltype(element);
-    auto kernel = product<T>;
+    auto part = [&](auto kernel, int from, int count, float kept) {
+      Matrix<const T> left = matrix<const T>(a, on_a, lda, a_step), right = matrix<const T>(b, on_b, ldb, b_step);
+      left.first += from * left.column_step;
+      right.first += from * right.row_step;
+      kernel<<<dim3((m * n + 255) / 256, batches), 256, 0, handle->stream>>>(left, right, matrix<T>(c, CUBLAS_OP_N, ldc, c_step), m, n, count,
+                                                                             *(const float *)alpha, kept);
+    };
+    // In two launches, as cuBLAS splits a long sum.
     if constexpr (std::is_same_v<T, float>)
-      if (handle->math == CUBLAS_TF32_TENSOR_OP_MATH) kernel = product_tf32;
-    kernel<<<dim3((m * n + 255) / 256, batches), 256, 0, handle->stream>>>(
-        matrix<const T>(a, on_a, lda, a_step), matrix<const T>(b, on_b, ldb, b_step), matrix<T>(c, CUBLAS_OP_N, ldc, c_step), m, n, k,
-        *(const float *)alpha, *(const float *)beta);
+      if (handle->math == CUBLAS_TF32_TENSOR_OP_MATH) {
+        part(product_tf32, 0, k - 1, *(const float *)beta);
+        part(product<T>, k - 1, 1, 1);
+        return CUBLAS_STATUS_SUCCESS;
+      }
+    part(product<T>, 0, k, *(const float *)beta);
     return CUBLAS_STATUS_SUCCESS;
   };
   return type != result        ? CUBLAS_STATUS_NOT_SUPPORTED
