@@ -1,6 +1,7 @@
 #include "cupti/digest_targets.h"
 #include "cupti/code.h"
 #include "cupti/digest_kernels.h"
+#include "cupti/known.h"
 #include "interpose/host.h"
 #include "interpose/torch_storage.h"
 #include "interpose/work.h"
@@ -12,11 +13,13 @@
 // A larger allocation is a pool, or is slow to reach. Only a window from the pointer on is read.
 static const uint64_t WHOLE_ON_DEVICE = UINT64_C(4) << 30, WHOLE_ON_HOST = 256 << 20, WINDOW = 64 << 20;
 enum { REACHED_MAX = 64, FIRST_VARIABLE_PLACE = WIRE_PARAMETERS_MAX / sizeof(uint64_t) };
+enum { POOLS_KNOWN = 127, POOL_ALIGNMENT = 2 << 20 };
 enum { FIRST_REACHED_PLACE = FIRST_VARIABLE_PLACE + PLAN_VARIABLES };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t reached[REACHED_MAX]; // allocations; 0 for a free place
 static atomic_bool has_pointers, has_more;
+static _Atomic uint64_t changes;
 
 // Its size is 0 unless a kernel on the device may read it.
 static struct allocation readable_at(uint64_t address, uint32_t device)
@@ -47,6 +50,24 @@ static struct allocation readable_through(uint64_t address, uint64_t size, uint3
     while (piece.size && piece.base + piece.size - address < size)
         piece = readable_at(piece.base + piece.size, device);
     return piece.size ? first : piece;
+}
+
+// A tensor is alive, so all that is asked is whether its pool is this device's. That holds until something is allocated
+// or freed.
+static bool is_tensor_readable(uint64_t address, uint64_t size, uint32_t device)
+{
+    static _Thread_local struct {
+        struct allocation pool;
+        uint64_t changes, generation;
+        uint32_t device;
+    } known[POOLS_KNOWN];
+    __auto_type entry = &known[address / POOL_ALIGNMENT % POOLS_KNOWN];
+    uint64_t offset = address - entry->pool.base, changes_now = changes, generation = known_generation();
+    if (entry->changes == changes_now && entry->generation == generation && entry->device == device &&
+        offset < entry->pool.size && size <= entry->pool.size - offset)
+        return true;
+    *entry = (__typeof__(*entry)){readable_through(address, size, device), changes_now, generation, device};
+    return entry->pool.size;
 }
 
 static struct digest_target *add(struct targets *targets, const struct tensor *elements, uint32_t place)
@@ -95,7 +116,7 @@ void targets_add_tensor(struct targets *targets, const struct tensor *tensor, ui
     }
     uint64_t extent = tensor_extent(&elements);
     bool is_readable = elements.element_size <= sizeof(uint64_t) && elements.address % elements.element_size == 0 &&
-                       readable_through(elements.address, extent, targets->device).size;
+                       is_tensor_readable(elements.address, extent, targets->device);
     targets->is_partial |= extent && !is_readable;
     struct digest_target *target = extent && is_readable ? add(targets, &elements, place) : NULL;
     // Beside its result, an operator may return a generator's state or a workspace, which it need not fill.
@@ -220,15 +241,19 @@ void targets_note_pointers(void)
     has_pointers = true;
 }
 
-void targets_note_allocation(const struct transfer *transfer)
+void targets_note_allocation(const struct transfer *transfer, bool is_ordered)
 {
-    bool frees = transfer->kind == TRANSFER_FREE;
+    bool is_freed = transfer->kind == TRANSFER_FREE;
     unsigned place = 0;
+    changes++;
+    // Memory that is freed in a stream's order may be gone while another stream's digest reads it.
+    if (is_ordered)
+        return;
     pthread_mutex_lock(&lock);
-    while (place < REACHED_MAX && reached[place] != (frees ? transfer->destination : 0))
+    while (place < REACHED_MAX && reached[place] != (is_freed ? transfer->destination : 0))
         place++;
     if (place < REACHED_MAX)
-        reached[place] = frees ? 0 : transfer->destination;
-    has_more |= place == REACHED_MAX && !frees;
+        reached[place] = is_freed ? 0 : transfer->destination;
+    has_more |= place == REACHED_MAX && !is_freed;
     pthread_mutex_unlock(&lock);
 }

@@ -23,4 +23,5 @@ void targets_add_variable(struct targets *targets, struct allocation variable, u
 // Once the program has put pointers in device memory, a kernel may reach any allocation. The first few are then added
 // to its arguments.
 void targets_note_pointers(void);
-void targets_note_allocation(const struct transfer *transfer);
+// For memory that is new or gone, at once or in a stream's order.
+void targets_note_allocation(const struct transfer *transfer, bool is_ordered);

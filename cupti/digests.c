@@ -351,9 +351,8 @@ void digests_take_transfer(const struct call *call, const struct transfer *trans
                                       [TRANSFER_FILL] = DEED_FILL};
     if (transfer->kind == TRANSFER_ALLOCATE)
         queue_note_allocation(transfer->destination, transfer->size);
-    // Memory that is freed in a stream's order may be gone while another stream's digest reads it.
-    if ((transfer->kind == TRANSFER_ALLOCATE || transfer->kind == TRANSFER_FREE) && !call->handler->stream_offset)
-        targets_note_allocation(transfer);
+    if (transfer->kind == TRANSFER_ALLOCATE || transfer->kind == TRANSFER_FREE)
+        targets_note_allocation(transfer, call->handler->stream_offset);
     has_managed |= transfer->kind == TRANSFER_ALLOCATE && strstr(call->name, "Managed");
     // Unlike freeing, these need not wait for the GPU.
     if (transfer->kind == TRANSFER_FREE && (strstr(call->name, "Unmap") || strstr(call->name, "Unregister")))

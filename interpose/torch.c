@@ -26,6 +26,7 @@ struct operation {
     bool is_node;
     struct model_place place; // of a node: where it was made
     uint64_t graph;           // of torch.compile: the one that it has run; of a node, the one that made it
+    bool is_compiled;         // a graph of torch.compile has called it
     char name[WIRE_OPERATOR_BYTES];
 };
 
@@ -111,11 +112,18 @@ static struct operation *begin(const void *record, bool is_node)
         name += strlen(evaluation);
         is_node = true;
     }
-    struct model_place place = is_node ? (struct model_place){0} : work_now(true, &(bool){0}).place;
+    struct work work = is_node ? (struct work){0} : work_now(true, &(bool){0});
     struct operation *operation = &thread.operations[thread.count++];
-    *operation =
-        (struct operation){record, ++operation_count,      frame.address, frame.position, torch_next_node().sequence,
-                           0,      thread.depth + is_node, is_node,       .place = place};
+    *operation = (struct operation){record,
+                                    ++operation_count,
+                                    frame.address,
+                                    frame.position,
+                                    torch_next_node().sequence,
+                                    0,
+                                    thread.depth + is_node,
+                                    is_node,
+                                    .place = work.place,
+                                    .is_compiled = work.graph || work.graph_line};
     strncpy(operation->name, name, sizeof operation->name - 1);
     return operation;
 }
@@ -344,7 +352,12 @@ struct torch_place torch_place(void)
     bool is_node = captures_replayed_work(&work);
     if (is_node ? !work.is_operators : !is_operators_call() || thread.depth >= NODE_DEPTH)
         return (struct torch_place){0};
-    work = is_node ? work : work_now(false, &(bool){0});
+    // The stack has not changed since the operator began, and walking it again would take as long as a launch.
+    const struct operation *operation = innermost();
+    if (!is_node)
+        work = operation->is_compiled
+                   ? work_now(false, &(bool){0})
+                   : (struct work){operation->name, operation->place, .operation = operation->number};
     return (struct torch_place){is_node ? NODE_DEPTH : thread.depth,
                                 work.op,
                                 work.operation,
