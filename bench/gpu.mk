@@ -1,4 +1,4 @@
-.PHONY: bench-gpu bench-training bench-recording
+.PHONY: bench-gpu bench-training bench-recording bench-stale
 bench-gpu: all $(BUILD)/bench-gpu
 	python3 bench/gpu/run.py $(BUILD)
 
@@ -11,3 +11,6 @@ bench-training: all
 
 bench-recording: all
 	python3 bench/gpu/recording.py $(BUILD)
+
+bench-stale: all
+	python3 bench/gpu/stale.py $(BUILD)

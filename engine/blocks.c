@@ -96,7 +96,8 @@ static void choose(struct trial *trial, const struct launch_plan *plan)
 {
     uint64_t total = launch_block_count(trial->launch);
     const struct replay *replay = &trial->all.replay;
-    bool sparing = trial->launch->screening.economy && !plan->suspected && !is_first_serial_launch(trial->launch);
+    bool sparing = trial->launch->screening.economy && !plan->suspected && !is_first_serial_launch(trial->launch) &&
+                   !(kernel_is_asynchronous(trial->kernel) && plan->number >= SPARSE_FROM);
     uint64_t longest = kernel_is_asynchronous(trial->kernel) && !plan->all_blocks ? LONGEST_PRODUCT_BLOCK
                        : plan->suspected || plan->handed                          ? LONGEST_BLOCK
                                                                                   : LONGEST_QUIET_BLOCK;

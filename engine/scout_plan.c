@@ -145,7 +145,8 @@ bool scheduler_plan_scout(const struct scheduler *scheduler, struct codes *codes
     // A scout goes to the addresses that replay computes, so machine code that was misread could make it fault.
     if (!request->refusal && replayable && kernel->unproved && !code_of(codes, launch)->subject.agreed)
         request->refusal = scout_awaits_agreement;
-    if (!replayable || request->refusal || is_refused_anyway(request))
+    bool can_have_none = launch->clustered || kernel->has_exact_products || kernel_is_asynchronous(kernel);
+    if (!replayable || request->refusal || (wanted && can_have_none) || is_refused_anyway(request))
         return true;
     struct reader reader = {{.enter = enter, .step = watch, .steps_left = UINT64_MAX}, kernel, .request = request};
     struct replay replay;

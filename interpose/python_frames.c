@@ -282,6 +282,16 @@ bool frame_next(struct python_frame *frame)
     return ++frame->depth < FRAMES_MAX && read_frame(frame->previous, frame);
 }
 
+bool frame_stands_still(const struct python_frame *frame)
+{
+    const struct layout *layout = python.layout;
+    uint64_t words[FRAME_BYTES / WORD];
+    return fetch(false, frame->address, words, layout->frame_position + WORD) &&
+           field(words, layout->frame_position) == frame->position &&
+           field(words, layout->frame_previous) == frame->previous &&
+           (field(words, layout->frame_code) & ~(uint64_t)POINTER_TAGS) == frame->code.address;
+}
+
 static bool read_first(uint64_t thread, bool directly, struct python_frame *frame)
 {
     uint64_t address = word_at(directly, thread + python.layout->thread_frame);

@@ -44,6 +44,8 @@ struct users_line {
 bool frame_first(uint64_t thread, struct python_frame *frame);
 // Moves to its caller.
 bool frame_next(struct python_frame *frame);
+// Whether a frame that was read earlier is still at the same instruction.
+bool frame_stands_still(const struct python_frame *frame);
 uint32_t frame_line(const struct python_frame *frame);
 void users_line_see(struct users_line *found, const struct python_frame *frame);
 // Only for a frame of this thread.

@@ -92,7 +92,8 @@ static void write_entry(struct scout_plan *plan)
             MIN(registers, MAX_REGISTERS));
     put(plan, ".local .align 16 .b8 frame[%u]", MAX(kernel->local_size, 1));
     put(plan,
-        ".reg .b32 %%v<%u>, %%flags<%d>, %%shared_base;\n.reg .b64 %%shared_window, %%local_window;\n.reg .pred %%p, "
+        ".reg .b32 %%v<%u>, %%e<4>, %%flags<%d>, %%shared_base;\n.reg .b64 %%shared_window, %%local_window;\n.reg "
+        ".pred %%p, "
         "%%q, %%guard",
         kernel->cell_count, SCOUT_WORDS);
     for (unsigned bits = 16; bits <= 64; bits *= 2)

@@ -120,6 +120,35 @@ static void take_handover(struct scout_plan *plan, const struct instruction *loa
     put(plan, "setp.eq.u64 %%p, %%a64, %%kept_at%u;\n@%%p cvt.u%u.u64 %%r%u, %%kept%u", index, bits, bits, index);
 }
 
+static bool is_vector_element(const struct scout_plan *plan, uint32_t site)
+{
+    const struct instruction *load = &plan->kernel->code.items[site];
+    unsigned size = plan->kernel->sites.items[site].vector_size;
+    return load->op == OP_LOAD && (size == 8 || size == 16) && type_bits(load->type) >= 32 && plan->live[site] &&
+           !(load->flags & FLAG_ORDERED) && (load->space == SPACE_GLOBAL || load->space == SPACE_SHARED);
+}
+
+// The first element that is needed loads the whole vector into %e0 to %e3, which takes the GPU no longer.
+static void write_vector_element(struct scout_plan *plan, uint32_t site)
+{
+    const struct site *sites = plan->kernel->sites.items;
+    struct instruction whole = plan->kernel->code.items[site];
+    bool is_loaded = false;
+    for (uint32_t at = site; at && !sites[at].leads && sites[at - 1].text == sites[site].text; at--)
+        is_loaded |= is_vector_element(plan, at - 1) && sites[at - 1].vector_offset < sites[site].vector_offset;
+    whole.immediate -= sites[site].vector_offset;
+    if (!is_loaded) {
+        const char *address = write_address(plan, &whole);
+        put(plan, "ld.%s.%s, [%s]", whole.space == SPACE_GLOBAL ? "global" : "shared",
+            sites[site].vector_size == 8 ? "v2.b32 {%e0, %e1}" : "v4.b32 {%e0, %e1, %e2, %e3}", address);
+    }
+    unsigned word = sites[site].vector_offset / sizeof(uint32_t);
+    if (type_bits(whole.type) == 64)
+        put(plan, "mov.b64 %%r64, {%%e%u, %%e%u}", word, word + 1);
+    else
+        put(plan, "mov.b32 %%r32, %%e%u", word);
+}
+
 static bool write_access(struct scout_plan *plan, const struct instruction *access)
 {
     static const char *const spaces[] = {"", ".global", ".shared", ".local", ".param"};
@@ -127,7 +156,9 @@ static bool write_access(struct scout_plan *plan, const struct instruction *acce
     unsigned bits = scratch_bits(type);
     if (type_bits(type) < 16 ? type_is_float(type) : access->op == OP_ATOMIC && bits != type_bits(type))
         return false;
-    const char *address = write_address(plan, access), *space = spaces[access->space];
+    uint32_t site = (uint32_t)(access - plan->kernel->code.items);
+    bool is_element = is_vector_element(plan, site);
+    const char *address = is_element ? NULL : write_address(plan, access), *space = spaces[access->space];
     const char *order = access->flags & FLAG_ORDERED && access->space <= SPACE_SHARED ? ".volatile" : "";
     // This guard, and global stores never being live, are what keep a scout out of the program's memory.
     const char *guard = access->space == SPACE_GENERIC && !plan->request->keeps_stores ? "@%q " : "";
@@ -136,8 +167,11 @@ static bool write_access(struct scout_plan *plan, const struct instruction *acce
     if (access->op != OP_LOAD)
         read_operand(plan, 'b', access->sources[1], type);
     if (access->op == OP_LOAD) {
-        put(plan, "ld%s%s.%c%u %%r%u, [%s]", order, space, type_is_float(type) ? 'b' : 'u', type_bits(type), bits,
-            address);
+        if (is_element)
+            write_vector_element(plan, site);
+        else
+            put(plan, "ld%s%s.%c%u %%r%u, [%s]", order, space, type_is_float(type) ? 'b' : 'u', type_bits(type), bits,
+                address);
         take_handover(plan, access);
     } else if (access->op == OP_STORE) {
         put(plan, "%sst%s%s.b%u [%s], %%b%u", guard, order, space, type_bits(type), address, bits);

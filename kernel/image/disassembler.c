@@ -1,17 +1,12 @@
 #include "kernel/image/disassembler.h"
 
 #include "kernel/image/cubin.h"
+#include "kernel/image/listings.h"
 #include "kernel/image/nvdisasm.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-enum { CACHE_PATIENCE_MS = 30000 };
 
 // Takes the piece's instructions, which look like "/*0040*/   VIADD R1, R1, 0x4 ;", from the start of the output.
 static bool take_piece(struct arena *arena, const char **output, size_t origin, struct machine_code *piece)
@@ -65,44 +60,12 @@ const char *disassemble(struct arena *arena, const char *machine, struct machine
                   : arena_format(arena, "%s did not start, or did not finish in time", program);
 }
 
-// NULL when the user has no cache folder.
-static const char *cache_path(struct arena *arena, const char *machine, const struct machine_code *piece)
-{
-    const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-    cache = cache && *cache ? cache : home ? arena_format(arena, "%s/.cache", home) : NULL;
-    if (!cache)
-        return NULL;
-    const char *folder = arena_format(arena, "%s/fpwatch", cache);
-    mkdir(cache, S_IRWXU);
-    mkdir(folder, S_IRWXU);
-    return arena_format(arena, "%s/%s-%zx-%016" PRIx64 ".sass", folder, machine, piece->size,
-                        hash_bytes(piece->bytes, piece->size));
-}
-
-// A file starts with the hash of the rest, so that a damaged one is never believed.
-static const char *read_cache(struct arena *arena, const char *path)
-{
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file < 0)
-        return NULL;
-    char *text = read_to_end(file, CACHE_PATIENCE_MS), *rest = NULL;
-    close(file);
-    uint64_t hash = text ? strtoull(text, &rest, 16) : 0;
-    const char *disassembly = rest && *rest && hash == hash_text(rest + 1) ? arena_text(arena, rest + 1) : NULL;
-    free(text);
-    return disassembly;
-}
-
 const char *disassemble_cached(struct arena *arena, const char *machine, struct machine_code *piece)
 {
-    const char *path = cache_path(arena, machine, piece);
-    if (path && (piece->disassembly = read_cache(arena, path)))
+    if ((piece->disassembly = listing_find(arena, machine, piece)))
         return NULL;
     const char *problem = disassemble(arena, machine, piece, 1);
-    FILE *file = path && !problem ? fopen(path, "we") : NULL;
-    if (file) {
-        fprintf(file, "%" PRIx64 "\n%s", hash_text(piece->disassembly), piece->disassembly);
-        fclose(file);
-    }
+    if (!problem)
+        listing_keep(arena, machine, piece);
     return problem;
 }

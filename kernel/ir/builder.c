@@ -28,6 +28,15 @@ uint32_t build_instruction(const struct builder *builder, struct instruction ins
     return (uint32_t)builder->kernel->code.count - 1;
 }
 
+void note_vector_element(struct kernel *kernel, size_t index, size_t count)
+{
+    size_t last = kernel->code.count - 1;
+    if (count < 2 || !kernel->code.count || kernel->code.items[last].op != OP_LOAD)
+        return;
+    kernel->sites.items[last].vector_size = (uint8_t)(count * type_size(kernel->code.items[last].type));
+    kernel->sites.items[last].vector_offset = (uint8_t)(index * type_size(kernel->code.items[last].type));
+}
+
 struct operand build_value(const struct builder *builder, struct instruction instruction)
 {
     instruction.results[0] = kernel_new_cells(builder->kernel, instruction.type);

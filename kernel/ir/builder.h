@@ -26,6 +26,8 @@ struct operand build_constant(const struct builder *builder, uint64_t bits);
 // A source_type of TYPE_NONE becomes `type`. Returns the site.
 uint32_t build_instruction(const struct builder *builder, struct instruction instruction);
 // Emits into new cells, and returns them.
+// For the load that has just been added, which is one of so many that a statement makes.
+void note_vector_element(struct kernel *kernel, size_t index, size_t count);
 struct operand build_value(const struct builder *builder, struct instruction instruction);
 // An operation on a word and a constant.
 struct operand build_with_number(const struct builder *builder, enum op op, struct operand value, uint32_t number);

@@ -57,6 +57,7 @@ struct site {
     uint32_t rejoin;  // for a branch: the first site that every way on from here reaches, or NO_SITE
     enum type format; // for a store or an atomic: what the bits are, even when the instruction says only "32 bits"
     bool leads;       // lanes can wait here: it starts a basic block
+    uint8_t vector_size, vector_offset; // in bytes, for a load that is one element of an aligned vector; else 0
 };
 
 struct operand_reference {

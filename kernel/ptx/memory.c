@@ -117,6 +117,7 @@ static void decode_access(struct statement *statement)
     for (size_t i = 0; i < count; i++, advance(&access, type_size(access.type))) {
         *(op == OP_LOAD ? &access.results[0] : &access.sources[1]) = values[i];
         statement_emit(statement, access);
+        note_vector_element(BUILDER(statement)->kernel, i, count);
     }
 }
 

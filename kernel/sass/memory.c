@@ -101,8 +101,11 @@ static void lower_load(struct lowering *lowering)
     unsigned count;
     load.type = take_size(lowering, &count);
     load.flags = take_hints(lowering);
-    for (unsigned i = 0; i < count && to; i++, load.immediate += 8)
-        sass_set_typed(lowering, to + 2 * i, load.type, load_or_zero(lowering, load, wanted));
+    for (unsigned i = 0; i < count && to; i++, load.immediate += 8) {
+        struct operand value = load_or_zero(lowering, load, wanted);
+        note_vector_element(BUILDER(lowering)->kernel, i, sass_is(lowering, wanted, 1) ? count : 1);
+        sass_set_typed(lowering, to + 2 * i, load.type, value);
+    }
 }
 
 static void lower_store(struct lowering *lowering)
