@@ -128,9 +128,14 @@ bool deferred_end(const struct call *call, struct watched_launch *watched, bool 
     return true;
 }
 
+static const struct scout_run *run_of_deferred(void)
+{
+    return deferred.scan.scout ? &deferred.scan.closing : &deferred.run;
+}
+
 static bool has_answer(void)
 {
-    const struct scout_run *run = deferred.scan.scout ? &deferred.scan.closing : &deferred.run;
+    const struct scout_run *run = run_of_deferred();
     return !run->ticket || mailbox_has(&run->mailbox, run->ticket);
 }
 
@@ -176,4 +181,25 @@ void deferred_settle(void)
     is_own_call = was_own_call;
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
+}
+
+static bool saw_nothing(void)
+{
+    const struct scout_mailbox *answer = run_of_deferred()->mailbox.here;
+    if (deferred.scan.scout)
+        return !scan_weigh(&deferred.scan, (const struct scan_answer *)&answer->ledger, &(struct wire_sighting){0});
+    return !answer->stopped && !answer->notes[NOTE_RAISED] && !answer->notes[NOTE_MUTED] && !answer->notes[NOTE_STALE];
+}
+
+void deferred_abandon(void)
+{
+    __typeof__(state + 0) expected = QUEUED;
+    if (!link_is_up() || !atomic_compare_exchange_strong(&state, &expected, AWAITED) || !run_of_deferred()->ticket)
+        return;
+    for (uint64_t deadline = deadline_from_now(); !has_answer() && pause_until(deadline);)
+        continue;
+    if (!has_answer() || !saw_nothing())
+        return;
+    link_shared()->slots[deferred.message.slot].skipped[WATCH_SCOUTED] += !deferred.scan.scout;
+    link_shared()->unread_scans--;
 }

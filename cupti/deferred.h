@@ -10,3 +10,6 @@ bool deferred_begin(struct watched_launch *watched);
 bool deferred_end(const struct call *call, struct watched_launch *watched, bool launched);
 // Reads the answer, and shows the launch to the engine if it has to. Not for a thread whose turn it is.
 void deferred_settle(void);
+// For a process that is ending, and may call no driver and take no lock: counts the launch if its screen saw nothing.
+// Otherwise it stays a gap.
+void deferred_abandon(void);

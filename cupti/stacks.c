@@ -61,7 +61,7 @@ static bool is_current(const struct stack *stack, void *const *bottom)
     return same && same == stack->count;
 }
 
-__attribute__((noinline, no_sanitize("address"))) size_t stacks_walk(void *frames[WIRE_FRAMES])
+__attribute__((noinline)) size_t stacks_walk(void *frames[WIRE_FRAMES])
 {
     void *const *bottom = __builtin_frame_address(0);
     size_t first = (uintptr_t)bottom / sizeof *bottom * CHOICES % (STACKS - CHOICES - 1), at = first;

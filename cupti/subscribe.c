@@ -136,6 +136,7 @@ static const char *follow_calls(void)
         return problem;
     stacks_open();
     atexit(deferred_settle);
+    at_sudden_exit(deferred_abandon);
     unsigned essential = 0;
     for (CUpti_CallbackId id = 1; id < CALLBACK_IDS; id++) {
         const char *name = sharing_name(id);

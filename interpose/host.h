@@ -11,6 +11,9 @@ extern const struct options *const watch_options;
 // Whether this thread is inside fpwatch, whose own driver calls call back too.
 extern _Thread_local bool is_own_call;
 
+// Has this called when the process ends by _exit(), which may be in a signal handler.
+void at_sudden_exit(void (*handler)(void));
+
 // One line on stderr, after "fpwatch: ".
 __attribute__((format(printf, 1, 2))) void say(const char *format, ...);
 

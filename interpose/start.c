@@ -139,9 +139,20 @@ static void change_exit_status(int status, void *unused)
     _exit(status);
 }
 
+static void (*sudden_handler)(void);
+static pid_t sudden_process;
+
+void at_sudden_exit(void (*handler)(void))
+{
+    sudden_handler = handler;
+    sudden_process = getpid();
+}
+
 // Shells and Python's os._exit() end this way. A child of vfork() does too, and must leave our memory alone.
 __attribute__((visibility("default"))) void _exit(int status) // NOLINT(bugprone-reserved-identifier)
 {
+    if (sudden_process == getpid())
+        sudden_handler();
     if (member_leads() || member_heads_rank())
         finish();
     for (;;)

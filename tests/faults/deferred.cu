@@ -72,6 +72,8 @@ int main(int argc, char **argv)
         } else {
             root<<<1, THREADS>>>(in, out); // the launch
         }
+        if (launch == BAD_LAUNCH - 1 && story == "sudden")
+            _exit(0);
         if (launch == BAD_LAUNCH && story == "last")
             return 0;
         if (launch == BAD_LAUNCH && story == "other-thread")

@@ -3,12 +3,14 @@
 #include "cli/commands.h"
 #include "kernel/image/containers.h"
 #include "kernel/image/cubin.h"
+#include "kernel/image/listings.h"
 #include "kernel/image/nvdisasm.h"
 #include "scout/scan.h"
 #include "tests/support/host.h"
 #include "tests/support/seeded.h"
 
 #include <criterion/criterion.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -241,6 +243,28 @@ static const char *use_nvdisasm(const char *folder, const char *script)
     return problem;
 }
 
+Test(sass, the_oldest_listing_makes_room)
+{
+    static const uint8_t bytes[16] = {1};
+    char folder[] = "/tmp/fpwatch-XXXXXX";
+    setenv("XDG_CACHE_HOME", mkdtemp(folder), true);
+    struct machine_code piece = {bytes, sizeof bytes, "NOP"};
+    cr_assert_null(listing_find(&arena, "SM90a", &piece));
+    const char *paths[] = {arena_format(&arena, "%s/fpwatch/old.sass", folder),
+                           arena_format(&arena, "%s/fpwatch/new.sass", folder),
+                           arena_format(&arena, "%s/fpwatch/other", folder)};
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        int file = creat(paths[i], S_IRUSR | S_IWUSR);
+        cr_assert_eq(ftruncate(file, 200 << 20), 0);
+        futimens(file, (struct timespec[]){{0, 0}, {i == 1 ? 2000 : 1000, 0}});
+        close(file);
+    }
+    listing_keep(&arena, "SM90a", &piece);
+    cr_expect_str_eq(listing_find(&arena, "SM90a", &piece), "NOP");
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        cr_expect_eq(unlink(paths[i]) == 0, i > 0, "%s", paths[i]);
+}
+
 Test(sass, an_nvdisasm_that_was_started_early_reads_the_code_that_comes_later)
 {
     static const uint64_t nops[][2] = {{0x7918, 0xfc00000000000}, {0x7918, 0xfc00000000000}, {0x7918, 0xfc00000000000}};
@@ -250,7 +274,7 @@ Test(sass, an_nvdisasm_that_was_started_early_reads_the_code_that_comes_later)
     for (size_t call = 0; call < 6; call++) {
         struct machine_code piece = {(const uint8_t *)nops, (call % COUNT_OF(nops) + 1) * sizeof *nops, NULL};
         char *early = nvdisasm_run_early_starter(nvdisasm, "SM90a", &piece);
-        cr_assert_eq(early != NULL, call > 2);
+        cr_assert_eq(early != NULL, call > 0);
         char *plain = early ? nvdisasm_run(nvdisasm, "SM90a", &piece, 1) : NULL;
         cr_assert(!early || (strstr(early, "NOP") && strcmp(early, plain) == 0), "%s", early);
         free(early);
