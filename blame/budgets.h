@@ -10,6 +10,7 @@ struct budgets {
     // In lane-instructions.
     uint64_t glance, focus;   // the blocks that are followed lane by lane: see enum reach
     uint64_t longest_look;    // see trial_look()
+    uint64_t one_start;       // in a longer block that no scout flagged, only one starting value is tried
     uint64_t eventful_blocks; // those with NaNs or infinities
     uint64_t doubted_blocks;  // those that differ from the GPU
     uint64_t other_schedules; // those that are run in another order

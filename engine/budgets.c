@@ -16,6 +16,7 @@ struct budgets budgets_at(enum pace pace, bool serial)
         .glance = POWER(21) / if_familiar, // every replayed launch pays it
         .focus = POWER(26) / if_routine,   // only one with an event does
         .longest_look = POWER(28),         // under an observer, a single warp takes half a second for that
+        .one_start = POWER(22),            // each then takes half a second
         // A block that is full of NaNs is ten times as slow to follow.
         .eventful_blocks = POWER(23) / (flood ? SHORT_LOOK : 1),
         .doubted_blocks = POWER(26),
@@ -82,7 +83,7 @@ struct budgets budgets_for_every_block(struct budgets usual)
     struct budgets all = usual;
     all.every_block = true;
     all.glance = all.focus = all.eventful_blocks = all.other_schedules = all.recount = most;
-    all.longest_look = UINT64_MAX;
+    all.longest_look = all.one_start = UINT64_MAX;
     all.search_steps = all.race_steps = all.doubt_steps = most;
     all.sum_steps = all.half_sum_steps = all.fragile_sum_steps = all.long_sum_steps = most;
     all.digit_steps = all.digit_block_steps = all.update_steps = most;

@@ -126,8 +126,12 @@ static void search(struct trial *trial)
                                                 : REACH_GLANCE,
                                             reduces ? "the search for reductions" : NULL);
     struct suspects suspects = find_suspects(trial, scope);
-    for (unsigned i = 0; i < suspects.count; i++)
+    bool is_dear =
+        scope->count == 1 && scope->replay.cost > trial->budgets.one_start && !trial->launch->screening.count;
+    for (unsigned i = 0; i < (is_dear ? MIN(suspects.count, 1) : suspects.count); i++)
         try_suspect(trial, scope, &suspects.items[i], suspects.exits);
+    if (is_dear && suspects.count > 1)
+        trial_leave_blocks(trial, "the search for reductions", "tried only the likeliest starting value");
 }
 
 // Where only some partial results of a reduction were looked into, the others that hold its starting value are taken
