@@ -36,7 +36,7 @@ ENGINE_OBJECTS = $(ENGINE_SOURCES:%.c=$(BUILD)/%.o) $(foreach set,$(SIMD_SETS),$
 LIBRARY_SOURCES = $(wildcard interpose/*.c cupti/*.c)
 LIBRARY_OBJECTS = $(LIBRARY_SOURCES:%.c=$(BUILD)/preload/%.o)
 
-ENGINE_LIBRARIES = -ldw -lelf -lzstd -llz4 -ljansson -liberty -lm -ldl -pthread
+ENGINE_LIBRARIES = -ldw -lelf -lzstd -llz4 -ljansson -liberty -lmpfr -lm -ldl -pthread
 UNIT_OBJECTS = $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/*.c))
 SUPPORT_OBJECTS = $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))
 
@@ -62,7 +62,7 @@ test-unit: $(BUILD)/unit-tests
 	$< --timeout 300
 
 $(BUILD)/unit-tests: $(UNIT_OBJECTS) $(SUPPORT_OBJECTS) $(BUILD)/libengine.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ -lcriterion -lmpfr $(ENGINE_LIBRARIES) -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -lcriterion $(ENGINE_LIBRARIES) -o $@
 
 $(UNIT_OBJECTS): WARNINGS = -Wall -Wextra -Werror
 

@@ -26,6 +26,7 @@ struct budgets {
     uint64_t race_steps, doubt_steps, order_steps, index_steps;
     uint64_t sum_steps, half_sum_steps, fragile_sum_steps, long_sum_steps;
     uint64_t digit_steps, digit_block_steps; // for the blocks that are followed in higher precision; for the first
+    uint64_t deep_operations;                // that are done again in far more than 100 bits, if an output needs it
     uint64_t update_steps;                   // for the first, in a kernel that loses updates
     uint64_t wording_steps; // for a finding's witness, picture and trace. The finding stands without them
 

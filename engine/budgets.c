@@ -46,6 +46,7 @@ struct budgets budgets_at(enum pace pace, bool serial)
         // Lost digits are a property of the formula, so a few thousand outputs tell as much as all.
         .digit_steps = flood ? 0 : POWER(17) / (pace >= PACE_ROUTINE ? SHORT_LOOK : 1),
         .digit_block_steps = flood ? 0 : POWER(21) / (pace >= PACE_ROUTINE ? SHORT_LOOK : 1),
+        .deep_operations = pace >= PACE_ROUTINE ? 0 : POWER(16), // a kilobyte and two microseconds each
         .update_steps = flood ? 0 : POWER(21),
         .wording_steps = POWER(22),
 

@@ -114,7 +114,7 @@ struct wide wide_pow(struct wide x, struct wide y), wide_hypot(struct wide x, st
 // A NaN from -1 down, where it overflows only at its poles.
 struct wide wide_gamma(struct wide x);
 
-// wide_angles.c: likewise. An angle from 2^24 up gives a NaN, since reducing it would take more of pi.
+// wide_angles.c: likewise.
 struct wide wide_sin(struct wide x), wide_cos(struct wide x), wide_tan(struct wide x);
 struct wide wide_asin(struct wide x), wide_acos(struct wide x), wide_atan(struct wide x);
 struct wide wide_atan2(struct wide y, struct wide x);

@@ -1,5 +1,5 @@
 // The circular functions, the hyperbolic ones that stay in range, and the error function. Arguments are finite.
-#include "ieee/wide.h"
+#include "ieee/deep.h"
 
 // Enough for 80 bits on the reduced arguments.
 enum { SINE_TERMS = 11, ARC_HALVINGS = 3, ARC_TERMS = 13, ERF_TERMS = 64, ERFC_TERMS = 80 };
@@ -27,11 +27,27 @@ static struct wide small_wave(struct wide x, int odd)
     return sum;
 }
 
+// x less its nearest multiple of 2 pi, which takes as many more bits of pi as x has before its point.
+static struct wide within_a_turn(struct wide x)
+{
+    enum { BITS_AFTER_POINT = 256 };
+    mpfr_t angle, turn;
+    mpfr_inits2(wide_exponent(x) + BITS_AFTER_POINT, angle, turn, (mpfr_ptr)NULL);
+    deep_set(angle, x);
+    mpfr_const_pi(turn, MPFR_RNDN);
+    mpfr_mul_2ui(turn, turn, 1, MPFR_RNDN);
+    mpfr_remainder(angle, angle, turn, MPFR_RNDN);
+    x = deep_take(angle);
+    mpfr_clears(angle, turn, (mpfr_ptr)NULL);
+    return x;
+}
+
 // sin(x + quarters * pi / 2)
 static struct wide wave(struct wide x, int quarters)
 {
-    if (!(fabs(wide_double(&x)) < LARGEST_ANGLE))
+    if (!isfinite(x.high))
         return wide_from(NAN);
+    x = fabs(wide_double(&x)) < LARGEST_ANGLE ? x : within_a_turn(x);
     double turns = round(wide_double(&x) / HALF_PI.high);
     const double parts[] = {HALF_PI.high, HALF_PI.low, HALF_PI_REST};
     for (size_t i = 0; i < sizeof parts / sizeof *parts && turns != 0; i++)

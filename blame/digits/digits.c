@@ -6,10 +6,13 @@ const char digits_purpose[] = "the search for lost digits";
 
 // Two good digits; or in a type that has few more, so many roundings. What was clipped is held to a quarter at most.
 static const double TOLERATED = 0.01, TOLERATED_ROUNDINGS = 16, TOLERATED_CLIPPING = 0.25;
-// A step is to blame when it magnifies the error so much, and without that the value would have been tolerated.
-static const double LEAST_GAIN = 16;
 // The inputs decide a true value that is so many times its drift. An error has to be some times that drift.
 static const double DECIDED = 32, BEYOND_DRIFT = 8;
+// Where the inputs' digits were lost, a wider type would have had better constants too. Their drift then only excuses a
+// true value that may be 0 but for their rounding.
+static const double BEYOND_CONSTANTS = 2;
+// From this gain on, a drift may be its own rounding error. An error so many times the doubt is surely all there is.
+static const double GAIN_BEYOND_DRIFTS = 0x1p40, FAR_BEYOND_DOUBT = 0x1p64;
 // From this depth on a difference is taken for an iteration's residual. So is one from an input that is all noise.
 enum { ITERATED_DEPTH = 8, NOISE_OVER_RESIDUAL = 1000 };
 // Among outputs that are all noise, a few pass the other tests by chance.
@@ -97,8 +100,10 @@ static bool is_inaccurate(const struct precise *value, double scale)
 // residuals, and sums that fall near zero.
 static bool is_decided(const struct precise *value)
 {
-    double uncertain = precise_drift(value) + value->doubt;
-    return fabs(precise_true(value)) > DECIDED * uncertain && fabs(precise_error(value)) > BEYOND_DRIFT * uncertain;
+    double by_constants = precise_drift_by_constants(value);
+    double uncertain = precise_drift(value) + value->doubt + (value->how.of_inputs ? 0 : by_constants);
+    return fabs(precise_true(value)) > DECIDED * uncertain + BEYOND_CONSTANTS * by_constants &&
+           fabs(precise_error(value)) > BEYOND_DRIFT * uncertain;
 }
 
 static bool is_magnified(const struct precise *value)
@@ -107,7 +112,7 @@ static bool is_magnified(const struct precise *value)
     bool is_residual = value->how.depth >= ITERATED_DEPTH ||
                        (value->how.meets_input && isfinite(error) && error > NOISE_OVER_RESIDUAL * size);
     return value->gain >= LEAST_GAIN && !(value->how.subtracts && is_residual) &&
-           (!isfinite(error) || error <= value->gain * tolerance_of(value) * size);
+           (!isfinite(error) || value->gain >= MOST_GAIN || error <= value->gain * tolerance_of(value) * size);
 }
 
 static enum loss loss_of(const struct tracker *tracker, const struct precise *value)
@@ -129,10 +134,9 @@ static enum loss loss_of(const struct tracker *tracker, const struct precise *va
 }
 
 // A library's authors have chosen what happens within one of its kernels, and its user cannot change that.
-static bool is_librarys_own(const struct trial *trial, const struct precise *value)
+static bool is_librarys(const struct trial *trial, uint32_t site)
 {
-    return !value->earlier &&
-           (is_prebuilt(trial, value->magnifier) || fault_at(trial, value->magnifier) == FAULT_LIBRARY);
+    return is_prebuilt(trial, site) || fault_at(trial, site) == FAULT_LIBRARY;
 }
 
 static void gather_neighbours(struct trial *trial, struct digits *digits, struct table *groups)
@@ -181,7 +185,7 @@ static void judge_outputs(struct trial *trial, struct digits *digits)
         bool counts = is_inaccurate(&output->value, verdict->neighbours->scale) &&
                       (!output->reference.type || output->reference.bits != output->stored.bits);
         verdict->loss = counts ? loss_of(tracker, &output->value) : LOSS_EXCUSED;
-        if (verdict->loss == LOSS_CANCELLED && is_librarys_own(trial, &output->value))
+        if (verdict->loss == LOSS_CANCELLED && !output->value.earlier && is_librarys(trial, output->value.magnifier))
             verdict->loss = LOSS_EXCUSED;
         verdict->neighbours->inaccurate += counts;
         verdict->neighbours->at_fault += verdict->loss > LOSS_EXCUSED;
@@ -201,6 +205,28 @@ static void judge_outputs(struct trial *trial, struct digits *digits)
             verdict->loss = LOSS_EXCUSED;
     }
     table_release(&groups);
+}
+
+// Whether the value may have lost its digits, and 100 bits are too few to say.
+static bool is_too_deep(const struct precise *value, double scale)
+{
+    double error = fabs(precise_error(value));
+    if (!isfinite(value->computed) || !is_inaccurate_by(value, error + value->doubt, scale))
+        return false;
+    if (!(fabs(precise_true(value)) > DECIDED * value->doubt))
+        return !(error > FAR_BEYOND_DOUBT * value->doubt);
+    return !is_decided(value) && (value->gain >= GAIN_BEYOND_DRIFTS || !(error > DECIDED * value->doubt));
+}
+
+static bool needs_depth(const struct trial *trial, const struct digits *digits)
+{
+    for (size_t i = 0; i < digits->tracker.outputs.count; i++) {
+        const struct output *output = &digits->tracker.outputs.items[i];
+        const struct neighbours *neighbours = digits->verdicts[i].neighbours;
+        if (neighbours && is_too_deep(&output->value, neighbours->scale) && !is_librarys(trial, output->writer.site))
+            return true;
+    }
+    return false;
 }
 
 // The same first blocks in every launch, since a kernel's first block tends to read what another's first block wrote.
@@ -233,6 +259,24 @@ static void tally_outputs(struct digits *digits)
     tracker->tally = NULL;
 }
 
+// The table has the first look's digits.
+static void follow(struct trial *trial, struct digits *digits)
+{
+    digits_start_tracker(trial, &digits->tracker);
+    digits->tracker.tally = trial->digits_table && !digits->deep_operations ? tally_create(trial) : NULL;
+    tracker_run(&digits->tracker, digits->blocks, NULL);
+    judge_outputs(trial, digits);
+    if (digits->tracker.tally)
+        tally_outputs(digits);
+}
+
+void digits_start_tracker(struct trial *trial, struct tracker *tracker)
+{
+    tracker_start(tracker, trial, trial->digits->steps);
+    if (trial->digits->deep_operations)
+        tracker->depth = depth_create(trial->digits->deep_operations);
+}
+
 struct digits *digits_of(struct trial *trial)
 {
     if (trial->digits)
@@ -242,9 +286,12 @@ struct digits *digits_of(struct trial *trial)
         choose_blocks(trial, digits);
     if (!digits->blocks)
         return digits;
-    tracker_start(&digits->tracker, trial, digits->steps);
-    digits->tracker.tally = trial->digits_table ? tally_create(trial) : NULL;
-    tracker_run(&digits->tracker, digits->blocks, NULL);
+    follow(trial, digits);
+    if (trial->budgets.deep_operations && needs_depth(trial, digits)) {
+        tracker_release(&digits->tracker, NULL);
+        digits->deep_operations = trial->budgets.deep_operations;
+        follow(trial, digits);
+    }
     if (!digits->tracker.finished || digits->tracker.left_suspects)
         trial_leave_blocks(trial, digits_purpose, "was cut short");
     if (digits->tracker.names.values->forgot)
@@ -254,9 +301,6 @@ struct digits *digits_of(struct trial *trial)
             trial_limit(trial, "%s took the sums of warpgroup products for exact", digits_purpose);
             break;
         }
-    judge_outputs(trial, digits);
-    if (digits->tracker.tally)
-        tally_outputs(digits);
     return digits;
 }
 

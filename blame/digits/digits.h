@@ -22,7 +22,8 @@ struct neighbours {
 
 struct digits {
     struct tracker tracker;
-    uint64_t blocks, steps; // that were followed, and that it had for them; 0 when the launch was not followed
+    uint64_t blocks, steps;   // that were followed, and that it had for them; 0 when the launch was not followed
+    uint64_t deep_operations; // 0 when 100 bits were enough
     struct verdict_on_output {
         struct neighbours *neighbours; // NULL when the GPU left other bits there
         enum loss loss;
@@ -35,6 +36,8 @@ extern const char digits_purpose[];
 
 // Follows the launch on the first call. The trial owns the result.
 struct digits *digits_of(struct trial *trial);
+// Starts an experiment's tracker, which finds the same true values as the launch's own.
+void digits_start_tracker(struct trial *trial, struct tracker *tracker);
 void digits_free(struct trial *trial);
 
 // The share of its true value, and of its neighbours', by which an output may be off.

@@ -90,7 +90,7 @@ static bool try_repair(struct trial *trial, enum loss loss, const struct output 
     const struct digits *digits = trial->digits;
     uint64_t key = key_of(trial, &first->value, loss);
     struct tracker experiment;
-    tracker_start(&experiment, trial, digits->steps);
+    digits_start_tracker(trial, &experiment);
     experiment.repaired = sites_to_repair(trial, loss, key, alone);
     experiment.repaired_chain = loss == LOSS_NARROWED ? chain_of(first->value.earlier) : NULL;
     experiment.wanted = first->writer;
@@ -153,7 +153,7 @@ bool try_remedy(struct trial *trial, const struct culprit *culprit, struct remed
     const struct output *outputs = digits->tracker.outputs.items;
     const struct neighbours *spoilt = digits->verdicts[culprit->output - outputs].neighbours;
     struct tracker experiment;
-    tracker_start(&experiment, trial, digits->steps);
+    digits_start_tracker(trial, &experiment);
     experiment.repaired = culprit->sites;
     experiment.remedy = &remedy;
     tracker_run(&experiment, digits->blocks, NULL);

@@ -2,6 +2,8 @@
 
 #include "ieee/format.h"
 
+#include <string.h>
+
 // An approximate instruction or a math function may be off by some roundings. More is not rounding.
 enum { ROUNDINGS_OF_A_FUNCTION = 16 };
 static const double LINEAR_UP_TO = 0.1; // the relative error up to which slopes tell what becomes of it
@@ -9,21 +11,35 @@ static const double LINEAR_UP_TO = 0.1; // the relative error up to which slopes
 static const double DRIFT_NOISE = 0x1p-46;
 
 // The moves are a function of the magnitude, so equal inputs stay equal, and a difference of such stays 0.
+static int16_t move_of(double value, unsigned index)
+{
+    uint64_t bits = double_bits(fabs(value));
+    for (unsigned round = 0; round < 2; round++)
+        bits = (bits ^ bits >> 32) * UINT64_C(0xd6e8feb86659fd93);
+    return (int16_t)((bits ^ bits >> 32) >> 16 * index);
+}
+
 struct precise precise_input(enum type type, double value, enum type given_as)
 {
     struct precise input = {
         wide_from(value),     value,     .origin = NO_SITE, .made_at = NO_SITE,
         .magnifier = NO_SITE, .gain = 1, .type = type,      .narrowest = given_as ? given_as : TYPE_F64};
-    if (!given_as)
-        return input;
-    uint64_t bits = double_bits(fabs(value));
-    for (unsigned round = 0; round < 2; round++)
-        bits = (bits ^ bits >> 32) * UINT64_C(0xd6e8feb86659fd93);
-    bits ^= bits >> 32;
-    double unit = value * rounding_of(given_as) / -INT16_MIN;
-    for (unsigned i = 0; i < DRIFTS; i++)
-        input.drifts[i] = (int16_t)(bits >> 16 * i) * unit;
+    for (unsigned i = 0; i < INPUT_DRIFTS && given_as; i++)
+        input.drifts[i] = move_of(value, i) * (value * rounding_of(given_as) / -INT16_MIN);
     return input;
+}
+
+// Every thread has the same constant, so a small move would not be made up for by chance. It is half a rounding or
+// more.
+struct precise precise_constant(enum type type, double value)
+{
+    struct precise constant = precise_input(type, value, TYPE_NONE);
+    constant.narrowest = type;
+    for (unsigned i = INPUT_DRIFTS; i < DRIFTS; i++) {
+        double share = (double)move_of(value, i - INPUT_DRIFTS) / -INT16_MIN;
+        constant.drifts[i] = (share + copysign(1, share)) / 2 * value * rounding_of(type);
+    }
+    return constant;
 }
 
 static void multiply_doubles(struct precise *value, double factor)
@@ -48,12 +64,22 @@ void precise_scale(struct precise *value, int exponent)
     multiply_doubles(value, ldexp(1, exponent));
 }
 
-double precise_drift(const struct precise *value)
+static double largest_drift(const struct precise *value, unsigned first, unsigned end)
 {
     double largest = 0;
-    for (unsigned i = 0; i < DRIFTS; i++)
+    for (unsigned i = first; i < end; i++)
         largest = isnan(value->drifts[i]) ? INFINITY : MAX(largest, fabs(value->drifts[i]));
     return largest;
+}
+
+double precise_drift(const struct precise *value)
+{
+    return largest_drift(value, 0, INPUT_DRIFTS);
+}
+
+double precise_drift_by_constants(const struct precise *value)
+{
+    return largest_drift(value, INPUT_DRIFTS, DRIFTS);
 }
 
 // Whole quarters of a bit are as fine as anybody reads it, and need no logarithm of the host's.
@@ -108,13 +134,15 @@ static void round_variants(struct precise *result, const struct precise_step *op
             after_rounding(result, operation->type, operation->repaired ? 0 : errors[VARIANT_REPAIRED]);
 }
 
-static struct magnification magnification_of(const struct precise_step *operation, const struct precise *from)
+static struct magnification magnification_of(const struct precise_step *operation)
 {
-    struct magnification how = {operation->subtracts, false, from->depth, .meets_square = operation->squares};
+    struct magnification how = {operation->subtracts, .meets_square = operation->squares};
     for (unsigned i = 0; i < operation->count; i++) {
         const struct precise *term = &operation->operands[i];
-        how.meets_input |= !operation->depths[i] && !term->source && precise_drift(term) > 0;
+        how.meets_input |= !operation->depths[i] && !term->source && largest_drift(term, 0, DRIFTS) > 0;
         how.meets_square |= term->is_square;
+        how.of_inputs |= precise_drift(term) > 0;
+        how.depth = MAX(how.depth, term->depth);
     }
     return how;
 }
@@ -126,11 +154,12 @@ static void inherit(struct precise *result, const struct precise_step *operation
     result->earlier = from->earlier;
     result->origin = from->origin;
     result->rounded_to = from->rounded_to;
-    double gain = MIN(fabs(operation->slopes[index] * precise_true(from) / precise_true(result)), 0x1p100);
-    if (gain > from->gain) {
+    double gain = MIN(fabs(operation->slopes[index] * precise_true(from) / precise_true(result)), MOST_GAIN);
+    // The sine of a large angle magnifies too, but no input could tell the digits that it takes.
+    if (gain > from->gain || (gain >= LEAST_GAIN && operation->subtracts && !from->how.subtracts)) {
         result->gain = (float)gain;
         result->magnifier = operation->site;
-        result->how = magnification_of(operation, from);
+        result->how = magnification_of(operation);
     } else if (from->gain * MIN(gain, 1) > 1) {
         result->gain = (float)(from->gain * MIN(gain, 1));
         result->magnifier = from->magnifier;
@@ -199,7 +228,9 @@ struct precise precise_result(const struct precise_step *operation)
         any_repaired |= operand->errors[VARIANT_REPAIRED] != precise_error(operand);
         result.depth = (uint8_t)MAX(result.depth, MIN(operand->depth + operation->depths[i], UINT8_MAX));
     }
-    if (operation->subtracts)
+    if (operation->drifts)
+        memcpy(result.drifts, operation->drifts, sizeof result.drifts);
+    else if (operation->subtracts)
         drop_noise(&result, operation);
     round_variants(&result, operation, any_repaired);
     trace_error(&result, operation);

@@ -4,7 +4,10 @@
 #include "blame/trail.h"
 #include "replay/shadow/exact.h"
 
-enum { DRIFTS = 4, ENOUGH_DIGITS = 2 };
+enum { INPUT_DRIFTS = 4, DRIFTS = INPUT_DRIFTS + 2, ENOUGH_DIGITS = 2 };
+
+// A step is to blame when it magnifies the error so much, and without that the value would have been tolerated.
+static const double LEAST_GAIN = 16, MOST_GAIN = 0x1p100;
 
 // Where most of a value's error was made.
 enum __attribute__((packed)) source {
@@ -29,6 +32,7 @@ struct precise {
     double computed;
     double errors[VARIANT_COUNT];
     // How far the true value moves when each input moves by up to a rounding, for some random choices of those moves.
+    // The last ones move the code's constants instead.
     double drifts[DRIFTS];
     double doubt; // a bound on the error of `exact`
 
@@ -47,7 +51,8 @@ struct precise {
     bool is_square;
     struct magnification {
         bool subtracts, meets_input; // it is a subtraction; and an input is one of its terms
-        uint8_t depth;               // of the operand whose error it magnified
+        uint8_t depth;               // of its deepest operand
+        bool of_inputs;              // an operand depends on them
         bool meets_square;           // a square is one of its terms, as in a variance
         bool compares;               // its sign was dropped at once, so it only tells how well the terms agree
         uint8_t steps_since;
@@ -81,6 +86,8 @@ static inline double precise_error(const struct precise *value)
 
 // A value with no history. It may be the rounding of another to `given_as`; with TYPE_NONE it is what it is.
 struct precise precise_input(enum type type, double value, enum type given_as);
+// The same for a constant of the code.
+struct precise precise_constant(enum type type, double value);
 void precise_negate(struct precise *value);
 // By 2^exponent.
 void precise_scale(struct precise *value, int exponent);
@@ -99,10 +106,12 @@ struct precise_step {
     const double *slopes;
     const unsigned *depths;
     bool squares, drops_sign;
+    const double *drifts; // NULL when the slopes tell them
 };
 
 struct precise precise_result(const struct precise_step *operation);
-// The largest of the drifts.
+// The largest of the inputs' drifts, and of the constants'.
 double precise_drift(const struct precise *value);
+double precise_drift_by_constants(const struct precise *value);
 // The decimal digits in which a value with this error is right, from 0 up to those of its type.
 double precise_digits(const struct precise *value, double error);

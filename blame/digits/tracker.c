@@ -214,6 +214,8 @@ void tracker_start(struct tracker *tracker, struct trial *trial, uint64_t steps)
     tracker->shadow.observer.steps_left = steps;
     tracker->shadow.thread_state_size = sizeof(struct thread_state) + kernel->routines.count * sizeof(struct open_call);
     tracker->shadow.thread_state_size += -tracker->shadow.thread_state_size % _Alignof(struct thread_state);
+    LIST_EACH(constant, kernel->constants)
+        *table_at(&tracker->constants, constant->bits & INT32_MAX) = tracker;
     bool follows_parts = false;
     for (uint32_t site = 0; site < kernel->code.count; site++) {
         const struct instruction *instruction = &kernel->code.items[site];
@@ -251,4 +253,6 @@ void tracker_release(struct tracker *tracker, const char *purpose)
     table_release(&tracker->findings);
     free(tracker->outputs.items);
     free(tracker->factors);
+    depth_free(tracker->depth);
+    table_release(&tracker->constants);
 }

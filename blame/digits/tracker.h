@@ -1,5 +1,6 @@
 // Follows the floats of some blocks in higher precision, along the path that they took as compiled.
 #pragma once
+#include "blame/digits/depth.h"
 #include "blame/digits/tags.h"
 #include "blame/digits/tally.h"
 
@@ -48,8 +49,10 @@ struct tracker {
     struct ring *calls;
     struct matrix_factors *factors;
     bool has_products;
-    uint32_t results;    // so far
-    struct tally *tally; // or NULL
+    uint32_t results;       // so far
+    struct tally *tally;    // or NULL
+    struct depth *depth;    // or NULL
+    struct table constants; // the kernel's, by their top 32 bits without the sign
 
     // An experiment sets these.
     const bool *repaired;               // for each site

@@ -1,6 +1,7 @@
 // The true values of operands and results. A call of a math function is one operation. Its code has no mark where it
 // ends, so a value from inside is taken for its result when other code reads it, and it is near what the function
 // gives.
+#include "blame/describe.h"
 #include "blame/digits/steps.h"
 #include "ieee/format.h"
 
@@ -100,6 +101,20 @@ static bool is_exponential(const struct routine *routine)
     return strstr(routine->name, "exp") && !strstr(routine->name, "m1");
 }
 
+// Near 0 an exponential is 1 plus a rest, and its own steps get only that rest wrong.
+static double doubt_of_own_steps(const struct precise *own)
+{
+    const double approximated = 0x1p-44;
+    struct wide size = wide_absolute(own->exact), rest = wide_subtract(size, wide_from(1));
+    return own->doubt + approximated * MIN(wide_double(&size), fabs(wide_double(&rest)));
+}
+
+static bool agrees(const struct precise *own, struct wide exponential)
+{
+    struct wide difference = wide_subtract(wide_absolute(own->exact), exponential);
+    return fabs(wide_double(&difference)) <= ROUNDINGS_OF_A_CALL * doubt_of_own_steps(own);
+}
+
 // Whether the value is what the function gives for its arguments, but for the sign.
 static bool gives(const struct tracker *tracker, struct math_call *call, double value, struct precise *arguments)
 {
@@ -129,13 +144,15 @@ static bool gives_constant_power(struct tracker *tracker, struct math_call *call
     return true;
 }
 
-static bool result_of_call(struct tracker *tracker, tag name, enum type type, double value, bool has_own,
+static bool result_of_call(struct tracker *tracker, tag name, enum type type, double value, const struct precise *own,
                            struct precise *result)
 {
     struct math_call *call = (struct math_call *)ring_get(tracker->calls, name);
     struct precise arguments[2] = {0};
-    if (!call || call->routine->type != type || (has_own && is_exponential(call->routine)) ||
-        !(gives(tracker, call, value, arguments) || gives_constant_power(tracker, call, value, arguments)))
+    own = call && is_exponential(call->routine) ? own : NULL;
+    if (!call || call->routine->type != type || (own && !tracker->depth) ||
+        !(gives(tracker, call, value, arguments) || gives_constant_power(tracker, call, value, arguments)) ||
+        (own && !agrees(own, call->exact.value)))
         return false;
     bool negated = value * call->expected < 0;
     struct witness step = {call->where, .routine = call->routine};
@@ -157,6 +174,7 @@ static void leave_call(const struct tracker *tracker, tag name, struct precise *
     uint8_t depth = argument && argument->depth < UINT8_MAX ? argument->depth + 1 : UINT8_MAX;
     if (!call || !is_exponential(call->routine))
         return;
+    value->doubt = doubt_of_own_steps(value);
     value->depth = MIN(value->depth, depth);
     value->how.depth = MIN(value->how.depth, depth);
 }
@@ -208,7 +226,9 @@ bool read_float(struct tracker *tracker, struct tags tags, unsigned offset, stru
     enum type given_as = shifted ? TYPE_BF16 : value.type;
     if (!name || (made_in && made_in == call))
         given_as = looks_rounded(value) ? value.type : TYPE_NONE;
-    *found = precise_input(value.type, number, given_as);
+    bool is_written = !name && given_as && type_bits(value.type) >= 32 &&
+                      table_get(&tracker->constants, value.bits >> (type_bits(value.type) - 32) & INT32_MAX);
+    *found = is_written ? precise_constant(value.type, number) : precise_input(value.type, number, given_as);
     return isfinite(number);
 }
 
@@ -237,10 +257,17 @@ struct precise compute(struct tracker *tracker, struct witness *step, enum type 
 {
     uint32_t site = step->where.site;
     bool repaired = tracker->repaired && tracker->repaired[site];
-    struct precise result =
-        take_step(tracker, &(struct precise_step){site, type, computed, false, repaired, exact->value, exact->doubt,
-                                                  exact->subtracts, count, operands, exact->slopes, exact->depths,
-                                                  exact->squares, exact->drops_sign});
+    struct precise_step operation = {site,           type,
+                                     computed,       false,
+                                     repaired,       exact->value,
+                                     exact->doubt,   exact->subtracts,
+                                     count,          operands,
+                                     exact->slopes,  exact->depths,
+                                     exact->squares, .drops_sign = exact->drops_sign};
+    if (tracker->depth)
+        deepen(tracker->depth, instruction_at(tracker->trial, site),
+               step->routine ? exact_function_of(step->routine) : NULL, tracker->results + 1, &operation);
+    struct precise result = take_step(tracker, &operation);
     if (repaired && result.magnifier == site && is_better_witness(tracker, step->where, &result)) {
         tracker->witness = *step;
         tracker->witness.result = result;
@@ -291,9 +318,12 @@ struct precise narrow(struct tracker *tracker, struct writer where, const struct
         note_conversion(*site, (struct converted){where, operand->computed, 0, computed});
     }
     bool repaired = tracker->repaired && tracker->repaired[where.site];
-    struct precise narrowed =
-        take_step(tracker, &(struct precise_step){where.site, result.type, computed, true, repaired, operand->exact, 0,
-                                                  false, 1, operand, &(double){1}, .depths = &(unsigned){0}});
+    struct precise_step operation = {
+        where.site, result.type, computed, true,    repaired,     operand->exact,
+        0,          false,       1,        operand, &(double){1}, .depths = &(unsigned){0}};
+    if (tracker->depth)
+        deepen(tracker->depth, NULL, NULL, tracker->results + 1, &operation);
+    struct precise narrowed = take_step(tracker, &operation);
     if (repaired && tracker->remedy)
         narrowed.errors[VARIANT_REPAIRED] = error_with_remedy(tracker->remedy, operand, result.type);
     return narrowed;

@@ -1,6 +1,6 @@
 #include "replay/shadow/exact.h"
 
-#include <string.h>
+#include "replay/shadow/functions.h"
 
 // Arithmetic errs only in the low parts of its numbers, so 1 + 1e-40 has no doubt to speak of.
 static const double LOW_PARTS_DOUBT = 0x1p-48, SERIES_DOUBT = 0x1p-98, FUNCTION_DOUBT = 0x1p-72;
@@ -8,83 +8,7 @@ static const double NEAR_ONE = 0x1p-8, NEAR_ZERO = 0x1p-8;
 // A function's slope is a difference quotient, over this share of the argument.
 enum { STEP_BITS = 40 };
 
-static const struct wide ONE = {1, 0, 0}, TWO_PI = {0x1.921fb54442d18p+2, 0x1.1a62633145c07p-52, 0};
-
-struct exact_function {
-    const char *name; // of the form for doubles
-    struct wide (*of_one)(struct wide), (*of_two)(struct wide, struct wide);
-    bool steep_at_one;
-    bool is_series; // near 0 it is made as 1 or x plus a small rest, and only that rest is in doubt
-    double growth;  // the slope over the value, of an exponential
-};
-
-static struct wide reciprocal_cube_root(struct wide x)
-{
-    return wide_divide(ONE, wide_cube_root(x));
-}
-
-static struct wide reciprocal_hypot(struct wide x, struct wide y)
-{
-    return wide_divide(ONE, wide_hypot(x, y));
-}
-
-static struct wide sine_of_turns(struct wide x)
-{
-    return wide_sin(wide_multiply(x, TWO_PI));
-}
-
-static struct wide cosine_of_turns(struct wide x)
-{
-    return wide_cos(wide_multiply(x, TWO_PI));
-}
-
-enum { EXP2, LOG2, SINE, COSINE, TANH, SINE_OF_TURNS, COSINE_OF_TURNS };
-
-static const struct exact_function functions[] = {
-    [EXP2] = {"exp2", wide_exp2, .is_series = true, .growth = M_LN2},
-    [LOG2] = {"log2", wide_log2, .steep_at_one = true},
-    [SINE] = {"sin", wide_sin, .is_series = true},
-    [COSINE] = {"cos", wide_cos, .is_series = true},
-    [TANH] = {"tanh", .of_one = wide_tanh},
-    [SINE_OF_TURNS] = {"", .of_one = sine_of_turns},
-    [COSINE_OF_TURNS] = {"", .of_one = cosine_of_turns},
-    {"exp", wide_exp, .is_series = true, .growth = 1},
-    {"exp10", wide_exp10, .is_series = true, .growth = M_LN10},
-    {"expm1", wide_expm1, .is_series = true},
-    {"log", wide_log, .steep_at_one = true},
-    {"log10", wide_log10, .steep_at_one = true},
-    {"log1p", wide_log1p, .steep_at_one = true, .is_series = true},
-    {"tan", wide_tan, .is_series = true},
-    {"asin", wide_asin, .steep_at_one = true},
-    {"acos", wide_acos, .steep_at_one = true},
-    {"atan", .of_one = wide_atan},
-    {"atan2", .of_two = wide_atan2},
-    {"sinh", .of_one = wide_sinh},
-    {"cosh", .of_one = wide_cosh},
-    {"asinh", .of_one = wide_asinh},
-    {"acosh", wide_acosh, .steep_at_one = true},
-    {"atanh", wide_atanh, .steep_at_one = true},
-    {"pow", .of_two = wide_pow, .steep_at_one = true},
-    {"cbrt", .of_one = wide_cube_root},
-    {"rcbrt", .of_one = reciprocal_cube_root},
-    {"hypot", .of_two = wide_hypot},
-    {"rhypot", .of_two = reciprocal_hypot},
-    {"erf", .of_one = wide_erf},
-    {"erfc", .of_one = wide_erfc},
-    {"tgamma", .of_one = wide_gamma},
-};
-
-const struct exact_function *exact_function_of(const struct routine *routine)
-{
-    // The forms for halves start with an h, and those for floats end with an f.
-    const char *name = routine->name + (routine->type == TYPE_F16);
-    size_t size = strlen(name) - (routine->type == TYPE_F32);
-    for (size_t i = 0; i < COUNT_OF(functions); i++)
-        if (strlen(functions[i].name) == size && !strncmp(functions[i].name, name, size) &&
-            routine->argument_count == (functions[i].of_one ? 1 : 2))
-            return &functions[i];
-    return NULL;
-}
+static const struct wide ONE = {1, 0, 0};
 
 struct wide exact_value(const struct exact_function *function, const struct wide *arguments)
 {
@@ -94,6 +18,8 @@ struct wide exact_value(const struct exact_function *function, const struct wide
 static double slope_of(const struct exact_function *function, const struct wide *arguments, unsigned index,
                        struct wide value)
 {
+    if (function->slope)
+        return function->slope(arguments[0]).high;
     struct wide moved[] = {arguments[0], arguments[function->of_two != NULL]};
     struct wide step = moved[index].high == 0 ? wide_from(-0x1p-200) : wide_scale(moved[index], -STEP_BITS);
     // Next to 1 the slope may have a pole, which a longer step would pass over.
@@ -184,17 +110,17 @@ static struct exact reciprocal_root(struct wide a)
     return result;
 }
 
-static struct exact function_result(unsigned function, const struct wide *operands)
+static struct exact function_result(const struct exact_function *function, const struct wide *operands)
 {
-    struct exact result;
-    exact_call(&functions[function], operands, &result);
+    struct exact result = plain(wide_from(NAN), 0, 0);
+    if (function)
+        exact_call(function, operands, &result);
     return result;
 }
 
 static struct exact unclamped(const struct instruction *instruction, const struct wide *operands)
 {
     struct wide a = operands[0], b = operands[1];
-    bool in_turns = instruction->mode == APPROXIMATION_BARE;
     switch (instruction->op) {
     case OP_ADD: return rounded(wide_add(a, b), 1, 1, 0);
     case OP_SUBTRACT: return rounded(wide_subtract(a, b), 1, -1, 0);
@@ -211,12 +137,7 @@ static struct exact unclamped(const struct instruction *instruction, const struc
     case OP_RECIPROCAL: return power_of(wide_divide(ONE, a), a, -1);
     case OP_SQUARE_ROOT: return power_of(wide_square_root(a), a, 0.5);
     case OP_RECIPROCAL_ROOT: return reciprocal_root(a);
-    case OP_EXP2: return function_result(EXP2, operands);
-    case OP_LOG2: return function_result(LOG2, operands);
-    case OP_SINE: return function_result(in_turns ? SINE_OF_TURNS : SINE, operands);
-    case OP_COSINE: return function_result(in_turns ? COSINE_OF_TURNS : COSINE, operands);
-    case OP_TANH: return function_result(TANH, operands);
-    default: return plain(wide_from(NAN), 0, 0);
+    default: return function_result(exact_function_at(instruction), operands);
     }
 }
 

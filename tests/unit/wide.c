@@ -116,8 +116,8 @@ Test(wide, angles_and_the_error_function_agree_with_mpfr)
         struct wide (*own)(struct wide);
         int (*oracle)(mpfr_ptr, mpfr_srcptr, mpfr_rnd_t);
         double largest;
-    } functions[] = {{"sin", wide_sin, mpfr_sin, 0x1p24},      {"cos", wide_cos, mpfr_cos, 0x1p24},
-                     {"tan", wide_tan, mpfr_tan, 0x1p24},      {"asin", wide_asin, mpfr_asin, 2},
+    } functions[] = {{"sin", wide_sin, mpfr_sin, 1e300},       {"cos", wide_cos, mpfr_cos, 1e300},
+                     {"tan", wide_tan, mpfr_tan, 1e300},       {"asin", wide_asin, mpfr_asin, 2},
                      {"acos", wide_acos, mpfr_acos, 2},        {"atan", wide_atan, mpfr_atan, 1e300},
                      {"tanh", wide_tanh, mpfr_tanh, 1e300},    {"asinh", wide_asinh, mpfr_asinh, 1e300},
                      {"acosh", wide_acosh, mpfr_acosh, 1e300}, {"atanh", wide_atanh, mpfr_atanh, 1},
