@@ -4,145 +4,117 @@
 
 #include <stdlib.h>
 
-static bool is_of(const struct search *search, cell read, struct operand argument)
+static bool shows_sign(const struct search *search, uint32_t site, const struct node *node)
 {
-    return read && search->values.root[read] == argument.high;
+    enum op op = search->kernel->code.items[site].op;
+    unsigned signs = 0;
+    EACH_INPUT(read, &search->values, site)
+    signs += read->node == node && read->sign != SIGN_CLEARED;
+    bool is_double = search->call.shape->row->type == TYPE_F64;
+    bool squares = (op == OP_MULTIPLY || op == OP_MULTIPLY_ADD) &&
+                   values_source(&search->values, site, 0, is_double)->node == node &&
+                   values_source(&search->values, site, 1, is_double)->node == node;
+    return op != OP_ABSOLUTE && signs > (squares ? 2 : 0);
 }
 
-// No function takes the magnitude of its argument's negative, so that minus sign is the program's.
-static bool clears_a_minus(const struct search *search, uint32_t reader, cell read)
-{
-    const struct instruction *code = search->kernel->code.items;
-    for (uint32_t site = reader; search->values.signs[read] == SIGN_CLEARED && site-- > search->first;)
-        if (instruction_writes(&code[site], read))
-            return code[site].op == OP_ABSOLUTE && search->values.signs[code[site].sources[0].low] == SIGN_FLIPPED;
-    return false;
-}
-
-// The compiler folds a minus sign on an argument into a coefficient, or else leaves it before some of the reads.
+// Code that reads only the magnitude is that of an even function, or was made for a positive argument.
+// Otherwise, the compiler folds a minus sign on an argument into its readers. Those that are sure of their sign outvote
+// the rest.
 static enum sign sign_passed(const struct search *search, unsigned index)
 {
-    struct operand argument = search->arguments[index];
-    int32_t slope = search->shape->row->slopes[index];
-    unsigned reads[SIGN_CLEARED + 1] = {0};
-    bool has_minus = false;
+    const struct node *argument = search->call.arguments[index].high;
+    int votes = 0;
+    bool only_magnitude = true;
     LIST_EACH(member, search->members) {
-        const struct instruction *reader = &search->kernel->code.items[member->site];
-        int32_t own = values_slope(&search->values, member->site, argument.high);
-        if (slope && abs(own) == abs(slope))
-            return own == slope ? SIGN_KEPT : SIGN_FLIPPED;
-        EACH_CELL(read, reader->sources, MAX_SOURCES)
-            if (member->stock && is_of(search, read, argument)) {
-                reads[search->values.signs[read]]++;
-                has_minus = has_minus || clears_a_minus(search, member->site, read);
-            }
+        const struct stock *stock = member->stock;
+        if (stock && stock->reads >> index & 1)
+            votes += (stock->label & LABEL_CONSTANT ? 2 : 1) * stock->polarity *
+                     values_polarity(&search->values, member->site, argument);
+        only_magnitude &= !shows_sign(search, member->site, argument);
     }
-    if (has_minus && (reads[SIGN_KEPT] || reads[SIGN_FLIPPED]))
-        return SIGN_FLIPPED;
-    // A function that negates its argument still reads it as it is at least as often.
-    if (reads[SIGN_FLIPPED] > (search->shape->row->negates >> index & 1 ? reads[SIGN_KEPT] : 0))
-        return SIGN_FLIPPED;
-    return reads[SIGN_CLEARED] && !reads[SIGN_KEPT] && !reads[SIGN_FLIPPED] ? SIGN_CLEARED : SIGN_KEPT;
+    return only_magnitude ? SIGN_CLEARED : votes < 0 ? SIGN_FLIPPED : SIGN_KEPT;
 }
 
-// A function may begin by scaling a subnormal in place, and other calls branch around that read.
-static uint32_t before_own_branch(const struct search *search, uint32_t read, cell root)
-{
-    enum { NEAR = 8 };
-    uint32_t last = read;
-    LIST_EACH(member, search->members)
-        last = member->stock ? MAX(last, member->site) : last;
-    for (uint32_t site = read; site-- > read - MIN(read, NEAR);) {
-        const struct instruction *branch = &search->kernel->code.items[site];
-        EACH_SITE(writer, search->values.writers, root)
-            if (*writer == site)
-                return read;
-        if (branch->op == OP_BRANCH)
-            return branch->guard && branch->immediate > read && branch->immediate <= last ? site : read;
-    }
-    return read;
-}
-
-static uint32_t first_read(const struct search *search, struct operand argument)
-{
-    EACH_SITE(site, search->values.readers, argument.high)
-        if (search->inside[*site] && search->values.labels[*site])
-            return before_own_branch(search, *site, argument.high);
-    return NO_SITE;
-}
-
-// The call's first site that reads either argument, which every call runs; or its own first read, if it is made later.
+// The call's first site, which every call runs; or the argument's first read, if it is made later.
 static uint32_t place_of(const struct search *search, unsigned index)
 {
-    uint32_t own = first_read(search, search->arguments[index]);
-    uint32_t place = MIN(own, first_read(search, search->arguments[!index]));
-    EACH_SITE(writer, search->values.writers, search->arguments[index].high)
-        if (*writer >= place && *writer < own)
-            return own;
-    return own == NO_SITE ? own : place;
-}
-
-// The same sites fit with the two arguments exchanged. What is computed from one alone tells which is which.
-static bool are_exchanged(struct search *search)
-{
-    int votes = 0;
-    for (unsigned i = 0; i < 2; i++) {
-        bool *derived = allocate(search->kernel->cell_count, sizeof *derived);
-        derived[search->arguments[i].low] = derived[search->arguments[i].high] = true;
-        for (uint32_t site = search->first; site < search->end; site++) {
-            const struct stock *stock =
-                search->inside[site] ? table_get(&search->shape->stock, search->values.labels[site]) : NULL;
-            if (search->inside[site] && values_spread(&search->values, site, derived) && stock && stock->only)
-                votes += stock->only >> i & 1 ? -1 : 1;
-        }
-        free(derived);
+    uint32_t first = NO_SITE, own = NO_SITE;
+    LIST_EACH(member, search->members) {
+        if (!search->standing[member->site].from)
+            continue;
+        first = MIN(first, member->site);
+        own = search_reads_arguments(search, member->site) >> index & 1 ? MIN(own, member->site) : own;
     }
-    return votes > 0;
+    const struct node *nodes[] = {search->call.arguments[index].high, search->call.arguments[index].low};
+    for (size_t i = 0; i < COUNT_OF(nodes); i++)
+        if (nodes[i])
+            EACH_WRITER(writer, nodes[i])
+    first = *writer >= first && *writer < own ? own : first;
+    return first;
 }
 
-// What the first writer of a cell copied into it, or CELL_ZERO.
-static cell first_copied(const struct search *search, cell copy)
+// The value that a cell's first writer copied into it, or else the cell's own.
+static const struct node *first_copied(const struct search *search, const struct node *node)
 {
-    const struct site_index *writers = &search->values.writers;
-    if (writers->start[copy] == writers->start[copy + 1])
-        return CELL_ZERO;
-    const struct instruction *move = &search->kernel->code.items[writers->sites[writers->start[copy]]];
-    return move->op != OP_MOVE
-               ? CELL_ZERO
-               : search->values.root[move->results[0].low == copy ? move->sources[0].low : move->sources[0].high];
+    if (!node->writer_count || !values_copies(&search->values, *node->writers))
+        return node;
+    bool high = search->kernel->code.items[*node->writers].results[0].high == node->cell;
+    return values_source(&search->values, *node->writers, 0, high)->node;
 }
 
-// Machine code may test a double's high word in place, and compute only with a copy of the pair.
-static cell low_word_of(const struct search *search, cell high, uint32_t place)
+// Machine code may test a double's high word in place, and compute only with a pair that may have been scaled.
+static cell low_word_of(const struct search *search, const struct node *high)
 {
-    const struct site_index *writers = &search->values.writers;
+    struct operand made = search->kernel->code.items[*high->writers].results[0];
+    if (made.high == high->cell)
+        return made.low;
     LIST_EACH(member, search->members)
         for (unsigned i = 0; i < MAX_SOURCES; i++) {
-            struct operand pair = search->kernel->code.items[member->site].sources[i];
-            if (!pair.low || !pair.high || first_copied(search, search->values.root[pair.high]) != high)
-                continue;
-            cell low = first_copied(search, search->values.root[pair.low]);
-            if (low && writers->start[low] < writers->start[low + 1] && writers->sites[writers->start[low]] < place)
-                return low;
+            const struct read *read = values_source(&search->values, member->site, i, false);
+            if (read[1].node->cell && first_copied(search, read[1].node)->cell == high->cell)
+                return first_copied(search, read[0].node)->cell;
         }
-    return high;
+    return CELL_ZERO;
+}
+
+// The factor that the function's products have in an argument's place. Other readers may have a constant that the
+// compiler worked out from it.
+static struct passed constant_passed(const struct search *search, unsigned index)
+{
+    struct passed passed = {.before = NO_SITE};
+    LIST_EACH(member, search->members) {
+        const struct instruction *reader = &search->kernel->code.items[member->site];
+        if (member->constant > 1 || !member->stock || !(member->stock->reads >> index & 1) ||
+            reader->op != OP_MULTIPLY_ADD || reader->source_type != search->call.shape->row->type)
+            continue;
+        const struct read *read = values_source(&search->values, member->site, member->constant, false);
+        passed = (struct passed){place_of(search, !index),
+                                 .sign = read[reader->source_type == TYPE_F64].sign,
+                                 {read[0].node->cell, read[1].node->cell}};
+        break;
+    }
+    return passed;
+}
+
+static struct passed variable_passed(const struct search *search, unsigned index)
+{
+    struct pair argument = search->call.arguments[index];
+    struct passed passed = {
+        place_of(search, index), .sign = sign_passed(search, index), {argument.high->cell, CELL_ZERO}};
+    if (search->call.shape->row->type == TYPE_F64)
+        passed.value = (struct operand){argument.low ? argument.low->cell : low_word_of(search, argument.high),
+                                        argument.high->cell};
+    passed.before = passed.value.low ? passed.before : NO_SITE;
+    return passed;
 }
 
 void search_note_arguments(struct search *search, uint32_t routine)
 {
-    enum type type = search->shape->row->type;
-    if (search->shape->row->argument_count == 2 && are_exchanged(search)) {
-        struct operand first = search->arguments[0];
-        search->arguments[0] = search->arguments[1];
-        search->arguments[1] = first;
-    }
-    for (unsigned i = 0; i < search->shape->row->argument_count; i++) {
-        struct operand value = search->arguments[i];
-        struct passed passed = {place_of(search, i), routine, i, sign_passed(search, i), value};
-        passed.value.high = type == TYPE_F64 ? value.high : CELL_ZERO;
-        if (type == TYPE_F64 && value.high && value.low == value.high)
-            passed.value.low = value.low = low_word_of(search, value.high, passed.before);
-        if (passed.before != NO_SITE && passed.value.high != value.low)
+    for (unsigned i = 0; i < search->call.shape->row->argument_count; i++) {
+        struct passed passed = search->call.arguments[i].high ? variable_passed(search, i) : constant_passed(search, i);
+        passed.routine = routine;
+        passed.argument = i;
+        if (passed.before != NO_SITE)
             LIST_ADD(search->passed, passed);
     }
 }

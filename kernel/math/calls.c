@@ -8,25 +8,73 @@
 // A few seconds. Calls beyond it are left as single instructions.
 enum { MAX_EFFORT = 1 << 25 };
 
-// Plumbing belongs to the call when only the call reads what it hands on.
+static bool is_made_inside(const struct search *search, const struct node *node)
+{
+    EACH_WRITER(writer, node)
+    if (search->inside[*writer] && !search_passes(search, node, *writer))
+        return true;
+    return false;
+}
+
+// A sign that every read of an argument has is the program's.
+static bool is_own_plumbing(const struct search *search, uint32_t site)
+{
+    const struct values *values = &search->values;
+    enum op op = search->kernel->code.items[site].op;
+    if (!values->varies[site])
+        return op_facts[op].class == CLASS_PURE || op == OP_LOAD;
+    return (values_copies(values, site) || op == OP_PERMUTE) &&
+           (op == OP_MOVE || is_made_inside(search, values_source(values, site, 0, false)->node));
+}
+
+// Where a division was put back together, some of its steps may be left with no reader.
+static void add_leftovers(struct search *search, uint32_t first, uint32_t last)
+{
+    struct table unread = {0};
+    for (size_t i = search->touched.count; i--;) {
+        uint32_t site = search->touched.items[i];
+        bool is_left = site > first && site < last && !search->inside[site] && search->standing[site].from &&
+                       op_facts[search->kernel->code.items[site].op].class == CLASS_PURE;
+        EACH_READER(reader, &search->values, site)
+        is_left = is_left && table_get(&unread, *reader);
+        if (is_left) {
+            *table_at(&unread, site) = &unread;
+            if (!values_copies(&search->values, site))
+                search_admit_as(search, (struct member){site, NULL, MAX_SOURCES});
+        }
+    }
+    table_release(&unread);
+}
+
+// Plumbing, and what is computed from constants alone, belongs to the call when only calls read it.
 static void add_plumbing(struct search *search, const struct usage *usage, uint32_t *reads_inside)
 {
     const struct kernel *kernel = search->kernel;
-    for (size_t index = 0; index < search->members.count; index++) {
-        const struct instruction *member = &kernel->code.items[search->members.items[index].site];
-        EACH_CELL(read, member->sources, MAX_SOURCES) {
-            uint32_t writer = usage[read].writer;
-            if (search->values.root[read] == read || ++reads_inside[read] < usage[read].reads || search->inside[writer])
-                continue;
-            // A sign that every read of an argument has is the program's.
-            if (kernel->code.items[writer].op == OP_MOVE || search_made(search, search->values.root[read]))
-                search_admit(search, writer, NULL);
-        }
+    uint32_t first = NO_SITE, last = 0;
+    LIST_EACH(member, search->members) {
+        first = search->standing[member->site].from ? MIN(first, member->site) : first;
+        last = MAX(last, member->site);
     }
-    for (uint32_t site = search->first; site < search->end; site++) {
-        const struct instruction *branch = &kernel->code.items[site];
-        if (branch->op == OP_BRANCH && branch->guard && search_made(search, search->values.root[branch->guard]))
-            search_admit(search, site, NULL);
+    // A loop that starts before the call is the program's, and may not end.
+    LIST_EACH(site, search->touched) {
+        const struct instruction *instruction = &kernel->code.items[*site];
+        bool branches = instruction->op == OP_BRANCH && instruction->immediate > first &&
+                        is_made_inside(search, search->values.reads[*site][READ_GUARD].node);
+        bool copies = values_copies(&search->values, *site) &&
+                      is_made_inside(search, values_source(&search->values, *site, 0, false)->node);
+        if (!search->inside[*site] && *site < last && (branches || copies))
+            search_admit_as(search, (struct member){*site, NULL, MAX_SOURCES});
+    }
+    add_leftovers(search, first, last);
+    for (size_t index = 0; index < search->members.count; index++) {
+        struct instruction member = kernel->code.items[search->members.items[index].site];
+        for (unsigned i = 0; i < READ_CELLS && !kernel->sites.items[search->members.items[index].site].routine; i++) {
+            cell read = *cell_at(&member, i);
+            uint32_t writer = usage[read].writer;
+            if (read && usage[read].writes == 1 && ++reads_inside[read] >= usage[read].reads &&
+                !search->inside[writer] && is_own_plumbing(search, writer))
+                search_admit_as(search, (struct member){writer, NULL, MAX_SOURCES});
+        }
     }
 }
 
@@ -44,7 +92,7 @@ static bool is_mostly_claimed(const struct search *search)
 static void claim(struct search *search)
 {
     struct kernel *kernel = search->kernel;
-    const struct routine_shape *row = search->shape->row;
+    const struct routine_shape *row = search->call.shape->row;
     LIST_EACH(member, search->members)
         if (!kernel->sites.items[member->site].routine)
             kernel->sites.items[member->site].routine = (uint32_t)kernel->routines.count + 1;
@@ -58,6 +106,8 @@ static int best_first(const void *first, const void *second)
     const struct candidate *a = first, *b = second;
     if (a->score != b->score)
         return b->score - a->score;
+    if (a->size != b->size)
+        return a->size < b->size ? 1 : -1;
     return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : strcmp(a->shape->row->name, b->shape->row->name);
 }
 
@@ -87,7 +137,6 @@ static void find_calls(struct search *search, const struct table *by_key)
         search_follow(search, candidate);
         if (is_mostly_claimed(search))
             continue;
-        search_trim_edges(search, candidate);
         add_plumbing(search, usage, reads_inside);
         claim(search);
     }
@@ -110,8 +159,7 @@ void find_routines(struct kernel *kernel)
 {
     struct search search = {.kernel = kernel};
     values_build(&search.values, kernel);
-    search.derived = arena_allocate(&search.arena, kernel->cell_count, sizeof(bool));
-    search.seen = arena_allocate(&search.arena, kernel->cell_count, sizeof(bool));
+    search.standing = arena_allocate(&search.arena, kernel->code.count, sizeof *search.standing);
     search.inside = arena_allocate(&search.arena, kernel->code.count, sizeof(bool));
     struct table by_key = {0};
     add_shapes(&search, &by_key, kernel->machine_code ? &sass_routines : &ptx_routines);
@@ -123,6 +171,7 @@ void find_routines(struct kernel *kernel)
         for (struct shape *shape = entry->value; shape; shape = shape->same_key)
             table_release(&shape->stock);
     table_release(&by_key);
+    free(search.touched.items);
     free(search.members.items);
     free(search.passed.items);
     values_release(&search.values);

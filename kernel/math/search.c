@@ -1,416 +1,377 @@
+// From a call's arguments to its result.
 #include "kernel/math/search.h"
 
-#include <string.h>
+#include <limits.h>
 
-// These define what counts as a call, with room for the longest function. Code that is spread wider stays single
-// instructions, like that of any function that the tables lack: it is replayed exactly, and checked site by site.
-enum {
-    REACH = 3072, // sites on either side of the key
-    SETUP = 64,   // before the first read of an argument
-    GAP = 1024,   // between one member and the next
-    GUESSES = 4,
-    MAX_ANCESTORS = 768,
-    MAX_READERS = 64,
-    MAX_WRITERS = 48, // a register with more is scratch space, and no variable of one call
-    MANY_COEFFICIENTS = 4
-};
+// So many sites in a row that the function does not have lead out of it.
+enum { MAX_STRAYS = 12 };
+// What it adds to a result's score that the function may end so, and that other code reads a value from inside.
+enum { ENDS = 3, LEAKS = -2 };
 
-static void read_shape(struct search *search, struct shape *shape)
+static void wake_readers(struct search *search, uint32_t writer, uint32_t from)
 {
-    for (const char *text = shape->row->labels; *text;) {
-        label name = 0;
-        for (unsigned digit = 0; digit < LABEL_DIGITS; digit++)
-            name |= (label)(strchr(label_digits, *text++) - label_digits) << 6 * digit;
-        struct stock stock = {.always = 1, .most = 1};
-        for (; *text && !strchr(label_digits, *text); text++) {
-            stock.always += (unsigned)((*text == MARK_ALWAYS) - (*text == MARK_NOT_ALWAYS));
-            stock.most += *text == MARK_ALWAYS || *text == MARK_MAY;
-            stock.reads |= *text == MARK_READS_FIRST ? 1U : *text == MARK_READS_SECOND ? 2U : 0;
-            stock.only |= *text == MARK_ONLY_FIRST ? 1U : *text == MARK_ONLY_SECOND ? 2U : 0;
-        }
-        *table_at(&shape->stock, name) = arena_copy(&search->arena, &stock, sizeof stock);
-    }
+    EACH_READER(reader, &search->values, writer)
+    if (*reader >= from && *reader < search->end)
+        search->standing[*reader].waits = true;
 }
 
-static struct stock *stock_at(const struct search *search, uint32_t site)
+// The site that made an argument from two values or more, or NO_SITE.
+static uint32_t maker_of(const struct search *search, unsigned argument)
 {
-    return table_get(&search->shape->stock, search->values.labels[site]);
+    const struct node *node = search->call.arguments[argument].high;
+    if (!node || node->writer_count != 1)
+        return NO_SITE;
+    enum op op = search->kernel->code.items[*node->writers].op;
+    return op == OP_ADD || op == OP_SUBTRACT || op == OP_MULTIPLY ? *node->writers : NO_SITE;
 }
 
-static struct stock *spare_stock(const struct search *search, uint32_t site)
+// The compiler turns a - b < 0 into a < b, and a * b + 1 into one instruction.
+static bool makes_again(const struct search *search, uint32_t site, uint32_t maker)
 {
-    struct stock *stock = stock_at(search, site);
-    return stock && stock->used < stock->most ? stock : NULL;
-}
-
-void search_admit(struct search *search, uint32_t site, struct stock *stock)
-{
-    search->inside[site] = true;
-    LIST_ADD(search->members, (struct member){site, stock});
-    if (stock)
-        stock->used++;
-}
-
-static void retreat(struct search *search, size_t count)
-{
-    while (search->members.count > count) {
-        const struct member *member = &search->members.items[--search->members.count];
-        search->inside[member->site] = false;
-        if (member->stock)
-            member->stock->used--;
-    }
-}
-
-static bool is_argument(const struct search *search, cell root)
-{
-    const struct operand *arguments = search->arguments;
-    return root == arguments[0].low || root == arguments[0].high || root == arguments[1].low ||
-           root == arguments[1].high;
-}
-
-// How much the readers of a value look like those of this argument. Labels with constants say more than others.
-static unsigned likeness(const struct search *search, cell root, unsigned argument)
-{
-    label found[MAX_READERS];
-    unsigned count = 0, score = 0;
-    EACH_SITE(site, search->values.readers, root) {
-        const struct stock *stock = *site >= search->first && *site < search->end ? stock_at(search, *site) : NULL;
-        bool fresh = stock && stock->reads >> argument & 1 && count < MAX_READERS;
-        for (unsigned i = 0; fresh && i < count; i++)
-            fresh = found[i] != search->values.labels[*site];
-        if (fresh)
-            score += (found[count++] = search->values.labels[*site]) & LABEL_CONSTANT ? 3 : 2;
-    }
-    return score;
-}
-
-// A double is known by its high word, which is the one that integer code looks at.
-static struct operand whole_value(const struct search *search, cell root)
-{
-    const cell *roots = search->values.root;
-    EACH_SITE(site, search->values.readers, root)
-        for (unsigned i = 0; i < MAX_SOURCES && search->shape->row->type == TYPE_F64; i++) {
-            struct operand source = search->kernel->code.items[*site].sources[i];
-            if (source.low && source.high && (roots[source.high] == root || roots[source.low] == root))
-                return (struct operand){roots[source.low], roots[source.high]};
-        }
-    return (struct operand){root, root};
-}
-
-// The values that the key is computed from, the nearest first. The function's own labels lead to its arguments.
-static size_t list_ancestors(struct search *search, uint32_t key, cell ancestors[MAX_ANCESTORS + MAX_INPUTS])
-{
-    enum { STRAYS = 4 };
-    uint8_t strays[MAX_ANCESTORS + MAX_INPUTS] = {0};
-    size_t count = values_inputs(&search->values, key, ancestors);
-    for (size_t next = 0; next < count; next++)
-        EACH_SITE(writer, search->values.writers, ancestors[next]) {
-            cell inputs[MAX_INPUTS];
-            struct stock *stock = spare_stock(search, *writer);
-            unsigned stray = strays[next] + (search->values.labels[*writer] && !stock ? 1U : 0);
-            if (*writer < search->first || *writer >= key || count >= MAX_ANCESTORS || stray > STRAYS)
-                continue;
-            if (!search->inside[*writer])
-                search_admit(search, *writer, stock);
-            for (unsigned i = values_inputs(&search->values, *writer, inputs); i--;)
-                if (!search->seen[inputs[i]]) {
-                    search->seen[inputs[i]] = true;
-                    strays[count] = (uint8_t)stray;
-                    ancestors[count++] = inputs[i];
-                }
-        }
-    for (size_t i = 0; i < count; i++)
-        search->seen[ancestors[i]] = false;
-    retreat(search, 0);
-    return count;
-}
-
-struct guesses {
-    unsigned count, likeness[GUESSES];
-    struct operand values[GUESSES];
-};
-
-// The likeliest values for an argument, the nearer one first among equals.
-static struct guesses guess_argument(const struct search *search, const cell *ancestors, size_t count,
-                                     unsigned argument)
-{
-    struct guesses guesses = {0};
-    for (size_t i = 0; i < count; i++) {
-        unsigned score = likeness(search, ancestors[i], argument), place = guesses.count;
-        struct operand value = score ? whole_value(search, ancestors[i]) : (struct operand){0};
-        for (unsigned k = 0; k < guesses.count; k++)
-            score = guesses.values[k].high == value.high ? 0 : score;
-        score = score ? likeness(search, value.high, argument) : 0;
-        for (; score && place && guesses.likeness[place - 1] < score; place--)
-            if (place < GUESSES) {
-                guesses.likeness[place] = guesses.likeness[place - 1];
-                guesses.values[place] = guesses.values[place - 1];
-            }
-        if (score && place < GUESSES) {
-            guesses.likeness[place] = score;
-            guesses.values[place] = value;
-            guesses.count = MIN(guesses.count + 1, GUESSES);
-        }
-    }
-    return guesses;
-}
-
-static void mark_derived(struct search *search, bool derived)
-{
-    for (unsigned i = 0; i < 2; i++)
-        search->derived[search->arguments[i].low] = search->derived[search->arguments[i].high] = derived;
-    for (uint32_t site = search->first; site < search->end; site++) {
-        const struct operand *results = search->kernel->code.items[site].results;
-        if (derived)
-            values_spread(&search->values, site, search->derived);
-        for (unsigned i = 0; i < MAX_RESULTS && !derived; i++)
-            search->derived[results[i].low] = search->derived[results[i].high] = false;
-    }
-}
-
-static bool is_scratch(const struct search *search, cell root)
-{
-    return search->values.writers.start[root + 1] - search->values.writers.start[root] > MAX_WRITERS;
-}
-
-static bool is_foreign(const struct search *search, cell root)
-{
-    return (search->values.varies[root] && !search->derived[root]) || is_scratch(search, root);
-}
-
-static bool has_own_input(const struct search *search, uint32_t site)
-{
-    cell inputs[MAX_INPUTS];
-    unsigned count = values_inputs(&search->values, site, inputs), foreign = 0;
-    for (unsigned i = 0; i < count; i++)
-        foreign += is_foreign(search, inputs[i]);
-    return !foreign || foreign < count;
-}
-
-// The compiler computes a value again rather than keep it in a register.
-static bool repeats_member(const struct search *search, uint32_t site)
-{
-    cell inputs[MAX_INPUTS] = {0};
-    if (!values_inputs(&search->values, site, inputs) || !(search->values.labels[site] & LABEL_CONSTANT))
+    const struct values *values = &search->values;
+    enum op op = search->kernel->code.items[site].op;
+    if (maker == NO_SITE || op != (search->kernel->code.items[maker].op == OP_MULTIPLY ? OP_MULTIPLY_ADD : OP_COMPARE))
         return false;
-    EACH_SITE(other, search->values.readers, inputs[0]) {
-        cell theirs[MAX_INPUTS] = {0};
-        if (search->inside[*other] && search->values.labels[*other] == search->values.labels[site] &&
-            values_inputs(&search->values, *other, theirs) && !memcmp(inputs, theirs, sizeof inputs))
-            return true;
-    }
-    return false;
-}
-
-// Admits a site with all that it is computed from. Unless the site is `sure`, this fails at one that does not fit.
-static bool pull(struct search *search, uint32_t site, bool sure)
-{
-    search->effort++;
-    struct stock *stock = spare_stock(search, site);
-    cell inputs[MAX_INPUTS];
-    const struct instruction *instruction = &search->kernel->code.items[site];
-    const uint32_t *writers = search->values.writers.start + instruction->results[0].low;
-    if (!stock && writers[1] - writers[0] > 1 && !values_inputs(&search->values, site, inputs))
-        return true; // the program's own constant, in a register that the call also uses
-    // The assembler rewrites integer arithmetic in many ways.
-    bool rewritten = search->kernel->machine_code && site != search->pulled &&
-                     !type_is_float(instruction->source_type) && !type_is_float(instruction->type);
-    if (!sure && !stock && search->values.labels[site] && !rewritten && !repeats_member(search, site)) {
-        if (!search->may_skip)
-            return false;
-        search->may_skip = false;
-    }
-    search_admit(search, site, stock);
-    for (unsigned i = values_inputs(&search->values, site, inputs); i--;) {
-        if (is_argument(search, inputs[i]) || (sure && is_foreign(search, inputs[i])))
-            continue;
-        if (is_foreign(search, inputs[i]))
-            return false;
-        uint32_t first = MAX(search->first, values_earliest_writer(&search->values, site, inputs[i]));
-        EACH_SITE(writer, search->values.writers, inputs[i])
-            if (*writer >= first && *writer < site && !search->inside[*writer] && has_own_input(search, *writer) &&
-                !pull(search, *writer, sure || !search->derived[inputs[i]]))
-                return false;
-    }
-    return true;
-}
-
-static bool made_between(const struct search *search, cell root, uint32_t first, uint32_t end)
-{
-    if (is_argument(search, root) || is_scratch(search, root))
-        return false;
-    EACH_SITE(writer, search->values.writers, root)
-        if (search->inside[*writer] && *writer >= first && *writer < end)
-            return true;
-    return false;
-}
-
-bool search_made(const struct search *search, cell root)
-{
-    return made_between(search, root, 0, NO_SITE);
-}
-
-static bool made_for(const struct search *search, cell root, uint32_t site)
-{
-    return made_between(search, root, values_earliest_writer(&search->values, site, root),
-                        search->kernel->machine_code ? site : NO_SITE);
-}
-
-// The function's last multiply, fused with an add of the program's.
-static bool admit_fused(struct search *search, uint32_t site)
-{
-    struct instruction product = search->kernel->code.items[site];
-    if (product.op != OP_MULTIPLY_ADD)
-        return false;
-    product.op = OP_MULTIPLY;
-    struct stock *stock = table_get(&search->shape->stock, values_label(&search->values, &product));
-    unsigned own = 0;
+    const struct node *own[2], *made_from[2];
     for (unsigned i = 0; i < 2; i++) {
-        cell root = search->values.root[product.sources[i].low];
-        own += search_made(search, root) ? 2 : is_argument(search, root) || !search->values.varies[root];
+        own[i] = values_source(values, site, i, false)->node;
+        made_from[i] = values_source(values, maker, i, false)->node;
     }
-    if (own < 3 || !stock || stock->used >= stock->always)
+    return (own[0] == made_from[0] && own[1] == made_from[1]) || (own[0] == made_from[1] && own[1] == made_from[0]);
+}
+
+// A write that comes later is from a loop's last turn, and says nothing yet. One of the program's beside one of the
+// call's may be only what the register held before.
+static void take_input(const struct search *search, uint32_t site, const struct node *node, struct standing *standing)
+{
+    bool is_own = false, varies = false;
+    EACH_WRITER(writer, node)
+    {
+        struct standing made = search->standing[*writer];
+        unsigned passes = search_passes(search, node, *writer);
+        if (passes)
+            made = (struct standing){.from = (uint8_t)passes};
+        standing->from |= made.from;
+        standing->follows_key |= made.follows_key;
+        standing->strays = made.from ? MIN(standing->strays, made.strays) : standing->strays;
+        is_own |= made.from != 0;
+        varies |= *writer < site && search->values.varies[*writer];
+    }
+    standing->foreign |= varies && !is_own;
+}
+
+static struct standing standing_of(const struct search *search, uint32_t site)
+{
+    uint32_t key = search->call.key;
+    // What a comparison steers does not read it.
+    bool steers = search->kernel->code.items[key].op == OP_COMPARE;
+    struct standing standing = {.strays = UINT8_MAX, .follows_key = steers ? site > key : site == key};
+    for (unsigned i = 0; i < 2; i++)
+        if (makes_again(search, site, maker_of(search, i))) {
+            standing.from |= (uint8_t)(1 << i);
+            standing.strays = 0;
+            standing.makes_again = true;
+        }
+    for (unsigned source = standing.makes_again ? 2 : 0; source < MAX_SOURCES; source++) {
+        const struct node *high = values_source(&search->values, site, source, true)->node;
+        bool was_foreign = standing.foreign;
+        take_input(search, site, values_source(&search->values, site, source, false)->node, &standing);
+        standing.foreign = high->is_constant ? standing.foreign : was_foreign;
+        take_input(search, site, high, &standing);
+    }
+    if (standing.from && search->values.labels[site] && !search_stock(search, site))
+        standing.strays++;
+    else if (search->values.labels[site] & LABEL_COEFFICIENT)
+        standing.strays = 0;
+    return standing;
+}
+
+// Finds what is computed from the arguments. After the key, the program's values end that.
+static void derive(struct search *search)
+{
+    for (unsigned i = 0; i < 2; i++) {
+        const struct node *nodes[] = {search->call.arguments[i].high, search->call.arguments[i].low, NULL};
+        if (maker_of(search, i) != NO_SITE)
+            nodes[2] = values_source(&search->values, maker_of(search, i), 0, false)->node;
+        for (size_t k = 0; k < COUNT_OF(nodes); k++)
+            if (nodes[k])
+                EACH_WRITER(writer, nodes[k])
+        wake_readers(search, *writer, search->first);
+    }
+    search->effort += (search->end - search->first) / 64;
+    for (uint32_t site = search->first; site < search->end; site++) {
+        if (!search->standing[site].waits)
+            continue;
+        struct standing standing = standing_of(search, site);
+        bool leaves = standing.strays > MAX_STRAYS || (standing.foreign && site > search->call.key);
+        search->standing[site] = leaves ? (struct standing){0} : standing;
+        search->effort++;
+        LIST_ADD(search->touched, site);
+        if (search->standing[site].from)
+            wake_readers(search, site, site + 1);
+    }
+}
+
+static bool is_wanted(const struct search *search, const struct node *node, uint32_t writer)
+{
+    return !search->inside[writer] && search->standing[writer].from && !search_passes(search, node, writer);
+}
+
+static void admit_writers(struct search *search, const struct node *node)
+{
+    EACH_WRITER(writer, node)
+    if (is_wanted(search, node, *writer))
+        search_admit(search, *writer);
+}
+
+static void admit_ancestors(struct search *search)
+{
+    for (size_t index = 0; index < search->members.count; index++)
+        EACH_INPUT(read, &search->values, search->members.items[index].site)
+    admit_writers(search, read->node);
+}
+
+struct span {
+    uint32_t first, last;
+};
+
+// What comes before the later argument is made is shared with another call of the earlier one.
+static uint32_t arguments_ready(const struct search *search)
+{
+    uint32_t ready = 0;
+    for (unsigned i = 0; i < 2; i++) {
+        const struct node *node = search->call.arguments[i].high;
+        ready = node && *node->writers < search->call.key ? MAX(ready, *node->writers) : ready;
+    }
+    return ready;
+}
+
+static struct span span_of(const struct search *search)
+{
+    struct span span = {NO_SITE, 0};
+    uint32_t ready = arguments_ready(search);
+    LIST_EACH(member, search->members) {
+        span.first =
+            search->values.labels[member->site] && member->site >= ready ? MIN(span.first, member->site) : span.first;
+        span.last = MAX(span.last, member->site);
+    }
+    return span;
+}
+
+// A way to end the call: a source of some site, or the product in a multiply-add that has the program's addend.
+struct ending {
+    uint32_t reader;
+    unsigned source; // MAX_SOURCES for that product
+};
+
+static bool is_own_factor(const struct search *search, uint32_t site, unsigned source)
+{
+    struct standing standing = {0};
+    bool is_double = search->call.shape->row->type == TYPE_F64;
+    take_input(search, site, values_source(&search->values, site, source, is_double)->node, &standing);
+    return !standing.foreign;
+}
+
+static bool admit_ending(struct search *search, struct ending ending)
+{
+    const struct values *values = &search->values;
+    if (ending.source < MAX_SOURCES) {
+        for (unsigned half = 0; half < 2; half++)
+            admit_writers(search, values_source(values, ending.reader, ending.source, half)->node);
+        admit_ancestors(search);
+        return true;
+    }
+    if (search->kernel->code.items[ending.reader].op != OP_MULTIPLY_ADD || !is_own_factor(search, ending.reader, 0) ||
+        !is_own_factor(search, ending.reader, 1))
         return false;
-    search_admit(search, site, stock);
+    for (unsigned half = 0; half < 4; half++)
+        admit_writers(search, values_source(values, ending.reader, half / 2, half % 2)->node);
+    admit_ancestors(search);
+    struct stock *stock =
+        table_get(&search->call.shape->stock, values_label(values, ending.reader, OP_MULTIPLY, MAX_SOURCES));
+    if (!stock || !stock->ends || stock->used == stock->most || search->inside[ending.reader])
+        return false;
+    search_admit_as(search, (struct member){ending.reader, stock, MAX_SOURCES + 1});
     return true;
 }
 
-static void try_site(struct search *search, uint32_t site)
+static bool is_result(const struct search *search, struct ending ending, uint32_t site)
 {
-    cell inputs[MAX_INPUTS];
-    bool reads_argument = false;
-    unsigned follows = 0;
-    for (unsigned i = values_inputs(&search->values, site, inputs); i--;) {
-        follows += made_for(search, inputs[i], site);
-        reads_argument |= is_argument(search, inputs[i]);
-    }
-    const struct stock *stock = stock_at(search, site);
-    size_t before = search->members.count;
-    bool is_pure = op_facts[search->kernel->code.items[site].op].class == CLASS_PURE;
-    bool wanted = search->values.labels[site] ? stock && (follows || (reads_argument && stock->reads)) : follows;
-    // A choice between two of the function's values, on a condition of its own, is surely its own.
-    const struct instruction *choice = &search->kernel->code.items[site];
-    search->may_skip = choice->op == OP_SELECT && follows > 1 && spare_stock(search, site) &&
-                       search_made(search, search->values.root[choice->sources[2].low]);
-    search->pulled = site;
-    if (wanted && (is_pure || search->values.stored[site] != NO_SITE) && pull(search, site, false))
-        return;
-    retreat(search, before);
-    if (follows)
-        admit_fused(search, site);
-}
-
-// A constant that one of the function's branches chooses as a result.
-static void try_constant(struct search *search, uint32_t site)
-{
-    const struct instruction *move = &search->kernel->code.items[site];
-    struct stock *stock = move->op == OP_MOVE ? spare_stock(search, site) : NULL;
-    if (stock && search_made(search, move->results[0].low))
-        search_admit(search, site, stock);
-}
-
-// How well the members fit the function; 0 when they are no call of it.
-static int score_of(const struct search *search)
-{
-    unsigned wanted[2] = {0}, found[2] = {0}, fitting = 0, strays = 0;
-    TABLE_EACH(entry, search->shape->stock) {
-        const struct stock *stock = entry->value;
-        bool coefficient = entry->key & LABEL_COEFFICIENT;
-        wanted[coefficient] += stock->always;
-        found[coefficient] += MIN(stock->used, stock->always);
-        fitting += stock->used;
-    }
-    LIST_EACH(member, search->members)
-        strays += !member->stock && search->values.labels[member->site];
-    unsigned all = wanted[0] + wanted[1], missing = all - found[0] - found[1];
-    bool fits = wanted[1] >= MANY_COEFFICIENTS ? 4 * found[1] >= 3 * wanted[1] : 5 * missing <= all;
-    return fits ? MAX(1, (int)(4 * found[1] + found[0] + fitting) -
-                             (int)(4 * (wanted[1] - found[1]) + missing + 4 * strays))
-                : 0;
-}
-
-static void look_at(struct search *search, const struct candidate *candidate)
-{
-    retreat(search, 0);
-    search->shape = candidate->shape;
-    if (!search->shape->stock.entries.count)
-        read_shape(search, search->shape);
-    search->first = candidate->key - MIN(candidate->key, REACH);
-    search->end = (uint32_t)MIN(search->kernel->code.count, candidate->key + REACH);
-    memcpy(search->arguments, candidate->arguments, sizeof search->arguments);
-}
-
-// What the call itself makes on the way to its key is no argument, though another call's may be in the same cell.
-static bool makes_own_argument(const struct search *search, uint32_t key)
-{
-    LIST_EACH(member, search->members) {
-        cell inputs[MAX_INPUTS], made = search->values.root[search->kernel->code.items[member->site].results[0].low];
-        bool from_argument = false, from_call = false;
-        for (unsigned i = values_inputs(&search->values, member->site, inputs); i--;) {
-            from_argument |= is_argument(search, inputs[i]);
-            from_call |= search->values.varies[inputs[i]] && search_made(search, inputs[i]);
-        }
-        if (member->stock && member->site < key && made && is_argument(search, made) && from_call && !from_argument)
-            return true;
-    }
+    if (ending.source == MAX_SOURCES)
+        return site == ending.reader;
+    for (unsigned half = 0; half < 2; half++)
+        EACH_WRITER(writer, values_source(&search->values, ending.reader, ending.source, half)->node)
+    if (*writer == site)
+        return true;
     return false;
+}
+
+static bool leaks(const struct search *search, uint32_t site)
+{
+    EACH_READER(reader, &search->values, site)
+    if (!search->inside[*reader] && !values_copies(&search->values, *reader) &&
+        search->kernel->code.items[*reader].op != OP_COMPARE)
+        return true;
+    return false;
+}
+
+static int score_of_ending(const struct search *search, struct ending ending)
+{
+    bool counts, ends = false;
+    int score = search_score(search, &counts);
+    LIST_EACH(member, search->members) {
+        if (is_result(search, ending, member->site))
+            ends |= member->stock && member->stock->ends;
+        else if (leaks(search, member->site))
+            score += LEAKS;
+    }
+    return score + (ends ? ENDS : 0);
+}
+
+static bool reads_site(const struct search *search, uint32_t reader, unsigned source, uint32_t site)
+{
+    return source == MAX_SOURCES || is_result(search, (struct ending){reader, source}, site);
+}
+
+static struct ending best_ending(struct search *search)
+{
+    struct ending best = {NO_SITE, 0};
+    int best_score = INT_MIN;
+    struct table tried = {0};
+    LIST_EACH(site, search->touched) {
+        if (!search->standing[*site].follows_key)
+            continue;
+        EACH_READER(reader, &search->values, *site)
+        for (unsigned source = 0; source <= MAX_SOURCES; source++) {
+            const struct read *read = values_source(&search->values, *reader, source % MAX_SOURCES, false);
+            uint64_t key =
+                source == MAX_SOURCES ? *reader : hash_pair((uintptr_t)read[0].node, (uintptr_t)read[1].node);
+            if (!reads_site(search, *reader, source, *site) || table_get(&tried, key))
+                continue;
+            *table_at(&tried, key) = &tried;
+            struct ending ending = {*reader, source};
+            int score = admit_ending(search, ending) ? score_of_ending(search, ending) : INT_MIN;
+            best = score > best_score ? ending : best;
+            best_score = MAX(score, best_score);
+            search_retreat(search, 0);
+        }
+    }
+    table_release(&tried);
+    return best;
+}
+
+// The assembler rewrites the function's conditions and joins them with the program's. But it does not compare an
+// argument with some new constant.
+static bool may_steer(const struct search *search, uint32_t site, bool sure)
+{
+    label name = search->values.labels[site];
+    const struct stock *stock = search_stock(search, site);
+    if (!name || (stock && (stock->used < stock->most || name & LABEL_CONSTANT)) || search->standing[site].makes_again)
+        return true;
+    return sure && !(name & LABEL_CONSTANT && type_is_float(search->kernel->code.items[site].source_type) &&
+                     search_reads_arguments(search, site));
+}
+
+static void admit_steering(struct search *search, const struct node *node, bool sure)
+{
+    EACH_WRITER(writer, node)
+    if (is_wanted(search, node, *writer) && may_steer(search, *writer, sure))
+        search_admit(search, *writer);
+}
+
+// Takes in a value that steers the call. Unless that is `sure`, the function must have each site that makes it.
+static void admit_condition(struct search *search, const struct node *node, bool sure)
+{
+    size_t index = search->members.count;
+    admit_steering(search, node, sure);
+    for (; index < search->members.count; index++)
+        EACH_INPUT(read, &search->values, search->members.items[index].site)
+    admit_steering(search, read->node, sure);
+}
+
+// The program's own condition comes before the call, and holds for all of it.
+static void admit_conditions(struct search *search, struct span span)
+{
+    const struct values *values = &search->values;
+    LIST_EACH(site, search->touched) {
+        const struct instruction *instruction = &search->kernel->code.items[*site];
+        if (*site > span.last)
+            break;
+        if (instruction->op == OP_BRANCH && *site > arguments_ready(search))
+            admit_condition(search, values->reads[*site][READ_GUARD].node, *site > span.first);
+        if (instruction->op == OP_STORE && instruction->space != SPACE_GLOBAL && *site > span.first)
+            admit_condition(search, values_source(values, *site, 1, false)->node, false);
+    }
+}
+
+static void admit_guards(struct search *search)
+{
+    const struct values *values = &search->values;
+    const struct node *programs = values->reads[search->call.key][READ_GUARD].node;
+    for (size_t i = 0; i < search->members.count; i++) {
+        const struct node *guard = values->reads[search->members.items[i].site][READ_GUARD].node;
+        admit_condition(search, guard, guard != programs);
+    }
+}
+
+static bool has_only_own_inputs(const struct search *search, uint32_t site, struct ending ending)
+{
+    EACH_INPUT(read, &search->values, site)
+    EACH_WRITER(writer, read->node)
+    if (search->inside[*writer] ? is_result(search, ending, *writer)
+                                : search->values.varies[*writer] && !search_passes(search, read->node, *writer))
+        return false;
+    return true;
+}
+
+// Sites that the function still lacks, such as a result's low word where the program reads the words apart.
+static void admit_missing(struct search *search, struct span span, struct ending ending)
+{
+    enum { NEAR = 8 };
+    LIST_EACH(site, search->touched) {
+        const struct stock *stock = search->inside[*site] ? NULL : search_stock(search, *site);
+        if (stock && stock->used < stock->always && search->standing[*site].from && *site > span.first &&
+            *site < span.last + NEAR && has_only_own_inputs(search, *site, ending))
+            search_admit(search, *site);
+    }
+}
+
+// Constants that the function's branches choose between. The program may have put its own in the same cell before.
+static void admit_constants(struct search *search, struct span span, const struct node *node)
+{
+    EACH_WRITER(writer, node)
+    {
+        bool is_programs = false;
+        for (uint32_t site = *writer; site < span.first && !is_programs; site++)
+            is_programs = search->kernel->code.items[site].op == OP_BRANCH || span.first - *writer > REACH / 64;
+        if (!search->inside[*writer] && !search->values.varies[*writer] && search->values.labels[*writer] &&
+            !is_programs && *writer <= span.last + REACH / 64 && !search_passes(search, node, *writer) &&
+            search_stock(search, *writer))
+            search_admit(search, *writer);
+    }
 }
 
 int search_follow(struct search *search, const struct candidate *candidate)
 {
-    look_at(search, candidate);
-    uint32_t earliest = candidate->key;
-    EACH_CELL(argument, candidate->arguments, 2)
-        EACH_SITE(site, search->values.readers, argument)
-            earliest = *site >= search->first ? MIN(earliest, *site) : earliest;
-    search->first = earliest - MIN(earliest - search->first, SETUP);
-    search->effort += (search->end - search->first) / 4;
-    mark_derived(search, true);
-    pull(search, candidate->key, true);
-    unsigned leading = 0;
-    LIST_EACH(member, search->members)
-        leading += member->stock && search->values.labels[member->site] & LABEL_COEFFICIENT;
-    bool promising = 4 * leading >= 3 * search->shape->row->leading;
-    // What comes well before the later argument is another call that shares the earlier one.
-    uint32_t ready = search->first;
-    for (unsigned i = 0; i < 2; i++) {
-        const struct site_index *writers = &search->values.writers;
-        cell root = candidate->arguments[i].high;
-        if (writers->start[root] < writers->start[root + 1] && writers->sites[writers->start[root]] < candidate->key)
-            ready = MAX(ready + SETUP, writers->sites[writers->start[root]]) - SETUP;
-    }
-    for (uint32_t site = ready, latest = candidate->key; promising && site < search->end && site < latest + GAP;
-         site++) {
-        if (!search->inside[site])
-            try_site(search, site);
-        latest = search->inside[site] ? MAX(latest, site) : latest;
-    }
-    uint32_t start = candidate->key;
-    LIST_EACH(member, search->members)
-        start = MIN(start, member->site);
-    for (uint32_t site = start; promising && site < search->end; site++)
-        if (!search->inside[site])
-            try_constant(search, site);
-    mark_derived(search, false);
-    int score = promising ? score_of(search) : 0;
-    return score && makes_own_argument(search, candidate->key) ? (score + 1) / 2 : score;
-}
-
-// An argument may be a constant, which leaves nothing to find.
-void search_weigh(struct search *search, struct candidate *best)
-{
-    cell ancestors[MAX_ANCESTORS + MAX_INPUTS];
-    look_at(search, best);
-    size_t count = list_ancestors(search, best->key, ancestors);
-    struct guesses first = guess_argument(search, ancestors, count, 0),
-                   second = guess_argument(search, ancestors, count, 1);
-    for (unsigned i = 0; i <= first.count; i++)
-        for (unsigned k = 0; k <= second.count; k++) {
-            struct candidate tried = {.shape = best->shape, .key = best->key};
-            tried.arguments[0] = i < first.count ? first.values[i] : tried.arguments[0];
-            tried.arguments[1] = k < second.count ? second.values[k] : tried.arguments[1];
-            if (tried.arguments[0].high != tried.arguments[1].high &&
-                (tried.score = search_follow(search, &tried)) > best->score)
-                *best = tried;
-        }
+    search_look_at(search, candidate);
+    derive(search);
+    if (!search->standing[candidate->key].from)
+        return 0;
+    struct ending ending = best_ending(search);
+    if (ending.reader == NO_SITE)
+        return 0;
+    admit_ending(search, ending);
+    struct span span = span_of(search);
+    admit_conditions(search, span);
+    admit_missing(search, span, ending);
+    span = span_of(search);
+    for (size_t i = search->members.count; i--;)
+        EACH_INPUT(read, &search->values, search->members.items[i].site)
+    admit_constants(search, span, read->node);
+    for (unsigned half = 0; half < 2 && ending.source < MAX_SOURCES; half++)
+        admit_constants(search, span, values_source(&search->values, ending.reader, ending.source, half)->node);
+    admit_guards(search);
+    bool counts;
+    int score = search_score(search, &counts);
+    return counts && search->inside[candidate->key] ? MAX(1, score) : 0;
 }

@@ -14,7 +14,10 @@ enum label_mark {
     MARK_READS_FIRST = '<', // it reads that argument
     MARK_READS_SECOND = '>',
     MARK_ONLY_FIRST = '[', // of two arguments, it is computed from that one alone
-    MARK_ONLY_SECOND = ']'
+    MARK_ONLY_SECOND = ']',
+    MARK_POSITIVE = '^', // its values_polarity() for the argument that it reads
+    MARK_NEGATIVE = '_',
+    MARK_ENDS = '=' // it may make the result
 };
 
 struct routine_shape {
@@ -22,9 +25,7 @@ struct routine_shape {
     enum type type;
     unsigned argument_count;
     label key;         // every call has one site with this label, late in the function
-    unsigned leading;  // how many sites with coefficients the key is computed from, itself included
-    int32_t slopes[2]; // for each argument, the values_slope() that tells its sign, or 0
-    unsigned negates;  // a bit for each argument whose negative it reads
+    unsigned leading;  // how many sites with coefficients lead from the last argument to the key, itself included
     uint32_t families; // a bit for each one that has this shape
     const char *labels;
 };

@@ -3,747 +3,739 @@
 
 // clang-format off
 static const struct routine_shape rows[] = {
-    {"expf", TYPE_F32, 1, 0x340eb, 5, {233359, 0}, 0, 0x7e7, "F+u<S2AV4rI++-Ax<h3q<TQUTBNlMA"},
-    {"exp", TYPE_F64, 1, 0x3b779, 1, {227274, 0}, 0, 0x1fff, "AVt<qGRJGn<mdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*ItN**TA3**"
-     "UZm<jWO<wXK*j7L+jS<vTx<mlNXgKwr7"},
-    {"exp10f", TYPE_F32, 1, 0x306d4, 5, {230353, 0}, 0, 0x7e7, "HFu<S2AV4rI++71u<KRm<TQUTBNlMA"},
-    {"exp10", TYPE_F64, 1, 0x3bb84, 1, {256277, 0}, 0, 0x1fff, "La+<qGRP5z<a3+xZxDpqkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*It"
-     "N**TA3**oxp<MxI<wXK***j7LdYRPZT<dl9<4kx<mlNXgKwr7"},
-    {"expm1f", TYPE_F32, 1, 0x3a820, 6, {242367, 0}, 0, 0xe7, "-Ax<S2AqNv<wXK*****G1G6bq<XLnkJG*pCO*8VpNKtWWwtkRlMA7i"
-     "3*TBNdD3*<ZhJmQGFcQ6BUrnT<"},
-    {"expm1", TYPE_F64, 1, 0x37eac, 12, {227274, 0}, 0, 0x1fff, "C6p<wXK********46u<AVt<qGRJGn<mdrTA3<ganG1GcRvOY+09v"
-     "2-tj9sTexbw+FmniwtZCQwr7e1D*4FI*GmPItNXgKv+Gdl9*<HyGMxI<BOOdYRPZT<"},
-    {"exp2", TYPE_F64, 1, 0x3a04d, 1, {111668, 0}, 0, 0x1fff, "qGR*<dl9*<mdrJGnkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*ItN**TA"
-     "3**qaJ<MxI<wXK***j7LdYRPZT<D1w<mlNXgKwr7"},
-    {"logf", TYPE_F32, 1, 0x34e56, 8, {105223, 0}, 0, 0x1fff, "uHG<wXK**G1G7iP<EwHMJmuULTA3jLFzmKpCO8Ws1CuZLqUzyYroYJ"
-     "NN5wwFGlMA7i3MvqCTGr8SrnTmQG"},
-    {"log", TYPE_F64, 1, 0x359f0, 10, {99358, 0}, 0, 0x7e7, "KHP<wXK****rISUGO<ICIMxIxNPItNTA3ezQscTpP+PkSmIQv+G*8wL7"
-     "ZQe1D***wr7***dl9****QTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhRrnTdYR"},
-    {"log2f", TYPE_F32, 1, 0x3b2bf, 11, {105223, 0}, 0, 0x1fff, "uHG<wXK**G1G7iP<EwHImsuULTA3jLFzmKpCOEKw20w+nzxdxJbz"
-     "YmxnSxySsKcvlMA*-AxdD3CTGr8SrnTmQG"},
-    {"log2", TYPE_F64, 1, 0x377ca, 12, {99358, 0}, 0, 0x7e7, "KHP<wXK****rISUGO<ICIMxIxNPItNTA3ezQscTpP+PkSmIQv+G*8wL"
-     "7ZQe1D***wr7***dl9****QTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhRrnTdYRi0sAVt"},
-    {"log10f", TYPE_F32, 1, 0x3fd6b, 9, {105223, 0}, 0, 0x1fff, "uHG<wXK**G1G7iP<EwHMJmuULTA3jLFzmKpCO8Ws1CuZLqUzyYro"
-     "YJNN5wwFGlMA7i3MvqCTGr8SrnTmQGhr-"},
-    {"log10", TYPE_F64, 1, 0x3a2ae, 12, {99358, 0}, 0, 0x7e7, "KHP<wXK****rISUGO<ICIMxIxNPItNTA3ezQscTpP+PkSmIQv+G*8w"
-     "L7ZQe1D***wr7***dl9****QTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhRrnTdYRuIwkAw"},
-    {"log1pf", TYPE_F32, 1, 0x34e56, 6, {115253, 0}, 0, 0x1fff, "YEP<PqOuULTA3<RMGEsIdD3jLFL-RX-uLAOtEzrXxUUwUkVx+owF"
-     "GlMA7i3MvqCTG<wXK**h3I<r8S<rnT<G1G"},
-    {"log1p", TYPE_F64, 1, 0x359f0, 10, {221457, 0}, 1, 0x7e7, "H4s<wXK******wIs<ZEI<RkC<wr7******<dl9******<iDpQMxjx"
-     "q1MzxqzXzn-Moe1D****v+G**<KHPrISUGOICIMxIxNPItNTA3ezQscTpP+PkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhR"
-     "rnTdYR"},
-    {"sinf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x7e7, "w8+<R13jLFHvz<PPoMhtFqs<wXK********7EO<oKR<G1G**yxO<TQU"
-     "<HAUfQT5LV<-cQwcVxNNtVBgFA*MZK*qDIcLSWUF****&6VU**jx1**mIQHyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOViC3k3n"
-     "ImkV8lMAXFQ**6BUPMLU2wuUx0zm7i3**6UtL5JcHP"},
-    {"sin", TYPE_F64, 1, 0x32cf4, 2, {240646, 0}, 0, 0x707, "BxJ<wXK**********NdS<G1G*6mw<IoFjLFYBz<ZfwKayAsI<yxO<ItN"
-     "<UwHVJLEDNiDQ<6lR1WS-LKmIQ****j7LAJJ-uT-BFWUF*****n9I***jx1****tVB*******z6T***************TA3*********xOKHyG**"
-     "***d7Q*g04*****ViC****M1G*gFA*6VU*GMSOL1R0H***fMHWYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQmqMwr7qpoe1D******7"
-     "ZQL5JUKH"},
-    {"cosf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x7e7, "w8+<R13jLFHvz<PPoMhtFqs<wXK********7EO<oKR<G1G**yxO<TQU"
-     "<HAUfQT5LV<-cQwcVxNNtVBgFA*MZK*qDIcLSWUF****&6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOViC3k3"
-     "nImkV8lMAXFQ**6BUPMLU2wuUx0zm7i3**6UtL5JcHP"},
-    {"cos", TYPE_F64, 1, 0x32cf4, 2, {240646, 0}, 0, 0x707, "BxJ<wXK**********NdS<G1G*6mw<IoFjLFYBz<ZfwKayAsI<yxO<ItN"
-     "<UwHVJLEDNiDQ<6lR1WS-LKmIQ*****j7LAJJ-uT-BFWUF*****n9I***jx1****tVB*******z6T***************TA3*********xOKHyG*"
-     "****d7Q*g04*****ViC****M1G*gFA*6VU*GMSOL1R0H***fMHWYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQmqMwr7qpoe1D******"
-     "7ZQL5JUKH"},
-    {"tanf", TYPE_F32, 1, 0x348cf, 6, {254522, 0}, 0, 0x7e7, "w8+<R13jLFHvz<PPoMhtFqs<wXK*******7EO<oKR<G1G**yxO<TQU<"
-     "HAUfQT5LV<-cQwcVxNNtVBgFA*MZK*qDIcLSWUF****&6VU**jx1**mIQHyG****TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOViC3k3nImkV"
-     "8lMA*4UwWXVzqoyj-+3t7i3FZqXFQCLQ"},
-    {"tan", TYPE_F64, 1, 0x317ab, 22, {240646, 0}, 0, 0x707, "BxJ<wXK*********NdS<G1G*6mw<IoFjLFYBz<ZfwKayAsI<yxO<ItN"
-     "<UwHVJLEDNiDQ<6lR1WS-LKmIQ****j7LAJJ-uT-BFWUF****n9I**jx1***tVB*******z6T***************TA3*********xOKHyG****d"
-     "7Q*g04*****ViC****M1G*gFA*6VU*GMSOL1R0H***fMHWYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQwr7*WHpFxs2FuXbxKOwAAn5"
-     "Tsor+xU-vXqAiqPut4R+hUne1D*****dl98wL7ZQ*"},
-    {"sinpif", TYPE_F32, 1, 0x35240, 3, {0, 0}, 0, 0x5a5, "dD3<S2AGUEwFG<XFQlMAJmqUcw+FoQ2uPML*RztccQ09rHyG*wXK**L5Jy"
-     "1Q2T7<eQ1<oKR<"},
-    {"sinpi", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, 0x7e7, "dJO<kV8CN7gFAZCQ<g3-O6yXFQmqMWUFn9Ijx1wr7HyG*qpoe1D******wX"
-     "K**7ZQL5JUKHunB<Cb3<NdS<"},
-    {"cospif", TYPE_F32, 1, 0x35240, 3, {0, 0}, 0, 0x5a5, "z1N<wXK**oKR<dD3S2AGUEwFGmIQXFQlMAJmqUcw+FoQ2uPML*RztccQ09"
-     "rHyG*L5Jy1Q"},
-    {"cospi", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, 0x7e7, "TA3<CXSwXK**NdS<dJOkV8CN7gFAZCQg3-O6ymIQXFQmqMWUFn9Ijx1wr7H"
-     "yG*qpoe1D******7ZQL5JUKH"},
-    {"asinf", TYPE_F32, 1, 0x332f8, 5, {0, 0}, 0, 0x707, "-jV<hVRlMA**7GJwFG7i3*AuP<wXK***G1GUDm*<ZGwA3nXBvBfq81GuBpx"
-     "eUZB7<"},
-    {"asin", TYPE_F64, 1, 0x398b0, 13, {0, 0}, 0, 0x707, "Tpv<wXK*wr7***<aSr*xnp*Prr*cUu*-t+*qHt*cRu*DPv*Eww*C8n*fco*"
-     "cQ+*e1D*****<LRM<kzTPkS7ZQMxIDmSjWO*MPQmYvQdr*dl9SNE<"},
-    {"acosf", TYPE_F32, 1, 0x332f8, 6, {197470, 0}, 0, 0x707, "-jV<hVRlMA**7GJwFG7i3*AuP<wXK****G1GUDm***<ZB7<gAnPHmC"
-     "kppHnDOvuBp81G"},
-    {"acos", TYPE_F64, 1, 0x3c198, 14, {0, 0}, 0, 0x7e7, "Tpv<wXK****wr7***<aSrxnpPrrcUu-t+qHtcRuDPvEwwC8nfcocQ+e1D**"
-     "****<MxI***<mYv*YBz*v+G<PkS*kzT7ZQdJOj0nox+pdwtsyQlmAIrRHtBPwyMuYU-8aynBxNdS<8ZGg3-O6y"},
-    {"atanf", TYPE_F32, 1, 0x332f8, 8, {0, 0}, 0, 0x707, "0xV*<wXK**CLQ<lMA*RZ+38sMZthbpYUs-Fu-dx7i3uBpxeU<ZB7<"},
-    {"atan", TYPE_F64, 1, 0x3d2e2, 19, {0, 0}, 0, 0x707, "RMI*<wXK**8wL<7ZQ<e1D**BxJ<j7Lwr7*66vZkvPeqs4vSB-olysJ+6loS"
-     "2rLLvAVppbxwPymvqTvqL4x-It2hwYBzSNE<"},
-    {"atan2f", TYPE_F32, 2, 0x3c59e, 8, {0, 0}, 0, 0x707, "Uz7*<>wXK*******y9DlMA*cGrP8ugk-b8tyHrm0uTgo7i3MxI***>]uBp"
-     "*UMydD3<>rnT09r]eQ1<>8M-]xeUZB7<"},
-    {"atan2", TYPE_F64, 2, 0x3aac2, 18, {0, 0}, 0, 0x1f1f, "Kf6*<>wXK*******RkCwr7*66vZkvPeqs4vSB-olysJ+6loS2rLLvAVpp"
-     "bxwPymvqTvqL4x-It2hwe1DMxI***>]YBz*O6y*dl9<>eMPCb3<>jmu]PZTSNE<"},
-    {"sinhf", TYPE_F32, 1, 0x33495, 3, {0, 0}, 0, 0x1f1f, "-Ax*<2T7AKPwXK*ttUMvq<RlqO5xTQUTBNlMA**<hlHXMPdgv+fpLIp7i3"
-     "<0xV<ZB7<"},
-    {"sinh", TYPE_F64, 1, 0x3c434, 1, {0, 0}, 0, 0x1f1f, "laN<ApGwXK*****wr7**wcmiS+2roPypqsrwLye1D**AVtGmP*qGRJGnmdr"
-     "TA3ganG1GcRvOY+09v2-tj9sTexbw+FmniwtZCQ4FI*ItNXgKRYPdl9*HyG1nQRkCqGydYRSNE<"},
-    {"coshf", TYPE_F32, 1, 0x3b158, 2, {0, 0}, 0, 0x1f1f, "-Ax*<2T7AKPwXKttUMvq<RlqO5xTQUTBNlMAhlHXMP"},
-    {"cosh", TYPE_F64, 1, 0x389d4, 11, {121049, 0}, 0, 0x7e7, "laN<DIowXK*AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*"
-     "*cLSItNTA38wLe1D*3ATPZT<dYRdl9"},
-    {"tanhf", TYPE_F32, 1, 0x32eed, 1, {0, 0}, 0, 0x1f1f, "GCm<TBNpCOCLQ-6Lb+n<wXK*6BUZB7<lMA<b-wD1+dawPML7i3<jxo<"},
-    {"tanh", TYPE_F64, 1, 0x38bb1, 10, {0, 0}, 0, 0x707, "laN<FO+wXK*MPQkV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7*"
-     "<e1D****<TBNv+GZEI8wL7ZQ1nQyHmBOOSNE<vRvHHrorx+KpKgvnzm5YoQWop--nkucuS"},
-    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, {0, 0}, 0, 0x1f1f, "ccQ*<hVRCLQlMA*<7i3*<xrO*<wXK*****YEPPqOuULTA3RMGEsIdD3jL"
-     "FL-RX-uLAOtEzrXxUUwUkVx+owFGMvq*CTGh3Ir8SrnTG1GxeU<ZB7<"},
-    {"asinh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0x707, "laN<7ZQ****<kzTwr7*********goPe1D********8wL*DXG*wXK******"
-     "**H4swIsZEIRkCdl9******iDpQMxjxq1MzxqzXzn-Mov+G**KHPrISUGOICIMxIxNPItNTA3ezQscTpP+PkSmIQQTnXbpQdyy+rXgsX7+lHqMP"
-     "QWYOsHSJGn**mdrXhRrnTdYRSNE<"},
-    {"acoshf", TYPE_F32, 1, 0x32fbb, 5, {-99123, 0}, 0, 0x707, "pCO<bxQccQ<hVRlMA*7GJ7i3**rnT*wXK*****G1G*SNRdD3*YEPP"
-     "qOuULTA3RMGEsIjLFL-RX-uLAOtEzrXxUUwUkVx+owFGMvq*CTGh3Ir8S"},
-    {"acosh", TYPE_F64, 1, 0x359f0, 10, {-69561, 0}, 0, 0x707, "v+G***<raS7ZQ**<kzTPkS*wr7*******e1D*********HyGwXK**"
-     "*******j7LL4Gdl9*******H4swIsZEIRkCiDpQMxjxq1MzxqzXzn-MoKHPrISUGOICIMxIxNPItNTA3ezQscTpP+mIQ8wLQTnXbpQdyy+rXgsX"
-     "7+lHqMPQWYOsHSJGn**mdrXhRrnTdYR"},
-    {"atanhf", TYPE_F32, 1, 0x34e56, 6, {0, 0}, 0, 0x1f1f, "pCO<CLQ81GlMA**<LsL<wXK***PcUPyJ<YEPPqOuULTA3RMGEsIdD3jLF"
-     "L-RX-uLAOtEzrXxUUwUkVx+owFG7i3MvqCTGh3Ir8SrnTG1G"},
-    {"atanh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0x707, "MPQ*<v+G***<RkC*H4swXK******wIsZEIwr7******dl9******iDpQMx"
-     "jxq1MzxqzXzn-Moe1D****KHPrISUGOICIMxIxNPItNTA3ezQscTpP+PkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn*mdrXhRrnTdYRC"
-     "kRSNE<"},
-    {"powf", TYPE_F32, 2, 0x34e56, 13, {0, 78855}, 0, 0x7e7, "7GJ>]2T7]81G**dD3*********<>AuP**<T5M]uHG<[wXK*********"
-     "*****G1G*7DJ<[sNNIms[uUL[TA3*jLF[zmK[pCO*[CLQ[lMA******>7i3****>-zs[04u[gsq[-Ax**[hKr[VwG[S2AIXu2pzk6+LSrMvqccQ"
-     "GUEBZQ***<>cSTxHHTQUq9OmQGrnT*<>6BU*xeU*<>7EO*<>PcP[HyG]laN[hcA>]eQ1>]WPH"},
-    {"pow", TYPE_F64, 2, 0x3b779, 13, {0, 0}, 0, 0x7, "txP*>ItN*****<AZG*jZJ]g04>]FaR]T5M*HyG***wXK******************"
-     "********UGO<[nBI[ezQ[scT[pP+[PkS[mIQ[v+G*[8wL[7ZQ**e1D*************wr7********dl9**************************<>Zr"
-     "p[vau[vEq[0Sy[zLp[SHp[MPQ[nBx*[Z9S[4up[dJO[WYO[sHS[JGn**mdr*TA3***>02J]aDM>]AVtqGRkMvntu6XyyWvyKrtGpZzpKdu38MUZ"
-     "mjWOj7L+jSvTxmlNXgKBxJ**<>MxI*****<>eMP*<>y+J>]G1G***4QI[unB>]Cb3>]DmShFTPZT*<>RMI<[jZS*lGT*<[dVGlaN>]dNQ]BOO"},
-    {"cbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0x707, "7mL<MJmTBNlMA*<ccQOXp7i3BZQ<wXK*dD3<eQ1<"},
-    {"cbrt", TYPE_F64, 1, 0x33858, 2, {0, 0}, 0, 0x707, "laN<ItN***HyGwXK*G1GUGOkCJy9JjLFOXp*R131ZNTA3**kV87mLTBNS2Aw"
-     "r7*dJOe1D****8wL7ZQSNE<dl9<Cb3**<"},
-    {"rcbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0x707, "7mL<OXp*TBNlMA*<ccQ7i3BZQ<wXK*dD3<eQ1<PcP"},
-    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, 0x7, "laN<ItN***HyGwXK***G1GUGOkCJy9JjLFOXp*R131ZNTA3**kV87mLTBNS2A"
-     "wr7**7ZQe1D****lzrOL1dl9<Cb3<VtS<PZT<SNE<"},
-    {"hypotf", TYPE_F32, 2, 0x18387, 0, {0, 0}, 0, 0x1fff, "kYA<>cTD<>vmRtBM**vQOlMA***7i3Qm0rnTwXK*7EOmQG"},
-    {"hypot", TYPE_F64, 2, 0x195fb, 0, {0, 0}, 0, 0x7e7, "3K2<>lm9<>MIUXgK**dJOwr7******e1D*5dHkzT7ZQgoPeMPwXK*xNP"},
-    {"rhypotf", TYPE_F32, 2, 0x1487a, 0, {0, 0}, 0, 0x1fff, "kYA<>cTD<>vmRtBM*vQOlMA***7i3hVR7EOwXKG1G"},
-    {"rhypot", TYPE_F64, 2, 0x14500, 0, {0, 0}, 0, 0x7e7, "3K2<>lm9<>MIUXgK*dJOwr7*****e1D*kzT7ZQgoPxNPwXK***PZTdl9Bx"
-     "J*T5M0KKj7L"},
-    {"fmodf", TYPE_F32, 2, 0x1ea3b, 0, {0, 0}, 0, 0x707, "Uz7***<>7iP>]wXK***********cVR<>2T7*7i3*****<>-BF>p3MpCO***"
-     "*81G>]nrI>BZQ*>TQU****<8eH*<RQV*VQO]TA3***CLQ]G1GHyG*K6OHpGPMLqK2Pw5GUECTG<[WPHL-RlMAxeUZB7<"},
-    {"fmod", TYPE_F64, 2, 0x17fdb, 0, {0, 0}, 0, 0x1f1f, "laN*<>xNP*wXK*********PZT*dl9<>BxJ[DmS*eMP]Kf6ItN****0cR**U"
-     "GO**TA3***nBI*THR*E0R*jx1**MxI*GmPriIncR3WJg04*mIQ*WUFR-NSNE<"},
-    {"remainderf", TYPE_F32, 2, 0x1ea3b, 0, {0, 0}, 0, 0x7e7, "81G**<>Uz7****<>G1G*7iP>]wXK**************cVR<>2T7*7i3"
-     "*****<>-BF>p3MpCO****nrI>BZQ*>GUE*3gHTQU*****<8eH*<RQV*VQO]TA3***CLQ]HyG***K6OHpGPMLqK2Pw5*47VCTG<[WPHL-RlMA*0J"
-     "ReQ1>XFQuHGdD3>yxO<[xeU"},
-    {"remainder", TYPE_F64, 2, 0x10f11, 0, {0, 0}, 0, 0x1fff, "laN*<>xNP*wXK**********PZT*dl9**<>BxJ[DmS*eMP]Kf6*-III"
-     "tN****0cR**UGO**TA3***nBI*THR*E0R*jx1**yxO*<MxI*GmPriIncR3WJg04*mIQ*WUFR-NCb3HyG1p5"},
-    {"erff", TYPE_F32, 1, 0x3998d, 1, {0, 0}, 0, 0x7, "ZkJ<wXK***lMA<-O-pHx7i3******+3uqdnoapakqDcvTBNpCOZB7<"},
-    {"erf", TYPE_F64, 1, 0x33e61, 1, {0, 0}, 0, 0x707, "cZx<OBz<1bs<sOx<C3-<-Rp<-jn<uXo<gFq<Qgx<rty<eEt<-mo<4-r<yxy<a"
-     "3s<-4t<avp<G6s<CGp<Nzp<NAx<AMu<e1D***<dl9*<kV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7TBNv+GXvp<wXKBOOSNE<"},
-    {"erfcf", TYPE_F32, 1, 0x3c117, 1, {0, 0}, 0, 0x707, "USK*<CLQ*lMA****<pCO9cG<7i3*****<IAoGp+iEpJMogMu7atqRmDDmVS"
-     "yJFn-6L<81GdD3-Ax*2T7AKPwXK**ttUMvqRlqI++TQUTBNN4y<G1GBZQ<kRQ"},
-    {"erfc", TYPE_F64, 1, 0x389d4, 11, {0, 0}, 0, 0x7e7, "laN<xNPwXK****AqO*8wL*7ZQ***e1D*********wr7****v+GkaO9S+DRv"
-     "K0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQdl9*<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38Mm"
-     "lNItN*TA3*XgKddVj7LMxI*<ZEIhFTHyGDnI"},
-    {"erfcxf", TYPE_F32, 1, 0x340eb, 5, {0, 0}, 0, 0x7e7, "N4y<wXK**USK*<CLQ*lMA****pCO9cG<7i3*****<IAoGp+iEpJMogMu7a"
-     "tqRmDDmVSyJFn-6L<81GdD3**hLL<4STeiIX6QwFGccQg4qBZQ<wsF<F+uS2AV4rI++-Axh3qTQUTBN7EO"},
-    {"erfcx", TYPE_F64, 1, 0x3b779, 1, {0, 0}, 0, 0x7e7, "NmI<wXK***laN<AqO*8wL*7ZQ****e1D*********<wr7*****<v+GkaO9S"
-     "+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQdl9**PFD<MgIx0OmPJZCQEMmMxI<AVtqGRJGnmdrk"
-     "Mvntu6XyyWvyKrtGpZzpKdu38MItN**TA3**UZm+jSvTxmlNXgKBxJ"},
-    {"erfinvf", TYPE_F32, 1, 0x3d468, 5, {0, 0}, 1, 0x707, "ccQ<7mL2PxHavtvxlxqjUnf3oRazEmmbD+lMA**<Uq+wXK*hVRMyqgVmU"
-     "eul9veHz7EOZB7<"},
-    {"erfinv", TYPE_F64, 1, 0x3ba1d, 26, {0, 0}, 1, 0x7e7, "ySU<wXK*****7ZQ*<ItN7LUy9JWYOsHSIOTeaMv+G*8wLe1D****wr7**"
-     "*<W+SjUqeosIb+0asXWveQn9auKGvmypdl9JGnTtMMDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-j"
-     "tDY2MPyJklxpVqFJwJ3xHOuehtKjznhs6dy0txdjrWww8r+t9pety5FwKQsEqoROOKNpbk-tQrcYnOTzYdr+9oWs-fUtCEzmZniL+E0tRimFLpT"
-     "exPZT<lGT<dYRDmS"},
-    {"erfcinvf", TYPE_F32, 1, 0x362c2, 8, {-108270, 0}, 1, 0x707, "kRQ<AAr<wXK****vPn<lMA**<7mL*2PxHavtvxlxqjUnf3oRaz"
-     "EmmbD+7i3<0xV*<hVRnymLV-ybvMAvJqv+Kvfim2Bs7EO"},
-    {"erfcinv", TYPE_F64, 1, 0x3dc95, 15, {-74659, 0}, 1, 0x7e7, "ZEI<EHq<wXK*********xlz<wr7**************<ItN**7LU*"
-     "y9J*WYO**sHS**IOT*eaM*v+G*****8wL**7ZQ***e1D***************<W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*dl9******JG"
-     "n***MDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-ApG*<05pkzT*goPkKriezBhw0Ptvno0nnm6+Ro"
-     "pNXs+Pwu2mCSmhE+-5zslpRkC*KHPrISUGOICIMxIxNPTA3ezQscTpP+PkSmIQQTnXbpQdyy+rXgsX7+lHqMPQmdrXhRrnTdYR0uqYis40vS2nM"
-     "UncLncnpxG+Loz"},
-    {"normcdff", TYPE_F32, 1, 0x3c117, 4, {0, 0}, 0, 0x707, "m3G<wXK****FHS<Ims*sFydD3***USK*CLQ*lMA*****pCO9cG7i3***"
-     "***IAoGp+iEpJMogMu7atqRmDDmVSyJFn-6L81G*-Ax*2T7AKPttUMvqRlqI++TQUTBNN4yG1GBZQkRQ0xV7GJ"},
-    {"normcdf", TYPE_F64, 1, 0x389d4, 14, {0, 0}, 0, 0x707, "uJG<wXK******wFV<yMz*lzzdl9****laNxNPAqO*8wL*7ZQ***e1D**"
+    {"expf", TYPE_F32, 1, 0x340eb, 5, 0x7e7, "F+u<^S2AV4rI++-Ax<^h3q<^TQUTBNlMA="},
+    {"exp", TYPE_F64, 1, 0x389d4, 11, 0x1fff, "AVt<^qGRJGn<^mdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*=ItN**TA3**=UZm<jWO<^wX"
+     "K*j7L=+jS<^=vTx<mlNXgKwr7="},
+    {"exp10f", TYPE_F32, 1, 0x306d4, 5, 0x7e7, "HFu<^S2AV4rI++71u<^KRm<^TQUTBNlMA="},
+    {"exp10", TYPE_F64, 1, 0x389d4, 13, 0x1fff, "La+<^qGRP5z<^a3+xZxDpqkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*=ItN**TA3**=oxp"
+     "<MxI<^wXK***j7L=dYR=PZT<dl9<^=4kx<mlNXgKwr7="},
+    {"expm1f", TYPE_F32, 1, 0x3a820, 6, 0xe7, "-Ax<^S2AqNv<wXK*****G1G6bq<^XLnkJG*pCO*8VpNKtWWwtkRlMA7i3*=TBNdD3*<^=Z"
+     "hJmQG=FcQ6BU=rnT<"},
+    {"expm1", TYPE_F64, 1, 0x37eac, 12, 0x1fff, "C6p<^wXK********46u<_AVt<^qGRJGn<^mdr=TA3<^ganG1GcRvOY+09v2-tj9sTexb"
+     "w+FmniwtZCQwr7e1D*=4FI*GmPItNXgKv+Gdl9*<^=HyGMxI<^BOO=dYR=PZT<"},
+    {"exp2", TYPE_F64, 1, 0x389d4, 10, 0x1fff, "qGR*<^dl9*<=mdrJGnkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*=ItN**TA3**=qaJ<MxI<"
+     "^wXK***j7L=dYR=PZT<D1w<mlNXgKwr7="},
+    {"logf", TYPE_F32, 1, 0x34e56, 8, 0x1fff, "uHG<^wXK**G1G7iP<^EwHMJmuULTA3jLFzmKpCO8Ws1CuZLqUzyYroYJNN5wwFGlMA7i3M"
+     "vq=CTGr8S=rnTmQG="},
+    {"log", TYPE_F64, 1, 0x359f0, 10, 0x7e7, "KHP<^wXK****rISUGO<^ICIMxIxNPItNTA3ezQscTpP+PkSmIQv+G*8wL7ZQe1D***wr7**"
+     "*dl9****=QTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhR=rnTdYR="},
+    {"log2f", TYPE_F32, 1, 0x3b2bf, 11, 0x1fff, "uHG<^wXK**G1G7iP<^EwHImsuULTA3jLFzmKpCOEKw20w+nzxdxJbzYmxnSxySsKcvlM"
+     "A*-AxdD3=CTGr8S=rnTmQG="},
+    {"log2", TYPE_F64, 1, 0x377ca, 12, 0x7e7, "KHP<^wXK****rISUGO<^ICIMxIxNPItNTA3ezQscTpP+PkSmIQv+G*8wL7ZQe1D***wr7*"
+     "**dl9****QTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhRrnTdYRi0sAVt="},
+    {"log10f", TYPE_F32, 1, 0x3fd6b, 9, 0x1fff, "uHG<^wXK**G1G7iP<^EwHMJmuULTA3jLFzmKpCO8Ws1CuZLqUzyYroYJNN5wwFGlMA7i"
+     "3MvqCTGr8SrnTmQGhr-="},
+    {"log10", TYPE_F64, 1, 0x3a2ae, 12, 0x7e7, "KHP<^wXK****rISUGO<^ICIMxIxNPItNTA3ezQscTpP+PkSmIQv+G*8wL7ZQe1D***wr7"
+     "***dl9****QTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhRrnTdYRuIwkAw="},
+    {"log1pf", TYPE_F32, 1, 0x34e56, 6, 0x1fff, "YEP<^PqOuULTA3<^RMGEsIdD3jLFL-RX-uLAOtEzrXxUUwUkVx+owFGlMA7i3Mvq=CTG"
+     "<^wXK**h3I<^r8S<^=rnT<G1G="},
+    {"log1p", TYPE_F64, 1, 0x359f0, 10, 0x7e7, "H4s<^wXK******wIs<_ZEI<^RkC<^wr7******<_dl9******<^=iDpQMxjxq1MzxqzXz"
+     "n-Moe1D****v+G**<^KHPrISUGOICIMxIxNPItNTA3ezQscTpP+PkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhR=rnTdYR="},
+    {"sinf", TYPE_F32, 1, 0x37786, 2, 0x7e7, "w8+<^R13jLFHvz<^PPoMhtFqs<wXK********7EO<oKR<^G1G**yxO<^TQU<^HAUfQT5LV<"
+     "^-cQwcVxNNWUF*****tVBgFA*MZK*qDIcLS6VU**jx1**mIQHyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOViC3k3nImkV8lMAXF"
+     "Q**6BUPMLU2wuUx0zm7i3**=6UtL5JcHP="},
+    {"sin", TYPE_F64, 1, 0x32cf4, 2, 0x707, "BxJ<wXK**********NdS<^G1G*6mw<^IoFjLFYBz<^ZfwKayAsI<yxO<^ItN<^UwHVJLEDNi"
+     "DQ<^6lR1WS-LKmIQ****j7LAJJ-uT-BFWUF*****n9I***jx1****tVB*******z6T*************uhU*********TA3**xOKHyG*****d7Q*"
+     "g04*****ViC****M1G*gFA*6VU*GMSOL1R0H***WYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQmqMwr7qpoe1D******=7ZQ=L5JUKH"
+     "="},
+    {"cosf", TYPE_F32, 1, 0x37786, 2, 0x7e7, "w8+<^R13jLFHvz<^PPoMhtFqs<wXK********7EO<oKR<^G1G**yxO<^TQU<^HAUfQT5LV<"
+     "^-cQwcVxNNWUF*****tVBgFA*MZK*qDIcLS6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOViC3k3nImkV8lMAX"
+     "FQ**6BUPMLU2wuUx0zm7i3**=6UtL5JcHP="},
+    {"cos", TYPE_F64, 1, 0x32cf4, 2, 0x707, "BxJ<wXK**********NdS<^G1G*6mw<^IoFjLFYBz<^ZfwKayAsI<yxO<^ItN<^UwHVJLEDNi"
+     "DQ<^6lR1WS-LKmIQ*****j7LAJJ-uT-BFWUF*****n9I***jx1****tVB*******z6T*************uhU*********TA3**xOKHyG*****d7Q"
+     "*g04*****ViC****M1G*gFA*6VU*GMSOL1R0H***WYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQmqMwr7qpoe1D******=7ZQ=L5JUK"
+     "H="},
+    {"tanf", TYPE_F32, 1, 0x370fe, 9, 0x7e7, "w8+<^R13jLFHvz<^PPoMht=Fqs<wXK*******7EO<oKR<^=G1G**yxO<^TQU<^HAUfQT5LV"
+     "<^-cQwcVxNNWUF*****tVBgFA*MZK*qDIcLS6VU**jx1**mIQHyG****TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOViC3k3nImkV8=lMA*4U"
+     "wWXVzqoyj-+3t7i3=FZqXFQCLQ="},
+    {"tan", TYPE_F64, 1, 0x317ab, 22, 0x707, "BxJ<wXK*********NdS<^G1G*6mw<^IoFjLFYBz<^ZfwKayAsI<yxO<^ItN<^UwHVJLEDNi"
+     "DQ<^6lR1WS-LKmIQ****j7LAJJ-uT-BFWUF****n9I**jx1***tVB*******z6T*************uhU*********TA3**xOKHyG****d7Q*g04*"
+     "****ViC****M1G*gFA*6VU*GMSOL1R0H***WYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQwr7*WHpFxs2FuXbxKOwAAn5Tsor+xU-vX"
+     "qAiqPut4R+hUne1D*****=dl98wL7ZQ*"},
+    {"sinpif", TYPE_F32, 1, 0x35240, 3, 0x5a5, "dD3<^S2AGUEwFG<^XFQlMAJmqUcw+FoQ2uPML*RztccQ=09r=HyG*wXK**L5Jy1Q=2T7<"
+     "^eQ1<oKR<^="},
+    {"sinpi", TYPE_F64, 1, 0x32cf4, 1, 0x7e7, "dJO<^kV8CN7gFAZCQ<^g3-O6yXFQmqMWUFn9Ijx1wr7HyG*qpoe1D******=wXK**7ZQ=L"
+     "5JUKH=unB<^Cb3<NdS<^="},
+    {"cospif", TYPE_F32, 1, 0x35240, 3, 0x5a5, "z1N<wXK**oKR<^dD3S2AGUEwFGmIQXFQlMAJmqUcw+FoQ2uPML*RztccQ=09r=HyG*L5J"
+     "y1Q="},
+    {"cospi", TYPE_F64, 1, 0x32cf4, 1, 0x7e7, "TA3<^CXSwXK**NdS<^dJOkV8CN7gFAZCQg3-O6ymIQXFQmqMWUFn9Ijx1wr7HyG*qpoe1D"
+     "******=7ZQ=L5JUKH="},
+    {"asinf", TYPE_F32, 1, 0x332f8, 5, 0x707, "-jV<hVRlMA**7GJwFG7i3*=AuP<wXK***G1GUDm*<ZGwA3nXBvBfq81GuBp=xeUZB7<^="},
+    {"asin", TYPE_F64, 1, 0x398b0, 13, 0x707, "Tpv<wXK*wr7***<aSr*xnp*Prr*cUu*-t+*qHt*cRu*DPv*Eww*C8n*fco*cQ+*e1D****"
+     "*<^=LRM<kzTPkS7ZQMxIDmSjWO*MPQmYvQdr*dl9SNE<^="},
+    {"acosf", TYPE_F32, 1, 0x332f8, 6, 0x707, "-jV<hVRlMA**7GJwFG7i3*=AuP<wXK****G1GUDm***<^ZB7<^gAnPHmCkppHnDOvuBp=8"
+     "1G="},
+    {"acos", TYPE_F64, 1, 0x3c198, 14, 0x7e7, "Tpv<wXK****wr7***<aSrxnpPrrcUu-t+qHtcRuDPvEwwC8nfcocQ+e1D******<=MxI**"
+     "*<^mYv*YBz*=v+G<PkS*kzT7ZQdJOj0nox+pdwtsyQlmAIrRHtBPwyMuYU-8aynBxNdS<=8ZG=g3-O6y="},
+    {"atanf", TYPE_F32, 1, 0x332f8, 8, 0x707, "0xV*<wXK**CLQ<lMA*RZ+38sMZthbpYUs-Fu-dx7i3=uBp=xeU<ZB7<^="},
+    {"atan", TYPE_F64, 1, 0x3d2e2, 19, 0x707, "RMI*<wXK**8wL<7ZQ<e1D**BxJ<j7Lwr7*66vZkvPeqs4vSB-olysJ+6loS2rLLvAVppbx"
+     "wPymvqTvqL4x-It2hwYBzSNE<^="},
+    {"atan2f", TYPE_F32, 2, 0x3c59e, 8, 0x707, "Uz7*<>wXK*******y9DlMA*cGrP8ugk-b8tyHrm0uTgo7i3MxI***>]^uBp*UMydD3<>="
+     "rnT09r]eQ1<>8M-]xeUZB7<^="},
+    {"atan2", TYPE_F64, 2, 0x3aac2, 18, 0x1f1f, "Kf6*<>wXK*******RkCwr7*66vZkvPeqs4vSB-olysJ+6loS2rLLvAVppbxwPymvqTvq"
+     "L4x-It2hwe1DMxI***>]^YBz*O6y*dl9<>=eMPCb3<>jmu]PZTSNE<^="},
+    {"sinhf", TYPE_F32, 1, 0x33495, 3, 0x1f1f, "-Ax*<2T7AKPwXK*ttUMvq<RlqO5xTQUTBNlMA**<hlHXMPdgv+fpLIp7i3<^=0xV<ZB7<"
+     "^="},
+    {"sinh", TYPE_F64, 1, 0x37eac, 12, 0x1f1f, "laN<^ApGwXK*****wr7**wcmiS+2roPypqsrwLye1D**AVtGmP*qGRJGnmdrTA3ganG1G"
+     "cRvOY+09v2-tj9sTexbw+FmniwtZCQ4FI*ItNXgKRYPdl9*HyG1nQRkCqGydYRSNE<^="},
+    {"coshf", TYPE_F32, 1, 0x3b158, 2, 0x1f1f, "-Ax*<2T7AKPwXKttUMvq<RlqO5xTQUTBNlMAhlHXMP="},
+    {"cosh", TYPE_F64, 1, 0x389d4, 11, 0x7e7, "laN<^DIowXK*AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ**cLSItNTA38wLe1"
+     "D*3ATPZT<^dYRdl9="},
+    {"tanhf", TYPE_F32, 1, 0x3a927, 3, 0x1f1f, "GCm<TBNpCOCLQ-6Lb+n<wXK*6BUZB7<^=lMA<b-wD1+dawPML7i3<^=jxo<"},
+    {"tanh", TYPE_F64, 1, 0x38bb1, 10, 0x707, "laN<^FO+wXK*MPQkV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7*<e1D****<^"
+     "=TBNv+GZEI8wL7ZQ1nQyHmBOOSNE<^=vRvHHrorx+KpKgvnzm5YoQWop--nkucuS"},
+    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, 0x1f1f, "ccQ*<hVRCLQlMA*<7i3*<xrO*<wXK*****YEPPqOuULTA3RMGEsIdD3jLFL-RX-uLAOt"
+     "EzrXxUUwUkVx+owFGMvq*=CTGh3Ir8S=rnTG1G=xeU<ZB7<^="},
+    {"asinh", TYPE_F64, 1, 0x359f0, 10, 0x707, "laN<^7ZQ****<kzTwr7*********goPe1D********8wL*DXG*wXK********H4swIsZE"
+     "IRkCdl9******iDpQMxjxq1MzxqzXzn-Mov+G**KHPrISUGOICIMxIxNPItNTA3ezQscTpP+PkSmIQQTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn"
+     "**mdrXhRrnTdYRSNE<^="},
+    {"acoshf", TYPE_F32, 1, 0x32fbb, 5, 0x707, "pCO<_bxQccQ<hVRlMA*7GJ7i3**rnT*wXK*****G1G*=SNRdD3*YEPPqOuULTA3RMGEsI"
+     "jLFL-RX-uLAOtEzrXxUUwUkVx+owFGMvq*=CTGh3Ir8S="},
+    {"acosh", TYPE_F64, 1, 0x359f0, 10, 0x707, "v+G***<_raS7ZQ**<kzTPkS*wr7*******e1D*********HyGwXK*********j7LL4Gdl"
+     "9*******=H4swIsZEIRkCiDpQMxjxq1MzxqzXzn-MoKHPrISUGOICIMxIxNPItNTA3ezQscTpP+mIQ8wLQTnXbpQdyy+rXgsX7+lHqMPQWYOsHS"
+     "JGn**=mdrXhR=rnTdYR="},
+    {"atanhf", TYPE_F32, 1, 0x34e56, 6, 0x1f1f, "pCO<CLQ81GlMA**<=LsL<wXK***PcUPyJ<^YEPPqOuULTA3RMGEsIdD3jLFL-RX-uLAO"
+     "tEzrXxUUwUkVx+owFG7i3MvqCTGh3Ir8SrnTG1G"},
+    {"atanh", TYPE_F64, 1, 0x359f0, 10, 0x707, "MPQ*<v+G***<RkC*H4swXK******wIsZEIwr7******dl9******iDpQMxjxq1MzxqzXz"
+     "n-Moe1D****KHPrISUGOICIMxIxNPItNTA3ezQscTpP+PkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn*mdrXhRrnTdYRCkRSNE<^="},
+    {"powf", TYPE_F32, 2, 0x34e56, 5, 0x7e7, "7GJ>]^2T7]81G**dD3*********<>=AuP**<T5M]uHG<[wXK**************G1G*=7DJ<"
+     "[sNNIms[uUL[TA3*jLF[zmK[pCO*[CLQ[lMA******>^=7i3****>^-zs[04u[gsq[-Ax**[hKr[VwG[S2AIXu2pzk6+LSrMvqccQGUEBZQ***<"
+     ">^cSTxHHTQUq9OmQG=rnT*<>6BU*=xeU*<>7EO*<>PcP[=HyG]laN[=hcA>]^eQ1>]WPH="},
+    {"pow", TYPE_F64, 2, 0x389d4, 11, 0x7, "txP*>^ItN*****<AZG*jZJ]g04>]^FaR]T5M*HyG***wXK**************************U"
+     "GO<[nBI[ezQ[scT[pP+[PkS[mIQ[v+G*[8wL[7ZQ**=e1D*************=wr7********=dl9**************************<>^=Zrp[va"
+     "u[vEq[0Sy[zLp[SHp[MPQ[nBx*[Z9S[4up[dJO[WYO[sHS[JGn**mdr*TA3***>^=02J]aDM>]^AVtqGRkMvntu6XyyWvyKrtGpZzpKdu38MUZm"
+     "jWOj7L=+jS=vTxmlNXgKBxJ**<>MxI*****<>^eMP*<>y+J>]G1G***=4QI[=unB>]^Cb3>]DmS=hFTPZT*<>RMI<[jZS*=lGT*<[dVG=laN>]^"
+     "dNQ]BOO="},
+    {"cbrtf", TYPE_F32, 1, 0x33858, 2, 0x707, "7mL<MJmTBNlMA*<ccQOXp7i3=BZQ<^wXK*dD3<^=eQ1<"},
+    {"cbrt", TYPE_F64, 1, 0x33858, 2, 0x707, "laN<^ItN***HyGwXK*G1GUGOkCJy9JjLFOXp*R131ZNTA3**kV87mLTBNS2Awr7*dJOe1D*"
+     "***8wL7ZQSNE<^=dl9<^=Cb3**<"},
+    {"rcbrtf", TYPE_F32, 1, 0x33858, 2, 0x707, "7mL<OXp*TBNlMA*<ccQ7i3=BZQ<^wXK*dD3<^eQ1<PcP="},
+    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, 0x7, "laN<^ItN***HyGwXK***G1GUGOkCJy9JjLFOXp*R131ZNTA3**kV87mLTBNS2Awr7**7ZQe1"
+     "D****lzrOL1dl9<^Cb3<VtS<^PZT<SNE<^="},
+    {"hypotf", TYPE_F32, 2, 0x186b9, 0, 0x1fff, "kYA<>cTD<>=vmRtBM**vQOlMA***=7i3Qm0rnTwXK*7EOmQG="},
+    {"hypot", TYPE_F64, 2, 0x19caa, 0, 0x7e7, "3K2<>=lm9<>=MIUXgK**dJOwr7******=e1D*5dHkzT7ZQgoPeMPwXK*xNP"},
+    {"rhypotf", TYPE_F32, 2, 0x1b7eb, 0, 0x1fff, "kYA<>cTD<>vmRtBM*vQOlMA***=7i3hVR7EOwXKG1G="},
+    {"rhypot", TYPE_F64, 2, 0x14500, 0, 0x7e7, "3K2<>lm9<>MIUXgK*dJOwr7*****=e1D*kzT7ZQgoPxNPwXK***PZTdl9=BxJ*T5M0KK="
+     "j7L="},
+    {"fmodf", TYPE_F32, 2, 0x1bfd5, 0, 0x707, "Uz7***<>7iP>]wXK***********cVR<>2T7*7i3*****<>=-BF>p3MpCO****81G>]nrI>"
+     "BZQ*>TQU****<8eH*<RQV*VQO]TA3***CLQ]G1GHyG*K6OHpGPMLqK2Pw5GUECTG<[WPHL-RlMA=xeUZB7<^="},
+    {"fmod", TYPE_F64, 2, 0x17fdb, 0, 0x1f1f, "laN*<>^xNP*wXK*********PZT*dl9<>^=BxJ[DmS*=eMP]Kf6ItN****0cR**UGO**TA3"
+     "***nBI*THR*E0R*jx1**MxI*GmPriIncR3WJg04*mIQ*WUFR-NSNE<^="},
+    {"remainderf", TYPE_F32, 2, 0x1bfd5, 0, 0x7e7, "81G**<>Uz7****<>G1G*7iP>]wXK**************cVR<>2T7*7i3*****<>=-BF"
+     ">p3MpCO****nrI>BZQ*>GUE*3gHTQU*****<8eH*<RQV*VQO]TA3***CLQ]HyG***K6OHpGPMLqK2Pw5*47VCTG<[WPHL-RlMA*=0JReQ1>XFQu"
+     "HGdD3>=yxO<[^xeU"},
+    {"remainder", TYPE_F64, 2, 0x17fdb, 0, 0x1fff, "laN*<>^=xNP*wXK**********PZT*dl9**<>^=BxJ[DmS*=eMP]Kf6*-IIItN****"
+     "0cR**UGO**TA3***nBI*THR*E0R*jx1**=yxO*<^MxI*GmPriI=ncR3WJg04*=mIQ*WUFR-NCb3HyG1p5="},
+    {"erff", TYPE_F32, 1, 0x3998d, 1, 0x7, "ZkJ<wXK***lMA<-O-pHx7i3******=+3uqdnoapakqDcvTBNpCOZB7<^="},
+    {"erf", TYPE_F64, 1, 0x3f0ad, 33, 0x707, "cZx<OBz<1bs<sOx<C3-<-Rp<-jn<uXo<gFq<Qgx<rty<eEt<-mo<4-r<yxy<a3s<-4t<avp"
+     "<G6s<CGp<Nzp<NAx<AMu<e1D***<dl9*<kV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7TBNv+GXvp<wXKBOOSNE<^="},
+    {"erfcf", TYPE_F32, 1, 0x3ef92, 2, 0x707, "USK*<CLQ*lMA****<=pCO9cG<7i3*****<IAoGp+iEpJMogMu7atqRmDDmVSyJFn-6L<81"
+     "GdD3-Ax*2T7AKPwXK**ttUMvqRlqI++TQUTBNN4y<G1G=BZQ<^kRQ="},
+    {"erfc", TYPE_F64, 1, 0x389d4, 11, 0x7e7, "laN<^xNPwXK****AqO*8wL*7ZQ***e1D*********wr7****=v+GkaO9S+DRvK0vrwynBp"
+     "eHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQdl9*<^=AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MmlNItN*T"
+     "A3*XgKddVj7L=MxI*<^ZEI=hFTHyGDnI="},
+    {"erfcxf", TYPE_F32, 1, 0x340eb, 5, 0x7e7, "N4y<wXK**USK*<CLQ*lMA****=pCO9cG<7i3*****<=IAoGp+iEpJMogMu7atqRmDDmVS"
+     "yJFn-6L<81GdD3**=hLL<4STeiIX6QwFGccQg4qBZQ<^wsF<F+uS2AV4rI++-Axh3qTQUTBN7EO"},
+    {"erfcx", TYPE_F64, 1, 0x389d4, 11, 0x7e7, "NmI<wXK***laN<^AqO*8wL*7ZQ****e1D*********<=wr7*****<=v+GkaO9S+DRvK0v"
+     "rwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQdl9**=PFD<^MgIx0OmPJZCQEMmMxI<^AVtqGRJGnmdrkMvnt"
+     "u6XyyWvyKrtGpZzpKdu38MItN**TA3**UZm+jSvTxmlNXgKBxJ"},
+    {"erfinvf", TYPE_F32, 1, 0x3d468, 5, 0x707, "ccQ<7mL2PxHavtvxlxqjUnf3oRazEmmbD+lMA**<^=Uq+wXK*hVRMyqgVmUeul9veHz7"
+     "EOZB7<^="},
+    {"erfinv", TYPE_F64, 1, 0x3ba1d, 26, 0x7e7, "ySU<wXK*****7ZQ*<ItN7LUy9JWYOsHSIOTeaMv+G*8wLe1D****wr7***<^=W+SjUqe"
+     "osIb+0asXWveQn9auKGvmypdl9JGnTtMMDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-jtDY2MPyJk"
+     "lxpVqFJwJ3xHOuehtKjznhs6dy0txdjrWww8r+t9pety5FwKQsEqoROOKNpbk-tQrcYnOTzYdr+9oWs-fUtCEzmZniL+E0tRimFLpTexPZT<lGT"
+     "<dYRDmS"},
+    {"erfcinvf", TYPE_F32, 1, 0x362c2, 8, 0x707, "kRQ<_AAr<^wXK****vPn<^lMA**<^=7mL*2PxHavtvxlxqjUnf3oRazEmmbD+7i3<_="
+     "0xV*<^hVRnymLV-ybvMAvJqv+Kvfim2Bs7EO"},
+    {"erfcinv", TYPE_F64, 1, 0x3dc95, 15, 0x7e7, "ZEI<_EHq<^wXK*********xlz<^wr7**************<^ItN**7LU*y9J*WYO**sHS"
+     "**IOT*eaM*v+G*****8wL**7ZQ***e1D***************<_=W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*dl9******JGn***MDJNbt"
+     "F3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-ApG*<^05pkzT*goPkKriezBhw0Ptvno0nnm6+RopNXs+Pwu2"
+     "mCSmhE+-5zslpRkC*=KHPrISUGOICIMxIxNPTA3ezQscTpP+PkSmIQQTnXbpQdyy+rXgsX7+lHqMPQmdrXhRrnTdYR0uqYis40vS2nMUncLncnp"
+     "xG+Loz"},
+    {"normcdff", TYPE_F32, 1, 0x3ef92, 5, 0x707, "m3G<wXK****FHS<^Ims*sFydD3***USK*CLQ*lMA*****pCO9cG7i3******IAoGp+i"
+     "EpJMogMu7atqRmDDmVSyJFn-6L81G*-Ax*2T7AKPttUMvqRlqI++TQUTBNN4yG1GBZQkRQ0xV7GJ="},
+    {"normcdf", TYPE_F64, 1, 0x389d4, 14, 0x707, "uJG<wXK******wFV<^yMz*lzzdl9****laNxNPAqO*8wL*7ZQ***e1D**********wr"
+     "7*****v+GkaO9S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQ*AVtqGRJGnmdrkMvntu6XyyWvyK"
+     "rtGpZzpKdu38MmlNItN*TA3*XgKddVj7LMxI*ZEIhFTHyGDnIByMCkR="},
+    {"normcdfinvf", TYPE_F32, 1, 0x37500, 18, 0x707, "dD3<^kRQAArwXK****vPnlMA**7mL*2PxHavtvxlxqjUnf3oRazEmmbD+7i30xV"
+     "*hVRnymLV-ybvMAvJqv+Kvfim2Bs7EO0Kt="},
+    {"normcdfinv", TYPE_F64, 1, 0x39d10, 78, 0x7e7, "dl9*******<^ZEIEHqwXK*********xlzwr7**************ItN**7LU*y9J*W"
+     "YO**sHS**IOT*eaM*v+G*****8wL**7ZQ***e1D***************W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*JGn***MDJNbtF3tKG"
+     "-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-ApG*05pkzT*goPkKriezBhw0Ptvno0nnm6+RopNXs+Pwu2mCSmhE+"
+     "-5zslpRkC*KHPrISUGOICIMxIxNPTA3ezQscTpP+PkSmIQQTnXbpQdyy+rXgsX7+lHqMPQmdrXhRrnTdYR0uqYis40vS2nMUncLncnpxG+Lozbe"
+     "vGqvZ9S="},
+    {"lgammaf", TYPE_F32, 1, 0x3731a, 13, 0x7e7, "NmI<wXK**********************+j+<CLQ*<lMA**********<=qduJF-o4wuHG**"
+     "*<G1G***7iP***<EwH***MJm***uUL***TA3***jLF***zmK***pCO****<8Ws***1Cu***ZLq***Uzy***Yro***YJN***N5w***wFG****<7i"
+     "3********<=Mvq***=CTG***r8S***=rnT***mQG****=7GJjlS<dD3**<=7EO<bCG<M1tBSmILxOKshXy-ByXpnOWyWPQ<kRQ<NLoIuwV3+n3+"
+     "0MvbzxJGre0m5lsd1x<Waprtps3wj-q6iqJDuHRwM1wzYpLMwpeo<T5s<y0t<QVx<o8w<fio<BZQ<^hcA<eQ1<eRy<81G<S2AGUE09rXFQ**HyG"
+     "***6BUPMLU2wuUx0zm6UtL5JcHPQCtccQ="},
+    {"lgamma", TYPE_F64, 1, 0x32cf4, 1, 0x7e7, "PZT<wXK***************************k1S<ZnI<8wL***<7ZQ****<e1D*********"
+     "**************<wr7*****************<=M6wg1m8su8BwGYqyhsKHP**<rIS**UGO**<ICI**MxI***<^xNP**ItN**TA3**ezQ**scT**p"
+     "P+**PkS***mIQ**v+G******<dl9******************<^=QTn**Xbp**Qdy**y+r**Xgs**X7+**lHq**MPQ**WYO**sHS**JGn*****mdr*"
+     "*XhR**=rnT**dYR***=RYP<BxJ<2KO<S4+jYpNLx2VxlSwmttX3sshsjqp2Lq48pM0xwtqvArRkC+eQ<ZEI<7MsNNsTC-of+lg+pLn95pOntW-n"
+     "firb2pgWvb6y2axAgxoCufUnHyydFzzds<7n+vPnRhvQvqS1pKeyV3yaK-sDzKRtdDveHz0Bvicv2Cx0Lxljr+9vIemABt9zn60y<OAn<s3v<Pd"
+     "y<XDs<yQm<dMw<Np-<Hd-<k4x<N+m<a4t<eW-<unB*<Cb3*<H9O*<dJO<kV8CN7gFAZCQ<g3-O6y*XFQmqMWUFn9Ijx1HyG*qpoL5JUKHNdS<"},
+    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, 0x5a5, "BZQ***<^WPQ<wXK***************Xvu**<_uHGG1G*=7DJsNNImsuULTA3*jLFzmKp"
+     "CO*CLQ*81G*lMA**************dD3****************<_7i3********=-zs04ugsq-Ax****hKrjlSh3qWTG*+FUS2A**<^IXu2pzk6+LS"
+     "rMvqccQ*GUE**<^cSTxHHTQUxCsEPuoxmjOmWvxGCovZr-arwFGXFQ*JmqUcw+FoQ2uPML**Rzt09rHyG**L5Jy1Qz5L*=7GJ=mzM=AmJ*<6BUr"
+     "nT<3Lzx8Ry9wO6sGUwd2vLMw2T7<^eQ1<WPH="},
+    {"tgamma", TYPE_F64, 1, 0x344fd, 13, 0x707, "jWO***<^wXK******************************YER*<9GV*<BOOfUI<^v+G******"
+     "*****<FhG*<e1D**********************************************<^=LWP*<1uR**<ofq*slw*56q*1Ax*JF+*-ry*Egy*X4w*A3m*O"
+     "yz*79o*29y*ZPn*9zn*7ZQ************<_wr7***************************<^=RkC*=ItN************<^HyG****UGO*<^nBI*AZG"
+     "*ezQ*scT*pP+*PkS**mIQ*8wL***<^dl9**********************************************************<=Zrp*vau*vEq*0Sy*zL"
+     "p*SHp*MPQ**nBx***Z9S*4up*dJO**<^WYO*sHS*JGn******<mdr****RYP*<_AVt**<qGR**kMv**ntu**6Xy**yWv**yKr**tGp**Zzp**Kd"
+     "u**38M**TA3*******UZm*j7L***=+jS*vTx*mlN**XgK**Wwo4UyNlp*Tcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1gq*dNz*y8+*kQw<^dYR=u"
+     "nB*<^Cb3*<DmS=PFD=dOT<_kV8CN7gFAZCQ<^g3-O6yXFQmqMWUFn9Ijx1qpoL5JUKHNdS<^OL1MxIwS4vSNPISWKwzJqnGM*<_02JaDMBxJT5M"
+     "IM7*<^CkRlGT"},
+    {"j0f", TYPE_F32, 1, 0x37786, 10, 0xe7, "SFH<wXK*********E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvqlMA******="
+     "5Pm<xZwd5q<Hbo7EO*<CLQ<FLvLeqi5tccQo1sRvpBqL7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKRG1G***=yxOTQUHAUfQT5LV-"
+     "cQwcVxNNWUF*****tVBgFA*MZK*qDIcLS6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOViC3k3nImkV8W0Lg4+"
+     "dD3XFQ**6BUPMLU2wuUx0zm6UtL5JcHP"},
+    {"j0", TYPE_F64, 1, 0x32cf4, 20, 0x7, "Pww<wXK**********************Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0N"
+     "upjrzCqsopwr7******=raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvESn4-qr0m32mFso"
+     "DPofmxSYoWKy9hrTyzsoxZtrZFnBxJ*<T5MHyG**********8wL<7ZQ*<e1D*********<aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3"
+     "+xc+kzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*G1G**EDN*iDQ*6lR*1WS*-LK*mIQ**********j7L**=AJJ*-uT*-B"
+     "F*WUF**********n9I******jx1********tVB***************z6T***************************uhU*******************TA3***"
+     "**xOK*d7Q***g04***********ViC*********M1G***gFA***6VU***GMS*OL1*R0H*******WYO*SU4*2jn*******Fkq*******ovI*y9J*M"
+     "ZK*R-N*5zJ***3vM*riI*W0LQdrdl9NdSXFQmqMqpoL5JUKH"},
+    {"j1f", TYPE_F32, 1, 0x37786, 10, 0x707, "SFH<wXK***********F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yatlMA"
+     "******<=7EO*<CLQ<zWpxNwwaLccQj-vfHzULS7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKRG1G***=yxOTQUHAUfQT5LV-cQwcVx"
+     "NNWUF*****tVBgFA*MZK*qDIcLS6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOViC3k3nImkV8W0LUhydD3XFQ"
+     "**6BUPMLU2wuUx0zm6UtL5JcHPBZQ<^8Ow<ZB7<^="},
+    {"j1", TYPE_F64, 1, 0x32cf4, 21, 0x707, "wHr<wXK***********************wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TL"
+     "m<YRm<sNG<-hm<ZCQ<wr7******<=IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDz"
+     "SryWWyantR6tjhri--d-qMkzrqx29rBxJ*<8wL<7ZQ*<e1D*********<U9vZdy0HvYMuBcmKEm0AU-0zaWv+rxWsoixzOnzv5uJlxFQukzT<JI"
+     "m6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*G1G**EDN*iDQ*6lR*1WS*-LK*mIQ**********j7L**=AJJ*-uT*-BF*WUF*****"
+     "*****n9I******jx1********tVB***************z6T***************************uhU*******************TA3*****xOK*HyG*"
+     "********d7Q***g04***********ViC*********M1G***gFA***6VU***GMS*OL1*R0H*******WYO*SU4*2jn*******Fkq*******ovI*y9J"
+     "*MZK*R-N*5zJ***3vM*riI*W0LJ9pdl9NdSXFQmqMqpoL5JUKHjWO<^hy+<CkR<^="},
+    {"y0f", TYPE_F32, 1, 0x3cade, 4, 0xe7, "VVu<wXK**************************lMA***************<=lvyVssPQuwcxd8vuHG<G"
+     "1G********=7iP<EwHMJmuULTA3********jLF******zmKpCO8Ws1CuZLqUzyYroYJNN5wwFG7i3*********<=MvqCTGr8SrnTmQGw8+****S"
+     "FH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq5Pm<xZwd5q<Hbo7EO***<CLQ*<FLvLeqi5tccQ*o1sRvpBqLhVR*<JSw*R13**"
+     "*Hvz***PPo***Mht*Fqs*oKR*yxO*TQU*HAU*fQT*5LV*-cQ*wcV*xNN*WUF***********tVB*gFA***MZK***qDI*cLS*6VU*****jx1*****"
+     "mIQ***HyG***************TnR*Pw5*******Q3P***EwJ***bcO*OL1*R0H***WYO*ViC*3k3*nIm*kV8*W0L*g4+dD3*XFQ*****6BU*PML*"
+     "U2w*uUx*0zm*6Ut*L5J*cHP*Cvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp6O"
+     "s<NQm<FToBMwggwxauAht3Wq3bwR8nAoylsmLamDJ-7T-7EJUhyBZQ<^WPH="},
+    {"y0", TYPE_F64, 1, 0x33253, 17, 0x7, "4kv<wXK***************************************************wr7*************"
+     "*******<=DCsoTvgDsPqykBstYwbFtkvofExGLsKHP<rISUGO<ICIMxIxNPItN****TA3************ezQscTpP+PkSmIQ***************"
+     "*******v+G*8wL**<7ZQ****<e1D***********************<dl9*******=QTnXbpQdyy+rXgsX7+lHqMPQWYO****sHSJGn*mdrXhRrnTd"
+     "YR6mw****Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw"
+     "+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ***<T5MHyG********************aE"
+     "sfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT*<JIm*IoF***jLF*****YBz*****Zfw***Kay***AsI***yxO***UwH***VJL***G"
+     "1G*****EDN***iDQ***6lR***1WS***-LK***j7L*****=AJJ***-uT***-BF***WUF*********************n9I*************jx1****"
+     "*************tVB*******************************z6T*******************************************************uhU***"
+     "************************************xOK***d7Q*******g04***********************ViC*******************M1G*******g"
+     "FA*******6VU*******GMS***OL1***R0H***************SU4***2jn***************Fkq***************ovI***y9J***MZK***R-"
+     "N***5zJ*******3vM***riI***W0L*QdrNdS*XFQ*mqM*qpo*L5J*UKH*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoBkrsBnlr-QVubNo"
+     "e2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvlqIOnuzv+Js<vaz<+L"
+     "wbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvyjvqJ+I0+3iQJ9pjWO<^DmS="},
+    {"y1f", TYPE_F32, 1, 0x3b82e, 4, 0x707, "uHG*<wXK*****************************w8+*****<=JWw<lMA***************<=q"
+     "GmUzskNns3ytxvSFH<F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yat7EO***<CLQ*<zWpxNwwaLccQ*j-vfHzULS7i3******"
+     "****<=hVR*<JSw*R13***jLF******Hvz***PPo***Mht*Fqs*oKR*G1G********=yxO*TQU*HAU*fQT*5LV*-cQ*wcV*xNN*WUF**********"
+     "*tVB*gFA***MZK***qDI*cLS*6VU*****jx1*****mIQ***HyG***************TnR*Pw5*******TA3********Q3P***EwJ***bcO*OL1*R"
+     "0H***WYO*ViC*3k3*nIm*kV8*W0L*UhydD3*XFQ*****6BU*PML*U2w*uUx*0zm*6Ut*L5J*cHP*BZQ*<^8Ow<ZB7<7iP<EwHMJmuULzmKpCO8W"
+     "s1CuZLqUzyYroYJNN5wwFGMvqCTGr8SrnTmQGtIH<DEo<9Mq<QyvWuslpqa6rTjr1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjz"
+     "Npn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m8Epo+P7Aq5cnNaHkWxWPH="},
+    {"y1", TYPE_F64, 1, 0x3e4b1, 18, 0x707, "63y<wXK******************************************************6mw*****<=K"
+     "r-<wr7********************<=F6xBkycn+64y2Pyy4+3qpwHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZC"
+     "Q<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx"
+     "29rBxJ***<8wL**<7ZQ****<e1D***********************<U9vZdy0HvYMuBcmKEm0AU-0zaWv+rxWsoixzOnzv5uJlxFQukzT*<JIm*IoF"
+     "***jLF*****YBz*****Zfw***Kay***AsI***yxO***ItN****UwH***VJL***G1G*****EDN***iDQ***6lR***1WS***-LK***mIQ********"
+     "**************j7L*****=AJJ***-uT***-BF***WUF*********************n9I*************jx1*****************tVB*******"
+     "************************z6T*******************************************************uhU**************************"
+     "*************TA3************xOK***HyG*******************d7Q*******g04***********************ViC****************"
+     "***M1G*******gFA*******6VU*******GMS***OL1***R0H***************WYO****SU4***2jn***************Fkq**************"
+     "*ovI***y9J***MZK***R-N***5zJ*******3vM***riI***W0L*J9pdl9********=NdS*XFQ*mqM*qpo*L5J*UKH*jWO*<_hy+<CkR<KHP<rIS"
+     "UGO<ICIMxIxNPezQscTpP+PkSv+G*QTnXbpQdyy+rXgsX7+lHqMPQsHSJGn*mdrXhRrnTdYR*=PFD<KDu<Art<TpsqSyQisDltuGtiCwejqpd+P"
+     "4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawtV1xer"
+     "xlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixdbodbpcfngUsNZulbzUxLiznH9tCys3yxKXsQ8-L1z60r1h+"
+     "nI+eMP<DmS="},
+    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, 0xe7, "CYN<wXK*******xeU<CLQ<Qq-L0q8brrbx-RwhVR<lMA****<7GJ<-AxS2AqNv"
+     "G1G6bqXLnkJG*pCO*8VpNKtWWwtkR7i3*TBNdD3**=ZhJmQGFcQ6BUrnTkRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ="},
+    {"cyl_bessel_i0", TYPE_F64, 1, 0x316ae, 14, 0x7e7, "y4-<wXK***xMT<8wL<7ZQ****<=e1D**4+o+pm0etADzh6pmHywHolYvSO+t4"
+     "zettPUmHD+lqrMD+CW-0zokzT<wr7******<=goPCkR<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MItN**TA3**UZmjWOj7L+jSvTxmlN"
+     "XgK++x-WyNlz4ttIEqykwmpzbZx5C+UWsZsrHqwTrykQn03URjQ"},
+    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, 0x7, "1Iv<wXK*******xeU<CLQ<tcxc6t90mXPsCmphVR<lMA*****<7GJ*<^-AxS2Aq"
+     "NvG1G6bqXLnkJG*pCO*8VpNKtWWwtkR7i3**<^=TBNdD3**ZhJmQGFcQ6BUrnTkRQZB7<^=IjwIroLKqd6n6Bt6cnxBohJL"},
+    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, 0x707, "83P<wXK***xMT<8wL<7ZQ***<e1D***<^=q9ydEs6EsyBve-zvg-kutSX-xux"
+     "ZxpHnmNQrYxmi6wl8z8etKgnkzT<wr7*******<goPCkR*<^AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MItN**TA3**UZmjWOj7L+jSvT"
+     "xmlNXgKSNE<^=bsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoM"},
+    {"hsin", TYPE_F16, 1, 0x3892a, 0, 0x1fff, "LB6<^-frfey-Sx5aT6BUTl+mvwgauG1G"},
+    {"hcos", TYPE_F16, 1, 0x3892a, 0, 0x1fff, "LB6<^-frfey-Sx5aT6BUTl+mvwgauG1G"},
+    {"__hdiv", TYPE_F16, 2, 0x18194, 0, 0x1fff, "LB6*<>^egU*CLR*K6O"},
+    {"sinpif", TYPE_F32, 1, 0x35240, 4, 0x242, "dD3<^S2AGUEwFG<^XFQlMAHyG***wXK****6BUPMLUcw9uuawp7i3**=PDwzXO09r=L5J"
+     "y1Q=2T7<^eQ1<oKR<^="},
+    {"cospif", TYPE_F32, 1, 0x35240, 4, 0x242, "z1N<wXK****oKR<^dD3S2AGUEwFGmIQXFQlMAHyG***6BUPMLUcw9uuawp7i3**=PDwzX"
+     "O09r=L5Jy1Q="},
+    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, 0x242, "BZQ***<^WPQ<wXK*****************Xvu**<_uHGG1G*=7DJsNNImsuULTA3*jLFzm"
+     "KpCO*CLQ*81G*lMA**************dD3****************<_7i3***********=-zs04ugsq-Ax****hKrjlSh3qWTG*+FUS2A**<^IXu2pz"
+     "k6+LSrMvqccQGUE**<^cSTxHHTQUxCsEPuoxmjOmWvxGCovZr-arwFGXFQ*HyG****6BU*PML*Ucw9uuawpPDwzXO09rL5Jy1Qz5L*=7GJ=mzM="
+     "AmJ*<rnT<3Lzx8Ry9wO6sGUwd2vLMw2T7<^eQ1<WPH="},
+    {"expf", TYPE_F32, 1, 0x340eb, 5, 0x1818, "F+u<^S2AV4rI++y1Q-Ax<^h3q<^TQUTBNlMA="},
+    {"exp10f", TYPE_F32, 1, 0x306d4, 5, 0x1818, "HFu<^S2AV4rI++y1Q71u<^KRm<^TQUTBNlMA="},
+    {"expm1f", TYPE_F32, 1, 0x3a820, 6, 0x18, "-Ax<^S2AqNv<wXK*****G1Gy1Q6bq<^XLnkJG*pCO*8VpNKtWWwtkRlMA7i3*=TBNdD3*<"
+     "^=ZhJmQG=FcQ6BU=rnT<"},
+    {"log", TYPE_F64, 1, 0x359f0, 10, 0x1818, "KHP<^wXK****rISUGO<^ICIMxIxNPItNTA3ezQscTpP+PkSmIQv+G*8wLZ9S**7ZQe1D**"
+     "*wr7***dl9****=QTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhR=rnTdYR="},
+    {"log2", TYPE_F64, 1, 0x377ca, 12, 0x1818, "KHP<^wXK****rISUGO<^ICIMxIxNPItNTA3ezQscTpP+PkSmIQv+G*8wLZ9S**7ZQe1D*"
+     "**wr7***dl9****QTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhRrnTdYRi0sAVt="},
+    {"log10", TYPE_F64, 1, 0x3a2ae, 12, 0x1818, "KHP<^wXK****rISUGO<^ICIMxIxNPItNTA3ezQscTpP+PkSmIQv+G*8wLZ9S**7ZQe1D"
+     "***wr7***dl9****QTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhRrnTdYRuIwkAw="},
+    {"log1p", TYPE_F64, 1, 0x359f0, 10, 0x1818, "H4s<^wXK******wIs<_ZEI<^RkC<^Z9S***<_wr7******dl9******<^=iDpQMxjxq1"
+     "MzxqzXzn-Moe1D****v+G**<^KHPrISUGOICIMxIxNPItNTA3ezQscTpP+PkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhR="
+     "rnTdYR="},
+    {"sinf", TYPE_F32, 1, 0x37786, 2, 0x1818, "w8+<^R13jLFHvz<^PPoMhtFqs<wXK********7EO<oKR<^G1G**yxO<^TQU<^HAUfQT5LV"
+     "<^-cQwcVxNNWUF*****tVBgFAqDIcLS6VU**jx1**mIQHyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOMZKViC3k3nImkV8y1QlMA"
+     "XFQ**6BUPMLU2wuUx0zm7i3**=6UtL5JcHP="},
+    {"sin", TYPE_F64, 1, 0x32cf4, 2, 0x1818, "BxJ<wXK**********NdS<^G1G*6mw<^IoFjLFZ9SYBz<^ZfwKayAsI<yxO<^ItN<^UwHVJL"
+     "EDNiDQ<^6lR1WS-LKmIQ****j7LAJJ-uT-BFWUF******n9I***jx1****tVB*******z6T*************uhU*********TA3**xOKHyG****"
+     "*d7Q*g04*****ViC****M1G*gFA**6VU*GMSOL1R0H***WYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQmqMwr7qpoe1D******=7ZQ="
+     "L5JUKH="},
+    {"cosf", TYPE_F32, 1, 0x37786, 2, 0x1818, "w8+<^R13jLFHvz<^PPoMhtFqs<wXK********7EO<oKR<^G1G**yxO<^TQU<^HAUfQT5LV"
+     "<^-cQwcVxNNWUF*****tVBgFAqDIcLS6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOMZKViC3k3nImkV8y1QlM"
+     "AXFQ**6BUPMLU2wuUx0zm7i3**=6UtL5JcHP="},
+    {"cos", TYPE_F64, 1, 0x32cf4, 2, 0x1818, "BxJ<wXK**********NdS<^G1G*6mw<^IoFjLFZ9SYBz<^ZfwKayAsI<yxO<^ItN<^UwHVJL"
+     "EDNiDQ<^6lR1WS-LKmIQ*****j7LAJJ-uT-BFWUF******n9I***jx1****tVB*******z6T*************uhU*********TA3**xOKHyG***"
+     "**d7Q*g04*****ViC****M1G*gFA**6VU*GMSOL1R0H***WYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQmqMwr7qpoe1D******=7ZQ"
+     "=L5JUKH="},
+    {"tanf", TYPE_F32, 1, 0x370fe, 9, 0x1818, "w8+<^R13jLFHvz<^PPoMht=Fqs<wXK*******7EO<oKR<^=G1G**yxO<^TQU<^HAUfQT5L"
+     "V<^-cQwcVxNNWUF*****tVBgFAqDIcLS6VU**jx1**mIQHyG****TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOMZKViC3k3nImkV8=y1Q*=lM"
+     "A*4UwWXVzqoyj-+3t7i3=FZqXFQCLQ="},
+    {"tan", TYPE_F64, 1, 0x317ab, 22, 0x1818, "BxJ<wXK*********NdS<^G1G*6mw<^IoFjLFZ9S***YBz<^ZfwKayAsI<yxO<^ItN<^UwH"
+     "VJLEDNiDQ<^6lR1WS-LKmIQ****j7LAJJ-uT-BFWUF*****n9I**jx1***tVB*******z6T*************uhU*********TA3**xOKHyG****"
+     "d7Q*g04*****ViC****M1G*gFA**6VU*GMSOL1R0H***WYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQwr7*WHpFxs2FuXbxKOwAAn5T"
+     "sor+xU-vXqAiqPut4R+hUne1D*****=dl98wL7ZQ*"},
+    {"sinpif", TYPE_F32, 1, 0x35240, 3, 0x1818, "dD3<^S2AGUEy1Q*=wFG<^XFQlMAJmqUcw+FoQ2uPML*RztccQ=09r=HyG*wXK**L5J2T"
+     "7<^eQ1<oKR<^="},
+    {"sinpi", TYPE_F64, 1, 0x32cf4, 1, 0x1818, "dJO<^kV8CN7gFAZ9SZCQ<^g3-O6yXFQmqMWUFn9Ijx1wr7HyG*qpoe1D******=wXK**7"
+     "ZQ=L5JUKH=unB<^Cb3<NdS<^="},
+    {"cospif", TYPE_F32, 1, 0x35240, 3, 0x1818, "z1N<wXK**oKR<^dD3S2AGUEy1Q*=wFGmIQXFQlMAJmqUcw+FoQ2uPML*RztccQ=09r=H"
+     "yG*L5J"},
+    {"cospi", TYPE_F64, 1, 0x32cf4, 1, 0x1818, "TA3<^CXSwXK**NdS<^dJOkV8CN7gFAZ9SZCQg3-O6ymIQXFQmqMWUFn9Ijx1wr7HyG*qp"
+     "oe1D******=7ZQ=L5JUKH="},
+    {"asinf", TYPE_F32, 1, 0x332f8, 5, 0x1818, "y1Q*<-jVhVRlMA**7GJwFG7i3*=AuP<wXK***G1GUDm*<ZGwA3nXBvBfq81GuBp=xeUZB"
+     "7<^="},
+    {"asin", TYPE_F64, 1, 0x398b0, 13, 0x1818, "Tpv<wXK*wr7***<aSr*xnp*Prr*cUu*-t+*qHt*cRu*DPv*Eww*C8n*fco*cQ+*e1D***"
+     "**<^=LRM<kzTPkSZ9S*7ZQMxIDmSjWO*MPQmYvQdr*dl9SNE<^="},
+    {"acosf", TYPE_F32, 1, 0x332f8, 6, 0x1818, "y1Q**<-jVhVRlMA**7GJwFG7i3*=AuP<wXK****G1GUDm***<^ZB7<^gAnPHmCkppHnDO"
+     "vuBp=81G="},
+    {"acos", TYPE_F64, 1, 0x3c198, 14, 0x1818, "Tpv<wXK****wr7***<aSrxnpPrrcUu-t+qHtcRuDPvEwwC8nfcocQ+e1D******<=MxI*"
+     "**<^mYv*YBz*=Z9S***v+G<PkS*kzT7ZQdJOj0nox+pdwtsyQlmAIrRHtBPwyMuYU-8aynBxNdS<=8ZG=g3-O6y="},
+    {"atanf", TYPE_F32, 1, 0x332f8, 8, 0x1818, "0xV*<wXK**CLQ<lMA*RZ+38sMZthbpYUs-Fu-dx7i3=y1QuBp=xeU<ZB7<^="},
+    {"atan", TYPE_F64, 1, 0x3d2e2, 19, 0x1818, "RMI*<wXK**8wL<Z9S<7ZQe1D**BxJ<j7Lwr7*66vZkvPeqs4vSB-olysJ+6loS2rLLvAV"
+     "ppbxwPymvqTvqL4x-It2hwYBzSNE<^="},
+    {"atan2f", TYPE_F32, 2, 0x3c59e, 8, 0x1818, "Uz7*<>wXK*******y9DlMA*cGrP8ugk-b8tyHrm0uTgo7i3MxI***>]^uBp*y1Q*UMyd"
+     "D3<>=rnT09r]eQ1<>8M-]xeUZB7<^="},
+    {"cosh", TYPE_F64, 1, 0x389d4, 11, 0x1818, "laN<^DIowXK*AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ**cLSItNTA38wLZ"
+     "9Se1D*3ATPZT<^dYRdl9="},
+    {"tanh", TYPE_F64, 1, 0x38bb1, 10, 0x1818, "laN<^FO+wXK*MPQkV8-AxS2A**Z9S***JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7*<e1"
+     "D****<^=TBNv+GZEI8wL7ZQ1nQyHmBOOSNE<^=vRvHHrorx+KpKgvnzm5YoQWop--nkucuS"},
+    {"asinh", TYPE_F64, 1, 0x359f0, 10, 0x1818, "laN<^7ZQ****<kzTwr7*********Z9S*****goPe1D********8wL*DXG*wXK*******"
+     "*H4swIsZEIRkCdl9******iDpQMxjxq1MzxqzXzn-Mov+G**KHPrISUGOICIMxIxNPItNTA3ezQscTpP+PkSmIQQTnXbpQdyy+rXgsX7+lHqMPQ"
+     "WYOsHSJGn**mdrXhRrnTdYRSNE<^="},
+    {"acoshf", TYPE_F32, 1, 0x32fbb, 5, 0x1818, "pCO<_bxQccQ<hVRlMA*7GJy1Q7i3**rnT*wXK*****G1G*=SNRdD3*YEPPqOuULTA3RM"
+     "GEsIjLFL-RX-uLAOtEzrXxUUwUkVx+owFGMvq*=CTGh3Ir8S="},
+    {"acosh", TYPE_F64, 1, 0x359f0, 10, 0x1818, "v+G***<_raS7ZQ**<kzTPkS*wr7*******Z9S*****e1D*********HyGwXK********"
+     "*j7LL4Gdl9*******=H4swIsZEIRkCiDpQMxjxq1MzxqzXzn-MoKHPrISUGOICIMxIxNPItNTA3ezQscTpP+mIQ8wLQTnXbpQdyy+rXgsX7+lHq"
+     "MPQWYOsHSJGn**=mdrXhR=rnTdYR="},
+    {"atanh", TYPE_F64, 1, 0x359f0, 10, 0x1818, "MPQ*<v+G***<RkC*H4swXK******wIsZEIZ9S***wr7******dl9******iDpQMxjxq1"
+     "MzxqzXzn-Moe1D****KHPrISUGOICIMxIxNPItNTA3ezQscTpP+PkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn*mdrXhRrnTdYRCkRSN"
+     "E<^="},
+    {"powf", TYPE_F32, 2, 0x34e56, 5, 0x1818, "7GJ>]^2T7]81G**dD3*********<>=AuP**<T5M]uHG<[wXK**************G1G*=7DJ"
+     "<[sNNIms[uUL[TA3*jLF[zmK[pCO*[CLQ[lMA******>^=y1Q****=7i3****>^-zs[04u[gsq[-Ax**[hKr[VwG[S2AIXu2pzk6+LSrMvqccQG"
+     "UEBZQ***<>^cSTxHHTQUq9OmQG=rnT*<>6BU*=xeU*<>7EO*<>PcP[=HyG]laN[=hcA>]^eQ1>]WPH="},
+    {"pow", TYPE_F64, 2, 0x389d4, 11, 0x18, "txP*>^ItN*****<AZG*jZJ]g04>]^FaR]T5M*HyG***wXK**************************"
+     "UGO<[nBI[ezQ[scT[pP+[PkS[mIQ[v+G*[8wL[Z9S********=7ZQ**=e1D*************=wr7********=dl9***********************"
+     "***<>^=Zrp[vau[vEq[0Sy[zLp[SHp[MPQ[nBx*[4up[dJO[WYO[sHS[JGn**mdr*TA3***>^=02J]aDM>]^AVtqGRkMvntu6XyyWvyKrtGpZzp"
+     "Kdu38MUZmjWOj7L=+jS=vTxmlNXgKBxJ**<>MxI*****<>^eMP*<>y+J>]G1G***=4QI[=unB>]^Cb3>]DmS=hFTPZT*<>RMI<[jZS*=lGT*<[d"
+     "VG=laN>]^dNQ]BOO="},
+    {"cbrtf", TYPE_F32, 1, 0x33858, 2, 0x1818, "7mL<MJmTBNlMA*<y1Q*=ccQOXp7i3=BZQ<^wXK*dD3<^=eQ1<"},
+    {"cbrt", TYPE_F64, 1, 0x33858, 2, 0x1818, "laN<^ItN***HyGwXK*G1GUGOkCJy9JjLFOXp*R131ZNTA3**kV87mLTBNS2Awr7*dJOe1D"
+     "****8wLZ9S*7ZQSNE<^=dl9<^=Cb3**<"},
+    {"rcbrtf", TYPE_F32, 1, 0x33858, 2, 0x1818, "7mL<OXp*TBNlMA*y1Q*<=ccQ7i3=BZQ<^wXK*dD3<^eQ1<PcP="},
+    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, 0x18, "laN<^ItN***HyGwXK***G1GUGOkCJy9JjLFOXp*R131ZNTA3**kV87mLTBNS2Awr7**Z9S*"
+     "**7ZQe1D****lzrOL1dl9<^Cb3<VtS<^PZT<SNE<^="},
+    {"hypot", TYPE_F64, 2, 0x19caa, 0, 0x1818, "3K2<>=lm9<>=MIUXgK**dJOwr7******=e1D*5dHkzTZ9S7ZQgoPeMPwXK*xNP"},
+    {"rhypot", TYPE_F64, 2, 0x14500, 0, 0x1818, "3K2<>lm9<>MIUXgK*dJOwr7*****=e1D*kzTZ9S7ZQgoPxNPwXK***PZTdl9=BxJ*T5M"
+     "0KK=j7L="},
+    {"fmodf", TYPE_F32, 2, 0x1bfd5, 0, 0x1818, "Uz7***<>7iP>]wXK***********cVR<>2T7*y1Q***>]7i3*****<=-BF>p3MpCO****8"
+     "1G>]nrI>BZQ*>TQU****<8eH*<RQV*VQO]TA3***CLQ]G1GHyG*K6OHpGPMLqK2Pw5GUECTG<[WPHL-RlMA=xeUZB7<^="},
+    {"remainderf", TYPE_F32, 2, 0x1bfd5, 0, 0x1818, "81G**<>Uz7****<>G1G*7iP>]wXK**************cVR<>2T7*y1Q****>=7i3*"
+     "****<=-BF>p3MpCO****nrI>BZQ*>GUE*3gHTQU*****<8eH*<RQV*VQO]TA3***CLQ]HyG***K6OHpGPMLqK2Pw5*47VCTG<[WPHL-RlMA*=0J"
+     "ReQ1>XFQuHGdD3>=yxO<[^xeU"},
+    {"erff", TYPE_F32, 1, 0x3998d, 1, 0x18, "ZkJ<wXK***lMA<-O-pHx7i3******=+3uqdnoapakqDcvy1Q*TBNpCOZB7<^="},
+    {"erf", TYPE_F64, 1, 0x3f0ad, 33, 0x1818, "cZx<OBz<1bs<sOx<C3-<-Rp<-jn<uXo<gFq<Qgx<rty<eEt<-mo<4-r<yxy<a3s<-4t<av"
+     "p<G6s<CGp<Nzp<NAx<AMu<e1D***<dl9*<Z9S***kV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7TBNv+GXvp<wXKBOOSNE<^="},
+    {"erfcf", TYPE_F32, 1, 0x3ef92, 2, 0x1818, "USK*<CLQ*lMA****<=pCO9cG<y1Q***<7i3*****<IAoGp+iEpJMogMu7atqRmDDmVSyJ"
+     "Fn-6L<81GdD3-Ax*2T7AKPwXK**ttUMvqRlqI++TQUTBNN4y<G1G=BZQ<^kRQ="},
+    {"erfc", TYPE_F64, 1, 0x389d4, 11, 0x1818, "laN<^xNPwXK****AqO*8wL*Z9S*****7ZQ***e1D*********wr7****=v+GkaO9S+DRv"
+     "K0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQdl9*<^=AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38"
+     "MmlNItN*TA3*XgKddVj7L=MxI*<^ZEI=hFTHyGDnI="},
+    {"erfcxf", TYPE_F32, 1, 0x340eb, 5, 0x1818, "N4y<wXK**USK*<CLQ*lMA****=pCO9cG<y1Q**7i3*****<=IAoGp+iEpJMogMu7atqR"
+     "mDDmVSyJFn-6L<81GdD3**=hLL<4STeiIX6QwFGccQg4qBZQ<^wsF<F+uS2AV4rI++-Axh3qTQUTBN7EO"},
+    {"erfcx", TYPE_F64, 1, 0x389d4, 11, 0x1818, "NmI<wXK***laN<^AqO*8wL*Z9S****7ZQ****e1D*********<=wr7*****<=v+GkaO9"
+     "S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQdl9**=PFD<^MgIx0OmPJZCQEMmMxI<^AVtqGRJGn"
+     "mdrkMvntu6XyyWvyKrtGpZzpKdu38MItN**TA3**UZm+jSvTxmlNXgKBxJ"},
+    {"erfinvf", TYPE_F32, 1, 0x3d468, 5, 0x1818, "y1Q*<_ccQ<^7mL2PxHavtvxlxqjUnf3oRazEmmbD+lMA**<^=Uq+wXK*hVRMyqgVmUe"
+     "ul9veHz7EOZB7<^="},
+    {"erfinv", TYPE_F64, 1, 0x3ba1d, 26, 0x1818, "ySU<wXK*****Z9S****<_7ZQ*<^ItN7LUy9JWYOsHSIOTeaMv+G*8wLe1D****wr7**"
+     "*<^=W+SjUqeosIb+0asXWveQn9auKGvmypdl9JGnTtMMDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y"
+     "-jtDY2MPyJklxpVqFJwJ3xHOuehtKjznhs6dy0txdjrWww8r+t9pety5FwKQsEqoROOKNpbk-tQrcYnOTzYdr+9oWs-fUtCEzmZniL+E0tRimFL"
+     "pTexPZT<lGT<dYRDmS"},
+    {"erfcinvf", TYPE_F32, 1, 0x362c2, 8, 0x1818, "y1Q****<_kRQAAr<^wXK****vPn<^lMA**<^=7mL*2PxHavtvxlxqjUnf3oRazEmmb"
+     "D+7i3=0xV*<^hVRnymLV-ybvMAvJqv+Kvfim2Bs7EO"},
+    {"erfcinv", TYPE_F64, 1, 0x3dc95, 15, 0x1818, "Z9S*************<_=ZEIEHq<^wXK*********xlz<^wr7**************<^ItN"
+     "**7LU*y9J*WYO**sHS**IOT*eaM*v+G*****8wL**7ZQ***e1D***************=W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*dl9**"
+     "****JGn***MDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-ApG*<^05pkzT*goPkKriezBhw0Ptvno0"
+     "nnm6+RopNXs+Pwu2mCSmhE+-5zslpRkC*=KHPrISUGOICIMxIxNPTA3ezQscTpP+PkSmIQQTnXbpQdyy+rXgsX7+lHqMPQmdrXhRrnTdYR0uqYi"
+     "s40vS2nMUncLncnpxG+Loz"},
+    {"normcdff", TYPE_F32, 1, 0x3ef92, 5, 0x1818, "m3G<wXK****FHS<^Ims*y1Q****sFydD3***USK*CLQ*lMA*****pCO9cG7i3*****"
+     "*IAoGp+iEpJMogMu7atqRmDDmVSyJFn-6L81G*-Ax*2T7AKPttUMvqRlqI++TQUTBNN4yG1GBZQkRQ0xV7GJ="},
+    {"normcdf", TYPE_F64, 1, 0x389d4, 14, 0x1818, "uJG<wXK******wFV<^yMz*Z9S******lzzdl9****laNxNPAqO*8wL*7ZQ***e1D**"
      "********wr7*****v+GkaO9S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQ*AVtqGRJGnmdrkMvn"
-     "tu6XyyWvyKrtGpZzpKdu38MmlNItN*TA3*XgKddVj7LMxI*ZEIhFTHyGDnIByMCkR"},
-    {"normcdfinvf", TYPE_F32, 1, 0x37500, 18, {0, 0}, 0, 0x707, "dD3<kRQAArwXK****vPnlMA**7mL*2PxHavtvxlxqjUnf3oRazEm"
-     "mbD+7i30xV*hVRnymLV-ybvMAvJqv+Kvfim2Bs7EO0Kt"},
-    {"normcdfinv", TYPE_F64, 1, 0x39d10, 78, {0, 0}, 0, 0x7e7, "dl9*******<ZEIEHqwXK*********xlzwr7**************ItN*"
-     "*7LU*y9J*WYO**sHS**IOT*eaM*v+G*****8wL**7ZQ***e1D***************W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*JGn***M"
-     "DJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-ApG*05pkzT*goPkKriezBhw0Ptvno0nnm6+RopNXs+P"
-     "wu2mCSmhE+-5zslpRkC*KHPrISUGOICIMxIxNPTA3ezQscTpP+PkSmIQQTnXbpQdyy+rXgsX7+lHqMPQmdrXhRrnTdYR0uqYis40vS2nMUncLnc"
-     "npxG+LozbevGqvZ9S"},
-    {"lgammaf", TYPE_F32, 1, 0x3731a, 14, {0, 0}, 0, 0x7e7, "NmI<wXK**********************+j+<CLQ*<lMA**********<qduJ"
-     "F-o4wuHG***<G1G***7iP***<EwH***MJm***uUL***TA3***jLF***zmK***pCO****<8Ws***1Cu***ZLq***Uzy***Yro***YJN***N5w***"
-     "wFG****<7i3********<Mvq***CTG***r8S***rnT***mQG****7GJjlS<dD3**<7EO<bCG<M1tBSmILxOKshXy-ByXpnOWyWPQ<kRQ<NLoIuwV"
-     "3+n3+0MvbzxJGre0m5lsd1x<Waprtps3wj-q6iqJDuHRwM1wzYpLMwpeo<T5s<y0t<QVx<o8w<fio<BZQ<hcA<eQ1<eRy<81G<S2AGUE09rXFQ*"
-     "*HyG***6BUPMLU2wuUx0zm6UtL5JcHPQCtccQ"},
-    {"lgamma", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, 0x7e7, "PZT<wXK***************************k1S<ZnI<8wL***<7ZQ****<e"
-     "1D***********************<wr7*****************<M6wg1m8su8BwGYqyhsKHP**<rIS**UGO**<ICI**MxI***<xNP**ItN**TA3**ez"
-     "Q**scT**pP+**PkS***mIQ**v+G******<dl9******************<QTn**Xbp**Qdy**y+r**Xgs**X7+**lHq**MPQ**WYO**sHS**JGn**"
-     "***mdr**XhR**rnT**dYR***RYP<BxJ<2KO<S4+jYpNLx2VxlSwmttX3sshsjqp2Lq48pM0xwtqvArRkC+eQ<ZEI<7MsNNsTC-of+lg+pLn95pO"
-     "ntW-nfirb2pgWvb6y2axAgxoCufUnHyydFzzds<7n+vPnRhvQvqS1pKeyV3yaK-sDzKRtdDveHz0Bvicv2Cx0Lxljr+9vIemABt9zn60y<OAn<s"
-     "3v<Pdy<XDs<yQm<dMw<Np-<Hd-<k4x<N+m<a4t<eW-<unB*<Cb3*<H9O*<dJO<kV8CN7gFAZCQ<g3-O6y*XFQmqMWUFn9Ijx1HyG*qpoL5JUKHN"
-     "dS<"},
-    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, {-233057, 0}, 0, 0x5a5, "BZQ***<WPQ<wXK***************Xvu**<uHGG1G*7DJsNNIms"
-     "uULTA3*jLFzmKpCO*CLQ*81G*lMA**************dD3****************<7i3********-zs04ugsq-Ax****hKrjlSh3qWTG*+FUS2A**<"
-     "IXu2pzk6+LSrMvqccQ*GUE**<cSTxHHTQUxCsEPuoxmjOmWvxGCovZr-arwFGXFQ*JmqUcw+FoQ2uPML**Rzt09rHyG**L5Jy1Qz5L*7GJmzMAm"
-     "J*<6BUrnT<3Lzx8Ry9wO6sGUwd2vLMw2T7<eQ1<WPH"},
-    {"tgamma", TYPE_F64, 1, 0x344fd, 13, {75689, 0}, 1, 0x707, "jWO***<wXK******************************YER*<9GV*<BOO"
-     "fUI<v+G***********<FhG*<e1D**********************************************<LWP*<1uR**<ofq*slw*56q*1Ax*JF+*-ry*Eg"
-     "y*X4w*A3m*Oyz*79o*29y*ZPn*9zn*7ZQ************<wr7***************************<RkC*ItN************<HyG****UGO*<nB"
-     "I*AZG*ezQ*scT*pP+*PkS**mIQ*8wL***<dl9**********************************************************<Zrp*vau*vEq*0Sy"
-     "*zLp*SHp*MPQ**nBx***Z9S*4up*dJO**<WYO*sHS*JGn******<mdr****RYP*<AVt**<qGR**kMv**ntu**6Xy**yWv**yKr**tGp**Zzp**K"
-     "du**38M**TA3*******UZm*j7L***+jS*vTx*mlN**XgK**Wwo4UyNlp*Tcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1gq*dNz*y8+*kQw<dYRunB"
-     "*<Cb3*<DmSPFDdOT<kV8CN7gFAZCQ<g3-O6yXFQmqMWUFn9Ijx1qpoL5JUKHNdS<OL1MxIwS4vSNPISWKwzJqnGM*<02JaDMBxJT5MIM7*<CkRl"
-     "GT"},
-    {"j0f", TYPE_F32, 1, 0x37786, 10, {0, 0}, 0, 0xe7, "SFH<wXK*********E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGv"
-     "qlMA******5Pm<xZwd5q<Hbo7EO*<CLQ<FLvLeqi5tccQo1sRvpBqL7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKRG1G***yxOTQUH"
-     "AUfQT5LV-cQwcVxNNtVBgFA*MZK*qDIcLSWUF****&6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOViC3k3nIm"
-     "kV8W0Lg4+dD3XFQ**6BUPMLU2wuUx0zm6UtL5JcHP"},
-    {"j0", TYPE_F64, 1, 0x32cf4, 20, {0, 0}, 0, 0x7, "Pww<wXK**********************Ger<Byz89vnsn4N-7IuBftsy-Veo03scC+"
-     "+g-u4s1Mt0NupjrzCqsopwr7******raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvESn4-"
-     "qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ*<T5MHyG**********8wL<7ZQ*<e1D*********<aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxG"
-     "Rm6XwCguG3+xc+kzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*G1G**EDN*iDQ*6lR*1WS*-LK*mIQ**********j7L**A"
-     "JJ*-uT*-BF*WUF**********n9I******jx1********tVB***************z6T*******************************TA3************"
-     "*******xOK*d7Q***g04***********ViC*********M1G***gFA***6VU***GMS*OL1*R0H*******fMH*WYO*SU4*2jn*******Fkq*******"
-     "ovI*y9J*MZK*R-N*5zJ***3vM*riI*W0LQdrdl9NdSXFQmqMqpoL5JUKH"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0x707, "SFH<wXK***********F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-"
-     "VIK<yatlMA******<7EO*<CLQ<zWpxNwwaLccQj-vfHzULS7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKRG1G***yxOTQUHAUfQT5L"
-     "V-cQwcVxNNtVBgFA*MZK*qDIcLSWUF****&6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOViC3k3nImkV8W0LU"
-     "hydD3XFQ**6BUPMLU2wuUx0zm6UtL5JcHPBZQ<8Ow<ZB7<"},
-    {"j1", TYPE_F64, 1, 0x3ef2b, 1, {113548, 0}, 0, 0x707, "wHr<wXK***********************wEx<mPv<1Ev<0xx<uVn<emz<BRo"
-     "<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<wr7******<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6"
-     "ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29rBxJ*<8wL<7ZQ*<e1D*********<U9vZdy0HvYMuBcmKEm0AU-0zaWv+rxWsoixzOnzv"
-     "5uJlxFQukzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*G1G**EDN*iDQ*6lR*1WS*-LK*mIQ**********j7L**AJJ*-uT"
-     "*-BF*WUF**********n9I******jx1********tVB***************z6T*******************************TA3******************"
-     "*xOK*HyG*********d7Q***g04***********ViC*********M1G***gFA***6VU***GMS*OL1*R0H*******fMH*WYO*SU4*2jn*******Fkq*"
-     "******ovI*y9J*MZK*R-N*5zJ***3vM*riI*W0LJ9pdl9NdSXFQmqMqpoL5JUKHjWO<hy+<CkR<"},
-    {"y0f", TYPE_F32, 1, 0x3cade, 4, {0, 0}, 0, 0xe7, "VVu<wXK**************************lMA***************<lvyVssPQuw"
-     "cxd8vuHG<G1G********7iP<EwHMJmuULTA3********jLF******zmKpCO8Ws1CuZLqUzyYroYJNN5wwFG7i3*********<MvqCTGr8SrnTmQG"
-     "w8+****SFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq5Pm<xZwd5q<Hbo7EO***<CLQ*<FLvLeqi5tccQ*o1sRvpBqLhVR*<J"
-     "Sw*R13***Hvz***PPo***Mht*Fqs*oKR*yxO*TQU*HAU*fQT*5LV*-cQ*wcV*xNN*tVB*gFA***MZK***qDI*cLS*WUF*********&&6VU*****"
-     "jx1*****mIQ***HyG***************TnR*Pw5*******Q3P***EwJ***bcO*OL1*R0H***WYO*ViC*3k3*nIm*kV8*W0L*g4+dD3*XFQ*****"
-     "6BU*PML*U2w*uUx*0zm*6Ut*L5J*cHP*Cvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgw"
-     "dFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoylsmLamDJ-7T-7EJUhyBZQ<WPH"},
-    {"y0", TYPE_F64, 1, 0x33253, 17, {0, 0}, 0, 0x7, "4kv<wXK***************************************************wr7**"
-     "******************<DCsoTvgDsPqykBstYwbFtkvofExGLsKHP<rISUGO<ICIMxIxNPItN****TA3********************************"
-     "********ezQscTpP+PkSmIQ**********************v+G*8wL**<7ZQ****<e1D***********************<dl9*******QTnXbpQdyy+"
-     "rXgsX7+lHqMPQWYO****sHSJGn*mdrXhRrnTdYR6mw****Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<kq"
-     "t<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZ"
-     "FnBxJ***<T5MHyG********************aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT*<JIm*IoF***jLF*****YBz*****"
-     "Zfw***Kay***AsI***yxO***UwH***VJL***G1G*****EDN***iDQ***6lR***1WS***-LK***j7L*****AJJ***-uT***-BF***WUF********"
-     "*************n9I*************jx1*****************tVB*******************************z6T*************************"
-     "**************************************xOK***d7Q*******g04***********************ViC*******************M1G******"
-     "*gFA*******6VU*******GMS***OL1***R0H***************fMH***SU4***2jn***************Fkq***************ovI***y9J***"
-     "MZK***R-N***5zJ*******3vM***riI***W0L*QdrNdS*XFQ*mqM*qpo*L5J*UKH*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoBkrsBnl"
-     "r-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvlqIOnuzv+J"
-     "s<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvyjvqJ+I0+3iQJ9pjWO<Dm"
-     "S"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 4, {0, 0}, 0, 0x707, "uHG*<wXK*****************************w8+*****<JWw<lMA********"
-     "*******<qGmUzskNns3ytxvSFH<F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yat7EO***<CLQ*<zWpxNwwaLccQ*j-vfHzULS"
-     "7i3**********<hVR*<JSw*R13***jLF******Hvz***PPo***Mht*Fqs*oKR*G1G********yxO*TQU*HAU*fQT*5LV*-cQ*wcV*xNN*tVB*gF"
-     "A***MZK***qDI*cLS*WUF*********&&6VU*****jx1*****mIQ***HyG***************TnR*Pw5*******TA3********Q3P***EwJ***bc"
-     "O*OL1*R0H***WYO*ViC*3k3*nIm*kV8*W0L*UhydD3*XFQ*****6BU*PML*U2w*uUx*0zm*6Ut*L5J*cHP*BZQ*<8Ow<ZB7<7iP<EwHMJmuULzm"
-     "KpCO8Ws1CuZLqUzyYroYJNN5wwFGMvqCTGr8SrnTmQGtIH<DEo<9Mq<QyvWuslpqa6rTjr1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+"
-     "ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m8Epo+P7Aq5cnNaHkWxWPH"},
-    {"y1", TYPE_F64, 1, 0x3e4b1, 18, {0, 0}, 0, 0x707, "63y<wXK******************************************************"
-     "6mw*****<Kr-<wr7********************<F6xBkycn+64y2Pyy4+3qpwHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<s"
-     "NG<-hm<ZCQ<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--"
-     "d-qMkzrqx29rBxJ***<8wL**<7ZQ****<e1D***********************<U9vZdy0HvYMuBcmKEm0AU-0zaWv+rxWsoixzOnzv5uJlxFQukzT"
-     "*<JIm*IoF***jLF*****YBz*****Zfw***Kay***AsI***yxO***ItN****UwH***VJL***G1G*****EDN***iDQ***6lR***1WS***-LK***mI"
-     "Q**********************j7L*****AJJ***-uT***-BF***WUF*********************n9I*************jx1*****************tV"
-     "B*******************************z6T***************************************************************TA3**********"
-     "******************************xOK***HyG*******************d7Q*******g04***********************ViC**************"
-     "*****M1G*******gFA*******6VU*******GMS***OL1***R0H***************fMH***WYO****SU4***2jn***************Fkq******"
-     "*********ovI***y9J***MZK***R-N***5zJ*******3vM***riI***W0L*J9pdl9********NdS*XFQ*mqM*qpo*L5J*UKH*jWO*<hy+<CkR<K"
-     "HP<rISUGO<ICIMxIxNPezQscTpP+PkSv+G*QTnXbpQdyy+rXgsX7+lHqMPQsHSJGn*mdrXhRrnTdYR*PFD<KDu<Art<TpsqSyQisDltuGtiCwej"
-     "qpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawt"
-     "V1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixdbodbpcfngUsNZulbzUxLiznH9tCys3yxKXsQ8-L1z6"
-     "0r1h+nI+eMP<DmS"},
-    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, {0, 0}, 0, 0xe7, "CYN<wXK*******xeU<CLQ<Qq-L0q8brrbx-RwhVR<lMA****<7G"
-     "J<-AxS2AqNvG1G6bqXLnkJG*pCO*8VpNKtWWwtkR7i3*TBNdD3**ZhJmQGFcQ6BUrnTkRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ"},
-    {"cyl_bessel_i0", TYPE_F64, 1, 0x316ae, 14, {0, 0}, 0, 0x7e7, "y4-<wXK***xMT<8wL<7ZQ****<e1D**4+o+pm0etADzh6pmHyw"
-     "HolYvSO+t4zettPUmHD+lqrMD+CW-0zokzT<wr7******<goPCkR<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MItN**TA3**UZmjWOj7L"
-     "+jSvTxmlNXgK++x-WyNlz4ttIEqykwmpzbZx5C+UWsZsrHqwTrykQn03URjQ"},
-    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, {78855, 0}, 0, 0x7, "1Iv<wXK*******xeU<CLQ<tcxc6t90mXPsCmphVR<lMA****"
-     "*<7GJ*<-AxS2AqNvG1G6bqXLnkJG*pCO*8VpNKtWWwtkR7i3**<TBNdD3**ZhJmQGFcQ6BUrnTkRQZB7<IjwIroLKqd6n6Bt6cnxBohJL"},
-    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, {113548, 0}, 0, 0x707, "83P<wXK***xMT<8wL<7ZQ***<e1D***<q9ydEs6EsyBve"
-     "-zvg-kutSX-xuxZxpHnmNQrYxmi6wl8z8etKgnkzT<wr7*******<goPCkR*<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MItN**TA3**U"
-     "ZmjWOj7L+jSvTxmlNXgKSNE<bsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoM"},
-    {"hsin", TYPE_F16, 1, 0x3892a, 1, {0, 0}, 0, 0x1fff, "LB6<-frfey-Sx5aT6BUTl+mvwgauG1G"},
-    {"hcos", TYPE_F16, 1, 0x3892a, 1, {0, 0}, 0, 0x1fff, "LB6<-frfey-Sx5aT6BUTl+mvwgauG1G"},
-    {"__hdiv", TYPE_F16, 2, 0x18194, 0, {0, 0}, 0, 0x1fff, "LB6*<>egU*CLR*K6O"},
-    {"sinpif", TYPE_F32, 1, 0x35240, 5, {0, 0}, 0, 0x242, "dD3<S2AGUEwFG<XFQlMAHyG***wXK****6BUPMLUcw9uuawp7i3**PDwzX"
-     "O09rL5Jy1Q2T7<eQ1<oKR<"},
-    {"cospif", TYPE_F32, 1, 0x35240, 5, {0, 0}, 0, 0x242, "z1N<wXK****oKR<dD3S2AGUEwFGmIQXFQlMAHyG***6BUPMLUcw9uuawp7"
-     "i3**PDwzXO09rL5Jy1Q"},
-    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, {-233057, 0}, 0, 0x242, "BZQ***<WPQ<wXK*****************Xvu**<uHGG1G*7DJsNNI"
-     "msuULTA3*jLFzmKpCO*CLQ*81G*lMA**************dD3****************<7i3***********-zs04ugsq-Ax****hKrjlSh3qWTG*+FUS"
-     "2A**<IXu2pzk6+LSrMvqccQGUE**<cSTxHHTQUxCsEPuoxmjOmWvxGCovZr-arwFGXFQ*HyG****6BU*PML*Ucw9uuawpPDwzXO09rL5Jy1Qz5L"
-     "*7GJmzMAmJ*<rnT<3Lzx8Ry9wO6sGUwd2vLMw2T7<eQ1<WPH"},
-    {"expf", TYPE_F32, 1, 0x340eb, 5, {233359, 0}, 0, 0x1818, "F+u<S2AV4rI++y1Q-Ax<h3q<TQUTBNlMA"},
-    {"exp10f", TYPE_F32, 1, 0x306d4, 5, {230353, 0}, 0, 0x1818, "HFu<S2AV4rI++y1Q71u<KRm<TQUTBNlMA"},
-    {"expm1f", TYPE_F32, 1, 0x3a820, 6, {242367, 0}, 0, 0x18, "-Ax<S2AqNv<wXK*****G1Gy1Q6bq<XLnkJG*pCO*8VpNKtWWwtkRlM"
-     "A7i3*TBNdD3*<ZhJmQGFcQ6BUrnT<"},
-    {"log", TYPE_F64, 1, 0x359f0, 10, {99358, 0}, 0, 0x1818, "KHP<wXK****rISUGO<ICIMxIxNPItNTA3ezQscTpP+PkSmIQv+G*8wL"
-     "Z9S**7ZQe1D***wr7***dl9****QTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhRrnTdYR"},
-    {"log2", TYPE_F64, 1, 0x377ca, 12, {99358, 0}, 0, 0x1818, "KHP<wXK****rISUGO<ICIMxIxNPItNTA3ezQscTpP+PkSmIQv+G*8w"
-     "LZ9S**7ZQe1D***wr7***dl9****QTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhRrnTdYRi0sAVt"},
-    {"log10", TYPE_F64, 1, 0x3a2ae, 12, {99358, 0}, 0, 0x1818, "KHP<wXK****rISUGO<ICIMxIxNPItNTA3ezQscTpP+PkSmIQv+G*8"
-     "wLZ9S**7ZQe1D***wr7***dl9****QTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn*mdrXhRrnTdYRuIwkAw"},
-    {"log1p", TYPE_F64, 1, 0x359f0, 10, {221457, 0}, 0, 0x1818, "H4s<wXK******wIs<ZEI<RkC<Z9S***<wr7******dl9******<i"
-     "DpQMxjxq1MzxqzXzn-Moe1D****v+G**<KHPrISUGOICIMxIxNPItNTA3ezQscTpP+PkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqMPQWYOsHSJGn"
-     "*mdrXhRrnTdYR"},
-    {"sinf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x1818, "w8+<R13jLFHvz<PPoMhtFqs<wXK********7EO<oKR<G1G**yxO<TQ"
-     "U<HAUfQT5LV<-cQwcVxNNtVBgFAqDIcLSWUF****&6VU**jx1**mIQHyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOMZKViC3k3nI"
-     "mkV8y1QlMAXFQ**6BUPMLU2wuUx0zm7i3**6UtL5JcHP"},
-    {"sin", TYPE_F64, 1, 0x32cf4, 2, {240646, 0}, 0, 0x1818, "BxJ<wXK**********NdS<G1G*6mw<IoFjLFZ9SYBz<ZfwKayAsI<yxO"
-     "<ItN<UwHVJLEDNiDQ<6lR1WS-LKmIQ****j7LAJJ-uT-BFWUF******n9I***jx1****tVB*******z6T***************TA3*********xOK"
-     "HyG*****d7Q*g04*****ViC****M1G*gFA**6VU*GMSOL1R0H***fMHWYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQmqMwr7qpoe1D*"
-     "*****7ZQL5JUKH"},
-    {"cosf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x1818, "w8+<R13jLFHvz<PPoMhtFqs<wXK********7EO<oKR<G1G**yxO<TQ"
-     "U<HAUfQT5LV<-cQwcVxNNtVBgFAqDIcLSWUF****&6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOMZKViC3k3n"
-     "ImkV8y1QlMAXFQ**6BUPMLU2wuUx0zm7i3**6UtL5JcHP"},
-    {"cos", TYPE_F64, 1, 0x32cf4, 2, {240646, 0}, 0, 0x1818, "BxJ<wXK**********NdS<G1G*6mw<IoFjLFZ9SYBz<ZfwKayAsI<yxO"
-     "<ItN<UwHVJLEDNiDQ<6lR1WS-LKmIQ*****j7LAJJ-uT-BFWUF******n9I***jx1****tVB*******z6T***************TA3*********xO"
-     "KHyG*****d7Q*g04*****ViC****M1G*gFA**6VU*GMSOL1R0H***fMHWYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQmqMwr7qpoe1D"
-     "******7ZQL5JUKH"},
-    {"tanf", TYPE_F32, 1, 0x348cf, 6, {254522, 0}, 0, 0x1818, "w8+<R13jLFHvz<PPoMhtFqs<wXK*******7EO<oKR<G1G**yxO<TQU"
-     "<HAUfQT5LV<-cQwcVxNNtVBgFAqDIcLSWUF****&6VU**jx1**mIQHyG****TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOMZKViC3k3nImkV8"
-     "y1Q*lMA*4UwWXVzqoyj-+3t7i3FZqXFQCLQ"},
-    {"tan", TYPE_F64, 1, 0x317ab, 22, {240646, 0}, 0, 0x1818, "BxJ<wXK*********NdS<G1G*6mw<IoFjLFZ9S***YBz<ZfwKayAsI<"
-     "yxO<ItN<UwHVJLEDNiDQ<6lR1WS-LKmIQ****j7LAJJ-uT-BFWUF*****n9I**jx1***tVB*******z6T***************TA3*********xOK"
-     "HyG****d7Q*g04*****ViC****M1G*gFA**6VU*GMSOL1R0H***fMHWYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQwr7*WHpFxs2FuX"
-     "bxKOwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****dl98wL7ZQ*"},
-    {"sinpif", TYPE_F32, 1, 0x35240, 3, {0, 0}, 0, 0x1818, "dD3<S2AGUEy1Q*wFG<XFQlMAJmqUcw+FoQ2uPML*RztccQ09rHyG*wXK*"
-     "*L5J2T7<eQ1<oKR<"},
-    {"sinpi", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, 0x1818, "dJO<kV8CN7gFAZ9SZCQ<g3-O6yXFQmqMWUFn9Ijx1wr7HyG*qpoe1D****"
-     "**wXK**7ZQL5JUKHunB<Cb3<NdS<"},
-    {"cospif", TYPE_F32, 1, 0x35240, 3, {0, 0}, 0, 0x1818, "z1N<wXK**oKR<dD3S2AGUEy1Q*wFGmIQXFQlMAJmqUcw+FoQ2uPML*Rzt"
-     "ccQ09rHyG*L5J"},
-    {"cospi", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, 0x1818, "TA3<CXSwXK**NdS<dJOkV8CN7gFAZ9SZCQg3-O6ymIQXFQmqMWUFn9Ijx1"
-     "wr7HyG*qpoe1D******7ZQL5JUKH"},
-    {"asinf", TYPE_F32, 1, 0x332f8, 5, {0, 0}, 0, 0x1818, "y1Q*<-jVhVRlMA**7GJwFG7i3*AuP<wXK***G1GUDm*<ZGwA3nXBvBfq81"
-     "GuBpxeUZB7<"},
-    {"asin", TYPE_F64, 1, 0x398b0, 13, {0, 0}, 0, 0x1818, "Tpv<wXK*wr7***<aSr*xnp*Prr*cUu*-t+*qHt*cRu*DPv*Eww*C8n*fco"
-     "*cQ+*e1D*****<LRM<kzTPkSZ9S*7ZQMxIDmSjWO*MPQmYvQdr*dl9SNE<"},
-    {"acosf", TYPE_F32, 1, 0x332f8, 6, {197470, 0}, 0, 0x1818, "y1Q**<-jVhVRlMA**7GJwFG7i3*AuP<wXK****G1GUDm***<ZB7<g"
-     "AnPHmCkppHnDOvuBp81G"},
-    {"acos", TYPE_F64, 1, 0x3c198, 14, {0, 0}, 0, 0x1818, "Tpv<wXK****wr7***<aSrxnpPrrcUu-t+qHtcRuDPvEwwC8nfcocQ+e1D*"
-     "*****<MxI***<mYv*YBz*Z9S***v+G<PkS*kzT7ZQdJOj0nox+pdwtsyQlmAIrRHtBPwyMuYU-8aynBxNdS<8ZGg3-O6y"},
-    {"atanf", TYPE_F32, 1, 0x332f8, 8, {0, 0}, 0, 0x1818, "0xV*<wXK**CLQ<lMA*RZ+38sMZthbpYUs-Fu-dx7i3y1QuBpxeU<ZB7<"},
-    {"atan", TYPE_F64, 1, 0x3d2e2, 19, {0, 0}, 0, 0x1818, "RMI*<wXK**8wL<Z9S<7ZQe1D**BxJ<j7Lwr7*66vZkvPeqs4vSB-olysJ+"
-     "6loS2rLLvAVppbxwPymvqTvqL4x-It2hwYBzSNE<"},
-    {"atan2f", TYPE_F32, 2, 0x3c59e, 8, {0, 0}, 0, 0x1818, "Uz7*<>wXK*******y9DlMA*cGrP8ugk-b8tyHrm0uTgo7i3MxI***>]uB"
-     "p*y1Q*UMydD3<>rnT09r]eQ1<>8M-]xeUZB7<"},
-    {"cosh", TYPE_F64, 1, 0x389d4, 11, {121049, 0}, 0, 0x1818, "laN<DIowXK*AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ"
-     "**cLSItNTA38wLZ9Se1D*3ATPZT<dYRdl9"},
-    {"tanh", TYPE_F64, 1, 0x38bb1, 10, {0, 0}, 0, 0x1818, "laN<FO+wXK*MPQkV8-AxS2A**Z9S***JGnSq-5-+EepYqyWSrUYsPYrj2-"
-     "wOQwr7*<e1D****<TBNv+GZEI8wL7ZQ1nQyHmBOOSNE<vRvHHrorx+KpKgvnzm5YoQWop--nkucuS"},
-    {"asinh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0x1818, "laN<7ZQ****<kzTwr7*********Z9S*****goPe1D********8wL*DXG*"
-     "wXK********H4swIsZEIRkCdl9******iDpQMxjxq1MzxqzXzn-Mov+G**KHPrISUGOICIMxIxNPItNTA3ezQscTpP+PkSmIQQTnXbpQdyy+rXg"
-     "sX7+lHqMPQWYOsHSJGn**mdrXhRrnTdYRSNE<"},
-    {"acoshf", TYPE_F32, 1, 0x32fbb, 5, {-99123, 0}, 0, 0x1818, "pCO<bxQccQ<hVRlMA*7GJy1Q7i3**rnT*wXK*****G1G*SNRdD3*"
-     "YEPPqOuULTA3RMGEsIjLFL-RX-uLAOtEzrXxUUwUkVx+owFGMvq*CTGh3Ir8S"},
-    {"acosh", TYPE_F64, 1, 0x359f0, 10, {-69561, 0}, 0, 0x1818, "v+G***<raS7ZQ**<kzTPkS*wr7*******Z9S*****e1D********"
-     "*HyGwXK*********j7LL4Gdl9*******H4swIsZEIRkCiDpQMxjxq1MzxqzXzn-MoKHPrISUGOICIMxIxNPItNTA3ezQscTpP+mIQ8wLQTnXbpQ"
-     "dyy+rXgsX7+lHqMPQWYOsHSJGn**mdrXhRrnTdYR"},
-    {"atanh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0x1818, "MPQ*<v+G***<RkC*H4swXK******wIsZEIZ9S***wr7******dl9*****"
-     "*iDpQMxjxq1MzxqzXzn-Moe1D****KHPrISUGOICIMxIxNPItNTA3ezQscTpP+PkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn*mdrXhR"
-     "rnTdYRCkRSNE<"},
-    {"powf", TYPE_F32, 2, 0x34e56, 13, {0, 78855}, 0, 0x1818, "7GJ>]2T7]81G**dD3*********<>AuP**<T5M]uHG<[wXK********"
-     "******G1G*7DJ<[sNNIms[uUL[TA3*jLF[zmK[pCO*[CLQ[lMA******>y1Q****7i3****>-zs[04u[gsq[-Ax**[hKr[VwG[S2AIXu2pzk6+L"
-     "SrMvqccQGUEBZQ***<>cSTxHHTQUq9OmQGrnT*<>6BU*xeU*<>7EO*<>PcP[HyG]laN[hcA>]eQ1>]WPH"},
-    {"pow", TYPE_F64, 2, 0x3b779, 13, {0, 0}, 0, 0x18, "txP*>ItN*****<AZG*jZJ]g04>]FaR]T5M*HyG***wXK*****************"
-     "*********UGO<[nBI[ezQ[scT[pP+[PkS[mIQ[v+G*[8wL[Z9S********7ZQ**e1D*************wr7********dl9******************"
-     "********<>Zrp[vau[vEq[0Sy[zLp[SHp[MPQ[nBx*[4up[dJO[WYO[sHS[JGn**mdr*TA3***>02J]aDM>]AVtqGRkMvntu6XyyWvyKrtGpZzp"
-     "Kdu38MUZmjWOj7L+jSvTxmlNXgKBxJ**<>MxI*****<>eMP*<>y+J>]G1G***4QI[unB>]Cb3>]DmShFTPZT*<>RMI<[jZS*lGT*<[dVGlaN>]d"
-     "NQ]BOO"},
-    {"cbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0x1818, "7mL<MJmTBNlMA*<y1Q*ccQOXp7i3BZQ<wXK*dD3<eQ1<"},
-    {"cbrt", TYPE_F64, 1, 0x33858, 2, {0, 0}, 0, 0x1818, "laN<ItN***HyGwXK*G1GUGOkCJy9JjLFOXp*R131ZNTA3**kV87mLTBNS2A"
-     "wr7*dJOe1D****8wLZ9S*7ZQSNE<dl9<Cb3**<"},
-    {"rcbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0x1818, "7mL<OXp*TBNlMA*y1Q*<ccQ7i3BZQ<wXK*dD3<eQ1<PcP"},
-    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, 0x18, "laN<ItN***HyGwXK***G1GUGOkCJy9JjLFOXp*R131ZNTA3**kV87mLTBNS2"
-     "Awr7**Z9S***7ZQe1D****lzrOL1dl9<Cb3<VtS<PZT<SNE<"},
-    {"hypot", TYPE_F64, 2, 0x195fb, 0, {0, 0}, 0, 0x1818, "3K2<>lm9<>MIUXgK**dJOwr7******e1D*5dHkzTZ9S7ZQgoPeMPwXK*xN"
-     "P"},
-    {"rhypot", TYPE_F64, 2, 0x14500, 0, {0, 0}, 0, 0x1818, "3K2<>lm9<>MIUXgK*dJOwr7*****e1D*kzTZ9S7ZQgoPxNPwXK***PZTd"
-     "l9BxJ*T5M0KKj7L"},
-    {"fmodf", TYPE_F32, 2, 0x1ea3b, 0, {0, 0}, 0, 0x1818, "Uz7***<>7iP>]wXK***********cVR<>2T7*y1Q***>]7i3*****<-BF>p"
-     "3MpCO****81G>]nrI>BZQ*>TQU****<8eH*<RQV*VQO]TA3***CLQ]G1GHyG*K6OHpGPMLqK2Pw5GUECTG<[WPHL-RlMAxeUZB7<"},
-    {"remainderf", TYPE_F32, 2, 0x1ea3b, 0, {0, 0}, 0, 0x1818, "81G**<>Uz7****<>G1G*7iP>]wXK**************cVR<>2T7*y1"
-     "Q****>7i3*****<-BF>p3MpCO****nrI>BZQ*>GUE*3gHTQU*****<8eH*<RQV*VQO]TA3***CLQ]HyG***K6OHpGPMLqK2Pw5*47VCTG<[WPHL"
-     "-RlMA*0JReQ1>XFQuHGdD3>yxO<[xeU"},
-    {"erff", TYPE_F32, 1, 0x3998d, 1, {0, 0}, 0, 0x18, "ZkJ<wXK***lMA<-O-pHx7i3******+3uqdnoapakqDcvy1Q*TBNpCOZB7<"},
-    {"erf", TYPE_F64, 1, 0x33e61, 1, {0, 0}, 0, 0x1818, "cZx<OBz<1bs<sOx<C3-<-Rp<-jn<uXo<gFq<Qgx<rty<eEt<-mo<4-r<yxy<"
-     "a3s<-4t<avp<G6s<CGp<Nzp<NAx<AMu<e1D***<dl9*<Z9S***kV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7TBNv+GXvp<wXKBOOS"
-     "NE<"},
-    {"erfcf", TYPE_F32, 1, 0x3c117, 1, {0, 0}, 0, 0x1818, "USK*<CLQ*lMA****<pCO9cG<y1Q***<7i3*****<IAoGp+iEpJMogMu7at"
-     "qRmDDmVSyJFn-6L<81GdD3-Ax*2T7AKPwXK**ttUMvqRlqI++TQUTBNN4y<G1GBZQ<kRQ"},
-    {"erfc", TYPE_F64, 1, 0x389d4, 11, {0, 0}, 0, 0x1818, "laN<xNPwXK****AqO*8wL*Z9S*****7ZQ***e1D*********wr7****v+G"
-     "kaO9S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQdl9*<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZ"
-     "zpKdu38MmlNItN*TA3*XgKddVj7LMxI*<ZEIhFTHyGDnI"},
-    {"erfcxf", TYPE_F32, 1, 0x340eb, 5, {0, 0}, 0, 0x1818, "N4y<wXK**USK*<CLQ*lMA****pCO9cG<y1Q**7i3*****<IAoGp+iEpJM"
-     "ogMu7atqRmDDmVSyJFn-6L<81GdD3**hLL<4STeiIX6QwFGccQg4qBZQ<wsF<F+uS2AV4rI++-Axh3qTQUTBN7EO"},
-    {"erfcx", TYPE_F64, 1, 0x3b779, 1, {0, 0}, 0, 0x1818, "NmI<wXK***laN<AqO*8wL*Z9S****7ZQ****e1D*********<wr7*****<"
-     "v+GkaO9S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQdl9**PFD<MgIx0OmPJZCQEMmMxI<AVtqG"
-     "RJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MItN**TA3**UZm+jSvTxmlNXgKBxJ"},
-    {"erfinvf", TYPE_F32, 1, 0x3d468, 5, {106620, 0}, 0, 0x1818, "y1Q*<ccQ<7mL2PxHavtvxlxqjUnf3oRazEmmbD+lMA**<Uq+wXK"
-     "*hVRMyqgVmUeul9veHz7EOZB7<"},
-    {"erfinv", TYPE_F64, 1, 0x3ba1d, 26, {115299, 0}, 0, 0x1818, "ySU<wXK*****Z9S****<7ZQ*<ItN7LUy9JWYOsHSIOTeaMv+G*8"
-     "wLe1D****wr7***<W+SjUqeosIb+0asXWveQn9auKGvmypdl9JGnTtMMDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpj"
-     "uhWo4WuiOz3y-jtDY2MPyJklxpVqFJwJ3xHOuehtKjznhs6dy0txdjrWww8r+t9pety5FwKQsEqoROOKNpbk-tQrcYnOTzYdr+9oWs-fUtCEzmZ"
-     "niL+E0tRimFLpTexPZT<lGT<dYRDmS"},
-    {"erfcinvf", TYPE_F32, 1, 0x362c2, 8, {106620, 0}, 0, 0x1818, "y1Q****<kRQAAr<wXK****vPn<lMA**<7mL*2PxHavtvxlxqjU"
-     "nf3oRazEmmbD+7i30xV*<hVRnymLV-ybvMAvJqv+Kvfim2Bs7EO"},
-    {"erfcinv", TYPE_F64, 1, 0x3dc95, 15, {115299, 0}, 0, 0x1818, "Z9S*************<ZEIEHq<wXK*********xlz<wr7*******"
-     "*******<ItN**7LU*y9J*WYO**sHS**IOT*eaM*v+G*****8wL**7ZQ***e1D***************W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv"
-     "*myp*dl9******JGn***MDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-ApG*<05pkzT*goPkKriezB"
-     "hw0Ptvno0nnm6+RopNXs+Pwu2mCSmhE+-5zslpRkC*KHPrISUGOICIMxIxNPTA3ezQscTpP+PkSmIQQTnXbpQdyy+rXgsX7+lHqMPQmdrXhRrnT"
-     "dYR0uqYis40vS2nMUncLncnpxG+Loz"},
-    {"normcdff", TYPE_F32, 1, 0x3c117, 4, {0, 0}, 0, 0x1818, "m3G<wXK****FHS<Ims*y1Q****sFydD3***USK*CLQ*lMA*****pCO9"
-     "cG7i3******IAoGp+iEpJMogMu7atqRmDDmVSyJFn-6L81G*-Ax*2T7AKPttUMvqRlqI++TQUTBNN4yG1GBZQkRQ0xV7GJ"},
-    {"normcdf", TYPE_F64, 1, 0x389d4, 14, {0, 0}, 0, 0x1818, "uJG<wXK******wFV<yMz*Z9S******lzzdl9****laNxNPAqO*8wL*7"
-     "ZQ***e1D**********wr7*****v+GkaO9S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQ*AVtqGR"
-     "JGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MmlNItN*TA3*XgKddVj7LMxI*ZEIhFTHyGDnIByMCkR"},
-    {"normcdfinvf", TYPE_F32, 1, 0x37500, 18, {0, 0}, 0, 0x1818, "dD3<y1Q****kRQAArwXK****vPnlMA**7mL*2PxHavtvxlxqjUn"
-     "f3oRazEmmbD+7i30xV*hVRnymLV-ybvMAvJqv+Kvfim2Bs7EO0Kt"},
-    {"normcdfinv", TYPE_F64, 1, 0x39d10, 78, {0, 0}, 0, 0x1818, "dl9*******<Z9S**************ZEIEHqwXK*********xlzwr7"
-     "**************ItN**7LU*y9J*WYO**sHS**IOT*eaM*v+G*****8wL**7ZQ***e1D***************W+S*jUq*eos*Ib+*0as*XWv*eQn*9"
-     "au*KGv*myp*JGn***MDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-ApG*05pkzT*goPkKriezBhw0P"
-     "tvno0nnm6+RopNXs+Pwu2mCSmhE+-5zslpRkC*KHPrISUGOICIMxIxNPTA3ezQscTpP+PkSmIQQTnXbpQdyy+rXgsX7+lHqMPQmdrXhRrnTdYR0"
-     "uqYis40vS2nMUncLncnpxG+LozbevGqv"},
-    {"lgammaf", TYPE_F32, 1, 0x3731a, 14, {0, 0}, 0, 0x1818, "NmI<wXK**********************+j+<CLQ*<lMA**********<qdu"
-     "JF-o4wuHG***<G1G***7iP***<EwH***MJm***uUL***TA3***jLF***zmK***pCO****<8Ws***1Cu***ZLq***Uzy***Yro***YJN***N5w**"
-     "*wFG****<7i3********<Mvq***CTG***r8S***rnT***mQG****7GJjlS<dD3**<7EO<bCG<M1tBSmILxOKshXy-ByXpnOWyWPQ<kRQ<NLoIuw"
-     "V3+n3+0MvbzxJGre0m5lsd1x<Waprtps3wj-q6iqJDuHRwM1wzYpLMwpeo<T5s<y0t<QVx<o8w<fio<y1Q***BZQ<hcA<eQ1<eRy<81G<S2AGUE"
-     "09rXFQ**HyG***6BUPMLU2wuUx0zm6UtL5JcHPQCtccQ"},
-    {"lgamma", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, 0x1818, "PZT<wXK***************************k1S<ZnI<8wL***<Z9S*****"
-     "********<7ZQ****e1D***********************<wr7*****************<M6wg1m8su8BwGYqyhsKHP**<rIS**UGO**<ICI**MxI***<"
-     "xNP**ItN**TA3**ezQ**scT**pP+**PkS***mIQ**v+G******<dl9******************<QTn**Xbp**Qdy**y+r**Xgs**X7+**lHq**MPQ"
-     "**WYO**sHS**JGn*****mdr**XhR**rnT**dYR***RYP<BxJ<2KO<S4+jYpNLx2VxlSwmttX3sshsjqp2Lq48pM0xwtqvArRkC+eQ<ZEI<7MsNN"
-     "sTC-of+lg+pLn95pOntW-nfirb2pgWvb6y2axAgxoCufUnHyydFzzds<7n+vPnRhvQvqS1pKeyV3yaK-sDzKRtdDveHz0Bvicv2Cx0Lxljr+9vI"
-     "emABt9zn60y<OAn<s3v<Pdy<XDs<yQm<dMw<Np-<Hd-<k4x<N+m<a4t<eW-<unB*<Cb3*<H9O*<dJO<kV8CN7gFAZCQ<g3-O6y*XFQmqMWUFn9I"
-     "jx1HyG*qpoL5JUKHNdS<"},
-    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, {-233057, 0}, 0, 0x1818, "BZQ***<WPQ<wXK***************Xvu**<uHGG1G*7DJsNNIm"
-     "suULTA3*jLFzmKpCO*CLQ*81G*lMA**************dD3****************<y1Q***********7i3********-zs04ugsq-Ax****hKrjlSh"
-     "3qWTG*+FUS2A**<IXu2pzk6+LSrMvqccQ*GUE**<cSTxHHTQUxCsEPuoxmjOmWvxGCovZr-arwFGXFQ*JmqUcw+FoQ2uPML**Rzt09rHyG**L5J"
-     "z5L*7GJmzMAmJ*<6BUrnT<3Lzx8Ry9wO6sGUwd2vLMw2T7<eQ1<WPH"},
-    {"tgamma", TYPE_F64, 1, 0x344fd, 13, {75689, 0}, 0, 0x1818, "jWO***<wXK******************************YER*<9GV*<BO"
-     "OfUI<v+G***********<FhG*<Z9S********************<e1D**********************************************<LWP*<1uR**<o"
-     "fq*slw*56q*1Ax*JF+*-ry*Egy*X4w*A3m*Oyz*79o*29y*ZPn*9zn*7ZQ************wr7***************************<RkC*ItN***"
-     "*********<HyG****UGO*<nBI*AZG*ezQ*scT*pP+*PkS**mIQ*8wL***<dl9**************************************************"
-     "********<Zrp*vau*vEq*0Sy*zLp*SHp*MPQ**nBx***4up*dJO**<WYO*sHS*JGn******<mdr****RYP*<AVt**<qGR**kMv**ntu**6Xy**y"
-     "Wv**yKr**tGp**Zzp**Kdu**38M**TA3*******UZm*j7L***+jS*vTx*mlN**XgK**Wwo4UyNlp*Tcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1g"
-     "q*dNz*y8+*kQw<dYRunB*<Cb3*<DmSPFDdOT<kV8CN7gFAZCQ<g3-O6yXFQmqMWUFn9Ijx1qpoL5JUKHNdS<sUAvSNPISWKwzJqnGM*<02JaDMB"
-     "xJT5MIM7*<CkRlGT"},
-    {"j0f", TYPE_F32, 1, 0x37786, 10, {0, 0}, 0, 0x18, "SFH<wXK*********E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGv"
-     "qlMA******5Pm<xZwd5q<Hbo7EO*<CLQ<FLvLeqi5tccQo1sRvpBqL7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKRG1G***yxOTQUH"
-     "AUfQT5LV-cQwcVxNNtVBgFAqDIcLSWUF****&6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOMZKViC3k3nImkV"
-     "8y1QW0Lg4+dD3XFQ**6BUPMLU2wuUx0zm6UtL5JcHP"},
-    {"j0", TYPE_F64, 1, 0x32cf4, 20, {0, 0}, 0, 0x18, "Pww<wXK**********************Ger<Byz89vnsn4N-7IuBftsy-Veo03scC"
-     "++g-u4s1Mt0NupjrzCqsopwr7******raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvESn4"
-     "-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ*<T5MHyG**********8wL<Z9S**<7ZQ*e1D*********<aEsfCzNVn4xwQJ+vdzfCN-2xX"
-     "epcpxGRm6XwCguG3+xc+kzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*G1G**EDN*iDQ*6lR*1WS*-LK*mIQ**********"
-     "j7L**AJJ*-uT*-BF*WUF************n9I******jx1********tVB***************z6T*******************************TA3****"
-     "***************xOK*d7Q***g04***********ViC*********M1G***gFA*****6VU***GMS*OL1*R0H*******fMH*WYO*SU4*2jn*******"
-     "Fkq*******ovI*y9J*MZK*R-N*5zJ***3vM*riI*W0LQdrdl9NdSXFQmqMqpoL5JUKH"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0x1818, "SFH<wXK***********F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX"
-     "-VIK<yatlMA******<7EO*<CLQ<zWpxNwwaLccQj-vfHzULS7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKRG1G***yxOTQUHAUfQT5"
-     "LV-cQwcVxNNtVBgFAqDIcLSWUF****&6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOMZKViC3k3nImkV8y1Q*W"
-     "0LUhydD3XFQ**6BUPMLU2wuUx0zm6UtL5JcHPBZQ<8Ow<ZB7<"},
-    {"j1", TYPE_F64, 1, 0x3ef2b, 1, {113548, 0}, 0, 0x1818, "wHr<wXK***********************wEx<mPv<1Ev<0xx<uVn<emz<BR"
-     "o<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<wr7******<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu"
-     "6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29rBxJ*<8wL<Z9S***<7ZQ*e1D*********<U9vZdy0HvYMuBcmKEm0AU-0zaWv+rxWso"
-     "ixzOnzv5uJlxFQukzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*G1G**EDN*iDQ*6lR*1WS*-LK*mIQ**********j7L**"
-     "AJJ*-uT*-BF*WUF************n9I******jx1********tVB***************z6T*******************************TA3*********"
-     "**********xOK*HyG*********d7Q***g04***********ViC*********M1G***gFA*****6VU***GMS*OL1*R0H*******fMH*WYO*SU4*2jn"
-     "*******Fkq*******ovI*y9J*MZK*R-N*5zJ***3vM*riI*W0LJ9pdl9NdSXFQmqMqpoL5JUKHjWO<hy+<CkR<"},
-    {"y0f", TYPE_F32, 1, 0x3cade, 4, {0, 0}, 0, 0x18, "VVu<wXK**************************lMA***************<lvyVssPQuw"
-     "cxd8vuHG<G1G********7iP<EwHMJmuULTA3********jLF******zmKpCO8Ws1CuZLqUzyYroYJNN5wwFG7i3*********<MvqCTGr8SrnTmQG"
-     "w8+****SFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq5Pm<xZwd5q<Hbo7EO***<CLQ*<FLvLeqi5tccQ*o1sRvpBqLhVR*<J"
-     "Sw*R13***Hvz***PPo***Mht*Fqs*oKR*yxO*TQU*HAU*fQT*5LV*-cQ*wcV*xNN*tVB*gFA*qDI*cLS*WUF*********&&6VU*****jx1*****"
-     "mIQ***HyG***************TnR*Pw5*******Q3P***EwJ***bcO*OL1*R0H***WYO*MZK*ViC*3k3*nIm*kV8*y1Q*W0L*g4+dD3*XFQ*****"
-     "6BU*PML*U2w*uUx*0zm*6Ut*L5J*cHP*Cvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgw"
-     "dFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoylsmLamDJ-7T-7EJUhyBZQ<WPH"},
-    {"y0", TYPE_F64, 1, 0x33253, 17, {0, 0}, 0, 0x18, "4kv<wXK***************************************************wr7*"
-     "*******************<DCsoTvgDsPqykBstYwbFtkvofExGLsKHP<rISUGO<ICIMxIxNPItN****TA3*******************************"
-     "*********ezQscTpP+PkSmIQ**********************v+G*8wL**<Z9S********<7ZQ****e1D***********************<dl9******"
-     "*QTnXbpQdyy+rXgsX7+lHqMPQWYO****sHSJGn*mdrXhRrnTdYR6mw****Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0Nupjr"
-     "zCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9"
-     "hrTyzsoxZtrZFnBxJ***<T5MHyG********************aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT*<JIm*IoF***jLF*"
-     "****YBz*****Zfw***Kay***AsI***yxO***UwH***VJL***G1G*****EDN***iDQ***6lR***1WS***-LK***j7L*****AJJ***-uT***-BF**"
-     "*WUF*************************n9I*************jx1*****************tVB*******************************z6T*********"
-     "******************************************************xOK***d7Q*******g04***********************ViC************"
-     "*******M1G*******gFA***********6VU*******GMS***OL1***R0H***************fMH***SU4***2jn***************Fkq*******"
-     "********ovI***y9J***MZK***R-N***5zJ*******3vM***riI***W0L*QdrNdS*XFQ*mqM*qpo*L5J*UKH*hFn<4Ft<nIzFLt*1WsNPyYZ-jw"
-     "qH3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovy"
-     "ZAul1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvy"
-     "jvqJ+I0+3iQJ9pjWO<DmS"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 4, {0, 0}, 0, 0x1818, "uHG*<wXK*****************************w8+*****<JWw<lMA*******"
-     "********<qGmUzskNns3ytxvSFH<F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yat7EO***<CLQ*<zWpxNwwaLccQ*j-vfHzUL"
-     "S7i3**********<hVR*<JSw*R13***jLF******Hvz***PPo***Mht*Fqs*oKR*G1G********yxO*TQU*HAU*fQT*5LV*-cQ*wcV*xNN*tVB*g"
-     "FA*qDI*cLS*WUF*********&&6VU*****jx1*****mIQ***HyG***************TnR*Pw5*******TA3********Q3P***EwJ***bcO*OL1*R"
-     "0H***WYO*MZK*ViC*3k3*nIm*kV8*y1Q**W0L*UhydD3*XFQ*****6BU*PML*U2w*uUx*0zm*6Ut*L5J*cHP*BZQ*<8Ow<ZB7<7iP<EwHMJmuUL"
-     "zmKpCO8Ws1CuZLqUzyYroYJNN5wwFGMvqCTGr8SrnTmQGtIH<DEo<9Mq<QyvWuslpqa6rTjr1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6Gvu"
-     "O+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m8Epo+P7Aq5cnNaHkWxWPH"},
-    {"y1", TYPE_F64, 1, 0x3e4b1, 18, {0, 0}, 0, 0x1818, "63y<wXK*****************************************************"
-     "*6mw*****<Kr-<wr7********************<F6xBkycn+64y2Pyy4+3qpwHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<"
-     "sNG<-hm<ZCQ<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri-"
-     "-d-qMkzrqx29rBxJ***<8wL**<Z9S*********<7ZQ****e1D***********************<U9vZdy0HvYMuBcmKEm0AU-0zaWv+rxWsoixzOn"
-     "zv5uJlxFQukzT*<JIm*IoF***jLF*****YBz*****Zfw***Kay***AsI***yxO***ItN****UwH***VJL***G1G*****EDN***iDQ***6lR***1"
-     "WS***-LK***mIQ**********************j7L*****AJJ***-uT***-BF***WUF*************************n9I*************jx1**"
-     "***************tVB*******************************z6T***********************************************************"
-     "****TA3****************************************xOK***HyG*******************d7Q*******g04***********************"
-     "ViC*******************M1G*******gFA***********6VU*******GMS***OL1***R0H***************fMH***WYO****SU4***2jn***"
-     "************Fkq***************ovI***y9J***MZK***R-N***5zJ*******3vM***riI***W0L*J9pdl9********NdS*XFQ*mqM*qpo*L"
-     "5J*UKH*jWO*<hy+<CkR<KHP<rISUGO<ICIMxIxNPezQscTpP+PkSv+G*QTnXbpQdyy+rXgsX7+lHqMPQsHSJGn*mdrXhRrnTdYR*PFD<KDu<Art"
-     "<TpsqSyQisDltuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5Kr"
-     "odqSHvH0-i1nQto5tuawtV1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixdbodbpcfngUsNZulbzUxLi"
-     "znH9tCys3yxKXsQ8-L1z60r1h+nI+eMP<DmS"},
-    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, {0, 0}, 0, 0x18, "CYN<wXK*******xeU<CLQ<Qq-L0q8brrbx-RwhVR<lMA****<7G"
-     "J<-AxS2AqNvG1Gy1Q6bqXLnkJG*pCO*8VpNKtWWwtkR7i3*TBNdD3**ZhJmQGFcQ6BUrnTkRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ"},
-    {"cyl_bessel_i0", TYPE_F64, 1, 0x316ae, 14, {0, 0}, 0, 0x1818, "y4-<wXK***xMT<8wL<Z9S*<7ZQ****<e1D**4+o+pm0etADzh"
-     "6pmHywHolYvSO+t4zettPUmHD+lqrMD+CW-0zokzT<wr7******<goPCkR<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MItN**TA3**UZm"
-     "jWOj7L+jSvTxmlNXgK++x-WyNlz4ttIEqykwmpzbZx5C+UWsZsrHqwTrykQn03URjQ"},
-    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, {78855, 0}, 0, 0x18, "1Iv<wXK*******xeU<CLQ<tcxc6t90mXPsCmphVR<lMA***"
-     "**<7GJ*<-AxS2AqNvG1Gy1Q6bqXLnkJG*pCO*8VpNKtWWwtkR7i3**<TBNdD3**ZhJmQGFcQ6BUrnTkRQZB7<IjwIroLKqd6n6Bt6cnxBohJL"},
-    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, {113548, 0}, 0, 0x1818, "83P<wXK***xMT<8wL<Z9S*<7ZQ***<e1D***<q9ydEs6"
-     "EsyBve-zvg-kutSX-xuxZxpHnmNQrYxmi6wl8z8etKgnkzT<wr7*******<goPCkR*<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MItN**"
-     "TA3**UZmjWOj7L+jSvTxmlNXgKSNE<bsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoM"},
-    {"sin", TYPE_F64, 1, 0x32cf4, 1, {240646, 0}, 0, 0xe0, "laN<hFTwXK***********K6OHyG******NdS<G1G6mw<IoFjLFYBz<Zfw"
-     "KayAsI<yxO<ItN<UwHVJLEDNiDQ<6lR1WS-LKmIQ****j7LAJJ-uT-BFWUF*****n9I***jx1****tVB*******z6T***************TA3***"
-     "******xOKd7Q*g04*****ViC****M1G*gFA*6VU*GMSOL1R0H***fMHWYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQmqMwr7qpoe1D*"
-     "*****7ZQL5JUKH"},
-    {"cos", TYPE_F64, 1, 0x32cf4, 1, {240646, 0}, 0, 0xe0, "laN<hFTwXK***********K6OHyG******NdS<G1G6mw<IoFjLFYBz<Zfw"
-     "KayAsI<yxO<ItN<UwHVJLEDNiDQ<6lR1WS-LKmIQ*****j7LAJJ-uT-BFWUF*****n9I***jx1****tVB*******z6T***************TA3**"
-     "*******xOKd7Q*g04*****ViC****M1G*gFA*6VU*GMSOL1R0H***fMHWYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQmqMwr7qpoe1D"
-     "******7ZQL5JUKH"},
-    {"tan", TYPE_F64, 1, 0x317ab, 22, {240646, 0}, 0, 0xe0, "laN<hFTwXK**********K6OHyG*****NdS<G1G6mw<IoFjLFYBz<ZfwK"
-     "ayAsI<yxO<ItN<UwHVJLEDNiDQ<6lR1WS-LKmIQ****j7LAJJ-uT-BFWUF****n9I**jx1***tVB*******z6T***************TA3*******"
-     "**xOKd7Q*g04*****ViC****M1G*gFA*6VU*GMSOL1R0H***fMHWYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQwr7*WHpFxs2FuXbxK"
-     "OwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****dl98wL7ZQ*"},
-    {"asinf", TYPE_F32, 1, 0x332f8, 5, {0, 0}, 0, 0xe0, "-jV<hVRlMA**7GJwFG7i3*AuP<wXK***G1GUDm*<ZGwA3nXBvBfq81GuBpxe"
-     "UyxO<qTE"},
-    {"asin", TYPE_F64, 1, 0x398b0, 13, {0, 0}, 0, 0xe0, "Tpv<wXK*wr7***<aSr*xnp*Prr*cUu*-t+*qHt*cRu*DPv*Eww*C8n*fco*c"
-     "Q+*e1D*****<LRM<kzTPkS7ZQMxIDmSjWO*MPQmYvQdr*dl9yxO<qTE"},
-    {"acosf", TYPE_F32, 1, 0x332f8, 6, {197470, 0}, 0, 0xe0, "-jV<hVRlMA**7GJwFG7i3*AuP<wXK****G1GUDm***<yxO<qTEgAnPH"
-     "mCkppHnDOvuBp81G"},
-    {"atanf", TYPE_F32, 1, 0x332f8, 8, {0, 0}, 0, 0xe0, "0xV*<wXK**CLQ<lMA*RZ+38sMZthbpYUs-Fu-dx7i3uBpxeU<yxO<qTE"},
-    {"atan", TYPE_F64, 1, 0x3d2e2, 19, {0, 0}, 0, 0xe0, "RMI*<wXK**8wL<7ZQ<e1D**BxJ<j7Lwr7*66vZkvPeqs4vSB-olysJ+6loS2"
-     "rLLvAVppbxwPymvqTvqL4x-It2hwYBzyxO<qTE"},
-    {"atan2f", TYPE_F32, 2, 0x3db40, 6, {0, 0}, 0, 0xe0, "rnT*<>wXK*****MxI**>]09r*yxO**<[qTE**7EO*<>8M-]97C<>0SF<>y9"
-     "DlMA**ubuCZ+CVn7Wui+-bOE7i3Uz7<>0jzdD3<>xeU"},
-    {"atan2", TYPE_F64, 2, 0x3d2e2, 19, {0, 0}, 0, 0xe0, "eMP*<>wXK*****MxI**>]O6y*yxO**<[qTE**BxJ*<>jmu]tuB<>6FC<>Rk"
-     "Cwr7*66vZkvPeqs4vSB-olysJ+6loS2rLLvAVppbxwPymvqTvqL4x-It2hwe1DKf6<>YBzdl9<>PZT"},
-    {"sinhf", TYPE_F32, 1, 0x33495, 3, {0, 0}, 0, 0xe0, "0xV<wXK**-Ax*<2T7AKPyxO*<vPQMvq<RlqO5xTQUTBNlMA**<hlHXMP-au<"
-     "mQGqTEdgv+fpLIp7i3<"},
-    {"sinh", TYPE_F64, 1, 0x3c434, 1, {0, 0}, 0, 0xe0, "laN<ApGwXK*****wr7**wcmiS+2roPypqsrwLye1D**AVtGmP*qGRJGnmdrTA"
-     "3ganG1GcRvOY+09v2-tj9sTexbw+FmniwtZCQ4FI*ItNXgKRYPdl9*HyG1nQRkCqGydYRyxO<qTE"},
-    {"coshf", TYPE_F32, 1, 0x3893f, 1, {0, 0}, 0, 0xe0, "-Ax*<2T7AKPwXK*yxOvPQMvq<RlqO5xTQUTBNlMAhlHXMP-au<mQG"},
-    {"tanhf", TYPE_F32, 1, 0x3a927, 3, {0, 0}, 0, 0xe0, "jxo<wXK*GCm<TBNpCOCLQ-6Lb+n<6BUyxO<qTElMA<b-wD1+dawPML7i3<"},
-    {"tanh", TYPE_F64, 1, 0x38bb1, 10, {0, 0}, 0, 0xe0, "laN<FO+wXK*MPQkV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7*<"
-     "e1D****<TBNv+GZEI8wL7ZQ1nQyHmBOOyxO<qTEvRvHHrorx+KpKgvnzm5YoQWop--nkucuS"},
-    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, {0, 0}, 0, 0xe0, "LsL<wXK****7mL<Mvq**bOE<ccQQm0dD3*CLQ7i3*<YEPPqOuULTA3RMGEs"
-     "IjLFL-RX-uLAOtEzrXxUUwUkVx+owFGlMACTGh3Ir8SrnTG1GxeU<yxO<qTE"},
-    {"asinh", TYPE_F64, 1, 0x325bf, 7, {0, 0}, 0, 0xe0, "laN<DXGwXK************KHP*rIS*UGO*ICI*MxI*xNP*ItN*TA3*ezQ*sc"
-     "T*pP+*PkS**mIQ*v+G*****8wL*7ZQ***<e1D*************wr7************<dl9************QTn*Xbp*Qdy*y+r*Xgs*X7+*lHq*MP"
-     "Q*WYO*sHS*JGn****mdr*XhR*rnT*dYR*kzTRkC*H4swIsZEIiDpQMxjxq1MzxqzXzn-MoyxO<qTE"},
-    {"acoshf", TYPE_F32, 1, 0x32fbb, 5, {-99123, 0}, 0, 0xe0, "pCO*<bxQwXK******uHGG1G*7iPEwHMJmuUL*TA3*jLF*zmK8Ws1Cu"
-     "ZLqUzyYroYJNN5wwFG*lMA*7i3*Mvq**CTG*r8S*rnT*mQGwsF<dD3**Qm0YEPPqORMGEsIL-RX-uLAOtEzrXxUUwUkVx+oh3I"},
-    {"acosh", TYPE_F64, 1, 0x325bf, 7, {-69561, 0}, 0, 0xe0, "v+G*****<raSwXK*************KHP*rIS*UGO*ICI*MxI*xNP*ItN"
-     "*TA3*ezQ*scT*pP+*PkS**mIQ*8wL*7ZQ**e1D**************<wr7***********dl9************QTn*Xbp*Qdy*y+r*Xgs*X7+*lHq*M"
-     "PQ*WYO*sHS*JGn****mdr*XhR*rnT*dYR*kzTH4swIsZEIRkCiDpQMxjxq1MzxqzXzn-MoHyG"},
-    {"atanhf", TYPE_F32, 1, 0x34e56, 6, {0, 0}, 0, 0xe0, "pCO<CLQ81GlMA*<LsL<wXK****PcUYEPPqOuULTA3RMGEsIdD3jLFL-RX-u"
-     "LAOtEzrXxUUwUkVx+owFG7i3MvqCTGh3Ir8SrnTG1G7GJxeUyxO<qTE"},
-    {"atanh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0xe0, "MPQ*<v+G***<RkC*H4swXK******wIsZEIwr7******dl9******iDpQMxj"
-     "xq1MzxqzXzn-Moe1D****KHPrISUGOICIMxIxNPItNTA3ezQscTpP+PkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn*mdrXhRrnTdYRCk"
-     "RyxO<qTE"},
-    {"pow", TYPE_F64, 2, 0x3b779, 13, {0, 0}, 0, 0xe0, "txP*>ItN*****<AZG*jZJ]g04>]FaR]T5M*HyG******wXK**************"
-     "***************UGO<[nBI[ezQ[scT[pP+[PkS[mIQ[v+G*[8wL[7ZQ**e1D*************wr7********dl9***********************"
-     "***<>Zrp[vau[vEq[0Sy[zLp[SHp[MPQ[nBx*[Z9S[4up[dJO[WYO*sHS[JGn**mdr*TA3***>02J]aDM>]AVtqGRkMvntu6XyyWvyKrtGpZzpK"
-     "du38MUZmjWOj7L+jSvTxmlNXgKlaN***<>hFT***K6O**MxI*****<>eMP*<>y+J>]G1G***4QI[unB>]Cb3>]DmSPZT*<>RMI<[jZS*lGT*<[d"
-     "VGdNQ]BOO"},
-    {"cbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0xe0, "7mL<OXp*TBNlMACLQ7i3<BZQ<wXK*dD3<eQ1<"},
-    {"cbrt", TYPE_F64, 1, 0x33858, 2, {0, 0}, 0, 0xe0, "laN<eMP<wXK**xNPItN***HyGG1GUGOkCJy9JjLFOXp*R131ZNTA3**kV87mL"
-     "TBNS2Awr7*dJOe1D****8wL7ZQyxO<qTEdl9<"},
-    {"rcbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0xe0, "7mL<OXp*TBNlMA*<ccQ7i3BZQ<wXK*dD3<eQ1<CLQ<"},
-    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, 0xe0, "laN<eMP<wXK****xNPItN***HyGG1GUGOkCJy9JjLFOXp*R131ZNTA3**kV8"
-     "7mLTBNS2Awr7**7ZQe1D****lzrOL1VtSPZT<dl9<yxO<qTE"},
-    {"fmodf", TYPE_F32, 2, 0x1ea3b, 0, {0, 0}, 0, 0xe0, "Uz7***<>7iP>]wXK***********cVR<>2T7*7i3*****<>-BF>p3MpCO****"
-     "81G>]nrI>BZQ*>TQU****<8eH*<RQV*VQO]TA3***CLQ]G1GHyG*K6OHpGPMLqK2Pw5GUECTG<[WPHL-RlMAxeUyxO<[qTE"},
-    {"fmod", TYPE_F64, 2, 0x17fdb, 0, {0, 0}, 0, 0xe0, "laN*<>xNP*wXK*********PZT*dl9<>BxJ[DmS*eMP]Kf6ItN****0cR**UGO"
-     "**TA3***nBI*THR*E0R*jx1**MxI*GmPriIncR3WJg04*mIQ*WUFR-NyxO<[qTE"},
-    {"erff", TYPE_F32, 1, 0x3998d, 1, {0, 0}, 0, 0xe0, "ZkJ<wXK***lMA<-O-pHx7i3******+3uqdnoapakqDcvTBNpCOyxO<qTE"},
-    {"erf", TYPE_F64, 1, 0x33e61, 1, {0, 0}, 0, 0xe0, "cZx<OBz<1bs<sOx<C3-<-Rp<-jn<uXo<gFq<Qgx<rty<eEt<-mo<4-r<yxy<a3"
-     "s<-4t<avp<G6s<CGp<Nzp<NAx<AMu<e1D***<dl9*<kV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7TBNv+GXvp<wXKBOOyxO<qTE"},
-    {"erfcf", TYPE_F32, 1, 0x3c117, 1, {0, 0}, 0, 0xe0, "USK*<CLQ*lMA****<pCO9cG<7i3*****<IAoGp+iEpJMogMu7atqRmDDmVSy"
-     "JFn-6L<81GdD3-Ax*2T7AKPwXK**yxOvPQMvqRlqI++TQUTBNN4y<G1GBZQ<kRQ"},
-    {"erfinvf", TYPE_F32, 1, 0x3e365, 9, {0, 0}, 1, 0xe0, "ccQ<7mLUq+wXKhVRMyqgVmUeul9veHzbOElMA*<yxO<qTE2PxHavtvxlxq"
-     "jUnf3oRazEmmbD+"},
-    {"erfcinvf", TYPE_F32, 1, 0x362c2, 8, {-108270, 0}, 1, 0xe0, "kRQ<AAr<wXK***vPn<lMA*<7mL*2PxHavtvxlxqjUnf3oRazEmm"
-     "bD+7i3<0xV*<hVRnymLV-ybvMAvJqv+Kvfim2BsCLQ"},
-    {"normcdff", TYPE_F32, 1, 0x3c117, 4, {0, 0}, 0, 0xe0, "m3G<wXK****yxO*<SXUIms*sFydD3***USK*CLQ*lMA*****pCO9cG7i3"
-     "******IAoGp+iEpJMogMu7atqRmDDmVSyJFn-6L81G*-Ax*2T7AKPvPQMvqRlqI++TQUTBNN4yG1GBZQkRQ0xV7GJ"},
-    {"normcdf", TYPE_F64, 1, 0x389d4, 14, {0, 0}, 0, 0xe0, "uJG<wXK******yxO<qTEyMz*lzzdl9****laNxNPAqO*8wL*7ZQ***e1D"
-     "**********wr7*****v+GkaO9S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQ*AVtqGRJGnmdrkM"
-     "vntu6XyyWvyKrtGpZzpKdu38MmlNItN*TA3*XgKddVj7LMxI*ZEIhFTHyGDnIByMCkR"},
-    {"normcdfinvf", TYPE_F32, 1, 0x37500, 18, {0, 0}, 0, 0xe0, "dD3<kRQAArwXK***vPnlMA*7mL*2PxHavtvxlxqjUnf3oRazEmmbD"
-     "+7i30xV*hVRnymLV-ybvMAvJqv+Kvfim2BsCLQ0Kty1Q"},
-    {"tgamma", TYPE_F64, 1, 0x344fd, 13, {75689, 0}, 1, 0xe0, "jWO***<wXK*******************************YER*<9GV*<BOO"
-     "fUI<v+G***********<FhG*<e1D**********************************************<LWP*<1uR**<ofq*slw*56q*1Ax*JF+*-ry*Eg"
-     "y*X4w*A3m*Oyz*79o*29y*ZPn*9zn*7ZQ************<wr7***************************<RkC*ItN************<HyG*****UGO*<n"
-     "BI*AZG*ezQ*scT*pP+*PkS**mIQ*8wL***<dl9**********************************************************<Zrp*vau*vEq*0S"
-     "y*zLp*SHp*MPQ**nBx***Z9S*4up*dJO**<WYO*sHS*JGn******<mdr****RYP*<AVt**<qGR**kMv**ntu**6Xy**yWv**yKr**tGp**Zzp**"
-     "Kdu**38M**TA3*******UZm*j7L***+jS*vTx*mlN**XgK**Wwo4UyNlp*Tcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1gq*dNz*y8+*kQw<dYRun"
-     "B*<Cb3*<DmSPFDdOT<kV8CN7gFAZCQ<g3-O6yXFQmqMWUFn9Ijx1qpoL5JUKHNdS<OL1MxIwS4vSNPISWKwzJqnGM*<02JaDMlaNhFTK6OT5MIM"
-     "7*<CkRlGT"},
-    {"j0", TYPE_F64, 1, 0x32cf4, 19, {0, 0}, 0, 0xe0, "Pww<wXK************************Ger<Byz89vnsn4N-7IuBftsy-Veo03s"
-     "cC++g-u4s1Mt0NupjrzCqsopwr7******raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvES"
-     "n4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnlaN*<hFT*K6O*HyG************T5M8wL<7ZQ*<e1D*********<aEsfCzNVn4xwQJ+vdz"
-     "fCN-2xXepcpxGRm6XwCguG3+xc+kzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*EDN*iDQ*6lR*1WS*-LK*mIQ********"
-     "**j7L**AJJ*-uT*-BF*WUF**********n9I******jx1********tVB***************z6T*******************************TA3****"
-     "***************xOK*d7Q***g04***********ViC*********M1G***gFA***6VU***GMS*OL1*R0H*******fMH*WYO*SU4*2jn*******Fk"
-     "q*******ovI*y9J*MZK*R-N*5zJ***3vM*riI*W0LQdrdl9NdSG1GXFQmqMqpoL5JUKH"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0xe0, "SFH<wXK***********F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-V"
-     "IK<yatlMA******<7EO*<CLQ<zWpxNwwaLccQj-vfHzULS7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKRG1G***yxO*<TQUHAUfQT5"
-     "LV-cQwcVxNNtVBgFA*MZK*qDIcLSWUF****&6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOViC3k3nImkV8W0L"
-     "UhydD3XFQ**6BUPMLU2wuUx0zm6UtL5JcHPBZQ<8Ow<laNqTE"},
-    {"j1", TYPE_F64, 1, 0x3ef2b, 1, {113548, 0}, 0, 0xe0, "wHr<wXK*************************wEx<mPv<1Ev<0xx<uVn<emz<BR"
-     "o<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<wr7******<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu"
-     "6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29rlaN*<hFT*K6O*HyG***********8wL<7ZQ*<e1D*********<U9vZdy0HvYMuBcmKE"
-     "m0AU-0zaWv+rxWsoixzOnzv5uJlxFQukzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*EDN*iDQ*6lR*1WS*-LK*mIQ****"
-     "******j7L**AJJ*-uT*-BF*WUF**********n9I******jx1********tVB***************z6T*******************************TA3"
-     "*******************xOK*d7Q***g04***********ViC*********M1G***gFA***6VU***GMS*OL1*R0H*******fMH*WYO*SU4*2jn*****"
-     "**Fkq*******ovI*y9J*MZK*R-N*5zJ***3vM*riI*W0LJ9pdl9NdSG1GXFQmqMqpoL5JUKHjWO<hy+<CkR<"},
-    {"y0", TYPE_F64, 1, 0x33253, 17, {0, 0}, 0, 0xe0, "4kv<wXK*******************************************************"
-     "wr7********************<DCsoTvgDsPqykBstYwbFtkvofExGLsKHP<rISUGO<ICIMxIxNPItN****TA3***************************"
-     "*************ezQscTpP+PkSmIQ**********************v+G*8wL**<7ZQ****<e1D***********************<dl9*******QTnXbp"
-     "Qdyy+rXgsX7+lHqMPQWYO****sHSJGn*mdrXhRrnTdYR6mw****Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopr"
-     "aw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzso"
-     "xZtrZFnlaN***<hFT***K6O***HyG************************T5MaEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT*<JIm*I"
-     "oF***jLF*****YBz*****Zfw***Kay***AsI***yxO***UwH***VJL***EDN***iDQ***6lR***1WS***-LK***j7L*****AJJ***-uT***-BF*"
-     "**WUF*********************n9I*************jx1*****************tVB*******************************z6T************"
-     "***************************************************xOK***d7Q*******g04***********************ViC***************"
-     "****M1G*******gFA*******6VU*******GMS***OL1***R0H***************fMH***SU4***2jn***************Fkq**************"
-     "*ovI***y9J***MZK***R-N***5zJ*******3vM***riI***W0L*QdrNdS*G1G*XFQ*mqM*qpo*L5J*UKH*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3"
-     "mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAu"
-     "l1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvyjvq"
-     "J+I0+3iQJ9pjWO<DmS"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 4, {0, 0}, 0, 0xe0, "uHG*<wXK*****************************w8+*****<JWw<lMA*********"
-     "******<qGmUzskNns3ytxvSFH<F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yat7EO***<CLQ*<zWpxNwwaLccQ*j-vfHzULS7"
-     "i3**********<hVR*<JSw*R13***jLF******Hvz***PPo***Mht*Fqs*oKR*G1G********yxO**<TQU*HAU*fQT*5LV*-cQ*wcV*xNN*tVB*g"
-     "FA***MZK***qDI*cLS*WUF*********&&6VU*****jx1*****mIQ***HyG***************TnR*Pw5*******TA3********Q3P***EwJ***b"
-     "cO*OL1*R0H***WYO*ViC*3k3*nIm*kV8*W0L*UhydD3*XFQ*****6BU*PML*U2w*uUx*0zm*6Ut*L5J*cHP*BZQ*<8Ow<laNqTE7iP<EwHMJmuU"
-     "LzmKpCO8Ws1CuZLqUzyYroYJNN5wwFGMvqCTGr8SrnTmQGtIH<DEo<9Mq<QyvWuslpqa6rTjr1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6Gv"
-     "uO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m8Epo+P7Aq5cnNaHkWxWPH"},
-    {"y1", TYPE_F64, 1, 0x3e4b1, 18, {0, 0}, 0, 0xe0, "63y<wXK*******************************************************"
-     "***6mw*****<Kr-<wr7********************<F6xBkycn+64y2Pyy4+3qpwHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YR"
-     "m<sNG<-hm<ZCQ<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhr"
-     "i--d-qMkzrqx29rlaN***<hFT***K6O***HyG***********************8wL**<7ZQ****<e1D***********************<U9vZdy0HvY"
-     "MuBcmKEm0AU-0zaWv+rxWsoixzOnzv5uJlxFQukzT*<JIm*IoF***jLF*****YBz*****Zfw***Kay***AsI***yxO***ItN****UwH***VJL**"
-     "*EDN***iDQ***6lR***1WS***-LK***mIQ**********************j7L*****AJJ***-uT***-BF***WUF*********************n9I**"
-     "***********jx1*****************tVB*******************************z6T*******************************************"
-     "********************TA3****************************************xOK***d7Q*******g04***********************ViC***"
-     "****************M1G*******gFA*******6VU*******GMS***OL1***R0H***************fMH***WYO****SU4***2jn*************"
-     "**Fkq***************ovI***y9J***MZK***R-N***5zJ*******3vM***riI***W0L*J9pdl9********NdS*G1G*XFQ*mqM*qpo*L5J*UKH"
-     "*jWO*<hy+<CkR<KHP<rISUGO<ICIMxIxNPezQscTpP+PkSv+G*QTnXbpQdyy+rXgsX7+lHqMPQsHSJGn*mdrXhRrnTdYR*PFD<KDu<Art<TpsqS"
-     "yQisDltuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHv"
-     "H0-i1nQto5tuawtV1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixdbodbpcfngUsNZulbzUxLiznH9tC"
-     "ys3yxKXsQ8-L1z60r1h+nI+eMP<DmS"},
-    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, {78855, 0}, 0, 0xe0, "1Iv<wXK*******xeU<CLQ<tcxc6t90mXPsCmphVR<lMA***"
-     "**<7GJ*<-AxS2AqNvG1G6bqXLnkJG*pCO*8VpNKtWWwtkR7i3**<TBNdD3**ZhJmQGFcQ6BUrnTkRQyxO<qTEIjwIroLKqd6n6Bt6cnxBohJL"},
-    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, {113548, 0}, 0, 0xe0, "83P<wXK***xMT<8wL<7ZQ***<e1D***<q9ydEs6EsyBve-"
-     "zvg-kutSX-xuxZxpHnmNQrYxmi6wl8z8etKgnkzT<wr7*******<goPCkR*<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MItN**TA3**UZ"
-     "mjWOj7L+jSvTxmlNXgKyxO<qTEbsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoM"},
-    {"expm1f", TYPE_F32, 1, 0x3315d, 8, {0, 0}, 0, 0x700, "MLn*<wXK***H9wI++vG+7EsTQUFcQ*vQOkJGG1Gip+GAwT5p+XSPML7i3*"
-     "pCOdD3"},
-    {"pow", TYPE_F64, 2, 0x3b779, 13, {0, 0}, 0, 0x700, "txP*>ItN*****<AZG*jZJ]C+J]wXK***************************K6Og"
-     "04>]FaR]T5M*HyG***UGO<[nBI[ezQ[scT[pP+[PkS[mIQ[v+G*[8wL[7ZQ**e1D*************wr7********dl9********************"
-     "******<>Zrp[vau[vEq[0Sy[zLp[SHp[MPQ[nBx*[Z9S[4up[dJO[WYO[sHS[JGn**mdr*TA3***>02J]aDM>]AVtqGRkMvntu6XyyWvyKrtGpZ"
-     "zpKdu38MUZmjWOj7L+jSvTxmlNXgKBxJ**<>MxI*****<>eMP*<>y+J>]G1G***4QI[unB>]Cb3>]DmShFTPZT*<>RMI<[jZS*lGT*<[dVGlaN>"
-     "]dNQ]BOO"},
-    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, 0x700, "laN<ItN***HyGwXK***G1GUGOkCJy9JjLFOXp*R131ZNTA3**kV87mLTBNS"
-     "2Awr7**7ZQe1D****lzrdl9<Cb3<VtS<PZT<SNE<"},
-    {"erff", TYPE_F32, 1, 0x3158d, 1, {0, 0}, 0, 0x700, "DMn<wXK********lMA<U6nZmu40mWjv7i3******<Qps8KtvmoaxuoNxMjrR"
-     "PomutQmz0qqTBNpCOZB7<"},
-    {"j0f", TYPE_F32, 1, 0x37786, 10, {0, 0}, 0, 0x700, "aom<wXK**********6BU*SFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3"
-     "gwxypL-yGvqlMA******5Pm<xZwd5q<Hbo7EO*<CLQ<FLvLeqi5tccQo1sRvpBqL7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKRG1G"
-     "***yxOTQUHAUfQT5LV-cQwcVxNNtVBgFA*MZK*qDIcLSWUF****&6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WY"
-     "OViC3k3nImkV8W0Lg4+dD3XFQ**PMLU2wuUx0zm6UtL5JcHP"},
-    {"j0", TYPE_F64, 1, 0x32cf4, 20, {0, 0}, 0, 0x700, "NVL<wXK***********************BOOPww<Ger<Byz89vnsn4N-7IuBftsy"
-     "-Veo03scC++g-u4s1Mt0NupjrzCqsopwr7******raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1"
-     "cxHwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ*<T5MHyG**********8wL<7ZQ*<e1D*********<aEsfCzNVn4xwQJ+vdzfCN"
-     "-2xXepcpxGRm6XwCguG3+xc+kzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*G1G**EDN*iDQ*6lR*1WS*-LK*mIQ******"
-     "****j7L**AJJ*-uT*-BF*WUF**********n9I******jx1********tVB***************z6T*******************************TA3**"
-     "*****************xOK*d7Q***g04***********ViC*********M1G***gFA***6VU***GMS*OL1*R0H*******fMH*WYO*SU4*2jn*******"
-     "Fkq*******ovI*y9J*MZK*R-N*5zJ***3vM*riI*W0LQdrdl9NdSXFQmqMqpoL5JUKH"},
-    {"y0f", TYPE_F32, 1, 0x3cade, 4, {0, 0}, 0, 0x700, "VVu<wXK***************************lMA***************<lvyVssPQ"
-     "uwcxd8vuHG<G1G********7iP<EwHMJmuULTA3********jLF******zmKpCO8Ws1CuZLqUzyYroYJNN5wwFG7i3*********<MvqCTGr8SrnTm"
-     "QGw8+****aom<6BU**SFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq5Pm<xZwd5q<Hbo7EO***<CLQ*<FLvLeqi5tccQ*o1sR"
-     "vpBqLhVR*<JSw*R13***Hvz***PPo***Mht*Fqs*oKR*yxO*TQU*HAU*fQT*5LV*-cQ*wcV*xNN*tVB*gFA***MZK***qDI*cLS*WUF********"
-     "*&&6VU*****jx1*****mIQ***HyG***************TnR*Pw5*******Q3P***EwJ***bcO*OL1*R0H***WYO*ViC*3k3*nIm*kV8*W0L*g4+d"
-     "D3*XFQ*****PML*U2w*uUx*0zm*6Ut*L5J*cHP*Cvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YU"
-     "oRrspgwdFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoylsmLamDJ-7T-7EJUhyBZQ<WPH"},
-    {"y0", TYPE_F64, 1, 0x33253, 17, {0, 0}, 0, 0x700, "4kv<wXK****************************************************wr"
-     "7********************<DCsoTvgDsPqykBstYwbFtkvofExGLsKHP<rISUGO<ICIMxIxNPItN****TA3*****************************"
-     "***********ezQscTpP+PkSmIQ**********************v+G*8wL**<7ZQ****<e1D***********************<dl9*******QTnXbpQd"
-     "yy+rXgsX7+lHqMPQWYO****sHSJGn*mdrXhRrnTdYR6mw****NVL<BOOPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzC"
-     "qsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hr"
-     "TyzsoxZtrZFnBxJ***<T5MHyG********************aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT*<JIm*IoF***jLF***"
-     "**YBz*****Zfw***Kay***AsI***yxO***UwH***VJL***G1G*****EDN***iDQ***6lR***1WS***-LK***j7L*****AJJ***-uT***-BF***W"
-     "UF*********************n9I*************jx1*****************tVB*******************************z6T***************"
-     "************************************************xOK***d7Q*******g04***********************ViC******************"
-     "*M1G*******gFA*******6VU*******GMS***OL1***R0H***************fMH***SU4***2jn***************Fkq***************ov"
-     "I***y9J***MZK***R-N***5zJ*******3vM***riI***W0L*QdrNdS*XFQ*mqM*qpo*L5J*UKH*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursx"
-     "bVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qv"
-     "lqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvyjvqJ+I0+3i"
-     "QJ9pjWO<DmS"},
-    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, {0, 0}, 0, 0x700, "CYN<wXK*****xeU<CLQ<Qq-L0q8brrbx-RwhVR<lMA***<7GJ<"
-     "MLn*H9wI++vG+7EsTQUFcQ*vQOkJGG1Gip+GAwT5p+XSPML7i3*pCOdD3*kRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ"},
-    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, {78855, 0}, 0, 0x700, "1Iv<wXK*****xeU<CLQ<tcxc6t90mXPsCmphVR<lMA****"
-     "<7GJ*<MLn*H9wI++vG+7EsTQUFcQ*vQOkJGG1Gip+GAwT5p+XSPML7i3**<pCOdD3*kRQZB7<IjwIroLKqd6n6Bt6cnxBohJL"},
-    {"expm1f", TYPE_F32, 1, 0x3315d, 8, {0, 0}, 0, 0x1800, "MLn*<wXK***H9wI++y1Q*vG+7EsTQUFcQ*vQOkJGG1Gip+GAwT5p+XSPM"
-     "L7i3*pCOdD3"},
-    {"pow", TYPE_F64, 2, 0x3b779, 13, {0, 0}, 0, 0x1800, "txP*>ItN*****<AZG*jZJ]C+J]wXK***************************K6O"
-     "g04>]FaR]T5M*HyG***UGO<[nBI[ezQ[scT[pP+[PkS[mIQ[v+G*[8wL[Z9S********7ZQ**e1D*************wr7********dl9********"
-     "******************<>Zrp[vau[vEq[0Sy[zLp[SHp[MPQ[nBx*[4up[dJO[WYO[sHS[JGn**mdr*TA3***>02J]aDM>]AVtqGRkMvntu6XyyW"
-     "vyKrtGpZzpKdu38MUZmjWOj7L+jSvTxmlNXgKBxJ**<>MxI*****<>eMP*<>y+J>]G1G***4QI[unB>]Cb3>]DmShFTPZT*<>RMI<[jZS*lGT*<"
-     "[dVGlaN>]dNQ]BOO"},
-    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, 0x1800, "laN<ItN***HyGwXK***G1GUGOkCJy9JjLFOXp*R131ZNTA3**kV87mLTBN"
-     "S2Awr7**Z9S***7ZQe1D****lzrdl9<Cb3<VtS<PZT<SNE<"},
-    {"erff", TYPE_F32, 1, 0x3158d, 1, {0, 0}, 0, 0x1800, "DMn<wXK********lMA<U6nZmu40mWjv7i3******<Qps8KtvmoaxuoNxMjr"
-     "RPomutQmz0qqy1QTBNpCOZB7<"},
-    {"j0f", TYPE_F32, 1, 0x37786, 10, {0, 0}, 0, 0x1800, "aom<wXK**********6BU*SFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q"
-     "3gwxypL-yGvqlMA******5Pm<xZwd5q<Hbo7EO*<CLQ<FLvLeqi5tccQo1sRvpBqL7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKRG1"
-     "G***yxOTQUHAUfQT5LV-cQwcVxNNtVBgFAqDIcLSWUF****&6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOMZK"
-     "ViC3k3nImkV8y1QW0Lg4+dD3XFQ**PMLU2wuUx0zm6UtL5JcHP"},
-    {"j0", TYPE_F64, 1, 0x32cf4, 20, {0, 0}, 0, 0x1800, "NVL<wXK***********************BOOPww<Ger<Byz89vnsn4N-7IuBfts"
-     "y-Veo03scC++g-u4s1Mt0NupjrzCqsopwr7******raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y"
-     "1cxHwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ*<T5MHyG**********8wL<Z9S**<7ZQ*e1D*********<aEsfCzNVn4xwQJ+"
-     "vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*G1G**EDN*iDQ*6lR*1WS*-LK*mIQ"
-     "**********j7L**AJJ*-uT*-BF*WUF************n9I******jx1********tVB***************z6T****************************"
-     "***TA3*******************xOK*d7Q***g04***********ViC*********M1G***gFA*****6VU***GMS*OL1*R0H*******fMH*WYO*SU4*"
-     "2jn*******Fkq*******ovI*y9J*MZK*R-N*5zJ***3vM*riI*W0LQdrdl9NdSXFQmqMqpoL5JUKH"},
-    {"y0f", TYPE_F32, 1, 0x3cade, 4, {0, 0}, 0, 0x1800, "VVu<wXK***************************lMA***************<lvyVssP"
-     "Quwcxd8vuHG<G1G********7iP<EwHMJmuULTA3********jLF******zmKpCO8Ws1CuZLqUzyYroYJNN5wwFG7i3*********<MvqCTGr8SrnT"
-     "mQGw8+****aom<6BU**SFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq5Pm<xZwd5q<Hbo7EO***<CLQ*<FLvLeqi5tccQ*o1s"
-     "RvpBqLhVR*<JSw*R13***Hvz***PPo***Mht*Fqs*oKR*yxO*TQU*HAU*fQT*5LV*-cQ*wcV*xNN*tVB*gFA*qDI*cLS*WUF*********&&6VU*"
-     "****jx1*****mIQ***HyG***************TnR*Pw5*******Q3P***EwJ***bcO*OL1*R0H***WYO*MZK*ViC*3k3*nIm*kV8*y1Q*W0L*g4+"
-     "dD3*XFQ*****PML*U2w*uUx*0zm*6Ut*L5J*cHP*Cvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-Y"
-     "UoRrspgwdFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoylsmLamDJ-7T-7EJUhyBZQ<WPH"},
-    {"y0", TYPE_F64, 1, 0x33253, 17, {0, 0}, 0, 0x1800, "4kv<wXK****************************************************w"
-     "r7********************<DCsoTvgDsPqykBstYwbFtkvofExGLsKHP<rISUGO<ICIMxIxNPItN****TA3****************************"
-     "************ezQscTpP+PkSmIQ**********************v+G*8wL**<Z9S********<7ZQ****e1D***********************<dl9***"
-     "****QTnXbpQdyy+rXgsX7+lHqMPQWYO****sHSJGn*mdrXhRrnTdYR6mw****NVL<BOOPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4"
-     "s1Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPo"
-     "fmxSYoWKy9hrTyzsoxZtrZFnBxJ***<T5MHyG********************aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT*<JIm*"
-     "IoF***jLF*****YBz*****Zfw***Kay***AsI***yxO***UwH***VJL***G1G*****EDN***iDQ***6lR***1WS***-LK***j7L*****AJJ***-"
-     "uT***-BF***WUF*************************n9I*************jx1*****************tVB*******************************z6"
-     "T***************************************************************xOK***d7Q*******g04***********************ViC**"
-     "*****************M1G*******gFA***********6VU*******GMS***OL1***R0H***************fMH***SU4***2jn***************"
-     "Fkq***************ovI***y9J***MZK***R-N***5zJ*******3vM***riI***W0L*QdrNdS*XFQ*mqM*qpo*L5J*UKH*hFn<4Ft<nIzFLt*1"
-     "WsNPyYZ-jwqH3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFk"
-     "pUorS6sovyZAul1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVsFmosSwOL-I2tqyyA3u4SxDdz"
-     "7VmB8n5bvyjvqJ+I0+3iQJ9pjWO<DmS"},
-    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, {0, 0}, 0, 0x1800, "CYN<wXK*****xeU<CLQ<Qq-L0q8brrbx-RwhVR<lMA***<7GJ"
-     "<MLn*H9wI++y1Q*vG+7EsTQUFcQ*vQOkJGG1Gip+GAwT5p+XSPML7i3*pCOdD3*kRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ"},
-    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, {78855, 0}, 0, 0x1800, "1Iv<wXK*****xeU<CLQ<tcxc6t90mXPsCmphVR<lMA***"
-     "*<7GJ*<MLn*H9wI++y1Q*vG+7EsTQUFcQ*vQOkJGG1Gip+GAwT5p+XSPML7i3**<pCOdD3*kRQZB7<IjwIroLKqd6n6Bt6cnxBohJL"},
+     "tu6XyyWvyKrtGpZzpKdu38MmlNItN*TA3*XgKddVj7LMxI*ZEIhFTHyGDnIByMCkR="},
+    {"normcdfinvf", TYPE_F32, 1, 0x37500, 18, 0x1818, "dD3<^y1Q****kRQAArwXK****vPnlMA**7mL*2PxHavtvxlxqjUnf3oRazEmmb"
+     "D+7i30xV*hVRnymLV-ybvMAvJqv+Kvfim2Bs7EO0Kt="},
+    {"normcdfinv", TYPE_F64, 1, 0x39d10, 78, 0x1818, "dl9*******<^Z9S**************=ZEIEHqwXK*********xlzwr7*********"
+     "*****ItN**7LU*y9J*WYO**sHS**IOT*eaM*v+G*****8wL**7ZQ***e1D***************W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*my"
+     "p*JGn***MDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-ApG*05pkzT*goPkKriezBhw0Ptvno0nnm6"
+     "+RopNXs+Pwu2mCSmhE+-5zslpRkC*KHPrISUGOICIMxIxNPTA3ezQscTpP+PkSmIQQTnXbpQdyy+rXgsX7+lHqMPQmdrXhRrnTdYR0uqYis40vS"
+     "2nMUncLncnpxG+LozbevGqv"},
+    {"lgammaf", TYPE_F32, 1, 0x3731a, 13, 0x1818, "NmI<wXK**********************+j+<CLQ*<lMA**********<=qduJF-o4wuHG*"
+     "**<G1G***7iP***<EwH***MJm***uUL***TA3***jLF***zmK***pCO****<8Ws***1Cu***ZLq***Uzy***Yro***YJN***N5w***wFG****<7"
+     "i3********<=Mvq***CTG***r8S***rnT***mQG****=7GJjlS<dD3**<=7EO<bCG<M1tBSmILxOKshXy-ByXpnOWyWPQ<kRQ<NLoIuwV3+n3+0"
+     "MvbzxJGre0m5lsd1x<Waprtps3wj-q6iqJDuHRwM1wzYpLMwpeo<T5s<y0t<QVx<o8w<fio<y1Q***=BZQ<^hcA<eQ1<eRy<81G<S2AGUE09rXF"
+     "Q**HyG***6BUPMLU2wuUx0zm6UtL5JcHPQCtccQ="},
+    {"lgamma", TYPE_F64, 1, 0x32cf4, 1, 0x1818, "PZT<wXK***************************k1S<ZnI<8wL***<Z9S*************<=7"
+     "ZQ****e1D***********************<wr7*****************<=M6wg1m8su8BwGYqyhsKHP**<rIS**UGO**<ICI**MxI***<^xNP**ItN"
+     "**TA3**ezQ**scT**pP+**PkS***mIQ**v+G******<dl9******************<^=QTn**Xbp**Qdy**y+r**Xgs**X7+**lHq**MPQ**WYO*"
+     "*sHS**JGn*****mdr**XhR**rnT**dYR***=RYP<BxJ<2KO<S4+jYpNLx2VxlSwmttX3sshsjqp2Lq48pM0xwtqvArRkC+eQ<ZEI<7MsNNsTC-o"
+     "f+lg+pLn95pOntW-nfirb2pgWvb6y2axAgxoCufUnHyydFzzds<7n+vPnRhvQvqS1pKeyV3yaK-sDzKRtdDveHz0Bvicv2Cx0Lxljr+9vIemABt"
+     "9zn60y<OAn<s3v<Pdy<XDs<yQm<dMw<Np-<Hd-<k4x<N+m<a4t<eW-<unB*<Cb3*<H9O*<dJO<kV8CN7gFAZCQ<g3-O6y*XFQmqMWUFn9Ijx1Hy"
+     "G*qpoL5JUKHNdS<"},
+    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, 0x1818, "BZQ***<^WPQ<wXK***************Xvu**<_uHGG1G*=7DJsNNImsuULTA3*jLFzmK"
+     "pCO*CLQ*81G*lMA**************dD3****************<_y1Q***********7i3********=-zs04ugsq-Ax****hKrjlSh3qWTG*+FUS2A"
+     "**<^IXu2pzk6+LSrMvqccQ*GUE**<^cSTxHHTQUxCsEPuoxmjOmWvxGCovZr-arwFGXFQ*JmqUcw+FoQ2uPML**Rzt09rHyG**L5Jz5L*=7GJ=m"
+     "zM=AmJ*<6BUrnT<3Lzx8Ry9wO6sGUwd2vLMw2T7<^eQ1<WPH="},
+    {"tgamma", TYPE_F64, 1, 0x344fd, 13, 0x1818, "jWO***<^wXK******************************YER*<9GV*<BOOfUI<^v+G*****"
+     "******<FhG*<Z9S********************<_e1D**********************************************<^=LWP*<1uR**<ofq*slw*56q"
+     "*1Ax*JF+*-ry*Egy*X4w*A3m*Oyz*79o*29y*ZPn*9zn*7ZQ************wr7***************************<^=RkC*=ItN**********"
+     "**<^HyG****UGO*<^nBI*AZG*ezQ*scT*pP+*PkS**mIQ*8wL***<^dl9******************************************************"
+     "****<=Zrp*vau*vEq*0Sy*zLp*SHp*MPQ**nBx***4up*dJO**<^WYO*sHS*JGn******<mdr****RYP*<_AVt**<qGR**kMv**ntu**6Xy**yW"
+     "v**yKr**tGp**Zzp**Kdu**38M**TA3*******UZm*j7L***=+jS*vTx*mlN**XgK**Wwo4UyNlp*Tcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1g"
+     "q*dNz*y8+*kQw<^dYR=unB*<^Cb3*<DmS=PFD=dOT<_kV8CN7gFAZCQ<^g3-O6yXFQmqMWUFn9Ijx1qpoL5JUKHNdS<^sUAvSNPISWKwzJqnGM*"
+     "<_02JaDMBxJT5MIM7*<^CkRlGT"},
+    {"j0f", TYPE_F32, 1, 0x37786, 10, 0x18, "SFH<wXK*********E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvqlMA******="
+     "5Pm<xZwd5q<Hbo7EO*<CLQ<FLvLeqi5tccQo1sRvpBqL7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKRG1G***=yxOTQUHAUfQT5LV-"
+     "cQwcVxNNWUF*****tVBgFAqDIcLS6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOMZKViC3k3nImkV8y1QW0Lg4"
+     "+dD3XFQ**6BUPMLU2wuUx0zm6UtL5JcHP"},
+    {"j0", TYPE_F64, 1, 0x32cf4, 20, 0x18, "Pww<wXK**********************Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0"
+     "NupjrzCqsopwr7******=raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvESn4-qr0m32mFs"
+     "oDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ*<T5MHyG**********8wL<Z9S**<7ZQ*e1D*********<aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6X"
+     "wCguG3+xc+kzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*G1G**EDN*iDQ*6lR*1WS*-LK*mIQ**********j7L**=AJJ*"
+     "-uT*-BF*WUF************n9I******jx1********tVB***************z6T***************************uhU*****************"
+     "**TA3*****xOK*d7Q***g04***********ViC*********M1G***gFA*****6VU***GMS*OL1*R0H*******WYO*SU4*2jn*******Fkq******"
+     "*ovI*y9J*MZK*R-N*5zJ***3vM*riI*W0LQdrdl9NdSXFQmqMqpoL5JUKH"},
+    {"j1f", TYPE_F32, 1, 0x37786, 10, 0x1818, "SFH<wXK***********F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yatlM"
+     "A******<=7EO*<CLQ<zWpxNwwaLccQj-vfHzULS7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKRG1G***=yxOTQUHAUfQT5LV-cQwcV"
+     "xNNWUF*****tVBgFAqDIcLS6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOMZKViC3k3nImkV8y1Q*=W0LUhydD"
+     "3XFQ**6BUPMLU2wuUx0zm6UtL5JcHPBZQ<^8Ow<ZB7<^="},
+    {"j1", TYPE_F64, 1, 0x32cf4, 21, 0x1818, "wHr<wXK***********************wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<T"
+     "Lm<YRm<sNG<-hm<ZCQ<wr7******<=IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGD"
+     "zSryWWyantR6tjhri--d-qMkzrqx29rBxJ*<8wL<Z9S***<=7ZQ*e1D*********<U9vZdy0HvYMuBcmKEm0AU-0zaWv+rxWsoixzOnzv5uJlxF"
+     "QukzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*G1G**EDN*iDQ*6lR*1WS*-LK*mIQ**********j7L**=AJJ*-uT*-BF*"
+     "WUF************n9I******jx1********tVB***************z6T***************************uhU*******************TA3***"
+     "**xOK*HyG*********d7Q***g04***********ViC*********M1G***gFA*****6VU***GMS*OL1*R0H*******WYO*SU4*2jn*******Fkq**"
+     "*****ovI*y9J*MZK*R-N*5zJ***3vM*riI*W0LJ9pdl9NdSXFQmqMqpoL5JUKHjWO<^hy+<CkR<^="},
+    {"y0f", TYPE_F32, 1, 0x3cade, 4, 0x18, "VVu<wXK**************************lMA***************<=lvyVssPQuwcxd8vuHG<G"
+     "1G********=7iP<EwHMJmuULTA3********jLF******zmKpCO8Ws1CuZLqUzyYroYJNN5wwFG7i3*********<=MvqCTGr8SrnTmQGw8+****S"
+     "FH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq5Pm<xZwd5q<Hbo7EO***<CLQ*<FLvLeqi5tccQ*o1sRvpBqLhVR*<JSw*R13**"
+     "*Hvz***PPo***Mht*Fqs*oKR*yxO*TQU*HAU*fQT*5LV*-cQ*wcV*xNN*WUF***********tVB*gFA*qDI*cLS*6VU*****jx1*****mIQ***Hy"
+     "G***************TnR*Pw5*******Q3P***EwJ***bcO*OL1*R0H***WYO*MZK*ViC*3k3*nIm*kV8*y1Q*W0L*g4+dD3*XFQ*****6BU*PML*"
+     "U2w*uUx*0zm*6Ut*L5J*cHP*Cvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp6O"
+     "s<NQm<FToBMwggwxauAht3Wq3bwR8nAoylsmLamDJ-7T-7EJUhyBZQ<^WPH="},
+    {"y0", TYPE_F64, 1, 0x33253, 17, 0x18, "4kv<wXK***************************************************wr7************"
+     "********<=DCsoTvgDsPqykBstYwbFtkvofExGLsKHP<rISUGO<ICIMxIxNPItN****TA3************ezQscTpP+PkSmIQ**************"
+     "********v+G*8wL**<Z9S********<7ZQ****e1D***********************<dl9*******=QTnXbpQdyy+rXgsX7+lHqMPQWYO****sHSJG"
+     "n*mdrXhRrnTdYR6mw****Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6T"
+     "wsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ***<T5MHyG**********"
+     "**********aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT*<JIm*IoF***jLF*****YBz*****Zfw***Kay***AsI***yxO***U"
+     "wH***VJL***G1G*****EDN***iDQ***6lR***1WS***-LK***j7L*****=AJJ***-uT***-BF***WUF*************************n9I****"
+     "*********jx1*****************tVB*******************************z6T*********************************************"
+     "**********uhU***************************************xOK***d7Q*******g04***********************ViC**************"
+     "*****M1G*******gFA***********6VU*******GMS***OL1***R0H***************SU4***2jn***************Fkq***************"
+     "ovI***y9J***MZK***R-N***5zJ*******3vM***riI***W0L*QdrNdS*XFQ*mqM*qpo*L5J*UKH*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVur"
+     "sxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+"
+     "qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvyjvqJ+I0+"
+     "3iQJ9pjWO<^DmS="},
+    {"y1f", TYPE_F32, 1, 0x3b82e, 4, 0x1818, "uHG*<wXK*****************************w8+*****<=JWw<lMA***************<="
+     "qGmUzskNns3ytxvSFH<F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yat7EO***<CLQ*<zWpxNwwaLccQ*j-vfHzULS7i3*****"
+     "*****<=hVR*<JSw*R13***jLF******Hvz***PPo***Mht*Fqs*oKR*G1G********=yxO*TQU*HAU*fQT*5LV*-cQ*wcV*xNN*WUF*********"
+     "**tVB*gFA*qDI*cLS*6VU*****jx1*****mIQ***HyG***************TnR*Pw5*******TA3********Q3P***EwJ***bcO*OL1*R0H***WY"
+     "O*MZK*ViC*3k3*nIm*kV8*y1Q**W0L*UhydD3*XFQ*****6BU*PML*U2w*uUx*0zm*6Ut*L5J*cHP*BZQ*<^8Ow<ZB7<7iP<EwHMJmuULzmKpCO"
+     "8Ws1CuZLqUzyYroYJNN5wwFGMvqCTGr8SrnTmQGtIH<DEo<9Mq<QyvWuslpqa6rTjr1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccow"
+     "jzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m8Epo+P7Aq5cnNaHkWxWPH="},
+    {"y1", TYPE_F64, 1, 0x3e4b1, 18, 0x1818, "63y<wXK******************************************************6mw*****<="
+     "Kr-<wr7********************<=F6xBkycn+64y2Pyy4+3qpwHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<Z"
+     "CQ<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrq"
+     "x29rBxJ***<8wL**<Z9S*********<7ZQ****e1D***********************<U9vZdy0HvYMuBcmKEm0AU-0zaWv+rxWsoixzOnzv5uJlxFQ"
+     "ukzT*<JIm*IoF***jLF*****YBz*****Zfw***Kay***AsI***yxO***ItN****UwH***VJL***G1G*****EDN***iDQ***6lR***1WS***-LK*"
+     "**mIQ**********************j7L*****=AJJ***-uT***-BF***WUF*************************n9I*************jx1**********"
+     "*******tVB*******************************z6T*******************************************************uhU*********"
+     "******************************TA3************xOK***HyG*******************d7Q*******g04***********************Vi"
+     "C*******************M1G*******gFA***********6VU*******GMS***OL1***R0H***************WYO****SU4***2jn***********"
+     "****Fkq***************ovI***y9J***MZK***R-N***5zJ*******3vM***riI***W0L*J9pdl9********=NdS*XFQ*mqM*qpo*L5J*UKH*"
+     "jWO*<_hy+<CkR<KHP<rISUGO<ICIMxIxNPezQscTpP+PkSv+G*QTnXbpQdyy+rXgsX7+lHqMPQsHSJGn*mdrXhRrnTdYR*=PFD<KDu<Art<Tpsq"
+     "SyQisDltuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSH"
+     "vH0-i1nQto5tuawtV1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixdbodbpcfngUsNZulbzUxLiznH9t"
+     "Cys3yxKXsQ8-L1z60r1h+nI+eMP<DmS="},
+    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, 0x18, "CYN<wXK*******xeU<CLQ<Qq-L0q8brrbx-RwhVR<lMA****<7GJ<-AxS2AqNv"
+     "G1Gy1Q6bqXLnkJG*pCO*8VpNKtWWwtkR7i3*TBNdD3**=ZhJmQGFcQ6BUrnTkRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ="},
+    {"cyl_bessel_i0", TYPE_F64, 1, 0x316ae, 14, 0x1818, "y4-<wXK***xMT<8wL<Z9S*<7ZQ****<=e1D**4+o+pm0etADzh6pmHywHolY"
+     "vSO+t4zettPUmHD+lqrMD+CW-0zokzT<wr7******<=goPCkR<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MItN**TA3**UZmjWOj7L+jS"
+     "vTxmlNXgK++x-WyNlz4ttIEqykwmpzbZx5C+UWsZsrHqwTrykQn03URjQ"},
+    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, 0x18, "1Iv<wXK*******xeU<CLQ<tcxc6t90mXPsCmphVR<lMA*****<7GJ*<^-AxS2A"
+     "qNvG1Gy1Q6bqXLnkJG*pCO*8VpNKtWWwtkR7i3**<^=TBNdD3**ZhJmQGFcQ6BUrnTkRQZB7<^=IjwIroLKqd6n6Bt6cnxBohJL"},
+    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, 0x1818, "83P<wXK***xMT<8wL<Z9S*<7ZQ***<e1D***<^=q9ydEs6EsyBve-zvg-kut"
+     "SX-xuxZxpHnmNQrYxmi6wl8z8etKgnkzT<wr7*******<goPCkR*<^AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MItN**TA3**UZmjWOj7"
+     "L+jSvTxmlNXgKSNE<^=bsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoM"},
+    {"sin", TYPE_F64, 1, 0x32cf4, 1, 0xe0, "laN<^hFTwXK***********K6OHyG******NdS<^G1G6mw<^IoFjLFYBz<^ZfwKayAsI<yxO<^"
+     "ItN<^UwHVJLEDNiDQ<^6lR1WS-LKmIQ****j7LAJJ-uT-BFWUF*****n9I***jx1****tVB*******z6T*************uhU*********TA3**"
+     "xOKd7Q*g04*****ViC****M1G*gFA*6VU*GMSOL1R0H***WYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQmqMwr7qpoe1D******=7ZQ"
+     "=L5JUKH="},
+    {"cos", TYPE_F64, 1, 0x32cf4, 1, 0xe0, "laN<^hFTwXK***********K6OHyG******NdS<^G1G6mw<^IoFjLFYBz<^ZfwKayAsI<yxO<^"
+     "ItN<^UwHVJLEDNiDQ<^6lR1WS-LKmIQ*****j7LAJJ-uT-BFWUF*****n9I***jx1****tVB*******z6T*************uhU*********TA3*"
+     "*xOKd7Q*g04*****ViC****M1G*gFA*6VU*GMSOL1R0H***WYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQmqMwr7qpoe1D******=7Z"
+     "Q=L5JUKH="},
+    {"tan", TYPE_F64, 1, 0x317ab, 22, 0xe0, "laN<^hFTwXK**********K6OHyG*****NdS<^G1G6mw<^IoFjLFYBz<^ZfwKayAsI<yxO<^I"
+     "tN<^UwHVJLEDNiDQ<^6lR1WS-LKmIQ****j7LAJJ-uT-BFWUF****n9I**jx1***tVB*******z6T*************uhU*********TA3**xOKd"
+     "7Q*g04*****ViC****M1G*gFA*6VU*GMSOL1R0H***WYOSU42jn***Fkq***ovIy9JMZKR-N5zJ*3vMriIXFQwr7*WHpFxs2FuXbxKOwAAn5Tso"
+     "r+xU-vXqAiqPut4R+hUne1D*****=dl98wL7ZQ*"},
+    {"asinf", TYPE_F32, 1, 0x332f8, 5, 0xe0, "-jV<hVRlMA**7GJwFG7i3*=AuP<wXK***G1GUDm*<ZGwA3nXBvBfq81GuBp=xeUyxO<^qTE"
+     "="},
+    {"asin", TYPE_F64, 1, 0x398b0, 13, 0xe0, "Tpv<wXK*wr7***<aSr*xnp*Prr*cUu*-t+*qHt*cRu*DPv*Eww*C8n*fco*cQ+*e1D*****"
+     "<^=LRM<kzTPkS7ZQMxIDmSjWO*MPQmYvQdr*=dl9yxO<^qTE="},
+    {"acosf", TYPE_F32, 1, 0x332f8, 6, 0xe0, "-jV<hVRlMA**7GJwFG7i3*=AuP<wXK****G1GUDm***<^yxO<^qTEgAnPHmCkppHnDOvuBp"
+     "=81G="},
+    {"atanf", TYPE_F32, 1, 0x332f8, 8, 0xe0, "0xV*<wXK**CLQ<lMA*RZ+38sMZthbpYUs-Fu-dx7i3=uBp=xeU<yxO<^qTE="},
+    {"atan", TYPE_F64, 1, 0x3d2e2, 19, 0xe0, "RMI*<wXK**8wL<7ZQ<e1D**=BxJ<j7Lwr7*66vZkvPeqs4vSB-olysJ+6loS2rLLvAVppbx"
+     "wPymvqTvqL4x-It2hwYBz=yxO<^qTE="},
+    {"atan2f", TYPE_F32, 2, 0x3db40, 6, 0xe0, "rnT*<>wXK*****MxI**>]^09r*yxO**<[^qTE**=7EO*<>8M-]97C<>0SF<>y9DlMA**ub"
+     "uCZ+CVn7Wui+-bOE7i3Uz7<>0jzdD3<>=xeU"},
+    {"atan2", TYPE_F64, 2, 0x3d2e2, 19, 0xe0, "eMP*<>wXK*****MxI**>]^O6y*=yxO**<[^qTE**=BxJ*<>jmu]=tuB<>6FC<>RkCwr7*6"
+     "6vZkvPeqs4vSB-olysJ+6loS2rLLvAVppbxwPymvqTvqL4x-It2hwe1D=Kf6<>YBz=dl9<>=PZT"},
+    {"sinhf", TYPE_F32, 1, 0x33495, 3, 0xe0, "0xV<wXK**-Ax*<2T7AKPyxO*<^vPQMvq<RlqO5xTQUTBNlMA**<hlHXMP-au<mQGqTE=dgv"
+     "+fpLIp7i3<^="},
+    {"sinh", TYPE_F64, 1, 0x37eac, 12, 0xe0, "laN<^ApGwXK*****wr7**wcmiS+2roPypqsrwLye1D**=AVtGmP*qGRJGnmdrTA3ganG1Gc"
+     "RvOY+09v2-tj9sTexbw+FmniwtZCQ4FI*ItNXgKRYPdl9*=HyG1nQRkCqGydYR=yxO<^qTE="},
+    {"coshf", TYPE_F32, 1, 0x3b158, 2, 0xe0, "-Ax*<2T7AKPwXK*yxOvPQMvq<RlqO5xTQUTBNlMAhlHXMP=-au<mQG="},
+    {"tanhf", TYPE_F32, 1, 0x3a927, 3, 0xe0, "jxo<wXK*GCm<TBNpCOCLQ-6Lb+n<6BUyxO<^qTE=lMA<b-wD1+dawPML7i3<^="},
+    {"tanh", TYPE_F64, 1, 0x38bb1, 10, 0xe0, "laN<^FO+wXK*MPQkV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7*<e1D****<^="
+     "TBNv+GZEI8wL7ZQ1nQ=yHmBOO=yxO<^qTE=vRvHHrorx+KpKgvnzm5YoQWop--nkucuS"},
+    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, 0xe0, "LsL<wXK****7mL<Mvq**=bOE<ccQQm0dD3*CLQ7i3*<YEPPqOuULTA3RMGEsIjLFL-RX-u"
+     "LAOtEzrXxUUwUkVx+owFGlMACTGh3Ir8S=rnTG1G=xeU<yxO<^qTE="},
+    {"asinh", TYPE_F64, 1, 0x325bf, 7, 0xe0, "laN<^DXGwXK************KHP*rIS*UGO*ICI*MxI*xNP*ItN*TA3*ezQ*scT*pP+*PkS*"
+     "*mIQ*v+G*****8wL*7ZQ***<e1D*************wr7************<dl9************=QTn*Xbp*Qdy*y+r*Xgs*X7+*lHq*MPQ*WYO*sHS"
+     "*JGn****=mdr*XhR*=rnT*dYR*=kzTRkC*H4swIsZEIiDpQMxjxq1MzxqzXzn-MoyxO<^qTE="},
+    {"acoshf", TYPE_F32, 1, 0x32fbb, 5, 0xe0, "pCO*<_bxQwXK******uHGG1G*=7iPEwHMJmuUL*TA3*jLF*zmK8Ws1CuZLqUzyYroYJNN5"
+     "wwFG*lMA*7i3*Mvq**=CTG*r8S*=rnT*mQGwsF<^dD3**Qm0YEPPqORMGEsIL-RX-uLAOtEzrXxUUwUkVx+oh3I"},
+    {"acosh", TYPE_F64, 1, 0x325bf, 7, 0xe0, "v+G*****<_=raSwXK*************KHP*rIS*UGO*ICI*MxI*xNP*ItN*TA3*ezQ*scT*p"
+     "P+*PkS**mIQ*8wL*7ZQ**e1D**************<^wr7***********dl9************=QTn*Xbp*Qdy*y+r*Xgs*X7+*lHq*MPQ*WYO*sHS*J"
+     "Gn****=mdr*XhR*=rnT*dYR*=kzTH4swIsZEIRkCiDpQMxjxq1MzxqzXzn-MoHyG"},
+    {"atanhf", TYPE_F32, 1, 0x34e56, 6, 0xe0, "pCO<CLQ81GlMA*<LsL<wXK****PcUYEPPqOuULTA3RMGEsIdD3jLFL-RX-uLAOtEzrXxUU"
+     "wUkVx+owFG7i3MvqCTGh3Ir8SrnTG1G7GJ=xeUyxO<^qTE="},
+    {"atanh", TYPE_F64, 1, 0x359f0, 10, 0xe0, "MPQ*<v+G***<RkC*H4swXK******wIsZEIwr7******dl9******iDpQMxjxq1MzxqzXzn"
+     "-Moe1D****KHPrISUGOICIMxIxNPItNTA3ezQscTpP+PkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn*mdrXhRrnTdYRCkR=yxO<^qTE="},
+    {"pow", TYPE_F64, 2, 0x389d4, 11, 0xe0, "txP*>^ItN*****<AZG*jZJ]g04>]^FaR]T5M*HyG******wXK***********************"
+     "******UGO<[nBI[ezQ[scT[pP+[PkS[mIQ[v+G*[8wL[7ZQ**=e1D*************=wr7********=dl9**************************<>^"
+     "=Zrp[vau[vEq[0Sy[zLp[SHp[MPQ[nBx*[Z9S[4up[dJO[WYO*=sHS[JGn**mdr*TA3***>^=02J]aDM>]^AVtqGRkMvntu6XyyWvyKrtGpZzpK"
+     "du38MUZmjWOj7L=+jS=vTxmlNXgKlaN***<>^hFT***K6O**MxI*****<>^eMP*<>y+J>]G1G***=4QI[=unB>]^Cb3>]DmS=PZT*<>RMI<[jZS"
+     "*=lGT*<[dVG=dNQ]BOO="},
+    {"cbrtf", TYPE_F32, 1, 0x33858, 2, 0xe0, "7mL<OXp*=TBNlMACLQ7i3<BZQ<^wXK*dD3<^=eQ1<"},
+    {"cbrt", TYPE_F64, 1, 0x33858, 2, 0xe0, "laN<^eMP<wXK**xNPItN***HyGG1GUGOkCJy9JjLFOXp*R131ZNTA3**kV87mLTBNS2Awr7*"
+     "dJOe1D****=8wL7ZQyxO<^qTE=dl9<^="},
+    {"rcbrtf", TYPE_F32, 1, 0x33858, 2, 0xe0, "7mL<OXp*TBNlMA*<ccQ7i3=BZQ<^wXK*dD3<^eQ1<CLQ<^="},
+    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, 0xe0, "laN<^eMP<wXK****xNPItN***HyGG1GUGOkCJy9JjLFOXp*R131ZNTA3**=kV87mLTBNS2A"
+     "wr7**7ZQe1D****=lzrOL1VtS=PZT<dl9<^=yxO<^qTE="},
+    {"fmodf", TYPE_F32, 2, 0x1bfd5, 0, 0xe0, "Uz7***<>7iP>]wXK***********cVR<>2T7*7i3*****<>=-BF>p3MpCO****81G>]nrI>B"
+     "ZQ*>TQU****<8eH*<RQV*VQO]TA3***CLQ]G1GHyG*K6OHpGPMLqK2Pw5GUECTG<[WPHL-RlMA=xeUyxO<[^qTE="},
+    {"fmod", TYPE_F64, 2, 0x17fdb, 0, 0xe0, "laN*<>^xNP*wXK*********PZT*dl9<>^=BxJ[DmS*=eMP]Kf6ItN****0cR**UGO**TA3**"
+     "*nBI*THR*E0R*jx1**=MxI*GmPriI=ncR3WJg04*=mIQ*WUFR-NyxO<[^qTE="},
+    {"erff", TYPE_F32, 1, 0x3998d, 1, 0xe0, "ZkJ<wXK***lMA<-O-pHx7i3******=+3uqdnoapakqDcvTBNpCOyxO<^qTE="},
+    {"erf", TYPE_F64, 1, 0x3f0ad, 33, 0xe0, "cZx<OBz<1bs<sOx<C3-<-Rp<-jn<uXo<gFq<Qgx<rty<eEt<-mo<4-r<yxy<a3s<-4t<avp<"
+     "G6s<CGp<Nzp<NAx<AMu<e1D***<=dl9*<kV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7TBNv+GXvp<wXKBOO=yxO<^qTE="},
+    {"erfcf", TYPE_F32, 1, 0x3ef92, 2, 0xe0, "USK*<CLQ*lMA****<=pCO9cG<7i3*****<IAoGp+iEpJMogMu7atqRmDDmVSyJFn-6L<81G"
+     "dD3-Ax*2T7AKPwXK**yxOvPQMvqRlqI++TQUTBNN4y<G1G=BZQ<^kRQ="},
+    {"erfinvf", TYPE_F32, 1, 0x3e365, 9, 0xe0, "ccQ<7mLUq+wXKhVRMyqgVmUeul9veHzbOElMA*<^=yxO<^qTE=2PxHavtvxlxqjUnf3oR"
+     "azEmmbD+"},
+    {"erfcinvf", TYPE_F32, 1, 0x362c2, 8, 0xe0, "kRQ<_AAr<^wXK***vPn<^lMA*<^=7mL*2PxHavtvxlxqjUnf3oRazEmmbD+7i3<_=0xV"
+     "*<^hVRnymLV-ybvMAvJqv+Kvfim2BsCLQ"},
+    {"normcdff", TYPE_F32, 1, 0x3ef92, 5, 0xe0, "m3G<wXK****yxO*<^SXUIms*sFydD3***USK*CLQ*lMA*****pCO9cG7i3******IAoG"
+     "p+iEpJMogMu7atqRmDDmVSyJFn-6L81G*-Ax*2T7AKPvPQMvqRlqI++TQUTBNN4yG1GBZQkRQ0xV7GJ="},
+    {"normcdf", TYPE_F64, 1, 0x389d4, 14, 0xe0, "uJG<wXK******yxO<^qTEyMz*lzzdl9****laNxNPAqO*8wL*7ZQ***e1D**********"
+     "wr7*****v+GkaO9S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQ*AVtqGRJGnmdrkMvntu6XyyWv"
+     "yKrtGpZzpKdu38MmlNItN*TA3*XgKddVj7LMxI*ZEIhFTHyGDnIByMCkR="},
+    {"normcdfinvf", TYPE_F32, 1, 0x37500, 18, 0xe0, "dD3<^kRQAArwXK***vPnlMA*7mL*2PxHavtvxlxqjUnf3oRazEmmbD+7i30xV*hV"
+     "RnymLV-ybvMAvJqv+Kvfim2BsCLQ0Kty1Q="},
+    {"tgamma", TYPE_F64, 1, 0x344fd, 13, 0xe0, "jWO***<^wXK*******************************YER*<9GV*<BOOfUI<^v+G******"
+     "*****<FhG*<e1D**********************************************<^=LWP*<1uR**<ofq*slw*56q*1Ax*JF+*-ry*Egy*X4w*A3m*O"
+     "yz*79o*29y*ZPn*9zn*7ZQ************<_wr7***************************<^=RkC*=ItN************<^HyG*****UGO*<^nBI*AZ"
+     "G*ezQ*scT*pP+*PkS**mIQ*8wL***<^dl9**********************************************************<=Zrp*vau*vEq*0Sy*z"
+     "Lp*SHp*MPQ**nBx***Z9S*4up*dJO**<^WYO*sHS*JGn******<mdr****RYP*<_AVt**<qGR**kMv**ntu**6Xy**yWv**yKr**tGp**Zzp**K"
+     "du**38M**TA3*******UZm*j7L***=+jS*vTx*mlN**XgK**Wwo4UyNlp*Tcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1gq*dNz*y8+*kQw<^dYR="
+     "unB*<^Cb3*<DmS=PFD=dOT<_kV8CN7gFAZCQ<^g3-O6yXFQmqMWUFn9Ijx1qpoL5JUKHNdS<^OL1MxIwS4vSNPISWKwzJqnGM*<_02JaDMlaNhF"
+     "TK6OT5MIM7*<^CkRlGT"},
+    {"j0", TYPE_F64, 1, 0x32cf4, 19, 0xe0, "Pww<wXK************************Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1M"
+     "t0NupjrzCqsopwr7******=raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvESn4-qr0m32m"
+     "FsoDPofmxSYoWKy9hrTyzsoxZtrZFnlaN*<hFT*K6O*HyG************T5M8wL<7ZQ*<e1D*********<aEsfCzNVn4xwQJ+vdzfCN-2xXepc"
+     "pxGRm6XwCguG3+xc+kzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*EDN*iDQ*6lR*1WS*-LK*mIQ**********j7L**=AJ"
+     "J*-uT*-BF*WUF**********n9I******jx1********tVB***************z6T***************************uhU*****************"
+     "**TA3*****xOK*d7Q***g04***********ViC*********M1G***gFA***6VU***GMS*OL1*R0H*******WYO*SU4*2jn*******Fkq*******o"
+     "vI*y9J*MZK*R-N*5zJ***3vM*riI*W0LQdrdl9NdSG1GXFQmqMqpoL5JUKH"},
+    {"j1f", TYPE_F32, 1, 0x37786, 10, 0xe0, "SFH<wXK***********F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yatlMA*"
+     "*****<=7EO*<CLQ<zWpxNwwaLccQj-vfHzULS7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKRG1G***=yxO*<^TQUHAUfQT5LV-cQwc"
+     "VxNNWUF*****tVBgFA*MZK*qDIcLS6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOViC3k3nImkV8W0LUhydD3X"
+     "FQ**6BUPMLU2wuUx0zm6UtL5JcHPBZQ<^8Ow<laNqTE="},
+    {"j1", TYPE_F64, 1, 0x32cf4, 20, 0xe0, "wHr<wXK*************************wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<T"
+     "Lm<YRm<sNG<-hm<ZCQ<wr7******<=IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGD"
+     "zSryWWyantR6tjhri--d-qMkzrqx29rlaN*<hFT*K6O*HyG***********8wL<7ZQ*<e1D*********<U9vZdy0HvYMuBcmKEm0AU-0zaWv+rxW"
+     "soixzOnzv5uJlxFQukzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*EDN*iDQ*6lR*1WS*-LK*mIQ**********j7L**=AJ"
+     "J*-uT*-BF*WUF**********n9I******jx1********tVB***************z6T***************************uhU*****************"
+     "**TA3*****xOK*d7Q***g04***********ViC*********M1G***gFA***6VU***GMS*OL1*R0H*******WYO*SU4*2jn*******Fkq*******o"
+     "vI*y9J*MZK*R-N*5zJ***3vM*riI*W0LJ9pdl9NdSG1GXFQmqMqpoL5JUKHjWO<^hy+<CkR<^="},
+    {"y0", TYPE_F64, 1, 0x33253, 17, 0xe0, "4kv<wXK*******************************************************wr7********"
+     "************<=DCsoTvgDsPqykBstYwbFtkvofExGLsKHP<rISUGO<ICIMxIxNPItN****TA3************ezQscTpP+PkSmIQ**********"
+     "************v+G*8wL**<7ZQ****<e1D***********************<dl9*******=QTnXbpQdyy+rXgsX7+lHqMPQWYO****sHSJGn*mdrXh"
+     "RrnTdYR6mw****Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1o"
+     "Zomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnlaN***<hFT***K6O***HyG********"
+     "****************T5MaEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT*<JIm*IoF***jLF*****YBz*****Zfw***Kay***AsI*"
+     "**yxO***UwH***VJL***EDN***iDQ***6lR***1WS***-LK***j7L*****=AJJ***-uT***-BF***WUF*********************n9I*******"
+     "******jx1*****************tVB*******************************z6T************************************************"
+     "*******uhU***************************************xOK***d7Q*******g04***********************ViC*****************"
+     "**M1G*******gFA*******6VU*******GMS***OL1***R0H***************SU4***2jn***************Fkq***************ovI***y"
+     "9J***MZK***R-N***5zJ*******3vM***riI***W0L*QdrNdS*G1G*XFQ*mqM*qpo*L5J*UKH*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxb"
+     "VoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvl"
+     "qIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvyjvqJ+I0+3iQ"
+     "J9pjWO<^DmS="},
+    {"y1f", TYPE_F32, 1, 0x3b82e, 4, 0xe0, "uHG*<wXK*****************************w8+*****<=JWw<lMA***************<=qG"
+     "mUzskNns3ytxvSFH<F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yat7EO***<CLQ*<zWpxNwwaLccQ*j-vfHzULS7i3*******"
+     "***<=hVR*<JSw*R13***jLF******Hvz***PPo***Mht*Fqs*oKR*G1G********=yxO**<TQU*HAU*fQT*5LV*-cQ*wcV*xNN*WUF*********"
+     "**tVB*gFA***MZK***qDI*cLS*6VU*****jx1*****mIQ***HyG***************TnR*Pw5*******TA3********Q3P***EwJ***bcO*OL1*"
+     "R0H***WYO*ViC*3k3*nIm*kV8*W0L*UhydD3*XFQ*****6BU*PML*U2w*uUx*0zm*6Ut*L5J*cHP*BZQ*<^8Ow<laNqTE7iP<EwHMJmuULzmKpC"
+     "O8Ws1CuZLqUzyYroYJNN5wwFGMvqCTGr8SrnTmQGtIH<DEo<9Mq<QyvWuslpqa6rTjr1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+cco"
+     "wjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m8Epo+P7Aq5cnNaHkWxWPH="},
+    {"y1", TYPE_F64, 1, 0x3e4b1, 18, 0xe0, "63y<wXK**********************************************************6mw*****"
+     "<=Kr-<wr7********************<=F6xBkycn+64y2Pyy4+3qpwHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm"
+     "<ZCQ<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkz"
+     "rqx29rlaN***<hFT***K6O***HyG***********************8wL**<7ZQ****<e1D***********************<U9vZdy0HvYMuBcmKEm0"
+     "AU-0zaWv+rxWsoixzOnzv5uJlxFQukzT*<JIm*IoF***jLF*****YBz*****Zfw***Kay***AsI***yxO***ItN****UwH***VJL***EDN***iD"
+     "Q***6lR***1WS***-LK***mIQ**********************j7L*****=AJJ***-uT***-BF***WUF*********************n9I**********"
+     "***jx1*****************tVB*******************************z6T***************************************************"
+     "****uhU***************************************TA3************xOK***d7Q*******g04***********************ViC*****"
+     "**************M1G*******gFA*******6VU*******GMS***OL1***R0H***************WYO****SU4***2jn***************Fkq***"
+     "************ovI***y9J***MZK***R-N***5zJ*******3vM***riI***W0L*J9pdl9********=NdS*G1G*XFQ*mqM*qpo*L5J*UKH*jWO*<_"
+     "hy+<CkR<KHP<rISUGO<ICIMxIxNPezQscTpP+PkSv+G*QTnXbpQdyy+rXgsX7+lHqMPQsHSJGn*mdrXhRrnTdYR*=PFD<KDu<Art<TpsqSyQisD"
+     "ltuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1"
+     "nQto5tuawtV1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixdbodbpcfngUsNZulbzUxLiznH9tCys3yx"
+     "KXsQ8-L1z60r1h+nI+eMP<DmS="},
+    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, 0xe0, "1Iv<wXK*******xeU<CLQ<tcxc6t90mXPsCmphVR<lMA*****<7GJ*<^-AxS2A"
+     "qNvG1G6bqXLnkJG*pCO*8VpNKtWWwtkR7i3**<^=TBNdD3**ZhJmQGFcQ6BUrnTkRQyxO<^qTE=IjwIroLKqd6n6Bt6cnxBohJL"},
+    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, 0xe0, "83P<wXK***xMT<8wL<7ZQ***<e1D***<^=q9ydEs6EsyBve-zvg-kutSX-xuxZ"
+     "xpHnmNQrYxmi6wl8z8etKgnkzT<wr7*******<=goPCkR*<^AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MItN**TA3**UZmjWOj7L+jSvT"
+     "xmlNXgKyxO<^qTE=bsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoM"},
+    {"expm1f", TYPE_F32, 1, 0x3315d, 8, 0x700, "MLn*<^wXK***H9wI++vG+7EsTQUFcQ*vQOkJGG1Gip+GAwT5p+XSPML7i3*=pCOdD3="},
+    {"pow", TYPE_F64, 2, 0x389d4, 11, 0x700, "txP*>^ItN*****<AZG*jZJ]C+J]wXK***************************K6Og04>]^FaR]T"
+     "5M*HyG***UGO<[nBI[ezQ[scT[pP+[PkS[mIQ[v+G*[8wL[7ZQ**=e1D*************=wr7********=dl9**************************"
+     "<>^=Zrp[vau[vEq[0Sy[zLp[SHp[MPQ[nBx*[Z9S[4up[dJO[WYO[sHS[JGn**mdr*TA3***>^=02J]aDM>]^AVtqGRkMvntu6XyyWvyKrtGpZz"
+     "pKdu38MUZmjWOj7L=+jS=vTxmlNXgKBxJ**<>MxI*****<>^eMP*<>y+J>]G1G***=4QI[=unB>]^Cb3>]DmS=hFTPZT*<>RMI<[jZS*=lGT*<["
+     "dVG=laN>]^dNQ]BOO="},
+    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, 0x700, "laN<^ItN***HyGwXK***G1GUGOkCJy9JjLFOXp*R131ZNTA3**kV87mLTBNS2Awr7**7ZQ"
+     "e1D****lzrdl9<^Cb3<VtS<^PZT<SNE<^="},
+    {"erff", TYPE_F32, 1, 0x3158d, 1, 0x700, "DMn<wXK********lMA<U6nZmu40mWjv7i3******<^=Qps8KtvmoaxuoNxMjrRPomutQmz0"
+     "qqTBNpCOZB7<^="},
+    {"j0f", TYPE_F32, 1, 0x37786, 10, 0x700, "aom<wXK**********6BU*=SFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGv"
+     "qlMA******=5Pm<xZwd5q<Hbo7EO*<CLQ<FLvLeqi5tccQo1sRvpBqL7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKRG1G***=yxOTQ"
+     "UHAUfQT5LV-cQwcVxNNWUF*****tVBgFA*MZK*qDIcLS6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOViC3k3n"
+     "ImkV8W0Lg4+dD3XFQ**PMLU2wuUx0zm6UtL5JcHP"},
+    {"j0", TYPE_F64, 1, 0x32cf4, 20, 0x700, "NVL<wXK***********************BOO=Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC+"
+     "+g-u4s1Mt0NupjrzCqsopwr7******=raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvESn4"
+     "-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ*<T5MHyG**********8wL<7ZQ*<e1D*********<aEsfCzNVn4xwQJ+vdzfCN-2xXepcpx"
+     "GRm6XwCguG3+xc+kzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*G1G**EDN*iDQ*6lR*1WS*-LK*mIQ**********j7L**"
+     "=AJJ*-uT*-BF*WUF**********n9I******jx1********tVB***************z6T***************************uhU**************"
+     "*****TA3*****xOK*d7Q***g04***********ViC*********M1G***gFA***6VU***GMS*OL1*R0H*******WYO*SU4*2jn*******Fkq*****"
+     "**ovI*y9J*MZK*R-N*5zJ***3vM*riI*W0LQdrdl9NdSXFQmqMqpoL5JUKH"},
+    {"y0f", TYPE_F32, 1, 0x3cade, 4, 0x700, "VVu<wXK***************************lMA***************<=lvyVssPQuwcxd8vuHG"
+     "<G1G********=7iP<EwHMJmuULTA3********jLF******zmKpCO8Ws1CuZLqUzyYroYJNN5wwFG7i3*********<=MvqCTGr8SrnTmQGw8+***"
+     "*aom<6BU**SFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq5Pm<xZwd5q<Hbo7EO***<CLQ*<FLvLeqi5tccQ*o1sRvpBqLhVR"
+     "*<JSw*R13***Hvz***PPo***Mht*Fqs*oKR*yxO*TQU*HAU*fQT*5LV*-cQ*wcV*xNN*WUF***********tVB*gFA***MZK***qDI*cLS*6VU**"
+     "***jx1*****mIQ***HyG***************TnR*Pw5*******Q3P***EwJ***bcO*OL1*R0H***WYO*ViC*3k3*nIm*kV8*W0L*g4+dD3*XFQ**"
+     "***PML*U2w*uUx*0zm*6Ut*L5J*cHP*Cvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwd"
+     "Fmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoylsmLamDJ-7T-7EJUhyBZQ<^WPH="},
+    {"y0", TYPE_F64, 1, 0x33253, 17, 0x700, "4kv<wXK****************************************************wr7**********"
+     "**********<=DCsoTvgDsPqykBstYwbFtkvofExGLsKHP<rISUGO<ICIMxIxNPItN****TA3************ezQscTpP+PkSmIQ************"
+     "**********v+G*8wL**<7ZQ****<e1D***********************<dl9*******=QTnXbpQdyy+rXgsX7+lHqMPQWYO****sHSJGn*mdrXhRr"
+     "nTdYR6mw****NVL<BOOPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Tws"
+     "a-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ***<T5MHyG************"
+     "********aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT*<JIm*IoF***jLF*****YBz*****Zfw***Kay***AsI***yxO***UwH"
+     "***VJL***G1G*****EDN***iDQ***6lR***1WS***-LK***j7L*****=AJJ***-uT***-BF***WUF*********************n9I**********"
+     "***jx1*****************tVB*******************************z6T***************************************************"
+     "****uhU***************************************xOK***d7Q*******g04***********************ViC*******************M"
+     "1G*******gFA*******6VU*******GMS***OL1***R0H***************SU4***2jn***************Fkq***************ovI***y9J*"
+     "**MZK***R-N***5zJ*******3vM***riI***W0L*QdrNdS*XFQ*mqM*qpo*L5J*UKH*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoBkrsB"
+     "nlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvlqIOnuzv"
+     "+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvyjvqJ+I0+3iQJ9pjWO<"
+     "^DmS="},
+    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, 0x700, "CYN<wXK*****xeU<CLQ<Qq-L0q8brrbx-RwhVR<lMA***<7GJ<MLn*H9wI++v"
+     "G+7EsTQUFcQ*vQOkJGG1Gip+GAwT5p+XSPML7i3*pCOdD3*=kRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ="},
+    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, 0x700, "1Iv<wXK*****xeU<CLQ<tcxc6t90mXPsCmphVR<lMA****<7GJ*<^MLn*H9wI"
+     "++vG+7EsTQUFcQ*vQOkJGG1Gip+GAwT5p+XSPML7i3**<^=pCOdD3*kRQZB7<^=IjwIroLKqd6n6Bt6cnxBohJL"},
+    {"expm1f", TYPE_F32, 1, 0x3315d, 8, 0x1800, "MLn*<^wXK***H9wI++y1Q*vG+7EsTQUFcQ*vQOkJGG1Gip+GAwT5p+XSPML7i3*=pCOd"
+     "D3="},
+    {"pow", TYPE_F64, 2, 0x389d4, 11, 0x1800, "txP*>^ItN*****<AZG*jZJ]C+J]wXK***************************K6Og04>]^FaR]"
+     "T5M*HyG***UGO<[nBI[ezQ[scT[pP+[PkS[mIQ[v+G*[8wL[Z9S********=7ZQ**=e1D*************=wr7********=dl9*************"
+     "*************<>^=Zrp[vau[vEq[0Sy[zLp[SHp[MPQ[nBx*[4up[dJO[WYO[sHS[JGn**mdr*TA3***>^=02J]aDM>]^AVtqGRkMvntu6XyyW"
+     "vyKrtGpZzpKdu38MUZmjWOj7L=+jS=vTxmlNXgKBxJ**<>MxI*****<>^eMP*<>y+J>]G1G***=4QI[=unB>]^Cb3>]DmS=hFTPZT*<>RMI<[jZ"
+     "S*=lGT*<[dVG=laN>]^dNQ]BOO="},
+    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, 0x1800, "laN<^ItN***HyGwXK***G1GUGOkCJy9JjLFOXp*R131ZNTA3**kV87mLTBNS2Awr7**Z9"
+     "S***7ZQe1D****lzrdl9<^Cb3<VtS<^PZT<SNE<^="},
+    {"erff", TYPE_F32, 1, 0x3158d, 1, 0x1800, "DMn<wXK********lMA<U6nZmu40mWjv7i3******<^=Qps8KtvmoaxuoNxMjrRPomutQmz"
+     "0qqy1QTBNpCOZB7<^="},
+    {"j0f", TYPE_F32, 1, 0x37786, 10, 0x1800, "aom<wXK**********6BU*=SFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yG"
+     "vqlMA******=5Pm<xZwd5q<Hbo7EO*<CLQ<FLvLeqi5tccQo1sRvpBqL7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKRG1G***=yxOT"
+     "QUHAUfQT5LV-cQwcVxNNWUF*****tVBgFAqDIcLS6VU**jx1**mIQ*HyG*******TnRPw5***TA3***Q3P*EwJ*bcOOL1R0H*WYOMZKViC3k3nI"
+     "mkV8y1QW0Lg4+dD3XFQ**PMLU2wuUx0zm6UtL5JcHP"},
+    {"j0", TYPE_F64, 1, 0x32cf4, 20, 0x1800, "NVL<wXK***********************BOO=Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC"
+     "++g-u4s1Mt0NupjrzCqsopwr7******=raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvESn"
+     "4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ*<T5MHyG**********8wL<Z9S**<7ZQ*e1D*********<aEsfCzNVn4xwQJ+vdzfCN-2x"
+     "XepcpxGRm6XwCguG3+xc+kzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*yxO*ItN*UwH*VJL*G1G**EDN*iDQ*6lR*1WS*-LK*mIQ*********"
+     "*j7L**=AJJ*-uT*-BF*WUF************n9I******jx1********tVB***************z6T***************************uhU******"
+     "*************TA3*****xOK*d7Q***g04***********ViC*********M1G***gFA*****6VU***GMS*OL1*R0H*******WYO*SU4*2jn*****"
+     "**Fkq*******ovI*y9J*MZK*R-N*5zJ***3vM*riI*W0LQdrdl9NdSXFQmqMqpoL5JUKH"},
+    {"y0f", TYPE_F32, 1, 0x3cade, 4, 0x1800, "VVu<wXK***************************lMA***************<=lvyVssPQuwcxd8vuH"
+     "G<G1G********=7iP<EwHMJmuULTA3********jLF******zmKpCO8Ws1CuZLqUzyYroYJNN5wwFG7i3*********<=MvqCTGr8SrnTmQGw8+**"
+     "**aom<6BU**SFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq5Pm<xZwd5q<Hbo7EO***<CLQ*<FLvLeqi5tccQ*o1sRvpBqLhV"
+     "R*<JSw*R13***Hvz***PPo***Mht*Fqs*oKR*yxO*TQU*HAU*fQT*5LV*-cQ*wcV*xNN*WUF***********tVB*gFA*qDI*cLS*6VU*****jx1*"
+     "****mIQ***HyG***************TnR*Pw5*******Q3P***EwJ***bcO*OL1*R0H***WYO*MZK*ViC*3k3*nIm*kV8*y1Q*W0L*g4+dD3*XFQ*"
+     "****PML*U2w*uUx*0zm*6Ut*L5J*cHP*Cvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgw"
+     "dFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoylsmLamDJ-7T-7EJUhyBZQ<^WPH="},
+    {"y0", TYPE_F64, 1, 0x33253, 17, 0x1800, "4kv<wXK****************************************************wr7*********"
+     "***********<=DCsoTvgDsPqykBstYwbFtkvofExGLsKHP<rISUGO<ICIMxIxNPItN****TA3************ezQscTpP+PkSmIQ***********"
+     "***********v+G*8wL**<Z9S********<7ZQ****e1D***********************<dl9*******=QTnXbpQdyy+rXgsX7+lHqMPQWYO****sH"
+     "SJGn*mdrXhRrnTdYR6mw****NVL<BOOPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz5"
+     "4pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ***<T5MHyG"
+     "********************aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT*<JIm*IoF***jLF*****YBz*****Zfw***Kay***AsI"
+     "***yxO***UwH***VJL***G1G*****EDN***iDQ***6lR***1WS***-LK***j7L*****=AJJ***-uT***-BF***WUF**********************"
+     "***n9I*************jx1*****************tVB*******************************z6T***********************************"
+     "********************uhU***************************************xOK***d7Q*******g04***********************ViC****"
+     "***************M1G*******gFA***********6VU*******GMS***OL1***R0H***************SU4***2jn***************Fkq*****"
+     "**********ovI***y9J***MZK***R-N***5zJ*******3vM***riI***W0L*QdrNdS*XFQ*mqM*qpo*L5J*UKH*hFn<4Ft<nIzFLt*1WsNPyYZ-"
+     "jwqH3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6so"
+     "vyZAul1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5b"
+     "vyjvqJ+I0+3iQJ9pjWO<^DmS="},
+    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, 0x1800, "CYN<wXK*****xeU<CLQ<Qq-L0q8brrbx-RwhVR<lMA***<7GJ<MLn*H9wI++"
+     "y1Q*vG+7EsTQUFcQ*vQOkJGG1Gip+GAwT5p+XSPML7i3*pCOdD3*=kRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ="},
+    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, 0x1800, "1Iv<wXK*****xeU<CLQ<tcxc6t90mXPsCmphVR<lMA****<7GJ*<^MLn*H9w"
+     "I++y1Q*vG+7EsTQUFcQ*vQOkJGG1Gip+GAwT5p+XSPML7i3**<^=pCOdD3*kRQZB7<^=IjwIroLKqd6n6Bt6cnxBohJL"},
     {0}};
 
 const struct routine_table debug_routines = {rows, {

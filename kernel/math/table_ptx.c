@@ -3,1173 +3,1160 @@
 
 // clang-format off
 static const struct routine_shape rows[] = {
-    {"expf", TYPE_F32, 1, 0x340eb, 5, {233359, 0}, 0, 0x1ffff, "F+u<S2AV4rI++-Ax<h3q<TQUTBNlMA"},
-    {"exp", TYPE_F64, 1, 0x3b779, 1, {227274, 0}, 0, 0x1fff, "AVt<qGRJGn<mdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*ItN**TA3**"
-     "*UZm<jWO<+jS<4hGvTx<bcO5CHXgKwr7"},
-    {"exp10f", TYPE_F32, 1, 0x306d4, 5, {230353, 0}, 0, 0x1ffff, "HFu<S2AV4rI++71u<KRm<TQUTBNlMA"},
-    {"exp10", TYPE_F64, 1, 0x3bb84, 1, {256277, 0}, 0, 0x7e7, "La+<qGRP5z<a3+xZxDpqkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*ItN"
-     "**TA3***oxp<MxI<1PTPZT<dl9<lXC4kx<bcO5CHXgKwr7"},
-    {"expm1f", TYPE_F32, 1, 0x3a820, 7, {242367, 0}, 0, 0xe7, "-Ax<S2AqNv<1+S6bq<XLnkJGpCO*wS4**8VpNKtWWwtkRlMA7i3*TB"
-     "NdD3*<ZhJOkQFcQAyGrnT<"},
-    {"expm1", TYPE_F64, 1, 0x37eac, 13, {227274, 0}, 0, 0x7e7, "C6p<46u<A6AAVt<qGRJGn<mdr5CH<ganlXC***<1+ScRvOY+09v2-"
-     "tj9sTexbw+FmniwtZCQwr7e1D*4FIJTHTA3ItNXgKv+Gdl9*<HyGMxI<PZT<nKQ"},
-    {"exp2", TYPE_F64, 1, 0x3a04d, 1, {111668, 0}, 0, 0x7e7, "qGR*<dl9*<mdrJGnkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*ItN**TA3"
-     "***qaJ<MxI<1PTPZT<lXCD1w<bcO5CHXgKwr7"},
-    {"logf", TYPE_F32, 1, 0x34e56, 8, {105223, 0}, 0, 0x7e7, "uHG<7iP<wS4<xjOR4yuULTA3jLFzmKpCO8Ws1CuZLqUzyYroYJNN5ww"
-     "FGlMA7i3MvqCTGr8SrnTOkQ"},
-    {"log", TYPE_F64, 1, 0x359f0, 10, {99358, 0}, 0, 0x7e7, "GJUrISUGO<ICIGmPFCPItNTA3ezQscTlnnPkSmIQv+G*8wL7ZQe1D***"
-     "&wr7***QTnXbpQdyy+rXgsX7+lHqdl9****&WYOsHSJGn*mdrXhR<rnT<5YJ"},
-    {"log2f", TYPE_F32, 1, 0x3b2bf, 11, {105223, 0}, 0, 0x7e7, "uHG<7iP<wS4<xjOjgsuULTA3jLFzmKpCOEKw20w+nzxdxJbzYmxnS"
-     "xySsKcvlMA*-AxdD3CTGr8SrnTOkQ"},
-    {"log2", TYPE_F64, 1, 0x377ca, 12, {99358, 0}, 0, 0x7e7, "GJUrISUGO<ICIGmPFCPItNTA3ezQscTlnnPkSmIQv+G*8wL7ZQe1D**"
-     "*&wr7***QTnXbpQdyy+rXgsX7+lHqdl9****&WYOsHSJGn*mdrXhR<rnT<5YJi0sAVt"},
-    {"log10f", TYPE_F32, 1, 0x3fd6b, 9, {105223, 0}, 0, 0x7e7, "uHG<7iP<wS4<xjOR4yuULTA3jLFzmKpCO8Ws1CuZLqUzyYroYJNN5"
-     "wwFGlMA7i3MvqCTGr8Shr-rnTOkQ"},
-    {"log10", TYPE_F64, 1, 0x3a2ae, 12, {99358, 0}, 0, 0x7e7, "GJUrISUGO<ICIGmPFCPItNTA3ezQscTlnnPkSmIQv+G*8wL7ZQe1D*"
-     "**&wr7***QTnXbpQdyy+rXgsX7+lHqdl9****&WYOsHSJGn*mdrXhR<rnT<5YJuIwkAw"},
-    {"log1pf", TYPE_F32, 1, 0x34e56, 6, {115253, 0}, 0, 0x7e7, "YEP<mwHuULTA3<RMGEsIdD3jLFL-RX-uLAOtEzrXxUUwUkVx+owFG"
-     "lMA7i3MvqCTG<2rL<r8S<rnT<1+S"},
-    {"log1p", TYPE_F64, 1, 0x359f0, 10, {221457, 0}, 0, 0x7e7, "H4s<wIs<A6AZEI<RkC<wr7******<dl9******&<iDpQMxjxq1Mzx"
-     "qzXzn-Moe1D****&v+G**<GJUrISUGOICIGmPFCPItNTA3ezQscTlnnPkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn*mdrXhRrnT5YJ"},
-    {"sinf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0xe7, "w8+<R13jLFHvz<PPoMhtFqs<7EO<oKR<G1G*TQU<HAUVFH5LV<-cQwcV"
-     "j7LtVBMZKxNNmjRMdP*jx1*qDIHyG*****TnRPw5***TA3**yxO<Q3P*EwJ*qTEbcOOL1wS4**WYOJTH1p5*WUF*3k3nImkV8XFQAyGlMAuUxU2"
-     "w0zm7i3**6UtPMLL5JcHP"},
-    {"sin", TYPE_F64, 1, 0x32cf4, 2, {240646, 0}, 0, 0x707, "BxJ<NdS<G1G*6mw<IoFjLFYBz<ZfwKayAsI<ItNUwHVJLGeP*1WS-LKd"
-     "PSLNTRCOq6L-BF*j7L*tqN**jx1****iDQ6lRtVB*******z6T***************TA3********p4OmIQxOKHyG****d7Qg04*****ViC****M"
-     "1G*gFA**6VU*KWIXFQ*yxOOL1wS4*R0H***fMHWYOlXC***SU4WUF*ncRhVI2jn***Fkq***ovIpFPMZKR-N58S5zJ*3vMriI9eSP8Uqpowr7e1"
-     "D******7ZQL5JUKH"},
-    {"cosf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0xe7, "w8+<R13jLFHvz<PPoMhtFqs<7EO<oKR<G1G*TQU<HAUVFH5LV<-cQwcV"
-     "j7LtVBMZKxNNmjRMdP*jx1*qDIHyG*****TnRPw5***TA3**yxO<Q3P*EwJ*qTEbcOOL1wS4**WYOJTH1p5*WUF*3k3nImkV8mIQXFQAyGlMAuU"
-     "xU2w0zm7i3**6UtPMLL5JcHP"},
-    {"cos", TYPE_F64, 1, 0x32cf4, 2, {240646, 0}, 0, 0x707, "BxJ<NdS<G1G*6mw<IoFjLFYBz<ZfwKayAsI<ItNUwHVJLGeP*1WS-LKd"
-     "PSLNTRCOq6L-BF*j7L*tqN**jx1****iDQ6lRtVB*******z6T***************TA3********p4OmIQ*xOKHyG****d7Qg04*****ViC****"
-     "M1G*gFA**6VU*KWIXFQ*yxOOL1wS4*R0H***fMHWYOlXC***SU4WUF*ncRhVI2jn***Fkq***ovIpFPMZKR-N58S5zJ*3vMriI9eSP8Uqpowr7e"
-     "1D******7ZQL5JUKH"},
-    {"tanf", TYPE_F32, 1, 0x348cf, 6, {254522, 0}, 0, 0xe7, "w8+<R13jLFHvz<PPoMhtFqs<7EO<oKR<G1G*TQU<HAUVFH5LV<-cQwcV"
-     "j7LtVBMZKxNNmjRMdP*jx1*qDIHyG***TnRPw5***TA3**yxO<Q3P*EwJ*qTEbcOOL1wS4****WYOJTH1p5*WUF*3k3nImkV8lMA*4UwWXVzqoy"
-     "j-+3t7i3FZqXFQt2KCLQ"},
-    {"tan", TYPE_F64, 1, 0x317ab, 22, {240646, 0}, 0, 0x707, "BxJ<NdS<G1G*6mw<IoFjLFYBz<ZfwKayAsI<ItNUwHVJLGeP*1WS-LK"
-     "dPSLNTRCOq6L-BF*j7L*tqN*jx1***iDQ6lRtVB*******z6T***************TA3********p4OmIQxOKHyG**d7Qg04*****ViC****M1G*"
-     "gFA**6VU*KWIXFQ*yxOOL1wS4*R0H***fMHWYOlXC***SU4WUF*ncRhVI2jn***Fkq***ovIpFPMZKR-N58S5zJ*3vMriIwr7*WHpFxs2FuXbxK"
-     "OwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****t2KdbLwXKdl98wL7ZQ*"},
-    {"sinpif", TYPE_F32, 1, 0x35240, 3, {0, 0}, 0, 0x5a5, "dD3<S2AGUEwFG<lMAJmqUcw+FoQ2uPML*RztccQ09rXFQt2KwS4*L5JHyG"
-     "y1Q2T7<eQ1<oKR<"},
-    {"sinpi", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, 0x7e7, "dJO<kV8CN7gFAZCQ<g3-O6yXFQ9eSP8UtqNjx1wr7HyG*qpoe1D******7Z"
-     "QL5JUKHunB<Cb3<NdS<"},
-    {"cospif", TYPE_F32, 1, 0x35240, 3, {0, 0}, 0, 0x5a5, "z1N<oKR<dD3<S2AGUEwFG<mIQlMAJmqUcw+FoQ2uPML*RztccQ09rXFQt2"
-     "KwS4*L5JHyGy1Q"},
-    {"cospi", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, 0x7e7, "5CHVVHNdS<dJOkV8CN7gFAZCQ<g3-O6ymIQXFQ9eSP8UtqNjx1wr7HyG*qp"
-     "oe1D******7ZQL5JUKH"},
-    {"asinf", TYPE_F32, 1, 0x332f8, 6, {0, 0}, 0, 0x707, "-jV<hVRlMA**7GJwFG7i3*AuP<1+SUDm<wS4**<ZGwA3nXBvBfq81GuBpxe"
-     "UZB7<"},
-    {"asin", TYPE_F64, 1, 0x398b0, 13, {0, 0}, 0, 0x1f1f, "Tpv<wr7***<aSr*xnp*Prr*cUu*-t+*qHt*cRu*DPv*Eww*C8n*fco*cQ+"
-     "*e1D*****<LRM<kzTPkS7ZQMxIwAKeMPlXCMPQmYvQdr*dl9SNE<"},
-    {"acosf", TYPE_F32, 1, 0x332f8, 7, {197470, 0}, 0, 0x1f1f, "-jV<hVRlMA**7GJwFG7i3*AuP<1+SUDm*<wS4***<ZB7<gAnPHmCk"
-     "ppHnDOvuBpdD3"},
-    {"acos", TYPE_F64, 1, 0x3c198, 30, {0, 0}, 0, 0x7e7, "Tpv<wr7***<aSrxnpPrrcUu-t+qHtcRuDPvEwwC8nfcocQ+e1D******<Mx"
-     "I<mYv*YBz*v+G<0cRPkS*kzT7ZQdJOj0nox+pdwtsyQlmAIrRHtBPwyMuYU-8aynBxNdS<kuI*<8ZGg3-O6y"},
-    {"atanf", TYPE_F32, 1, 0x332f8, 8, {0, 0}, 0, 0x707, "0xV*<CLQ<wS4*<lMA*RZ+38sMZthbpYUs-Fu-dx7i3uBpZB7<xeU<"},
-    {"atan", TYPE_F64, 1, 0x3d2e2, 19, {0, 0}, 0, 0x1f1f, "RMI*<8wL<7ZQ<e1D**BxJ<4hGwr7*66vZkvPeqs4vSB-olysJ+6loS2rLL"
-     "vAVppbxwPymvqTvqL4x-It2hwYBzlXCSNE<"},
-    {"atan2f", TYPE_F32, 2, 0x3c59e, 9, {0, 0}, 0, 0x707, "Uz7<>wS4****<>y9DlMA*cGrP8ugk-b8tyHrm0uTgo7i3MxI*>]uBp*kuI"
-     ">]UMy09r]8M-]eQ1<>rnTdD3<>xeUZB7<"},
-    {"atan2", TYPE_F64, 2, 0x3d2e2, 19, {0, 0}, 0, 0x707, "Kf6<>lXC*****<>RkCwr7*66vZkvPeqs4vSB-olysJ+6loS2rLLvAVppbx"
-     "wPymvqTvqL4x-It2hwe1DMxI**>]O6y*YBzeMPCb3<>jmu]dl9<>PZTSNE<"},
-    {"sinhf", TYPE_F32, 1, 0x33495, 3, {0, 0}, 0, 0x1f1f, "-Ax*<2T7AKPttUwS4*Mvq<RlqO5xTQUTBNlMA**<hlHXMPdgv+fpLIp7i3"
-     "<0xV<ZB7<"},
-    {"sinh", TYPE_F64, 1, 0x3c434, 1, {0, 0}, 0, 0x707, "laN<ApGwr7**wcmiS+2roPypqsrwLye1D**AVtGmPqGRJGnmdr5CHganlXC*"
-     "*1+ScRvOY+09v2-tj9sTexbw+FmniwtZCQ4FIJTHTA3ItNXgKRYPdl9*HyG1nQRkCqGy5YJSNE<"},
-    {"coshf", TYPE_F32, 1, 0x3b158, 2, {0, 0}, 0, 0x1ff1f, "-Ax*<2T7AKPttUwS4Mvq<RlqO5xTQUTBNlMAhlHXMP"},
-    {"cosh", TYPE_F64, 1, 0x389d4, 11, {121049, 0}, 0, 0x7e7, "laN<DIoAVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ**ItN"
-     "TA3oKS8wLe1D*3ATPZT<5YJ<dl9"},
-    {"tanhf", TYPE_F32, 1, 0x32eed, 1, {0, 0}, 0, 0x1f1f, "GCm<TBNpCOCLQ-6Lb+n<AyGZB7<lMA<b-wD1+dawPML7i3<jxo<wS4"},
-    {"tanh", TYPE_F64, 1, 0x306bc, 1, {0, 0}, 0, 0x1f1f, "laN<FO+wr7*<vRvHHrorx+KpKgvnzm5YoQWop--nkucuSe1D****<dl9kV8"
-     "-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQTBNv+GZEI8wL7ZQ1nQyQmR3KSNE<"},
-    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, {0, 0}, 0, 0x707, "ccQ*<hVRCLQlMA*<7i3*<xrO<wS4**<YEPmwHuULTA3RMGEsIdD3jLFL-R"
-     "X-uLAOtEzrXxUUwUkVx+owFGMvq*CTG2rLr8SrnT1+SZB7<xeU<"},
-    {"asinh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0x707, "laN<7ZQ****<kzTwr7*********goPe1D********&8wL*CxSlXC*H4swI"
-     "sA6AZEIRkCdl9******&iDpQMxjxq1MzxqzXzn-Mov+G**GJUrISUGOICIGmPFCPItNTA3ezQscTlnnPkSmIQQTnXbpQdyy+rXgsX7+lHqWYOsH"
-     "SJGn**mdrXhRrnT5YJSNE<"},
-    {"acoshf", TYPE_F32, 1, 0x32fbb, 5, {-99123, 0}, 0, 0x707, "pCO<bxQccQ<hVRlMA*7GJ7i3**rnT*1+S*jeIdD3*YEPmwHuULTA3"
-     "RMGEsIjLFL-RX-uLAOtEzrXxUUwUkVx+owFGMvq*CTG2rLr8SwS4"},
-    {"acosh", TYPE_F64, 1, 0x359f0, 10, {-69561, 0}, 0, 0x707, "v+G***<UpV7ZQ**<kzTPkS*wr7*******e1D*********&HyG4hGS"
-     "TPdl9*******&H4swIsA6AZEIRkCiDpQMxjxq1MzxqzXzn-MoGJUrISUGOICIGmPFCPItNTA3ezQscTlnnmIQ8wLQTnXbpQdyy+rXgsX7+lHqWY"
-     "OsHSJGn**mdrXhRrnT5YJlXC"},
-    {"atanhf", TYPE_F32, 1, 0x34e56, 6, {0, 0}, 0, 0x707, "pCO<CLQdD3*lMA**<LsL<H8KYEPmwHuULTA3RMGEsIjLFL-RX-uLAOtEzr"
-     "XxUUwUkVx+owFG7i3MvqCTG2rLr8SrnT1+SPyJ<"},
-    {"atanh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0x707, "dl9*******&<v+G***<RkC*H4swIsA6AZEIwr7******iDpQMxjxq1Mzxq"
-     "zXzn-Moe1D****&GJUrISUGOICIGmPFCPItNTA3ezQscTlnnPkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn*mdrXhRrnT5YJCkRSNE<"},
-    {"powf", TYPE_F32, 2, 0x34e56, 13, {0, 78855}, 0, 0x7e7, "7GJ>]2T7]dD3************<>uHG~<[7DJ~<[wS4***&<VeN~[jgs<"
-     "[uUL[TA3*<jLF[zmK~[pCO*[6BUCLQ[lMA******>7i3*****>-zs[04u[gsq[-Ax**[hKr[VwG[S2AIXu2pzk6+LSrMvqGUEBZQ***<>cSTxHH"
-     "TQUq9O+4RAuP***<rnT*<>sX0*xeU*<>7EO*<>PcP[laNA6AhcA>]eQ1>]3WQEjV~["},
-    {"pow", TYPE_F64, 2, 0x3b779, 13, {0, 0}, 0, 0x7, "txP*>ItN*****H8V]g04>]HyG*UGO<[0vQ[iEU[ezQ[scT[lnn[PkS[bOJ[v+G"
-     "*[8wL[7ZQ**e1D*************&&wr7*******&Zrp[vau[vEq[0Sy[zLp[SHp[dl9*************************&&<>nBx*[Z9S[4up[dJ"
-     "O[WYO[sHS[JGn**mdr*5CH*>mLG]aDM>]wS4***>AVt*qGRkMvntu6XyyWvyKrtGpZzpKdu38MTA3***UZmjWO+jS4hGvTxbcOXgKBxJ**<>eMP"
-     "*<>FaR*]y+J>]A6A***T5M*]1+S<4QIMxI***<>kuI*<>lXCunB>]Cb3>]DmShFTPZT*<>lGT*<[sX0R3KRMI<[3bP*VtS[ftLlaN>]dNQ]-cQ]"},
-    {"cbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0x1f1f, "7mL<MJmTBNlMA*<ccQOXp7i3BZQ<wS4*dD3<eQ1<"},
-    {"cbrt", TYPE_F64, 1, 0x33858, 2, {0, 0}, 0, 0x707, "laN<ItN**HyGG1GUGOkCJbOJjLFOXp*R13qpNkV87mLTBNS2Awr7*dJOe1D*"
-     "***8wL7ZQTA3*SNE<dl9<Cb3<DkA*<sX0*lXC"},
-    {"rcbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0x1f1f, "7mL<OXp*TBNlMA*<ccQ7i3BZQ<wS4*dD3<eQ1<PcP"},
-    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, 0x707, "laN*<ItN**HyGG1GUGOkCJbOJjLFOXp*R13qpNkV87mLTBNS2Awr7**7ZQe"
-     "1D****lzrTA3*dl9<Cb3<VtS<PZT<lXCSNE<"},
-    {"hypotf", TYPE_F32, 2, 0x1ab98, 0, {0, 0}, 0, 0x7e7, "kYA<>cTD<>vmRgJVlMA***7i3Qm0~j8SrnTwS47EOOkQkAP~"},
-    {"hypot", TYPE_F64, 2, 0x195fb, 0, {0, 0}, 0, 0x7e7, "3K2<>lm9<>MIUQsKwr7******e1D*5dHkzT7ZQgoP8kVeMPlXC*xNP"},
-    {"rhypotf", TYPE_F32, 2, 0x1cf81, 0, {0, 0}, 0, 0x7e7, "kYA<>cTD<>vmRgJVlMA***7i3hVR7EO1+S"},
-    {"rhypot", TYPE_F64, 2, 0x10ac4, 0, {0, 0}, 0, 0x7e7, "3K2<>lm9<>MIUQsKwr7*****e1D*kzT7ZQgoPxNPPZTdl9BxJ*3bP4hG"},
-    {"fmodf", TYPE_F32, 2, 0x1ea3b, 0, {0, 0}, 0, 0x707, "Uz7***>7iP>]8eH*RQV*2IS]uUL**TA3**HyG**CLQ]HpGPML7i3*****>q"
-     "K22T7*A6A7ES[BZQ*>sX03WQL-RlMAcVR>-BF>p3MpCO****wS4**dD3>]nrI>xeUZB7<"},
-    {"fmod", TYPE_F64, 2, 0x17fdb, 0, {0, 0}, 0, 0x707, "laN*<>FCP*sX0PZT*A6ABxJ[wAK<[eMP]DmSKf6ItN****HyG*****UGO**0"
-     "vQ*THR*E0R*TA3******R0H*QSOcLS]W0L*jx1*********************MxI********************lXC*********************riI**"
-     "******************GmP***mIQ**uuL2gSxNNEwJxNSbFK-LKM3NF4OLMPncRj7L3WJg04*0cRWUFR-NSNE<dl9<>"},
-    {"remainderf", TYPE_F32, 2, 0x1ea3b, 0, {0, 0}, 0, 0x7e7, "Uz7****<>G1G**7iP>]8eH*<RQV*2IS]uUL**TA3***<HyG**CLQ]H"
-     "pGPML7i3*****&<>qK22T7*TQU*Pw5*GUE*A6ASLUvHM7ES<[BZQ*>sX0*3WQL-RlMA&cVR<>-BF>p3MpCO****wS4**dD3**<>nrI>eQ1>XFQt"
-     "2KwXKkuI<[xeU0JR~3gH~uHG~XMP~>7GJ~"},
-    {"remainder", TYPE_F64, 2, 0x17fdb, 0, {0, 0}, 0, 0x7e7, "laN*<>FCP*sX0*PZT*A6ABxJ[wAK<[eMP]DmSKf6*-IIItN****HyG*"
-     "********UGO**0vQ*THR*E0R*TA3******R0H*QSOcLS]W0L*jx1*********************yxO***<lXC*********************riI****"
-     "****************GmP***mIQ**uuL2gSxNNEwJkuI*****************xNSbFK-LKM3NF4OLMPncRj7L3WJg04*0cRWUFR-Ndl9**<>Cb31p"
-     "5"},
-    {"erff", TYPE_F32, 1, 0x3998d, 1, {0, 0}, 0, 0x1f, "ZkJ*<lMA<wS4*<-O-pHx7i3******+3uqdnoapakqDcvTBNpCOZB7<"},
-    {"erf", TYPE_F64, 1, 0x33e61, 1, {0, 0}, 0, 0x1f1f, "cZx<OBz<1bs<sOx<C3-<-Rp<-jn<uXo<gFq<Qgx<rty<eEt<-mo<4-r<yxy<"
-     "a3s<-4t<avp<G6s<CGp<Nzp<NAx<AMu<e1D***<dl9*<kV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7TBNv+GXvp<R3KSNE<"},
-    {"erfcf", TYPE_F32, 1, 0x3c117, 1, {0, 0}, 0, 0x1f1f, "USK*<CLQ*lMA****<pCO9cG<7i3*****<IAoGp+iEpJMogMu7atqRmDDmV"
-     "SyJFn-6L<81GdD3-Ax*2T7AKPttUwS4*MvqRlqI++TQUTBNN4y<1+SBZQ<kRQ"},
-    {"erfc", TYPE_F64, 1, 0x389d4, 11, {0, 0}, 0, 0x7e7, "laN<xNPAqO*8wL*7ZQ***e1D*********wr7****v+GkaO9S+DRvK0vrwyn"
-     "BpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQdl9*<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MbcOTA3**"
-     "5CHItN*XgKddV4hGZEIMxI*<lXC*hFTHyGA6ADnI"},
-    {"erfcxf", TYPE_F32, 1, 0x340eb, 5, {0, 0}, 0, 0x7e7, "N4y<USK*<CLQ*lMA****pCO9cG<7i3*****&<IAoGp+iEpJMogMu7atqRm"
-     "DDmVSyJFn-6L<81GdD3*&hLL<4STeiIX6QwFGccQg4qBZQ<wsF<F+uS2AV4rI++-Axh3qTQUTBN7EOwS4"},
-    {"erfcx", TYPE_F64, 1, 0x3b779, 1, {0, 0}, 0, 0x7e7, "NmI<laN<AqO*8wL*7ZQ****e1D*********<wr7*****<v+GkaO9S+DRvK0"
-     "vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQdl9**PFD<MgIx0OmPJZCQEMmkuI<AVtqGRJGnmdrkMvntu6"
-     "XyyWvyKrtGpZzpKdu38MItN**TA3***UZm+jSvTxbcO5CHXgKBxJlXC"},
-    {"erfinvf", TYPE_F32, 1, 0x3d468, 5, {0, 0}, 1, 0x707, "ccQ<7mL2PxHavtvxlxqjUnf3oRazEmmbD+lMA**<Uq+hVRMyqgVmUeul9"
-     "veHz7EOwS4ZB7<"},
-    {"erfinv", TYPE_F64, 1, 0x3ba1d, 26, {0, 0}, 1, 0x7e7, "ySU<7ZQ*<ItN7LUzFLsHSIOTgVMv+G*8wLe1D****wr7***<W+SjUqeos"
-     "Ib+0asXWveQn9auKGvmypdl9JGnTtMMDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-PZT<lGT<KDJj"
-     "tDY2MPyJklxpVqFJwJ3xHOuehtKjznhs6dy0txdjrWww8r+t9pety5FwKQsEqoROOKNpbk-tQrcYnOTzYdr+9oWs-fUtCEzmZniL+E0tRimFLpT"
-     "ex"},
-    {"erfcinvf", TYPE_F32, 1, 0x362c2, 8, {-108270, 0}, 1, 0x707, "kRQ<AAr<vPn<A6AlMA**<7mL*2PxHavtvxlxqjUnf3oRazEmmb"
-     "D+7i3<0xV<wS4**<hVRnymLV-ybvMAvJqv+Kvfim2Bs7EO"},
-    {"erfcinv", TYPE_F64, 1, 0x3dc95, 15, {-74659, 0}, 1, 0x7e7, "ZEI<EHq<xlz<A6Awr7**************<ItN**7LU*zFL*sHS**"
-     "IOT*gVM*v+G*****8wL**7ZQ***e1D***************&<W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*dl9******&JGn***MDJNbtF3"
-     "tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-UKO<lXC*<05pGJUrISUGOICIGmPFCPTA3ezQscTlnnPkSmIQQT"
-     "nXbpQdyy+rXgsX7+lHqWYOmdrkzT*goPkKriezBhw0Ptvno0nnm6+RopNXs+Pwu2mCSmhE+-5zslpRkC*XhRrnT5YJ0uqYis40vS2nMUncLncnp"
-     "xG+Loz"},
-    {"normcdff", TYPE_F32, 1, 0x3c117, 4, {0, 0}, 0, 0x1f1f, "m3G<FHS<wS4**<Ims*sFydD3***USK*CLQ*lMA*****pCO9cG7i3***"
-     "***IAoGp+iEpJMogMu7atqRmDDmVSyJFn-6L81G*-Ax*2T7AKPttUMvqRlqI++TQUTBNN4y1+SBZQkRQ0xV7GJ"},
-    {"normcdf", TYPE_F64, 1, 0x389d4, 14, {0, 0}, 0, 0x707, "uJG<wFV<lXC**<yMz****lzz**dl9*****laNxNPAqO*8wL*7ZQ***e1"
-     "D**********wr7*****v+GkaO9S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQ*AVtqGRJGnmdrk"
-     "Mvntu6XyyWvyKrtGpZzpKdu38MbcOTA3**5CHItN*XgKddV4hGZEIMxI*hFTHyGA6ADnIJTVCkR"},
-    {"normcdfinvf", TYPE_F32, 1, 0x37500, 18, {0, 0}, 0, 0x707, "dD3<kRQAArvPnA6AlMA**7mL*2PxHavtvxlxqjUnf3oRazEmmbD+"
-     "7i30xVwS4**hVRnymLV-ybvMAvJqv+Kvfim2Bs7EO0Kt"},
-    {"normcdfinv", TYPE_F64, 1, 0x39d10, 78, {0, 0}, 0, 0x7e7, "dl9*******&<ZEIEHqxlzA6Awr7**************ItN**7LU*zFL"
-     "*sHS**IOT*gVM*v+G*****8wL**7ZQ***e1D***************&W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*JGn***MDJNbtF3tKG-U"
-     "Ls7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-UKOlXC*05pGJUrISUGOICIGmPFCPTA3ezQscTlnnPkSmIQQTnXbpQdy"
-     "y+rXgsX7+lHqWYOmdrkzT*goPkKriezBhw0Ptvno0nnm6+RopNXs+Pwu2mCSmhE+-5zslpRkC*XhRrnT5YJ0uqYis40vS2nMUncLncnpxG+Lozb"
-     "evGqvZ9S"},
-    {"lgammaf", TYPE_F32, 1, 0x3731a, 14, {0, 0}, 0, 0x7e7, "NmI<WPQ<d1x<peo<T5s<y0t<QVx<o8w<fio<lMA**********<7i3***"
-     "*****<uHG***<7iP***<wS4****<xjO***R4y***uUL***TA3***jLF***zmK***pCO****<8Ws***1Cu***ZLq***Uzy***Yro***YJN***N5w"
-     "***wFG****<Mvq***CTG***r8S***rnT***OkQ***+j+<bCG<M1tBSmILxOKshXy-ByXpnOWyCLQ*<kRQ<NLoIuwV3+n3+0MvbzxJGre0m5ls7G"
-     "JjlS<dD3***<qduJF-o4w7EO<Waprtps3wj-q6iqJDuHRwM1wzYpLMwBZQ<hcA<eQ1<mQGeRy<S2AGUE09rXFQHyG*AyGuUxU2w0zm6UtPMLL5J"
-     "cHPQCtccQ"},
-    {"lgamma", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, 0x7e7, "PZTdl9******************&&&<xMGd-HGmP**FCP**ItN**iEUezQ**s"
-     "cT**lnn**PkS***bOJv+G******8wL***7ZQ****e1D***********************&&&wr7*****************QTn**Xbp**Qdy**y+r**Xg"
-     "s**X7+**lHq**WYO**sHS**JGn*****mdr**LHVZEI7MsNNsTC-of+lg+pLn95pOntW-nfirb2pgWvb6y2axAgxoCufUnHyydFz2KOS4+jYpNLx"
-     "2VxlSwmttX3sshsjqp2Lq48pM0xwtqvArRkC0xp7n+vPnRhvQvqS1pKeyV3yaK-sDzKRtdDveHz0Bvicv2Cx0Lxljr+9vIemABt9znXhR**rnT*"
-     "*5YJ**RYPM6wg1m8su8BwGYqyhsBxJlXC*60yOAns3vPdyXDsyQmdMwNp-Hd-k4xN+ma4teW-GJU*rIS*UGO*ICI*TA3*mIQ*kuI<unBCb3dYRH"
-     "9OdJOkV8CN7gFAZCQg3-O6y*XFQ9eSP8UtqNjx1HyG*qpoL5JUKH"},
-    {"tgammaf", TYPE_F32, 1, 0x35240, 5, {-233057, 0}, 0, 0x5a5, "WPQ<rnT<S2A**<dD3*******************<AmJ*<AyG<lMA**"
-     "***********wS4*****&3Lzx8Ry9wO6sGUwd2vLMwPML**7i3********z5L*BZQ**<Xvu**<uHG~7DJ~VeN~jgsuULTA3*jLFzmK~pCO*CLQ*-"
-     "zs04ugsq-Ax****hKrjlSh3qWTGP0RIXu2pzk6+LSrMvqccQ*GUE**<cSTxHHTQUxCsEPuoxmjOmWvxGCovZr-arwFGJmqUcw+FoQ2uRzt09rXF"
-     "Q*t2K*L5JHyGy1Q7GJmzM2T7<eQ1<WPH1+SEjV~"},
-    {"tgamma", TYPE_F64, 1, 0x344fd, 13, {75689, 0}, 1, 0x707, "jWO***<unB<Cb3<DmSYER*9GV*e1D************************"
-     "**********************&&&&<v+G***********<FhG*LWP*1uR*ofq*slw*56q*1Ax*JF+*-ry*Egy*X4w*A3m*Oyz*79o*29y*ZPn*9zn*7"
-     "ZQ************<wr7*************************&&<PFDBOOfUI<lXC**RkC*dl9*******************************************"
-     "**************&&&&<ItN***********HyG***UGO*<0vQ*iEU*ezQ*scT*lnn*PkS**bOJ*8wL***<Zrp*vau*vEq*0Sy*zLp*SHp*nBx***Z"
-     "9S*4up*dJO**WYO*sHS*JGn******<mdr****RYP*<AVt****<qGR**kMv**ntu**6Xy**yWv**yKr**tGp**Zzp**Kdu**38M**TA3********"
-     "UZm*+jS*4hG*vTx*bcO*5CH**XgK**Wwo4UyNlp*Tcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1gq*dNz*y8+*kQw<5YJdOTkV8CN7gFAZCQ<g3-O"
-     "6yXFQ9eSP8UtqNjx1qpoL5JUKHsUAvSNIM7*<CkRlGTiiPPISIsNtdRWKwzJqnGM*mLGaDMwS4BxJ"},
-    {"j0f", TYPE_F32, 1, 0x37786, 10, {0, 0}, 0, 0xe7, "SFH<7EO*<G1G**CLQ<lMA******FLvLeqi5tccQo1sRvpBqL7i3***<hVR<JS"
-     "ww8+*R13*jLF**Hvz*PPo*MhtFqsoKRE8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq5Pm<xZwd5q<HboTQUHAUVFH5LV-cQwcVj7"
-     "LtVBMZKxNNmjRMdP*jx1*qDIHyG*****TnRPw5***TA3**yxOQ3P*EwJ*qTEbcOOL1wS4**WYOJTH1p5*WUF*3k3nImkV8W0Lg4+dD3mIQXFQAy"
-     "GuUxU2w0zm6UtPMLL5JcHP"},
-    {"j0", TYPE_F64, 1, 0x32cf4, 20, {0, 0}, 0, 0x7, "Pww<raw<vrp<BxJ*<j7L****8wL<7ZQ*<e1D*********<wr7******aEsfCzNV"
-     "n4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*ItN*UwH*VJL*G1G**GeP***1WS*-LK*dPS*LN"
-     "T*RCO*q6L*-BF***tqN****jx1********iDQ*6lR*tVB***************z6T*******************************TA3**************"
-     "***p4O*mIQ**xOK*HyG*******d7Q*g04***********ViC*********M1G***gFA*****6VU***KWI*XFQ**yxO*OL1*wS4***R0H*******fM"
-     "H*WYO*lXC*******SU4*WUF***ncR*hVI*2jn*******Fkq*******ovI*pFP*MZK*R-N*58S*5zJ***3vM*riI*W0LQdrNdSGer<Byz89vnsn4"
-     "N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopkqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+VVq<i4y1cxHwvES"
-     "n4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFn9eSP8UqpoL5JUKHdl9~"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0x7, "SFH<7EO*<G1G**CLQ<lMA******<j-vfHzULS7i3***<w8+*R13*jLF**Hvz*PP"
-     "o*MhtFqsoKRF2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yat5LV-cQj7LtVBMZKTQUHAUVFHwcVxNNqDImjRMdP*jx1*HyG***"
-     "**TnRPw5***TA3**yxOQ3P*EwJ*qTEbcOOL1wS4****WYOJTH1p5*WUF*3k3nImkV8W0LUhydD3mIQXFQAyGuUxU2w0zm6UtPMLL5JcHPhVR<JS"
-     "wzWpxNwwaLccQBZQ<ZB7<8Ow<"},
-    {"j1", TYPE_F64, 1, 0x3ef2b, 1, {113548, 0}, 0, 0x707, "wHr<IHu<3nq<BxJ*<j7L****8wL<7ZQ*<e1D*********<wr7******<-"
-     "0zaWv+rxWsoixzOnzv5uJlxFQu6mw*IoF*jLF**YBz**Zfw*Kay*AsI*ItN*UwH*VJL*G1G**GeP***1WS*-LK*dPS*LNT*RCO*q6L*-BF***tq"
-     "N****jx1********iDQ*6lR*tVB***************z6T*******************************TA3*****************p4O*mIQ**xOK*Hy"
-     "G*******d7Q*g04***********ViC*********M1G***gFA*****6VU***KWI*XFQ**yxO*OL1*wS4***R0H*******fMH*WYO*lXC*********"
-     "SU4*WUF***ncR*hVI*2jn*******Fkq*******ovI*pFP*MZK*R-N*58S*5zJ***3vM*riI*W0LJ9pNdSwEx<mPv<1Ev<0xx<uVn<emz<BRo<3w"
-     "w<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy22q<Elu6ow2pvb4rTdyGDzSryWWya"
-     "ntR6tjhri--d-qMkzrqx29r9eSP8UqpoL5JUKHU9vZdy0HvYMuBcmKEm0AUkzT<JImjWO<CkR<hy+<dl9~"},
-    {"y0f", TYPE_F32, 1, 0x3cade, 4, {0, 0}, 0, 0xe7, "VVu<Cvx<O6u<6Os<7EO***<G1G*****CLQ*<lMA***************<lsmLamc"
-     "cQ*DJ-7T-7EJ7i3*********<hVR*<JSw*w8+****R13***jLF******Hvz***PPo***Mht*Fqs*oKR*7iP<uHG<wS4******<xjOR4yuULTA3*"
-     "*****zmKpCO8Ws1CuZLqUzyYroYJNN5wwFGMvqCTGr8SrnTOkQSFH<FLvLeqi5to1sRvpBqLYw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcW"
-     "qeVoE8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq5Pm<xZwd5q<HbouHv<zG+oxzehwtKuAo-YUoRrspgwdFmlypNQm<FToBMwggw"
-     "xauAht3Wq3bwR8nAoyTQU*HAU*VFH*5LV*-cQ*wcV*j7L*tVB*MZK*xNN*mjR*MdP***jx1***qDI*HyG***********TnR*Pw5*******yxO*Q"
-     "3P***EwJ***qTE*bcO*OL1*WYO*JTH*1p5***WUF***3k3*nIm*kV8*W0L*g4+dD3*mIQ*XFQ*AyG*uUx*U2w*0zm*6Ut*PML*L5J*cHP*lvyVs"
-     "sPQuwcxd8vBZQ<3WQUhy"},
-    {"y0", TYPE_F64, 1, 0x313e3, 18, {0, 0}, 0, 0x7, "4kv<hFn<bbu<+Js<BxJ***<j7L*********8wL**<7ZQ****<e1D***********"
-     "************&&<wr7*******************&<WVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvyjvqJ+I0+3iQkzT*<JIm*6mw****IoF***jL"
-     "F*****YBz*****Zfw***Kay***AsI***ItN****UwH***VJL***G1G*****GeP*******1WS***-LK***dPS***LNT***RCO***q6L***-BF***"
-     "****tqN*********jx1*****************iDQ***6lR***tVB*******************************z6T**************************"
-     "*************************************TA3************************************p4O***mIQ******xOK***HyG***********"
-     "****d7Q***g04***********************ViC*******************M1G*******gFA***********6VU*******KWI***XFQ*****yxO**"
-     "*OL1***wS4*******R0H***************fMH***WYO****lXC***************SU4***WUF*******ncR***hVI***2jn**************"
-     "*Fkq***************ovI***pFP***MZK***R-N***58S***5zJ*******3vM***riI***W0L*J9pNdS*DCsoTvgDsPqykBstYwbFtkvofExGL"
-     "sGJUrISUGO<ICIGmPFCPezQscTlnnPkSv+G*QTnXbpQdyy+rXgsX7+lHqdl9****&&&&sHSJGn*mdr4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxb"
-     "VoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwXhRrnT5YJPww<raw<vrp<aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+Q"
-     "drGer<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopE+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkp1cx*UorS6so"
-     "vyZAul1wG+qvlqIOnuzvkqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgD"
-     "x0kvjE+odmVZ+GmzVVq<i4yHwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFn9eS*P8U*qpo*L5J*UKH*jWO<wAK"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 4, {0, 0}, 0, 0x7, "uHG<w8+*****<JWw<DEo<Plo<1vu<7EO***<G1G*****CLQ*<lMA***********"
-     "****<8Epo+PccQ*7Aq5cnNaH7i3**********<hVR*<JSw*R13***jLF******Hvz***PPo***Mht*Fqs*oKR*SFH<j-vfHzULS9Mq<QyvWuslp"
-     "qa6rTjr1Ds3cyStsgevK4oF2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yat-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0WrFTo<c"
-     "wqHVp5nsphp4Wsdrq4pu1fvv5mTQU*HAU*VFH*5LV*-cQ*wcV*j7L*tVB*MZK*xNN*mjR*MdP***jx1***qDI*HyG***********TnR*Pw5****"
-     "***TA3******<yxO*Q3P***EwJ***qTE*bcO*OL1*wS4*******WYO*JTH*1p5***WUF***3k3*nIm*kV8*W0L*UhydD3*mIQ*XFQ*AyG*uUx*U"
-     "2w*0zm*6Ut*PML*L5J*cHP*zWpxNwwaLR4y<uULEjVpCO8Ws1CuZLqUzyYroYJNN5wwFGMvqCTG<r8S<BZQ*<rnT<OkQtIH~<8Ow<ZB7<qGmUzs"
-     "kNns3ytxv3WQkWxz5L~<"},
-    {"y1", TYPE_F64, 1, 0x33d03, 7, {0, 0}, 0, 0x707, "63y<6mw*****<Kr-<KDu<X6s<-fw<BxJ***<j7L*********8wL**<7ZQ****<"
-     "e1D***********************&&&<wr7******************&&<dbodbpcfngUsNZulbzUxLiznH9tCys3yxKXsQ8-L1z60r1h+kzT*<JIm*"
-     "IoF***jLF*****YBz*****Zfw***Kay***AsI***ItN****UwH***VJL***G1G*****GeP*******1WS***-LK***dPS***LNT***RCO***q6L*"
-     "**-BF*******tqN*********jx1*****************iDQ***6lR***tVB*******************************z6T******************"
-     "*********************************************TA3************************************p4O***mIQ******xOK***HyG***"
-     "************d7Q***g04***********************ViC*******************M1G*******gFA***********6VU*******KWI***XFQ**"
-     "***yxO***OL1***wS4*******R0H***************fMH***WYO****lXC******************SU4***WUF*******ncR***hVI***2jn***"
-     "************Fkq***************ovI***pFP***MZK***R-N***58S***5zJ*******3vM***riI***W0L*nI+NdS*wHr<IHu<3nq<-0zaWv"
-     "+rxWsoixzOnzv5uJlxFQuJ9pArt<TpsqSyQisDltuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vwEx<mPv<1Ev"
-     "<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawtV1xerxl"
-     "g-ZmzzIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ix22"
-     "q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29r9eS*P8U*qpo*L5J*UKH*U9vZdy0HvYMuBcmKEm0AUGJUrISUGO<ICIGmPFCPh"
-     "y+<CkR<jWO*<ezQscTlnnPkSv+G*QTnXbpQdyy+rXgsX7+lHqdl9****&&&&&sHSJGn*mdrXhRrnT5YJPFD<F6xBkycn+64y2Pyy4+3qpeMP<KD"
-     "J"},
-    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, {0, 0}, 0, 0xe7, "CYN<xeU<A6ACLQ<Qq-L0q8brrbx-RwhVR<lMA****<7GJ<-AxS2"
-     "AqNv1+S6bqXLnkJGpCO*wS4**8VpNKtWWwtkR7i3*TBNdD3**ZhJOkQFcQAyGrnTkRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ"},
-    {"cyl_bessel_i0", TYPE_F64, 1, 0x316ae, 14, {0, 0}, 0, 0x7e7, "-Wt<ymqCkR<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M"
-     "7ZQ****<ItN**TA3***UZmjWO+jS4hGvTxbcO5CHXgKwr7******<8wL<e1D**kzT<goP4+o+pm0etADzh6pmHywHolYvSO+t4zettPUmHD+lqr"
-     "MD+CW-0zo++x-WyNlz4ttIEqykwmpzbZx5C+UWsZsrHqwTrykQn03URjQ"},
-    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, {78855, 0}, 0, 0x7, "1Iv<xeU<A6ACLQ<tcxc6t90mXPsCmphVR<lMA*****<7GJ*<"
-     "-AxS2AqNv1+S6bqXLnkJGpCO*wS4**8VpNKtWWwtkR7i3**<TBNdD3**ZhJOkQFcQAyGrnTkRQZB7<IjwIroLKqd6n6Bt6cnxBohJL"},
-    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, {113548, 0}, 0, 0x707, "3tK<L7RCkR*<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzp"
-     "Kdu38M7ZQ***<ItN**TA3***UZmjWO+jS4hGvTxbcO5CHXgKwr7*******<8wL<e1D***<kzT<goPq9ydEs6EsyBve-zvg-kutSX-xuxZxpHnmN"
-     "QrYxmi6wl8z8etKgnSNE<bsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoM"},
-    {"hexp", TYPE_F16, 1, 0x31f65, 1, {118336, 0}, 0, 0x1ffff, "cBA<-AxTBNS2A0vS<9NQ***PGS*wgm<bzn<-UKGJQ<njS"},
-    {"hexp10", TYPE_F16, 1, 0x31240, 1, {241949, 0}, 0, 0x1ffff, "cBA<71uTBNS2AT4x<9NQ****3LOv2-<rPN**Ixw<oTp<09n<yWG"},
-    {"hlog", TYPE_F16, 1, 0x3e90a, 1, {215211, 0}, 0, 0x1ffff, "cBA<7mLMvqS2AhYq<9NQ***TiV*QGG<EBUJlM<EtTAa+<"},
-    {"hlog2", TYPE_F16, 1, 0x3fdca, 2, {0, 0}, 0, 0x1ffff, "cBA<7mLS2AKly9NQ*EtTAt-PGS"},
-    {"hlog10", TYPE_F16, 1, 0x32629, 1, {118527, 0}, 0, 0x1ffff, "cBA<7mLF1rS2A-xS<9NQ***rPN*X3H<JDy<3LOfOo<TiV"},
-    {"hsin", TYPE_F16, 1, 0x3c382, 1, {0, 0}, 0, 0x67ff, "cBA<w8+mTRHvzPPolMAXFQt2KSPqPYtf1qveKwS4*AyG7i3***L5JHyGS2A"
-     "XiR8os9NQ*RvM2EyrPNUGA"},
-    {"hcos", TYPE_F16, 1, 0x3d053, 1, {0, 0}, 0, 0x7e7, "cBA<w8+mTRHvzPPoW0LmIQlMAXFQt2KSPqPYtf1qveKwS4*AyG7i3***L5JH"
-     "yGS2AJ1z9NQrPN"},
-    {"__hdiv", TYPE_F16, 2, 0x10341, 0, {0, 0}, 0, 0x1ffff, "cBA*<>CLQ]lMAS2A*1DGscN*QBP*KdC7i3*"},
-    {"sinpif", TYPE_F32, 1, 0x35240, 5, {0, 0}, 0, 0x242, "dD3<S2AGUEwFG<XFQlMAHyG*9uuUcwawp7i3**PDwzXOAyGPML09rwS4*L"
-     "5Jy1Q2T7<eQ1<oKR<"},
-    {"cospif", TYPE_F32, 1, 0x35240, 5, {0, 0}, 0, 0x242, "z1N<oKR<dD3<S2AGUEwFG<mIQXFQlMAHyG*9uuUcwawp7i3**PDwzXOAyG"
-     "PML09rwS4*L5Jy1Q"},
-    {"tgammaf", TYPE_F32, 1, 0x35240, 7, {-233057, 0}, 0, 0x242, "WPQ<rnT<S2A**<dD3*******************<AmJ*<AyG*<lMA*"
-     "************wS4*****&3Lzx8Ry9wO6sGUwd2vLMwPML*7i3***********z5L*BZQ**<Xvu**<uHG~7DJ~VeN~jgsuULTA3*jLFzmK~pCO*CL"
-     "Q*-zs04ugsq-Ax****hKrjlSh3qWTGP0RIXu2pzk6+LSrMvqccQGUE**<cSTxHHTQUxCsEPuoxmjOmWvxGCovZr-arwFGXFQ*HyG*9uuUcwawpP"
-     "DwzXO09rL5Jy1Q7GJmzM2T7<eQ1<WPHt2K1+SEjV~"},
-    {"exp10", TYPE_F64, 1, 0x3bb84, 1, {256277, 0}, 0, 0x19818, "La+<qGRP5z<a3+xZxDpqkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*I"
-     "tN**TA3***oxp<MxI<1PTDkA<dl9<lXC4kx<bcO5CHXgKwr7"},
-    {"expm1f", TYPE_F32, 1, 0x3a820, 7, {242367, 0}, 0, 0x18, "-Ax<S2AqNv<1+S6bq<XLnkJG94H8VpNKtWWwtkRlMA7i3*TBNpCOdD"
-     "3*<wS4*ZhJOkQFcQAyGrnT<"},
-    {"expm1", TYPE_F64, 1, 0x37eac, 13, {227274, 0}, 0, 0x19818, "C6p<46u<sX0AVt<qGRJGn<mdr5CH<ganlXC***<1+ScRvOY+09v"
-     "2-tj9sTexbw+FmniwtZCQwr7e1D*4FIItNXgKGXQv+Gdl9*<HyGMxI<DkA<nKQ"},
-    {"exp2", TYPE_F64, 1, 0x3a04d, 1, {111668, 0}, 0, 0x19818, "qGR*<dl9*<mdrJGnkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*ItN**T"
-     "A3***qaJ<MxI<1PTDkA<lXCD1w<bcO5CHXgKwr7"},
-    {"logf", TYPE_F32, 1, 0x34e56, 8, {105223, 0}, 0, 0x1818, "uHG<7iP<wS4*<xjOR4yuULTA3jLFzmKpCO8Ws1CuZLqUzyYroYJNN5"
-     "wwFGlMA7i3Mvq7ESr8SrnTOkQ"},
-    {"log", TYPE_F64, 1, 0x359f0, 10, {99358, 0}, 0, 0x1f818, "GJUrISUGO<ICIGmP6VNItNTA3PMLscTlnnPkSmIQv+G*8wL7ZQe1D*"
-     "**&wr7***QTnXbpQdyy+rXgsX7+lHqdl9****&WYOsHSJGn*mdrXhR<laN<HyG5YJ"},
-    {"log2f", TYPE_F32, 1, 0x3b2bf, 11, {105223, 0}, 0, 0x1818, "uHG<7iP<wS4*<xjOjgsuULTA3jLFzmKpCOEKw20w+nzxdxJbzYmx"
-     "nSxySsKcvlMA*-AxdD37ESr8SrnTOkQ"},
-    {"log2", TYPE_F64, 1, 0x377ca, 12, {99358, 0}, 0, 0x1f818, "GJUrISUGO<ICIGmP6VNItNTA3PMLscTlnnPkSmIQv+G*8wL7ZQe1D"
-     "***&wr7***QTnXbpQdyy+rXgsX7+lHqdl9****&WYOsHSJGn*mdrXhR<laN<HyG5YJi0sAVt"},
-    {"log10f", TYPE_F32, 1, 0x3fd6b, 9, {105223, 0}, 0, 0x1818, "uHG<7iP<wS4*<xjOR4yuULTA3jLFzmKpCO8Ws1CuZLqUzyYroYJN"
-     "N5wwFGlMA7i3Mvq7ESr8SrnThr-OkQ"},
-    {"log10", TYPE_F64, 1, 0x3a2ae, 12, {99358, 0}, 0, 0x1f818, "GJUrISUGO<ICIGmP6VNItNTA3PMLscTlnnPkSmIQv+G*8wL7ZQe1"
-     "D***&wr7***QTnXbpQdyy+rXgsX7+lHqdl9****&WYOsHSJGn*mdrXhR<laN<HyG5YJuIwkAw"},
-    {"log1pf", TYPE_F32, 1, 0x34e56, 6, {115253, 0}, 0, 0x1818, "YEP<mwHuULTA3<RMGEsIdD3jLFL-RX-uLAOtEzrXxUUwUkVx+owF"
-     "GlMA7i3MvqCTG<h3I<r8S<wS4rnT<1+S"},
-    {"log1p", TYPE_F64, 1, 0x359f0, 10, {221457, 0}, 1, 0x1f818, "H4s<wIs<sX0ZEI<RkC<wr7******<dl9******&<iDpQMxjxq1M"
-     "zxqzXzn-Moe1D****&v+G**<GJUrISUGOICIGmP6VNItNTA3PMLscTlnnPkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn*mdrXhRlaNHy"
-     "G5YJ"},
-    {"sinf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x18, "w8+<R13jLFHvz<PPoMhtFqs<7EO<oKR<G1G*5LV<-cQj7LtVBMZK*TQU"
-     "<qDI-UUVFHwcVMdPjx1HyG*4+8*Q3Pe0PEwJbcO*TA3OL1MxI*<wS4**1p5**<WUF*ViC3k3nImkV8lMAXFQt2KAyGPMLU2wuUx0zm7i3**6UtL"
+    {"expf", TYPE_F32, 1, 0x340eb, 5, 0x1ffff, "F+u<^S2AV4rI++-Ax<^h3q<^TQUTBNlMA="},
+    {"exp", TYPE_F64, 1, 0x389d4, 11, 0x1fff, "AVt<^qGRJGn<^mdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*=ItN**TA3***=UZm<jWO<^+"
+     "jS<^4hG=vTx<bcO5CHXgKwr7="},
+    {"exp10f", TYPE_F32, 1, 0x306d4, 5, 0x1ffff, "HFu<^S2AV4rI++71u<^KRm<^TQUTBNlMA="},
+    {"exp10", TYPE_F64, 1, 0x389d4, 13, 0x7e7, "La+<^qGRP5z<^a3+xZxDpqkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*=ItN**TA3***=oxp"
+     "<MxI<^1PTPZT<dl9<^lXC=4kx<bcO5CHXgKwr7="},
+    {"expm1f", TYPE_F32, 1, 0x3a820, 7, 0xe7, "-Ax<^S2AqNv<1+S6bq<^XLnkJGpCO*wS4**=8VpNKtWWwtkRlMA7i3*TBNdD3*<^ZhJOkQ"
+     "FcQAyGrnT<"},
+    {"expm1", TYPE_F64, 1, 0x37eac, 13, 0x7e7, "C6p<^46u<_A6AAVt<^qGRJGn<^mdr5CH<^ganlXC***<^=1+ScRvOY+09v2-tj9sTexbw"
+     "+FmniwtZCQwr7e1D*4FIJTHTA3ItNXgKv+Gdl9*<^HyGMxI<^PZT<nKQ"},
+    {"exp2", TYPE_F64, 1, 0x389d4, 10, 0x7e7, "qGR*<^dl9*<mdrJGnkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*=ItN**TA3***=qaJ<MxI<^"
+     "1PTPZT<lXC=D1w<bcO5CHXgKwr7="},
+    {"logf", TYPE_F32, 1, 0x34e56, 8, 0x7e7, "uHG<^7iP<^wS4<^xjOR4yuULTA3jLFzmKpCO8Ws1CuZLqUzyYroYJNN5wwFGlMA7i3MvqCT"
+     "Gr8SrnTOkQ="},
+    {"log", TYPE_F64, 1, 0x359f0, 10, 0x7e7, "GJU<^rISUGO<^ICIGmPFCPItNTA3ezQscTlnnPkSmIQv+G*8wL7ZQe1D***&wr7***QTnXb"
+     "pQdyy+rXgsX7+lHqdl9****&=WYOsHSJGn*mdrXhRrnT5YJ="},
+    {"log2f", TYPE_F32, 1, 0x3b2bf, 11, 0x7e7, "uHG<^7iP<^wS4<^xjOjgsuULTA3jLFzmKpCOEKw20w+nzxdxJbzYmxnSxySsKcvlMA*-A"
+     "xdD3CTGr8SrnTOkQ="},
+    {"log2", TYPE_F64, 1, 0x377ca, 12, 0x7e7, "GJU<^rISUGO<^ICIGmPFCPItNTA3ezQscTlnnPkSmIQv+G*8wL7ZQe1D***&wr7***QTnX"
+     "bpQdyy+rXgsX7+lHqdl9****&WYOsHSJGn*mdrXhRrnT5YJi0sAVt="},
+    {"log10f", TYPE_F32, 1, 0x3fd6b, 9, 0x7e7, "uHG<^7iP<^wS4<^xjOR4yuULTA3jLFzmKpCO8Ws1CuZLqUzyYroYJNN5wwFGlMA7i3Mvq"
+     "CTGr8Shr-rnTOkQ="},
+    {"log10", TYPE_F64, 1, 0x3a2ae, 12, 0x7e7, "GJU<^rISUGO<^ICIGmPFCPItNTA3ezQscTlnnPkSmIQv+G*8wL7ZQe1D***&wr7***QTn"
+     "XbpQdyy+rXgsX7+lHqdl9****&WYOsHSJGn*mdrXhRrnT5YJuIwkAw="},
+    {"log1pf", TYPE_F32, 1, 0x34e56, 6, 0x7e7, "YEP<^mwHuULTA3<^RMGEsIdD3jLFL-RX-uLAOtEzrXxUUwUkVx+owFGlMA7i3Mvq=CTG<"
+     "^2rL<^r8S<^rnT<1+S="},
+    {"log1p", TYPE_F64, 1, 0x359f0, 10, 0x7e7, "H4s<^wIs<_A6AZEI<^RkC<^wr7******<^dl9******&<=iDpQMxjxq1MzxqzXzn-Moe1"
+     "D****&v+G**<^GJUrISUGOICIGmPFCPItNTA3ezQscTlnnPkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn*mdrXhRrnT5YJ="},
+    {"sinf", TYPE_F32, 1, 0x37786, 2, 0xe7, "w8+<^R13jLFHvz<^PPoMhtFqs<7EO<oKR<^G1G*TQU<^HAUVFH5LV<^-cQwcVj7LtVBMZKxN"
+     "NmjRMdP*jx1*qDIHyG*****TnRPw5***TA3**yxO<^Q3P*EwJ*qTEbcOOL1wS4**WYOJTH1p5*WUF*3k3nImkV8XFQAyGlMAuUxU2w0zm7i3**="
+     "6UtPMLL5JcHP="},
+    {"sin", TYPE_F64, 1, 0x32cf4, 2, 0x707, "BxJ<NdS<^G1G*6mw<^IoFjLFYBz<^ZfwKayAsI<ItN<^UwHVJLGeP*1WS-LKdPSLNTRCOq6L"
+     "-BF*j7L*tqN**jx1****iDQ<^6lRtVB*******z6T*************uhU*********p4OmIQTA3*xOKHyG****d7Qg04*****ViC****M1G*gFA"
+     "**6VU*KWIXFQ*yxO<^OL1wS4*R0H***WYOlXC***SU4WUF*ncRhVI2jn***Fkq***ovIpFPMZKR-N58S5zJ*3vMriI9eSP8Uqpowr7e1D******"
+     "=7ZQ=L5JUKH="},
+    {"cosf", TYPE_F32, 1, 0x37786, 2, 0xe7, "w8+<^R13jLFHvz<^PPoMhtFqs<7EO<oKR<^G1G*TQU<^HAUVFH5LV<^-cQwcVj7LtVBMZKxN"
+     "NmjRMdP*jx1*qDIHyG*****TnRPw5***TA3**yxO<^Q3P*EwJ*qTEbcOOL1wS4**WYOJTH1p5*WUF*3k3nImkV8mIQXFQAyGlMAuUxU2w0zm7i3"
+     "**=6UtPMLL5JcHP="},
+    {"cos", TYPE_F64, 1, 0x32cf4, 2, 0x707, "BxJ<NdS<^G1G*6mw<^IoFjLFYBz<^ZfwKayAsI<ItN<^UwHVJLGeP*1WS-LKdPSLNTRCOq6L"
+     "-BF*j7L*tqN**jx1****iDQ<^6lRtVB*******z6T*************uhU*********p4OmIQ*TA3*xOKHyG****d7Qg04*****ViC****M1G*gF"
+     "A**6VU*KWIXFQ*yxO<^OL1wS4*R0H***WYOlXC***SU4WUF*ncRhVI2jn***Fkq***ovIpFPMZKR-N58S5zJ*3vMriI9eSP8Uqpowr7e1D*****"
+     "*=7ZQ=L5JUKH="},
+    {"tanf", TYPE_F32, 1, 0x348cf, 6, 0xe7, "w8+<^R13jLFHvz<^PPoMhtFqs<7EO<oKR<^G1G*TQU<^HAUVFH5LV<^-cQwcVj7LtVBMZKxN"
+     "NmjRMdP*jx1*qDIHyG***TnRPw5***TA3**yxO<^Q3P*EwJ*qTEbcOOL1wS4****=WYOJTH1p5*WUF*3k3nImkV8lMA*4UwWXVzqoyj-+3t7i3F"
+     "ZqXFQt2KCLQ"},
+    {"tan", TYPE_F64, 1, 0x317ab, 22, 0x707, "BxJ<NdS<^G1G*6mw<^IoFjLFYBz<^ZfwKayAsI<ItN<^UwHVJLGeP*1WS-LKdPSLNTRCOq6"
+     "L-BF*j7L*tqN*jx1***iDQ<^6lRtVB*******z6T*************uhU*********p4OmIQTA3*xOKHyG**d7Qg04*****ViC****M1G*gFA**6"
+     "VU*KWIXFQ*yxO<^OL1wS4*R0H***WYOlXC***SU4WUF*ncRhVI2jn***Fkq***ovIpFPMZKR-N58S5zJ*3vMriIwr7*WHpFxs2FuXbxKOwAAn5T"
+     "sor+xU-vXqAiqPut4R+hUne1D*****=t2KdbLwXKdl98wL7ZQ*"},
+    {"sinpif", TYPE_F32, 1, 0x35240, 3, 0x5a5, "dD3<^S2AGUEwFG<^lMAJmqUcw+FoQ2uPML*RztccQ09rXFQt2KwS4*=L5JHyGy1Q2T7<^"
+     "eQ1<oKR<^="},
+    {"sinpi", TYPE_F64, 1, 0x32cf4, 1, 0x7e7, "dJO<^kV8CN7gFAZCQ<^g3-O6yXFQ9eSP8UtqNjx1wr7HyG*qpoe1D******=7ZQ=L5JUKH"
+     "=unB<^Cb3<NdS<^="},
+    {"cospif", TYPE_F32, 1, 0x35240, 3, 0x5a5, "z1N<oKR<^dD3S2AGUEwFGmIQlMAJmqUcw+FoQ2uPML*RztccQ09rXFQt2KwS4*=L5JHyG"
+     "y1Q"},
+    {"cospi", TYPE_F64, 1, 0x32cf4, 1, 0x7e7, "5CH<^VVHNdS<^dJOkV8CN7gFAZCQg3-O6ymIQXFQ9eSP8UtqNjx1wr7HyG*qpoe1D*****"
+     "*=7ZQ=L5JUKH="},
+    {"asinf", TYPE_F32, 1, 0x332f8, 6, 0x707, "-jV<hVRlMA**7GJwFG7i3*AuP<1+SUDm<wS4**<=ZGwA3nXBvBfq81GuBpxeUZB7<^"},
+    {"asin", TYPE_F64, 1, 0x398b0, 13, 0x1f1f, "Tpv<wr7***<aSr*xnp*Prr*cUu*-t+*qHt*cRu*DPv*Eww*C8n*fco*cQ+*e1D*****<^"
+     "=LRM<kzTPkS7ZQMxIwAKeMPlXCMPQmYvQdr*dl9SNE<^="},
+    {"acosf", TYPE_F32, 1, 0x332f8, 7, 0x1f1f, "-jV<hVRlMA**7GJwFG7i3*AuP<1+SUDm*<^wS4***<=ZB7<^gAnPHmCkppHnDOvuBpdD3"},
+    {"acos", TYPE_F64, 1, 0x3c198, 14, 0x7e7, "Tpv<wr7***<aSrxnpPrrcUu-t+qHtcRuDPvEwwC8nfcocQ+e1D******<=MxI<^mYv*YBz"
+     "*=v+G<0cRPkS*kzT7ZQdJOj0nox+pdwtsyQlmAIrRHtBPwyMuYU-8aynBxNdS<=kuI*<^8ZG=g3-O6y="},
+    {"atanf", TYPE_F32, 1, 0x332f8, 8, 0x707, "0xV*<CLQ<wS4*<=lMA*RZ+38sMZthbpYUs-Fu-dx7i3uBpZB7<^xeU<"},
+    {"atan", TYPE_F64, 1, 0x3d2e2, 19, 0x1f1f, "RMI*<8wL<7ZQ<e1D**BxJ<4hGwr7*66vZkvPeqs4vSB-olysJ+6loS2rLLvAVppbxwPym"
+     "vqTvqL4x-It2hwYBzlXCSNE<^="},
+    {"atan2f", TYPE_F32, 2, 0x3c59e, 8, 0x707, "Uz7<>wS4****<>=y9DlMA*cGrP8ugk-b8tyHrm0uTgo7i3MxI*>]^uBp*kuI>]^UMy09r"
+     "]8M-]eQ1<>rnTdD3<>xeUZB7<^"},
+    {"atan2", TYPE_F64, 2, 0x3d2e2, 19, 0x707, "Kf6<>lXC*****<>=RkCwr7*66vZkvPeqs4vSB-olysJ+6loS2rLLvAVppbxwPymvqTvqL"
+     "4x-It2hwe1DMxI**>]^O6y*YBzeMPCb3<>jmu]dl9<>PZTSNE<^"},
+    {"sinhf", TYPE_F32, 1, 0x33495, 3, 0x1f1f, "-Ax*<2T7AKPttUwS4*=Mvq<RlqO5xTQUTBNlMA**<hlHXMPdgv+fpLIp7i3<^0xV<ZB7<"
+     "^"},
+    {"sinh", TYPE_F64, 1, 0x3c434, 1, 0x707, "laN<^ApGwr7**wcmiS+2roPypqsrwLye1D**AVtGmPqGRJGnmdr5CHganlXC**1+ScRvOY+"
+     "09v2-tj9sTexbw+FmniwtZCQ4FIJTHTA3ItNXgKRYPdl9*HyG1nQRkCqGy5YJSNE<^="},
+    {"coshf", TYPE_F32, 1, 0x3b158, 2, 0x1ff1f, "-Ax*<2T7AKPttUwS4Mvq<RlqO5xTQUTBNlMAhlHXMP="},
+    {"cosh", TYPE_F64, 1, 0x389d4, 11, 0x7e7, "laN<^DIoAVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ**ItNTA3oKS8wLe1D*3A"
+     "TPZT<^5YJ<^dl9="},
+    {"tanhf", TYPE_F32, 1, 0x32eed, 1, 0x1f1f, "GCm<TBNpCOCLQ-6Lb+n<AyGZB7<^lMA<b-wD1+dawPML7i3<^jxo<wS4="},
+    {"tanh", TYPE_F64, 1, 0x306bc, 1, 0x1f1f, "laN<^FO+wr7*<vRvHHrorx+KpKgvnzm5YoQWop--nkucuSe1D****<^=dl9kV8-AxS2A**"
+     "JGnSq-5-+EepYqyWSrUYsPYrj2-wOQTBNv+GZEI8wL7ZQ1nQyQmR3KSNE<^="},
+    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, 0x707, "ccQ*<hVRCLQlMA*<7i3*<xrO<wS4**<=YEPmwHuULTA3RMGEsIdD3jLFL-RX-uLAOtEzr"
+     "XxUUwUkVx+owFGMvq*CTG2rLr8SrnT1+SZB7<^xeU<"},
+    {"asinh", TYPE_F64, 1, 0x359f0, 10, 0x707, "laN<^7ZQ****<kzTwr7*********goPe1D********&8wL*CxSlXC*H4swIsA6AZEIRkC"
+     "dl9******&iDpQMxjxq1MzxqzXzn-Mov+G**GJUrISUGOICIGmPFCPItNTA3ezQscTlnnPkSmIQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn**mdrX"
+     "hRrnT5YJSNE<^="},
+    {"acoshf", TYPE_F32, 1, 0x32fbb, 5, 0x707, "pCO<_bxQccQ<hVRlMA*7GJ7i3**rnT*1+S*jeIdD3*YEPmwHuULTA3RMGEsIjLFL-RX-u"
+     "LAOtEzrXxUUwUkVx+owFGMvq*CTG2rLr8SwS4="},
+    {"acosh", TYPE_F64, 1, 0x359f0, 10, 0x707, "v+G***<_UpV7ZQ**<kzTPkS*wr7*******e1D*********&HyG4hGSTPdl9*******&H4"
+     "swIsA6AZEIRkCiDpQMxjxq1MzxqzXzn-MoGJUrISUGOICIGmPFCPItNTA3ezQscTlnnmIQ8wLQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn**mdrXhR"
+     "rnT5YJlXC="},
+    {"atanhf", TYPE_F32, 1, 0x34e56, 6, 0x707, "pCO<CLQdD3*lMA**<=LsL<H8KYEPmwHuULTA3RMGEsIjLFL-RX-uLAOtEzrXxUUwUkVx+"
+     "owFG7i3MvqCTG2rLr8SrnT1+SPyJ<^"},
+    {"atanh", TYPE_F64, 1, 0x359f0, 10, 0x707, "dl9*******&<v+G***<RkC*H4swIsA6AZEIwr7******iDpQMxjxq1MzxqzXzn-Moe1D*"
+     "***&GJUrISUGOICIGmPFCPItNTA3ezQscTlnnPkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn*mdrXhRrnT5YJCkRSNE<^="},
+    {"powf", TYPE_F32, 2, 0x34e56, 5, 0x7e7, "7GJ>]^2T7]dD3************<>=uHG~<[7DJ~<[wS4***&<VeN~[jgs<[uUL[TA3*<jLF["
+     "zmK~[pCO*[6BU=CLQ[lMA******>^7i3****>^-zs[04u[gsq[-Ax**[hKr[VwG[S2AIXu2pzk6+LSrMvqccQGUEBZQ***<>^cSTxHHTQUq9O+4"
+     "RAuP***<rnT*<>sX0*xeU*<>7EO*<>PcP[laNA6AhcA>]^eQ1>]3WQ=EjV~["},
+    {"pow", TYPE_F64, 2, 0x389d4, 11, 0x7, "txP*>^ItN*****<H8V]g04>]^HyG*UGO<[0vQ[iEU[ezQ[scT[lnn[PkS[bOJ[v+G*[8wL[7Z"
+     "Q**e1D*************&&wr7*******&Zrp[vau[vEq[0Sy[zLp[SHp[dl9*************************&&<>^nBx*[Z9S[4up[dJO[WYO[s"
+     "HS[JGn**mdr*5CH*>^mLG]aDM>]^wS4***>^AVt*qGRkMvntu6XyyWvyKrtGpZzpKdu38MTA3***UZmjWO+jS4hGvTxbcOXgKBxJ**<>eMP*<>F"
+     "aR*]y+J>]A6A***T5M*]1+S<^4QIMxI***<>^kuI*<>^lXCunB>]^Cb3>]DmShFTPZT*<>lGT*<[sX0R3K=RMI<[3bP*VtS[ftLlaN>]^dNQ]-c"
+     "Q]"},
+    {"cbrtf", TYPE_F32, 1, 0x33858, 2, 0x1f1f, "7mL<MJmTBNlMA*<ccQOXp7i3BZQ<^wS4*=dD3<^eQ1<"},
+    {"cbrt", TYPE_F64, 1, 0x33858, 2, 0x707, "laN<^ItN**HyGG1GUGOkCJbOJjLFOXp*R13qpNkV87mLTBNS2Awr7*dJOe1D****8wL7ZQT"
+     "A3*SNE<^dl9<^Cb3<DkA*<sX0*lXC="},
+    {"rcbrtf", TYPE_F32, 1, 0x33858, 2, 0x1f1f, "7mL<OXp*TBNlMA*<ccQ7i3BZQ<^wS4*=dD3<^eQ1<PcP"},
+    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, 0x707, "laN*<^ItN**HyGG1GUGOkCJbOJjLFOXp*R13qpNkV87mLTBNS2Awr7**7ZQe1D****lzrT"
+     "A3*dl9<^Cb3<VtS<^PZT<lXCSNE<^="},
+    {"hypotf", TYPE_F32, 2, 0x1ab98, 0, 0x7e7, "kYA<>cTD<>vmRgJVlMA***7i3Qm0~j8SrnTwS47EOOkQ=kAP~"},
+    {"hypot", TYPE_F64, 2, 0x195fb, 0, 0x7e7, "3K2<>lm9<>MIUQsKwr7******e1D*5dHkzT7ZQgoP8kVeMPlXC*=xNP"},
+    {"rhypotf", TYPE_F32, 2, 0x1cf81, 0, 0x7e7, "kYA<>cTD<>vmRgJVlMA***7i3hVR7EO1+S="},
+    {"rhypot", TYPE_F64, 2, 0x10ac4, 0, 0x7e7, "3K2<>lm9<>MIUQsKwr7*****=e1D*kzT7ZQgoPxNPPZTdl9BxJ*3bP4hG="},
+    {"fmodf", TYPE_F32, 2, 0x1ea3b, 0, 0x707, "Uz7***<>7iP>]8eH*<RQV*2IS]uUL**TA3**<HyG**CLQ]HpGPML7i3*****<>qK22T7*A"
+     "6A7ES<[BZQ*>sX03WQL-RlMAcVR<>-BF>p3MpCO****wS4**=dD3>]nrI>xeUZB7<^"},
+    {"fmod", TYPE_F64, 2, 0x17fdb, 0, 0x707, "laN*<>^FCP*sX0PZT*A6ABxJ[wAK<[^=eMP]DmS=Kf6ItN****HyG*****UGO**0vQ*THR*"
+     "E0R*TA3******R0H*QSOcLS]W0L*jx1*********************MxI********************lXC*********************riI*********"
+     "***********GmP***mIQ**uuL2gSxNNEwJxNSbFK-LKM3NF4OLMPncRj7L3WJg04*0cRWUFR-NSNE<^=dl9<>^="},
+    {"remainderf", TYPE_F32, 2, 0x1ea3b, 0, 0x7e7, "Uz7****<>G1G***7iP>]8eH*<RQV*2IS]uUL**TA3***<HyG**CLQ]HpGPML7i3**"
+     "***&<>=qK22T7*TQU*Pw5*GUE*A6ASLUvHM7ES<[BZQ*>sX0*3WQL-RlMA&=cVR<>-BF>p3MpCO****wS4**=dD3**<>=nrI>eQ1>XFQt2KwXKk"
+     "uI<[^xeU0JR~3gH~uHG~XMP~>7GJ~="},
+    {"remainder", TYPE_F64, 2, 0x17fdb, 0, 0x7e7, "laN*<>^=FCP*sX0*PZT*A6ABxJ[wAK<[^=eMP]DmS=Kf6*-IIItN****HyG*******"
+     "**UGO**0vQ*THR*E0R*TA3******R0H*QSOcLS]W0L*jx1*********************yxO***<^lXC*********************=riI********"
+     "************GmP***mIQ**uuL2gSxNNEwJkuI*****************xNSbFK-LKM3NF4OLMPncRj7L=3WJg04*0cRWUFR-Ndl9**<>^=Cb31p5"
+     "="},
+    {"erff", TYPE_F32, 1, 0x3998d, 1, 0x7, "ZkJ*<lMA<wS4*<-O-pHx7i3******=+3uqdnoapakqDcvTBNpCOZB7<^="},
+    {"erf", TYPE_F64, 1, 0x33e61, 1, 0x1f1f, "cZx<OBz<1bs<sOx<C3-<-Rp<-jn<uXo<gFq<Qgx<rty<eEt<-mo<4-r<yxy<a3s<-4t<avp"
+     "<G6s<CGp<Nzp<NAx<AMu<e1D***<dl9*<kV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7TBNv+GXvp<R3KSNE<^="},
+    {"erfcf", TYPE_F32, 1, 0x3c117, 1, 0x1f1f, "USK*<CLQ*lMA****<pCO9cG<7i3*****<IAoGp+iEpJMogMu7atqRmDDmVSyJFn-6L<81"
+     "GdD3-Ax*2T7AKPttUwS4*=MvqRlqI++TQUTBNN4y<1+SBZQ<^kRQ"},
+    {"erfc", TYPE_F64, 1, 0x389d4, 11, 0x7e7, "laN<^xNPAqO*8wL*7ZQ***e1D*********wr7****v+GkaO9S+DRvK0vrwynBpeHpjRrWA"
+     "mQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQdl9*<^AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MbcOTA3**5CHItN*Xg"
+     "KddV4hGZEIMxI*<^lXC*=hFTHyGA6ADnI"},
+    {"erfcxf", TYPE_F32, 1, 0x340eb, 5, 0x7e7, "N4y<USK*<CLQ*lMA****=pCO9cG<7i3*****&<=IAoGp+iEpJMogMu7atqRmDDmVSyJFn"
+     "-6L<81GdD3*&hLL<4STeiIX6QwFGccQg4qBZQ<^wsF<F+uS2AV4rI++-Axh3qTQUTBN7EOwS4="},
+    {"erfcx", TYPE_F64, 1, 0x389d4, 11, 0x7e7, "NmI<laN<^AqO*8wL*7ZQ****e1D*********<=wr7*****<=v+GkaO9S+DRvK0vrwynBp"
+     "eHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQdl9**PFD<^MgIx0OmPJZCQEMmkuI<^AVtqGRJGnmdrkMvntu6XyyWv"
+     "yKrtGpZzpKdu38MItN**TA3***UZm+jSvTxbcO5CHXgKBxJlXC="},
+    {"erfinvf", TYPE_F32, 1, 0x3d468, 5, 0x707, "ccQ<7mL2PxHavtvxlxqjUnf3oRazEmmbD+lMA**<^=Uq+hVRMyqgVmUeul9veHz7EOwS"
+     "4ZB7<^="},
+    {"erfinv", TYPE_F64, 1, 0x3ba1d, 26, 0x7e7, "ySU<7ZQ*<ItN7LUzFLsHSIOTgVMv+G*8wLe1D****wr7***<^=W+SjUqeosIb+0asXWv"
+     "eQn9auKGvmypdl9JGnTtMMDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-PZT<lGT<KDJjtDY2MPyJk"
+     "lxpVqFJwJ3xHOuehtKjznhs6dy0txdjrWww8r+t9pety5FwKQsEqoROOKNpbk-tQrcYnOTzYdr+9oWs-fUtCEzmZniL+E0tRimFLpTex"},
+    {"erfcinvf", TYPE_F32, 1, 0x362c2, 8, 0x707, "kRQ<_AAr<^vPn<^A6AlMA**<^=7mL*2PxHavtvxlxqjUnf3oRazEmmbD+7i3<_=0xV<"
+     "^wS4**<^hVRnymLV-ybvMAvJqv+Kvfim2Bs7EO"},
+    {"erfcinv", TYPE_F64, 1, 0x3dc95, 15, 0x7e7, "ZEI<_EHq<^xlz<^A6Awr7**************<^ItN**7LU*zFL*sHS**IOT*gVM*v+G*"
+     "****8wL**7ZQ***e1D***************&<_=W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*dl9******&JGn***MDJNbtF3tKG-ULs7kz"
+     "aapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-UKO<^lXC*<^=05pGJUrISUGOICIGmPFCPTA3ezQscTlnnPkSmIQQTnXbpQdy"
+     "y+rXgsX7+lHqWYOmdrkzT*goPkKriezBhw0Ptvno0nnm6+RopNXs+Pwu2mCSmhE+-5zslpRkC*XhRrnT5YJ0uqYis40vS2nMUncLncnpxG+Loz"},
+    {"normcdff", TYPE_F32, 1, 0x3c117, 4, 0x1f1f, "m3G<FHS<^wS4**<^Ims*sFydD3***USK*CLQ*lMA*****pCO9cG7i3******IAoGp+"
+     "iEpJMogMu7atqRmDDmVSyJFn-6L81G*-Ax*2T7AKPttUMvqRlqI++TQUTBNN4y1+SBZQkRQ0xV7GJ="},
+    {"normcdf", TYPE_F64, 1, 0x389d4, 14, 0x707, "uJG<wFV<^lXC**<^yMz****lzz**dl9*****laNxNPAqO*8wL*7ZQ***e1D********"
+     "**wr7*****v+GkaO9S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQ*AVtqGRJGnmdrkMvntu6Xyy"
+     "WvyKrtGpZzpKdu38MbcOTA3**5CHItN*XgKddV4hGZEIMxI*hFTHyGA6ADnIJTVCkR="},
+    {"normcdfinvf", TYPE_F32, 1, 0x37500, 18, 0x707, "dD3<^kRQAArvPnA6AlMA**7mL*2PxHavtvxlxqjUnf3oRazEmmbD+7i30xVwS4*"
+     "*hVRnymLV-ybvMAvJqv+Kvfim2Bs7EO0Kt="},
+    {"normcdfinv", TYPE_F64, 1, 0x39d10, 78, 0x7e7, "dl9*******&<^ZEIEHqxlzA6Awr7**************ItN**7LU*zFL*sHS**IOT*"
+     "gVM*v+G*****8wL**7ZQ***e1D***************&W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*JGn***MDJNbtF3tKG-ULs7kzaapki"
+     "xQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-UKOlXC*05pGJUrISUGOICIGmPFCPTA3ezQscTlnnPkSmIQQTnXbpQdyy+rXgsX7+l"
+     "HqWYOmdrkzT*goPkKriezBhw0Ptvno0nnm6+RopNXs+Pwu2mCSmhE+-5zslpRkC*XhRrnT5YJ0uqYis40vS2nMUncLncnpxG+LozbevGqvZ9S="},
+    {"lgammaf", TYPE_F32, 1, 0x3731a, 13, 0x7e7, "NmI<WPQ<d1x<peo<T5s<y0t<QVx<o8w<fio<lMA**********<=7i3********<=uHG"
+     "***<7iP***<wS4****<=xjO***R4y***uUL***TA3***jLF***zmK***pCO****<8Ws***1Cu***ZLq***Uzy***Yro***YJN***N5w***wFG**"
+     "**<Mvq***CTG***r8S***rnT***OkQ***=+j+<bCG<M1tBSmILxOKshXy-ByXpnOWyCLQ*<kRQ<NLoIuwV3+n3+0MvbzxJGre0m5ls7GJjlS<dD"
+     "3***<qduJF-o4w7EO<Waprtps3wj-q6iqJDuHRwM1wzYpLMwBZQ<^hcA<eQ1<mQG=eRy<S2AGUE09rXFQHyG*AyGuUxU2w0zm6UtPMLL5JcHPQC"
+     "tccQ="},
+    {"lgamma", TYPE_F64, 1, 0x32cf4, 1, 0x7e7, "PZT<dl9******************&&&<^=xMG<d-H<GmP**<FCP**ItN**<iEUezQ**<scT*"
+     "*lnn**PkS***bOJv+G******<8wL***<7ZQ****<e1D***********************&&&<wr7*****************<=QTn**Xbp**Qdy**y+r*"
+     "*Xgs**X7+**lHq**WYO**sHS**JGn*****mdr**LHV<ZEI<7MsNNsTC-of+lg+pLn95pOntW-nfirb2pgWvb6y2axAgxoCufUnHyydFz2KO<S4+"
+     "jYpNLx2VxlSwmttX3sshsjqp2Lq48pM0xwtqvArRkC0xp<7n+vPnRhvQvqS1pKeyV3yaK-sDzKRtdDveHz0Bvicv2Cx0Lxljr+9vIemABt9znXh"
+     "R**<rnT**<5YJ**=RYP<M6wg1m8su8BwGYqyhsBxJ<lXC*<=60y<OAn<s3v<Pdy<XDs<yQm<dMw<Np-<Hd-<k4x<N+m<a4t<eW-<GJU*rIS*UGO"
+     "*ICI*TA3*mIQ*kuI<^unB<Cb3<dYR=H9O<dJO<kV8CN7gFAZCQ<g3-O6y*XFQ9eSP8UtqNjx1HyG*qpoL5JUKH"},
+    {"tgammaf", TYPE_F32, 1, 0x35240, 5, 0x5a5, "WPQ<rnT<S2A**<^dD3*******************<_AmJ*<AyG<^lMA*************wS4"
+     "*****&=3Lzx8Ry9wO6sGUwd2vLMwPML**7i3********=z5L*=BZQ**<^Xvu**<uHG~7DJ~VeN~jgsuULTA3*jLFzmK~pCO*CLQ*-zs04ugsq-A"
+     "x****hKrjlSh3qWTGP0RIXu2pzk6+LSrMvqccQ*GUE**<^cSTxHHTQUxCsEPuoxmjOmWvxGCovZr-arwFGJmqUcw+FoQ2uRzt09rXFQ*t2K*L5J"
+     "HyGy1Q7GJmzM2T7<^eQ1<WPH=1+S=EjV~"},
+    {"tgamma", TYPE_F64, 1, 0x3a6ae, 1, 0x707, "jWO***<^unB<^Cb3<DmS=YER*<9GV*<e1D***********************************"
+     "***********&&&&<^v+G***********<FhG*<LWP*<1uR*<ofq*slw*56q*1Ax*JF+*-ry*Egy*X4w*A3m*Oyz*79o*29y*ZPn*9zn*7ZQ*****"
+     "*******<_wr7*************************&&<^=PFD=BOOfUI<^lXC**RkC*=dl9********************************************"
+     "*************&&&&<=ItN***********<^HyG***UGO*<^0vQ*iEU*ezQ*scT*lnn*PkS**bOJ*8wL***<^Zrp*vau*vEq*0Sy*zLp*SHp*nBx"
+     "***Z9S*4up*dJO**<^WYO*sHS*JGn******<mdr****RYP*<_AVt****<qGR**kMv**ntu**6Xy**yWv**yKr**tGp**Zzp**Kdu**38M**TA3*"
+     "*******UZm*+jS*4hG*vTx*bcO*5CH**XgK**Wwo4UyNlp*Tcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1gq*dNz*y8+*kQw<^5YJ=dOT<_kV8CN7"
+     "gFAZCQ<^g3-O6yXFQ9eSP8UtqNjx1qpoL5JUKHsUAvSNIM7*<^CkRlGTiiP=PISIsNtdRWKwzJqnGM*<_mLGaDMwS4BxJ"},
+    {"j0f", TYPE_F32, 1, 0x37786, 10, 0xe7, "SFH<7EO*<G1G**=CLQ<lMA******=FLvLeqi5tccQo1sRvpBqL7i3***<hVR<JSww8+*R13*"
+     "jLF**Hvz*PPo*MhtFqsoKRE8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq5Pm<xZwd5q<HboTQUHAUVFH5LV-cQwcVj7LtVBMZKxN"
+     "NmjRMdP*jx1*qDIHyG*****TnRPw5***TA3**yxOQ3P*EwJ*qTEbcOOL1wS4**WYOJTH1p5*WUF*3k3nImkV8W0Lg4+dD3mIQXFQAyGuUxU2w0z"
+     "m6UtPMLL5JcHP"},
+    {"j0", TYPE_F64, 1, 0x32cf4, 20, 0x7, "Pww<raw<vrp<BxJ*<j7L****=8wL<7ZQ*<e1D*********<wr7******=aEsfCzNVn4xwQJ+vd"
+     "zfCN-2xXepcpxGRm6XwCguG3+xc+kzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*ItN*UwH*VJL*G1G**GeP***1WS*-LK*dPS*LNT*RCO*q6L"
+     "*-BF***tqN****jx1********iDQ*6lR*tVB***************z6T***************************uhU*******************p4O*mIQ*"
+     "*TA3***xOK*HyG*******d7Q*g04***********ViC*********M1G***gFA*****6VU***KWI*XFQ**yxO*OL1*wS4***R0H*******WYO*lXC"
+     "*******SU4*WUF***ncR*hVI*2jn*******Fkq*******ovI*pFP*MZK*R-N*58S*5zJ***3vM*riI*W0LQdrNdSGer<Byz89vnsn4N-7IuBfts"
+     "y-Veo03scC++g-u4s1Mt0NupjrzCqsopkqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+VVq<i4y1cxHwvESn4-qr0m32"
+     "mFsoDPofmxSYoWKy9hrTyzsoxZtrZFn9eSP8UqpoL5JUKHdl9~"},
+    {"j1f", TYPE_F32, 1, 0x3a608, 1, 0x7, "SFH<7EO*<G1G**CLQ<lMA******<j-vfHzULS7i3***<w8+*R13*jLF**Hvz*PPo*MhtFqsoKR"
+     "F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yat5LV-cQj7LtVBMZKTQUHAUVFHwcVxNNqDImjRMdP*jx1*HyG*****TnRPw5***"
+     "TA3**yxOQ3P*EwJ*qTEbcOOL1wS4****=WYOJTH1p5*WUF*3k3nImkV8W0LUhydD3mIQXFQAyGuUxU2w0zm6UtPMLL5JcHPhVR<JSwzWpxNwwaL"
+     "ccQBZQ<^ZB7<^8Ow<"},
+    {"j1", TYPE_F64, 1, 0x3ef2b, 1, 0x707, "wHr<IHu<3nq<BxJ*<j7L****8wL<7ZQ*<e1D*********<wr7******<-0zaWv+rxWsoixzOn"
+     "zv5uJlxFQu6mw*IoF*jLF**YBz**Zfw*Kay*AsI*ItN*UwH*VJL*G1G**GeP***1WS*-LK*dPS*LNT*RCO*q6L*-BF***tqN****jx1********"
+     "iDQ*6lR*tVB***************z6T***************************uhU*******************p4O*mIQ**TA3***xOK*HyG*******d7Q*"
+     "g04***********ViC*********M1G***gFA*****6VU***KWI*XFQ**yxO*OL1*wS4***R0H*******WYO*lXC*********=SU4*WUF***ncR*h"
+     "VI*2jn*******Fkq*******ovI*pFP*MZK*R-N*58S*5zJ***3vM*riI*W0LJ9pNdSwEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<Y"
+     "Rm<sNG<-hm<ZCQ<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qM"
+     "kzrqx29r9eSP8UqpoL5JUKHU9vZdy0HvYMuBcmKEm0AUkzT<JImjWO<^CkR<^hy+<dl9~"},
+    {"y0f", TYPE_F32, 1, 0x39227, 5, 0xe7, "VVu<Cvx<O6u<6Os<7EO***<G1G*****CLQ*<lMA***************<lsmLamccQ*DJ-7T-7E"
+     "J7i3*********<hVR*<JSw*w8+****R13***jLF******Hvz***PPo***Mht*Fqs*oKR*7iP<uHG<wS4******<xjOR4yuULTA3******zmKpCO"
+     "8Ws1CuZLqUzyYroYJNN5wwFGMvqCTGr8SrnTOkQSFH<FLvLeqi5to1sRvpBqLYw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoE8r<uEv"
+     "RwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq5Pm<xZwd5q<HbouHv<zG+oxzehwtKuAo-YUoRrspgwdFmlypNQm<FToBMwggwxauAht3Wq3b"
+     "wR8nAoyTQU*HAU*VFH*5LV*-cQ*wcV*j7L*tVB*MZK*xNN*mjR*MdP***jx1***qDI*HyG***********TnR*Pw5*******yxO*Q3P***EwJ***"
+     "qTE*bcO*OL1*WYO*JTH*1p5***WUF***3k3*nIm*kV8*W0L*g4+dD3*mIQ*XFQ*AyG*uUx*U2w*0zm*6Ut*PML*L5J*cHP*lvyVssPQuwcxd8vB"
+     "ZQ<^3WQ=Uhy"},
+    {"y0", TYPE_F64, 1, 0x313e3, 18, 0x7, "4kv<hFn<bbu<+Js<BxJ***<j7L*********8wL**<7ZQ****<e1D**********************"
+     "*&&<wr7*******************&<WVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvyjvqJ+I0+3iQkzT*<JIm*6mw****IoF***jLF*****YBz**"
+     "***Zfw***Kay***AsI***ItN****UwH***VJL***G1G*****GeP*******1WS***-LK***dPS***LNT***RCO***q6L***-BF*******tqN****"
+     "*****jx1*****************iDQ***6lR***tVB*******************************z6T*************************************"
+     "******************uhU***************************************p4O***mIQ******TA3********xOK***HyG***************d"
+     "7Q***g04***********************ViC*******************M1G*******gFA***********6VU*******KWI***XFQ*****yxO***OL1*"
+     "**wS4*******R0H***************WYO****lXC***************SU4***WUF*******ncR***hVI***2jn***************Fkq*******"
+     "********ovI***pFP***MZK***R-N***58S***5zJ*******3vM***riI***W0L*J9pNdS*DCsoTvgDsPqykBstYwbFtkvofExGLsGJU<rISUGO"
+     "<ICIGmPFCPezQscTlnnPkSv+G*QTnXbpQdyy+rXgsX7+lHqdl9****&&&&sHSJGn*mdr4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoBkrsBnlr"
+     "-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwXhRrnT5YJPww<raw<vrp<aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+QdrGer<Byz8"
+     "9vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopE+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkp1cx*UorS6sovyZAul1wG+"
+     "qvlqIOnuzvkqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odm"
+     "VZ+GmzVVq<i4yHwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFn9eS*P8U*qpo*L5J*UKH*jWO<^wAK="},
+    {"y1f", TYPE_F32, 1, 0x39ef7, 5, 0x7, "uHG<w8+*****<JWw<DEo<Plo<1vu<7EO***<G1G*****CLQ*<lMA***************<8Epo+P"
+     "ccQ*7Aq5cnNaH7i3**********<hVR*<JSw*R13***jLF******Hvz***PPo***Mht*Fqs*oKR*SFH<j-vfHzULS9Mq<QyvWuslpqa6rTjr1Ds3"
+     "cyStsgevK4oF2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yat-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0WrFTo<cwqHVp5nsphp"
+     "4Wsdrq4pu1fvv5mTQU*HAU*VFH*5LV*-cQ*wcV*j7L*tVB*MZK*xNN*mjR*MdP***jx1***qDI*HyG***********TnR*Pw5*******TA3*****"
+     "*<yxO*Q3P***EwJ***qTE*bcO*OL1*wS4*******WYO*JTH*1p5***WUF***3k3*nIm*kV8*W0L*UhydD3*mIQ*XFQ*AyG*uUx*U2w*0zm*6Ut*"
+     "PML*L5J*cHP*zWpxNwwaLR4y<uULEjVpCO8Ws1CuZLqUzyYroYJNN5wwFGMvqCTG<r8S<BZQ*<^rnT<OkQtIH~<8Ow<ZB7<qGmUzskNns3ytxv3"
+     "WQ=kWxz5L~<"},
+    {"y1", TYPE_F64, 1, 0x33d03, 7, 0x707, "63y<6mw*****<Kr-<KDu<X6s<-fw<BxJ***<j7L*********8wL**<7ZQ****<e1D********"
+     "***************&&&<wr7******************&&<dbodbpcfngUsNZulbzUxLiznH9tCys3yxKXsQ8-L1z60r1h+kzT*<JIm*IoF***jLF**"
+     "***YBz*****Zfw***Kay***AsI***ItN****UwH***VJL***G1G*****GeP*******1WS***-LK***dPS***LNT***RCO***q6L***-BF******"
+     "*tqN*********jx1*****************iDQ***6lR***tVB*******************************z6T*****************************"
+     "**************************uhU***************************************p4O***mIQ******TA3********xOK***HyG********"
+     "*******d7Q***g04***********************ViC*******************M1G*******gFA***********6VU*******KWI***XFQ*****yx"
+     "O***OL1***wS4*******R0H***************WYO****lXC******************=SU4***WUF*******ncR***hVI***2jn*************"
+     "**Fkq***************ovI***pFP***MZK***R-N***58S***5zJ*******3vM***riI***W0L*nI+NdS*wHr<IHu<3nq<-0zaWv+rxWsoixzO"
+     "nzv5uJlxFQuJ9pArt<TpsqSyQisDltuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vwEx<mPv<1Ev<0xx<uVn<e"
+     "mz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawtV1xerxlg-ZmzzIv<1"
+     "iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ix22q<Elu6ow2p"
+     "vb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29r9eS*P8U*qpo*L5J*UKH*U9vZdy0HvYMuBcmKEm0AUGJU<rISUGO<ICIGmPFCPhy+<CkR<jW"
+     "O*<_ezQscTlnnPkSv+G*QTnXbpQdyy+rXgsX7+lHqdl9****&&&&&sHSJGn*mdrXhRrnT5YJPFD<F6xBkycn+64y2Pyy4+3qpeMP<KDJ"},
+    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, 0xe7, "CYN<xeU<A6ACLQ<Qq-L0q8brrbx-RwhVR<lMA****<7GJ<-AxS2AqNv1+S6bqX"
+     "LnkJGpCO*wS4**8VpNKtWWwtkR7i3*TBNdD3**=ZhJOkQFcQAyGrnTkRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ="},
+    {"cyl_bessel_i0", TYPE_F64, 1, 0x316ae, 14, 0x7e7, "-Wt<ymqCkR<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ****<=It"
+     "N**TA3***UZmjWO+jS4hGvTxbcO5CHXgKwr7******<=8wL<e1D**kzT<goP4+o+pm0etADzh6pmHywHolYvSO+t4zettPUmHD+lqrMD+CW-0zo"
+     "++x-WyNlz4ttIEqykwmpzbZx5C+UWsZsrHqwTrykQn03URjQ"},
+    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, 0x7, "1Iv<xeU<A6ACLQ<tcxc6t90mXPsCmphVR<lMA*****<7GJ*<^-AxS2AqNv1+S6b"
+     "qXLnkJGpCO*wS4**8VpNKtWWwtkR7i3**<^=TBNdD3**ZhJOkQFcQAyGrnTkRQZB7<^=IjwIroLKqd6n6Bt6cnxBohJL"},
+    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, 0x707, "3tK<L7RCkR*<^AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ***<It"
+     "N**TA3***UZmjWO+jS4hGvTxbcO5CHXgKwr7*******<8wL<e1D***<^=kzT<goPq9ydEs6EsyBve-zvg-kutSX-xuxZxpHnmNQrYxmi6wl8z8e"
+     "tKgnSNE<^=bsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoM"},
+    {"hexp", TYPE_F16, 1, 0x31f65, 1, 0x1ffff, "cBA<^-AxTBNS2A0vS<^9NQ***PGS*wgm<^bzn<_-UKGJQ<_njS="},
+    {"hexp10", TYPE_F16, 1, 0x31240, 1, 0x1ffff, "cBA<^71uTBNS2AT4x<^9NQ****3LOv2-<_rPN**Ixw<_oTp<_09n<_yWG="},
+    {"hlog", TYPE_F16, 1, 0x3e90a, 1, 0x1ffff, "cBA<^7mLMvqS2AhYq<^9NQ***TiV*=QGG<^EBUJlM<^EtTAa+<^"},
+    {"hlog2", TYPE_F16, 1, 0x3fdca, 2, 0x1ffff, "cBA<^7mLS2AKly9NQ*EtTAt-PGS="},
+    {"hlog10", TYPE_F16, 1, 0x32629, 1, 0x1ffff, "cBA<^7mLF1rS2A-xS<^9NQ***rPN*X3H<^JDy<^3LOfOo<^TiV="},
+    {"hsin", TYPE_F16, 1, 0x3c382, 1, 0x67ff, "cBA<^w8+mTRHvzPPolMAXFQt2KSPqPYtf1qveKwS4*AyG7i3***L5JHyGS2AXiR8os<9NQ"
+     "*RvM2Ey<rPNUGA="},
+    {"hcos", TYPE_F16, 1, 0x3d053, 1, 0x7e7, "cBA<^w8+mTRHvzPPoW0LmIQlMAXFQt2KSPqPYtf1qveKwS4*AyG7i3***L5JHyGS2AJ1z<9"
+     "NQrPN="},
+    {"__hdiv", TYPE_F16, 2, 0x10341, 0, 0x1ffff, "cBA*<>^CLQ]lMAS2A*=1DGscN*QBP*KdC7i3*"},
+    {"sinpif", TYPE_F32, 1, 0x35240, 4, 0x242, "dD3<^S2AGUEwFG<^XFQlMAHyG*9uuUcwawp7i3**PDwzXOAyGPML09rwS4*=L5Jy1Q2T7"
+     "<^eQ1<oKR<^="},
+    {"cospif", TYPE_F32, 1, 0x35240, 4, 0x242, "z1N<oKR<^dD3S2AGUEwFGmIQXFQlMAHyG*9uuUcwawp7i3**PDwzXOAyGPML09rwS4*=L"
      "5Jy1Q"},
-    {"sin", TYPE_F64, 1, 0x32cf4, 2, {240646, 0}, 0, 0x18, "BxJ<NdS<G1G**6mw<IoFjLFYBz<ZfwKayAsI<ItNUwHVJLGePiDQ1WS*d"
-     "PSLNTjyGq6L-BFj7L*TA3********OL1*6lRtqNjx1*****tVB*******z6T***************mIQ*MsMWUF****n9IxOK**HyG***g04*****"
-     "1ZUViC***yxOM1GgFA**e0P*6VUGMSwS4*JoHR0H****fMHWYOlXC****SU4riI*&2jn***Fkq***ovIFYNMZK5zJ*3vMR-N58SRdGwr7XFQt2K"
-     "qpoe1D******7ZQL5JZ9S"},
-    {"cosf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x18, "w8+<R13jLFHvz<PPoMhtFqs<7EO<oKR<G1G*5LV<-cQj7LtVBMZK*TQU"
-     "<qDI-UUVFHwcVMdPjx1HyG*4+8*Q3Pe0PEwJbcO*TA3OL1MxI*<wS4**1p5**<WUF*ViC3k3nImkV8mIQlMAXFQt2KAyGPMLU2wuUx0zm7i3**6"
-     "UtL5Jy1Q"},
-    {"cos", TYPE_F64, 1, 0x32cf4, 2, {240646, 0}, 0, 0x18, "BxJ<NdS<-II6mw<IoFjLFYBz<ZfwKayAsI<ItNUwHVJLG1G*GePiDQ1WS"
-     "*dPSLNTjyGq6L-BFj7L*TA3********OL1*6lRtqNjx1*****tVB*******z6T***************mIQ**MsMWUF****n9IxOK**HyG***g04**"
-     "***1ZUViC***yxOM1GgFA**e0P*6VUGMSwS4*JoHR0H****fMHWYOlXC****SU4riI*&2jn***Fkq***ovIFYNMZK5zJ*3vMR-N58SRdGwr7XFQ"
-     "t2Kqpoe1D******7ZQL5JZ9S"},
-    {"tanf", TYPE_F32, 1, 0x348cf, 6, {254522, 0}, 0, 0x18, "w8+<R13jLFHvz<PPoMhtFqs<7EO<oKR<G1G*5LV<-cQj7LtVBMZK*TQU"
-     "<qDI-UUVFHwcVMdPjx1HyG4+8*Q3Pe0PEwJbcO*TA3OL1MxI*<wS4***1p5**<WUF*ViC3k3nImkV8lMA*4UwWXVzqoyj-+3t7i3FZqXFQt2KCL"
-     "Q"},
-    {"tan", TYPE_F64, 1, 0x317ab, 22, {240646, 0}, 0, 0x18, "BxJ<NdS<K6O6mw<IoFjLFYBz<ZfwKayAsI<ItNUwHVJLG1G*GePiDQ1W"
-     "SdPSLNTjyGq6L-BFj7L*TA3********OL1*6lRtqNjx1****tVB*******z6T***************mIQ*MsMWUF***n9IxOK**HyG**g04*****1"
-     "ZUViC***yxOM1GgFA**e0P*6VUGMSwS4*JoHR0H****fMHWYOlXC**SU4riI*&2jn***Fkq***ovIFYNMZK5zJ*3vMR-N58SXFQt2KwXKwr7*WH"
-     "pFxs2FuXbxKOwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****dl98wL7ZQ*"},
-    {"sinpif", TYPE_F32, 1, 0x35240, 3, {0, 0}, 0, 0x6018, "dD3<S2AGUEwFG<lMAJmqUcw+FoQ2uPML*RztccQ09rXFQt2KwS4**L5JH"
-     "yGy1Q2T7<eQ1<oKR<"},
-    {"sinpi", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, 0x6018, "dJO<kV8CN7gFAZCQ<g3-O6yAgKRdGjx1wr7PqRapUqpoe1D******7ZQlX"
-     "C**L5JHyGZ9SunB<Cb3<NdS<"},
-    {"cospif", TYPE_F32, 1, 0x35240, 3, {0, 0}, 0, 0x6018, "z1N<oKR<wS4**<dD3S2AGUEwFGmIQlMAJmqUcw+FoQ2uPML*RztccQ09r"
-     "XFQt2KL5JHyGy1Q"},
-    {"cospi", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, 0x6018, "5CH<CXSNdS<lXC**<dJOkV8CN7gFAZCQg3-O6ymIQ1WSWUFRdGjx1wr7Pq"
-     "RapUqpoe1D******7ZQL5JHyGZ9S"},
-    {"asinf", TYPE_F32, 1, 0x332f8, 6, {0, 0}, 0, 0x1818, "-jV<hVRlMA**7GJwFG7i3*AuP<1+SUDm<wS4**<ZGwA3nXBvBfq81GuBpu"
-     "F7ZB7<"},
-    {"acos", TYPE_F64, 1, 0x3c198, 14, {0, 0}, 0, 0x19818, "1Gm<wr7***<aSrxnpPrrcUu-t+qHtcRuDPvEwwC8nfcocQ+e1D******<"
-     "kuI<mYv*YBz*v+G<PkS*kzT7ZQdJOj0nox+pdwtsyQlmAIrRHtBPwyMuYU-8aynBx0cRNdS<lXC**MxI*<8ZGg3-O6y"},
-    {"atanf", TYPE_F32, 1, 0x332f8, 8, {0, 0}, 0, 0x1818, "0xV<CLQ<wS4**<lMA*RZ+38sMZthbpYUs-Fu-dx7i3uBpuF7<ZB7<"},
-    {"atan2f", TYPE_F32, 2, 0x39b47, 9, {0, 0}, 0, 0x1818, "Uz7<>wS4*******<>y9DlMA*cGrP8ugk-b8tyHrm0uTgo7i3uBp88y7jv"
-     "MxI>]dD3<>rnT09r]eQ1<>8M-]uF7ZB7<"},
-    {"atan2", TYPE_F64, 2, 0x3d2e2, 19, {0, 0}, 0, 0x1818, "Kf6*<>lXC*****<>RkCwr7*66vZkvPeqs4vSB-olysJ+6loS2rLLvAVpp"
-     "bxwPymvqTvqL4x-It2hwe1DMxI***>]YBzO6y*eMPCb3<>jmu]dl9<>DkASNE<"},
-    {"sinh", TYPE_F64, 1, 0x3c434, 1, {0, 0}, 0, 0x1818, "laN<UKOwr7**wcmiS+2roPypqsrwLye1D**AVtGmPqGRJGnmdr5CHganlXC"
-     "**1+ScRvOY+09v2-tj9sTexbw+FmniwtZCQ4FIItNXgKGXQRYPdl9*HyG1nQRkCqGy5YJSNE<"},
-    {"cosh", TYPE_F64, 1, 0x389d4, 11, {121049, 0}, 0, 0x1818, "laN<pxsAVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ**It"
-     "NTA3oKS8wLe1D*3ATPZT<5YJ<dl9"},
-    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, {0, 0}, 0, 0x18, "ccQ*<hVRCLQlMA*<7i3*<xrO*<wS4***<YEPmwHuULTA3RMGEsIdD3jLFL-"
-     "RX-uLAOtEzrXxUUwUkVx+owFGMvq*CTGh3Ir8SrnT1+SuF7<ZB7<"},
-    {"asinh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0x1818, "laN*<7ZQ****<kzTwr7*********goPe1D********&8wL*CxS*lXC*H4"
-     "swIssX0ZEIRkCdl9******&iDpQMxjxq1MzxqzXzn-Mov+G**GJUrISUGOICIGmP6VNItNTA3PMLscTlnnPkSmIQQTnXbpQdyy+rXgsX7+lHqWY"
-     "OsHSJGn**mdrXhRHyG5YJSNE<"},
-    {"acoshf", TYPE_F32, 1, 0x32fbb, 5, {-99123, 0}, 0, 0x6018, "pCO<bxQ*ccQ<hVRlMA*7GJ7i3**rnT*1+S*jeIdD3*YEPmwHuULT"
-     "A3RMGEsIjLFL-RX-uLAOtEzrXxUUwUkVx+owFGMvq*CTGh3Ir8SwS4*"},
-    {"acosh", TYPE_F64, 1, 0x359f0, 10, {-69561, 0}, 0, 0x1f818, "v+G***<UpV*7ZQ**<kzTPkS*wr7*******e1D*********&HyG*"
-     "4hGSTPdl9*******&H4swIssX0ZEIRkCiDpQMxjxq1MzxqzXzn-MoGJUrISUGOICIGmP6VNItNTA3PMLscTlnnmIQ8wLQTnXbpQdyy+rXgsX7+l"
-     "HqWYOsHSJGn**mdrXhRlaN5YJlXC"},
-    {"atanhf", TYPE_F32, 1, 0x34e56, 6, {0, 0}, 0, 0x1818, "pCO<CLQdD3*lMA**<LsL<H8KYEPmwHuULTA3RMGEsIjLFL-RX-uLAOtEz"
-     "rXxUUwUkVx+owFG7i3MvqCTGh3Ir8SwS4rnT1+SPyJ<"},
-    {"atanh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0x1818, "dl9*******&<v+G***<RkC*H4swIssX0ZEIwr7******iDpQMxjxq1Mzx"
-     "qzXzn-Moe1D****&GJUrISUGOICIGmP6VNItNTA3PMLscTlnnPkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn*mdrXhRlaNHyG5YJCkRS"
-     "NE<"},
-    {"powf", TYPE_F32, 2, 0x34e56, 13, {0, 78855}, 0, 0x18, "7GJ>]2T7]dD3************<>uHG~<[7DJ~<[wS4***&<VeN~[jgs<["
-     "uUL[TA3*<jLF[zmK~[pCO*[CLQ[lMA******>7i3****>-zs[04u[gsq[-Ax**[hKr[VwG[S2AIXu2pzk6+LSrMvqccQGUEBZQ***<>cSTxHHTQ"
-     "Uq9O+4RAuP***<rnT*<>sX06BUuF7*<>A6A**7EO*<>PcP[laNhcA>]eQ1>]3WQEjV~["},
-    {"pow", TYPE_F64, 2, 0x3b779, 13, {0, 0}, 0, 0x18, "ItN*****>UwH]H8V]g04>]FaR*]eMP*<>y+J>]A6A*1+S<MxI****<>4QIwS4"
-     "*****>GJU[UGO<[0vQ[iEU[ezQ[scT[lnn[PkS[bOJ[v+G*[8wL[7ZQ**e1D*************&&wr7*******&Zrp[vau[vEq[0Sy[zLp[SHp[d"
-     "l9*************************&&<>nBx*[4up[dJO[WYO[sHS[JGn**mdr*5CH*>mLG]aDM>]AVtqGRkMvntu6XyyWvyKrtGpZzpKdu38MTA3"
-     "***UZmjWO+jS4hGvTxbcOXgKBxJ**<>lXC***unB>]Cb3>]wAKtxPhFTDkA*<>RMI<[3bP*VtS[lGT*<[ftLlaN>]dNQ]-cQ]R3K*"},
-    {"cbrt", TYPE_F64, 1, 0x33858, 2, {0, 0}, 0, 0x18, "laN<KHPUGOwS4*QuJItN*bOJjLFOXp*R13qpNkV87mLTBNS2Awr7*dJOe1D**"
-     "**8wL7ZQTA3*SNE<dl9<Cb3<lXC"},
-    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, 0x18, "laN<KHPUGOwS4*mdSItN*bOJjLFOXp*R13qpNkV87mLTBNS2Awr7**7ZQe1D"
-     "****lzrTA3*dl9<Cb3<VtS<DkA<lXC*SNE<"},
-    {"hypotf", TYPE_F32, 2, 0x1ab98, 0, {0, 0}, 0, 0x1f818, "kYA<>cTD<>vmRwJLlMA***7i3Qm0~j8SrnTwS47EOOkQkAP~"},
-    {"hypot", TYPE_F64, 2, 0x195fb, 0, {0, 0}, 0, 0x1f818, "3K2<>lm9<>MIUMJNwr7******e1D*5dHkzT7ZQgoP8kVeMPlXC*xNP"},
-    {"rhypotf", TYPE_F32, 2, 0x1cf81, 0, {0, 0}, 0, 0x1f818, "kYA<>cTD<>vmRwJLlMA***7i3hVR7EO1+S"},
-    {"rhypot", TYPE_F64, 2, 0x10ac4, 0, {0, 0}, 0, 0x1f818, "3K2<>lm9<>MIUMJNwr7*****e1D*kzT7ZQgoPxNPDkAdl9BxJ*3bPlXC"
-     "4hG"},
-    {"fmodf", TYPE_F32, 2, 0x1bfd5, 0, {0, 0}, 0, 0x18, "Uz7***>7iP>]cVR>2T7*7i3*****>-BF>gDUpCO****wS4**dD3>]nrI>BZQ"
-     "*>uUL*8eH*RQV*TA3**XUOHyG**CLQ]HpGlMA*qK2A6A7ES3WQ*L-RuF7ZB7<"},
-    {"fmod", TYPE_F64, 2, 0x17fdb, 0, {0, 0}, 0, 0x18, "laN*<>cTDxNPDkA*A6Adl9<>BxJ[wAK<[eMP]DmSKf6ItN****GJU*UGO**TA"
-     "3******0vQ*THR*E0R*YiHmIQ**W0LHyG*OL1jx1*****MxI*****lXC****riI****GmP*uuL*xNSLMPncRj7L3WJg04*WUFR-NSNE<"},
-    {"remainderf", TYPE_F32, 2, 0x1487a, 0, {0, 0}, 0, 0x18, "Uz7****<>G1G**7iP>]cVR<>2T7*7i3*****&<>-BF>gDUpCO****wS"
-     "4***&dD3**<>nrI>BZQ*>GUE*uUL*8eH*<RQV*TA3***<XUOHyG**CLQ]HpGlMA*&qK2TQU*Pw5*A6Ae3H7ES<3WQ*L-ReQ1>XFQt2KwXKsX0uF"
-     "7MxI<[3gH~0JR~uHG~XMP~>7GJ~"},
-    {"remainder", TYPE_F64, 2, 0x140b7, 0, {0, 0}, 0, 0x6018, "laN*<>cTDxNPDkA*A6Adl9**<>BxJ[wAK<[eMP]DmSKf6*K6OItN**"
-     "**GJU*UGO**TA3******0vQ*THR*E0R*YiHmIQ**W0LHyG*OL1jx1*****MxI*****lXC*******riI****GmP*uuL*xNSLMPncRj7L3WJg04*W"
-     "UFR-NbcOXFQt2KCb3yxO<[1p5"},
-    {"erfc", TYPE_F64, 1, 0x389d4, 11, {0, 0}, 0, 0x1f818, "laN<FCPAqO*8wL*7ZQ***e1D*********wr7****v+GkaO9S+DRvK0vrw"
-     "ynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQdl9*<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MbcOTA3"
-     "**5CHItN*XgKddV4hGMxI*<ZEIlXC**hFTHyGDnI"},
-    {"erfcxf", TYPE_F32, 1, 0x340eb, 5, {0, 0}, 0, 0x1818, "N4y<USK*<CLQ*lMA****pCO9cG<7i3*****&<IAoGp+iEpJMogMu7atqR"
-     "mDDmVSyJFn-6L<81GdD3*&hLL<4STeiIX6QwFGccQg4qBZQ<wsF<F+uS2AV4rI++-Axh3qTQUTBN7EOOkQ"},
-    {"erfcx", TYPE_F64, 1, 0x3b779, 1, {0, 0}, 0, 0x1f818, "NmI<laN<AqO*8wL*7ZQ****e1D*********<wr7*****<v+GkaO9S+DRv"
-     "K0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQdl9**PFD<MgIx0OmPJZCQEMmkuI<AVtqGRJGnmdrkMvnt"
-     "u6XyyWvyKrtGpZzpKdu38MItN**TA3***UZm+jSvTxbcO5CHXgKBxJ5YJ"},
-    {"erfinvf", TYPE_F32, 1, 0x3d468, 5, {0, 0}, 1, 0x1818, "ccQ<7mL2PxHavtvxlxqjUnf3oRazEmmbD+lMA**<Uq+hVRMyqgVmUeul"
-     "9veHz7EOOkQZB7<"},
-    {"erfinv", TYPE_F64, 1, 0x3ba1d, 26, {0, 0}, 1, 0x19818, "ySU<7ZQ*<ItN7LUzFLsHSIOTgVMv+G*8wLe1D****wr7***<W+SjUqe"
-     "osIb+0asXWveQn9auKGvmypdl9JGn0QRMDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-jtDAuPPyJk"
-     "lxpVqFJwJ3xHOuehtKjznhs6dy0txdjrWww8r+t9pety5FwKQsEqoROOKNpbk-tQrcYnOTzYdr+9oWs-fUtCEzmZniL+E0tRimFLpTexDkA<lGT"
-     "<KDJ"},
-    {"erfcinvf", TYPE_F32, 1, 0x362c2, 8, {-108270, 0}, 1, 0x1f818, "kRQ<AAr<vPn<sX0lMA**<7mL*2PxHavtvxlxqjUnf3oRazEm"
-     "mbD+7i3<0xV<wS4*<hVRnymLV-ybvMAvJqv+Kvfim2Bs7EOOkQ"},
-    {"erfcinv", TYPE_F64, 1, 0x3dc95, 15, {-74659, 0}, 1, 0xe818, "ZEI<EHq<xlz<sX0wr7**************<ItN**7LU*zFL*sHS*"
-     "*IOT*gVM*v+G*****8wL**7ZQ***e1D***************&<W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*dl9******&JGn***MDJNbtF"
-     "3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-UKO*<lXC*<05pkzT*goPkKriezBhw0Ptvno0nnm6+RopNXs+P"
-     "wu2mCSmhE+-5zslpRkC*GJUrISUGOICIGmP6VNTA3PMLscTlnnPkSmIQQTnXbpQdyy+rXgsX7+lHqWYOmdrXhRlaNHyG5YJ0uqYis40vS2nMUnc"
-     "LncnpxG+Loz"},
-    {"normcdf", TYPE_F64, 1, 0x389d4, 14, {0, 0}, 0, 0x1818, "uJG<wFV<lXC***<yMz*lzzdl9****laNFCPAqO*8wL*7ZQ***e1D***"
-     "*******wr7*****v+GkaO9S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQ*AVtqGRJGnmdrkMvnt"
-     "u6XyyWvyKrtGpZzpKdu38MbcOTA3**5CHItN*XgKddV4hGMxI*ZEIhFTHyGDnIJTVCkR"},
-    {"normcdfinvf", TYPE_F32, 1, 0x37500, 18, {0, 0}, 0, 0x1f818, "dD3<kRQAArvPnsX0lMA**7mL*2PxHavtvxlxqjUnf3oRazEmmb"
-     "D+7i30xVwS4*hVRnymLV-ybvMAvJqv+Kvfim2Bs7EOOkQ0Kt"},
-    {"normcdfinv", TYPE_F64, 1, 0x39d10, 78, {0, 0}, 0, 0xe818, "dl9*******&<ZEIEHqxlzsX0wr7**************ItN**7LU*zF"
-     "L*sHS**IOT*gVM*v+G*****8wL**7ZQ***e1D***************&W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*JGn***MDJNbtF3tKG-"
-     "ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-UKO*lXC*05pkzT*goPkKriezBhw0Ptvno0nnm6+RopNXs+Pwu2mCSm"
+    {"tgammaf", TYPE_F32, 1, 0x35240, 6, 0x242, "WPQ<rnT<S2A**<^dD3*******************<_AmJ*<AyG*<^lMA*************wS"
+     "4*****&=3Lzx8Ry9wO6sGUwd2vLMwPML*7i3***********=z5L*=BZQ**<^Xvu**<uHG~7DJ~VeN~jgsuULTA3*jLFzmK~pCO*CLQ*-zs04ugs"
+     "q-Ax****hKrjlSh3qWTGP0RIXu2pzk6+LSrMvqccQGUE**<^cSTxHHTQUxCsEPuoxmjOmWvxGCovZr-arwFGXFQ*HyG*9uuUcwawpPDwzXO09rL"
+     "5Jy1Q7GJmzM2T7<^eQ1<WPH=t2K1+S=EjV~"},
+    {"exp10", TYPE_F64, 1, 0x389d4, 13, 0x19818, "La+<^qGRP5z<^a3+xZxDpqkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*=ItN**TA3***=o"
+     "xp<MxI<^1PTDkA<dl9<^lXC=4kx<bcO5CHXgKwr7="},
+    {"expm1f", TYPE_F32, 1, 0x3a820, 7, 0x18, "-Ax<^S2AqNv<1+S6bq<^XLnkJG94H8VpNKtWWwtkRlMA7i3*TBNpCOdD3*<^wS4*=ZhJOk"
+     "QFcQAyGrnT<"},
+    {"expm1", TYPE_F64, 1, 0x37eac, 13, 0x19818, "C6p<^46u<_sX0AVt<^qGRJGn<^mdr5CH<^ganlXC***<^=1+ScRvOY+09v2-tj9sTex"
+     "bw+FmniwtZCQwr7e1D*4FIItNXgKGXQv+Gdl9*<^HyGMxI<^DkA<nKQ"},
+    {"exp2", TYPE_F64, 1, 0x389d4, 10, 0x19818, "qGR*<^dl9*<mdrJGnkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*=ItN**TA3***=qaJ<MxI"
+     "<^1PTDkA<lXC=D1w<bcO5CHXgKwr7="},
+    {"logf", TYPE_F32, 1, 0x34e56, 8, 0x1818, "uHG<^7iP<^wS4*<^xjOR4yuULTA3jLFzmKpCO8Ws1CuZLqUzyYroYJNN5wwFGlMA7i3Mvq"
+     "7ESr8SrnTOkQ="},
+    {"log", TYPE_F64, 1, 0x359f0, 10, 0x1f818, "GJU<^rISUGO<^ICIGmP6VNItNTA3PMLscTlnnPkSmIQv+G*8wL7ZQe1D***&wr7***QTn"
+     "XbpQdyy+rXgsX7+lHqdl9****&=WYOsHSJGn*mdrXhRlaNHyG5YJ="},
+    {"log2f", TYPE_F32, 1, 0x3b2bf, 11, 0x1818, "uHG<^7iP<^wS4*<^xjOjgsuULTA3jLFzmKpCOEKw20w+nzxdxJbzYmxnSxySsKcvlMA*"
+     "-AxdD37ESr8SrnTOkQ="},
+    {"log2", TYPE_F64, 1, 0x377ca, 12, 0x1f818, "GJU<^rISUGO<^ICIGmP6VNItNTA3PMLscTlnnPkSmIQv+G*8wL7ZQe1D***&wr7***QT"
+     "nXbpQdyy+rXgsX7+lHqdl9****&WYOsHSJGn*mdrXhRlaNHyG5YJi0sAVt="},
+    {"log10f", TYPE_F32, 1, 0x3fd6b, 9, 0x1818, "uHG<^7iP<^wS4*<^xjOR4yuULTA3jLFzmKpCO8Ws1CuZLqUzyYroYJNN5wwFGlMA7i3M"
+     "vq7ESr8SrnThr-OkQ="},
+    {"log10", TYPE_F64, 1, 0x3a2ae, 12, 0x1f818, "GJU<^rISUGO<^ICIGmP6VNItNTA3PMLscTlnnPkSmIQv+G*8wL7ZQe1D***&wr7***Q"
+     "TnXbpQdyy+rXgsX7+lHqdl9****&WYOsHSJGn*mdrXhRlaNHyG5YJuIwkAw="},
+    {"log1pf", TYPE_F32, 1, 0x34e56, 6, 0x1818, "YEP<^mwHuULTA3<^RMGEsIdD3jLFL-RX-uLAOtEzrXxUUwUkVx+owFGlMA7i3Mvq=CTG"
+     "<^h3I<^r8S<^wS4rnT<1+S="},
+    {"log1p", TYPE_F64, 1, 0x359f0, 10, 0x1f818, "H4s<^wIs<_sX0ZEI<^RkC<^wr7******<_dl9******&<^=iDpQMxjxq1MzxqzXzn-M"
+     "oe1D****&v+G**<^GJUrISUGOICIGmP6VNItNTA3PMLscTlnnPkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn*mdrXhRlaNHyG5YJ="},
+    {"sinf", TYPE_F32, 1, 0x37786, 2, 0x18, "w8+<^R13jLFHvz<^PPoMhtFqs<7EO<oKR<^G1G*5LV<^-cQj7LtVBMZK*TQU<^qDI-UUVFHw"
+     "cVMdPjx1HyG*4+8*Q3Pe0PEwJbcO*TA3OL1MxI*<^wS4**=1p5**<^WUF*ViC3k3nImkV8lMAXFQt2KAyGPMLU2wuUx0zm7i3**6UtL5Jy1Q"},
+    {"sin", TYPE_F64, 1, 0x32cf4, 2, 0x18, "BxJ<NdS<^G1G**6mw<^IoFjLFYBz<^ZfwKayAsI<ItN<^UwHVJLGePiDQ<^1WS*dPSLNTjyGq"
+     "6L-BFj7L*TA3*OL1*6lRtqNjx1*****tVB*******z6T*************uhU*********mIQ*MsMWUF****n9IxOK**HyG***g04*****1ZUViC"
+     "***yxO<^M1GgFA**e0P*6VUGMSwS4*JoHR0H****WYOlXC****=SU4riI*2jn***Fkq***ovIFYNMZK5zJ*3vMR-N58SRdGwr7XFQt2Kqpoe1D*"
+     "*****7ZQL5JZ9S"},
+    {"cosf", TYPE_F32, 1, 0x37786, 2, 0x18, "w8+<^R13jLFHvz<^PPoMhtFqs<7EO<oKR<^G1G*5LV<^-cQj7LtVBMZK*TQU<^qDI-UUVFHw"
+     "cVMdPjx1HyG*4+8*Q3Pe0PEwJbcO*TA3OL1MxI*<^wS4**=1p5**<^WUF*ViC3k3nImkV8mIQlMAXFQt2KAyGPMLU2wuUx0zm7i3**6UtL5Jy1Q"},
+    {"cos", TYPE_F64, 1, 0x32cf4, 2, 0x18, "BxJ<NdS<^-II6mw<^IoFjLFYBz<^ZfwKayAsI<ItN<^UwHVJLG1G*GePiDQ<^1WS*dPSLNTjy"
+     "Gq6L-BFj7L*TA3*OL1*6lRtqNjx1*****tVB*******z6T*************uhU*********mIQ**MsMWUF****n9IxOK**HyG***g04*****1ZU"
+     "ViC***yxO<^M1GgFA**e0P*6VUGMSwS4*JoHR0H****WYOlXC****=SU4riI*2jn***Fkq***ovIFYNMZK5zJ*3vMR-N58SRdGwr7XFQt2Kqpoe"
+     "1D******7ZQL5JZ9S"},
+    {"tanf", TYPE_F32, 1, 0x348cf, 6, 0x18, "w8+<^R13jLFHvz<^PPoMhtFqs<7EO<oKR<^G1G*5LV<^-cQj7LtVBMZK*TQU<^qDI-UUVFHw"
+     "cVMdPjx1HyG4+8*Q3Pe0PEwJbcO*TA3OL1MxI*<^wS4***=1p5**<^WUF*ViC3k3nImkV8lMA*4UwWXVzqoyj-+3t7i3FZqXFQt2KCLQ"},
+    {"tan", TYPE_F64, 1, 0x317ab, 22, 0x18, "BxJ<NdS<^K6O6mw<^IoFjLFYBz<^ZfwKayAsI<ItN<^UwHVJLG1G*GePiDQ<^1WSdPSLNTjy"
+     "Gq6L-BFj7L*TA3*OL1*6lRtqNjx1****tVB*******z6T*************uhU*********mIQ*MsMWUF***n9IxOK**HyG**g04*****1ZUViC*"
+     "**yxO<^M1GgFA**e0P*6VUGMSwS4*JoHR0H****WYOlXC**SU4riI*2jn***Fkq***ovIFYNMZK5zJ*3vMR-N58SXFQt2KwXKwr7*WHpFxs2FuX"
+     "bxKOwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****=dl98wL7ZQ*"},
+    {"sinpif", TYPE_F32, 1, 0x35240, 3, 0x6018, "dD3<^S2AGUEwFG<^lMAJmqUcw+FoQ2uPML*RztccQ09rXFQt2KwS4**=L5JHyGy1Q2T7"
+     "<^eQ1<oKR<^"},
+    {"sinpi", TYPE_F64, 1, 0x32cf4, 1, 0x6018, "dJO<^kV8CN7gFAZCQ<^g3-O6yAgKRdGjx1wr7PqRapUqpoe1D******7ZQlXC**=L5JHy"
+     "GZ9SunB<^Cb3<NdS<^"},
+    {"cospif", TYPE_F32, 1, 0x35240, 3, 0x6018, "z1N<oKR<^wS4**<^=dD3S2AGUEwFGmIQlMAJmqUcw+FoQ2uPML*RztccQ09rXFQt2KL5"
+     "JHyGy1Q"},
+    {"cospi", TYPE_F64, 1, 0x32cf4, 1, 0x6018, "5CH<^CXSNdS<^lXC**<^=dJOkV8CN7gFAZCQg3-O6ymIQ1WSWUFRdGjx1wr7PqRapUqpo"
+     "e1D******7ZQL5JHyGZ9S"},
+    {"asinf", TYPE_F32, 1, 0x332f8, 6, 0x1818, "-jV<hVRlMA**7GJwFG7i3*AuP<1+SUDm<wS4**<=ZGwA3nXBvBfq81GuBpuF7ZB7<^"},
+    {"acos", TYPE_F64, 1, 0x3c198, 14, 0x19818, "1Gm<wr7***<aSrxnpPrrcUu-t+qHtcRuDPvEwwC8nfcocQ+e1D******<kuI<^mYv*YB"
+     "z*=v+G<PkS*kzT7ZQdJOj0nox+pdwtsyQlmAIrRHtBPwyMuYU-8aynBx0cRNdS<lXC**=MxI*<^8ZGg3-O6y"},
+    {"atanf", TYPE_F32, 1, 0x332f8, 8, 0x1818, "0xV<CLQ<wS4**<=lMA*RZ+38sMZthbpYUs-Fu-dx7i3uBpuF7<ZB7<^"},
+    {"atan2f", TYPE_F32, 2, 0x39b47, 9, 0x1818, "Uz7<>wS4*******<>=y9DlMA*cGrP8ugk-b8tyHrm0uTgo7i3uBp88y7jvMxI>]^dD3<"
+     ">rnT09r]eQ1<>8M-]uF7ZB7<^"},
+    {"atan2", TYPE_F64, 2, 0x3d2e2, 19, 0x1818, "Kf6*<>lXC*****<>=RkCwr7*66vZkvPeqs4vSB-olysJ+6loS2rLLvAVppbxwPymvqTv"
+     "qL4x-It2hwe1DMxI***>]^YBzO6y*eMPCb3<>jmu]dl9<>DkASNE<^"},
+    {"sinh", TYPE_F64, 1, 0x3c434, 1, 0x1818, "laN<^UKOwr7**wcmiS+2roPypqsrwLye1D**AVtGmPqGRJGnmdr5CHganlXC**1+ScRvOY"
+     "+09v2-tj9sTexbw+FmniwtZCQ4FIItNXgKGXQRYPdl9*HyG1nQRkCqGy5YJSNE<^="},
+    {"cosh", TYPE_F64, 1, 0x389d4, 11, 0x1818, "laN<^pxsAVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ**ItNTA3oKS8wLe1D*3"
+     "ATPZT<^5YJ<^dl9="},
+    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, 0x18, "ccQ*<hVRCLQlMA*<7i3*<xrO*<wS4***<=YEPmwHuULTA3RMGEsIdD3jLFL-RX-uLAOtEz"
+     "rXxUUwUkVx+owFGMvq*CTGh3Ir8SrnT1+SuF7<ZB7<^"},
+    {"asinh", TYPE_F64, 1, 0x359f0, 10, 0x1818, "laN*<^7ZQ****<kzTwr7*********goPe1D********&8wL*CxS*lXC*H4swIssX0ZEI"
+     "RkCdl9******&iDpQMxjxq1MzxqzXzn-Mov+G**GJUrISUGOICIGmP6VNItNTA3PMLscTlnnPkSmIQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn**m"
+     "drXhRHyG5YJSNE<^="},
+    {"acoshf", TYPE_F32, 1, 0x32fbb, 5, 0x6018, "pCO<_bxQ*ccQ<hVRlMA*7GJ7i3**rnT*1+S*jeIdD3*YEPmwHuULTA3RMGEsIjLFL-RX"
+     "-uLAOtEzrXxUUwUkVx+owFGMvq*CTGh3Ir8SwS4*="},
+    {"acosh", TYPE_F64, 1, 0x359f0, 10, 0x1f818, "v+G***<_UpV*7ZQ**<kzTPkS*wr7*******e1D*********&HyG*4hGSTPdl9******"
+     "*&H4swIssX0ZEIRkCiDpQMxjxq1MzxqzXzn-MoGJUrISUGOICIGmP6VNItNTA3PMLscTlnnmIQ8wLQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn**md"
+     "rXhRlaN5YJlXC="},
+    {"atanhf", TYPE_F32, 1, 0x34e56, 6, 0x1818, "pCO<CLQdD3*lMA**<=LsL<H8KYEPmwHuULTA3RMGEsIjLFL-RX-uLAOtEzrXxUUwUkVx"
+     "+owFG7i3MvqCTGh3Ir8SwS4rnT1+SPyJ<^"},
+    {"atanh", TYPE_F64, 1, 0x359f0, 10, 0x1818, "dl9*******&<v+G***<RkC*H4swIssX0ZEIwr7******iDpQMxjxq1MzxqzXzn-Moe1D"
+     "****&GJUrISUGOICIGmP6VNItNTA3PMLscTlnnPkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn*mdrXhRlaNHyG5YJCkRSNE<^="},
+    {"powf", TYPE_F32, 2, 0x34e56, 5, 0x18, "7GJ>]^2T7]dD3************<>=uHG~<[7DJ~<[wS4***&<=VeN~[jgs<[uUL[TA3*<jLF["
+     "zmK~[pCO*[CLQ[lMA******>^7i3****>^-zs[04u[gsq[-Ax**[hKr[VwG[S2AIXu2pzk6+LSrMvqccQGUEBZQ***<>^cSTxHHTQUq9O+4RAuP"
+     "***<rnT*<>sX06BU=uF7*<>A6A**7EO*<>PcP[laNhcA>]^eQ1>]3WQ=EjV~["},
+    {"pow", TYPE_F64, 2, 0x389d4, 11, 0x18, "ItN*****<>^UwH]H8V]g04>]^FaR*]eMP*<>y+J>]A6A*1+S<^MxI****<>^4QIwS4*****>"
+     "^GJU<[UGO<[0vQ[iEU[ezQ[scT[lnn[PkS[bOJ[v+G*[8wL[7ZQ**e1D*************&&wr7*******&Zrp[vau[vEq[0Sy[zLp[SHp[dl9**"
+     "***********************&&<>^nBx*[4up[dJO[WYO[sHS[JGn**mdr*5CH*>^mLG]aDM>]^AVtqGRkMvntu6XyyWvyKrtGpZzpKdu38MTA3*"
+     "**UZmjWO+jS4hGvTxbcOXgKBxJ**<>lXC***unB>]^Cb3>]wAKtxPhFTDkA*<>RMI<[3bP*VtS[lGT*<[ftLlaN>]^dNQ]-cQ]R3K*="},
+    {"cbrt", TYPE_F64, 1, 0x33858, 2, 0x18, "laN<^KHPUGOwS4*QuJItN*bOJjLFOXp*R13qpNkV87mLTBNS2Awr7*dJOe1D****8wL7ZQTA"
+     "3*SNE<^dl9<^Cb3<lXC="},
+    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, 0x18, "laN<^KHPUGOwS4*mdSItN*bOJjLFOXp*R13qpNkV87mLTBNS2Awr7**7ZQe1D****lzrTA3"
+     "*dl9<^Cb3<VtS<^DkA<lXC*SNE<^="},
+    {"hypotf", TYPE_F32, 2, 0x1ab98, 0, 0x1f818, "kYA<>cTD<>vmRwJLlMA***7i3Qm0~j8SrnTwS47EOOkQ=kAP~"},
+    {"hypot", TYPE_F64, 2, 0x195fb, 0, 0x19818, "3K2<>lm9<>MIUMJNwr7******e1D*5dHkzT7ZQgoP8kVeMPlXC*=xNP"},
+    {"rhypotf", TYPE_F32, 2, 0x1cf81, 0, 0x1f818, "kYA<>cTD<>vmRwJLlMA***7i3hVR7EO1+S="},
+    {"rhypot", TYPE_F64, 2, 0x10ac4, 0, 0x19818, "3K2<>lm9<>MIUMJNwr7*****=e1D*kzT7ZQgoPxNPDkAdl9BxJ*3bPlXC4hG="},
+    {"fmodf", TYPE_F32, 2, 0x1bfd5, 0, 0x18, "Uz7***<>7iP>]cVR<>2T7*7i3*****<>-BF>gDUpCO****wS4**=dD3>]nrI>BZQ*>uUL*8"
+     "eH*<RQV*TA3**<XUOHyG**CLQ]HpGlMA*qK2A6A7ES<[3WQ*L-RuF7ZB7<^"},
+    {"fmod", TYPE_F64, 2, 0x17fdb, 0, 0x18, "laN*<>^cTDxNPDkA*A6Adl9<>^=BxJ[wAK<[^=eMP]DmS=Kf6ItN****GJU*UGO**TA3****"
+     "**0vQ*THR*E0R*YiHmIQ**W0LHyG*OL1jx1*****MxI*****lXC****riI****GmP*uuL*xNSLMPncRj7L3WJg04*WUFR-NSNE<^="},
+    {"remainderf", TYPE_F32, 2, 0x1bfd5, 0, 0x18, "Uz7****<>G1G***7iP>]cVR<>2T7*7i3*****&<>-BF>gDUpCO****wS4***&=dD3*"
+     "*<>nrI>BZQ*>GUE*uUL*8eH*<RQV*TA3***<XUOHyG**CLQ]HpGlMA*&qK2TQU*Pw5*A6Ae3H7ES<[3WQ*L-ReQ1>XFQt2KwXKsX0uF7MxI<[^3"
+     "gH~0JR~uHG~XMP~>7GJ~"},
+    {"remainder", TYPE_F64, 2, 0x140b7, 0, 0x6018, "laN*<>^cTDxNPDkA*A6Adl9**<>^=BxJ[wAK<[^=eMP]DmS=Kf6*K6OItN****GJU"
+     "*UGO**TA3******0vQ*THR*E0R*YiHmIQ**W0LHyG*OL1jx1*****MxI*****lXC*******=riI****GmP*uuL*xNSLMPncRj7L3WJg04*WUFR-"
+     "NbcOXFQt2KCb3yxO<[^1p5="},
+    {"erff", TYPE_F32, 1, 0x3998d, 1, 0x18, "ZkJ*<lMA<wS4*<^-O-pHx7i3******=+3uqdnoapakqDcvTBNpCOZB7<^="},
+    {"erfc", TYPE_F64, 1, 0x389d4, 11, 0x1f818, "laN<^FCPAqO*8wL*7ZQ***e1D*********wr7****v+GkaO9S+DRvK0vrwynBpeHpjRr"
+     "WAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQdl9*<^AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MbcOTA3**5CHItN*"
+     "XgKddV4hGMxI*<^ZEIlXC**=hFTHyGDnI"},
+    {"erfcxf", TYPE_F32, 1, 0x340eb, 5, 0x1818, "N4y<USK*<CLQ*lMA****=pCO9cG<7i3*****&<=IAoGp+iEpJMogMu7atqRmDDmVSyJF"
+     "n-6L<81GdD3*&hLL<4STeiIX6QwFGccQg4qBZQ<^wsF<F+uS2AV4rI++-Axh3qTQUTBN7EOOkQ="},
+    {"erfcx", TYPE_F64, 1, 0x389d4, 11, 0x1f818, "NmI<laN<^AqO*8wL*7ZQ****e1D*********<=wr7*****<=v+GkaO9S+DRvK0vrwyn"
+     "BpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQdl9**PFD<^MgIx0OmPJZCQEMmkuI<^AVtqGRJGnmdrkMvntu6Xyy"
+     "WvyKrtGpZzpKdu38MItN**TA3***UZm+jSvTxbcO5CHXgKBxJ5YJ="},
+    {"erfinvf", TYPE_F32, 1, 0x3d468, 5, 0x1818, "ccQ<7mL2PxHavtvxlxqjUnf3oRazEmmbD+lMA**<^=Uq+hVRMyqgVmUeul9veHz7EOO"
+     "kQZB7<^="},
+    {"erfinv", TYPE_F64, 1, 0x3ba1d, 26, 0x19818, "ySU<7ZQ*<ItN7LUzFLsHSIOTgVMv+G*8wLe1D****wr7***<^=W+SjUqeosIb+0asX"
+     "WveQn9auKGvmypdl9JGn0QRMDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-jtDAuPPyJklxpVqFJwJ"
+     "3xHOuehtKjznhs6dy0txdjrWww8r+t9pety5FwKQsEqoROOKNpbk-tQrcYnOTzYdr+9oWs-fUtCEzmZniL+E0tRimFLpTexDkA<lGT<KDJ"},
+    {"erfcinvf", TYPE_F32, 1, 0x362c2, 8, 0x1f818, "kRQ<_AAr<^vPn<^sX0lMA**<^=7mL*2PxHavtvxlxqjUnf3oRazEmmbD+7i3<_=0x"
+     "V<^wS4*<^hVRnymLV-ybvMAvJqv+Kvfim2Bs7EOOkQ"},
+    {"erfcinv", TYPE_F64, 1, 0x3dc95, 15, 0xe818, "ZEI<_EHq<^xlz<^sX0wr7**************<^ItN**7LU*zFL*sHS**IOT*gVM*v+G"
+     "*****8wL**7ZQ***e1D***************&<_=W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*dl9******&JGn***MDJNbtF3tKG-ULs7k"
+     "zaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-UKO*<^lXC*<^=05pkzT*goPkKriezBhw0Ptvno0nnm6+RopNXs+Pwu2mCSm"
      "hE+-5zslpRkC*GJUrISUGOICIGmP6VNTA3PMLscTlnnPkSmIQQTnXbpQdyy+rXgsX7+lHqWYOmdrXhRlaNHyG5YJ0uqYis40vS2nMUncLncnpxG"
-     "+LozbevGqvZ9S"},
-    {"lgammaf", TYPE_F32, 1, 0x3731a, 14, {0, 0}, 0, 0x18, "NmI<+j+<CLQ*<lMA**********<qduJF-o4wR4y***<uUL***TA3***<j"
-     "LF***EjVpCO****<8Ws***1Cu***ZLq***Uzy***Yro***YJN***N5w***wFG****<7i3********<Mvq***7ES***<r8S***<wS4*******<7G"
-     "JjlS<dD3****<7EO<OkQ***&bCG<M1tBSmILxOKshXy-ByXpnOWyWPQ<kRQ<NLoIuwV3+n3+0MvbzxJGre0m5lsd1x<Waprtps3wj-q6iqJDuHR"
-     "wM1wzYpLMwpeo<T5s<y0t<QVx<o8w<fio<uHG**<7iP**<xjO**zmK**rnT**&<BZQ<hcA<eQ1<mQGeRy<S2AGUE09rXFQt2KAyGPMLU2wuUx0z"
-     "m6UtL5JHyGy1QQCt"},
-    {"lgamma", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, 0x18, "DkA<k1SZnIFCPItN**iEUPML**scT**lnn**PkS***bOJv+G******8wL**"
-     "*7ZQ****e1D***********************&&&wr7*****************<QTn**Xbp**Qdy**y+r**Xgs**X7+**lHq**dl9***************"
-     "***&&&<WYO**sHS**JGn*****mdr**XhR**RYPM6wg1m8su8BwGYqyhsBxJ5YJ**2KOS4+jYpNLx2VxlSwmttX3sshsjqp2Lq48pM0xwtqvArRk"
-     "C+eQZEI7MsNNsTC-of+lg+pLn95pOntW-nfirb2pgWvb6y2axAgxoCufUnHyydFzzds7n+vPnRhvQvqS1pKeyV3yaK-sDzKRtdDveHz0Bvicv2C"
-     "x0Lxljr+9vIemABt9zn60yOAns3vPdyXDsyQmdMwNp-Hd-k4xN+ma4teW-GJU*rIS*UGO*ICI*GmP*6VN*TA3*mIQ*laN*HyG**kuI<unBCb3dY"
-     "RH9O*dJOkV8CN7gFAZCQg3-O6y*AgKRdGjx1PqRapUqpolXC**L5JZ9S"},
-    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, {-233057, 0}, 0, 0x18, "WPQ<BZQ***<Xvu**<uHG~7DJ~wS4****&<VeN~jgsuULTA3*jLFz"
-     "mK~pCO*CLQ*dD3******************<lMA**************7i3********-zs04ugsq-Ax****hKrjlSh3qWTG*+FUS2A**<IXu2pzk6+LSr"
-     "MvqccQ*GUE**<cSTxHHTQUxCsEPuoxmjOmWvxGCovZr-arwFGJmqUcw+FoQ2uPML**Rzt09rXFQ*t2K*L5JHyGy1Qz5L*7GJmzMAmJ*<AyG*<rn"
-     "T<3Lzx8Ry9wO6sGUwd2vLMw2T7<eQ1<WPH1+SEjV~"},
-    {"tgamma", TYPE_F64, 1, 0x344fd, 13, {99358, 0}, 1, 0x18, "jWO***<YER*9GV*v+G***********<R3KlXC******************"
-     "*<FhG*e1D**********************************************&&&&<LWP*1uR*ofq*slw*56q*1Ax*JF+*-ry*Egy*X4w*A3m*Oyz*79o"
-     "*29y*ZPn*9zn*7ZQ************<wr7*************************&&<RkC*ItN***********GJU*UGO*<0vQ*iEU*ezQ*scT*lnn*PkS*"
-     "*bOJ*8wL***<Zrp*vau*vEq*0Sy*zLp*SHp*dl9*********************************************************&&&&<nBx***4up*"
-     "dJO**WYO*sHS*JGn******<mdr****RYP*<AVt**<qGR**kMv**ntu**6Xy**yWv**yKr**tGp**Zzp**Kdu**38M**TA3********UZm*+jS*4"
-     "hG*vTx*bcO*5CH**XgK**Wwo4UyNlp*Tcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1gq*dNz*y8+*kQw<5YJunB<Cb3<DmSPFDdOTkV8CN7gFAZCQ"
-     "<g3-O6yAgKRdGjx1PqRapUqpoL5JHyGZ9SsUAhPIPISIsNtdRWKwzJqnGM*mLGaDMwS4BxJIM7*<CkRlGTiiP"},
-    {"j0f", TYPE_F32, 1, 0x37786, 10, {0, 0}, 0, 0x6018, "SFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvqlMA******"
-     "5Pm<xZwd5q<Hbo7EO*<G1G**CLQ<FLvLeqi5tccQo1sRvpBqL7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKR5LV-cQj7LtVBMZK*TQ"
-     "UqDI-UUVFHwcVMdPjx1HyG*4+8*Q3Pe0PEwJbcO*TA3OL1MxI*wS4**1p5**WUF*ViC3k3nImkV8W0Lg4+dD3mIQXFQt2KAyGPMLU2wuUx0zm6U"
-     "tL5Jy1Q"},
-    {"j0", TYPE_F64, 1, 0x32cf4, 20, {0, 0}, 0, 0x18, "Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopwr7"
-     "******raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvESn4-qr0m32mFsoDPofmxSYoWKy9h"
-     "rTyzsoxZtrZFnBxJ*<j7L****8wL<7ZQ*<e1D*********<aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT<JIm6mw*IoF*jLF*"
-     "*YBz**Zfw*Kay*AsI*ItN*UwH*VJL*G1G***GeP*iDQ*1WS**dPS*LNT*jyG*q6L*-BF*TA3*****************OL1***6lR*tqN*jx1*****"
-     "*****tVB***************z6T*******************************mIQ****MsM*WUF********n9I*xOK*****HyG******g04********"
-     "***1ZU*ViC*******yxO*M1G*gFA*****e0P***6VU*GMS*wS4***JoH*R0H*********fMH*WYO*lXC*******SU4*riI***&&2jn*******Fk"
-     "q*******ovI*FYN*MZK*5zJ***3vM*R-N*58S*W0LQdrNdS-IIRdGXFQt2KqpoL5JZ9Sdl9~"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0x18, "SFH<F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yatlMA*****"
-     "*<7EO*<G1G**CLQ<zWpxNwwaLccQj-vfHzULS7i3***<w8+*R13*jLF**Hvz*PPo*MhtFqsoKR5LV-cQj7LtVBMZK*TQUqDI-UUVFHwcVMdPjx1"
-     "HyG*4+8*Q3Pe0PEwJbcO*TA3OL1MxI*wS4****1p5**WUF*ViC3k3nImkV8W0LUhydD3mIQXFQt2KAyGPMLU2wuUx0zm6UtL5Jy1QhVR<JSwBZQ"
-     "<8Ow<ZB7<"},
-    {"j1", TYPE_F64, 1, 0x3ef2b, 1, {113548, 0}, 0, 0x18, "wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-h"
-     "m<ZCQ<wr7******<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tj"
-     "hri--d-qMkzrqx29rBxJ*<j7L****8wL<7ZQ*<e1D*********<U9vZdy0HvYMuBcmKEm0AU-0zaWv+rxWsoixzOnzv5uJlxFQu6mw*IoF*jLF*"
-     "*YBz**Zfw*Kay*AsI*ItN*UwH*VJL*G1G***GeP*iDQ*1WS**dPS*LNT*jyG*q6L*-BF*TA3*****************OL1***6lR*tqN*jx1*****"
-     "*****tVB***************z6T*******************************mIQ****MsM*WUF********n9I*xOK*****HyG******g04********"
-     "***1ZU*ViC*******yxO*M1G*gFA*****e0P***6VU*GMS*wS4***JoH*R0H*********fMH*WYO*lXC*********SU4*riI***&&2jn*******"
-     "Fkq*******ovI*FYN*MZK*5zJ***3vM*R-N*58S*W0LJ9pNdS-IIRdGXFQt2KqpoL5JZ9SkzT<JImjWO<hy+<CkR<dl9~"},
-    {"y0f", TYPE_F32, 1, 0x3cade, 4, {0, 0}, 0, 0x18, "VVu<lMA***************<SFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3"
-     "gwxypL-yGvq5Pm<xZwd5q<Hbo7EO***<G1G*****CLQ*<FLvLeqi5tccQ*o1sRvpBqL7i3*********<hVR*<JSw*w8+****R13***jLF******"
-     "Hvz***PPo***Mht*Fqs*oKR*5LV*-cQ*j7L*tVB*MZK***TQU*qDI*-UU*VFH*wcV*MdP*jx1*HyG***4+8***Q3P*e0P*EwJ*bcO***TA3**OL"
-     "1*MxI***wS4*******<1p5*****WUF***ViC*3k3*nIm*kV8*W0L*g4+dD3*mIQ*XFQ*t2K*AyG*PML*U2w*uUx*0zm*6Ut*L5J*y1Q*uHG<7iP"
-     "<R4yuULpCOr8S7ES8Ws1CuZLqUzyYroYJNN5wwFGxjOzmKMvqrnTOkQlvyVssPQuwcxd8vCvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUp"
-     "cWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoylsmLamDJ-7T-7EJUhyBZQ<3WQ"},
-    {"y0", TYPE_F64, 1, 0x33253, 17, {0, 0}, 0, 0x18, "4kv<wr7*******************&<DCsoTvgDsPqykBstYwbFtkvofExGLsGJUr"
-     "ISUGO<ICIGmP6VNItN****TA3************************************PMLscTlnnPkSmIQ**********v+G*8wL**<7ZQ****<e1D****"
-     "*******************&&<QTnXbpQdyy+rXgsX7+lHqdl9****&&&&WYO****sHSJGn*mdrXhRlaNHyG**************5YJPww<Ger<Byz89v"
-     "nsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq"
-     "<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnaEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT*<JIm*6mw*"
-     "***IoF***jLF*****YBz*****Zfw***Kay***AsI***UwH***VJL***G1G*******GeP***iDQ***1WS*****dPS***LNT***jyG***q6L***-B"
-     "F***j7L********OL1*******6lR***tqN***jx1*********************tVB*******************************z6T*************"
-     "**************************************************MsM***WUF*****************n9I***xOK***********g04************"
-     "***********1ZU***ViC***************yxO***M1G***gFA***********e0P*******6VU***GMS***wS4*******JoH***R0H*********"
-     "**********fMH***lXC***************SU4***riI*******&&&&2jn***************Fkq***************ovI***FYN***MZK***5zJ"
-     "*******3vM***R-N***58S***W0L*QdrBxJ**<NdS*-II*RdG*XFQ*t2K*qpo*L5J*Z9S*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoBk"
-     "rsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvlqIOn"
-     "uzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvyjvqJ+I0+3iQJ9pj"
-     "WO<wAK"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 4, {0, 0}, 0, 0x18, "uHG<w8+*****<JWw<SFH<F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetq"
-     "X-VIK<yatlMA***************<7EO***<G1G*****CLQ*<zWpxNwwaLccQ*j-vfHzULS7i3**********<R13***jLF******Hvz***PPo***"
-     "Mht*Fqs*oKR*5LV*-cQ*j7L*tVB*MZK***TQU*qDI*-UU*VFH*wcV*MdP*jx1*HyG***4+8***Q3P*e0P*EwJ*bcO***TA3**<OL1*MxI***wS4"
-     "*******1p5*****WUF***ViC*3k3*nIm*kV8*W0L*UhydD3*mIQ*XFQ*t2K*AyG*PML*U2w*uUx*0zm*6Ut*L5J*y1Q*hVR*<JSw*8Ow<R4y<uU"
-     "LEjVpCO8Ws1CuZLqUzyYroYJNN5wwFGMvq7ES<r8S<tIH~<qGmUzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTjr1Ds3cyStsgevK4oPlo<-Yu<Nr+"
-     "TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m8Epo+P7Aq5cnNaHkWxBZQ<3WQrnT~<OkQ~z5L~<"},
-    {"y1", TYPE_F64, 1, 0x3e4b1, 18, {0, 0}, 0, 0x18, "63y<6mw*****<Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<T"
-     "Lm<YRm<sNG<-hm<ZCQ<wr7******************&&<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6"
-     "ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29r8wL**<7ZQ****<e1D***********************&&&<U9vZdy0HvYMuBcmKEm0AU-0"
-     "zaWv+rxWsoixzOnzv5uJlxFQuIoF***jLF*****YBz*****Zfw***Kay***AsI***ItN****UwH***VJL***G1G*******GeP***iDQ***1WS**"
-     "***dPS***LNT***jyG***q6L***-BF***j7L********TA3************************************OL1*******6lR***tqN***jx1***"
-     "******************tVB*******************************z6T********************************************************"
-     "*******mIQ**********MsM***WUF*****************n9I***xOK***********HyG**************g04***********************1Z"
-     "U***ViC***************yxO***M1G***gFA***********e0P*******6VU***GMS***wS4*******JoH***R0H*******************fMH"
-     "***WYO****lXC*****************SU4***riI*******&&&&2jn***************Fkq***************ovI***FYN***MZK***5zJ****"
-     "***3vM***R-N***58S***W0L*J9pBxJ**<NdS*-II*RdG*XFQ*t2K*qpo*L5J*Z9S*kzT*<JIm*GJUrISUGO<ICIGmP6VNPMLscTlnnPkSv+G*Q"
-     "TnXbpQdyy+rXgsX7+lHqdl9****&&&&&sHSJGn*mdrXhRlaN5YJCkR<hy+<PFD<F6xBkycn+64y2Pyy4+3qpKDu<Art<TpsqSyQisDltuGtiCwe"
-     "jqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuaw"
-     "tV1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixdbodbpcfngUsNZulbzUxLiznH9tCys3yxKXsQ8-L1z"
-     "60r1h+nI+jWO<eMP<KDJ"},
-    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, {0, 0}, 0, 0x6018, "CYN<7EO<sX0CLQ<Qq-L0q8brrbx-RwhVR<lMA****<7GJ<-Ax"
-     "S2AqNv1+S6bqXLnkJG94H8VpNKtWWwtkR7i3*TBNpCOdD3**wS4*ZhJOkQFcQAyGrnTkRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ"},
-    {"cyl_bessel_i0", TYPE_F64, 1, 0x316ae, 14, {0, 0}, 0, 0x19818, "-Wt<y8+CkR<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu3"
-     "8M7ZQ****<ItN**TA3***UZmjWO+jS4hGvTxbcO5CHXgKwr7******<8wL<e1D**kzT<goP4+o+pm0etADzh6pmHywHolYvSO+t4zettPUmHD+l"
-     "qrMD+CW-0zo++x-WyNlz4ttIEqykwmpzbZx5C+UWsZsrHqwTrykQn03URjQ"},
-    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, {78855, 0}, 0, 0x18, "1Iv<7EO<sX0CLQ<tcxc6t90mXPsCmphVR<lMA*****<7GJ*"
-     "<-AxS2AqNv1+S6bqXLnkJG94H8VpNKtWWwtkR7i3**<TBNpCOdD3**wS4*ZhJOkQFcQAyGrnTkRQZB7<IjwIroLKqd6n6Bt6cnxBohJL"},
-    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, {113548, 0}, 0, 0x1818, "3tK<J5GCkR*<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZz"
-     "pKdu38M7ZQ***<ItN**TA3***UZmjWO+jS4hGvTxbcO5CHXgKwr7*******<8wL<e1D***<kzT<goPq9ydEs6EsyBve-zvg-kutSX-xuxZxpHnm"
-     "NQrYxmi6wl8z8etKgnSNE<bsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoM"},
-    {"hcos", TYPE_F16, 1, 0x3d053, 1, {0, 0}, 0, 0x6018, "cBA<w8+mTRHvzPPomIQlMAXFQt2KSPqPYtf1qveKwS4*AyG7i3***L5JHyG"
-     "S2AJ1z9NQrPN"},
-    {"sin", TYPE_F64, 1, 0x32cf4, 2, {240646, 0}, 0, 0xe0, "laN<hFTHyG*****A6ANdS<G1G6mw<IoFjLFYBz<ZfwKayAsI<ItNUwHVJ"
-     "LGeP1WS-LKdPSLNTRCOq6L-BF*j7L*tqN**jx1****iDQ6lRtVB*******z6T***************TA3********p4OmIQxOKd7Qg04*****ViC*"
-     "***yxOM1G*gFA**6VU*KWIXFQ*OL1wS4*R0H***fMHlXC***WYOSU4WUF*ncRhVI2jn***Fkq***ovIpFPMZKR-N58S5zJ*3vMriI9eSP8Uqpow"
-     "r7e1D******7ZQL5JUKH"},
-    {"cos", TYPE_F64, 1, 0x32cf4, 2, {240646, 0}, 0, 0xe0, "laN<hFTHyG*****A6ANdS<-II6mw<IoFjLFYBz<ZfwKayAsI<ItNUwHVJ"
-     "LGeP1WS-LKdPSLNTRCOq6L-BF*j7L*tqN**jx1****iDQ6lRtVB*******z6T***************TA3********p4OmIQ*xOKd7Qg04*****ViC"
-     "****yxOM1G*gFA**6VU*KWIXFQ*OL1wS4*R0H***fMHlXC***WYOSU4WUF*ncRhVI2jn***Fkq***ovIpFPMZKR-N58S5zJ*3vMriI9eSP8Uqpo"
-     "wr7e1D******7ZQL5JUKH"},
-    {"tan", TYPE_F64, 1, 0x317ab, 22, {240646, 0}, 0, 0xe0, "laN<hFTHyG***A6ANdS<K6O6mw<IoFjLFYBz<ZfwKayAsI<ItNUwHVJL"
-     "GeP1WS-LKdPSLNTRCOq6L-BF*j7L*tqN*jx1***iDQ6lRtVB*******z6T***************TA3********p4OmIQxOKd7Qg04*****ViC****"
-     "yxOM1G*gFA**6VU*KWIXFQ*OL1wS4*R0H***fMHlXC***WYOSU4WUF*ncRhVI2jn***Fkq***ovIpFPMZKR-N58S5zJ*3vMriIt2Kwr7*WHpFxs"
-     "2FuXbxKOwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****wXKdl98wL7ZQ*"},
-    {"asinf", TYPE_F32, 1, 0x332f8, 6, {0, 0}, 0, 0xe0, "-jV<hVRlMA**7GJwFG7i3*AuP<1+SUDm<wS4**<ZGwA3nXBvBfq81GuBpxeU"
-     "yxO<qTE"},
-    {"asin", TYPE_F64, 1, 0x398b0, 13, {0, 0}, 0, 0xe0, "Tpv<wr7***<aSr*xnp*Prr*cUu*-t+*qHt*cRu*DPv*Eww*C8n*fco*cQ+*e"
-     "1D*****<LRM<kzTPkS7ZQMxIwAKeMPlXCMPQmYvQdr*dl9yxO<qTE"},
-    {"acosf", TYPE_F32, 1, 0x332f8, 7, {197470, 0}, 0, 0xe0, "-jV<hVRlMA**7GJwFG7i3*AuP<1+SUDm*<wS4***<yxO<qTEgAnPHmC"
-     "kppHnDOvuBpdD3"},
-    {"atanf", TYPE_F32, 1, 0x332f8, 8, {0, 0}, 0, 0xe0, "0xV*<CLQ<wS4*<lMA*RZ+38sMZthbpYUs-Fu-dx7i3uBpyxO<qTExeU<"},
-    {"atan", TYPE_F64, 1, 0x3d2e2, 19, {0, 0}, 0, 0xe0, "RMI*<8wL<7ZQ<e1D**BxJ<4hGwr7*66vZkvPeqs4vSB-olysJ+6loS2rLLvA"
-     "VppbxwPymvqTvqL4x-It2hwYBzlXCyxO<qTE"},
-    {"atan2f", TYPE_F32, 2, 0x3db40, 6, {0, 0}, 0, 0xe0, "rnT*<>A6A*bcO>]09r*yxO**<[qTE**7EO*<>MxI*>]8M-]97C<>0SF<>y9"
-     "D~lMA**ubuCZ+CVn7Wui+-bOE~7i30jzUz7<>wS4**dD3<>xeUcVR~CLQ~"},
-    {"atan2", TYPE_F64, 2, 0x3d2e2, 19, {0, 0}, 0, 0xe0, "eMP*<>A6A*MxI**>]O6y*yxO**<[qTE**BxJ*<>jmu]tuB<>6FC<>RkCwr7"
-     "*66vZkvPeqs4vSB-olysJ+6loS2rLLvAVppbxwPymvqTvqL4x-It2hwe1DYBzKf6<>lXC**dl9<>PZT"},
-    {"sinhf", TYPE_F32, 1, 0x3893f, 1, {0, 0}, 0, 0xe0, "0xV<lMA**<dgv+fpLIp7i3<-Ax*<2T7AKPyxO*<vPQwS4Mvq<RlqO5xTQUTB"
-     "NhlHXMP-au<OkQqTE"},
-    {"sinh", TYPE_F64, 1, 0x3c434, 1, {0, 0}, 0, 0xe0, "laN<ApGwr7**wcmiS+2roPypqsrwLye1D**AVtGmPqGRJGnmdr5CHganlXC**"
-     "1+ScRvOY+09v2-tj9sTexbw+FmniwtZCQ4FIJTHTA3ItNXgKRYPdl9*HyG1nQRkCqGy5YJyxO<qTE"},
-    {"coshf", TYPE_F32, 1, 0x3893f, 1, {0, 0}, 0, 0xe0, "-Ax*<2T7AKPyxOvPQwS4Mvq<RlqO5xTQUTBNlMAhlHXMP-au<OkQ"},
-    {"tanhf", TYPE_F32, 1, 0x31fa5, 1, {0, 0}, 0, 0xe0, "jxo<lMA<b-wD1+dawPML7i3<GCm<TBNpCOCLQ-6Lb+n<AyGyxO<qTE"},
-    {"tanh", TYPE_F64, 1, 0x306bc, 1, {0, 0}, 0, 0xe0, "laN<FO+wr7*<vRvHHrorx+KpKgvnzm5YoQWop--nkucuSe1D****<dl9kV8-A"
-     "xS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQTBNv+GZEI8wL7ZQ1nQyQmR3KyxO<qTE"},
-    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, {0, 0}, 0, 0xe0, "LsL<7mL<Mvq**bOE~<ccQQm0~dD3*CLQ&<7i3*<YEPmwHuULTA3RMGEsIjL"
-     "FL-RX-uLAOtEzrXxUUwUkVx+owFGlMACTG2rLr8SrnT1+SyxO<qTExeU<wS4kAP~"},
-    {"asinh", TYPE_F64, 1, 0x325bf, 7, {0, 0}, 0, 0xe0, "laN<CxSGJU*rIS*UGO*ICI*GmP*FCP*ItN*TA3*ezQ*scT*lnn*PkS**mIQ*"
-     "v+G*****8wL*7ZQ***<e1D*************&&wr7************<QTn*Xbp*Qdy*y+r*Xgs*X7+*lHq*dl9************&&WYO*sHS*JGn**"
-     "**mdr*kzTRkC*H4swIsA6AZEIiDpQMxjxq1MzxqzXzn-MoXhR*rnT*5YJ*yxO<qTE"},
-    {"acoshf", TYPE_F32, 1, 0x32fbb, 5, {-99123, 0}, 0, 0xe0, "pCO*<bxQuHG7iPwS4xjOR4yuUL*TA3*jLF*zmK8Ws1CuZLqUzyYroY"
-     "JNN5wwFG*lMA*7i3*Mvq**CTG*r8S*rnT*OkQwsF<dD3**Qm0~YEPmwHRMGEsIL-RX-uLAOtEzrXxUUwUkVx+o2rL1+SkAP~"},
-    {"acosh", TYPE_F64, 1, 0x325bf, 7, {-69561, 0}, 0, 0xe0, "v+G*****<UpVGJU*rIS*UGO*ICI*GmP*FCP*ItN*TA3*ezQ*scT*lnn"
-     "*PkS**mIQ*8wL*7ZQ**e1D**************&&<wr7***********QTn*Xbp*Qdy*y+r*Xgs*X7+*lHq*dl9************&&WYO*sHS*JGn**"
-     "**mdr*kzTH4swIsA6AZEIRkCiDpQMxjxq1MzxqzXzn-MoXhR*rnT*5YJ*HyGlXC"},
-    {"atanhf", TYPE_F32, 1, 0x34e56, 6, {0, 0}, 0, 0xe0, "pCO<CLQdD3*lMA*<LsL<H8KYEPmwHuULTA3RMGEsIjLFL-RX-uLAOtEzrXx"
-     "UUwUkVx+owFG7i3MvqCTG2rLr8SrnT1+S7GJxeUyxO<qTEwS4"},
-    {"atanh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0xe0, "dl9*******&<v+G***<RkC*H4swIsA6AZEIwr7******iDpQMxjxq1Mzxqz"
-     "Xzn-Moe1D****&GJUrISUGOICIGmPFCPItNTA3ezQscTlnnPkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn*mdrXhRrnT5YJCkRyxO<qT"
-     "E"},
-    {"pow", TYPE_F64, 2, 0x3b779, 13, {0, 0}, 0, 0xe0, "txP*>ItN*****H8V]g04>]FaR*]HyG****UGO<[0vQ[iEU[ezQ[scT[lnn[Pk"
-     "S[bOJ[v+G*[8wL[7ZQ**e1D*************&&wr7*******&Zrp[vau[vEq[0Sy[zLp[SHp[dl9*************************&&<>nBx*[Z"
-     "9S[4up[dJO[WYO*sHS[JGn**mdr*5CH*>mLG]aDM>]wS4***>AVt*qGRkMvntu6XyyWvyKrtGpZzpKdu38MTA3***UZmjWO+jS4hGvTxbcOXgKl"
-     "aN**<>hFT***A6A****kuI*<>sX0**eMP*<>y+J>]T5M*]1+S<4QIMxI**<>unB>]Cb3>]DmSPZT*<>lGT*<[R3KRMI<[3bP*VtS[ftLdNQ]-cQ"
-     "]"},
-    {"cbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0xe0, "7mL<OXp*TBNlMACLQ7i3<BZQ<wS4*dD3<eQ1<"},
-    {"cbrt", TYPE_F64, 1, 0x33858, 2, {0, 0}, 0, 0xe0, "laN<eMP<xNPA6AItN**HyGG1GUGOkCJbOJjLFOXp*R13qpNkV87mLTBNS2Awr"
-     "7*dJOe1D****8wL7ZQTA3*yxO<qTEdl9<"},
-    {"rcbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0xe0, "7mL<OXp*TBNlMA*<ccQ7i3BZQ<wS4*dD3<eQ1<CLQ<"},
-    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, 0xe0, "laN<eMP<xNPA6AItN**HyGG1GUGOkCJbOJjLFOXp*R13qpNkV87mLTBNS2Aw"
-     "r7**7ZQe1D****lzrTA3*VtSPZT<dl9<lXCyxO<qTE"},
-    {"fmodf", TYPE_F32, 2, 0x1ea3b, 0, {0, 0}, 0, 0xe0, "Uz7***>7iP>]8eH*RQV*2IS]uUL**TA3**HyG**CLQ]HpGPML7i3*****>qK"
-     "22T7*A6A7ES[BZQ*>sX03WQL-RlMAcVR>-BF>p3MpCO****wS4**dD3>]nrI>xeUyxO<[qTE"},
-    {"fmod", TYPE_F64, 2, 0x17fdb, 0, {0, 0}, 0, 0xe0, "laN*<>FCP*sX0PZT*A6ABxJ[wAK<[eMP]DmSKf6ItN****HyG*****UGO**0v"
-     "Q*THR*E0R*TA3******R0H*QSOcLS]W0L*jx1*********************MxI********************lXC*********************riI***"
-     "*****************GmP***mIQ**uuL2gSxNNEwJxNSbFK-LKM3NF4OLMPncRj7L3WJg04*0cRWUFR-NyxO<[qTEdl9<>"},
-    {"erff", TYPE_F32, 1, 0x3998d, 1, {0, 0}, 0, 0xe0, "ZkJ*<lMA<wS4*<-O-pHx7i3******+3uqdnoapakqDcvTBNpCOyxO<qTE"},
-    {"erf", TYPE_F64, 1, 0x33e61, 1, {0, 0}, 0, 0xe0, "cZx<OBz<1bs<sOx<C3-<-Rp<-jn<uXo<gFq<Qgx<rty<eEt<-mo<4-r<yxy<a3"
-     "s<-4t<avp<G6s<CGp<Nzp<NAx<AMu<e1D***<dl9*<kV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7TBNv+GXvp<R3KyxO<qTE"},
-    {"erfcf", TYPE_F32, 1, 0x3c117, 1, {0, 0}, 0, 0xe0, "USK*<CLQ*lMA****<pCO9cG<7i3*****<IAoGp+iEpJMogMu7atqRmDDmVSy"
-     "JFn-6L<81GdD3-Ax*2T7AKPyxOvPQwS4*MvqRlqI++TQUTBNN4y<1+SBZQ<kRQ"},
-    {"erfinvf", TYPE_F32, 1, 0x3e365, 9, {0, 0}, 1, 0xe0, "ccQ<7mLUq+hVRMyqgVmUeul9veHzbOE~lMA*<yxO<qTE2PxHavtvxlxqjU"
-     "nf3oRazEmmbD+CLQ~"},
-    {"erfcinvf", TYPE_F32, 1, 0x362c2, 8, {-108270, 0}, 1, 0xe0, "kRQ<AAr<vPn<A6AlMA*<7mL*2PxHavtvxlxqjUnf3oRazEmmbD+"
-     "7i3<0xV<wS4*<hVRnymLV-ybvMAvJqv+Kvfim2BsCLQ"},
-    {"normcdff", TYPE_F32, 1, 0x3c117, 4, {0, 0}, 0, 0xe0, "m3G<yxO*<SXUwS4**<Ims*sFydD3***USK*CLQ*lMA*****pCO9cG7i3*"
-     "*****IAoGp+iEpJMogMu7atqRmDDmVSyJFn-6L81G*-Ax*2T7AKPvPQMvqRlqI++TQUTBNN4y1+SBZQkRQ0xV7GJ"},
-    {"normcdf", TYPE_F64, 1, 0x389d4, 14, {-251324, 0}, 0, 0xe0, "uJG<yxO<qTEyMz******<lzz**<dl9*****laNxNPAqO*8wL*7Z"
-     "Q***e1D**********wr7*****v+GkaO9S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQ*AVtqGRJ"
-     "GnmdrkMvntu6XyyWvyKrtGpZzpKdu38MbcOTA3**5CHItN*XgKddV4hGZEIMxI*lXC*hFTHyGA6ADnIJTV<CkR"},
-    {"normcdfinvf", TYPE_F32, 1, 0x37500, 18, {0, 0}, 0, 0xe0, "dD3<kRQAArvPnA6AlMA*7mL*2PxHavtvxlxqjUnf3oRazEmmbD+7i"
-     "30xVwS4*hVRnymLV-ybvMAvJqv+Kvfim2BsCLQ0Kty1Q"},
-    {"tgamma", TYPE_F64, 1, 0x344fd, 13, {75689, 0}, 1, 0xe0, "jWO***<unB<Cb3<DmSYER*9GV*e1D*************************"
-     "*********************&&&&<v+G***********<FhG*LWP*1uR*ofq*slw*56q*1Ax*JF+*-ry*Egy*X4w*A3m*Oyz*79o*29y*ZPn*9zn*7Z"
-     "Q************<wr7*************************&&<PFDBOOfUI<lXC**RkC*dl9********************************************"
-     "*************&&&&<ItN***********HyG****UGO*<0vQ*iEU*ezQ*scT*lnn*PkS**bOJ*8wL***<Zrp*vau*vEq*0Sy*zLp*SHp*nBx***Z"
-     "9S*4up*dJO**WYO*sHS*JGn******<mdr****RYP*<AVt****<qGR**kMv**ntu**6Xy**yWv**yKr**tGp**Zzp**Kdu**38M**TA3********"
-     "UZm*+jS*4hG*vTx*bcO*5CH**XgK**Wwo4UyNlp*Tcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1gq*dNz*y8+*kQw<5YJdOTkV8CN7gFAZCQ<g3-O"
-     "6yXFQ9eSP8UqpotqNjx1L5JUKHsUAvSNIM7*<CkRlGTiiPPISIsNtdRWKwzJqnGM*mLGaDMwS4laNhFTA6A"},
-    {"j0", TYPE_F64, 1, 0x32cf4, 20, {0, 0}, 0, 0xe0, "Pww<raw<vrp<laN*<hFT*HyG*********j7L****A6A*8wL<7ZQ*<e1D******"
-     "***<wr7******aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*ItN*UwH*VJL*GeP*"
-     "1WS*-LK*dPS*LNT*RCO*q6L*-BF***tqN****jx1********iDQ*6lR*tVB***************z6T*******************************TA3"
-     "*****************p4O*mIQ**xOK*d7Q*g04***********ViC*********yxO*M1G***gFA*****6VU***KWI*XFQ**OL1*wS4***R0H*****"
-     "**fMH*lXC*******WYO*SU4*WUF***ncR*hVI*2jn*******Fkq*******ovI*pFP*MZK*R-N*58S*5zJ***3vM*riI*W0LQdrNdS-IIGer<Byz"
-     "89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopkqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+VVq<i4y1"
-     "cxHwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFn9eSP8UqpoL5JUKHdl9~"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0xe0, "SFH<7EO*<G1G**CLQ<lMA******<j-vfHzULS7i3***<w8+*R13*jLF**Hvz*P"
-     "Po*MhtFqsoKRF2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yat5LV-cQj7LtVBMZKTQUHAUVFHwcVxNNqDImjRMdP*jx1*HyG**"
-     "***TnRPw5***TA3**yxO*<Q3P*EwJ*qTE*bcOOL1wS4***WYOJTH1p5*WUF*3k3nImkV8W0LUhydD3mIQXFQAyGuUxU2w0zm6UtPMLL5JcHPhVR"
-     "<JSwzWpxNwwaLccQBZQ<8Ow<laN"},
-    {"j1", TYPE_F64, 1, 0x3ef2b, 1, {113548, 0}, 0, 0xe0, "wHr<IHu<3nq<laN*<hFT*HyG*********A6A*j7L****8wL<7ZQ*<e1D**"
-     "*******<wr7******<-0zaWv+rxWsoixzOnzv5uJlxFQu6mw*IoF*jLF**YBz**Zfw*Kay*AsI*ItN*UwH*VJL*GeP*1WS*-LK*dPS*LNT*RCO*"
-     "q6L*-BF***tqN****jx1********iDQ*6lR*tVB***************z6T*******************************TA3*****************p4O"
-     "*mIQ**xOK*d7Q*g04***********ViC*********yxO*M1G***gFA*****6VU***KWI*XFQ**OL1*wS4***R0H*******fMH*lXC*********WY"
-     "O*SU4*WUF***ncR*hVI*2jn*******Fkq*******ovI*pFP*MZK*R-N*58S*5zJ***3vM*riI*W0LJ9pNdS-IIwEx<mPv<1Ev<0xx<uVn<emz<B"
-     "Ro<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy22q<Elu6ow2pvb4rTdyGDzSr"
-     "yWWyantR6tjhri--d-qMkzrqx29r9eSP8UqpoL5JUKHU9vZdy0HvYMuBcmKEm0AUkzT<JImjWO<CkR<hy+<dl9~"},
-    {"y0", TYPE_F64, 1, 0x313e3, 18, {0, 0}, 0, 0xe0, "4kv<hFn<bbu<+Js<laN***<hFT***HyG*******************A6A***j7L**"
-     "*******8wL**<7ZQ****<e1D***********************&&<wr7*******************&<WVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvy"
-     "jvqJ+I0+3iQkzT*<JIm*6mw****IoF***jLF*****YBz*****Zfw***Kay***AsI***ItN****UwH***VJL***GeP***1WS***-LK***dPS***L"
-     "NT***RCO***q6L***-BF*******tqN*********jx1*****************iDQ***6lR***tVB*******************************z6T***"
-     "************************************************************TA3************************************p4O***mIQ***"
-     "***xOK***d7Q***g04***********************ViC*******************yxO***M1G*******gFA***********6VU*******KWI***XF"
-     "Q*****OL1***wS4*******R0H***************fMH***lXC***************WYO****SU4***WUF*******ncR***hVI***2jn*********"
-     "******Fkq***************ovI***pFP***MZK***R-N***58S***5zJ*******3vM***riI***W0L*J9pNdS*-II*DCsoTvgDsPqykBstYwbF"
-     "tkvofExGLsGJUrISUGO<ICIGmPFCPezQscTlnnPkSv+G*QTnXbpQdyy+rXgsX7+lHqdl9****&&&&sHSJGn*mdr4Ft<nIzFLt*1WsNPyYZ-jwqH"
-     "3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwXhRrnT5YJPww<raw<vrp<aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwC"
-     "guG3+xc+QdrGer<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopE+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkp1c"
-     "x*UorS6sovyZAul1wG+qvlqIOnuzvkqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vaz<+LwbLnwqx+nwuszdgvnnsdf"
-     "qckpaAvgDx0kvjE+odmVZ+GmzVVq<i4yHwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFn9eS*P8U*qpo*L5J*UKH*jWO<wAK"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 4, {0, 0}, 0, 0xe0, "uHG<w8+*****<JWw<DEo<Plo<1vu<7EO***<G1G*****CLQ*<lMA**********"
-     "*****<8Epo+PccQ*7Aq5cnNaH7i3**********<hVR*<JSw*R13***jLF******Hvz***PPo***Mht*Fqs*oKR*SFH<j-vfHzULS9Mq<QyvWusl"
-     "pqa6rTjr1Ds3cyStsgevK4oF2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yat-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0WrFTo<"
-     "cwqHVp5nsphp4Wsdrq4pu1fvv5mTQU*HAU*VFH*5LV*-cQ*wcV*j7L*tVB*MZK*xNN*mjR*MdP***jx1***qDI*HyG***********TnR*Pw5***"
-     "****TA3******<yxO**<Q3P***EwJ***qTE**bcO*OL1*wS4*******WYO*JTH*1p5***WUF***3k3*nIm*kV8*W0L*UhydD3*mIQ*XFQ*AyG*u"
-     "Ux*U2w*0zm*6Ut*PML*L5J*cHP*zWpxNwwaLBZQ*<laN8Ow<R4y<uULEjVpCO8Ws1CuZLqUzyYroYJNN5wwFGMvqCTG<r8S<rnT<OkQtIH~<qGm"
-     "UzskNns3ytxv3WQkWxz5L~<"},
-    {"y1", TYPE_F64, 1, 0x33d03, 7, {0, 0}, 0, 0xe0, "63y<6mw*****<Kr-<KDu<X6s<-fw<laN***<hFT***HyG******************"
-     "*A6A***j7L*********8wL**<7ZQ****<e1D***********************&&&<wr7******************&&<dbodbpcfngUsNZulbzUxLizn"
-     "H9tCys3yxKXsQ8-L1z60r1h+kzT*<JIm*IoF***jLF*****YBz*****Zfw***Kay***AsI***ItN****UwH***VJL***GeP***1WS***-LK***d"
-     "PS***LNT***RCO***q6L***-BF*******tqN*********jx1*****************iDQ***6lR***tVB*******************************"
-     "z6T***************************************************************TA3************************************p4O***"
-     "mIQ******xOK***d7Q***g04***********************ViC*******************yxO***M1G*******gFA***********6VU*******KW"
-     "I***XFQ*****OL1***wS4*******R0H***************fMH***lXC******************WYO****SU4***WUF*******ncR***hVI***2jn"
-     "***************Fkq***************ovI***pFP***MZK***R-N***58S***5zJ*******3vM***riI***W0L*nI+NdS*-II*wHr<IHu<3nq"
-     "<-0zaWv+rxWsoixzOnzv5uJlxFQuJ9pArt<TpsqSyQisDltuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vwEx<"
-     "mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawt"
-     "V1xerxlg-ZmzzIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2"
-     "iu+ix22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29r9eS*P8U*qpo*L5J*UKH*U9vZdy0HvYMuBcmKEm0AUGJUrISUGO<ICI"
-     "GmPFCPhy+<CkR<jWO*<ezQscTlnnPkSv+G*QTnXbpQdyy+rXgsX7+lHqdl9****&&&&&sHSJGn*mdrXhRrnT5YJpDU<F6xBkycn+64y2Pyy4+3q"
-     "peMP<KDJ"},
-    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, {78855, 0}, 0, 0xe0, "1Iv<xeU<A6ACLQ<tcxc6t90mXPsCmphVR<lMA*****<7GJ*"
-     "<-AxS2AqNv1+S6bqXLnkJGpCO*wS4**8VpNKtWWwtkR7i3**<TBNdD3**ZhJOkQFcQAyGrnTkRQyxO<qTEIjwIroLKqd6n6Bt6cnxBohJL"},
-    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, {113548, 0}, 0, 0xe0, "3tK<L7RCkR*<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpK"
-     "du38M7ZQ***<ItN**TA3***UZmjWO+jS4hGvTxbcO5CHXgKwr7*******<8wL<e1D***<kzT<goPq9ydEs6EsyBve-zvg-kutSX-xuxZxpHnmNQ"
-     "rYxmi6wl8z8etKgnyxO<qTEbsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoM"},
-    {"expm1f", TYPE_F32, 1, 0x3315d, 9, {0, 0}, 0, 0x1f00, "MLn*<wS4**<H9wI++vG+7EsTQUFcQUwLkJG1+Sip+GAwT5p+XSPML7i3*"
-     "pCOdD3"},
-    {"sinf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x700, "w8+<R13jLFHvz<PPoMhtFqs<7EO<oKR<G1GTQU<HAUVFH5LV<-cQwcV"
-     "hrrMZK*****OSxVst6om-Em9FvxNNqDIMdPjx1HyG*****TnRPw5***TA3**yxO<Q3P*EwJ*qTEbcOOL1wS4**WYOJTH1p5*WUF*3k3nImkV8XF"
-     "QAyGlMAuUxU2w0zm7i3**6UtPMLL5JcHP"},
-    {"cosf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x700, "w8+<R13jLFHvz<PPoMhtFqs<7EO<oKR<G1GTQU<HAUVFH5LV<-cQwcV"
-     "hrrMZK*****OSxVst6om-Em9FvxNNqDIMdPjx1HyG*****TnRPw5***TA3**yxO<Q3P*EwJ*qTEbcOOL1wS4**WYOJTH1p5*WUF*3k3nImkV8mI"
-     "QXFQAyGlMAuUxU2w0zm7i3**6UtPMLL5JcHP"},
-    {"tanf", TYPE_F32, 1, 0x348cf, 6, {254522, 0}, 0, 0x700, "w8+<R13jLFHvz<PPoMhtFqs<7EO<oKR<G1GTQU<HAUVFH5LV<-cQwcV"
-     "hrrMZK*****OSxVst6om-Em9FvxNNqDIMdPjx1*HyG***TnRPw5***TA3**Q3P*EwJ*qTEbcOyxO<OL1wS4****WYOJTH1p5*WUF*3k3nImkV8l"
-     "MA*4UwWXVzqoyj-+3t7i3FZqXFQt2KCLQ"},
-    {"pow", TYPE_F64, 2, 0x3b779, 13, {0, 0}, 0, 0x700, "txP*>ItN*****H8V]C+J]g04>]FaR]A6A****HyG*UGO<[0vQ[iEU[ezQ[sc"
-     "T[lnn[PkS[bOJ[v+G*[8wL[7ZQ**e1D*************&&wr7*******&Zrp[vau[vEq[0Sy[zLp[SHp[dl9*************************&&"
-     "<>nBx*[Z9S[4up[dJO[WYO[sHS[JGn**mdr*5CH*>mLG]aDM>]wS4***>AVt*qGRkMvntu6XyyWvyKrtGpZzpKdu38MTA3***UZmjWO+jS4hGvT"
-     "xbcOXgKBxJ**<>eMP*<>y+J>]T5M*]1+S<4QIMxI***<>kuI*<>lXCunB>]Cb3>]DmShFTPZT*<>lGT*<[sX0R3KRMI<[3bP*VtS[ftLlaN>]dN"
-     "Q]-cQ]"},
-    {"erff", TYPE_F32, 1, 0x3291a, 2, {0, 0}, 0, 0x1f00, "DMn*<lMA<wS4<1tvajv7i3******<Y7+Tix85nBIwQaoTBNpCOZB7<"},
-    {"j0f", TYPE_F32, 1, 0x37786, 10, {0, 0}, 0, 0x700, "aom<6BUSFH<7EO*<G1G*CLQ<lMA******o1sRvpBqL7i3***<w8+*R13*jLF"
-     "**Hvz*PPo*MhtFqsoKRE8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq5Pm<xZwd5q<HboTQUHAUVFH5LV-cQwcVhrrMZK*****OSx"
-     "Vst6om-Em9FvxNNqDIMdPjx1HyG*****TnRPw5***TA3**yxOQ3P*EwJ*qTEbcOOL1wS4**WYOJTH1p5*WUF*3k3nImkV8W0Lg4+dD3mIQXFQAy"
-     "GhVR<JSwFLvLeqi5tccQuUxU2w0zm6UtPMLL5JcHP"},
-    {"j0", TYPE_F64, 1, 0x32cf4, 20, {0, 0}, 0, 0x700, "NVL<BOOPww<raw<vrp<BxJ*<j7L****8wL<7ZQ*<e1D*********<wr7*****"
-     "*aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*ItN*UwH*VJL*G1G**GeP***1WS*-"
-     "LK*dPS*LNT*RCO*q6L*-BF***tqN****jx1********iDQ*6lR*tVB***************z6T*******************************TA3*****"
-     "************p4O*mIQ**xOK*HyG*******d7Q*g04***********ViC*********M1G***gFA*****6VU***KWI*XFQ**yxO*OL1*wS4***R0H"
-     "*******fMH*WYO*lXC*******SU4*WUF***ncR*hVI*2jn*******Fkq*******ovI*pFP*MZK*R-N*58S*5zJ***3vM*riI*W0LQdrNdSGer<B"
-     "yz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopkqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+VVq<i4"
-     "y1cxHwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFn9eSP8UqpoL5JUKHdl9~"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0x700, "SFH<7EO*<G1G*CLQ<lMA******<j-vfHzULS7i3***<w8+*R13*jLF**Hvz*P"
-     "Po*MhtFqsoKRF2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yatTQUHAUVFH5LV-cQwcVhrrMZK*****OSxVst6om-Em9FvxNNqD"
-     "IMdPjx1HyG*****TnRPw5***TA3**yxOQ3P*EwJ*qTEbcOOL1wS4****WYOJTH1p5*WUF*3k3nImkV8W0LUhydD3mIQXFQAyGuUxU2w0zm6UtPM"
-     "LL5JcHPhVR<JSwzWpxNwwaLccQBZQ<ZB7<8Ow<"},
-    {"y0f", TYPE_F32, 1, 0x3cade, 4, {0, 0}, 0, 0x700, "VVu<Cvx<O6u<6Os<7EO***<G1G***CLQ*<lMA***************<lsmLamcc"
-     "Q*DJ-7T-7EJ7i3*********<hVR*<JSw*w8+****R13***jLF******Hvz***PPo***Mht*Fqs*oKR*7iP<uHG<wS4******<xjOR4yuULTA3**"
-     "****zmKpCO8Ws1CuZLqUzyYroYJNN5wwFGMvqCTGr8SrnTOkQaom<6BUSFH<FLvLeqi5to1sRvpBqLYw-<NcqpipPDzC9n2do+nyDhsZZr7b-Kr"
-     "pfUpcWqeVouHv<zG+oxzehwtKuAo-YUoRrspgwdFmlypE8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq5Pm<xZwd5q<HboNQm<FTo"
-     "BMwggwxauAht3Wq3bwR8nAoyTQU*HAU*VFH*5LV*-cQ*wcV*hrr*MZK***********OSx*Vst*6om*-Em*9Fv*xNN*qDI*MdP*jx1*p4O*HyG**"
-     "*********TnR*Pw5*******yxO*Q3P***EwJ***qTE*bcO*OL1*WYO*JTH*1p5***WUF***3k3*nIm*kV8*W0L*g4+dD3*mIQ*XFQ*AyG*uUx*U"
-     "2w*0zm*6Ut*PML*L5J*cHP*lvyVssPQuwcxd8vBZQ<3WQUhy"},
-    {"y0", TYPE_F64, 1, 0x313e3, 18, {0, 0}, 0, 0x700, "4kv<hFn<bbu<+Js<BxJ***<j7L*********8wL**<7ZQ****<e1D*********"
-     "**************&&<wr7*******************&<WVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvyjvqJ+I0+3iQkzT*<JIm*6mw****IoF***"
-     "jLF*****YBz*****Zfw***Kay***AsI***ItN****UwH***VJL***G1G*****GeP*******1WS***-LK***dPS***LNT***RCO***q6L***-BF*"
-     "******tqN*********jx1*****************iDQ***6lR***tVB*******************************z6T************************"
-     "***************************************TA3************************************p4O***mIQ******xOK***HyG*********"
-     "******d7Q***g04***********************ViC*******************M1G*******gFA***********6VU*******KWI***XFQ*****yxO"
-     "***OL1***wS4*******R0H***************fMH***WYO****lXC***************SU4***WUF*******ncR***hVI***2jn************"
-     "***Fkq***************ovI***pFP***MZK***R-N***58S***5zJ*******3vM***riI***W0L*J9pNdS*DCsoTvgDsPqykBstYwbFtkvofEx"
-     "GLsGJUrISUGO<ICIGmPFCPezQscTlnnPkSv+G*QTnXbpQdyy+rXgsX7+lHqdl9****&&&&sHSJGn*mdr4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVurs"
-     "xbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwXhRrnT5YJNVL<BOOPww<raw<vrp<aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwC"
-     "guG3+xc+QdrE+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkp1cx*UorS6sovyZAul1wG+qvlqIOnuzvGer<Byz89vnsn4N-7IuBftsy-V"
-     "eo03scC++g-u4s1Mt0NupjrzCqsopvaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+Gmzkqt<EPrCsnb1sjmz54pWux8St6Twsa"
-     "-V1oZomrw+J5q0EpeNw23nVb+VVq<i4yHwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFn9eS*P8U*qpo*L5J*UKH*jWO<wAK"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 4, {0, 0}, 0, 0x700, "uHG<w8+*****<JWw<DEo<Plo<1vu<7EO***<G1G***CLQ*<lMA***********"
-     "****<8Epo+PccQ*7Aq5cnNaH7i3**********<hVR*<JSw*R13***jLF******Hvz***PPo***Mht*Fqs*oKR*SFH<j-vfHzULS9Mq<QyvWuslp"
-     "qa6rTjr1Ds3cyStsgevK4oF2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yat-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0WrFTo<c"
-     "wqHVp5nsphp4Wsdrq4pu1fvv5mTQU*HAU*VFH*5LV*-cQ*wcV*hrr*MZK***********OSx*Vst*6om*-Em*9Fv*xNN*qDI*MdP*jx1*p4O*HyG"
-     "***********TnR*Pw5*******TA3******<yxO*Q3P***EwJ***qTE*bcO*OL1*wS4*******WYO*JTH*1p5***WUF***3k3*nIm*kV8*W0L*Uh"
-     "ydD3*mIQ*XFQ*AyG*uUx*U2w*0zm*6Ut*PML*L5J*cHP*zWpxNwwaLR4y<uULEjVpCO8Ws1CuZLqUzyYroYJNN5wwFGMvqCTG<r8S<BZQ*<rnT<"
-     "OkQtIH~<8Ow<ZB7<qGmUzskNns3ytxv3WQkWxz5L~<"},
-    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, {0, 0}, 0, 0x700, "CYN<xeU<A6ACLQ<Qq-L0q8brrbx-RwhVR<lMA***<7GJ<MLn*w"
-     "S4**H9wI++vG+7EsTQUFcQUwLkJG1+Sip+GAwT5p+XSPML7i3*pCOdD3*kRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ"},
-    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, {78855, 0}, 0, 0x700, "1Iv<xeU<A6ACLQ<tcxc6t90mXPsCmphVR<lMA****<7GJ*"
-     "<MLn*wS4**H9wI++vG+7EsTQUFcQUwLkJG1+Sip+GAwT5p+XSPML7i3**<pCOdD3*kRQZB7<IjwIroLKqd6n6Bt6cnxBohJL"},
-    {"sinf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x1800, "w8+<R13jLFHvz<PPoMhtFqs<7EO<oKR<G1GTQU<-UUVFH5LV<-cQwc"
-     "VhrrMZK******OSxVst6om-Em9FvqDIMdPjx1HyG**4+8*Q3Pe0PEwJbcO*TA3OL1MxI*<wS4**1p5**<WUF*ViC3k3nImkV8lMAXFQAyGPMLU2"
-     "wuUx0zm7i3**6UtL5Jy1Q~cHP~"},
-    {"sin", TYPE_F64, 1, 0x32cf4, 2, {240646, 0}, 0, 0x19800, "BxJ<NdS<G1G**6mw<IoFjLFYBz<ZfwKayAsI<ItNUwHVJLGePiDQ1W"
-     "S*dPSLNT-uT-BFj7L*TA3********OL1**tqNjx1*****kFK6lRtVB*******z6T***************mIQp4OMsMWUF****n9IxOK**HyG****g"
-     "04*****1ZUViC***yxOM1GgFA**e0P*6VUGMSwS4*JoHR0H****fMHWYOlXC****SU4riI*&2jn***Fkq***ovIFYNMZK5zJ*3vMR-N58SRdGwr"
-     "7XFQqpoe1D******7ZQL5JZ9S"},
-    {"cosf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x1800, "w8+<R13jLFHvz<PPoMhtFqs<7EO<oKR<G1GTQU<-UUVFH5LV<-cQwc"
-     "VhrrMZK******OSxVst6om-Em9FvqDIMdPjx1HyG**4+8*Q3Pe0PEwJbcO*TA3OL1MxI*<wS4**1p5**<WUF*ViC3k3nImkV8mIQlMAXFQAyGPM"
-     "LU2wuUx0zm7i3**6UtL5Jy1Q~cHP~"},
-    {"cos", TYPE_F64, 1, 0x32cf4, 2, {240646, 0}, 0, 0x19800, "BxJ<NdS<-II6mw<IoFjLFYBz<ZfwKayAsI<ItNUwHVJLG1G*GePiDQ"
-     "1WS*dPSLNT-uT-BFj7L*TA3********OL1**tqNjx1*****kFK6lRtVB*******z6T***************mIQ*p4OMsMWUF****n9IxOK**HyG**"
-     "**g04*****1ZUViC***yxOM1GgFA**e0P*6VUGMSwS4*JoHR0H****fMHWYOlXC****SU4riI*&2jn***Fkq***ovIFYNMZK5zJ*3vMR-N58SRd"
-     "Gwr7XFQqpoe1D******7ZQL5JZ9S"},
-    {"tanf", TYPE_F32, 1, 0x348cf, 6, {254522, 0}, 0, 0x1800, "w8+<R13jLFHvz<PPoMhtFqs<7EO<oKR<G1GTQU<-UUVFH5LV<-cQwc"
-     "VhrrMZK******OSxVst6om-Em9FvqDIMdPjx1HyG*4+8*Q3Pe0PEwJbcO*TA3OL1MxI*<wS4***1p5**<WUF*ViC3k3nImkV8lMA*4UwWXVzqoy"
-     "j-+3t7i3FZqXFQCLQ"},
-    {"tan", TYPE_F64, 1, 0x317ab, 22, {240646, 0}, 0, 0x19800, "BxJ<NdS<K6O6mw<IoFjLFYBz<ZfwKayAsI<ItNUwHVJLG1G*GePiD"
-     "Q1WSdPSLNT-uT-BFj7L*TA3********OL1**tqNjx1****kFK6lRtVB*******z6T***************mIQp4OMsMWUF***n9IxOK**HyG***g0"
-     "4*****1ZUViC***yxOM1GgFA**e0P*6VUGMSwS4*JoHR0H****fMHWYOlXC**SU4riI*&2jn***Fkq***ovIFYNMZK5zJ*3vMR-N58SXFQwXKwr"
-     "7*WHpFxs2FuXbxKOwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****dl98wL7ZQ*"},
-    {"sinpif", TYPE_F32, 1, 0x35240, 3, {0, 0}, 0, 0x19800, "dD3<S2AGUEwFG<lMAJmqUcw+FoQ2uPML*RztccQ09rXFQHyG*wS4**L5"
-     "Jy1Q2T7<eQ1<oKR<"},
-    {"sinpi", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, 0x19800, "dJO<kV8CN7gFAZCQ<g3-O6yAgKRdGjx1wr7PqRncRqpoe1D******7ZQl"
-     "XC**L5JHyGZ9SunB<Cb3<NdS<"},
-    {"cospif", TYPE_F32, 1, 0x35240, 3, {0, 0}, 0, 0x19800, "z1N<oKR<wS4**<dD3S2AGUEwFGmIQlMAJmqUcw+FoQ2uPML*RztccQ09"
-     "rXFQHyG*L5Jy1Q"},
-    {"cospi", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, 0x19800, "5CH<CXSNdS<lXC**<dJOkV8CN7gFAZCQg3-O6ymIQ1WSWUFRdGjx1wr7P"
-     "qRncRqpoe1D******7ZQL5JHyGZ9S"},
-    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, {0, 0}, 0, 0x1800, "ccQ*<hVRCLQlMA*<7i3*<xrO<wS4***<YEPmwHuULTA3RMGEsIdD3jLFL"
-     "-RX-uLAOtEzrXxUUwUkVx+owFGMvq*CTGh3Ir8SrnT1+SuF7<ZB7<"},
-    {"acoshf", TYPE_F32, 1, 0x32fbb, 5, {-99123, 0}, 0, 0x19800, "pCO<bxQccQ<hVRlMA*7GJ7i3**rnT*1+S*jeIdD3*YEPmwHuULT"
-     "A3RMGEsIjLFL-RX-uLAOtEzrXxUUwUkVx+owFGMvq*CTGh3Ir8SwS4*"},
-    {"powf", TYPE_F32, 2, 0x34e56, 13, {0, 78855}, 0, 0x1800, "7GJ>]2T7&>]dD3************<>uHG~<[7DJ~<[wS4***&<VeN~[j"
-     "gs<[uUL[TA3*<jLF[zmK~[pCO*[CLQ[lMA******>7i3****&>-zs[04u[gsq[-Ax**[hKr[VwG[S2AIXu2pzk6+LSrMvqccQ~GUEBZQ***<>cS"
-     "TxHHTQUq9O+4RAuP***<rnT*<>sX06BUuF7<>7EO*<>A6A*PcP[laNeQ1>]3WQEjV~[hcA~>]"},
-    {"pow", TYPE_F64, 2, 0x3b779, 13, {0, 0}, 0, 0x1800, "ItN*****>UwH]H8V]C+J]g04>]FaR]A6A*]eMP*<>y+J>]1+S<MxI****<>"
-     "4QIwS4*****>HyG[UGO<[0vQ[iEU[ezQ[scT[lnn[PkS[bOJ[v+G*[8wL[7ZQ**e1D*************&&wr7*******&Zrp[vau[vEq[0Sy[zLp"
-     "[SHp[dl9*************************&&<>nBx*[4up[dJO[WYO[sHS[JGn**mdr*5CH*>mLG]aDM>]AVtqGRkMvntu6XyyWvyKrtGpZzpKdu"
-     "38MTA3***UZmjWO+jS4hGvTxbcOXgKBxJ**<>lXC***unB>]Cb3>]wAKtxPhFTDkA<>RMI<[3bP*VtS[lGT*<[ftLlaN>]dNQ]-cQ]R3K*"},
-    {"cbrt", TYPE_F64, 1, 0x33858, 2, {0, 0}, 0, 0x1800, "laN<ItN**HyGG1GUGOoMObOJjLFOXp*R13qpNkV87mLTBNS2Awr7*dJOe1D"
-     "****8wL7ZQTA3*SNE<dl9<Cb3<lXC"},
-    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, 0x1800, "laN<ItN**HyGG1GUGOkCJbOJjLFOXp*R13qpNkV87mLTBNS2Awr7**7ZQe"
-     "1D****lzrTA3*dl9<Cb3<VtS<DkA<lXCSNE<"},
-    {"fmodf", TYPE_F32, 2, 0x1bfd5, 0, {0, 0}, 0, 0x1800, "Uz7***>7iP>]cVR>2T7*7i3*****>-BF>gDUpCO****wS4**dD3>]nrI>B"
-     "ZQ*>uUL*8eH*RQV*TA3**XUOHyG**CLQ]HpGlMA&qK2A6A7ES3WQ*L-RuF7ZB7<PML~"},
-    {"fmod", TYPE_F64, 2, 0x17fdb, 0, {0, 0}, 0, 0x1800, "laN*<>cTDxNPDkAdl9<>BxJ[wAK<[eMP]DmSKf6ItN****HyG***UGO**0v"
-     "Q*lXC******wS4*THR*E0R*TA3****YiHmIQ**W0LOL1jx1*****MxI*****riI****GmP*uuL*xNSLMPncRj7L3WJg04*WUFR-NSNE<"},
-    {"remainderf", TYPE_F32, 2, 0x1487a, 0, {0, 0}, 0, 0x1800, "Uz7****<>G1G**7iP>]cVR<>2T7*7i3*****&<>-BF>gDUpCO****"
-     "wS4***&dD3**<>nrI>BZQ*>GUE*uUL*8eH*<RQV*TA3***<XUOHyG***CLQ]HpGlMA*qK2TQU*Pw5*A6A47V7ES<3WQ*L-ReQ1>XFQwXKsX0uF7"
-     "MxI<[3gH~PML~0JR~uHG~XMP~>7GJ~"},
-    {"remainder", TYPE_F64, 2, 0x1a3e1, 0, {0, 0}, 0, 0x19800, "laN*<>cTDxNPDkAdl9**<>BxJ[wAK<[eMP]DmSKf6*K6OItN****H"
-     "yG****UGO**0vQ*lXC*********wS4*THR*E0R*TA3****YiHmIQ**W0LOL1jx1*****MxI*****riI****GmP*uuL*xNSLMPncRj7L3WJg04*W"
-     "UFR-NbcOXFQCb3yxO<[1p5"},
-    {"lgammaf", TYPE_F32, 1, 0x3731a, 14, {0, 0}, 0, 0x1800, "NmI<+j+<CLQ*<lMA**********<qduJF-o4wR4y***<uUL***TA3***"
-     "<jLF***EjVpCO****<8Ws***1Cu***ZLq***Uzy***Yro***YJN***N5w***wFG****<7i3********<Mvq***7ES***<r8S***<wS4*******<"
-     "7GJjlS<dD3***&<7EO<OkQ***&bCG<M1tBSmILxOKshXy-ByXpnOWyWPQ<kRQ<NLoIuwV3+n3+0MvbzxJGre0m5lsd1x<Waprtps3wj-q6iqJDu"
-     "HRwM1wzYpLMwpeo<T5s<y0t<QVx<o8w<fio<uHG**<7iP**<xjO**zmK**rnT**&<BZQ<2T7~<eQ1<mQGeRy<S2AGUE09rXFQHyG*AyGPMLU2wu"
-     "Ux0zm6UtL5Jy1Q~QCthcA~<cHP~ccQ~"},
-    {"lgamma", TYPE_F64, 1, 0x32cf4, 1, {0, 0}, 0, 0x19800, "DkAk1SZnIFCPItN**iEUPML**scT**lnn**PkS***bOJv+G******8wL"
-     "***7ZQ****e1D***********************&&&wr7*****************QTn**Xbp**Qdy**y+r**Xgs**X7+**lHq**dl9**************"
-     "****&&&<WYO**sHS**JGn*****mdr**XhR**RYPM6wg1m8su8BwGYqyhsBxJ5YJ**2KOS4+jYpNLx2VxlSwmttX3sshsjqp2Lq48pM0xwtqvArR"
-     "kC+eQZEI7MsNNsTC-of+lg+pLn95pOntW-nfirb2pgWvb6y2axAgxoCufUnHyydFzzds7n+vPnRhvQvqS1pKeyV3yaK-sDzKRtdDveHz0Bvicv2"
-     "Cx0Lxljr+9vIemABt9zn60yOAns3vPdyXDsyQmdMwNp-Hd-k4xN+ma4teW-GJU*rIS*UGO*ICI*GmP*6VN*TA3*mIQ*laN*HyG**kuI<unBCb3d"
-     "YRH9O*dJOkV8CN7gFAZCQg3-O6y*AgKRdGjx1PqRncRqpolXC**L5JZ9S"},
-    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, {-233057, 0}, 0, 0x1800, "WPQ<BZQ**<Xvu**<uHG~7DJ~wS4****&<VeN~jgsuULTA3*jLF"
-     "zmK~pCO*CLQ*dD3******************<lMA**************7i3********-zs04ugsq-Ax****hKrjlSh3qWTG*+FUS2A**<IXu2pzk6+LS"
-     "rMvqccQ*GUE**<cSTxHHTQUxCsEPuoxmjOmWvxGCovZr-arwFGJmqUcw+FoQ2uPML**Rzt09rXFQ*HyG**L5Jy1Qz5L*7GJmzMAmJ*<AyG*<rnT"
-     "<3Lzx8Ry9wO6sGUwd2vLMw2T7<eQ1<WPH1+SEjV~"},
-    {"tgamma", TYPE_F64, 1, 0x344fd, 13, {99358, 0}, 1, 0x1800, "jWO***<YER*9GV*v+G***********<R3K**lXC**************"
-     "***<FhG*e1D**********************************************&&&&<LWP*1uR*ofq*slw*56q*1Ax*JF+*-ry*Egy*X4w*A3m*Oyz*7"
-     "9o*29y*ZPn*9zn*7ZQ************<wr7*************************&&<RkC*ItN***********HyG**UGO*<0vQ*iEU*ezQ*scT*lnn*P"
-     "kS**bOJ*8wL***<Zrp*vau*vEq*0Sy*zLp*SHp*dl9*********************************************************&&&&<nBx***4"
-     "up*dJO**WYO*sHS*JGn******<mdr****RYP*<AVt**<qGR**kMv**ntu**6Xy**yWv**yKr**tGp**Zzp**Kdu**38M**TA3********UZm*+j"
-     "S*4hG*vTx*bcO*5CH**XgK**Wwo4UyNlp*Tcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1gq*dNz*y8+*kQw<5YJunB<Cb3<DmSPFDdOTkV8CN7gFA"
-     "ZCQ<g3-O6yAgKRdGjx1PqRncRqpoL5JZ9Sy9J5XTPISIsNtdRWKwzJqnGM*mLGaDMwS4BxJIM7*<CkRlGTiiP"},
-    {"j0f", TYPE_F32, 1, 0x37786, 10, {0, 0}, 0, 0x19800, "aom<6BUSFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvql"
-     "MA******5Pm<xZwd5q<Hbo7EO*<G1G*CLQ<FLvLeqi5tccQo1sRvpBqL7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKRTQU-UUVFH5L"
-     "V-cQwcVhrrMZK******OSxVst6om-Em9FvqDIMdPjx1HyG**4+8*Q3Pe0PEwJbcO*TA3OL1MxI*wS4**1p5**WUF*ViC3k3nImkV8W0Lg4+dD3m"
-     "IQXFQAyGPMLU2wuUx0zm6UtL5Jy1Q~cHP~"},
-    {"j0", TYPE_F64, 1, 0x32cf4, 20, {0, 0}, 0, 0x19800, "NVL<BOOPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0Nupj"
-     "rzCqsopwr7******raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvESn4-qr0m32mFsoDPof"
-     "mxSYoWKy9hrTyzsoxZtrZFnBxJ*<j7L****8wL<7ZQ*<e1D*********<aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT<JIm6m"
-     "w*IoF*jLF**YBz**Zfw*Kay*AsI*ItN*UwH*VJL*G1G***GeP*iDQ*1WS**dPS*LNT*-uT*-BF*TA3*****************OL1*****tqN*jx1*"
-     "*********kFK*6lR*tVB***************z6T*******************************mIQ**p4O*MsM*WUF********n9I*xOK*****HyG***"
-     "****g04***********1ZU*ViC*******yxO*M1G*gFA*****e0P***6VU*GMS*wS4***JoH*R0H*********fMH*WYO*lXC*******SU4*riI**"
-     "*&&2jn*******Fkq*******ovI*FYN*MZK*5zJ***3vM*R-N*58S*W0LQdrNdS-IIRdGXFQqpoL5JZ9Sdl9~"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0x1800, "SFH<F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yatlMA***"
-     "***<7EO*<G1G*CLQ<zWpxNwwaLccQj-vfHzULS7i3***<w8+*R13*jLF**Hvz*PPo*MhtFqsoKRTQU-UUVFH5LV-cQwcVhrrMZK******OSxVst"
-     "6om-Em9FvqDIMdPjx1HyG**4+8*Q3Pe0PEwJbcO*TA3OL1MxI*wS4****1p5**WUF*ViC3k3nImkV8W0LUhydD3mIQXFQAyGPMLU2wuUx0zm6Ut"
-     "L5Jy1Q~hVR<JSwBZQ<8Ow<ZB7<cHP~"},
-    {"j1", TYPE_F64, 1, 0x3ef2b, 1, {113548, 0}, 0, 0x1800, "wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<"
-     "-hm<ZCQ<wr7******<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6"
-     "tjhri--d-qMkzrqx29rBxJ*<j7L****8wL<7ZQ*<e1D*********<U9vZdy0HvYMuBcmKEm0AU-0zaWv+rxWsoixzOnzv5uJlxFQu6mw*IoF*jL"
-     "F**YBz**Zfw*Kay*AsI*ItN*UwH*VJL*G1G***GeP*iDQ*1WS**dPS*LNT*-uT*-BF*TA3*****************OL1*****tqN*jx1*********"
-     "*kFK*6lR*tVB***************z6T*******************************mIQ**p4O*MsM*WUF********n9I*xOK*****HyG*******g04*"
-     "**********1ZU*ViC*******yxO*M1G*gFA*****e0P***6VU*GMS*wS4***JoH*R0H*********fMH*WYO*lXC*********SU4*riI***&&2jn"
-     "*******Fkq*******ovI*FYN*MZK*5zJ***3vM*R-N*58S*W0LJ9pNdS-IIRdGXFQqpoL5JZ9SkzT<JImjWO<hy+<CkR<dl9~"},
-    {"y0f", TYPE_F32, 1, 0x3cade, 4, {0, 0}, 0, 0x1800, "VVu<lMA***************<aom<6BUSFH<E8r<uEvRwopBsbdvSzn0mxLlmq"
-     "IngRmS3q3gwxypL-yGvq5Pm<xZwd5q<Hbo7EO***<G1G***CLQ*<FLvLeqi5tccQ*o1sRvpBqL7i3*********<hVR*<JSw*w8+****R13***jL"
-     "F******Hvz***PPo***Mht*Fqs*oKR*TQU*-UU*VFH*5LV*-cQ*wcV*hrr*MZK*************OSx*Vst*6om*-Em*9Fv*qDI*MdP*jx1*HyG*"
-     "****4+8***Q3P*e0P*EwJ*bcO***TA3**OL1*MxI***wS4*******<1p5*****WUF***ViC*3k3*nIm*kV8*W0L*g4+dD3*mIQ*XFQ*AyG*PML*"
-     "U2w*uUx*0zm*6Ut*L5J*y1Q&~uHG<7iP<R4yuULpCOr8S7ES8Ws1CuZLqUzyYroYJNN5wwFGxjOzmKMvqrnTOkQlvyVssPQuwcxd8vCvx<Yw-<N"
-     "cqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoy"
-     "lsmLamDJ-7T-7EJUhyBZQ<3WQcHP&~"},
-    {"y0", TYPE_F64, 1, 0x33253, 17, {0, 0}, 0, 0x1800, "4kv<wr7*******************&<DCsoTvgDsPqykBstYwbFtkvofExGLsGJ"
-     "UrISUGO<ICIGmP6VNItN****TA3************************************PMLscTlnnPkSmIQ******v+G*8wL**<7ZQ****<e1D******"
-     "*****************&&<QTnXbpQdyy+rXgsX7+lHqdl9****&&&&WYO****sHSJGn*mdrXhRlaNHyG****************5YJNVL<BOOPww<Ger"
-     "<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+"
-     "vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ***<j7L*********aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGR"
-     "m6XwCguG3+xc+kzT*<JIm*6mw****IoF***jLF*****YBz*****Zfw***Kay***AsI***UwH***VJL***G1G*******GeP***iDQ***1WS*****"
-     "dPS***LNT***-uT***-BF***OL1***********tqN***jx1*********************kFK***6lR***tVB****************************"
-     "***z6T***************************************************************p4O***MsM***WUF*****************n9I***xOK*"
-     "**********g04***********************1ZU***ViC***************yxO***M1G***gFA***********e0P*******6VU***GMS***wS4"
-     "*******JoH***R0H*******************fMH***lXC***************SU4***riI*******&&&&2jn***************Fkq***********"
-     "****ovI***FYN***MZK***5zJ*******3vM***R-N***58S***W0L*QdrNdS*-II*RdG*XFQ*qpo*L5J*Z9S*hFn<4Ft<nIzFLt*1WsNPyYZ-jw"
-     "qH3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovy"
-     "ZAul1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvy"
-     "jvqJ+I0+3iQJ9pjWO<wAK"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 4, {0, 0}, 0, 0x1800, "uHG<w8+*****<JWw<SFH<F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQe"
-     "tqX-VIK<yatlMA***************<7EO***<G1G***CLQ*<zWpxNwwaLccQ*j-vfHzULS7i3**********<R13***jLF******Hvz***PPo***"
-     "Mht*Fqs*oKR*TQU*-UU*VFH*5LV*-cQ*wcV*hrr*MZK*************OSx*Vst*6om*-Em*9Fv*qDI*MdP*jx1*HyG*****4+8***Q3P*e0P*E"
-     "wJ*bcO***TA3**<OL1*MxI***wS4*******1p5*****WUF***ViC*3k3*nIm*kV8*W0L*UhydD3*mIQ*XFQ*AyG*PML*U2w*uUx*0zm*6Ut*L5J"
-     "*y1Q&~hVR*<JSw*8Ow<R4y<uULEjVpCO8Ws1CuZLqUzyYroYJNN5wwFGMvq7ES<r8S<tIH~<qGmUzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTjr1"
-     "Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m8Epo+P7Aq5cnNaHkWxBZQ<3W"
-     "QcHP&~rnT~<OkQ~z5L~<"},
-    {"y1", TYPE_F64, 1, 0x3e4b1, 18, {0, 0}, 0, 0x1800, "63y<6mw*****<Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr"
-     "<TLm<YRm<sNG<-hm<ZCQ<wr7******************&&<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<El"
-     "u6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29rBxJ***<j7L*********8wL**<7ZQ****<e1D***********************&&&<U9"
-     "vZdy0HvYMuBcmKEm0AU-0zaWv+rxWsoixzOnzv5uJlxFQuIoF***jLF*****YBz*****Zfw***Kay***AsI***ItN****UwH***VJL***G1G***"
-     "****GeP***iDQ***1WS*****dPS***LNT***-uT***-BF***TA3************************************OL1***********tqN***jx1*"
-     "********************kFK***6lR***tVB*******************************z6T******************************************"
-     "*********************mIQ******p4O***MsM***WUF*****************n9I***xOK***********HyG****************g04*******"
-     "****************1ZU***ViC***************yxO***M1G***gFA***********e0P*******6VU***GMS***wS4*******JoH***R0H****"
-     "***************fMH***WYO****lXC*****************SU4***riI*******&&&&2jn***************Fkq***************ovI***F"
-     "YN***MZK***5zJ*******3vM***R-N***58S***W0L*J9pNdS*-II*RdG*XFQ*qpo*L5J*Z9S*kzT*<JIm*hy+<CkR<GJUrISUGO<ICIGmP6VNP"
-     "MLscTlnnPkSv+G*QTnXbpQdyy+rXgsX7+lHqdl9****&&&&&sHSJGn*mdrXhRlaN5YJPFD<F6xBkycn+64y2Pyy4+3qpKDu<Art<TpsqSyQisDl"
-     "tuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1n"
-     "Qto5tuawtV1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixdbodbpcfngUsNZulbzUxLiznH9tCys3yxK"
-     "XsQ8-L1z60r1h+nI+jWO<eMP<KDJ"},
-    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, {0, 0}, 0, 0x19800, "CYN<7EO<sX0CLQ<Qq-L0q8brrbx-RwhVR<lMA***<7GJ<MLn"
-     "*H9wI++vG+7EsTQUFcQUwLwS4*kJG1+Sip+GAwT5p+XSPML7i3*pCOdD3*kRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ"},
-    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, {78855, 0}, 0, 0x1800, "1Iv<7EO<sX0CLQ<tcxc6t90mXPsCmphVR<lMA****<7GJ"
-     "*<MLn*H9wI++vG+7EsTQUFcQUwLwS4*kJG1+Sip+GAwT5p+XSPML7i3**<pCOdD3*kRQZB7<IjwIroLKqd6n6Bt6cnxBohJL"},
-    {"hsin", TYPE_F16, 1, 0x3c382, 1, {0, 0}, 0, 0x19800, "cBA<w8+mTRHvzPPolMAXFQHyG*SPqPYtf1qveKwS4*AyG7i3***L5JS2AX"
-     "iR8os9NQ*RvM2EyrPNUGA"},
-    {"hcos", TYPE_F16, 1, 0x3d053, 1, {0, 0}, 0, 0x19800, "cBA<w8+mTRHvzPPomIQlMAXFQHyG*SPqPYtf1qveKwS4*AyG7i3***L5JS"
-     "2AJ1z9NQrPN"},
-    {"erfcinv", TYPE_F64, 1, 0x3dc95, 15, {-74659, 0}, 1, 0x11000, "ZEI<EHq<xlz<sX0wr7**************<ItN**7LU*zFL*sHS"
-     "**IOT*gVM*v+G*****8wL**7ZQ***e1D***************&<W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*dl9******&JGn***MDJNbt"
-     "F3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-UKO<lXC*<05pkzT*goPkKriezBhw0Ptvno0nnm6+RopNXs+P"
-     "wu2mCSmhE+-5zslpRkC*GJUrISUGOICIGmP6VNTA3PMLscTlnnPkSmIQQTnXbpQdyy+rXgsX7+lHqWYOmdrXhRlaNHyG5YJ0uqYis40vS2nMUnc"
-     "LncnpxG+Loz"},
-    {"normcdfinv", TYPE_F64, 1, 0x39d10, 78, {0, 0}, 0, 0x11000, "dl9*******&<ZEIEHqxlzsX0wr7**************ItN**7LU*z"
-     "FL*sHS**IOT*gVM*v+G*****8wL**7ZQ***e1D***************&W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*JGn***MDJNbtF3tKG"
-     "-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-UKOlXC*05pkzT*goPkKriezBhw0Ptvno0nnm6+RopNXs+Pwu2mCSm"
-     "hE+-5zslpRkC*GJUrISUGOICIGmP6VNTA3PMLscTlnnPkSmIQQTnXbpQdyy+rXgsX7+lHqWYOmdrXhRlaNHyG5YJ0uqYis40vS2nMUncLncnpxG"
-     "+LozbevGqvZ9S"},
-    {"exp", TYPE_F64, 1, 0x3b779, 1, {227274, 0}, 0, 0x1e000, "AVt<qGRJGn<mdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*ItN**TA3*"
-     "**UZm<+jS<vTx<bcO5CHXgKwr7"},
-    {"exp10", TYPE_F64, 1, 0x3bb84, 1, {256277, 0}, 0, 0x6000, "La+<qGRP5z<a3+xZxDpqkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*It"
-     "N**TA3***oxp<MxI<1PT4kx<bcO5CHXgKwr7"},
-    {"expm1f", TYPE_F32, 1, 0x3a820, 7, {242367, 0}, 0, 0x6000, "-Ax<S2AqNv<1+S6bq<XLnkJG94H8VpNKtWWwtkRlMA7i3*TBNpCO"
-     "dD3wS4&<ZhJOkQFcQAyGrnT~<"},
-    {"expm1", TYPE_F64, 1, 0x37eac, 13, {227274, 0}, 0, 0x6000, "C6p<46u<sX0AVt<qGRJGn<mdr5CH<ganlXC**<1+ScRvOY+09v2-"
-     "tj9sTexbw+FmniwtZCQwr7e1D*4FIItNXgKGXQv+Gdl9HyGMxI<nKQ"},
-    {"exp2", TYPE_F64, 1, 0x3a04d, 1, {111668, 0}, 0, 0x6000, "qGR*<dl9<mdrJGnkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*ItN**TA3"
-     "***qaJ<MxI<1PTD1w<bcO5CHXgKwr7"},
-    {"logf", TYPE_F32, 1, 0x34e56, 8, {115253, 0}, 0, 0x1e000, "R4y<uULTA3<jLFEjVpCO8Ws1CuZLqUzyYroYJNN5wwFGlMA7i3Mvq"
-     "7ES<r8S<wS4rnT~<OkQ~"},
-    {"log2f", TYPE_F32, 1, 0x3b2bf, 11, {115253, 0}, 0, 0x1e000, "jgs<uULTA3<jLFEjVpCOEKw20w+nzxdxJbzYmxnSxySsKcvlMA*"
-     "-AxdD37ES<r8S<wS4rnT~<OkQ~"},
-    {"log10f", TYPE_F32, 1, 0x3fd6b, 9, {115253, 0}, 0, 0x1e000, "R4y<uULTA3<jLFEjVpCO8Ws1CuZLqUzyYroYJNN5wwFGlMA7i3M"
-     "vq7ES<r8S<wS4hr-rnT~<OkQ~"},
-    {"log1pf", TYPE_F32, 1, 0x34e56, 6, {115253, 0}, 0, 0x1e000, "YEP<mwHuULTA3<RMGEsIdD3jLFL-RX-uLAOtEzrXxUUwUkVx+ow"
-     "FGlMA7i3Mvq7ES<r8S<wS4rnT~<1+S~"},
-    {"sinf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x6000, "w8+<R13jLFHvz<PPoMhtFqs<7EO<oKR<G1G*5LV<-cQj7LtVBMZK*T"
-     "QU<qDIVFHwcVMdPjx1HyG*4+8*Q3Pe0PEwJbcO*TA31p5*WUF*ViC3k3nImkV8MxIwS4*lMAXFQt2KAyGPMLU2wuUx0zm7i3**6UtL5Jy1Q"},
-    {"sin", TYPE_F64, 1, 0x32cf4, 2, {240646, 0}, 0, 0x6000, "BxJ<G1G**6mw<IoFjLFYBz<ZfwKayAsI<ItNUwHVJLGePiDQ1WS*dPS"
-     "LNTjyGq6L-BFj7L*TA3********OL1*6lRtqNjx1*****tVB*******z6T***************mIQ*MsMWUF****n9IxOK**HyG***g04*****1Z"
-     "UViC***yxOM1GgFA**e0P*6VUGMSwS4*JoHR0H****fMHWYOlXC****SU4riI*&2jn***Fkq***ovIFYNMZK5zJ*3vMR-N58SRdGwr7XFQt2Kqp"
-     "oe1D******7ZQL5JZ9S"},
-    {"cosf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x6000, "w8+<R13jLFHvz<PPoMhtFqs<7EO<oKR<G1G*5LV<-cQj7LtVBMZK*T"
-     "QU<qDIVFHwcVMdPjx1HyG*4+8*Q3Pe0PEwJbcO*TA31p5*WUF*ViC3k3nImkV8MxIwS4*mIQlMAXFQt2KAyGPMLU2wuUx0zm7i3**6UtL5Jy1Q"},
-    {"cos", TYPE_F64, 1, 0x32cf4, 2, {240646, 0}, 0, 0x6000, "BxJ<-II6mw<IoFjLFYBz<ZfwKayAsI<ItNUwHVJLG1G*GePiDQ1WS*d"
-     "PSLNTjyGq6L-BFj7L*TA3********OL1*6lRtqNjx1*****tVB*******z6T***************mIQ**MsMWUF****n9IxOK**HyG***g04****"
-     "*1ZUViC***yxOM1GgFA**e0P*6VUGMSwS4*JoHR0H****fMHWYOlXC****SU4riI*&2jn***Fkq***ovIFYNMZK5zJ*3vMR-N58SRdGwr7XFQt2"
-     "Kqpoe1D******7ZQL5JZ9S"},
-    {"tanf", TYPE_F32, 1, 0x348cf, 6, {254522, 0}, 0, 0x6000, "w8+<R13jLFHvz<PPoMhtFqs<7EO<oKR<G1G*5LV<-cQj7LtVBMZK*T"
-     "QU<qDIVFHwcVMdPjx1HyG4+8*Q3Pe0PEwJbcO*TA31p5*WUF*ViC3k3nImkV8MxIwS4**lMA*4UwWXVzqoyj-+3t7i3FZqXFQt2KCLQ"},
-    {"tan", TYPE_F64, 1, 0x317ab, 22, {240646, 0}, 0, 0x6000, "BxJ<K6O6mw<IoFjLFYBz<ZfwKayAsI<ItNUwHVJLG1G*GePiDQ1WSd"
-     "PSLNTjyGq6L-BFj7L*TA3********OL1*6lRtqNjx1****tVB*******z6T***************mIQ*MsMWUF***n9IxOK**HyG**g04*****1ZU"
-     "ViC***yxOM1GgFA**e0P*6VUGMSwS4*JoHR0H****fMHWYOlXC**SU4riI*&2jn***Fkq***ovIFYNMZK5zJ*3vMR-N58SXFQt2KwXKwr7*WHpF"
-     "xs2FuXbxKOwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****dl98wL7ZQ*"},
-    {"asinf", TYPE_F32, 1, 0x332f8, 6, {0, 0}, 0, 0x1e000, "-jV<hVRlMA**7GJwFG7i3*AuP<1+SUDm<wS4**<ZGwA3nXBvBfq81GuBp"
-     "uF7"},
-    {"asin", TYPE_F64, 1, 0x398b0, 13, {-91861, 0}, 0, 0x6000, "Tpv<wr7***<aSr*xnp*Prr*cUu*-t+*qHt*cRu*DPv*Eww*C8n*fc"
-     "o*cQ+*e1D*****<LRM<kzTPkS7ZQMxIwAKeMPlXCMPQmYvQdr*dl9"},
-    {"acosf", TYPE_F32, 1, 0x332f8, 7, {197470, 0}, 0, 0x1e000, "-jV<hVRlMA**7GJwFG7i3*AuP<1+SUDm*<wS4***<gAnPHmCkppH"
-     "nDOvuBpdD3"},
-    {"acos", TYPE_F64, 1, 0x3b2f1, 12, {-69561, 0}, 0, 0x6000, "1Gm<wr7***<aSrxnpPrrcUu-t+qHtcRuDPvEwwC8nfcocQ+e1D***"
-     "***<kuI<mYv*YBz*v+G<PkS*kzT7ZQdJOj0nox+pdwtsyQlmAIrRHtBPwyMuYU-8aynBx0cRNdS<lXC*MxI8ZG"},
-    {"atanf", TYPE_F32, 1, 0x332f8, 8, {0, 0}, 0, 0x1e000, "0xV<CLQ<wS4**<lMA*RZ+38sMZthbpYUs-Fu-dx7i3uBpuF7<"},
-    {"atan", TYPE_F64, 1, 0x3d2e2, 19, {75163, 0}, 1, 0x6000, "RMI*<8wL<7ZQ<e1D**BxJ<4hGwr7*66vZkvPeqs4vSB-olysJ+6loS"
-     "2rLLvAVppbxwPymvqTvqL4x-It2hwYBzlXC"},
-    {"atan2f", TYPE_F32, 2, 0x39b47, 9, {0, 0}, 0, 0x1e000, "Uz7<>wS4*******<>y9DlMA*cGrP8ugk-b8tyHrm0uTgo7i3uBp88y7j"
-     "vMxI>]dD3<>rnT09r]eQ1<>8M-]uF7"},
-    {"atan2", TYPE_F64, 2, 0x3d2e2, 19, {0, 0}, 0, 0x1e000, "Kf6*<>lXC*****<>RkCwr7*66vZkvPeqs4vSB-olysJ+6loS2rLLvAVp"
-     "pbxwPymvqTvqL4x-It2hwe1DMxI***>]YBzO6y*eMPCb3<>jmu]dl9<>DkA"},
-    {"sinhf", TYPE_F32, 1, 0x33495, 3, {0, 0}, 0, 0x1e000, "-Ax*<2T7AKPttUwS4*Mvq<RlqO5xTQUTBNlMA**<hlHXMPdgv+fpLIp7i"
-     "3<0xV<"},
-    {"sinh", TYPE_F64, 1, 0x3c434, 1, {0, 0}, 0, 0x1e000, "laN<UKOwr7**wcmiS+2roPypqsrwLye1D**AVtGmPqGRJGnmdr5CHganlX"
-     "C**1+ScRvOY+09v2-tj9sTexbw+FmniwtZCQ4FIItNXgKGXQRYPdl9*HyG1nQRkCqGy5YJ"},
-    {"cosh", TYPE_F64, 1, 0x389d4, 11, {0, 0}, 0, 0x1e000, "laN<pxsdYRAVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ**ItN"
-     "TA3oKS8wLe1D*3ATdl9"},
-    {"tanhf", TYPE_F32, 1, 0x32eed, 1, {0, 0}, 0, 0x1e000, "GCm<TBNpCOCLQ-6Lb+n<AyGlMA<b-wD1+dawPML7i3<jxo<wS4"},
-    {"tanh", TYPE_F64, 1, 0x38bb1, 10, {0, 0}, 0, 0x1e000, "laN<FO+dl9kV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7*<e"
-     "1D****<TBNv+GZEI8wL7ZQ1nQyQmR3KvRvHHrorx+KpKgvnzm5YoQWop--nkucuS"},
-    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, {0, 0}, 0, 0x6000, "ccQ*<hVRCLQlMA*<7i3*<xrO*<wS4***<YEPmwHuULTA3RMGEsIdD3jLF"
-     "L-RX-uLAOtEzrXxUUwUkVx+owFGMvq*CTGh3Ir8SrnT1+SuF7<"},
-    {"asinh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0x1e000, "laN*<7ZQ****<kzTwr7*********goPe1D*********8wL*CxS*lXC*H"
-     "4swIssX0ZEIRkCdl9******iDpQMxjxq1MzxqzXzn-Mov+G**GJUrISUGOICIGmP6VNItNTA3PMLscTlnnPkSmIQQTnXbpQdyy+rXgsX7+lHqWY"
-     "OsHSJGn**mdrXhRHyG5YJ"},
-    {"atanhf", TYPE_F32, 1, 0x34e56, 6, {0, 0}, 0, 0x1e000, "pCO<CLQdD3*lMA*<LsL<H8KYEPmwHuULTA3RMGEsIjLFL-RX-uLAOtEz"
-     "rXxUUwUkVx+owFG7i3MvqCTGh3Ir8SwS4rnT1+S7GJ"},
-    {"atanh", TYPE_F64, 1, 0x359f0, 10, {-69561, 0}, 0, 0x6000, "dl9*******<v+G***<RkC*H4swIssX0ZEIwr7******iDpQMxjxq"
-     "1MzxqzXzn-Moe1D*****GJUrISUGOICIGmP6VNItNTA3PMLscTlnnPkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn*mdrXhRlaNHyG5YJ"
-     "CkR"},
-    {"powf", TYPE_F32, 2, 0x34e56, 13, {105994, 78855}, 0, 0x6000, "AuP*<rnT&<>sX06BUuF7*<>A6A&dD3************<>uHG~<"
-     "[7DJ~<[wS4**&<jgs<[uUL[TA3*<jLF[VeN~[zmK~[pCO*[CLQ[lMA******>7i3****>-zs[04u[gsq[-Ax**[VwG[hKr[S2ABZQ**>cST7EO<"
-     "[+4Rq9OGUETQUxHHIXu2pzk6+LSrMvqccQ7GJ>]2T7]PcP[laNEjV~["},
-    {"pow", TYPE_F64, 2, 0x3b779, 13, {99358, 0}, 0, 0x6000, "ItN*****>UwH]H8V]g04>]FaR&]GJU[UGO<[0vQ[iEU[ezQ[scT[lnn"
-     "[PkS[bOJ[v+G*[8wL[7ZQ**e1D***************wr7*******Zrp[vau[vEq[0Sy[zLp[SHp[dl9*************************<>nBx*[4"
-     "up[dJO[WYO[sHS[JGn**mdr*5CH*>mLG]aDM>]wS4***&&>AVtqGRkMvntu6XyyWvyKrtGpZzpKdu38MTA3***UZmjWO+jS4hGvTxbcOXgKBxJ*"
-     "*<>lXC**&MxI**&&<>A6AunB>]Cb3>]wAKtxPhFTDkA>]RMI<[3bP*VtS[laN>]dNQ]-cQ]lGT<[eMP&<>R3K*y+J~>]1+S~<4QI~"},
-    {"cbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0x1e000, "7mL<MJmTBNlMA*<ccQOXp7i3dD3<eQ1<wS4"},
-    {"cbrt", TYPE_F64, 1, 0x33858, 2, {0, 0}, 0, 0x6000, "laN<KHPUGOwS4*QuJItN*bOJjLFOXp*R13qpNkV87mLTBNS2Awr7*dJOe1D"
-     "****8wL7ZQTA3*dl9<Cb3<lXC"},
-    {"rcbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0x1e000, "7mL<OXp*TBNlMA*<ccQ7i3dD3<eQ1<PcPwS4"},
-    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, 0x6000, "laN<KHPUGOwS4*mdSItN*bOJjLFOXp*R13qpNkV87mLTBNS2Awr7**7ZQe"
-     "1D****lzrTA3*dl9<Cb3<VtS<lXC"},
-    {"fmodf", TYPE_F32, 2, 0x1bfd5, 0, {0, 0}, 0, 0x6000, "Uz7***>7iP>]cVR>2T7*7i3*****>-BF>gDUpCO****wS4**dD3>]nrI>B"
-     "ZQ*>uUL*8eH*RQV*TA3**XUOHyG**CLQ]HpGlMA*qK2A6A7ES3WQ*L-RuF7"},
-    {"fmod", TYPE_F64, 2, 0x17fdb, 0, {0, 0}, 0, 0x6000, "laN*<>cTDxNPDkA*A6Adl9<>BxJ[wAK<[eMP]DmSKf6ItN****GJU*UGO**"
-     "TA3******0vQ*THR*E0R*YiHmIQ**W0LHyG*OL1jx1*****MxI*****lXC****riI****GmP*uuL*xNSLMPncRj7L3WJg04*WUFR-N"},
-    {"remainderf", TYPE_F32, 2, 0x1487a, 0, {0, 0}, 0, 0x6000, "Uz7****<>G1G**7iP>]cVR<>2T7*7i3*****&<>-BF>gDUpCO****"
-     "wS4*&dD3**<>nrI>BZQ*>GUE*uUL*8eH*<RQV*TA3***<XUOHyG**CLQ]HpGlMA*&qK2TQU*Pw5*A6Ae3H7ES<3WQ*L-ReQ1>XFQt2KwXKsX03g"
-     "H~0JR~uHG~XMP~>7GJ~"},
-    {"erff", TYPE_F32, 1, 0x3998d, 1, {0, 0}, 0, 0x6000, "ZkJ*<lMA<wS4*<-O-pHx7i3******+3uqdnoapakqDcvTBNpCO"},
-    {"erf", TYPE_F64, 1, 0x33e61, 1, {-243942, 0}, 0, 0x6000, "cZx<OBz<1bs<sOx<C3-<-Rp<-jn<uXo<gFq<Qgx<rty<eEt<-mo<4-"
-     "r<yxy<a3s<-4t<avp<G6s<CGp<Nzp<NAx<AMu<e1D***<dl9*<kV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7TBNv+GXvp<R3K"},
-    {"erfcf", TYPE_F32, 1, 0x3c117, 1, {0, 0}, 0, 0x1e000, "USK*<CLQ*lMA****<pCO9cG<7i3*****<IAoGp+iEpJMogMu7atqRmDDm"
-     "VSyJFn-6L<81GdD3-Ax*2T7AKPttUwS4MvqRlqI++TQUTBNN4y<1+S"},
-    {"erfcxf", TYPE_F32, 1, 0x3412a, 1, {0, 0}, 0, 0x1e000, "N4y<USK*<CLQ*lMA***pCO9cG<7i3***<IAoGp+iEpJMogMu7atqRmDD"
-     "mVSyJFn-6L<81GdD3hLL<4STeiIX6QwFGccQg4q"},
-    {"erfinvf", TYPE_F32, 1, 0x3d468, 5, {0, 0}, 1, 0x1e000, "ccQ<7mL2PxHavtvxlxqjUnf3oRazEmmbD+lMA**<Uq+hVRMyqgVmUeu"
-     "l9veHz7EOOkQ"},
-    {"erfinv", TYPE_F64, 1, 0x3ba1d, 26, {119855, 0}, 1, 0x6000, "ySU<7ZQ*<ItN7LUzFLsHSIOTgVMv+G*8wLe1D****wr7***<W+S"
-     "jUqeosIb+0asXWveQn9auKGvmypdl9JGn0QRMDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-jtDAuP"
-     "PyJklxpVqFJwJ3xHOuehtKjznhs6dy0txdjrWww8r+t9pety5FwKQsEqoROOKNpbk-tQrcYnOTzYdr+9oWs-fUtCEzmZniL+E0tRimFLpTexlGT"
-     "<KDJ"},
-    {"normcdff", TYPE_F32, 1, 0x3c117, 4, {0, 0}, 0, 0x1e000, "m3G<BmG<Ims*sFydD3*USK*CLQ*lMA****pCO9cG7i3*****IAoGp+"
-     "iEpJMogMu7atqRmDDmVSyJFn-6L81G-Ax*2T7AKPttUwS4*MvqRlqI++TQUTBNN4y1+SBZQkRQ7GJ"},
-    {"normcdf", TYPE_F64, 1, 0x389d4, 14, {66808, 0}, 0, 0x6000, "uJG<azS<yMz*lzzdl9****laNFCPAqO*8wL*7ZQ***e1D******"
-     "****wr7*****v+GkaO9S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQ*AVtqGRJGnmdrkMvntu6X"
-     "yyWvyKrtGpZzpKdu38MbcOTA3**5CHItN*XgKddV4hGMxI*ZEIlXC**hFTHyGDnIJTVCkR"},
-    {"lgammaf", TYPE_F32, 1, 0x32b29, 6, {0, 0}, 0, 0x1e000, "NmI<+j+<CLQ*<lMA******<qduJF-o4wR4y*<uUL*TA3*<jLF*EjVpC"
-     "O**<8Ws*1Cu*ZLq*Uzy*Yro*YJN*N5w*wFG*7i3***<Mvq*7ES*<r8S*<wS4**7GJjlS<dD3**<7EO<OkQ*&bCG<M1tBSmILxOKshXy-ByXpnOW"
-     "yWPQ<kRQ<NLoIuwV3+n3+0MvbzxJGre0m5lsd1x<Waprtps3wj-q6iqJDuHRwM1wzYpLMwpeo<T5s<y0t<QVx<o8w<fio<uHG7iPxjOzmKrnT&<"},
-    {"lgamma", TYPE_F64, 1, 0x3f828, 13, {113377, 0}, 1, 0x6000, "k1S<ZnI<FCP<ItN**<iEUPML**<scT**lnn**PkS***bOJv+G**"
-     "****<8wL***<7ZQ***<e1D*******************<wr7***************<QTn**Xbp**Qdy**y+r**Xgs**X7+**lHq**dl9************"
-     "****WYO**sHS**JGn*****mdr**XhR**<RYP<M6wg1m8su8BwGYqyhsBxJ<5YJ**2KO<S4+jYpNLx2VxlSwmttX3sshsjqp2Lq48pM0xwtqvArR"
-     "kC+eQ<ZEI<7MsNNsTC-of+lg+pLn95pOntW-nfirb2pgWvb6y2axAgxoCufUnHyydFzzds<7n+vPnRhvQvqS1pKeyV3yaK-sDzKRtdDveHz0Bvi"
-     "cv2Cx0Lxljr+9vIemABt9zn60y<OAn<s3v<Pdy<XDs<yQm<dMw<Np-<Hd-<k4x<N+m<a4t<eW-<GJU*rIS*UGO*<ICI*GmP*6VN*TA3*mIQ*laN"
-     "*<HyG*kuIunB<Cb3<dYR"},
-    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, {80906, 0}, 0, 0x1e000, "WPQ<Xvu*<uHG~7DJ~wS4~VeN~jgsuULTA3*jLFzmK~pCO*CLQ*d"
-     "D3*****************<lMA*******7i3*****-zs04ugsq-Ax****hKrjlSh3qS2A*<IXu2pzk6+LSrMvqccQGUEBZQcSTxHHTQUEPuoxmjOmW"
-     "vxGCovZr-arxCsAmJ<AyG3Lzx8Ry9wO6sGUwd2vLMwPMLz5LEjV~rnT~<1+S~"},
-    {"tgamma", TYPE_F64, 1, 0x3a6ae, 1, {99358, 0}, 1, 0x6000, "YER9GVv+G*****<R3KlXC******<FhGe1D*******************"
-     "*LWP1uRofqslw56q1AxJF+-ryEgyX4wA3mOyz79o29yZPn9zn7ZQ****<wr7*********<RkCItN****GJUUGO<0vQiEUezQscTlnnPkSbOJ8wL"
-     "*<ZrpvauvEq0SyzLpSHpdl9******************************<nBx*4updJOWYOsHSJGn**mdr*RYP<AVtqGRkMvntu6XyyWvyKrtGpZzpK"
-     "du38MTA3***UZmjWO+jS4hGvTxbcO5CHXgKWwo4UyNlpTcm5Hu3S+TFpk6sMxoIk-l1w1gqdNzy8+kQw<5YJ"},
-    {"j0", TYPE_F64, 1, 0x32cf4, 20, {241305, 0}, 1, 0x6000, "Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzC"
-     "qsopwr7******raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvESn4-qr0m32mFsoDPofmxS"
-     "YoWKy9hrTyzsoxZtrZFnBxJ*<j7L****8wL<7ZQ*<e1D*********<aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT<JIm6mw*I"
-     "oF*jLF**YBz**Zfw*Kay*AsI*ItN*UwH*VJL*G1G***GeP*iDQ*1WS**dPS*LNT*jyG*q6L*-BF*TA3*****************OL1***6lR*tqN*j"
-     "x1**********tVB***************z6T*******************************mIQ****MsM*WUF********n9I*xOK*****HyG******g04*"
-     "**********1ZU*ViC*******yxO*M1G*gFA*****e0P***6VU*GMS*wS4***JoH*R0H*********fMH*WYO*lXC*******SU4*riI***&&2jn**"
-     "*****Fkq*******ovI*FYN*MZK*5zJ***3vM*R-N*58S*W0LQdrNdS-IIRdGXFQt2KqpoL5JZ9S"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0x6000, "SFH<F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yatlMA***"
-     "***<7EO*<G1G**CLQ<zWpxNwwaLccQj-vfHzULS7i3***<w8+*R13*jLF**Hvz*PPo*MhtFqsoKR5LV-cQj7LtVBMZK*TQUqDI-UUVFHwcVMdPj"
-     "x1HyG*4+8*Q3Pe0PEwJbcO*TA3OL1MxI*wS4***1p5**WUF*ViC3k3nImkV8W0LUhydD3mIQXFQt2KAyGPMLU2wuUx0zm6UtL5Jy1QhVR<JSw8O"
-     "w<"},
-    {"j1", TYPE_F64, 1, 0x3ef2b, 1, {242618, 0}, 1, 0x6000, "wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<"
-     "-hm<ZCQ<wr7******<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6"
-     "tjhri--d-qMkzrqx29rBxJ*<j7L****8wL<7ZQ*<e1D*********<U9vZdy0HvYMuBcmKEm0AU-0zaWv+rxWsoixzOnzv5uJlxFQu6mw*IoF*jL"
-     "F**YBz**Zfw*Kay*AsI*ItN*UwH*VJL*G1G***GeP*iDQ*1WS**dPS*LNT*jyG*q6L*-BF*TA3*****************OL1***6lR*tqN*jx1***"
-     "*******tVB***************z6T*******************************mIQ****MsM*WUF********n9I*xOK*****HyG******g04******"
-     "*****1ZU*ViC*******yxO*M1G*gFA*****e0P***6VU*GMS*wS4***JoH*R0H*********fMH*WYO*lXC********SU4*riI***&&2jn******"
-     "*Fkq*******ovI*FYN*MZK*5zJ***3vM*R-N*58S*W0LJ9pNdS-IIRdGXFQt2KqpoL5JZ9SkzT<JImhy+<CkR<"},
-    {"y0f", TYPE_F32, 1, 0x3cade, 4, {0, 0}, 0, 0x6000, "VVu<lMA***************<SFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3"
-     "q3gwxypL-yGvq5Pm<xZwd5q<Hbo7EO***<G1G*****CLQ*<FLvLeqi5tccQ*o1sRvpBqL7i3*********<hVR*<JSw*w8+****R13***jLF****"
-     "**Hvz***PPo***Mht*Fqs*oKR*5LV*-cQ*j7L*tVB*MZK***TQU*qDI*-UU*VFH*wcV*MdP*jx1*HyG***4+8***Q3P*e0P*EwJ*bcO***TA3**"
-     "OL1*MxI***wS4*******<1p5*****WUF***ViC*3k3*nIm*kV8*W0L*g4+dD3*mIQ*XFQ*t2K*AyG*PML*U2w*uUx*0zm*6Ut*L5J*y1Q*uHG<7"
-     "iP<R4yuULpCOr8S7ES8Ws1CuZLqUzyYroYJNN5wwFGxjOzmKMvqrnTOkQlvyVssPQuwcxd8vCvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-Krpf"
-     "UpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoylsmLamDJ-7T-7EJUhy"},
-    {"y0", TYPE_F64, 1, 0x33253, 17, {99358, 0}, 1, 0x6000, "4kv<wr7*******************<DCsoTvgDsPqykBstYwbFtkvofExGL"
-     "sGJUrISUGO<ICIGmP6VNItN****TA3************************************PMLscTlnnPkSmIQ**********v+G*8wL**<7ZQ****<e1"
-     "D*************************<QTnXbpQdyy+rXgsX7+lHqdl9****WYO****sHSJGn*mdrXhRlaNHyG**************5YJPww<Ger<Byz89"
-     "vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VV"
-     "q<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnaEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT*<JIm*6mw"
-     "****IoF***jLF*****YBz*****Zfw***Kay***AsI***UwH***VJL***G1G*******GeP***iDQ***1WS*****dPS***LNT***jyG***q6L***-"
-     "BF***j7L********OL1*******6lR***tqN***jx1*********************tVB*******************************z6T************"
-     "***************************************************MsM***WUF*****************n9I***xOK***********g04***********"
-     "************1ZU***ViC***************yxO***M1G***gFA***********e0P*******6VU***GMS***wS4*******JoH***R0H********"
-     "***********fMH***lXC***************SU4***riI*******&&&&2jn***************Fkq***************ovI***FYN***MZK***5z"
-     "J*******3vM***R-N***58S***W0L*QdrBxJ**<NdS*-II*RdG*XFQ*t2K*qpo*L5J*Z9S*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoB"
-     "krsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvlqIO"
-     "nuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvyjvqJ+I0+3iQJ9p"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 4, {0, 0}, 0, 0x6000, "uHG<w8+*****<JWw<SFH<F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQe"
-     "tqX-VIK<yatlMA***************<7EO***<G1G*****CLQ*<zWpxNwwaLccQ*j-vfHzULS7i3**********<R13***jLF******Hvz***PPo*"
-     "**Mht*Fqs*oKR*5LV*-cQ*j7L*tVB*MZK***TQU*qDI*-UU*VFH*wcV*MdP*jx1*HyG***4+8***Q3P*e0P*EwJ*bcO***TA3**<OL1*MxI***w"
-     "S4*******1p5*****WUF***ViC*3k3*nIm*kV8*W0L*UhydD3*mIQ*XFQ*t2K*AyG*PML*U2w*uUx*0zm*6Ut*L5J*y1Q*hVR*<JSw*8Ow<R4y<"
-     "uULEjVpCO8Ws1CuZLqUzyYroYJNN5wwFGMvq7ES<r8S<tIH~<qGmUzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTjr1Ds3cyStsgevK4oPlo<-Yu<N"
-     "r+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m8Epo+P7Aq5cnNaHkWxrnT~<OkQ~z5L~<"},
-    {"y1", TYPE_F64, 1, 0x3e4b1, 18, {242618, 0}, 1, 0x6000, "63y<6mw*****<Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46"
-     "z<Mhr<TLm<YRm<sNG<-hm<ZCQ<wr7******************<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q"
-     "<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29r8wL**<7ZQ****<e1D**************************<U9vZdy0HvYMuBcmKEm"
-     "0AU-0zaWv+rxWsoixzOnzv5uJlxFQuIoF***jLF*****YBz*****Zfw***Kay***AsI***ItN****UwH***VJL***G1G*******GeP***iDQ***"
-     "1WS*****dPS***LNT***jyG***q6L***-BF***j7L********TA3************************************OL1*******6lR***tqN***j"
+     "+Loz"},
+    {"normcdf", TYPE_F64, 1, 0x389d4, 14, 0x1818, "uJG<wFV<^lXC***<^yMz*lzzdl9****laNFCPAqO*8wL*7ZQ***e1D**********wr"
+     "7*****v+GkaO9S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQ*AVtqGRJGnmdrkMvntu6XyyWvyK"
+     "rtGpZzpKdu38MbcOTA3**5CHItN*XgKddV4hGMxI*ZEIhFTHyGDnIJTVCkR="},
+    {"normcdfinvf", TYPE_F32, 1, 0x37500, 18, 0x1f818, "dD3<^kRQAArvPnsX0lMA**7mL*2PxHavtvxlxqjUnf3oRazEmmbD+7i30xVwS"
+     "4*hVRnymLV-ybvMAvJqv+Kvfim2Bs7EOOkQ0Kt="},
+    {"normcdfinv", TYPE_F64, 1, 0x39d10, 78, 0xe818, "dl9*******&<^ZEIEHqxlzsX0wr7**************ItN**7LU*zFL*sHS**IOT"
+     "*gVM*v+G*****8wL**7ZQ***e1D***************&W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*JGn***MDJNbtF3tKG-ULs7kzaapk"
+     "ixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-UKO*lXC*05pkzT*goPkKriezBhw0Ptvno0nnm6+RopNXs+Pwu2mCSmhE+-5zslpR"
+     "kC*GJUrISUGOICIGmP6VNTA3PMLscTlnnPkSmIQQTnXbpQdyy+rXgsX7+lHqWYOmdrXhRlaNHyG5YJ0uqYis40vS2nMUncLncnpxG+LozbevGqv"
+     "Z9S="},
+    {"lgammaf", TYPE_F32, 1, 0x3731a, 14, 0x18, "NmI<+j+<CLQ*<lMA**********<=qduJF-o4wR4y***<uUL***TA3***<jLF***EjVpC"
+     "O****<8Ws***1Cu***ZLq***Uzy***Yro***YJN***N5w***wFG****<7i3********<=Mvq***7ES***<r8S***<wS4*******<7GJjlS<dD3*"
+     "***<=7EO<OkQ***&=bCG<M1tBSmILxOKshXy-ByXpnOWyWPQ<kRQ<NLoIuwV3+n3+0MvbzxJGre0m5lsd1x<Waprtps3wj-q6iqJDuHRwM1wzYp"
+     "LMwpeo<T5s<y0t<QVx<o8w<fio<uHG**<7iP**<xjO**zmK**rnT**&<BZQ<^hcA<eQ1<mQG=eRy<S2AGUE09rXFQt2KAyGPMLU2wuUx0zm6UtL"
+     "5JHyGy1QQCt"},
+    {"lgamma", TYPE_F64, 1, 0x32cf4, 1, 0x18, "DkA<k1S<ZnI<FCP<ItN**<iEUPML**<scT**lnn**PkS***bOJv+G******<8wL***<7ZQ"
+     "****<e1D***********************&&&<wr7*****************<^=QTn**Xbp**Qdy**y+r**Xgs**X7+**lHq**dl9***************"
+     "***&&&<^=WYO**sHS**JGn*****mdr**XhR**<RYP<M6wg1m8su8BwGYqyhsBxJ<5YJ**=2KO<S4+jYpNLx2VxlSwmttX3sshsjqp2Lq48pM0xw"
+     "tqvArRkC+eQ<ZEI<7MsNNsTC-of+lg+pLn95pOntW-nfirb2pgWvb6y2axAgxoCufUnHyydFzzds<7n+vPnRhvQvqS1pKeyV3yaK-sDzKRtdDve"
+     "Hz0Bvicv2Cx0Lxljr+9vIemABt9zn60y<OAn<s3v<Pdy<XDs<yQm<dMw<Np-<Hd-<k4x<N+m<a4t<eW-<GJU*rIS*UGO*ICI*GmP*6VN*TA3*mI"
+     "Q*laN*HyG**kuI<^unB<Cb3<dYR=H9O*<dJO<kV8CN7gFAZCQ<g3-O6y*AgKRdGjx1PqRapUqpolXC**=L5JZ9S"},
+    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, 0x18, "WPQ<BZQ***<^Xvu**<uHG~7DJ~wS4****&<^=VeN~jgsuULTA3*jLFzmK~pCO*CLQ*dD3"
+     "******************<_lMA**************7i3********=-zs04ugsq-Ax****hKrjlSh3qWTG*+FUS2A**<^IXu2pzk6+LSrMvqccQ*GUE*"
+     "*<^cSTxHHTQUxCsEPuoxmjOmWvxGCovZr-arwFGJmqUcw+FoQ2uPML**Rzt09rXFQ*t2K*L5JHyGy1Qz5L*=7GJmzMAmJ*<AyG*<^rnT<3Lzx8R"
+     "y9wO6sGUwd2vLMw2T7<^eQ1<WPH=1+S=EjV~"},
+    {"tgamma", TYPE_F64, 1, 0x344fd, 13, 0x18, "jWO***<^YER*<9GV*<v+G***********<R3KlXC*******************<^FhG*<e1D*"
+     "*********************************************&&&&<^LWP*<1uR*<ofq*slw*56q*1Ax*JF+*-ry*Egy*X4w*A3m*Oyz*79o*29y*ZP"
+     "n*9zn*7ZQ************<_wr7*************************&&<^=RkC*=ItN***********<^GJU*<^UGO*<^0vQ*iEU*ezQ*scT*lnn*Pk"
+     "S**bOJ*8wL***<^Zrp*vau*vEq*0Sy*zLp*SHp*dl9*********************************************************&&&&<=nBx***"
+     "4up*dJO**<^WYO*sHS*JGn******<mdr****RYP*<_AVt**<qGR**kMv**ntu**6Xy**yWv**yKr**tGp**Zzp**Kdu**38M**TA3********UZ"
+     "m*+jS*4hG*vTx*bcO*5CH**XgK**Wwo4UyNlp*Tcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1gq*dNz*y8+*kQw<^5YJ=unB<^Cb3<DmS=PFD=dOT"
+     "<_kV8CN7gFAZCQ<^g3-O6yAgKRdGjx1PqRapUqpoL5JHyGZ9SsUAhPIPISIsNtdRWKwzJqnGM*<_mLGaDMwS4BxJIM7*<^CkRlGTiiP="},
+    {"j0f", TYPE_F32, 1, 0x37786, 10, 0x6018, "SFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvqlMA******=5Pm<xZwd5q"
+     "<Hbo7EO*<G1G**=CLQ<FLvLeqi5tccQo1sRvpBqL7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKR5LV-cQj7LtVBMZK*TQUqDI-UUVF"
+     "HwcVMdPjx1HyG*4+8*Q3Pe0PEwJbcO*TA3OL1MxI*wS4**1p5**WUF*ViC3k3nImkV8W0Lg4+dD3mIQXFQt2KAyGPMLU2wuUx0zm6UtL5Jy1Q"},
+    {"j0", TYPE_F64, 1, 0x32cf4, 20, 0x18, "Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopwr7******=raw<"
+     "kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtr"
+     "ZFnBxJ*<j7L****=8wL<7ZQ*<e1D*********<aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT<JIm6mw*IoF*jLF**YBz**Zfw"
+     "*Kay*AsI*ItN*UwH*VJL*G1G***GeP*iDQ*1WS**dPS*LNT*jyG*q6L*-BF*TA3***OL1***6lR*tqN*jx1**********tVB***************"
+     "z6T***************************uhU*******************mIQ****MsM*WUF********n9I*xOK*****HyG******g04***********1Z"
+     "U*ViC*******yxO*M1G*gFA*****e0P***6VU*GMS*wS4***JoH*R0H*********WYO*lXC*******SU4*riI***2jn*******Fkq*******ovI"
+     "*FYN*MZK*5zJ***3vM*R-N*58S*W0LQdrNdS-IIRdGXFQt2KqpoL5JZ9Sdl9~"},
+    {"j1f", TYPE_F32, 1, 0x3a608, 1, 0x18, "SFH<F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yatlMA******<7EO*<G1G*"
+     "*CLQ<zWpxNwwaLccQj-vfHzULS7i3***<w8+*R13*jLF**Hvz*PPo*MhtFqsoKR5LV-cQj7LtVBMZK*TQUqDI-UUVFHwcVMdPjx1HyG*4+8*Q3P"
+     "e0PEwJbcO*TA3OL1MxI*wS4****=1p5**WUF*ViC3k3nImkV8W0LUhydD3mIQXFQt2KAyGPMLU2wuUx0zm6UtL5Jy1QhVR<JSwBZQ<^8Ow<ZB7<"
+     "^"},
+    {"j1", TYPE_F64, 1, 0x3ef2b, 1, 0x18, "wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<wr7******<"
+     "IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29"
+     "rBxJ*<j7L****8wL<7ZQ*<e1D*********<U9vZdy0HvYMuBcmKEm0AU-0zaWv+rxWsoixzOnzv5uJlxFQu6mw*IoF*jLF**YBz**Zfw*Kay*As"
+     "I*ItN*UwH*VJL*G1G***GeP*iDQ*1WS**dPS*LNT*jyG*q6L*-BF*TA3***OL1***6lR*tqN*jx1**********tVB***************z6T****"
+     "***********************uhU*******************mIQ****MsM*WUF********n9I*xOK*****HyG******g04***********1ZU*ViC**"
+     "*****yxO*M1G*gFA*****e0P***6VU*GMS*wS4***JoH*R0H*********WYO*lXC*********=SU4*riI***2jn*******Fkq*******ovI*FYN"
+     "*MZK*5zJ***3vM*R-N*58S*W0LJ9pNdS-IIRdGXFQt2KqpoL5JZ9SkzT<JImjWO<^hy+<CkR<^dl9~"},
+    {"y0f", TYPE_F32, 1, 0x3cade, 4, 0x18, "VVu<lMA***************<SFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq"
+     "5Pm<xZwd5q<Hbo7EO***<G1G*****CLQ*<FLvLeqi5tccQ*o1sRvpBqL7i3*********<hVR*<JSw*w8+****R13***jLF******Hvz***PPo**"
+     "*Mht*Fqs*oKR*5LV*-cQ*j7L*tVB*MZK***TQU*qDI*-UU*VFH*wcV*MdP*jx1*HyG***4+8***Q3P*e0P*EwJ*bcO***TA3**OL1*MxI***wS4"
+     "*******<1p5*****WUF***ViC*3k3*nIm*kV8*W0L*g4+dD3*mIQ*XFQ*t2K*AyG*PML*U2w*uUx*0zm*6Ut*L5J*y1Q*uHG<7iP<R4yuULpCOr"
+     "8S7ES8Ws1CuZLqUzyYroYJNN5wwFGxjOzmKMvqrnTOkQlvyVssPQuwcxd8vCvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<u"
+     "Hv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoylsmLamDJ-7T-7EJUhyBZQ<^3WQ="},
+    {"y0", TYPE_F64, 1, 0x33253, 17, 0x18, "4kv<wr7*******************&<DCsoTvgDsPqykBstYwbFtkvofExGLsGJU<rISUGO<ICIG"
+     "mP6VNItN****TA3********PMLscTlnnPkSmIQ**********v+G*8wL**<7ZQ****<e1D***********************&&<QTnXbpQdyy+rXgsX"
+     "7+lHqdl9****&&&&WYO****sHSJGn*mdrXhRlaNHyG**************5YJPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0Nupj"
+     "rzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy"
+     "9hrTyzsoxZtrZFnaEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT*<JIm*6mw****IoF***jLF*****YBz*****Zfw***Kay***A"
+     "sI***UwH***VJL***G1G*******GeP***iDQ***1WS*****dPS***LNT***jyG***q6L***-BF***j7L********OL1*******6lR***tqN***j"
      "x1*********************tVB*******************************z6T***************************************************"
-     "************mIQ**********MsM***WUF*****************n9I***xOK***********HyG**************g04********************"
-     "***1ZU***ViC***************yxO***M1G***gFA***********e0P*******6VU***GMS***wS4*******JoH***R0H*****************"
-     "**fMH***WYO****lXC****************&SU4***riI*******&&&&2jn***************Fkq***************ovI***FYN***MZK***5z"
-     "J*******3vM***R-N***58S***W0L*J9pBxJ**<NdS*-II*RdG*XFQ*t2K*qpo*L5J*Z9S*kzT*<JIm*GJUrISUGO<ICIGmP6VNPMLscTlnnPkS"
-     "v+G*QTnXbpQdyy+rXgsX7+lHqdl9****sHSJGn*mdrXhRlaN5YJCkR<hy+<PFD<F6xBkycn+64y2Pyy4+3qpKDu<Art<TpsqSyQisDltuGtiCwe"
-     "jqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuaw"
-     "tV1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixdbodbpcfngUsNZulbzUxLiznH9tCys3yxKXsQ8-L1z"
-     "60r1h+nI+jWO~<eMP~<KDJ~"},
-    {"cyl_bessel_i0", TYPE_F64, 1, 0x316ae, 14, {113548, 0}, 1, 0x6000, "-Wt<y8+CkR<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzp"
-     "Kdu38M7ZQ****<ItN**TA3***UZm+jSvTxbcO5CHXgKwr7******<8wL<e1D**kzT<goP4+o+pm0etADzh6pmHywHolYvSO+t4zettPUmHD+lqr"
-     "MD+CW-0zo++x-WyNlz4ttIEqykwmpzbZx5C+UWsZsrHqwTrykQn03URjQjWO~4hG~"},
-    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, {78855, 0}, 0, 0x6000, "1Iv<7EO<sX0CLQ<tcxc6t90mXPsCmphVR<lMA*****<7G"
-     "J*<-AxS2AqNv1+S6bqXLnkJG94H8VpNKtWWwtkR7i3**<TBNpCOdD3**wS4*ZhJOkQFcQAyGrnTkRQIjwIroLKqd6n6Bt6cnxBohJL"},
-    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, {113548, 0}, 1, 0x1e000, "3tK<J5GCkR*<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZ"
-     "zpKdu38M7ZQ***<ItN**TA3***UZm+jSvTxbcO5CHXgKwr7*******<8wL<e1D***<kzT<goPq9ydEs6EsyBve-zvg-kutSX-xuxZxpHnmNQrYx"
-     "mi6wl8z8etKgnbsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoMjWO~4hG~"},
-    {"expm1f", TYPE_F32, 1, 0x3315d, 9, {0, 0}, 0, 0x18000, "MLn*<H9wI++vG+7EsTQUFcQUwLwS4*kJG1+Sip+GAwT5p+XSPML7i3*p"
-     "COdD3"},
-    {"sinf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x18000, "w8+<R13jLFHvz<PPoMhtFqs<7EO<oKR<G1GTQU<VFH5LV<-cQwcVh"
-     "rrMZK******OSxVst6om-Em9FvqDIMdPjx1HyG**4+8*Q3Pe0PEwJbcO*TA31p5*WUF*ViC3k3nImkV8MxIwS4*lMAXFQAyGPMLU2wuUx0zm7i3"
-     "**6UtL5Jy1Q~cHP~"},
-    {"cosf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x18000, "w8+<R13jLFHvz<PPoMhtFqs<7EO<oKR<G1GTQU<VFH5LV<-cQwcVh"
-     "rrMZK******OSxVst6om-Em9FvqDIMdPjx1HyG**4+8*Q3Pe0PEwJbcO*TA31p5*WUF*ViC3k3nImkV8MxIwS4*mIQlMAXFQAyGPMLU2wuUx0zm"
-     "7i3**6UtL5Jy1Q~cHP~"},
-    {"tanf", TYPE_F32, 1, 0x348cf, 6, {254522, 0}, 0, 0x18000, "w8+<R13jLFHvz<PPoMhtFqs<7EO<oKR<G1GTQU<VFH5LV<-cQwcVh"
-     "rrMZK******OSxVst6om-Em9FvqDIMdPjx1HyG*4+8*Q3Pe0PEwJbcO*TA31p5*WUF*ViC3k3nImkV8MxIwS4**lMA*4UwWXVzqoyj-+3t7i3FZ"
-     "qXFQCLQ"},
-    {"asin", TYPE_F64, 1, 0x398b0, 13, {0, 0}, 0, 0x18000, "Tpv<wr7***<aSr*xnp*Prr*cUu*-t+*qHt*cRu*DPv*Eww*C8n*fco*cQ"
-     "+*e1D*****<LRM<kzTPkS7ZQMxIwAKeMPlXCMPQmYvQdr*dl9"},
-    {"atan", TYPE_F64, 1, 0x3d2e2, 19, {0, 0}, 0, 0x18000, "RMI*<8wL<7ZQ<e1D**BxJ<4hGwr7*66vZkvPeqs4vSB-olysJ+6loS2rL"
-     "LvAVppbxwPymvqTvqL4x-It2hwYBzlXC"},
-    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, {0, 0}, 0, 0x18000, "ccQ*<hVRCLQlMA*<7i3*<xrO<wS4***<YEPmwHuULTA3RMGEsIdD3jLF"
-     "L-RX-uLAOtEzrXxUUwUkVx+owFGMvq*CTGh3Ir8SrnT1+SuF7<"},
-    {"atanh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0x18000, "dl9*******<v+G***<RkC*H4swIssX0ZEIwr7******iDpQMxjxq1Mzx"
-     "qzXzn-Moe1D*****GJUrISUGOICIGmP6VNItNTA3PMLscTlnnPkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn*mdrXhRlaNHyG5YJCkR"},
-    {"powf", TYPE_F32, 2, 0x34e56, 13, {105994, 0}, 0, 0x18000, "AuP<[rnT&<>sX06BUuF7<>dD3**********<>uHG~<[7DJ~<[wS4"
-     "*&<jgs<[uUL[TA3*<jLF[VeN~[zmK~[pCO*[CLQ[lMA******>7i3****>-zs[04u[gsq[-Ax**[VwG[hKr[S2ABZQ**>cST7EO<[+4Rq9OGUET"
-     "QUxHHIXu2pzk6+LSrMvqccQPcP[EjV~[A6A~["},
-    {"pow", TYPE_F64, 2, 0x3b779, 13, {119855, 0}, 0, 0x18000, "ItN*****>UwH]H8V]C+J]g04>]FaR]A6A*HyG[UGO<[0vQ[iEU[ez"
-     "Q[scT[lnn[PkS[bOJ[v+G*[8wL[7ZQ**e1D***************wr7*******Zrp[vau[vEq[0Sy[zLp[SHp[dl9************************"
-     "*<>nBx*[4up[dJO[WYO[sHS[JGn**mdr*5CH*>mLG]aDM>]wS4***&&>AVtqGRkMvntu6XyyWvyKrtGpZzpKdu38MTA3***UZmjWO+jS4hGvTxb"
-     "cOXgKBxJ**<>lXC**&MxI**&&<>unB>]Cb3>]wAKtxPhFTDkA<>RMI<[3bP*VtS[laN>]dNQ]-cQ]lGT<[eMP&<>R3K*y+J~>]1+S~<4QI~"},
-    {"cbrt", TYPE_F64, 1, 0x33858, 2, {0, 0}, 0, 0x18000, "laN<ItN**HyGG1GUGOoMObOJjLFOXp*R13qpNkV87mLTBNS2Awr7*dJOe1"
-     "D****8wL7ZQTA3*dl9<Cb3<lXC"},
-    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, 0x18000, "laN<ItN**HyGG1GUGOkCJbOJjLFOXp*R13qpNkV87mLTBNS2Awr7**7ZQ"
-     "e1D****lzrTA3*dl9<Cb3<VtS<DkA<lXC"},
-    {"fmodf", TYPE_F32, 2, 0x1bfd5, 0, {0, 0}, 0, 0x18000, "Uz7***>7iP>]cVR>2T7*7i3*****>-BF>gDUpCO****wS4**dD3>]nrI>"
-     "BZQ*>uUL*8eH*RQV*TA3**XUOHyG**CLQ]HpGlMA&qK2A6A7ES3WQ*L-RuF7PML~"},
-    {"fmod", TYPE_F64, 2, 0x17fdb, 0, {0, 0}, 0, 0x18000, "laN*<>cTDxNPDkAdl9<>BxJ[wAK<[eMP]DmSKf6ItN****HyG***UGO**0"
-     "vQ*lXC******wS4*THR*E0R*TA3****YiHmIQ**W0LOL1jx1*****MxI*****riI****GmP*uuL*xNSLMPncRj7L3WJg04*WUFR-N"},
-    {"remainderf", TYPE_F32, 2, 0x1487a, 0, {0, 0}, 0, 0x18000, "Uz7****<>G1G**7iP>]cVR<>2T7*7i3*****&<>-BF>gDUpCO***"
-     "*wS4*&dD3**<>nrI>BZQ*>GUE*uUL*8eH*<RQV*TA3***<XUOHyG***CLQ]HpGlMA*qK2TQU*Pw5*A6A47V7ES<3WQ*L-ReQ1>XFQwXKsX03gH~"
-     "PML~0JR~uHG~XMP~>7GJ~"},
-    {"erff", TYPE_F32, 1, 0x3291a, 2, {0, 0}, 0, 0x18000, "DMn<lMA<wS4*<1tvajv7i3******<Y7+Tix85nBIwQaoTBNpCO"},
-    {"erf", TYPE_F64, 1, 0x33e61, 1, {0, 0}, 0, 0x18000, "cZx<OBz<1bs<sOx<C3-<-Rp<-jn<uXo<gFq<Qgx<rty<eEt<-mo<4-r<yxy"
-     "<a3s<-4t<avp<G6s<CGp<Nzp<NAx<AMu<e1D***<dl9*<kV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7TBNv+GXvp<R3K"},
-    {"normcdf", TYPE_F64, 1, 0x389d4, 14, {0, 0}, 0, 0x18000, "uJG<azS<yMz*lzzdl9****laNFCPAqO*8wL*7ZQ***e1D*********"
-     "*wr7*****v+GkaO9S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQ*AVtqGRJGnmdrkMvntu6XyyW"
-     "vyKrtGpZzpKdu38MbcOTA3**5CHItN*XgKddV4hGMxI*ZEIlXC**hFTHyGDnIJTVCkR"},
-    {"tgamma", TYPE_F64, 1, 0x3a6ae, 1, {99358, 0}, 1, 0x18000, "YER9GVv+G*****<R3K**lXC****<FhGe1D******************"
-     "**LWP1uRofqslw56q1AxJF+-ryEgyX4wA3mOyz79o29yZPn9zn7ZQ****<wr7*********<RkCItN****HyGUGO<0vQiEUezQscTlnnPkSbOJ8w"
-     "L*<ZrpvauvEq0SyzLpSHpdl9******************************<nBx*4updJOWYOsHSJGn**mdr*RYP<AVtqGRkMvntu6XyyWvyKrtGpZzp"
-     "Kdu38MTA3***UZmjWO+jS4hGvTxbcO5CHXgKWwo4UyNlpTcm5Hu3S+TFpk6sMxoIk-l1w1gqdNzy8+kQw<5YJ"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0x18000, "SFH<F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yatlMA**"
-     "****<7EO*<G1G*CLQ<zWpxNwwaLccQj-vfHzULS7i3***<w8+*R13*jLF**Hvz*PPo*MhtFqsoKRTQU-UUVFH5LV-cQwcVhrrMZK******OSxVs"
-     "t6om-Em9FvqDIMdPjx1HyG**4+8*Q3Pe0PEwJbcO*TA3OL1MxI*wS4***1p5**WUF*ViC3k3nImkV8W0LUhydD3mIQXFQAyGPMLU2wuUx0zm6Ut"
-     "L5Jy1Q~hVR<JSw8Ow<cHP~"},
-    {"j1", TYPE_F64, 1, 0x3ef2b, 1, {113548, 0}, 0, 0x18000, "wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG"
-     "<-hm<ZCQ<wr7******<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR"
-     "6tjhri--d-qMkzrqx29rBxJ*<j7L****8wL<7ZQ*<e1D*********<U9vZdy0HvYMuBcmKEm0AU-0zaWv+rxWsoixzOnzv5uJlxFQu6mw*IoF*j"
-     "LF**YBz**Zfw*Kay*AsI*ItN*UwH*VJL*G1G***GeP*iDQ*1WS**dPS*LNT*-uT*-BF*TA3*****************OL1*****tqN*jx1********"
-     "**kFK*6lR*tVB***************z6T*******************************mIQ**p4O*MsM*WUF********n9I*xOK*****HyG*******g04"
-     "***********1ZU*ViC*******yxO*M1G*gFA*****e0P***6VU*GMS*wS4***JoH*R0H*********fMH*WYO*lXC********SU4*riI***&&2jn"
-     "*******Fkq*******ovI*FYN*MZK*5zJ***3vM*R-N*58S*W0LJ9pNdS-IIRdGXFQqpoL5JZ9SkzT<JImhy+<CkR<"},
-    {"y0f", TYPE_F32, 1, 0x3cade, 4, {0, 0}, 0, 0x18000, "VVu<lMA***************<aom<6BUSFH<E8r<uEvRwopBsbdvSzn0mxLlm"
-     "qIngRmS3q3gwxypL-yGvq5Pm<xZwd5q<Hbo7EO***<G1G***CLQ*<FLvLeqi5tccQ*o1sRvpBqL7i3*********<hVR*<JSw*w8+****R13***j"
-     "LF******Hvz***PPo***Mht*Fqs*oKR*TQU*-UU*VFH*5LV*-cQ*wcV*hrr*MZK*************OSx*Vst*6om*-Em*9Fv*qDI*MdP*jx1*HyG"
-     "*****4+8***Q3P*e0P*EwJ*bcO***TA3**OL1*MxI***wS4*******<1p5*****WUF***ViC*3k3*nIm*kV8*W0L*g4+dD3*mIQ*XFQ*AyG*PML"
-     "*U2w*uUx*0zm*6Ut*L5J*y1Q&~uHG<7iP<R4yuULpCOr8S7ES8Ws1CuZLqUzyYroYJNN5wwFGxjOzmKMvqrnTOkQlvyVssPQuwcxd8vCvx<Yw-<"
-     "NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAo"
-     "ylsmLamDJ-7T-7EJUhycHP&~"},
-    {"y0", TYPE_F64, 1, 0x33253, 17, {0, 0}, 0, 0x18000, "4kv<wr7*******************<DCsoTvgDsPqykBstYwbFtkvofExGLsGJ"
-     "UrISUGO<ICIGmP6VNItN****TA3************************************PMLscTlnnPkSmIQ******v+G*8wL**<7ZQ****<e1D******"
-     "*******************<QTnXbpQdyy+rXgsX7+lHqdl9****WYO****sHSJGn*mdrXhRlaNHyG****************5YJNVL<BOOPww<Ger<Byz"
-     "89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<"
-     "VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ***<j7L*********aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6Xw"
-     "CguG3+xc+kzT*<JIm*6mw****IoF***jLF*****YBz*****Zfw***Kay***AsI***UwH***VJL***G1G*******GeP***iDQ***1WS*****dPS*"
-     "**LNT***-uT***-BF***OL1***********tqN***jx1*********************kFK***6lR***tVB*******************************z"
-     "6T***************************************************************p4O***MsM***WUF*****************n9I***xOK*****"
+     "****uhU***************************************MsM***WUF*****************n9I***xOK***********g04****************"
+     "*******1ZU***ViC***************yxO***M1G***gFA***********e0P*******6VU***GMS***wS4*******JoH***R0H*************"
+     "******lXC***************SU4***riI*******2jn***************Fkq***************ovI***FYN***MZK***5zJ*******3vM***R"
+     "-N***58S***W0L*QdrBxJ**<NdS*-II*RdG*XFQ*t2K*qpo*L5J*Z9S*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoBkrsBnlr-QVubNoe"
+     "2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvlqIOnuzv+Js<vaz<+Lw"
+     "bLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvyjvqJ+I0+3iQJ9pjWO<^wAK="},
+    {"y1f", TYPE_F32, 1, 0x3b82e, 4, 0x18, "uHG<w8+*****<JWw<SFH<F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yatlM"
+     "A***************<7EO***<G1G*****CLQ*<zWpxNwwaLccQ*j-vfHzULS7i3**********<R13***jLF******Hvz***PPo***Mht*Fqs*oKR"
+     "*5LV*-cQ*j7L*tVB*MZK***TQU*qDI*-UU*VFH*wcV*MdP*jx1*HyG***4+8***Q3P*e0P*EwJ*bcO***TA3**<OL1*MxI***wS4*******1p5*"
+     "****WUF***ViC*3k3*nIm*kV8*W0L*UhydD3*mIQ*XFQ*t2K*AyG*PML*U2w*uUx*0zm*6Ut*L5J*y1Q*hVR*<JSw*8Ow<R4y<uULEjVpCO8Ws1"
+     "CuZLqUzyYroYJNN5wwFGMvq7ES<r8S<tIH~<qGmUzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTjr1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6G"
+     "vuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m8Epo+P7Aq5cnNaHkWxBZQ<^3WQ=rnT~<OkQ~z5L~<"},
+    {"y1", TYPE_F64, 1, 0x3e4b1, 18, 0x18, "63y<6mw*****<Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<"
+     "-hm<ZCQ<wr7******************&&<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdy"
+     "GDzSryWWyantR6tjhri--d-qMkzrqx29r8wL**<7ZQ****<e1D***********************&&&<U9vZdy0HvYMuBcmKEm0AU-0zaWv+rxWsoi"
+     "xzOnzv5uJlxFQuIoF***jLF*****YBz*****Zfw***Kay***AsI***ItN****UwH***VJL***G1G*******GeP***iDQ***1WS*****dPS***LN"
+     "T***jyG***q6L***-BF***j7L********TA3********OL1*******6lR***tqN***jx1*********************tVB******************"
+     "*************z6T*******************************************************uhU*************************************"
+     "**mIQ**********MsM***WUF*****************n9I***xOK***********HyG**************g04***********************1ZU***V"
+     "iC***************yxO***M1G***gFA***********e0P*******6VU***GMS***wS4*******JoH***R0H*******************WYO****l"
+     "XC*****************=SU4***riI*******2jn***************Fkq***************ovI***FYN***MZK***5zJ*******3vM***R-N**"
+     "*58S***W0L*J9pBxJ**<NdS*-II*RdG*XFQ*t2K*qpo*L5J*Z9S*kzT*<JIm*GJU<rISUGO<ICIGmP6VNPMLscTlnnPkSv+G*QTnXbpQdyy+rXg"
+     "sX7+lHqdl9****&&&&&sHSJGn*mdrXhRlaN5YJCkR<hy+<PFD<F6xBkycn+64y2Pyy4+3qpKDu<Art<TpsqSyQisDltuGtiCwejqpd+P4p23toN"
+     "sNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawtV1xerxlg-Zmz"
+     "-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixdbodbpcfngUsNZulbzUxLiznH9tCys3yxKXsQ8-L1z60r1h+nI+jWO<"
+     "_eMP<KDJ"},
+    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, 0x6018, "CYN<7EO<sX0CLQ<Qq-L0q8brrbx-RwhVR<lMA****<7GJ<-AxS2AqNv1+S6b"
+     "qXLnkJG94H8VpNKtWWwtkR7i3*TBNpCOdD3**=wS4*ZhJOkQFcQAyGrnTkRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ="},
+    {"cyl_bessel_i0", TYPE_F64, 1, 0x316ae, 14, 0x19818, "-Wt<y8+CkR<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ****<="
+     "ItN**TA3***UZmjWO+jS4hGvTxbcO5CHXgKwr7******<=8wL<e1D**kzT<goP4+o+pm0etADzh6pmHywHolYvSO+t4zettPUmHD+lqrMD+CW-0"
+     "zo++x-WyNlz4ttIEqykwmpzbZx5C+UWsZsrHqwTrykQn03URjQ"},
+    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, 0x18, "1Iv<7EO<sX0CLQ<tcxc6t90mXPsCmphVR<lMA*****<7GJ*<^-AxS2AqNv1+S6"
+     "bqXLnkJG94H8VpNKtWWwtkR7i3**<^=TBNpCOdD3**wS4*ZhJOkQFcQAyGrnTkRQZB7<^=IjwIroLKqd6n6Bt6cnxBohJL"},
+    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, 0x1818, "3tK<J5GCkR*<^AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ***<I"
+     "tN**TA3***UZmjWO+jS4hGvTxbcO5CHXgKwr7*******<8wL<e1D***<^=kzT<goPq9ydEs6EsyBve-zvg-kutSX-xuxZxpHnmNQrYxmi6wl8z8"
+     "etKgnSNE<^=bsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoM"},
+    {"hcos", TYPE_F16, 1, 0x3d053, 1, 0x6018, "cBA<^w8+mTRHvzPPomIQlMAXFQt2KSPqPYtf1qveKwS4*AyG7i3***L5JHyGS2AJ1z<9NQ"
+     "rPN="},
+    {"sin", TYPE_F64, 1, 0x32cf4, 2, 0xe0, "laN<^hFTHyG*****A6ANdS<^G1G6mw<^IoFjLFYBz<^ZfwKayAsI<ItN<^UwHVJLGeP1WS-LK"
+     "dPSLNTRCOq6L-BF*j7L*tqN**jx1****iDQ<^6lRtVB*******z6T*************uhU*********p4OmIQTA3*xOKd7Qg04*****ViC****yx"
+     "O<^M1G*gFA**6VU*KWIXFQ*OL1wS4*R0H***lXC***WYOSU4WUF*ncRhVI2jn***Fkq***ovIpFPMZKR-N58S5zJ*3vMriI9eSP8Uqpowr7e1D*"
+     "*****=7ZQ=L5JUKH="},
+    {"cos", TYPE_F64, 1, 0x32cf4, 2, 0xe0, "laN<^hFTHyG*****A6ANdS<^-II6mw<^IoFjLFYBz<^ZfwKayAsI<ItN<^UwHVJLGeP1WS-LK"
+     "dPSLNTRCOq6L-BF*j7L*tqN**jx1****iDQ<^6lRtVB*******z6T*************uhU*********p4OmIQ*TA3*xOKd7Qg04*****ViC****y"
+     "xO<^M1G*gFA**6VU*KWIXFQ*OL1wS4*R0H***lXC***WYOSU4WUF*ncRhVI2jn***Fkq***ovIpFPMZKR-N58S5zJ*3vMriI9eSP8Uqpowr7e1D"
+     "******=7ZQ=L5JUKH="},
+    {"tan", TYPE_F64, 1, 0x317ab, 22, 0xe0, "laN<^hFTHyG***A6ANdS<^K6O6mw<^IoFjLFYBz<^ZfwKayAsI<ItN<^UwHVJLGeP1WS-LKd"
+     "PSLNTRCOq6L-BF*j7L*tqN*jx1***iDQ<^6lRtVB*******z6T*************uhU*********p4OmIQTA3*xOKd7Qg04*****ViC****yxO<^"
+     "M1G*gFA**6VU*KWIXFQ*OL1wS4*R0H***lXC***WYOSU4WUF*ncRhVI2jn***Fkq***ovIpFPMZKR-N58S5zJ*3vMriIt2Kwr7*WHpFxs2FuXbx"
+     "KOwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****=wXKdl98wL7ZQ*"},
+    {"asinf", TYPE_F32, 1, 0x332f8, 6, 0xe0, "-jV<hVRlMA**7GJwFG7i3*AuP<1+SUDm<wS4**<=ZGwA3nXBvBfq81GuBpxeUyxO<^qTE"},
+    {"asin", TYPE_F64, 1, 0x398b0, 13, 0xe0, "Tpv<wr7***<aSr*xnp*Prr*cUu*-t+*qHt*cRu*DPv*Eww*C8n*fco*cQ+*e1D*****<^=L"
+     "RM<kzTPkS7ZQMxIwAKeMPlXCMPQmYvQdr*=dl9yxO<^qTE="},
+    {"acosf", TYPE_F32, 1, 0x332f8, 7, 0xe0, "-jV<hVRlMA**7GJwFG7i3*AuP<1+SUDm*<^wS4***<=yxO<^qTEgAnPHmCkppHnDOvuBpdD"
+     "3"},
+    {"atanf", TYPE_F32, 1, 0x332f8, 8, 0xe0, "0xV*<CLQ<wS4*<=lMA*RZ+38sMZthbpYUs-Fu-dx7i3uBpyxO<^qTExeU<"},
+    {"atan", TYPE_F64, 1, 0x3d2e2, 19, 0xe0, "RMI*<8wL<7ZQ<e1D**BxJ<4hGwr7*66vZkvPeqs4vSB-olysJ+6loS2rLLvAVppbxwPymvq"
+     "TvqL4x-It2hwYBzlXC=yxO<^qTE="},
+    {"atan2f", TYPE_F32, 2, 0x3db40, 6, 0xe0, "rnT*<>A6A*bcO>]^09r*yxO**<[^qTE**=7EO*<>MxI*>]^8M-]97C<>0SF<>y9D~lMA**"
+     "ubuCZ+CVn7Wui+-bOE~7i30jzUz7<>wS4**=dD3<>xeUcVR~CLQ~"},
+    {"atan2", TYPE_F64, 2, 0x3d2e2, 19, 0xe0, "eMP*<>A6A*MxI**>]^O6y*=yxO**<[^qTE**=BxJ*<>jmu]=tuB<>6FC<>RkCwr7*66vZk"
+     "vPeqs4vSB-olysJ+6loS2rLLvAVppbxwPymvqTvqL4x-It2hwe1DYBzKf6<>lXC**=dl9<>PZT"},
+    {"sinhf", TYPE_F32, 1, 0x3893f, 1, 0xe0, "0xV<lMA**<dgv+fpLIp7i3<^=-Ax*<2T7AKPyxO*<^vPQwS4Mvq<RlqO5xTQUTBNhlHXMP-"
+     "au<OkQqTE="},
+    {"sinh", TYPE_F64, 1, 0x3c434, 1, 0xe0, "laN<^ApGwr7**wcmiS+2roPypqsrwLye1D**=AVtGmPqGRJGnmdr5CHganlXC**1+ScRvOY+"
+     "09v2-tj9sTexbw+FmniwtZCQ4FIJTHTA3ItNXgKRYPdl9*HyG1nQRkCqGy5YJ=yxO<^qTE="},
+    {"coshf", TYPE_F32, 1, 0x3893f, 1, 0xe0, "-Ax*<2T7AKPyxOvPQwS4Mvq<RlqO5xTQUTBNlMAhlHXMP-au<OkQ="},
+    {"tanhf", TYPE_F32, 1, 0x31fa5, 1, 0xe0, "jxo<lMA<b-wD1+dawPML7i3<^=GCm<TBNpCOCLQ-6Lb+n<AyGyxO<^qTE="},
+    {"tanh", TYPE_F64, 1, 0x306bc, 1, 0xe0, "laN<^FO+wr7*<vRvHHrorx+KpKgvnzm5YoQWop--nkucuSe1D****<^=dl9kV8-AxS2A**JG"
+     "nSq-5-+EepYqyWSrUYsPYrj2-wOQTBNv+GZEI8wL7ZQ1nQyQmR3K=yxO<^qTE="},
+    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, 0xe0, "LsL<7mL<Mvq**bOE~<ccQQm0~dD3*CLQ&<7i3*<YEPmwHuULTA3RMGEsIjLFL-RX-uLAOt"
+     "EzrXxUUwUkVx+owFGlMACTG2rLr8SrnT1+SyxO<^qTExeU<wS4=kAP~"},
+    {"asinh", TYPE_F64, 1, 0x325bf, 7, 0xe0, "laN<^CxSGJU*rIS*UGO*ICI*GmP*FCP*ItN*TA3*ezQ*scT*lnn*PkS**mIQ*v+G*****8w"
+     "L*7ZQ***<e1D*************&&wr7************<QTn*Xbp*Qdy*y+r*Xgs*X7+*lHq*dl9************&&=WYO*sHS*JGn****=mdr*kz"
+     "TRkC*H4swIsA6AZEIiDpQMxjxq1MzxqzXzn-MoXhR*rnT*5YJ*=yxO<^qTE="},
+    {"acoshf", TYPE_F32, 1, 0x32fbb, 5, 0xe0, "pCO*<_bxQuHG7iPwS4xjOR4yuUL*TA3*jLF*zmK8Ws1CuZLqUzyYroYJNN5wwFG*lMA*7i"
+     "3*Mvq**=CTG*r8S*rnT*OkQ=wsF<^dD3**Qm0~YEPmwHRMGEsIL-RX-uLAOtEzrXxUUwUkVx+o2rL1+S=kAP~"},
+    {"acosh", TYPE_F64, 1, 0x325bf, 7, 0xe0, "v+G*****<_UpVGJU*rIS*UGO*ICI*GmP*FCP*ItN*TA3*ezQ*scT*lnn*PkS**mIQ*8wL*7"
+     "ZQ**e1D**************&&<^wr7***********QTn*Xbp*Qdy*y+r*Xgs*X7+*lHq*dl9************&&WYO*sHS*JGn****=mdr*kzTH4sw"
+     "IsA6AZEIRkCiDpQMxjxq1MzxqzXzn-MoXhR*rnT*5YJ*HyGlXC="},
+    {"atanhf", TYPE_F32, 1, 0x34e56, 6, 0xe0, "pCO<CLQdD3*lMA*<LsL<H8KYEPmwHuULTA3RMGEsIjLFL-RX-uLAOtEzrXxUUwUkVx+owF"
+     "G7i3MvqCTG2rLr8SrnT1+S7GJxeUyxO<^qTEwS4="},
+    {"atanh", TYPE_F64, 1, 0x359f0, 10, 0xe0, "dl9*******&<v+G***<RkC*H4swIsA6AZEIwr7******iDpQMxjxq1MzxqzXzn-Moe1D**"
+     "**&GJUrISUGOICIGmPFCPItNTA3ezQscTlnnPkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn*mdrXhRrnT5YJCkR=yxO<^qTE="},
+    {"pow", TYPE_F64, 2, 0x389d4, 11, 0xe0, "txP*>^ItN*****<H8V]g04>]^FaR*]HyG****UGO<[0vQ[iEU[ezQ[scT[lnn[PkS[bOJ[v+"
+     "G*[8wL[7ZQ**e1D*************&&wr7*******&Zrp[vau[vEq[0Sy[zLp[SHp[dl9*************************&&<>^nBx*[Z9S[4up["
+     "dJO[WYO*sHS[JGn**mdr*5CH*>^mLG]aDM>]^wS4***>^AVt*qGRkMvntu6XyyWvyKrtGpZzpKdu38MTA3***UZmjWO+jS4hGvTxbcOXgKlaN**"
+     "<>^hFT***A6A****kuI*<>^sX0**eMP*<>y+J>]T5M*]1+S<^4QIMxI**<>^unB>]^Cb3>]DmSPZT*<>lGT*<[R3K=RMI<[3bP*VtS[ftLdNQ]-"
+     "cQ]"},
+    {"cbrtf", TYPE_F32, 1, 0x33858, 2, 0xe0, "7mL<OXp*TBNlMACLQ7i3<BZQ<^wS4*=dD3<^eQ1<"},
+    {"cbrt", TYPE_F64, 1, 0x33858, 2, 0xe0, "laN<^eMP<xNPA6AItN**HyGG1GUGOkCJbOJjLFOXp*R13qpNkV87mLTBNS2Awr7*dJOe1D**"
+     "**=8wL7ZQTA3*yxO<^qTE=dl9<^="},
+    {"rcbrtf", TYPE_F32, 1, 0x33858, 2, 0xe0, "7mL<OXp*TBNlMA*<ccQ7i3BZQ<^wS4*=dD3<^eQ1<CLQ<^"},
+    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, 0xe0, "laN<^eMP<xNPA6AItN**HyGG1GUGOkCJbOJjLFOXp*R13qpNkV87mLTBNS2Awr7**7ZQe1D"
+     "****=lzrTA3*=VtSPZT<dl9<^lXC=yxO<^qTE="},
+    {"fmodf", TYPE_F32, 2, 0x1ea3b, 0, 0xe0, "Uz7***<>7iP>]8eH*<RQV*2IS]uUL**TA3**<HyG**CLQ]HpGPML7i3*****<>qK22T7*A6"
+     "A7ES<[BZQ*>sX03WQL-RlMAcVR<>-BF>p3MpCO****wS4**=dD3>]nrI>xeUyxO<[^qTE"},
+    {"fmod", TYPE_F64, 2, 0x17fdb, 0, 0xe0, "laN*<>^FCP*sX0PZT*A6ABxJ[wAK<[^=eMP]DmS=Kf6ItN****HyG*****UGO**0vQ*THR*E"
+     "0R*TA3******R0H*QSOcLS]W0L*jx1*********************MxI********************lXC*********************=riI*********"
+     "***********GmP***mIQ**uuL2gSxNNEwJxNSbFK-LKM3NF4OLMPncRj7L=3WJg04*0cRWUFR-NyxO<[^qTE=dl9<>^="},
+    {"erff", TYPE_F32, 1, 0x3998d, 1, 0xe0, "ZkJ*<lMA<wS4*<-O-pHx7i3******=+3uqdnoapakqDcvTBNpCOyxO<^qTE="},
+    {"erf", TYPE_F64, 1, 0x33e61, 1, 0xe0, "cZx<OBz<1bs<sOx<C3-<-Rp<-jn<uXo<gFq<Qgx<rty<eEt<-mo<4-r<yxy<a3s<-4t<avp<G"
+     "6s<CGp<Nzp<NAx<AMu<e1D***<dl9*<kV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7TBNv+GXvp<R3K=yxO<^qTE="},
+    {"erfcf", TYPE_F32, 1, 0x3c117, 1, 0xe0, "USK*<CLQ*lMA****<pCO9cG<7i3*****<IAoGp+iEpJMogMu7atqRmDDmVSyJFn-6L<81Gd"
+     "D3-Ax*2T7AKPyxOvPQwS4*=MvqRlqI++TQUTBNN4y<1+SBZQ<^kRQ"},
+    {"erfinvf", TYPE_F32, 1, 0x3e365, 9, 0xe0, "ccQ<7mLUq+hVRMyqgVmUeul9veHzbOE~lMA*<^=yxO<^qTE=2PxHavtvxlxqjUnf3oRaz"
+     "EmmbD+CLQ~"},
+    {"erfcinvf", TYPE_F32, 1, 0x362c2, 8, 0xe0, "kRQ<_AAr<^vPn<^A6AlMA*<^=7mL*2PxHavtvxlxqjUnf3oRazEmmbD+7i3<_=0xV<^w"
+     "S4*<^hVRnymLV-ybvMAvJqv+Kvfim2BsCLQ"},
+    {"normcdff", TYPE_F32, 1, 0x3c117, 4, 0xe0, "m3G<yxO*<^SXUwS4**<^Ims*sFydD3***USK*CLQ*lMA*****pCO9cG7i3******IAoG"
+     "p+iEpJMogMu7atqRmDDmVSyJFn-6L81G*-Ax*2T7AKPvPQMvqRlqI++TQUTBNN4y1+SBZQkRQ0xV7GJ="},
+    {"normcdf", TYPE_F64, 1, 0x389d4, 14, 0xe0, "uJG<yxO<^qTEyMz******lzz**dl9*****laNxNPAqO*8wL*7ZQ***e1D**********w"
+     "r7*****v+GkaO9S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQ*AVtqGRJGnmdrkMvntu6XyyWvy"
+     "KrtGpZzpKdu38MbcOTA3**5CHItN*XgKddV4hGZEIMxI*lXC*hFTHyGA6ADnIJTVCkR="},
+    {"normcdfinvf", TYPE_F32, 1, 0x37500, 18, 0xe0, "dD3<^kRQAArvPnA6AlMA*7mL*2PxHavtvxlxqjUnf3oRazEmmbD+7i30xVwS4*hV"
+     "RnymLV-ybvMAvJqv+Kvfim2BsCLQ0Kty1Q="},
+    {"tgamma", TYPE_F64, 1, 0x3a6ae, 1, 0xe0, "jWO***<^unB<^Cb3<DmS=YER*<9GV*<e1D************************************"
+     "**********&&&&<^v+G***********<FhG*<LWP*<1uR*<ofq*slw*56q*1Ax*JF+*-ry*Egy*X4w*A3m*Oyz*79o*29y*ZPn*9zn*7ZQ******"
+     "******<_wr7*************************&&<^=PFD=BOOfUI<^lXC**RkC*=dl9*********************************************"
+     "************&&&&<=ItN***********<^HyG****UGO*<^0vQ*iEU*ezQ*scT*lnn*PkS**bOJ*8wL***<^Zrp*vau*vEq*0Sy*zLp*SHp*nBx"
+     "***Z9S*4up*dJO**<^WYO*sHS*JGn******<mdr****RYP*<_AVt****<qGR**kMv**ntu**6Xy**yWv**yKr**tGp**Zzp**Kdu**38M**TA3*"
+     "*******UZm*+jS*4hG*vTx*bcO*5CH**XgK**Wwo4UyNlp*Tcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1gq*dNz*y8+*kQw<^5YJ=dOT<_kV8CN7"
+     "gFAZCQ<^g3-O6yXFQ9eSP8UqpotqNjx1L5JUKHsUAvSNIM7*<^CkRlGTiiP=PISIsNtdRWKwzJqnGM*<_mLGaDMwS4laNhFTA6A"},
+    {"j0", TYPE_F64, 1, 0x32cf4, 20, 0xe0, "Pww<raw<vrp<laN*<hFT*HyG*********j7L****=A6A*8wL<7ZQ*<e1D*********<wr7***"
+     "***=aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*ItN*UwH*VJL*GeP*1WS*-LK*d"
+     "PS*LNT*RCO*q6L*-BF***tqN****jx1********iDQ*6lR*tVB***************z6T***************************uhU*************"
+     "******p4O*mIQ**TA3***xOK*d7Q*g04***********ViC*********yxO*M1G***gFA*****6VU***KWI*XFQ**OL1*wS4***R0H*******lXC"
+     "*******WYO*SU4*WUF***ncR*hVI*2jn*******Fkq*******ovI*pFP*MZK*R-N*58S*5zJ***3vM*riI*W0LQdrNdS-IIGer<Byz89vnsn4N-"
+     "7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopkqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+VVq<i4y1cxHwvESn4"
+     "-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFn9eSP8UqpoL5JUKHdl9~"},
+    {"j1f", TYPE_F32, 1, 0x3a5fb, 2, 0xe0, "SFH<7EO*<G1G**CLQ<lMA******<j-vfHzULS7i3***<w8+*R13*jLF**Hvz*PPo*MhtFqsoK"
+     "RF2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yat5LV-cQj7LtVBMZKTQUHAUVFHwcVxNNqDImjRMdP*jx1*HyG*****TnRPw5**"
+     "*TA3**yxO*<^Q3P*EwJ*qTE*=bcOOL1wS4***=WYOJTH1p5*WUF*3k3nImkV8W0LUhydD3mIQXFQAyGuUxU2w0zm6UtPMLL5JcHPhVR<JSwzWpx"
+     "NwwaLccQBZQ<^8Ow<laN"},
+    {"j1", TYPE_F64, 1, 0x3ef2b, 1, 0xe0, "wHr<IHu<3nq<laN*<hFT*HyG*********A6A*j7L****8wL<7ZQ*<e1D*********<wr7*****"
+     "*<-0zaWv+rxWsoixzOnzv5uJlxFQu6mw*IoF*jLF**YBz**Zfw*Kay*AsI*ItN*UwH*VJL*GeP*1WS*-LK*dPS*LNT*RCO*q6L*-BF***tqN***"
+     "*jx1********iDQ*6lR*tVB***************z6T***************************uhU*******************p4O*mIQ**TA3***xOK*d7"
+     "Q*g04***********ViC*********yxO*M1G***gFA*****6VU***KWI*XFQ**OL1*wS4***R0H*******lXC*********=WYO*SU4*WUF***ncR"
+     "*hVI*2jn*******Fkq*******ovI*pFP*MZK*R-N*58S*5zJ***3vM*riI*W0LJ9pNdS-IIwEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<"
+     "TLm<YRm<sNG<-hm<ZCQ<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri-"
+     "-d-qMkzrqx29r9eSP8UqpoL5JUKHU9vZdy0HvYMuBcmKEm0AUkzT<JImjWO<^CkR<^hy+<dl9~"},
+    {"y0", TYPE_F64, 1, 0x313e3, 18, 0xe0, "4kv<hFn<bbu<+Js<laN***<hFT***HyG*******************A6A***j7L*********8wL*"
+     "*<7ZQ****<e1D***********************&&<wr7*******************&<WVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvyjvqJ+I0+3iQ"
+     "kzT*<JIm*6mw****IoF***jLF*****YBz*****Zfw***Kay***AsI***ItN****UwH***VJL***GeP***1WS***-LK***dPS***LNT***RCO***"
+     "q6L***-BF*******tqN*********jx1*****************iDQ***6lR***tVB*******************************z6T**************"
+     "*****************************************uhU***************************************p4O***mIQ******TA3********xO"
+     "K***d7Q***g04***********************ViC*******************yxO***M1G*******gFA***********6VU*******KWI***XFQ****"
+     "*OL1***wS4*******R0H***************lXC***************WYO****SU4***WUF*******ncR***hVI***2jn***************Fkq**"
+     "*************ovI***pFP***MZK***R-N***58S***5zJ*******3vM***riI***W0L*J9pNdS*-II*DCsoTvgDsPqykBstYwbFtkvofExGLsG"
+     "JU<rISUGO<ICIGmPFCPezQscTlnnPkSv+G*QTnXbpQdyy+rXgsX7+lHqdl9****&&&&sHSJGn*mdr4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbV"
+     "oBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwXhRrnT5YJPww<raw<vrp<aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+Qd"
+     "rGer<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopE+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkp1cx*UorS6sov"
+     "yZAul1wG+qvlqIOnuzvkqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx"
+     "0kvjE+odmVZ+GmzVVq<i4yHwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFn9eS*P8U*qpo*L5J*UKH*jWO<^wAK="},
+    {"y1f", TYPE_F32, 1, 0x39ef7, 5, 0xe0, "uHG<w8+*****<JWw<DEo<Plo<1vu<7EO***<G1G*****CLQ*<lMA***************<8Epo+"
+     "PccQ*7Aq5cnNaH7i3**********<hVR*<JSw*R13***jLF******Hvz***PPo***Mht*Fqs*oKR*SFH<j-vfHzULS9Mq<QyvWuslpqa6rTjr1Ds"
+     "3cyStsgevK4oF2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yat-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0WrFTo<cwqHVp5nsph"
+     "p4Wsdrq4pu1fvv5mTQU*HAU*VFH*5LV*-cQ*wcV*j7L*tVB*MZK*xNN*mjR*MdP***jx1***qDI*HyG***********TnR*Pw5*******TA3****"
+     "**<yxO**<Q3P***EwJ***qTE**bcO*OL1*wS4*******WYO*JTH*1p5***WUF***3k3*nIm*kV8*W0L*UhydD3*mIQ*XFQ*AyG*uUx*U2w*0zm*"
+     "6Ut*PML*L5J*cHP*zWpxNwwaLBZQ*<^laN8Ow<R4y<uULEjVpCO8Ws1CuZLqUzyYroYJNN5wwFGMvqCTG<r8S<rnT<OkQtIH~<qGmUzskNns3yt"
+     "xv3WQ=kWxz5L~<"},
+    {"y1", TYPE_F64, 1, 0x33d03, 7, 0xe0, "63y<6mw*****<Kr-<KDu<X6s<-fw<laN***<hFT***HyG*******************A6A***j7L*"
+     "********8wL**<7ZQ****<e1D***********************&&&<wr7******************&&<dbodbpcfngUsNZulbzUxLiznH9tCys3yxKX"
+     "sQ8-L1z60r1h+kzT*<JIm*IoF***jLF*****YBz*****Zfw***Kay***AsI***ItN****UwH***VJL***GeP***1WS***-LK***dPS***LNT***"
+     "RCO***q6L***-BF*******tqN*********jx1*****************iDQ***6lR***tVB*******************************z6T********"
+     "***********************************************uhU***************************************p4O***mIQ******TA3****"
+     "****xOK***d7Q***g04***********************ViC*******************yxO***M1G*******gFA***********6VU*******KWI***X"
+     "FQ*****OL1***wS4*******R0H***************lXC******************=WYO****SU4***WUF*******ncR***hVI***2jn**********"
+     "*****Fkq***************ovI***pFP***MZK***R-N***58S***5zJ*******3vM***riI***W0L*nI+NdS*-II*wHr<IHu<3nq<-0zaWv+rx"
+     "WsoixzOnzv5uJlxFQuJ9pArt<TpsqSyQisDltuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vwEx<mPv<1Ev<0x"
+     "x<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawtV1xerxlg-Z"
+     "mzzIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ix22q<E"
+     "lu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29r9eS*P8U*qpo*L5J*UKH*U9vZdy0HvYMuBcmKEm0AUGJU<rISUGO<ICIGmPFCPhy+"
+     "<CkR<jWO*<_ezQscTlnnPkSv+G*QTnXbpQdyy+rXgsX7+lHqdl9****&&&&&sHSJGn*mdrXhRrnT5YJpDU<F6xBkycn+64y2Pyy4+3qpeMP<KDJ"},
+    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, 0xe0, "1Iv<xeU<A6ACLQ<tcxc6t90mXPsCmphVR<lMA*****<7GJ*<^-AxS2AqNv1+S6"
+     "bqXLnkJGpCO*wS4**8VpNKtWWwtkR7i3**<^=TBNdD3**ZhJOkQFcQAyGrnTkRQyxO<^qTE=IjwIroLKqd6n6Bt6cnxBohJL"},
+    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, 0xe0, "3tK<L7RCkR*<^AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ***<ItN"
+     "**TA3***UZmjWO+jS4hGvTxbcO5CHXgKwr7*******<=8wL<e1D***<^=kzT<goPq9ydEs6EsyBve-zvg-kutSX-xuxZxpHnmNQrYxmi6wl8z8e"
+     "tKgnyxO<^qTE=bsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoM"},
+    {"expm1f", TYPE_F32, 1, 0x3315d, 9, 0x1f00, "MLn*<^wS4**<^=H9wI++vG+7EsTQUFcQUwLkJG1+Sip+GAwT5p+XSPML7i3*pCOdD3"},
+    {"sinf", TYPE_F32, 1, 0x37786, 2, 0x700, "w8+<^R13jLFHvz<^PPoMhtFqs<7EO<oKR<^G1GTQU<^HAUVFH5LV<^-cQwcVhrrMZK*****"
+     "OSxVst6om-Em9FvxNNqDIMdPjx1HyG*****TnRPw5***TA3**yxO<^Q3P*EwJ*qTEbcOOL1wS4**WYOJTH1p5*WUF*3k3nImkV8XFQAyGlMAuUx"
+     "U2w0zm7i3**=6UtPMLL5JcHP="},
+    {"cosf", TYPE_F32, 1, 0x37786, 2, 0x700, "w8+<^R13jLFHvz<^PPoMhtFqs<7EO<oKR<^G1GTQU<^HAUVFH5LV<^-cQwcVhrrMZK*****"
+     "OSxVst6om-Em9FvxNNqDIMdPjx1HyG*****TnRPw5***TA3**yxO<^Q3P*EwJ*qTEbcOOL1wS4**WYOJTH1p5*WUF*3k3nImkV8mIQXFQAyGlMA"
+     "uUxU2w0zm7i3**=6UtPMLL5JcHP="},
+    {"tanf", TYPE_F32, 1, 0x348cf, 6, 0x700, "w8+<^R13jLFHvz<^PPoMhtFqs<7EO<oKR<^G1GTQU<^HAUVFH5LV<^-cQwcVhrrMZK*****"
+     "OSxVst6om-Em9FvxNNqDIMdPjx1*HyG***TnRPw5***TA3**Q3P*EwJ*qTEbcOyxO<^OL1wS4****=WYOJTH1p5*WUF*3k3nImkV8lMA*4UwWXV"
+     "zqoyj-+3t7i3FZqXFQt2KCLQ"},
+    {"pow", TYPE_F64, 2, 0x389d4, 11, 0x700, "txP*>^ItN*****<H8V]C+J]g04>]^FaR]A6A****HyG*UGO<[0vQ[iEU[ezQ[scT[lnn[Pk"
+     "S[bOJ[v+G*[8wL[7ZQ**e1D*************&&wr7*******&Zrp[vau[vEq[0Sy[zLp[SHp[dl9*************************&&<>^nBx*["
+     "Z9S[4up[dJO[WYO[sHS[JGn**mdr*5CH*>^mLG]aDM>]^wS4***>^AVt*qGRkMvntu6XyyWvyKrtGpZzpKdu38MTA3***UZmjWO+jS4hGvTxbcO"
+     "XgKBxJ**<>eMP*<>y+J>]T5M*]1+S<^4QIMxI***<>^kuI*<>^lXCunB>]^Cb3>]DmShFTPZT*<>lGT*<[sX0R3K=RMI<[3bP*VtS[ftLlaN>]^"
+     "dNQ]-cQ]"},
+    {"erff", TYPE_F32, 1, 0x3291a, 2, 0x1f00, "DMn*<lMA<wS4<1tvajv7i3******<^=Y7+Tix85nBIwQaoTBNpCOZB7<^="},
+    {"j0f", TYPE_F32, 1, 0x37786, 10, 0x700, "aom<6BU=SFH<7EO*<G1G*=CLQ<lMA******=o1sRvpBqL7i3***<w8+*R13*jLF**Hvz*PP"
+     "o*MhtFqsoKRE8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq5Pm<xZwd5q<HboTQUHAUVFH5LV-cQwcVhrrMZK*****OSxVst6om-E"
+     "m9FvxNNqDIMdPjx1HyG*****TnRPw5***TA3**yxOQ3P*EwJ*qTEbcOOL1wS4**WYOJTH1p5*WUF*3k3nImkV8W0Lg4+dD3mIQXFQAyGhVR<JSw"
+     "FLvLeqi5tccQuUxU2w0zm6UtPMLL5JcHP"},
+    {"j0", TYPE_F64, 1, 0x32cf4, 20, 0x700, "NVL<BOO=Pww<raw<vrp<BxJ*<j7L****=8wL<7ZQ*<e1D*********<wr7******=aEsfCzN"
+     "Vn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT<JIm6mw*IoF*jLF**YBz**Zfw*Kay*AsI*ItN*UwH*VJL*G1G**GeP***1WS*-LK*dPS*L"
+     "NT*RCO*q6L*-BF***tqN****jx1********iDQ*6lR*tVB***************z6T***************************uhU*****************"
+     "**p4O*mIQ**TA3***xOK*HyG*******d7Q*g04***********ViC*********M1G***gFA*****6VU***KWI*XFQ**yxO*OL1*wS4***R0H****"
+     "***WYO*lXC*******SU4*WUF***ncR*hVI*2jn*******Fkq*******ovI*pFP*MZK*R-N*58S*5zJ***3vM*riI*W0LQdrNdSGer<Byz89vnsn"
+     "4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopkqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+VVq<i4y1cxHwvE"
+     "Sn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFn9eSP8UqpoL5JUKHdl9~"},
+    {"j1f", TYPE_F32, 1, 0x3a608, 1, 0x700, "SFH<7EO*<G1G*CLQ<lMA******<j-vfHzULS7i3***<w8+*R13*jLF**Hvz*PPo*MhtFqsoK"
+     "RF2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yatTQUHAUVFH5LV-cQwcVhrrMZK*****OSxVst6om-Em9FvxNNqDIMdPjx1HyG*"
+     "****TnRPw5***TA3**yxOQ3P*EwJ*qTEbcOOL1wS4****=WYOJTH1p5*WUF*3k3nImkV8W0LUhydD3mIQXFQAyGuUxU2w0zm6UtPMLL5JcHPhVR"
+     "<JSwzWpxNwwaLccQBZQ<^ZB7<^8Ow<"},
+    {"y0f", TYPE_F32, 1, 0x39227, 5, 0x700, "VVu<Cvx<O6u<6Os<7EO***<G1G***CLQ*<lMA***************<lsmLamccQ*DJ-7T-7EJ"
+     "7i3*********<hVR*<JSw*w8+****R13***jLF******Hvz***PPo***Mht*Fqs*oKR*7iP<uHG<wS4******<xjOR4yuULTA3******zmKpCO8"
+     "Ws1CuZLqUzyYroYJNN5wwFGMvqCTGr8SrnTOkQaom<6BUSFH<FLvLeqi5to1sRvpBqLYw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVou"
+     "Hv<zG+oxzehwtKuAo-YUoRrspgwdFmlypE8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq5Pm<xZwd5q<HboNQm<FToBMwggwxauAh"
+     "t3Wq3bwR8nAoyTQU*HAU*VFH*5LV*-cQ*wcV*hrr*MZK***********OSx*Vst*6om*-Em*9Fv*xNN*qDI*MdP*jx1*p4O*HyG***********Tn"
+     "R*Pw5*******yxO*Q3P***EwJ***qTE*bcO*OL1*WYO*JTH*1p5***WUF***3k3*nIm*kV8*W0L*g4+dD3*mIQ*XFQ*AyG*uUx*U2w*0zm*6Ut*"
+     "PML*L5J*cHP*lvyVssPQuwcxd8vBZQ<^3WQ=Uhy"},
+    {"y0", TYPE_F64, 1, 0x313e3, 18, 0x700, "4kv<hFn<bbu<+Js<BxJ***<j7L*********8wL**<7ZQ****<e1D********************"
+     "***&&<wr7*******************&<WVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvyjvqJ+I0+3iQkzT*<JIm*6mw****IoF***jLF*****YBz"
+     "*****Zfw***Kay***AsI***ItN****UwH***VJL***G1G*****GeP*******1WS***-LK***dPS***LNT***RCO***q6L***-BF*******tqN**"
+     "*******jx1*****************iDQ***6lR***tVB*******************************z6T***********************************"
+     "********************uhU***************************************p4O***mIQ******TA3********xOK***HyG**************"
+     "*d7Q***g04***********************ViC*******************M1G*******gFA***********6VU*******KWI***XFQ*****yxO***OL"
+     "1***wS4*******R0H***************WYO****lXC***************SU4***WUF*******ncR***hVI***2jn***************Fkq*****"
+     "**********ovI***pFP***MZK***R-N***58S***5zJ*******3vM***riI***W0L*J9pNdS*DCsoTvgDsPqykBstYwbFtkvofExGLsGJU<rISU"
+     "GO<ICIGmPFCPezQscTlnnPkSv+G*QTnXbpQdyy+rXgsX7+lHqdl9****&&&&sHSJGn*mdr4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoBkrsBn"
+     "lr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwXhRrnT5YJNVL<BOOPww<raw<vrp<aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+Qd"
+     "rE+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkp1cx*UorS6sovyZAul1wG+qvlqIOnuzvGer<Byz89vnsn4N-7IuBftsy-Veo03scC++g"
+     "-u4s1Mt0NupjrzCqsopvaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+Gmzkqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+"
+     "J5q0EpeNw23nVb+VVq<i4yHwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFn9eS*P8U*qpo*L5J*UKH*jWO<^wAK="},
+    {"y1f", TYPE_F32, 1, 0x39ef7, 5, 0x700, "uHG<w8+*****<JWw<DEo<Plo<1vu<7EO***<G1G***CLQ*<lMA***************<8Epo+P"
+     "ccQ*7Aq5cnNaH7i3**********<hVR*<JSw*R13***jLF******Hvz***PPo***Mht*Fqs*oKR*SFH<j-vfHzULS9Mq<QyvWuslpqa6rTjr1Ds3"
+     "cyStsgevK4oF2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yat-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0WrFTo<cwqHVp5nsphp"
+     "4Wsdrq4pu1fvv5mTQU*HAU*VFH*5LV*-cQ*wcV*hrr*MZK***********OSx*Vst*6om*-Em*9Fv*xNN*qDI*MdP*jx1*p4O*HyG***********"
+     "TnR*Pw5*******TA3******<yxO*Q3P***EwJ***qTE*bcO*OL1*wS4*******WYO*JTH*1p5***WUF***3k3*nIm*kV8*W0L*UhydD3*mIQ*XF"
+     "Q*AyG*uUx*U2w*0zm*6Ut*PML*L5J*cHP*zWpxNwwaLR4y<uULEjVpCO8Ws1CuZLqUzyYroYJNN5wwFGMvqCTG<r8S<BZQ*<^rnT<OkQtIH~<8O"
+     "w<ZB7<qGmUzskNns3ytxv3WQ=kWxz5L~<"},
+    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, 0x700, "CYN<xeU<A6ACLQ<Qq-L0q8brrbx-RwhVR<lMA***<7GJ<MLn*wS4**H9wI++v"
+     "G+7EsTQUFcQUwLkJG1+Sip+GAwT5p+XSPML7i3*pCOdD3*=kRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ="},
+    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, 0x700, "1Iv<xeU<A6ACLQ<tcxc6t90mXPsCmphVR<lMA****<7GJ*<^MLn*wS4**H9wI"
+     "++vG+7EsTQUFcQUwLkJG1+Sip+GAwT5p+XSPML7i3**<^=pCOdD3*kRQZB7<^=IjwIroLKqd6n6Bt6cnxBohJL"},
+    {"sinf", TYPE_F32, 1, 0x37786, 2, 0x1800, "w8+<^R13jLFHvz<^PPoMhtFqs<7EO<oKR<^G1GTQU<^-UUVFH5LV<^-cQwcVhrrMZK****"
+     "**OSxVst6om-Em9FvqDIMdPjx1HyG**4+8*Q3Pe0PEwJbcO*TA3OL1MxI*<^wS4**=1p5**<^WUF*ViC3k3nImkV8lMAXFQAyGPMLU2wuUx0zm7"
+     "i3**6UtL5Jy1Q~cHP~"},
+    {"sin", TYPE_F64, 1, 0x32cf4, 2, 0x19800, "BxJ<NdS<^G1G**6mw<^IoFjLFYBz<^ZfwKayAsI<ItN<^UwHVJLGePiDQ<^1WS*dPSLNT-"
+     "uT-BFj7L*TA3*OL1**tqNjx1*****kFK6lRtVB*******z6T*************uhU*********mIQp4OMsMWUF****n9IxOK**HyG****g04****"
+     "*1ZUViC***yxO<^M1GgFA**e0P*6VUGMSwS4*JoHR0H****WYOlXC****=SU4riI*2jn***Fkq***ovIFYNMZK5zJ*3vMR-N58SRdGwr7XFQqpo"
+     "e1D******7ZQL5JZ9S"},
+    {"cosf", TYPE_F32, 1, 0x37786, 2, 0x1800, "w8+<^R13jLFHvz<^PPoMhtFqs<7EO<oKR<^G1GTQU<^-UUVFH5LV<^-cQwcVhrrMZK****"
+     "**OSxVst6om-Em9FvqDIMdPjx1HyG**4+8*Q3Pe0PEwJbcO*TA3OL1MxI*<^wS4**=1p5**<^WUF*ViC3k3nImkV8mIQlMAXFQAyGPMLU2wuUx0"
+     "zm7i3**6UtL5Jy1Q~cHP~"},
+    {"cos", TYPE_F64, 1, 0x32cf4, 2, 0x19800, "BxJ<NdS<^-II6mw<^IoFjLFYBz<^ZfwKayAsI<ItN<^UwHVJLG1G*GePiDQ<^1WS*dPSLN"
+     "T-uT-BFj7L*TA3*OL1**tqNjx1*****kFK6lRtVB*******z6T*************uhU*********mIQ*p4OMsMWUF****n9IxOK**HyG****g04*"
+     "****1ZUViC***yxO<^M1GgFA**e0P*6VUGMSwS4*JoHR0H****WYOlXC****=SU4riI*2jn***Fkq***ovIFYNMZK5zJ*3vMR-N58SRdGwr7XFQ"
+     "qpoe1D******7ZQL5JZ9S"},
+    {"tanf", TYPE_F32, 1, 0x348cf, 6, 0x1800, "w8+<^R13jLFHvz<^PPoMhtFqs<7EO<oKR<^G1GTQU<^-UUVFH5LV<^-cQwcVhrrMZK****"
+     "**OSxVst6om-Em9FvqDIMdPjx1HyG*4+8*Q3Pe0PEwJbcO*TA3OL1MxI*<^wS4***=1p5**<^WUF*ViC3k3nImkV8lMA*4UwWXVzqoyj-+3t7i3"
+     "FZqXFQCLQ"},
+    {"tan", TYPE_F64, 1, 0x317ab, 22, 0x19800, "BxJ<NdS<^K6O6mw<^IoFjLFYBz<^ZfwKayAsI<ItN<^UwHVJLG1G*GePiDQ<^1WSdPSLN"
+     "T-uT-BFj7L*TA3*OL1**tqNjx1****kFK6lRtVB*******z6T*************uhU*********mIQp4OMsMWUF***n9IxOK**HyG***g04*****"
+     "1ZUViC***yxO<^M1GgFA**e0P*6VUGMSwS4*JoHR0H****WYOlXC**SU4riI*2jn***Fkq***ovIFYNMZK5zJ*3vMR-N58SXFQwXKwr7*WHpFxs"
+     "2FuXbxKOwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****=dl98wL7ZQ*"},
+    {"sinpif", TYPE_F32, 1, 0x35240, 3, 0x19800, "dD3<^S2AGUEwFG<^lMAJmqUcw+FoQ2uPML*RztccQ09rXFQHyG*wS4**=L5Jy1Q2T7<"
+     "^eQ1<oKR<^"},
+    {"sinpi", TYPE_F64, 1, 0x32cf4, 1, 0x19800, "dJO<^kV8CN7gFAZCQ<^g3-O6yAgKRdGjx1wr7PqRncRqpoe1D******7ZQlXC**=L5JH"
+     "yGZ9SunB<^Cb3<NdS<^"},
+    {"cospif", TYPE_F32, 1, 0x35240, 3, 0x19800, "z1N<oKR<^wS4**<^=dD3S2AGUEwFGmIQlMAJmqUcw+FoQ2uPML*RztccQ09rXFQHyG*"
+     "L5Jy1Q"},
+    {"cospi", TYPE_F64, 1, 0x32cf4, 1, 0x19800, "5CH<^CXSNdS<^lXC**<^=dJOkV8CN7gFAZCQg3-O6ymIQ1WSWUFRdGjx1wr7PqRncRqp"
+     "oe1D******7ZQL5JHyGZ9S"},
+    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, 0x1800, "ccQ*<hVRCLQlMA*<7i3*<xrO<wS4***<=YEPmwHuULTA3RMGEsIdD3jLFL-RX-uLAOtE"
+     "zrXxUUwUkVx+owFGMvq*CTGh3Ir8SrnT1+SuF7<ZB7<^"},
+    {"acoshf", TYPE_F32, 1, 0x32fbb, 5, 0x19800, "pCO<_bxQccQ<hVRlMA*7GJ7i3**rnT*1+S*jeIdD3*YEPmwHuULTA3RMGEsIjLFL-RX"
+     "-uLAOtEzrXxUUwUkVx+owFGMvq*CTGh3Ir8SwS4*="},
+    {"powf", TYPE_F32, 2, 0x34e56, 5, 0x1800, "7GJ>]^2T7&>]^dD3************<>=uHG~<[7DJ~<[wS4***&<=VeN~[jgs<[uUL[TA3*"
+     "<jLF[zmK~[pCO*[CLQ[lMA******>^7i3****>^-zs[04u[gsq[-Ax**[hKr[VwG[S2AIXu2pzk6+LSrMvqccQGUEBZQ***<>^cSTxHHTQUq9O+"
+     "4RAuP***<rnT*<>sX06BU=uF7<>7EO*<>A6A*PcP[laNeQ1>]3WQ=EjV~[hcA~>]^"},
+    {"pow", TYPE_F64, 2, 0x389d4, 11, 0x1800, "ItN*****<>^UwH]H8V]C+J]g04>]^FaR]A6A*]eMP*<>y+J>]1+S<^MxI****<>^4QIwS4"
+     "*****>^HyG[UGO<[0vQ[iEU[ezQ[scT[lnn[PkS[bOJ[v+G*[8wL[7ZQ**e1D*************&&wr7*******&Zrp[vau[vEq[0Sy[zLp[SHp["
+     "dl9*************************&&<>^nBx*[4up[dJO[WYO[sHS[JGn**mdr*5CH*>^mLG]aDM>]^AVtqGRkMvntu6XyyWvyKrtGpZzpKdu38"
+     "MTA3***UZmjWO+jS4hGvTxbcOXgKBxJ**<>lXC***unB>]^Cb3>]wAKtxPhFTDkA<>RMI<[3bP*VtS[lGT*<[ftLlaN>]^dNQ]-cQ]R3K*="},
+    {"cbrt", TYPE_F64, 1, 0x33858, 2, 0x1800, "laN<^ItN**HyGG1GUGOoMObOJjLFOXp*R13qpNkV87mLTBNS2Awr7*dJOe1D****8wL7ZQ"
+     "TA3*SNE<^dl9<^Cb3<lXC="},
+    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, 0x1800, "laN<^ItN**HyGG1GUGOkCJbOJjLFOXp*R13qpNkV87mLTBNS2Awr7**7ZQe1D****lzrT"
+     "A3*dl9<^Cb3<VtS<^DkA<lXCSNE<^="},
+    {"fmodf", TYPE_F32, 2, 0x1bfd5, 0, 0x1800, "Uz7***<>7iP>]cVR<>2T7*7i3*****<>-BF>gDUpCO****wS4**=dD3>]nrI>BZQ*>uUL"
+     "*8eH*<RQV*TA3**<XUOHyG**CLQ]HpGlMA&qK2A6A7ES<[3WQ*L-RuF7ZB7<^PML~"},
+    {"fmod", TYPE_F64, 2, 0x17fdb, 0, 0x1800, "laN*<>^cTDxNPDkAdl9<>^=BxJ[wAK<[^=eMP]DmS=Kf6ItN****HyG***UGO**0vQ*lXC"
+     "******wS4*THR*E0R*TA3****YiHmIQ**W0LOL1jx1*****MxI*****riI****GmP*uuL*xNSLMPncRj7L3WJg04*WUFR-NSNE<^="},
+    {"remainderf", TYPE_F32, 2, 0x1bfd5, 0, 0x1800, "Uz7****<>G1G**7iP>]cVR<>2T7*7i3*****&<>-BF>gDUpCO****wS4***&=dD3"
+     "**<>nrI>BZQ*>GUE*uUL*8eH*<RQV*TA3***<XUOHyG***CLQ]HpGlMA*qK2TQU*Pw5*A6A47V7ES<[3WQ*L-ReQ1>XFQwXKsX0uF7MxI<[^3gH"
+     "~PML~0JR~uHG~XMP~>7GJ~"},
+    {"remainder", TYPE_F64, 2, 0x1a3e1, 0, 0x19800, "laN*<>^cTDxNPDkAdl9**<>^=BxJ[wAK<[^=eMP]DmS=Kf6*K6OItN****HyG***"
+     "*UGO**0vQ*lXC*********=wS4*THR*E0R*TA3****YiHmIQ**W0LOL1jx1*****MxI*****riI****GmP*uuL*xNSLMPncRj7L3WJg04*WUFR-"
+     "NbcOXFQCb3yxO<[^1p5="},
+    {"lgammaf", TYPE_F32, 1, 0x3731a, 14, 0x1800, "NmI<+j+<CLQ*<lMA**********<=qduJF-o4wR4y***<uUL***TA3***<jLF***EjV"
+     "pCO****<8Ws***1Cu***ZLq***Uzy***Yro***YJN***N5w***wFG****<7i3********<=Mvq***7ES***<r8S***<wS4*******<7GJjlS<dD"
+     "3***&<=7EO<OkQ***&=bCG<M1tBSmILxOKshXy-ByXpnOWyWPQ<kRQ<NLoIuwV3+n3+0MvbzxJGre0m5lsd1x<Waprtps3wj-q6iqJDuHRwM1wz"
+     "YpLMwpeo<T5s<y0t<QVx<o8w<fio<uHG**<7iP**<xjO**zmK**rnT**&<BZQ<^2T7~<eQ1<mQG=eRy<S2AGUE09rXFQHyG*AyGPMLU2wuUx0zm"
+     "6UtL5Jy1Q~QCthcA~<cHP~ccQ~="},
+    {"lgamma", TYPE_F64, 1, 0x32cf4, 1, 0x19800, "DkA<k1S<ZnI<FCP<ItN**<iEUPML**<scT**lnn**PkS***bOJv+G******<8wL***<"
+     "7ZQ****<e1D***********************&&&<wr7*****************<=QTn**Xbp**Qdy**y+r**Xgs**X7+**lHq**dl9*************"
+     "*****&&&<^=WYO**sHS**JGn*****mdr**XhR**<RYP<M6wg1m8su8BwGYqyhsBxJ<5YJ**=2KO<S4+jYpNLx2VxlSwmttX3sshsjqp2Lq48pM0"
+     "xwtqvArRkC+eQ<ZEI<7MsNNsTC-of+lg+pLn95pOntW-nfirb2pgWvb6y2axAgxoCufUnHyydFzzds<7n+vPnRhvQvqS1pKeyV3yaK-sDzKRtdD"
+     "veHz0Bvicv2Cx0Lxljr+9vIemABt9zn60y<OAn<s3v<Pdy<XDs<yQm<dMw<Np-<Hd-<k4x<N+m<a4t<eW-<GJU*rIS*UGO*ICI*GmP*6VN*TA3*"
+     "mIQ*laN*HyG**kuI<^unB<Cb3<dYR=H9O*<dJO<kV8CN7gFAZCQ<g3-O6y*AgKRdGjx1PqRncRqpolXC**=L5JZ9S"},
+    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, 0x1800, "WPQ<BZQ**<^Xvu**<uHG~7DJ~wS4****&<^=VeN~jgsuULTA3*jLFzmK~pCO*CLQ*dD"
+     "3******************<_lMA**************7i3********=-zs04ugsq-Ax****hKrjlSh3qWTG*+FUS2A**<^IXu2pzk6+LSrMvqccQ*GUE"
+     "**<^cSTxHHTQUxCsEPuoxmjOmWvxGCovZr-arwFGJmqUcw+FoQ2uPML**Rzt09rXFQ*HyG**L5Jy1Qz5L*=7GJmzMAmJ*<AyG*<^rnT<3Lzx8Ry"
+     "9wO6sGUwd2vLMw2T7<^eQ1<WPH=1+S=EjV~"},
+    {"tgamma", TYPE_F64, 1, 0x344fd, 13, 0x1800, "jWO***<^YER*<9GV*<v+G***********<R3K**lXC*****************<^FhG*<e1"
+     "D**********************************************&&&&<^LWP*<1uR*<ofq*slw*56q*1Ax*JF+*-ry*Egy*X4w*A3m*Oyz*79o*29y*"
+     "ZPn*9zn*7ZQ************<_wr7*************************&&<^=RkC*=ItN***********<^HyG**UGO*<^0vQ*iEU*ezQ*scT*lnn*P"
+     "kS**bOJ*8wL***<^Zrp*vau*vEq*0Sy*zLp*SHp*dl9*********************************************************&&&&<=nBx**"
+     "*4up*dJO**<^WYO*sHS*JGn******<mdr****RYP*<_AVt**<qGR**kMv**ntu**6Xy**yWv**yKr**tGp**Zzp**Kdu**38M**TA3********U"
+     "Zm*+jS*4hG*vTx*bcO*5CH**XgK**Wwo4UyNlp*Tcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1gq*dNz*y8+*kQw<^5YJ=unB<^Cb3<DmS=PFD=dO"
+     "T<_kV8CN7gFAZCQ<^g3-O6yAgKRdGjx1PqRncRqpoL5JZ9Sy9J5XTPISIsNtdRWKwzJqnGM*<_mLGaDMwS4BxJIM7*<^CkRlGTiiP="},
+    {"j0f", TYPE_F32, 1, 0x37786, 10, 0x19800, "aom<6BU=SFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvqlMA******=5"
+     "Pm<xZwd5q<Hbo7EO*<G1G*=CLQ<FLvLeqi5tccQo1sRvpBqL7i3***<hVR<JSww8+*R13*jLF**Hvz*PPo*MhtFqsoKRTQU-UUVFH5LV-cQwcVh"
+     "rrMZK******OSxVst6om-Em9FvqDIMdPjx1HyG**4+8*Q3Pe0PEwJbcO*TA3OL1MxI*wS4**1p5**WUF*ViC3k3nImkV8W0Lg4+dD3mIQXFQAyG"
+     "PMLU2wuUx0zm6UtL5Jy1Q~cHP~"},
+    {"j0", TYPE_F64, 1, 0x32cf4, 20, 0x19800, "NVL<BOO=Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopwr7"
+     "******=raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvESn4-qr0m32mFsoDPofmxSYoWKy9"
+     "hrTyzsoxZtrZFnBxJ*<j7L****=8wL<7ZQ*<e1D*********<aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT<JIm6mw*IoF*jL"
+     "F**YBz**Zfw*Kay*AsI*ItN*UwH*VJL*G1G***GeP*iDQ*1WS**dPS*LNT*-uT*-BF*TA3***OL1*****tqN*jx1**********kFK*6lR*tVB**"
+     "*************z6T***************************uhU*******************mIQ**p4O*MsM*WUF********n9I*xOK*****HyG*******"
+     "g04***********1ZU*ViC*******yxO*M1G*gFA*****e0P***6VU*GMS*wS4***JoH*R0H*********WYO*lXC*******SU4*riI***2jn****"
+     "***Fkq*******ovI*FYN*MZK*5zJ***3vM*R-N*58S*W0LQdrNdS-IIRdGXFQqpoL5JZ9Sdl9~"},
+    {"j1f", TYPE_F32, 1, 0x3a608, 1, 0x1800, "SFH<F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yatlMA******<7EO*<G1"
+     "G*CLQ<zWpxNwwaLccQj-vfHzULS7i3***<w8+*R13*jLF**Hvz*PPo*MhtFqsoKRTQU-UUVFH5LV-cQwcVhrrMZK******OSxVst6om-Em9FvqD"
+     "IMdPjx1HyG**4+8*Q3Pe0PEwJbcO*TA3OL1MxI*wS4****=1p5**WUF*ViC3k3nImkV8W0LUhydD3mIQXFQAyGPMLU2wuUx0zm6UtL5Jy1Q~hVR"
+     "<JSwBZQ<^8Ow<ZB7<^cHP~"},
+    {"j1", TYPE_F64, 1, 0x3ef2b, 1, 0x1800, "wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<wr7*****"
+     "*<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx"
+     "29rBxJ*<j7L****8wL<7ZQ*<e1D*********<U9vZdy0HvYMuBcmKEm0AU-0zaWv+rxWsoixzOnzv5uJlxFQu6mw*IoF*jLF**YBz**Zfw*Kay*"
+     "AsI*ItN*UwH*VJL*G1G***GeP*iDQ*1WS**dPS*LNT*-uT*-BF*TA3***OL1*****tqN*jx1**********kFK*6lR*tVB***************z6T"
+     "***************************uhU*******************mIQ**p4O*MsM*WUF********n9I*xOK*****HyG*******g04***********1Z"
+     "U*ViC*******yxO*M1G*gFA*****e0P***6VU*GMS*wS4***JoH*R0H*********WYO*lXC*********=SU4*riI***2jn*******Fkq*******"
+     "ovI*FYN*MZK*5zJ***3vM*R-N*58S*W0LJ9pNdS-IIRdGXFQqpoL5JZ9SkzT<JImjWO<^hy+<CkR<^dl9~"},
+    {"y0f", TYPE_F32, 1, 0x3cade, 4, 0x1800, "VVu<lMA***************<aom<6BUSFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gw"
+     "xypL-yGvq5Pm<xZwd5q<Hbo7EO***<G1G***CLQ*<FLvLeqi5tccQ*o1sRvpBqL7i3*********<hVR*<JSw*w8+****R13***jLF******Hvz*"
+     "**PPo***Mht*Fqs*oKR*TQU*-UU*VFH*5LV*-cQ*wcV*hrr*MZK*************OSx*Vst*6om*-Em*9Fv*qDI*MdP*jx1*HyG*****4+8***Q"
+     "3P*e0P*EwJ*bcO***TA3**OL1*MxI***wS4*******<1p5*****WUF***ViC*3k3*nIm*kV8*W0L*g4+dD3*mIQ*XFQ*AyG*PML*U2w*uUx*0zm"
+     "*6Ut*L5J*y1Q&~uHG<7iP<R4yuULpCOr8S7ES8Ws1CuZLqUzyYroYJNN5wwFGxjOzmKMvqrnTOkQlvyVssPQuwcxd8vCvx<Yw-<NcqpipPDzC9n"
+     "2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoylsmLamDJ-7T"
+     "-7EJUhyBZQ<^3WQ=cHP&~"},
+    {"y0", TYPE_F64, 1, 0x33253, 17, 0x1800, "4kv<wr7*******************&<DCsoTvgDsPqykBstYwbFtkvofExGLsGJU<rISUGO<IC"
+     "IGmP6VNItN****TA3********PMLscTlnnPkSmIQ******v+G*8wL**<7ZQ****<e1D***********************&&<QTnXbpQdyy+rXgsX7+"
+     "lHqdl9****&&&&WYO****sHSJGn*mdrXhRlaNHyG****************5YJNVL<BOOPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1"
+     "Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofm"
+     "xSYoWKy9hrTyzsoxZtrZFnBxJ***<j7L*********aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT*<JIm*6mw****IoF***jLF"
+     "*****YBz*****Zfw***Kay***AsI***UwH***VJL***G1G*******GeP***iDQ***1WS*****dPS***LNT***-uT***-BF***OL1***********"
+     "tqN***jx1*********************kFK***6lR***tVB*******************************z6T********************************"
+     "***********************uhU***************************************p4O***MsM***WUF*****************n9I***xOK*****"
      "******g04***********************1ZU***ViC***************yxO***M1G***gFA***********e0P*******6VU***GMS***wS4****"
-     "***JoH***R0H*******************fMH***lXC***************SU4***riI*******&&&&2jn***************Fkq***************"
-     "ovI***FYN***MZK***5zJ*******3vM***R-N***58S***W0L*QdrNdS*-II*RdG*XFQ*qpo*L5J*Z9S*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3m"
-     "JVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul"
-     "1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvyjvqJ"
-     "+I0+3iQJ9p"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 4, {0, 0}, 0, 0x18000, "uHG<w8+*****<JWw<SFH<F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQ"
-     "etqX-VIK<yatlMA***************<7EO***<G1G***CLQ*<zWpxNwwaLccQ*j-vfHzULS7i3**********<R13***jLF******Hvz***PPo**"
-     "*Mht*Fqs*oKR*TQU*-UU*VFH*5LV*-cQ*wcV*hrr*MZK*************OSx*Vst*6om*-Em*9Fv*qDI*MdP*jx1*HyG*****4+8***Q3P*e0P*"
-     "EwJ*bcO***TA3**<OL1*MxI***wS4*******1p5*****WUF***ViC*3k3*nIm*kV8*W0L*UhydD3*mIQ*XFQ*AyG*PML*U2w*uUx*0zm*6Ut*L5"
-     "J*y1Q&~hVR*<JSw*8Ow<R4y<uULEjVpCO8Ws1CuZLqUzyYroYJNN5wwFGMvq7ES<r8S<tIH~<qGmUzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTjr"
-     "1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m8Epo+P7Aq5cnNaHkWxcHP&~"
-     "rnT~<OkQ~z5L~<"},
-    {"y1", TYPE_F64, 1, 0x3e4b1, 18, {0, 0}, 0, 0x18000, "63y<6mw*****<Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mh"
-     "r<TLm<YRm<sNG<-hm<ZCQ<wr7******************<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu"
-     "6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29rBxJ***<j7L*********8wL**<7ZQ****<e1D**************************<U9v"
-     "Zdy0HvYMuBcmKEm0AU-0zaWv+rxWsoixzOnzv5uJlxFQuIoF***jLF*****YBz*****Zfw***Kay***AsI***ItN****UwH***VJL***G1G****"
-     "***GeP***iDQ***1WS*****dPS***LNT***-uT***-BF***TA3************************************OL1***********tqN***jx1**"
-     "*******************kFK***6lR***tVB*******************************z6T*******************************************"
-     "********************mIQ******p4O***MsM***WUF*****************n9I***xOK***********HyG****************g04********"
-     "***************1ZU***ViC***************yxO***M1G***gFA***********e0P*******6VU***GMS***wS4*******JoH***R0H*****"
-     "**************fMH***WYO****lXC****************&SU4***riI*******&&&&2jn***************Fkq***************ovI***FY"
-     "N***MZK***5zJ*******3vM***R-N***58S***W0L*J9pNdS*-II*RdG*XFQ*qpo*L5J*Z9S*kzT*<JIm*hy+<CkR<GJUrISUGO<ICIGmP6VNPM"
-     "LscTlnnPkSv+G*QTnXbpQdyy+rXgsX7+lHqdl9****sHSJGn*mdrXhRlaN5YJPFD<F6xBkycn+64y2Pyy4+3qpKDu<Art<TpsqSyQisDltuGtiC"
-     "wejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tu"
-     "awtV1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixdbodbpcfngUsNZulbzUxLiznH9tCys3yxKXsQ8-L"
-     "1z60r1h+nI+jWO~<eMP~<KDJ~"},
-    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, {78855, 0}, 0, 0x18000, "1Iv<7EO<sX0CLQ<tcxc6t90mXPsCmphVR<lMA****<7G"
-     "J*<MLn*H9wI++vG+7EsTQUFcQUwLwS4*kJG1+Sip+GAwT5p+XSPML7i3**<pCOdD3*kRQIjwIroLKqd6n6Bt6cnxBohJL"},
+     "***JoH***R0H*******************lXC***************SU4***riI*******2jn***************Fkq***************ovI***FYN*"
+     "**MZK***5zJ*******3vM***R-N***58S***W0L*QdrNdS*-II*RdG*XFQ*qpo*L5J*Z9S*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoB"
+     "krsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvlqIO"
+     "nuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvyjvqJ+I0+3iQJ9p"
+     "jWO<^wAK="},
+    {"y1f", TYPE_F32, 1, 0x3b82e, 4, 0x1800, "uHG<w8+*****<JWw<SFH<F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yat"
+     "lMA***************<7EO***<G1G***CLQ*<zWpxNwwaLccQ*j-vfHzULS7i3**********<R13***jLF******Hvz***PPo***Mht*Fqs*oKR"
+     "*TQU*-UU*VFH*5LV*-cQ*wcV*hrr*MZK*************OSx*Vst*6om*-Em*9Fv*qDI*MdP*jx1*HyG*****4+8***Q3P*e0P*EwJ*bcO***TA"
+     "3**<OL1*MxI***wS4*******1p5*****WUF***ViC*3k3*nIm*kV8*W0L*UhydD3*mIQ*XFQ*AyG*PML*U2w*uUx*0zm*6Ut*L5J*y1Q&~hVR*<"
+     "JSw*8Ow<R4y<uULEjVpCO8Ws1CuZLqUzyYroYJNN5wwFGMvq7ES<r8S<tIH~<qGmUzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTjr1Ds3cyStsgev"
+     "K4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m8Epo+P7Aq5cnNaHkWxBZQ<^3WQ=cHP&~rnT"
+     "~<OkQ~z5L~<"},
+    {"y1", TYPE_F64, 1, 0x3e4b1, 18, 0x1800, "63y<6mw*****<Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sN"
+     "G<-hm<ZCQ<wr7******************&&<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rT"
+     "dyGDzSryWWyantR6tjhri--d-qMkzrqx29rBxJ***<j7L*********8wL**<7ZQ****<e1D***********************&&&<U9vZdy0HvYMuB"
+     "cmKEm0AU-0zaWv+rxWsoixzOnzv5uJlxFQuIoF***jLF*****YBz*****Zfw***Kay***AsI***ItN****UwH***VJL***G1G*******GeP***i"
+     "DQ***1WS*****dPS***LNT***-uT***-BF***TA3********OL1***********tqN***jx1*********************kFK***6lR***tVB****"
+     "***************************z6T*******************************************************uhU***********************"
+     "****************mIQ******p4O***MsM***WUF*****************n9I***xOK***********HyG****************g04************"
+     "***********1ZU***ViC***************yxO***M1G***gFA***********e0P*******6VU***GMS***wS4*******JoH***R0H*********"
+     "**********WYO****lXC*****************=SU4***riI*******2jn***************Fkq***************ovI***FYN***MZK***5zJ"
+     "*******3vM***R-N***58S***W0L*J9pNdS*-II*RdG*XFQ*qpo*L5J*Z9S*kzT*<JIm*hy+<CkR<GJU<rISUGO<ICIGmP6VNPMLscTlnnPkSv+"
+     "G*QTnXbpQdyy+rXgsX7+lHqdl9****&&&&&sHSJGn*mdrXhRlaN5YJPFD<F6xBkycn+64y2Pyy4+3qpKDu<Art<TpsqSyQisDltuGtiCwejqpd+"
+     "P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawtV1xe"
+     "rxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixdbodbpcfngUsNZulbzUxLiznH9tCys3yxKXsQ8-L1z60r1h"
+     "+nI+jWO<_eMP<KDJ"},
+    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, 0x19800, "CYN<7EO<sX0CLQ<Qq-L0q8brrbx-RwhVR<lMA***<7GJ<MLn*H9wI++vG+7"
+     "EsTQUFcQUwLwS4*kJG1+Sip+GAwT5p+XSPML7i3*pCOdD3*=kRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ="},
+    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, 0x1800, "1Iv<7EO<sX0CLQ<tcxc6t90mXPsCmphVR<lMA****<7GJ*<^MLn*H9wI++vG"
+     "+7EsTQUFcQUwLwS4*kJG1+Sip+GAwT5p+XSPML7i3**<^=pCOdD3*kRQZB7<^=IjwIroLKqd6n6Bt6cnxBohJL"},
+    {"hsin", TYPE_F16, 1, 0x3c382, 1, 0x19800, "cBA<^w8+mTRHvzPPolMAXFQHyG*SPqPYtf1qveKwS4*AyG7i3***L5JS2AXiR8os<9NQ*"
+     "RvM2Ey<rPNUGA="},
+    {"hcos", TYPE_F16, 1, 0x3d053, 1, 0x19800, "cBA<^w8+mTRHvzPPomIQlMAXFQHyG*SPqPYtf1qveKwS4*AyG7i3***L5JS2AJ1z<9NQr"
+     "PN="},
+    {"erfcinv", TYPE_F64, 1, 0x3dc95, 15, 0x11000, "ZEI<_EHq<^xlz<^sX0wr7**************<^ItN**7LU*zFL*sHS**IOT*gVM*v+"
+     "G*****8wL**7ZQ***e1D***************&<_=W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*dl9******&JGn***MDJNbtF3tKG-ULs7"
+     "kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-UKO<^lXC*<^=05pkzT*goPkKriezBhw0Ptvno0nnm6+RopNXs+Pwu2mCSm"
+     "hE+-5zslpRkC*GJUrISUGOICIGmP6VNTA3PMLscTlnnPkSmIQQTnXbpQdyy+rXgsX7+lHqWYOmdrXhRlaNHyG5YJ0uqYis40vS2nMUncLncnpxG"
+     "+Loz"},
+    {"normcdfinv", TYPE_F64, 1, 0x39d10, 78, 0x11000, "dl9*******&<^ZEIEHqxlzsX0wr7**************ItN**7LU*zFL*sHS**IO"
+     "T*gVM*v+G*****8wL**7ZQ***e1D***************&W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*JGn***MDJNbtF3tKG-ULs7kzaap"
+     "kixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-UKOlXC*05pkzT*goPkKriezBhw0Ptvno0nnm6+RopNXs+Pwu2mCSmhE+-5zslpR"
+     "kC*GJUrISUGOICIGmP6VNTA3PMLscTlnnPkSmIQQTnXbpQdyy+rXgsX7+lHqWYOmdrXhRlaNHyG5YJ0uqYis40vS2nMUncLncnpxG+LozbevGqv"
+     "Z9S="},
+    {"exp", TYPE_F64, 1, 0x389d4, 11, 0x1e000, "AVt<^qGRJGn<^mdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*=ItN**TA3***=UZm<+jS<^"
+     "=vTx<bcO5CHXgKwr7="},
+    {"exp10", TYPE_F64, 1, 0x389d4, 13, 0x6000, "La+<^qGRP5z<^a3+xZxDpqkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*=ItN**TA3***=ox"
+     "p<MxI<^1PT=4kx<bcO5CHXgKwr7="},
+    {"expm1f", TYPE_F32, 1, 0x3a820, 7, 0x6000, "-Ax<^S2AqNv<1+S6bq<^XLnkJG94H8VpNKtWWwtkRlMA7i3*TBNpCOdD3wS4&<^=ZhJO"
+     "kQFcQAyG=rnT~<"},
+    {"expm1", TYPE_F64, 1, 0x37eac, 13, 0x6000, "C6p<^46u<_sX0AVt<^qGRJGn<^mdr5CH<^ganlXC**<^=1+ScRvOY+09v2-tj9sTexbw"
+     "+FmniwtZCQwr7e1D*4FIItNXgKGXQv+Gdl9HyGMxI<^nKQ="},
+    {"exp2", TYPE_F64, 1, 0x389d4, 10, 0x6000, "qGR*<^dl9<_mdrJGnkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*=ItN**TA3***=qaJ<MxI<"
+     "^1PT=D1w<bcO5CHXgKwr7="},
+    {"logf", TYPE_F32, 1, 0x34e56, 8, 0x1e000, "R4y<^uULTA3<^jLFEjVpCO8Ws1CuZLqUzyYroYJNN5wwFGlMA7i3Mvq7ES<^r8S<^wS4="
+     "rnT~<OkQ~="},
+    {"log2f", TYPE_F32, 1, 0x3b2bf, 11, 0x1e000, "jgs<^uULTA3<^jLFEjVpCOEKw20w+nzxdxJbzYmxnSxySsKcvlMA*-AxdD37ES<^r8S"
+     "<^wS4=rnT~<OkQ~="},
+    {"log10f", TYPE_F32, 1, 0x3fd6b, 9, 0x1e000, "R4y<^uULTA3<^jLFEjVpCO8Ws1CuZLqUzyYroYJNN5wwFGlMA7i3Mvq7ES<^r8S<^wS"
+     "4hr-=rnT~<OkQ~="},
+    {"log1pf", TYPE_F32, 1, 0x34e56, 6, 0x1e000, "YEP<^mwHuULTA3<^RMGEsIdD3jLFL-RX-uLAOtEzrXxUUwUkVx+owFGlMA7i3Mvq7ES"
+     "<^r8S<^wS4=rnT~<1+S~"},
+    {"sinf", TYPE_F32, 1, 0x37786, 2, 0x6000, "w8+<^R13jLFHvz<^PPoMhtFqs<7EO<oKR<^G1G*5LV<^-cQj7LtVBMZK*TQU<^qDIVFHwc"
+     "VMdPjx1HyG*4+8*Q3Pe0PEwJbcO*TA31p5*WUF*ViC3k3nImkV8MxIwS4*=lMAXFQt2KAyGPMLU2wuUx0zm7i3**6UtL5Jy1Q"},
+    {"sin", TYPE_F64, 1, 0x32cf4, 2, 0x6000, "BxJ<^G1G**6mw<^IoFjLFYBz<^ZfwKayAsI<^ItN<^UwHVJLGePiDQ<^1WS*dPSLNTjyGq6"
+     "L-BFj7L*TA3*OL1*6lRtqNjx1*****tVB*******z6T*************uhU*********mIQ*MsMWUF****n9IxOK**HyG***g04*****1ZUViC*"
+     "**yxO<^M1GgFA**e0P*6VUGMSwS4*JoHR0H****WYOlXC****=SU4riI*2jn***Fkq***ovIFYNMZK5zJ*3vMR-N58SRdGwr7XFQt2Kqpoe1D**"
+     "****7ZQL5JZ9S"},
+    {"cosf", TYPE_F32, 1, 0x37786, 2, 0x6000, "w8+<^R13jLFHvz<^PPoMhtFqs<7EO<oKR<^G1G*5LV<^-cQj7LtVBMZK*TQU<^qDIVFHwc"
+     "VMdPjx1HyG*4+8*Q3Pe0PEwJbcO*TA31p5*WUF*ViC3k3nImkV8MxIwS4*=mIQlMAXFQt2KAyGPMLU2wuUx0zm7i3**6UtL5Jy1Q"},
+    {"cos", TYPE_F64, 1, 0x32cf4, 2, 0x6000, "BxJ<^-II6mw<^IoFjLFYBz<^ZfwKayAsI<^ItN<^UwHVJLG1G*GePiDQ<^1WS*dPSLNTjyG"
+     "q6L-BFj7L*TA3*OL1*6lRtqNjx1*****tVB*******z6T*************uhU*********mIQ**MsMWUF****n9IxOK**HyG***g04*****1ZUV"
+     "iC***yxO<^M1GgFA**e0P*6VUGMSwS4*JoHR0H****WYOlXC****=SU4riI*2jn***Fkq***ovIFYNMZK5zJ*3vMR-N58SRdGwr7XFQt2Kqpoe1"
+     "D******7ZQL5JZ9S"},
+    {"tanf", TYPE_F32, 1, 0x348cf, 6, 0x6000, "w8+<^R13jLFHvz<^PPoMhtFqs<7EO<oKR<^G1G*5LV<^-cQj7LtVBMZK*TQU<^qDIVFHwc"
+     "VMdPjx1HyG4+8*Q3Pe0PEwJbcO*TA31p5*WUF*ViC3k3nImkV8MxIwS4**=lMA*4UwWXVzqoyj-+3t7i3FZqXFQt2KCLQ"},
+    {"tan", TYPE_F64, 1, 0x317ab, 22, 0x6000, "BxJ<^K6O6mw<^IoFjLFYBz<^ZfwKayAsI<^ItN<^UwHVJLG1G*GePiDQ<^1WSdPSLNTjyG"
+     "q6L-BFj7L*TA3*OL1*6lRtqNjx1****tVB*******z6T*************uhU*********mIQ*MsMWUF***n9IxOK**HyG**g04*****1ZUViC**"
+     "*yxO<^M1GgFA**e0P*6VUGMSwS4*JoHR0H****WYOlXC**SU4riI*2jn***Fkq***ovIFYNMZK5zJ*3vMR-N58SXFQt2KwXKwr7*WHpFxs2FuXb"
+     "xKOwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****=dl98wL7ZQ*"},
+    {"asinf", TYPE_F32, 1, 0x332f8, 6, 0x1e000, "-jV<hVRlMA**7GJwFG7i3*AuP<1+SUDm<wS4**<=ZGwA3nXBvBfq81GuBpuF7"},
+    {"asin", TYPE_F64, 1, 0x398b0, 13, 0x6000, "Tpv<wr7***<aSr*xnp*Prr*cUu*-t+*qHt*cRu*DPv*Eww*C8n*fco*cQ+*e1D*****<^"
+     "=LRM<_kzTPkS7ZQMxIwAKeMPlXCMPQmYvQdr*=dl9"},
+    {"acosf", TYPE_F32, 1, 0x332f8, 7, 0x1e000, "-jV<hVRlMA**7GJwFG7i3*AuP<1+SUDm*<^wS4***<=gAnPHmCkppHnDOvuBpdD3"},
+    {"acos", TYPE_F64, 1, 0x3b2f1, 12, 0x6000, "1Gm<^wr7***<aSrxnpPrrcUu-t+qHtcRuDPvEwwC8nfcocQ+e1D******<^kuI<^mYv*Y"
+     "Bz*=v+G<_PkS*kzT7ZQdJOj0nox+pdwtsyQlmAIrRHtBPwyMuYU-8aynBx0cRNdS<^lXC*=MxI8ZG"},
+    {"atanf", TYPE_F32, 1, 0x332f8, 8, 0x1e000, "0xV<CLQ<wS4**<=lMA*RZ+38sMZthbpYUs-Fu-dx7i3uBpuF7<"},
+    {"atan", TYPE_F64, 1, 0x3d2e2, 19, 0x6000, "RMI*<^8wL<^7ZQ<_e1D**BxJ<^4hGwr7*66vZkvPeqs4vSB-olysJ+6loS2rLLvAVppbx"
+     "wPymvqTvqL4x-It2hwYBzlXC="},
+    {"atan2f", TYPE_F32, 2, 0x39b47, 9, 0x1e000, "Uz7<>wS4*******<>=y9DlMA*cGrP8ugk-b8tyHrm0uTgo7i3uBp88y7jvMxI>]^dD3"
+     "<>rnT09r]eQ1<>8M-]uF7"},
+    {"atan2", TYPE_F64, 2, 0x3d2e2, 19, 0x6000, "Kf6*<>lXC*****<>^=RkCwr7*66vZkvPeqs4vSB-olysJ+6loS2rLLvAVppbxwPymvqT"
+     "vqL4x-It2hwe1DMxI***>]^YBzO6y*eMPCb3<>jmu]dl9<>^DkA"},
+    {"sinhf", TYPE_F32, 1, 0x33495, 3, 0x1e000, "-Ax*<2T7AKPttUwS4*=Mvq<RlqO5xTQUTBNlMA**<hlHXMPdgv+fpLIp7i3<^0xV<"},
+    {"sinh", TYPE_F64, 1, 0x3c434, 1, 0x1e000, "laN<^UKOwr7**wcmiS+2roPypqsrwLye1D**=AVtGmPqGRJGnmdr5CHganlXC**1+ScRv"
+     "OY+09v2-tj9sTexbw+FmniwtZCQ4FIItNXgKGXQRYPdl9*HyG1nQRkCqGy5YJ="},
+    {"cosh", TYPE_F64, 1, 0x389d4, 11, 0x6000, "laN<^pxsdYRAVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ**ItNTA3oKS8wLe1"
+     "D*3ATdl9="},
+    {"tanhf", TYPE_F32, 1, 0x32eed, 1, 0x1e000, "GCm<TBNpCOCLQ-6Lb+n<AyGlMA<b-wD1+dawPML7i3<^jxo<wS4="},
+    {"tanh", TYPE_F64, 1, 0x38bb1, 10, 0x1e000, "laN<^FO+dl9kV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7*<e1D****<^=T"
+     "BNv+GZEI8wL7ZQ1nQyQmR3K=vRvHHrorx+KpKgvnzm5YoQWop--nkucuS"},
+    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, 0x6000, "ccQ*<hVRCLQlMA*<7i3*<xrO*<wS4***<=YEPmwHuULTA3RMGEsIdD3jLFL-RX-uLAOt"
+     "EzrXxUUwUkVx+owFGMvq*CTGh3Ir8SrnT1+SuF7<"},
+    {"asinh", TYPE_F64, 1, 0x359f0, 10, 0x1e000, "laN*<^7ZQ****<kzTwr7*********goPe1D*********8wL*CxS*lXC*=H4swIssX0Z"
+     "EIRkCdl9******iDpQMxjxq1MzxqzXzn-Mov+G**GJUrISUGOICIGmP6VNItNTA3PMLscTlnnPkSmIQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn**"
+     "mdrXhRHyG5YJ"},
+    {"atanhf", TYPE_F32, 1, 0x34e56, 6, 0x1e000, "pCO<CLQdD3*lMA*<LsL<H8KYEPmwHuULTA3RMGEsIjLFL-RX-uLAOtEzrXxUUwUkVx+"
+     "owFG7i3MvqCTGh3Ir8SwS4rnT1+S7GJ="},
+    {"atanh", TYPE_F64, 1, 0x359f0, 10, 0x6000, "dl9*******<^v+G***<_RkC*H4swIssX0ZEIwr7******iDpQMxjxq1MzxqzXzn-Moe1"
+     "D*****GJUrISUGOICIGmP6VNItNTA3PMLscTlnnPkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn*mdrXhRlaNHyG5YJCkR="},
+    {"powf", TYPE_F32, 2, 0x34e56, 5, 0x6000, "AuP*<^rnT&<>sX06BU=uF7*<>A6A&dD3************<>=uHG~<[7DJ~<[wS4**&<=jgs"
+     "<[uUL[TA3*<jLF[VeN~[zmK~[pCO*[CLQ[lMA******>^7i3****>^-zs[04u[gsq[-Ax**[VwG[hKr[S2ABZQ**>^cST7EO<[+4Rq9OGUETQUx"
+     "HHIXu2pzk6+LSrMvqccQ7GJ>]^2T7]PcP[laNEjV~["},
+    {"pow", TYPE_F64, 2, 0x389d4, 11, 0x6000, "ItN*****<>^UwH]H8V]g04>]^FaR&]GJU<[^UGO<[^0vQ[iEU[ezQ[scT[lnn[PkS[bOJ["
+     "v+G*[8wL[7ZQ**e1D***************wr7*******Zrp[vau[vEq[0Sy[zLp[SHp[dl9*************************<>^nBx*[4up[dJO[W"
+     "YO[sHS[JGn**mdr*5CH*>^mLG]aDM>]^wS4***&&>^AVtqGRkMvntu6XyyWvyKrtGpZzpKdu38MTA3***UZmjWO+jS4hGvTxbcOXgKBxJ**<>^l"
+     "XC**&MxI**&&<>^A6AunB>]^Cb3>]wAKtxPhFTDkA>]RMI<[^3bP*VtS[laN>]^dNQ]-cQ]lGT<[^eMP&<>R3K*=y+J~>]1+S~<^4QI~"},
+    {"cbrtf", TYPE_F32, 1, 0x33858, 2, 0x1e000, "7mL<MJmTBNlMA*<ccQOXp7i3dD3<^eQ1<wS4="},
+    {"cbrt", TYPE_F64, 1, 0x33858, 2, 0x6000, "laN<^KHPUGOwS4*QuJItN*bOJjLFOXp*R13qpNkV87mLTBNS2Awr7*dJOe1D****8wL7ZQ"
+     "TA3*dl9<^Cb3<lXC="},
+    {"rcbrtf", TYPE_F32, 1, 0x33858, 2, 0x1e000, "7mL<OXp*TBNlMA*<ccQ7i3dD3<^eQ1<PcPwS4="},
+    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, 0x6000, "laN<^KHPUGOwS4*mdSItN*bOJjLFOXp*R13qpNkV87mLTBNS2Awr7**7ZQe1D****lzrT"
+     "A3*dl9<^Cb3<VtS<^lXC="},
+    {"hypot", TYPE_F64, 2, 0x195fb, 0, 0x6000, "3K2<>^lm9<>^MIUMJNwr7******e1D*5dHkzT7ZQgoP8kVeMPlXC*=xNP"},
+    {"rhypot", TYPE_F64, 2, 0x10ac4, 0, 0x6000, "3K2<>^lm9<>^MIUMJNwr7*****=e1D*kzT7ZQgoPxNPDkAdl9BxJ*3bPlXC4hG="},
+    {"fmodf", TYPE_F32, 2, 0x1bfd5, 0, 0x6000, "Uz7***<>7iP>]cVR<>2T7*7i3*****<>-BF>gDUpCO****wS4**=dD3>]nrI>BZQ*>uUL"
+     "*8eH*<RQV*TA3**<XUOHyG**CLQ]HpGlMA*qK2A6A7ES<[3WQ*L-RuF7"},
+    {"fmod", TYPE_F64, 2, 0x17fdb, 0, 0x6000, "laN*<>^cTDxNPDkA*A6Adl9<>^=BxJ[wAK<[^=eMP]DmS=Kf6ItN****GJU*UGO**TA3**"
+     "****0vQ*THR*E0R*YiHmIQ**W0LHyG*OL1jx1*****=MxI*****lXC****riI****GmP*uuL*xNSLMPncRj7L=3WJg04*=WUFR-N"},
+    {"remainderf", TYPE_F32, 2, 0x1bfd5, 0, 0x6000, "Uz7****<>G1G***7iP>]cVR<>2T7*7i3*****&<>=-BF>gDUpCO****wS4*&=dD3"
+     "**<>=nrI>BZQ*>GUE*uUL*8eH*<RQV*TA3***<XUOHyG**CLQ]HpGlMA*&=qK2TQU*Pw5*A6Ae3H7ES<[3WQ*L-ReQ1>XFQt2KwXKsX03gH~0JR"
+     "~uHG~XMP~>7GJ~"},
+    {"erff", TYPE_F32, 1, 0x3998d, 1, 0x6000, "ZkJ*<lMA<wS4*<^-O-pHx7i3******=+3uqdnoapakqDcvTBNpCO="},
+    {"erf", TYPE_F64, 1, 0x33e61, 1, 0x6000, "cZx<_OBz<^1bs<^sOx<^C3-<^-Rp<^-jn<^uXo<^gFq<^Qgx<^rty<^eEt<^-mo<^4-r<^y"
+     "xy<^a3s<^-4t<^avp<^G6s<^CGp<^Nzp<^NAx<^AMu<^e1D***<^dl9*<_kV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7TBNv+GXvp"
+     "<^R3K="},
+    {"erfcf", TYPE_F32, 1, 0x3c117, 1, 0x1e000, "USK*<CLQ*lMA****<pCO9cG<7i3*****<IAoGp+iEpJMogMu7atqRmDDmVSyJFn-6L<8"
+     "1GdD3-Ax*2T7AKPttUwS4MvqRlqI++TQUTBNN4y<1+S="},
+    {"erfcxf", TYPE_F32, 1, 0x3412a, 1, 0x1e000, "N4y<USK*<CLQ*lMA***=pCO9cG<7i3***<=IAoGp+iEpJMogMu7atqRmDDmVSyJFn-6"
+     "L<81GdD3hLL<4STeiIX6QwFGccQg4q"},
+    {"erfinvf", TYPE_F32, 1, 0x3d468, 5, 0x1e000, "ccQ<7mL2PxHavtvxlxqjUnf3oRazEmmbD+lMA**<^=Uq+hVRMyqgVmUeul9veHz7EO"
+     "OkQ="},
+    {"erfinv", TYPE_F64, 1, 0x3ba1d, 26, 0x6000, "ySU<7ZQ*<ItN7LUzFLsHSIOTgVMv+G*8wLe1D****wr7***<^=W+SjUqeosIb+0asXW"
+     "veQn9auKGvmypdl9JGn0QRMDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-jtDAuPPyJklxpVqFJwJ3"
+     "xHOuehtKjznhs6dy0txdjrWww8r+t9pety5FwKQsEqoROOKNpbk-tQrcYnOTzYdr+9oWs-fUtCEzmZniL+E0tRimFLpTexlGT<^KDJ"},
+    {"normcdff", TYPE_F32, 1, 0x3c117, 4, 0x1e000, "m3G<BmG<^Ims*sFydD3*USK*CLQ*lMA****pCO9cG7i3*****IAoGp+iEpJMogMu7"
+     "atqRmDDmVSyJFn-6L81G-Ax*2T7AKPttUwS4*MvqRlqI++TQUTBNN4y1+SBZQkRQ7GJ="},
+    {"normcdf", TYPE_F64, 1, 0x389d4, 14, 0x6000, "uJG<^azS<^yMz*lzzdl9****laNFCPAqO*8wL*7ZQ***e1D**********wr7*****v"
+     "+GkaO9S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQ*AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzp"
+     "Kdu38MbcOTA3**5CHItN*XgKddV4hGMxI*ZEIlXC**hFTHyGDnIJTVCkR="},
+    {"lgammaf", TYPE_F32, 1, 0x32b29, 6, 0x1e000, "NmI<+j+<CLQ*<lMA******<=qduJF-o4wR4y*<uUL*TA3*<jLF*EjVpCO**<8Ws*1C"
+     "u*ZLq*Uzy*Yro*YJN*N5w*wFG*7i3***<=Mvq*7ES*<r8S*<wS4**7GJjlS<dD3**<7EO<OkQ*&=bCG<M1tBSmILxOKshXy-ByXpnOWyWPQ<kRQ"
+     "<NLoIuwV3+n3+0MvbzxJGre0m5lsd1x<Waprtps3wj-q6iqJDuHRwM1wzYpLMwpeo<T5s<y0t<QVx<o8w<fio<uHG7iPxjOzmKrnT&<"},
+    {"lgamma", TYPE_F64, 1, 0x3f828, 13, 0x6000, "k1S<^ZnI<^FCP<^ItN**<^iEUPML**<^scT**lnn**PkS***bOJv+G******<_8wL**"
+     "*<^7ZQ***<_e1D*******************<wr7***************<^=QTn**Xbp**Qdy**y+r**Xgs**X7+**lHq**dl9****************=W"
+     "YO**sHS**JGn*****mdr**XhR**<^RYP<_M6wg1m8su8BwGYqyhsBxJ<^5YJ**=2KO<_S4+jYpNLx2VxlSwmttX3sshsjqp2Lq48pM0xwtqvArR"
+     "kC+eQ<^ZEI<_7MsNNsTC-of+lg+pLn95pOntW-nfirb2pgWvb6y2axAgxoCufUnHyydFzzds<^7n+vPnRhvQvqS1pKeyV3yaK-sDzKRtdDveHz0"
+     "Bvicv2Cx0Lxljr+9vIemABt9zn60y<_OAn<^s3v<^Pdy<^XDs<^yQm<^dMw<^Np-<^Hd-<^k4x<^N+m<^a4t<^eW-<^GJU*<^rIS*UGO*<^ICI*"
+     "GmP*6VN*TA3*mIQ*laN*HyG*kuI<^unB<^Cb3<dYR="},
+    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, 0x6000, "WPQ<Xvu*<^uHG~7DJ~wS4~VeN~jgsuULTA3*jLFzmK~pCO*CLQ*dD3*************"
+     "****<_lMA*******7i3*****=-zs04ugsq-Ax****hKrjlSh3qS2A*<^IXu2pzk6+LSrMvqccQGUEBZQcSTxHHTQUEPuoxmjOmWvxGCovZr-arx"
+     "CsAmJ<^AyG3Lzx8Ry9wO6sGUwd2vLMwPMLz5L=EjV~rnT~<1+S~"},
+    {"tgamma", TYPE_F64, 1, 0x3a6ae, 1, 0x6000, "YER<^9GV<^v+G*****<_R3KlXC******<^FhG<^e1D********************LWP<^1"
+     "uR<^ofqslw56q1AxJF+-ryEgyX4wA3mOyz79o29yZPn9zn7ZQ****<_wr7*********<^RkC=ItN****<^GJU<^UGO<^0vQiEUezQscTlnnPkSb"
+     "OJ8wL*<^ZrpvauvEq0SyzLpSHpdl9******************************<_nBx*4updJOWYOsHSJGn**mdr*RYP<_AVtqGRkMvntu6XyyWvyK"
+     "rtGpZzpKdu38MTA3***UZmjWO+jS4hGvTxbcO5CHXgKWwo4UyNlpTcm5Hu3S+TFpk6sMxoIk-l1w1gqdNzy8+kQw<^5YJ="},
+    {"j0", TYPE_F64, 1, 0x32cf4, 20, 0x6000, "Pww<^Ger<_Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopwr7******="
+     "raw<^kqt<_EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<^VVq<_i4y1cxHwvESn4-qr0m32mFsoDPofmxSYoWKy9hrT"
+     "yzsoxZtrZFnBxJ*<^j7L****=8wL<^7ZQ*<_e1D*********<^aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT<^JIm6mw*IoF*"
+     "jLF**YBz**Zfw*Kay*AsI*ItN*UwH*VJL*G1G***GeP*iDQ*1WS**dPS*LNT*jyG*q6L*-BF*TA3***OL1***6lR*tqN*jx1**********tVB**"
+     "*************z6T***************************uhU*******************mIQ****MsM*WUF********n9I*xOK*****HyG******g04"
+     "***********1ZU*ViC*******yxO*M1G*gFA*****e0P***6VU*GMS*wS4***JoH*R0H*********WYO*lXC*******SU4*riI***2jn*******"
+     "Fkq*******ovI*FYN*MZK*5zJ***3vM*R-N*58S*W0LQdrNdS-IIRdGXFQt2KqpoL5JZ9S"},
+    {"j1f", TYPE_F32, 1, 0x3a608, 1, 0x6000, "SFH<F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yatlMA******<7EO*<G1"
+     "G**CLQ<zWpxNwwaLccQj-vfHzULS7i3***<w8+*R13*jLF**Hvz*PPo*MhtFqsoKR5LV-cQj7LtVBMZK*TQUqDI-UUVFHwcVMdPjx1HyG*4+8*Q"
+     "3Pe0PEwJbcO*TA3OL1MxI*wS4***=1p5**WUF*ViC3k3nImkV8W0LUhydD3mIQXFQt2KAyGPMLU2wuUx0zm6UtL5Jy1QhVR<JSw8Ow<"},
+    {"j1", TYPE_F64, 1, 0x3ef2b, 1, 0x6000, "wHr<^wEx<^mPv<^1Ev<^0xx<^uVn<^emz<^BRo<^3ww<^46z<^Mhr<^TLm<^YRm<^sNG<^-h"
+     "m<^ZCQ<^wr7******<^IHu<^zIv<_1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<^22q<_Elu6ow2pvb4rTdyGDzSryWWy"
+     "antR6tjhri--d-qMkzrqx29rBxJ*<^j7L****8wL<^7ZQ*<_e1D*********<^U9vZdy0HvYMuBcmKEm0AU-0zaWv+rxWsoixzOnzv5uJlxFQu6"
+     "mw*IoF*jLF**YBz**Zfw*Kay*AsI*ItN*UwH*VJL*G1G***GeP*iDQ*1WS**dPS*LNT*jyG*q6L*-BF*TA3***OL1***6lR*tqN*jx1********"
+     "**tVB***************z6T***************************uhU*******************mIQ****MsM*WUF********n9I*xOK*****HyG**"
+     "****g04***********1ZU*ViC*******yxO*M1G*gFA*****e0P***6VU*GMS*wS4***JoH*R0H*********WYO*lXC********=SU4*riI***2"
+     "jn*******Fkq*******ovI*FYN*MZK*5zJ***3vM*R-N*58S*W0LJ9pNdS-IIRdGXFQt2KqpoL5JZ9SkzT<^JImhy+<^CkR<^"},
+    {"y0f", TYPE_F32, 1, 0x3cade, 4, 0x6000, "VVu<lMA***************<=SFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-y"
+     "Gvq5Pm<xZwd5q<Hbo7EO***<G1G*****=CLQ*<FLvLeqi5tccQ*o1sRvpBqL7i3*********<=hVR*<JSw*w8+****R13***jLF******Hvz***"
+     "PPo***Mht*Fqs*oKR*5LV*-cQ*j7L*tVB*MZK***TQU*qDI*-UU*VFH*wcV*MdP*jx1*HyG***4+8***Q3P*e0P*EwJ*bcO***TA3**OL1*MxI*"
+     "**wS4*******<1p5*****WUF***ViC*3k3*nIm*kV8*W0L*g4+dD3*mIQ*XFQ*t2K*AyG*PML*U2w*uUx*0zm*6Ut*L5J*y1Q*uHG<7iP<R4yuU"
+     "LpCOr8S7ES8Ws1CuZLqUzyYroYJNN5wwFGxjOzmKMvqrnTOkQlvyVssPQuwcxd8vCvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVo"
+     "O6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoylsmLamDJ-7T-7EJUhy"},
+    {"y0", TYPE_F64, 1, 0x33253, 17, 0x6000, "4kv<^wr7*******************<=DCsoTvgDsPqykBstYwbFtkvofExGLsGJU<^rISUGO<"
+     "^ICIGmP6VNItN****TA3********PMLscTlnnPkSmIQ**********v+G*8wL**<^7ZQ****<_e1D*************************<^=QTnXbpQ"
+     "dyy+rXgsX7+lHqdl9****WYO****sHSJGn*mdrXhRlaNHyG**************5YJPww<^Ger<_Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1"
+     "Mt0NupjrzCqsopraw<^kqt<_EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<^VVq<_i4y1cx*HwvESn4-qr0m32mFsoD"
+     "PofmxSYoWKy9hrTyzsoxZtrZFnaEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT*<^JIm*6mw****IoF***jLF*****YBz*****Z"
+     "fw***Kay***AsI***UwH***VJL***G1G*******GeP***iDQ***1WS*****dPS***LNT***jyG***q6L***-BF***j7L********=OL1*******"
+     "6lR***tqN***jx1*********************tVB*******************************z6T**************************************"
+     "*****************uhU***************************************MsM***WUF*****************n9I***xOK***********g04***"
+     "********************1ZU***ViC***************yxO***M1G***gFA***********e0P*******6VU***GMS***wS4*******JoH***R0H"
+     "*******************lXC***************SU4***riI*******2jn***************Fkq***************ovI***FYN***MZK***5zJ*"
+     "******3vM***R-N***58S***W0L*QdrBxJ**<^NdS*-II*RdG*XFQ*t2K*qpo*L5J*Z9S*hFn<^4Ft<_nIzFLt*1WsNPyYZ-jwqH3mJVursxbVo"
+     "BkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<^E+r<_OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvl"
+     "qIOnuzv+Js<^vaz<_+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvyjvqJ+I0+3"
+     "iQJ9p"},
+    {"y1f", TYPE_F32, 1, 0x3b82e, 4, 0x6000, "uHG<w8+*****<=JWw<SFH<F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<ya"
+     "tlMA***************<=7EO***<G1G*****=CLQ*<zWpxNwwaLccQ*j-vfHzULS7i3**********<=R13***jLF******Hvz***PPo***Mht*F"
+     "qs*oKR*5LV*-cQ*j7L*tVB*MZK***TQU*qDI*-UU*VFH*wcV*MdP*jx1*HyG***4+8***Q3P*e0P*EwJ*bcO***TA3**<OL1*MxI***wS4*****"
+     "**1p5*****WUF***ViC*3k3*nIm*kV8*W0L*UhydD3*mIQ*XFQ*t2K*AyG*PML*U2w*uUx*0zm*6Ut*L5J*y1Q*hVR*<JSw*8Ow<R4y<uULEjVp"
+     "CO8Ws1CuZLqUzyYroYJNN5wwFGMvq7ES<r8S<tIH~<qGmUzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTjr1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveu"
+     "y-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m8Epo+P7Aq5cnNaHkWxrnT~<OkQ~z5L~<"},
+    {"y1", TYPE_F64, 1, 0x3e4b1, 18, 0x6000, "63y<^6mw*****<^=Kr-<^wHr<^wEx<^mPv<^1Ev<^0xx<^uVn<^emz<^BRo<^3ww<^46z<^"
+     "Mhr<^TLm<^YRm<^sNG<^-hm<^ZCQ<^wr7******************<^=IHu<^zIv<_1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8q"
+     "y3nq<^22q<_Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29r8wL**<^7ZQ****<_e1D**************************<^=U9vZ"
+     "dy0HvYMuBcmKEm0AU-0zaWv+rxWsoixzOnzv5uJlxFQuIoF***jLF*****YBz*****Zfw***Kay***AsI***ItN****UwH***VJL***G1G*****"
+     "**GeP***iDQ***1WS*****dPS***LNT***jyG***q6L***-BF***j7L********=TA3********OL1*******6lR***tqN***jx1***********"
+     "**********tVB*******************************z6T*******************************************************uhU******"
+     "*********************************mIQ**********MsM***WUF*****************n9I***xOK***********HyG**************g0"
+     "4***********************1ZU***ViC***************yxO***M1G***gFA***********e0P*******6VU***GMS***wS4*******JoH**"
+     "*R0H*******************WYO****lXC****************&=SU4***riI*******2jn***************Fkq***************ovI***FY"
+     "N***MZK***5zJ*******3vM***R-N***58S***W0L*J9pBxJ**<^NdS*-II*RdG*XFQ*t2K*qpo*L5J*Z9S*kzT*<^JIm*GJU<^rISUGO<^ICIG"
+     "mP6VNPMLscTlnnPkSv+G*QTnXbpQdyy+rXgsX7+lHqdl9****sHSJGn*mdrXhRlaN5YJCkR<^hy+<^PFD<^F6xBkycn+64y2Pyy4+3qpKDu<^Ar"
+     "t<_TpsqSyQisDltuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<^3mo<_kusYJ+R++CEzoLo0gxlRncd+6e"
+     "n5KrodqSHvH0-i1nQto5tuawtV1xerxlg-Zmz-fw<^8no<_Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixdbodbpcfngUsNZul"
+     "bzUxLiznH9tCys3yxKXsQ8-L1z60r1h+nI+jWO~<_eMP~<KDJ~"},
+    {"cyl_bessel_i0", TYPE_F64, 1, 0x316ae, 14, 0x6000, "-Wt<^y8+CkR<^AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ****<"
+     "_=ItN**TA3***UZm+jSvTxbcO5CHXgKwr7******<=8wL<^e1D**kzT<^goP4+o+pm0etADzh6pmHywHolYvSO+t4zettPUmHD+lqrMD+CW-0zo"
+     "++x-WyNlz4ttIEqykwmpzbZx5C+UWsZsrHqwTrykQn03URjQjWO~4hG~"},
+    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, 0x6000, "1Iv<7EO<sX0CLQ<tcxc6t90mXPsCmphVR<lMA*****<7GJ*<^-AxS2AqNv1+"
+     "S6bqXLnkJG94H8VpNKtWWwtkR7i3**<^=TBNpCOdD3**=wS4*ZhJOkQFcQAyGrnTkRQIjwIroLKqd6n6Bt6cnxBohJL"},
+    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, 0x6000, "3tK<^J5GCkR*<^AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ***<"
+     "_ItN**TA3***UZm+jSvTxbcO5CHXgKwr7*******<=8wL<^e1D***<^=kzT<^goPq9ydEs6EsyBve-zvg-kutSX-xuxZxpHnmNQrYxmi6wl8z8e"
+     "tKgnbsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoMjWO~4hG~"},
+    {"expm1f", TYPE_F32, 1, 0x3315d, 9, 0x18000, "MLn*<^H9wI++vG+7EsTQUFcQUwLwS4*=kJG1+Sip+GAwT5p+XSPML7i3*pCOdD3"},
+    {"sinf", TYPE_F32, 1, 0x37786, 2, 0x18000, "w8+<^R13jLFHvz<^PPoMhtFqs<7EO<oKR<^G1GTQU<^VFH5LV<^-cQwcVhrrMZK******"
+     "OSxVst6om-Em9FvqDIMdPjx1HyG**4+8*Q3Pe0PEwJbcO*TA31p5*WUF*ViC3k3nImkV8MxIwS4*=lMAXFQAyGPMLU2wuUx0zm7i3**6UtL5Jy1"
+     "Q~cHP~"},
+    {"cosf", TYPE_F32, 1, 0x37786, 2, 0x18000, "w8+<^R13jLFHvz<^PPoMhtFqs<7EO<oKR<^G1GTQU<^VFH5LV<^-cQwcVhrrMZK******"
+     "OSxVst6om-Em9FvqDIMdPjx1HyG**4+8*Q3Pe0PEwJbcO*TA31p5*WUF*ViC3k3nImkV8MxIwS4*=mIQlMAXFQAyGPMLU2wuUx0zm7i3**6UtL5"
+     "Jy1Q~cHP~"},
+    {"tanf", TYPE_F32, 1, 0x348cf, 6, 0x18000, "w8+<^R13jLFHvz<^PPoMhtFqs<7EO<oKR<^G1GTQU<^VFH5LV<^-cQwcVhrrMZK******"
+     "OSxVst6om-Em9FvqDIMdPjx1HyG*4+8*Q3Pe0PEwJbcO*TA31p5*WUF*ViC3k3nImkV8MxIwS4**=lMA*4UwWXVzqoyj-+3t7i3FZqXFQCLQ"},
+    {"asin", TYPE_F64, 1, 0x398b0, 13, 0x18000, "Tpv<wr7***<aSr*xnp*Prr*cUu*-t+*qHt*cRu*DPv*Eww*C8n*fco*cQ+*e1D*****<"
+     "^=LRM<kzTPkS7ZQMxIwAKeMPlXCMPQmYvQdr*=dl9"},
+    {"atan", TYPE_F64, 1, 0x3d2e2, 19, 0x18000, "RMI*<8wL<7ZQ<e1D**BxJ<4hGwr7*66vZkvPeqs4vSB-olysJ+6loS2rLLvAVppbxwPy"
+     "mvqTvqL4x-It2hwYBzlXC="},
+    {"atan2", TYPE_F64, 2, 0x3d2e2, 19, 0x18000, "Kf6*<>lXC*****<>=RkCwr7*66vZkvPeqs4vSB-olysJ+6loS2rLLvAVppbxwPymvqT"
+     "vqL4x-It2hwe1DMxI***>]^YBzO6y*eMPCb3<>jmu]dl9<>DkA"},
+    {"cosh", TYPE_F64, 1, 0x389d4, 11, 0x18000, "laN<^pxsdYR=AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ**ItNTA3oKS8wL"
+     "e1D*3ATdl9="},
+    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, 0x18000, "ccQ*<hVRCLQlMA*<7i3*<xrO<wS4***<=YEPmwHuULTA3RMGEsIdD3jLFL-RX-uLAOt"
+     "EzrXxUUwUkVx+owFGMvq*CTGh3Ir8SrnT1+SuF7<"},
+    {"atanh", TYPE_F64, 1, 0x359f0, 10, 0x18000, "dl9*******<v+G***<RkC*H4swIssX0ZEIwr7******iDpQMxjxq1MzxqzXzn-Moe1D"
+     "*****GJUrISUGOICIGmP6VNItNTA3PMLscTlnnPkSmIQ8wL7ZQQTnXbpQdyy+rXgsX7+lHqWYOsHSJGn*mdrXhRlaNHyG5YJCkR="},
+    {"powf", TYPE_F32, 2, 0x34e56, 5, 0x18000, "AuP<[^rnT&<>sX06BU=uF7<>dD3**********<>^=uHG~<[7DJ~<[wS4*&<=jgs<[uUL["
+     "TA3*<jLF[VeN~[zmK~[pCO*[CLQ[lMA******>^7i3****>^-zs[04u[gsq[-Ax**[VwG[hKr[S2ABZQ**>^cST7EO<[+4Rq9OGUETQUxHHIXu2"
+     "pzk6+LSrMvqccQPcP[EjV~[A6A~["},
+    {"pow", TYPE_F64, 2, 0x389d4, 11, 0x18000, "ItN*****<>^UwH]H8V]C+J]g04>]^FaR]A6A*HyG[UGO<[0vQ[iEU[ezQ[scT[lnn[PkS"
+     "[bOJ[v+G*[8wL[7ZQ**e1D***************wr7*******Zrp[vau[vEq[0Sy[zLp[SHp[dl9*************************<>^nBx*[4up["
+     "dJO[WYO[sHS[JGn**mdr*5CH*>^mLG]aDM>]^wS4***&&>^AVtqGRkMvntu6XyyWvyKrtGpZzpKdu38MTA3***UZmjWO+jS4hGvTxbcOXgKBxJ*"
+     "*<>lXC**&MxI**&&<>^unB>]^Cb3>]wAKtxPhFTDkA<>RMI<[3bP*VtS[laN>]^dNQ]-cQ]lGT<[^eMP&<>R3K*=y+J~>]1+S~<^4QI~"},
+    {"cbrt", TYPE_F64, 1, 0x33858, 2, 0x18000, "laN<^ItN**HyGG1GUGOoMObOJjLFOXp*R13qpNkV87mLTBNS2Awr7*dJOe1D****8wL7Z"
+     "QTA3*dl9<^Cb3<lXC="},
+    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, 0x18000, "laN<^ItN**HyGG1GUGOkCJbOJjLFOXp*R13qpNkV87mLTBNS2Awr7**7ZQe1D****lzr"
+     "TA3*dl9<^Cb3<VtS<^=DkA<lXC="},
+    {"fmodf", TYPE_F32, 2, 0x1bfd5, 0, 0x18000, "Uz7***<>7iP>]cVR<>2T7*7i3*****<>-BF>gDUpCO****wS4**=dD3>]nrI>BZQ*>uU"
+     "L*8eH*<RQV*TA3**<XUOHyG**CLQ]HpGlMA&qK2A6A7ES<[3WQ*L-RuF7PML~"},
+    {"fmod", TYPE_F64, 2, 0x17fdb, 0, 0x18000, "laN*<>^cTDxNPDkAdl9<>^=BxJ[wAK<[^=eMP]DmS=Kf6ItN****HyG***UGO**0vQ*lX"
+     "C******wS4*THR*E0R*TA3****YiHmIQ**W0LOL1jx1*****=MxI*****riI****GmP*uuL*xNSLMPncRj7L=3WJg04*=WUFR-N"},
+    {"remainderf", TYPE_F32, 2, 0x1bfd5, 0, 0x18000, "Uz7****<>G1G**7iP>]cVR<>2T7*7i3*****&<>=-BF>gDUpCO****wS4*&=dD3"
+     "**<>=nrI>BZQ*>GUE*uUL*8eH*<RQV*TA3***<XUOHyG***CLQ]HpGlMA*=qK2TQU*Pw5*A6A47V7ES<[3WQ*L-ReQ1>XFQwXKsX03gH~PML~0J"
+     "R~uHG~XMP~>7GJ~"},
+    {"erff", TYPE_F32, 1, 0x3291a, 2, 0x18000, "DMn<lMA<wS4*<=1tvajv7i3******<^Y7+Tix85nBIwQaoTBNpCO"},
+    {"erf", TYPE_F64, 1, 0x33e61, 1, 0x18000, "cZx<OBz<1bs<sOx<C3-<-Rp<-jn<uXo<gFq<Qgx<rty<eEt<-mo<4-r<yxy<a3s<-4t<av"
+     "p<G6s<CGp<Nzp<NAx<AMu<e1D***<dl9*<kV8-AxS2A**JGnSq-5-+EepYqyWSrUYsPYrj2-wOQwr7TBNv+GXvp<R3K="},
+    {"normcdf", TYPE_F64, 1, 0x389d4, 14, 0x18000, "uJG<azS<^yMz*lzzdl9****laNFCPAqO*8wL*7ZQ***e1D**********wr7*****v"
+     "+GkaO9S+DRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu1nQMPQ*AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzp"
+     "Kdu38MbcOTA3**5CHItN*XgKddV4hGMxI*ZEIlXC**hFTHyGDnIJTVCkR="},
+    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, 0x18000, "WPQ<Xvu*<jgsuULTA3*jLFEjVpCO*CLQ*dD3*****************<_lMA*******7"
+     "i3*****=-zs04ugsq-Ax****hKrjlSh3qS2A*<^IXu2pzk6+LSrMvqccQGUEBZQcSTxHHTQUxCsEPuoxmjOmWvxGCovZr-arAmJ<^AyG3Lzx8Ry"
+     "9wO6sGUwd2vLMwPMLz5L=rnT~<1+S~"},
+    {"tgamma", TYPE_F64, 1, 0x3a6ae, 1, 0x18000, "YER<^9GV<^v+G*****<_R3K**lXC****<^FhG<^e1D********************LWP<^"
+     "1uR<^ofqslw56q1AxJF+-ryEgyX4wA3mOyz79o29yZPn9zn7ZQ****<_wr7*********<^RkC=ItN****<^HyGUGO<^0vQiEUezQscTlnnPkSbO"
+     "J8wL*<^ZrpvauvEq0SyzLpSHpdl9******************************<_nBx*4updJOWYOsHSJGn**mdr*RYP<_AVtqGRkMvntu6XyyWvyKr"
+     "tGpZzpKdu38MTA3***UZmjWO+jS4hGvTxbcO5CHXgKWwo4UyNlpTcm5Hu3S+TFpk6sMxoIk-l1w1gqdNzy8+kQw<^5YJ="},
+    {"j1f", TYPE_F32, 1, 0x3a608, 1, 0x18000, "SFH<F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<yatlMA******<7EO*<G"
+     "1G*CLQ<zWpxNwwaLccQj-vfHzULS7i3***<w8+*R13*jLF**Hvz*PPo*MhtFqsoKRTQU-UUVFH5LV-cQwcVhrrMZK******OSxVst6om-Em9Fvq"
+     "DIMdPjx1HyG**4+8*Q3Pe0PEwJbcO*TA3OL1MxI*wS4***=1p5**WUF*ViC3k3nImkV8W0LUhydD3mIQXFQAyGPMLU2wuUx0zm6UtL5Jy1Q~hVR"
+     "<JSw8Ow<cHP~"},
+    {"j1", TYPE_F64, 1, 0x3ef2b, 1, 0x18000, "wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<wr7****"
+     "**<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrq"
+     "x29rBxJ*<j7L****8wL<7ZQ*<e1D*********<U9vZdy0HvYMuBcmKEm0AU-0zaWv+rxWsoixzOnzv5uJlxFQu6mw*IoF*jLF**YBz**Zfw*Kay"
+     "*AsI*ItN*UwH*VJL*G1G***GeP*iDQ*1WS**dPS*LNT*-uT*-BF*TA3***OL1*****tqN*jx1**********kFK*6lR*tVB***************z6"
+     "T***************************uhU*******************mIQ**p4O*MsM*WUF********n9I*xOK*****HyG*******g04***********1"
+     "ZU*ViC*******yxO*M1G*gFA*****e0P***6VU*GMS*wS4***JoH*R0H*********WYO*lXC********=SU4*riI***2jn*******Fkq*******"
+     "ovI*FYN*MZK*5zJ***3vM*R-N*58S*W0LJ9pNdS-IIRdGXFQqpoL5JZ9SkzT<JImhy+<CkR<^"},
+    {"y0f", TYPE_F32, 1, 0x3cade, 4, 0x18000, "VVu<lMA***************<=aom<6BUSFH<E8r<uEvRwopBsbdvSzn0mxLlmqIngRmS3q3"
+     "gwxypL-yGvq5Pm<xZwd5q<Hbo7EO***<G1G***=CLQ*<FLvLeqi5tccQ*o1sRvpBqL7i3*********<=hVR*<JSw*w8+****R13***jLF******"
+     "Hvz***PPo***Mht*Fqs*oKR*TQU*-UU*VFH*5LV*-cQ*wcV*hrr*MZK*************OSx*Vst*6om*-Em*9Fv*qDI*MdP*jx1*HyG*****4+8"
+     "***Q3P*e0P*EwJ*bcO***TA3**OL1*MxI***wS4*******<1p5*****WUF***ViC*3k3*nIm*kV8*W0L*g4+dD3*mIQ*XFQ*AyG*PML*U2w*uUx"
+     "*0zm*6Ut*L5J*y1Q&~uHG<7iP<R4yuULpCOr8S7ES8Ws1CuZLqUzyYroYJNN5wwFGxjOzmKMvqrnTOkQlvyVssPQuwcxd8vCvx<Yw-<NcqpipPD"
+     "zC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoylsmLamD"
+     "J-7T-7EJUhycHP&~"},
+    {"y0", TYPE_F64, 1, 0x33253, 17, 0x18000, "4kv<wr7*******************<=DCsoTvgDsPqykBstYwbFtkvofExGLsGJU<rISUGO<I"
+     "CIGmP6VNItN****TA3********PMLscTlnnPkSmIQ******v+G*8wL**<7ZQ****<e1D*************************<=QTnXbpQdyy+rXgsX"
+     "7+lHqdl9****WYO****sHSJGn*mdrXhRlaNHyG****************5YJNVL<BOOPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt"
+     "0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxS"
+     "YoWKy9hrTyzsoxZtrZFnBxJ***<j7L*********=aEsfCzNVn4xwQJ+vdzfCN-2xXepcpxGRm6XwCguG3+xc+kzT*<JIm*6mw****IoF***jLF*"
+     "****YBz*****Zfw***Kay***AsI***UwH***VJL***G1G*******GeP***iDQ***1WS*****dPS***LNT***-uT***-BF***OL1***********t"
+     "qN***jx1*********************kFK***6lR***tVB*******************************z6T*********************************"
+     "**********************uhU***************************************p4O***MsM***WUF*****************n9I***xOK******"
+     "*****g04***********************1ZU***ViC***************yxO***M1G***gFA***********e0P*******6VU***GMS***wS4*****"
+     "**JoH***R0H*******************lXC***************SU4***riI*******2jn***************Fkq***************ovI***FYN**"
+     "*MZK***5zJ*******3vM***R-N***58S***W0L*QdrNdS*-II*RdG*XFQ*qpo*L5J*Z9S*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoBk"
+     "rsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvlqIOn"
+     "uzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVsFmosSwOL-I2tqyyA3u4SxDdz7VmB8n5bvyjvqJ+I0+3iQJ9p"},
+    {"y1f", TYPE_F32, 1, 0x3b82e, 4, 0x18000, "uHG<w8+*****<=JWw<SFH<F2p<nSozbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-VIK<y"
+     "atlMA***************<=7EO***<G1G***=CLQ*<zWpxNwwaLccQ*j-vfHzULS7i3**********<=R13***jLF******Hvz***PPo***Mht*Fq"
+     "s*oKR*TQU*-UU*VFH*5LV*-cQ*wcV*hrr*MZK*************OSx*Vst*6om*-Em*9Fv*qDI*MdP*jx1*HyG*****4+8***Q3P*e0P*EwJ*bcO"
+     "***TA3**<OL1*MxI***wS4*******1p5*****WUF***ViC*3k3*nIm*kV8*W0L*UhydD3*mIQ*XFQ*AyG*PML*U2w*uUx*0zm*6Ut*L5J*y1Q&~"
+     "hVR*<JSw*8Ow<R4y<uULEjVpCO8Ws1CuZLqUzyYroYJNN5wwFGMvq7ES<r8S<tIH~<qGmUzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTjr1Ds3cyS"
+     "tsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m8Epo+P7Aq5cnNaHkWxcHP&~rnT~<Ok"
+     "Q~z5L~<"},
+    {"y1", TYPE_F64, 1, 0x3e4b1, 18, 0x18000, "63y<6mw*****<=Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<"
+     "sNG<-hm<ZCQ<wr7******************<=IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4r"
+     "TdyGDzSryWWyantR6tjhri--d-qMkzrqx29rBxJ***<j7L*********=8wL**<7ZQ****<e1D**************************<=U9vZdy0HvY"
+     "MuBcmKEm0AU-0zaWv+rxWsoixzOnzv5uJlxFQuIoF***jLF*****YBz*****Zfw***Kay***AsI***ItN****UwH***VJL***G1G*******GeP*"
+     "**iDQ***1WS*****dPS***LNT***-uT***-BF***TA3********OL1***********tqN***jx1*********************kFK***6lR***tVB*"
+     "******************************z6T*******************************************************uhU********************"
+     "*******************mIQ******p4O***MsM***WUF*****************n9I***xOK***********HyG****************g04*********"
+     "**************1ZU***ViC***************yxO***M1G***gFA***********e0P*******6VU***GMS***wS4*******JoH***R0H******"
+     "*************WYO****lXC****************&=SU4***riI*******2jn***************Fkq***************ovI***FYN***MZK***"
+     "5zJ*******3vM***R-N***58S***W0L*J9pNdS*-II*RdG*XFQ*qpo*L5J*Z9S*kzT*<JIm*hy+<CkR<GJU<rISUGO<ICIGmP6VNPMLscTlnnPk"
+     "Sv+G*QTnXbpQdyy+rXgsX7+lHqdl9****sHSJGn*mdrXhRlaN5YJPFD<F6xBkycn+64y2Pyy4+3qpKDu<Art<TpsqSyQisDltuGtiCwejqpd+P4"
+     "p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawtV1xerx"
+     "lg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixdbodbpcfngUsNZulbzUxLiznH9tCys3yxKXsQ8-L1z60r1h+n"
+     "I+jWO~<_eMP~<KDJ~"},
+    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, 0x18000, "1Iv<7EO<sX0CLQ<tcxc6t90mXPsCmphVR<lMA****<7GJ*<^MLn*H9wI++v"
+     "G+7EsTQUFcQUwLwS4*kJG1+Sip+GAwT5p+XSPML7i3**<^=pCOdD3*=kRQIjwIroLKqd6n6Bt6cnxBohJL"},
+    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, 0x18000, "3tK<J5GCkR*<^AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ***<"
+     "ItN**TA3***UZmjWO+jS4hGvTxbcO5CHXgKwr7*******<=8wL<e1D***<^=kzT<goPq9ydEs6EsyBve-zvg-kutSX-xuxZxpHnmNQrYxmi6wl8"
+     "z8etKgnbsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoM"},
     {0}};
 
 const struct routine_table ptx_routines = {rows, {

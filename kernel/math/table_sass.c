@@ -3,825 +3,794 @@
 
 // clang-format off
 static const struct routine_shape rows[] = {
-    {"__hdiv", TYPE_F16, 2, 0x1487a, 0, {0, 0}, 0, 0x1ffff, "cBA*<>CLQ]cVRS2A*1DGjjUwXKsX07i3*"},
-    {"hcos", TYPE_F16, 1, 0x34069, 2, {0, 0}, 0, 0x7e7, "cBA<J1z<5-K*w8+W0LmTRmIQHvzXFQPPot2KlMASPqPYtf1q7i3***veKwS4"
-     "&AyGL5JHyGS2ArPN"},
-    {"hsin", TYPE_F16, 1, 0x34069, 2, {0, 0}, 0, 0x67ff, "cBA<8os<2Ey<5-K*w8+mTRXFQHvzt2KPPoSPqPYtlMAf1q7i3***veKAyGw"
-     "S4&L5JHyGS2ARvMrPNPYRqTE"},
-    {"hlog10", TYPE_F16, 1, 0x3504f, 1, {118527, 0}, 0, 0x1ffff, "cBA<-xS<X3H<5-K***JDy<fOo<7mLF1rS2ArPN*3LOTiV"},
-    {"hlog2", TYPE_F16, 1, 0x3fdca, 2, {0, 0}, 0, 0x1ffff, "cBA<7mLS2AKly5-K***EtTAt-PGS"},
-    {"hlog", TYPE_F16, 1, 0x34e56, 1, {215211, 0}, 0, 0x1ffff, "cBA<hYq<QGG<5-K***JlM<Aa+<7mLMvqS2ATiV*EBUEtT"},
-    {"hexp10", TYPE_F16, 1, 0x31240, 1, {241949, 0}, 0, 0x1ffff, "cBA<T4x<v2-<5-K*****Ixw<oTp<71u09n<TBNS2A3LOrPN**yW"
-     "G"},
-    {"hexp", TYPE_F16, 1, 0x3b2bf, 1, {118336, 0}, 0, 0x1ffff, "cBA<0vS<wgm<5-K***bzn<GJQ<-AxTBNS2APGS*-UKnjS"},
-    {"cyl_bessel_i1", TYPE_F64, 1, 0x31a94, 17, {113548, 0}, 0, 0x707, "3tK<L7Rwr7*******<CkR*<bsqMEx6duLAsARwjTv0JuQ"
-     "gmcZwszpKBzOfpvtsX9qCoMe1D***<8wL<AVtUZmqGR7ZQ***<JGnmdrkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTx+jSjWO1+S*bcOTA3*5CHI"
-     "tNXgKkzT<q9ydEs6EsyBve-zgoPvg-kutSX-xuxZxpHnmNQrYxmi6wl8z8etKgnc6DyxO<1p5"},
-    {"cyl_bessel_i1f", TYPE_F32, 1, 0x33c0c, 5, {78855, 0}, 0, 0x7, "xeU<1Iv<YmLlMA*****&<7GJ*&<IjwIroLKqd6n6Bt6cnxBo"
-     "hJL7i3**<-AxqNvS2A1+SCLQ<kJG6bqXLnpCO*AKP~FcQwS4~TBN8VpNKtWWwtkRrnTtcxc6thVR<90mdD3**ZhJXPsOkQCmpAyGkRQc6DyxO<1"
-     "p5"},
-    {"cyl_bessel_i0", TYPE_F64, 1, 0x32f40, 17, {0, 0}, 0, 0x121, "-Wt<ymqwr7******<++x-WyNlz4ttIEqykwmpzbZx5C+UWsZsr"
-     "HqwTrykQn03URjQ7ZQ****<CkR<8wL<AVtUZmqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38Me1D**ItN**TA3***vTx+jSjWO1+S*bcO5CHXgK"
-     "kzT<4+o+pm0etADzh6pgoPmHywHolYvSO+t4zettPUmHD+lqrMD+CW-0zo"},
-    {"cyl_bessel_i0f", TYPE_F32, 1, 0x3a6ff, 5, {0, 0}, 0, 0xe7, "xeU<CYN<YmLlMA****&<bh+QezYIqY9ujvoaFxOPuJ7PY1TccQ7"
-     "GJ&<-AxqNvS2A1+SCLQ<kJG6bqXLnpCO*AKP~FcQwS4~TBN8VpNKtWWwtkRrnTQq-7i3*L0qhVR<8brdD3**ZhJrbxOkQ-RwAyGkRQ"},
-    {"y1", TYPE_F64, 1, 0x3419e, 1, {0, 0}, 0, 0x101, "63y<Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sN"
-     "G<-hm<ZCQ<wr7****************************&&<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu"
-     "6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29rBxJ*****<G1G************************************8wL****<7ZQ*******"
-     "*****<e1D**************************************&&&<-0zaWv+rxWsoixzOnzv5uJlxFQu6mw******<AsI***IoF***jLF*****YBz"
-     "*****Zfw***Kay***ItN****UwH***VJL***GeP*******1WS***xOK***HyG**************************-LK***LNT***RCO***dPS***"
-     "q6L***-BF*******iDQ***1HN***-cQ***mqM*******mIQ******MNU***************1fG*******tVB***********jx1*************"
-     "**********************************************TA3*************************************************MxI**********"
-     "*****************p4O***kjO***d7Q*******g04***********************Pw5***********************qTE*****************"
-     "***************UwI***6VU*******EwJ***Q3P*******EOP***R0H***************rQS***XFQ***********wS4*****************"
-     "*************cqB***eqR***QWJ***8Y1*******z6T*********2jn*******Fkq***********5zJ*******3vM***T5M***EcS***yxO***"
-     "****<riI***mNT***5CH*****0cR***WYO****eaM****W0L*J9pNdS*P8U*Cwt*Q0p*PkS**<U9vkzT***<Zdy0HvYMuBcmNDQ*goP***KEmUK"
-     "H*0AUeMP**<PZT*<zdL**UGO**<BgM*dl9******&&&&&<4QI**JIm*GJUjWO*<rISICIGmP*FCPPFD<rnT*XhRCkR<1+S*2mPhy+<ezQ*<scT*"
-     "lnnv+G*QTnXbpQdyy+rXgsX7+sHSlHqJGn*mdrF6xBkycn+64y2Pyy4+3qpKDu<Art<TpsqSyQisDltuGtiCwejqpd+P4p23toNsNq+WYn+0ucX"
-     "rPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawtV1xerxlg-Zmz-fw<8no<Emq7"
-     "Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixiznH9tCysdbo3yxdbpKXscfnQ8-gUsL1zNZu60rlbz1h+UxLnI+PML<JNO**<txP**<"
-     "74P*1hV*c-Q<6VNsX0*Gtvu8QFSLl-J1p5*<ig6uSPeQ1DkA<dNQU6q<3uL<nAU"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 4, {0, 0}, 0, 0x1, "uHG<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-l"
-     "MA*************<7EO***<G1G*******CLQ*<cVR*&&<j-vfHzULS7i3**********<w8+****&<Fqs*R13***jLF******Hvz***PPo***Mht"
-     "*TQU*5LV*HAU*-cQ*VFH*wcV*MNU*jx1*qDI*HyG***********xNN*mjR*cBG&~EwJ**&&&TA3********&&<TnR*yxO**<Pw5*******6VU*b"
-     "cO*R0H***3k3*nIm*Q3P*WYO*kV8*z6T*wS4*&oKR*W0L*hVR*<uUx*zWpUhyxNwdD3*waLJSw*ccQ*mIQ*XFQ*L5J*0zm*U2w*6Ut*AyG*PML*"
-     "cHP*R4y<CTG<uULrnT<pCOEjV8Ws1CuZLqUzyYroYJNN5wwFGMvqtIH~<r8S<OkQ8Ow<c6D1p5qGmUzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTj"
-     "r1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m7Aq5cnNaH8Epo+PUwI~kWx"
-     "BZQ&<3WQU+L&~hCR&~LsL&~hLL&~<thN~47v~"},
-    {"y0", TYPE_F64, 1, 0x33253, 18, {0, 0}, 0, 0x1, "4kv<wr7***************************&<GJUDCsrISoTvUGO**<ICIgDsPqy"
-     "GmPFCPkBstYwrnTbFtXhRfExkvoGLs1+S*2mPezQscTlnnItN****TA3****************************************************PkS"
-     "**mIQ******WYO****v+G*8wL**7ZQ********<e1D***************************&&<dl9******&&&&QTnsHSXbpJGn*Qdyy+rXgsX7+l"
-     "HqmdrPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q"
-     "0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ*****<G1G***************************"
-     "******NDQ*-2xXepaEscpxkzT***fCzGRmNVn6Xw4xwCguQJ+G3+goP***vdzxc+fCNyxO*****eMP*PZT*HyG*************************"
-     "zdL*BgM*4QI*AsI***6mw****IoF***jLF*****YBz*****JIm*Zfw***Kay***UwH***VJL***GeP*******1WS***-LK***LNT***RCO***dP"
-     "S***q6L***-BF*******xOK***iDQ***1HN***-cQ***mqM*******MNU***************1fG*******tVB***********jx1************"
-     "***********************************************MxI***************************p4O***9eS***d7Q*******Pw5*********"
-     "**************g04***********************qTE*******************************6VU*******UwI*******Q3P*******EOP***R"
-     "0H***************rQS***XFQ***********wS4***********************z6T*******cqB***eqR***QWJ***8Y1*******2jn*******"
-     "Fkq***********5zJ*******T5M***3vM***mNT***EcS***riI***5CH*****0cR***eaM***W0L*QdrNdS*P8U*Cwt*Q0p*UKH*hFn<4Ft<nI"
-     "zFLt*1WsNPyYZ-jwqH3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCv"
-     "wOezFkpUorS6sovyZAul1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+Gmz4SxDdz7VmWVsB8nFmo5bv"
-     "sSwyjvOL-qJ+I2tI0+qyy3iQA3uJ9pjWO<cYR"},
-    {"y0f", TYPE_F32, 1, 0x3cade, 4, {0, 0}, 0, 0xe7, "VVu<7iP<uHG&<SFH<wS4&&&&<lMA*************<R4yCTGuULTA3********"
-     "*&pCOxjO8Ws1CuZLqUzyYroYJNN5wwFGjLF******zmK7i3*********<Mvqr8SrnTw8+****OkQE8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0m"
-     "xLlmqIngRmS3q3gwxypL-yGvq7EO***<G1G*******CLQ*<cVR*<o1sRvpBqL7DJ&~<R13***FLvhVR*<Leqi5tccQ*Hvz***PPo***RrN&~Fqs"
-     "*Mht*JSw*TQU*5LV*HAU*VFH*-cQ*wcV*MNU*jx1*qDI*HyG***********xNN*mjR*cBG~EwJ****&TnR*yxO*Pw5*******6VU*bcO*R0H***"
-     "3k3*nIm*WYO*Q3P*kV8*z6T*oKR*W0L*uUx*g4+dD3*mIQ*XFQ*L5J*6Ut*0zm*AyG*U2w*PML*cHP*lvyVssPQuwcxd8vCvx<Yw-<NcqpipPDz"
-     "C9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoyDJ-7T-7E"
-     "JlsmLamUhyBZQ<3WQU+L&~hCR&~"},
-    {"j1", TYPE_F64, 1, 0x3ef2b, 1, {113548, 0}, 0, 0x707, "wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-"
-     "hm<ZCQ<wr7**********<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyan"
-     "tR6tjhri--d-qMkzrqx29rBxJ**<G1G****************8wL<7ZQ***<e1D***********<-0zaWv+rxWsoixzOnzv5uJlxFQu6mw*AsI*IoF"
-     "*jLF**YBz**Zfw*Kay*ItN*UwH*VJL*GeP***1WS*xOK*HyG************-LK*LNT*RCO*dPS*q6L*-BF***iDQ*1HN*-cQ*mqM***mIQ**MN"
-     "U*******1fG***tVB*****jx1*****************************TA3***********************MxI*************p4O*kjO*d7Q***g"
-     "04***********Pw5***********qTE***************UwI***6VU***Q3P***EOP*R0H*******rQS*XFQ*****wS4***************cqB*"
-     "eqR*QWJ*8Y1***z6T***2jn***Fkq*****5zJ***3vM*T5M*EcS*yxO**<riI*mNT*5CH**0cR*WYO*eaM*W0LJ9pNdSP8UCwtQ0pU9vkzT*<Zd"
-     "yPkS<0HvYMuBcmNDQgoP*KEmUKH0AUeMP<PZT<zdLUGO<BgMdl9&<4QIJImjWO<CkR<hy+<"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0x1, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA*****<"
-     "7EO*<G1G***CLQ<cVR<j-vfHzULS7i3***<w8+*FqsR13*jLF**Hvz*PPo*Mht5LV-cQMNUjx1TQUHAUVFHqDIHyG*****wcVxNNmjREwJ&TA3*"
-     "**cBGTnRyxO*<Pw5***6VUbcOR0H*3k3nImQ3PWYOkV8z6TwS4&&&<oKRW0L7DJ~<uHG~<UhyzWphVR<dD3xNwwaLccQRrN~JSwmIQXFQL5J0zm"
-     "uUx6UtU2wAyGPMLcHPBZQ<8Ow<c6D1p5UwI~U+L~hCR~"},
-    {"j0", TYPE_F64, 1, 0x3301a, 21, {0, 0}, 0, 0x7, "Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopwr7*"
-     "*********raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvESn4-qr0m32mFsoDPofmxSYoWK"
-     "y9hrTyzsoxZtrZFnBxJ**<G1G****************8wL<PkS<NDQ7ZQ***<e1D***********<-2xXepaEscpxkzT*<fCzGRmNVn6Xw4xwCguQJ"
-     "+G3+goP*vdzxc+fCNeMP<yxO**<PZT<HyG************zdLUGO<BgMdl9&<4QIAsI*6mw*IoF*jLF**YBz**JImZfw*Kay*ItN*UwH*VJL*Ge"
-     "P***1WS*xOK*-LK*LNT*RCO*q6L*-BF***dPS*iDQ*1HN*-cQ*mqM***mIQ**MNU*******1fG***tVB*****jx1***********************"
-     "******TA3***********************MxI*************p4O*kjO*d7Q***g04***********Pw5***********qTE***************6VU"
-     "***UwI***Q3P***EOP*R0H*******rQS*XFQ*****wS4***********cqB*eqR*QWJ*8Y1***z6T***2jn***Fkq*****5zJ***3vM*T5M*EcS*"
-     "riI*mNT*5CH**0cR*WYO*eaM*W0LQdrNdSP8UCwtQ0pUKH"},
-    {"j0f", TYPE_F32, 1, 0x3a09e, 12, {0, 0}, 0, 0x21, "SFH<E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-y"
-     "GvqlMA*****7EO*<G1G***CLQ<uHG~<cVR<o1sRvpBqL7i3***<7DJ~<w8+*wS4&~<R13*FLvhVR<Leqi5tjLF**ccQHvz*PPo*RrN~FqsMhtJS"
-     "wTQU5LVHAU-cQVFHwcVMNUjx1qDIHyG*****xNNmjREwJ*&TA3***&TnRPw5***6VUbcOR0H*3k3yxOnImQ3PWYOkV8z6ToKRW0Lg4+dD3mIQXF"
-     "QL5J0zmuUxAyG6UtU2wPMLcHPcBG~U+L~hCR~"},
-    {"tgamma", TYPE_F64, 1, 0x344fd, 13, {-120359, 0}, 0, 0x707, "jWO***<YER*<ItN******HyG***UGO*0vQ*8wL***ezQ*scT*ln"
-     "n*PkS**v+G***********7ZQ************e1D**********************************************&&&&wr7*******************"
-     "******dl9*********************************************************&&&&Zrp*vau*vEq*0Sy*dJO**zLp*SHp*nBx***Z9S*4u"
-     "p*iEU*bOJ*WYO*sHS*JGn******RYP*mdr****AVt**UZm*qGR**kMv**ntu**6Xy**yWv**yKr**tGp**Zzp**Kdu**38M**n6S***vTx*+jS*"
-     "1+S****bcO*TA3****5CH*XgK**Nlp*Tcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1gq*dNz*Wwoy8+*4UykQw2mP9GV*<G1G**FhG*<dVGfUILWP"
-     "*<1uR*<wS4******ofq*slw*56q*1Ax*JF+*-ry*Egy*X4w*A3m*Oyz*79o*29y*ZPn*9zn*RkC*unBCb3zdLdOT<IM7*CkRlGTF4IIoFmqM*&P"
-     "8UkV8XFQL5JZCQg3-O6yQ0pCwtsUAvSNUKHPIS61LtdRmNTWKwzJqnGM*<rhGmLGaDMBxJPFD"},
-    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, {-233057, 0}, 0, 0x5a5, "WPQ<Xvu**<BZQ**<uHG&&~7DJ&&~wS4&~jgsuULVeN~TA3*WTGp"
-     "CO*jLFP0RdD3*******************<zmK~cVR***&lMA*********&-Ax****-zs7i3********04ugsqhKrjlSh3qS2A**<CLQ&&R13*cSTI"
-     "XuxHHEPu2pzoxmk6+TQUjOmLSrWvxMvqGCoccQ*vZr-arxCswFGXFQ*UcwL5JHyGPML**t2K*JmqQ2u+FoRzt09ry1Q&kQL&~7GJmzMrnT<AmJ*"
-     "<3Lzx8Ry9wO6sGUwAyG<d2vLMw2T7<WPHeQ1<GUE<1+SEjV~"},
-    {"lgamma", TYPE_F64, 1, 0x37e8c, 1, {0, 0}, 0, 0x5a5, "PZT<xMGLHV0xp60yOAns3vPdyXDsyQmdMwNp-Hd-k4xN+ma4teW-wr7***"
-     "**************e1D***********************&&&GJU*UGO*GmP**FCP**rIS*ICI*ezQ**scT**lnn**ItN***TA3*PkS***mIQ*WYO**v+"
-     "G******8wL***7ZQ****dl9******************&&&<QTn**sHS**Xbp**JGn*****Qdy**y+r**Xgs**X7+**lHq**mdr**rnT**XhR*1+S*"
-     "*2mP**7n+vPnRhvQvqS1pKeyV3yaK-sDzKRtdDveHz0Bvicv2Cx0Lxljr+9vIemABt9znZEI7MsNNsTC-of+lg+pLn95pOntW-nfirb2pgWvb6y"
-     "2axAgxoCufUnHyydFzd-H2KOshsjqp2Lq48pM0xwtqvArS4+jYpNLx2VxlSwmttX3sRkCiEUbOJM6wBxJg1m8su8BwGYqRYPyhswS4***kuI<un"
-     "BCb3G1G*jZS*H9OdJOIoFmqM*P8UkV8XFQHyG*L5JZCQg3-O6y*Q0pCwtUKH+FV"},
-    {"lgammaf", TYPE_F32, 1, 0x3731a, 14, {0, 0}, 0, 0x7e7, "NmI<+j+<7iP***<uHG***<CLQ<wS4*&<R4y***CTG***uUL***TA3***"
-     "jLF***pCO****<xjO***rnT***8Ws***zmK***1Cu***ZLq***Uzy***Yro***YJN***N5w***wFG****<lMA*********<7i3*******<cVR*<"
-     "Mvq***r8S***7GJqduOkQ***7EO<JF-jlS<o4wdD3****<bCG<hXy-ByXpnOWyM1tBSmILxOKsWPQ<kRQ<NLoIuwV3+n3+0MvbzxJGre0m5lsd1"
-     "x<Waprtps3wj-q6iqJDuHRwM1wzYpLMwpeo<T5s<y0t<QVx<o8w<fio<BZQ<hcA<mQGeQ1<eRy<uUxR13S2AXFQ*5CH0zm6Ut09rAyGU2wPMLcH"
-     "PQCt"},
-    {"normcdfinv", TYPE_F64, 1, 0x39d10, 78, {0, 0}, 0, 0x7e7, "dl9********&<xlzEHqZEIYmLUKOwS4***05pIOT*gVM*ItN**7LU"
-     "*v+G*****zFL*8wL**7ZQ*****e1D*****************&wr7******************W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*sHS"
-     "**JGn***kzT**goP**RopNXs+Pwu2mCSmhE+-5zslpkKriezBhw0Ptvno0nnm6+RkC*GJUUGO*GmPFCPrISICIrnTXhR1+S2mPezQscTlnnTA3P"
+    {"__hdiv", TYPE_F16, 2, 0x1b7e6, 0, 0x1ffff, "cBA*<>^CLQ]cVRS2A*=1DGjjUwXKsX07i3*"},
+    {"hcos", TYPE_F16, 1, 0x34069, 2, 0x7e7, "cBA<^J1z<5-K*w8+W0LmTRmIQHvzXFQPPot2KlMASPqPYtf1q7i3***veKwS4&AyGL5JHyG"
+     "S2ArPN="},
+    {"hsin", TYPE_F16, 1, 0x34069, 2, 0x67ff, "cBA<^8os<2Ey<5-K*w8+mTRXFQHvzt2KPPoSPqPYtlMAf1q7i3***veKAyGwS4&L5JHyGS"
+     "2ARvMrPNPYRqTE="},
+    {"hlog10", TYPE_F16, 1, 0x3504f, 1, 0x1ffff, "cBA<^-xS<^X3H<^5-K***JDy<^fOo<^7mLF1rS2ArPN*3LOTiV="},
+    {"hlog2", TYPE_F16, 1, 0x3fdca, 2, 0x1ffff, "cBA<^7mLS2AKly5-K***EtTAt-PGS="},
+    {"hlog", TYPE_F16, 1, 0x34e56, 1, 0x1ffff, "cBA<^hYq<^QGG<^5-K***JlM<^Aa+<^7mLMvqS2ATiV*=EBUEtT"},
+    {"hexp10", TYPE_F16, 1, 0x31240, 1, 0x1ffff, "cBA<^T4x<^v2-<_5-K*****Ixw<_oTp<_71u09n<_TBNS2A3LOrPN**yWG="},
+    {"hexp", TYPE_F16, 1, 0x3b2bf, 1, 0x1ffff, "cBA<^0vS<^wgm<^5-K***bzn<_GJQ<_-AxTBNS2APGS*-UKnjS="},
+    {"cyl_bessel_i1", TYPE_F64, 1, 0x31a94, 17, 0x707, "3tK<L7Rwr7*******<=CkR*<^bsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfp"
+     "vtsX9qCoMe1D***<^=8wL<AVtUZmqGR7ZQ***<JGnmdrkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTx+jSjWO1+S*bcOTA3*5CHItNXgKkzT<q9y"
+     "dEs6EsyBve-zgoPvg-kutSX-xuxZxpHnmNQrYxmi6wl8z8etKgnc6DyxO<^1p5="},
+    {"cyl_bessel_i1f", TYPE_F32, 1, 0x33c0c, 5, 0x7, "xeU<1Iv<YmLlMA*****&<7GJ*&<^IjwIroLKqd6n6Bt6cnxBohJL7i3**<^=-Ax"
+     "qNvS2A1+SCLQ<kJG6bqXLnpCO*AKP~FcQwS4~TBN8VpNKtWWwtkRrnTtcxc6thVR<90mdD3**ZhJXPsOkQCmpAyGkRQc6DyxO<^1p5="},
+    {"cyl_bessel_i0", TYPE_F64, 1, 0x32f40, 17, 0x121, "-Wt<ymqwr7******<=++x-WyNlz4ttIEqykwmpzbZx5C+UWsZsrHqwTrykQn0"
+     "3URjQ7ZQ****<=CkR<8wL<AVtUZmqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38Me1D**ItN**TA3***vTx+jSjWO1+S*bcO5CHXgKkzT<4+o+p"
+     "m0etADzh6pgoPmHywHolYvSO+t4zettPUmHD+lqrMD+CW-0zo"},
+    {"cyl_bessel_i0f", TYPE_F32, 1, 0x3a6ff, 5, 0xe7, "xeU<CYN<YmLlMA****&<bh+QezYIqY9ujvoaFxOPuJ7PY1TccQ=7GJ&<-AxqNv"
+     "S2A1+SCLQ<kJG6bqXLnpCO*AKP~FcQwS4~TBN8VpNKtWWwtkRrnTQq-7i3*L0qhVR<8brdD3**=ZhJrbxOkQ-RwAyGkRQ"},
+    {"y1", TYPE_F64, 1, 0x3419e, 1, 0x101, "63y<Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<w"
+     "r7****************************&&<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTd"
+     "yGDzSryWWyantR6tjhri--d-qMkzrqx29rBxJ*****<G1G************************************8wL****<7ZQ************<e1D**"
+     "************************************&&&<-0zaWv+rxWsoixzOnzv5uJlxFQu6mw******<AsI***IoF***jLF*****YBz*****Zfw***"
+     "Kay***ItN****UwH***VJL***GeP*******1WS***xOK***HyG**************************-LK***LNT***RCO***dPS***q6L***-BF**"
+     "*****iDQ***1HN***-cQ***mqM*******mIQ******MNU***************1fG*******tVB***********jx1************************"
+     "***********************************TA3*************************************************MxI*********************"
+     "******p4O***kjO***d7Q*******g04***********************Pw5***********************qTE****************************"
+     "****UwI***6VU*******EwJ***Q3P*******EOP***R0H***************rQS***XFQ***********wS4****************************"
+     "**=cqB***eqR***QWJ***8Y1*******z6T*********2jn*******Fkq***********5zJ*******3vM***T5M***EcS***yxO*******<riI**"
+     "*mNT***5CH*****0cR***WYO****eaM****W0L*J9pNdS*P8U*Cwt*Q0p*PkS**<U9vkzT***<Zdy0HvYMuBcmNDQ*goP***KEmUKH*0AUeMP**"
+     "<PZT*<zdL**UGO**<BgM*dl9******&&&&&<4QI**JIm*GJUjWO*<_rISICIGmP*FCPPFD<rnT*XhRCkR<1+S*=2mPhy+<ezQ*<scT*lnnv+G*Q"
+     "TnXbpQdyy+rXgsX7+sHSlHqJGn*mdrF6xBkycn+64y2Pyy4+3qpKDu<Art<TpsqSyQisDltuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7"
+     "JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawtV1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mp"
+     "lix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixiznH9tCysdbo3yxdbpKXscfnQ8-gUsL1zNZu60rlbz1h+UxLnI+PML<JNO**<txP**<74P*1hV*"
+     "c-Q<6VNsX0*Gtvu8QFSLl-J1p5*<ig6uSPeQ1DkA<dNQU6q<3uL<nAU"},
+    {"y1f", TYPE_F32, 1, 0x3b82e, 4, 0x1, "uHG<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA*********"
+     "****<7EO***<G1G*******CLQ*<cVR*&&<j-vfHzULS7i3**********<w8+****&<Fqs*R13***jLF******Hvz***PPo***Mht*TQU*5LV*HA"
+     "U*-cQ*VFH*wcV*MNU*jx1*qDI*HyG***********xNN*mjR*cBG&~EwJ**&&&TA3********&&<TnR*yxO**<Pw5*******6VU*bcO*R0H***3k"
+     "3*nIm*Q3P*WYO*kV8*z6T*wS4*&<oKR*W0L*hVR*<uUx*zWpUhyxNwdD3*waLJSw*ccQ*mIQ*XFQ*L5J*0zm*U2w*6Ut*AyG*PML*cHP*R4y<CT"
+     "G<uULrnT<pCOEjV8Ws1CuZLqUzyYroYJNN5wwFGMvqtIH~<r8S<OkQ8Ow<c6D1p5qGmUzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTjr1Ds3cySts"
+     "gevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m7Aq5cnNaH8Epo+PUwI~kWxBZQ&<^3WQ="
+     "U+L&~hCR&~LsL&~<hLL&~<thN~47v~"},
+    {"y0", TYPE_F64, 1, 0x33253, 18, 0x1, "4kv<wr7***************************&<GJU<DCsrISoTvUGO**<ICIgDsPqyGmPFCPkBst"
+     "YwrnTbFtXhRfExkvoGLs1+S*=2mPezQscTlnnItN****TA3****************************************************PkS**<mIQ***"
+     "***WYO****v+G*8wL**<7ZQ********<e1D***************************&&<dl9******&&&&<QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrP"
+     "ww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw"
+     "23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ*****<G1G*********************************"
+     "NDQ*-2xXepaEscpxkzT***<fCzGRmNVn6Xw4xwCguQJ+G3+goP***vdzxc+fCNyxO*****<eMP*<PZT*<HyG*************************zd"
+     "L*BgM*4QI*AsI***6mw****IoF***jLF*****YBz*****JIm*Zfw***Kay***UwH***VJL***GeP*******1WS***-LK***LNT***RCO***dPS*"
+     "**q6L***-BF*******xOK***iDQ***1HN***-cQ***mqM*******MNU***************1fG*******tVB***********jx1**************"
+     "*********************************************MxI***************************p4O***9eS***d7Q*******Pw5***********"
+     "************g04***********************qTE*******************************6VU*******UwI*******Q3P*******EOP***R0H"
+     "***************rQS***XFQ***********wS4***********************z6T*******cqB***eqR***QWJ***8Y1*******2jn*******Fk"
+     "q***********5zJ*******T5M***3vM***mNT***EcS***riI***5CH*****0cR***eaM***W0L*QdrNdS*P8U*Cwt*Q0p*UKH*hFn<4Ft<nIzF"
+     "Lt*1WsNPyYZ-jwqH3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwO"
+     "ezFkpUorS6sovyZAul1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+Gmz4SxDdz7VmWVsB8nFmo5bvsS"
+     "wyjvOL-qJ+I2tI0+qyy3iQA3uJ9pjWO<^cYR="},
+    {"y0f", TYPE_F32, 1, 0x3cade, 4, 0xe7, "VVu<7iP<uHG&<SFH<wS4&&&&<lMA*************<R4yCTGuULTA3*********&pCOxjO8Ws"
+     "1CuZLqUzyYroYJNN5wwFGjLF******zmK7i3*********<Mvqr8SrnTw8+****OkQE8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0mxLlmqIngRmS"
+     "3q3gwxypL-yGvq7EO***<G1G*******CLQ*<cVR*<o1sRvpBqL7DJ&~<R13***FLvhVR*<Leqi5tccQ*Hvz***PPo***RrN&~Fqs*Mht*JSw*TQ"
+     "U*5LV*HAU*VFH*-cQ*wcV*MNU*jx1*qDI*HyG***********xNN*mjR*cBG~EwJ****&TnR*yxO*Pw5*******6VU*bcO*R0H***3k3*nIm*WYO"
+     "*Q3P*kV8*z6T*oKR*W0L*uUx*g4+dD3*mIQ*XFQ*L5J*6Ut*0zm*AyG*U2w*PML*cHP*lvyVssPQuwcxd8vCvx<Yw-<NcqpipPDzC9n2do+nyDh"
+     "sZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoyDJ-7T-7EJlsmLamUhyB"
+     "ZQ<^3WQ=U+L&~hCR&~"},
+    {"j1", TYPE_F64, 1, 0x3ef2b, 1, 0x707, "wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<wr7******"
+     "****<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkz"
+     "rqx29rBxJ**<G1G****************8wL<7ZQ***<e1D***********<-0zaWv+rxWsoixzOnzv5uJlxFQu6mw*AsI*IoF*jLF**YBz**Zfw*K"
+     "ay*ItN*UwH*VJL*GeP***1WS*xOK*HyG************-LK*LNT*RCO*dPS*q6L*-BF***iDQ*1HN*-cQ*mqM***mIQ**MNU*******1fG***tV"
+     "B*****jx1*****************************TA3***********************MxI*************p4O*kjO*d7Q***g04***********Pw5"
+     "***********qTE***************UwI***6VU***Q3P***EOP*R0H*******rQS*XFQ*****wS4***************=cqB*eqR*QWJ*8Y1***z"
+     "6T***2jn***Fkq*****5zJ***3vM*T5M*EcS*yxO**<riI*mNT*5CH**0cR*WYO*eaM*W0LJ9pNdSP8UCwtQ0pU9vkzT*<ZdyPkS<0HvYMuBcmN"
+     "DQgoP*KEmUKH0AUeMP<PZT<zdLUGO<BgMdl9&<4QIJImjWO<^CkR<^hy+<"},
+    {"j1f", TYPE_F32, 1, 0x3a608, 1, 0x1, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA*****<7EO*<G1G***"
+     "CLQ<cVR<j-vfHzULS7i3***<w8+*FqsR13*jLF**Hvz*PPo*Mht5LV-cQMNUjx1TQUHAUVFHqDIHyG*****wcVxNNmjREwJ&TA3***cBGTnRyxO"
+     "*<^Pw5***6VUbcOR0H*3k3nImQ3PWYOkV8z6TwS4&&&<=oKRW0L7DJ~<uHG~<UhyzWphVR<dD3xNwwaLccQRrN~JSwmIQXFQL5J0zmuUx6UtU2w"
+     "AyGPMLcHPBZQ<^8Ow<c6D1p5UwI~U+L~hCR~"},
+    {"j0", TYPE_F64, 1, 0x3301a, 21, 0x7, "Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopwr7**********=r"
+     "aw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsox"
+     "ZtrZFnBxJ**<G1G****************=8wL<PkS<NDQ7ZQ***<e1D***********<-2xXepaEscpxkzT*<fCzGRmNVn6Xw4xwCguQJ+G3+goP*v"
+     "dzxc+fCNeMP<yxO**<PZT<HyG************zdLUGO<BgMdl9&<4QIAsI*6mw*IoF*jLF**YBz**JImZfw*Kay*ItN*UwH*VJL*GeP***1WS*x"
+     "OK*-LK*LNT*RCO*q6L*-BF***dPS*iDQ*1HN*-cQ*mqM***mIQ**MNU*******1fG***tVB*****jx1*****************************TA3"
+     "***********************MxI*************p4O*kjO*d7Q***g04***********Pw5***********qTE***************6VU***UwI***"
+     "Q3P***EOP*R0H*******rQS*XFQ*****wS4***********cqB*eqR*QWJ*8Y1***z6T***2jn***Fkq*****5zJ***3vM*T5M*EcS*riI*mNT*5"
+     "CH**0cR*WYO*eaM*W0LQdrNdSP8UCwtQ0pUKH"},
+    {"j0f", TYPE_F32, 1, 0x3a09e, 12, 0x21, "SFH<E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvqlMA*****"
+     "=7EO*<G1G***=CLQ<uHG~<cVR<o1sRvpBqL7i3***<7DJ~<w8+*wS4&~<R13*FLvhVR<Leqi5tjLF**ccQHvz*PPo*RrN~FqsMhtJSwTQU5LVHA"
+     "U-cQVFHwcVMNUjx1qDIHyG*****xNNmjREwJ*&TA3***&TnRPw5***6VUbcOR0H*3k3yxOnImQ3PWYOkV8z6ToKRW0Lg4+dD3mIQXFQL5J0zmuU"
+     "xAyG6UtU2wPMLcHPcBG~U+L~hCR~"},
+    {"tgamma", TYPE_F64, 1, 0x344fd, 13, 0x707, "jWO***<^YER*<ItN******<^HyG***UGO*<^0vQ*8wL***<^ezQ*scT*lnn*PkS**v+G"
+     "***********<7ZQ************<_e1D**********************************************&&&&<^wr7************************"
+     "*<^=dl9*********************************************************&&&&<=Zrp*vau*vEq*0Sy*dJO**<^zLp*SHp*nBx***Z9S*"
+     "4up*iEU*bOJ*WYO*sHS*JGn******<RYP*<_mdr****AVt**<UZm*qGR**kMv**ntu**6Xy**yWv**yKr**tGp**Zzp**Kdu**38M**n6S***vT"
+     "x*+jS*1+S****=bcO*TA3****5CH*XgK**Nlp*Tcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1gq*dNz*Wwoy8+*4UykQw<^2mP=9GV*<G1G**=FhG"
+     "*<dVGfUI<^LWP*<1uR*<wS4******ofq*slw*56q*1Ax*JF+*-ry*Egy*X4w*A3m*Oyz*79o*29y*ZPn*9zn*RkC*=unB<^Cb3<zdL=dOT<_IM7"
+     "*<^CkRlGTF4I=IoFmqM*P8UkV8XFQL5JZCQ<^g3-O6yQ0pCwtsUAvSNUKHPIS61LtdRmNTWKwzJqnGM*<_rhGmLGaDMBxJPFD="},
+    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, 0x5a5, "WPQ<Xvu**<BZQ**<^uHG&&~7DJ&&~wS4&~jgsuULVeN~TA3*WTGpCO*jLFP0RdD3****"
+     "***************<_zmK~cVR***&=lMA*********&-Ax****-zs7i3********=04ugsqhKrjlSh3qS2A**<^CLQ&&R13*cSTIXuxHHEPu2pzo"
+     "xmk6+TQUjOmLSrWvxMvqGCoccQ*vZr-arxCswFGXFQ*UcwL5JHyGPML**t2K*JmqQ2u+FoRzt09ry1Q&=kQL&~7GJ=mzM=rnT<AmJ*<3Lzx8Ry9"
+     "wO6sGUwAyG<^d2vLMw2T7<^WPH=eQ1<GUE<^1+S=EjV~"},
+    {"lgamma", TYPE_F64, 1, 0x37e8c, 1, 0x5a5, "PZT<xMG<LHV<0xp<60y<OAn<s3v<Pdy<XDs<yQm<dMw<Np-<Hd-<k4x<N+m<a4t<eW-<w"
+     "r7*****************<=e1D***********************&&&<GJU*UGO*GmP**<FCP**rIS*ICI*ezQ**<scT**lnn**ItN***<TA3*PkS***"
+     "mIQ*WYO**v+G******<8wL***<7ZQ****<dl9******************&&&<^=QTn**sHS**Xbp**JGn*****Qdy**y+r**Xgs**X7+**lHq**md"
+     "r**rnT**<XhR**<1+S**=2mP**=7n+vPnRhvQvqS1pKeyV3yaK-sDzKRtdDveHz0Bvicv2Cx0Lxljr+9vIemABt9znZEI<7MsNNsTC-of+lg+pL"
+     "n95pOntW-nfirb2pgWvb6y2axAgxoCufUnHyydFzd-H<2KO<shsjqp2Lq48pM0xwtqvArS4+jYpNLx2VxlSwmttX3sRkCiEUbOJM6wBxJ<g1m8s"
+     "u8BwGYqRYP<yhswS4***<=kuI<^unB<Cb3<G1G=jZS=H9O<dJO<IoFmqM*P8UkV8XFQHyG*L5JZCQ<g3-O6y*Q0pCwtUKH"},
+    {"lgammaf", TYPE_F32, 1, 0x3731a, 13, 0x7e7, "NmI<+j+<7iP***<uHG***<CLQ<wS4*&<=R4y***CTG***uUL***TA3***jLF***pCO*"
+     "***<xjO***rnT***8Ws***zmK***1Cu***ZLq***Uzy***Yro***YJN***N5w***wFG****<lMA*********<=7i3*******<cVR*<=Mvq***r8"
+     "S***7GJqduOkQ***=7EO<JF-jlS<o4wdD3****<=bCG<hXy-ByXpnOWyM1tBSmILxOKsWPQ<kRQ<NLoIuwV3+n3+0MvbzxJGre0m5lsd1x<Wapr"
+     "tps3wj-q6iqJDuHRwM1wzYpLMwpeo<T5s<y0t<QVx<o8w<fio<BZQ<^hcA<mQG=eQ1<eRy<uUxR13S2AXFQ*5CH0zm6Ut09rAyGU2wPMLcHPQCt"},
+    {"normcdfinv", TYPE_F64, 1, 0x39d10, 78, 0x7e7, "dl9********&<^xlzEHqZEIYmLUKOwS4***05pIOT*gVM*ItN**7LU*v+G*****z"
+     "FL*8wL**7ZQ*****e1D*****************&wr7******************W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*sHS**JGn***kz"
+     "T**goP**RopNXs+Pwu2mCSmhE+-5zslpkKriezBhw0Ptvno0nnm6+RkC*GJUUGO*GmPFCPrISICIrnTXhR1+S2mPezQscTlnnTA3PkS*mIQWYOQ"
+     "TnXbpQdyy+rXgsX7+lHqmdrNDQeMPyxOPZTHyGG1G***zdLBxJBgM4QIMUncLncnpxG+Loz0uqYis40vS2nMDJNbtF3tKG-ULs7kzaapkixQ2+t"
+     "ryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-bevGqvZ9S="},
+    {"normcdfinvf", TYPE_F32, 1, 0x37500, 18, 0x707, "dD3<^kRQvPnAArYmL0xVwS4&&uHG~7DJ~7mL*RZV~hVR7EOnymlMA**LV-ybvMA"
+     "vJqv+Kvfim2Bs2PxHavtvxlxqjUnf3oRazEmmbD+7i30Kt="},
+    {"normcdf", TYPE_F64, 1, 0x389d4, 14, 0x707, "uJG<yxO<^1p5wS4***<^1+S***yMz*lzzdl9****laNxNPHyGMxI*wXKhFTA6A1FVdd"
+     "VAqO*8wL*7ZQ***e1D**********wr7*****v+GkaO9S+1nQDRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-puslu"
+     "AVtqGRMPQ*bcOTA3*5CHJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38Mn6SItNXgKZEIJTVCkR="},
+    {"normcdff", TYPE_F32, 1, 0x313d3, 13, 0x1f1f, "m3G<yxO*<^1p5*wS4*<^0xVIms*sFydD3***USK*BZQCLQ*-6LcVR*lMA***pCO-A"
+     "x*9cG2T77i3******IAoGp+AKPiEpJMogMuN4y7atMvqqRmRlqI++DDmTQUVSyTBNJFn81G*1+SkRQ7GJ="},
+    {"erfcinv", TYPE_F64, 1, 0x3ff03, 32, 0x7e7, "xlz<^EHq<^ZEI<_YmLUKO<^wS4***<^=05pIOT*gVM*ItN**7LU*v+G*****zFL*8wL"
+     "**7ZQ*****e1D*****************&<_=wr7******************<^W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*sHS**dl9******"
+     "*&JGn***kzT**goP**RopNXs+Pwu2mCSmhE+-5zslpkKriezBhw0Ptvno0nnm6+RkC*GJUUGO*GmPFCPrISICIrnTXhR1+S2mPezQscTlnnTA3P"
      "kS*mIQWYOQTnXbpQdyy+rXgsX7+lHqmdrNDQeMPyxOPZTHyGG1G***zdLBxJBgM4QIMUncLncnpxG+Loz0uqYis40vS2nMDJNbtF3tKG-ULs7kz"
-     "aapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-bevGqvZ9S"},
-    {"normcdfinvf", TYPE_F32, 1, 0x37500, 18, {0, 0}, 0, 0x707, "dD3<kRQvPnAArYmL0xVwS4&&uHG~7DJ~7mL*RZV~hVR7EOnymlMA"
-     "**LV-ybvMAvJqv+Kvfim2Bs2PxHavtvxlxqjUnf3oRazEmmbD+7i30Kt"},
-    {"normcdf", TYPE_F64, 1, 0x389d4, 14, {0, 0}, 0, 0x707, "uJG<yxO<1p5wS4***<1+S***yMz*lzzdl9****laNxNPHyGMxI*wXKhF"
-     "TA6A1FVddVAqO*8wL*7ZQ***e1D**********wr7*****v+GkaO9S+1nQDRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdly"
-     "tD+-pusluAVtqGRMPQ*bcOTA3*5CHJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38Mn6SItNXgKZEIJTVCkR"},
-    {"normcdff", TYPE_F32, 1, 0x313d3, 13, {0, 0}, 0, 0x1f1f, "m3G<yxO*<1p5*wS4*<0xVIms*sFydD3***USK*BZQCLQ*-6LcVR*lM"
-     "A***pCO-Ax*9cG2T77i3******IAoGp+AKPiEpJMogMuN4y7atMvqqRmRlqI++DDmTQUVSyTBNJFn81G*1+SkRQ7GJ"},
-    {"erfcinv", TYPE_F64, 1, 0x3ff03, 32, {252923, 0}, 1, 0x7e7, "xlz<EHq<ZEI<YmLUKO<wS4***<05pIOT*gVM*ItN**7LU*v+G**"
-     "***zFL*8wL**7ZQ*****e1D*****************&<wr7******************<W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*sHS**dl"
-     "9*******&JGn***kzT**goP**RopNXs+Pwu2mCSmhE+-5zslpkKriezBhw0Ptvno0nnm6+RkC*GJUUGO*GmPFCPrISICIrnTXhR1+S2mPezQscT"
-     "lnnTA3PkS*mIQWYOQTnXbpQdyy+rXgsX7+lHqmdrNDQeMPyxOPZTHyGG1G***zdLBxJBgM4QIMUncLncnpxG+Loz0uqYis40vS2nMDJNbtF3tKG"
-     "-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-"},
-    {"erfcinvf", TYPE_F32, 1, 0x3e365, 9, {202361, 0}, 1, 0x707, "vPn<kRQ<AAr<YmL0xV<wS4&&<uHG~7DJ~7mL*RZV~hVR7EOnyml"
-     "MA**<LV-ybvMAvJqv+Kvfim2Bs2PxHavtvxlxqjUnf3oRazEmmbD+7i3<"},
-    {"erfinv", TYPE_F64, 1, 0x3ff03, 32, {0, 0}, 1, 0x7e7, "ySU<PZT<lGT<nAUG1G7ZQ*<IOTgVMItN7LUv+G*zFL8wLe1D****wr7**"
-     "*<W+SjUqeosIb+0asXWveQn9auKGvmypsHSdl9JGnTtMjtDY2MROOKNpbk-tQrcYnOTzYdr+9oWs-fUtCEzmZniL+E0tRimFLpTexPyJklxpVqF"
-     "JwJ3xHOuehtKjznhs6dy0txdjrWww8r+t9pety5FwKQsEqoMDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4Wui"
-     "Oz3y-"},
-    {"erfinvf", TYPE_F32, 1, 0x3d468, 5, {0, 0}, 1, 0x707, "ccQ<7mL2PxUq+HavtvxlxqjUnf3oRazEmmbD+lMA**<hVR7EOMyqgVmUe"
-     "ul9veHzwS4~c6DyxO<1p5"},
-    {"erfcx", TYPE_F64, 1, 0x3b779, 1, {0, 0}, 0, 0x121, "NmI<PFD<wr7*****<EMmMgIx0OmPJZCQ7ZQ****laN<AqO*8wL*e1D*****"
-     "****<v+GkaO9S+1nQDRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-pusluMPQdl9**kuI<AVtUZmqGRJGnmdrkMvn"
-     "tu6XyyWvyKrtGpZzpKdu38Mn6S*vTx+jSbcOTA3*5CHItNXgKBxJwS4*"},
-    {"erfcxf", TYPE_F32, 1, 0x340eb, 5, {0, 0}, 0, 0x7e7, "N4y<hLL<uHG~sjT~7DJ~cVR*&lMA**g4qeiIX6QwFGccQUSK*<CLQ*pCO9"
-     "cG<7i3*****&<IAo-6L<Gp+iEpJMogMu7atqRmDDmVSyJFn81GdD3*&BZQ<wsF<F+uV4rI++TQU-Axh3qTBN7EO4ST~S2A~"},
-    {"erfc", TYPE_F64, 1, 0x38bf6, 22, {0, 0}, 0, 0x7e7, "laN<xNPdl9*<HyGMxI*<wXKhFTA6A1FV1+S**wS4**ddVAqO*8wL*7ZQ***"
-     "e1D*********wr7****v+GkaO9S+DRvK0vrwynBpeHpjRrWAmQawAVt1auqGRbcOTA3*Ooy5CHJGnDDwmdrSLvkMvwHnntu3nq6Xy1nQCFqyWvi"
-     "iryKrcZrtGpdlyZzptD+Kdu-pu38MsluMPQn6SItNXgKZEI"},
-    {"erfcf", TYPE_F32, 1, 0x313d3, 10, {0, 0}, 0, 0x1f1f, "USK*<lMA**<BZQ<CLQ*-Ax*2T7-6L<cVR*pCOAKP9cG<7i3*****<IAoy"
-     "xO1p5Gp+wS4N4y<iEpMvqJMoRlqI++gMu7atTQUTBNqRmDDmVSyJFn81GdD31+SkRQ"},
-    {"erf", TYPE_F64, 1, 0x33e61, 1, {0, 0}, 0, 0x1f1f, "cZx<OBz<1bs<sOx<C3-<-Rp<-jn<uXo<gFq<Qgx<rty<eEt<-mo<4-r<yxy<"
-     "a3s<-4t<avp<G6s<CGp<Nzp<NAx<AMu<e1D***<kV8-AxS2A**TBNJGndl9*<Sq-5-+EepYqyWSrUYsPYrj2-wOQXvp<wr7v+GftL1+Sc6DyxO<"
-     "1p5U+L~hCR~3iM&~"},
-    {"erff", TYPE_F32, 1, 0x3998d, 1, {0, 0}, 0, 0x7, "lMA<ZkJ<wS4*<-O-pHx+3uqdn7i3******oapakqDcvTBNpCOc6DyxO<1p5"},
-    {"remainder", TYPE_F64, 2, 0x1b8a6, 0, {0, 0}, 0, 0x7e7, "laN**<>FCP*sX0*eMP]G1G**zdLKf6*-IIItN****HyG***********"
-     "*UGO**0vQ*R0H**********************PML*TA3************************************************QSO8kV*cLSW0L*GmP***E"
-     "OP********************]jx1********************yxO***<wS4*****************************************rhG***********"
-     "*********riI********************mIQ**uuL2gSxNNEwJxNSkuI*****************bFK-LKM3NF4O8Y13WJPw5*g04*0cRn6Sz6Tdl9*"
-     "*<>Cb3A6A*1p5PZT*wXK]BxJ1+ScYR<"},
-    {"remainderf", TYPE_F32, 2, 0x1ea3b, 0, {0, 0}, 0, 0x7e7, "G1G***Uz7****<>7iP>]7DJ&~>uHG>wS4&&~>cVR*<>2T7*7i3****"
-     "*&<>-BF>p3MdD3**<>pCO****nrI>BZQ*>GUE*2IS]7ES<uUL**sX0*&TA3***<8eH*<HyG**RQV*CLQ]HpGTQU*Pw5*qK2YmL&SLUL-R3WQvHM"
-     "lMA&XFQkuI<[eQ1>t2KA6A~xeU3gH~wXK&~0JR~XMP~>7GJ~"},
-    {"fmod", TYPE_F64, 2, 0x1d1bd, 0, {0, 0}, 0, 0x707, "laN**<>FCP*sX0eMP]G1G**zdLKf6ItN****HyG********UGO**0vQ*R0H*"
-     "*********************PML*TA3************************************************QSO8kV*cLSW0L*GmP***EOP************"
-     "********]jx1********************MxI********************wS4*****************************************rhG*********"
-     "***********riI********************mIQ**uuL2gSxNNEwJxNSbFK-LKM3NF4O8Y13WJPw5*g04*0cRn6Sz6Tc6DyxO<[1p5PZT*wXK]A6A"
-     "BxJ[dl9<>1+S[cYR<["},
-    {"fmodf", TYPE_F32, 2, 0x1ea3b, 0, {0, 0}, 0, 0x707, "Uz7***<>7iP>]7DJ&~>uHG~>]wS4&&>cVR*>2T7*7i3*****>-BF>p3MdD3"
-     ">]pCO****nrI>BZQ*>2IS]7ESuUL**sX0TA3**8eH*3WQHyG**RQV*CLQ]HpGqK2YmLL-RlMAxeUc6DyxO<[1p5wXK~]"},
-    {"rhypot", TYPE_F64, 2, 0x19943, 0, {0, 0}, 0, 0x7e7, "-BF***<>453*<>8Y1*wS4***<>MIUQsKwr7*****e1D*kzT7ZQgoPxNPPZ"
-     "TBxJ*G1G3bPdl91+S*"},
-    {"rhypotf", TYPE_F32, 2, 0x1cf81, 0, {0, 0}, 0, 0x7e7, "cTD<>kYA<>vmRgJVlMA***7i3uHG~7DJ~hVRRrN~7EO1+S"},
-    {"hypot", TYPE_F64, 2, 0x1fb88, 0, {0, 0}, 0, 0x7e7, "-BF***<>453*<>8Y1*wS4*****<>MIUQsKwr7******e1D*5dHDkAeMPxNP"
-     "kzT7ZQgoP8kV"},
-    {"hypotf", TYPE_F32, 2, 0x1ab98, 0, {0, 0}, 0, 0x7e7, "cTD<>kYA<>vmRgJVlMA***7i3Qm0~rnTj8S7EOOkQkAP~"},
-    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, 0x505, "laN<ItN**HyGUGObOJjLFOXp*R13qpNkV87mLTBNS2Awr7**e1D****7ZQd"
-     "l9<Cb3<G1G*kCJlzrTA3*PZT<VtS<wS4*c6DyxO<1p5U+L~hCR~3iM~"},
-    {"rcbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0x1f1f, "7DJ~<uHG~<dD3<wS4&~<eQ1<7mL<RZV~BZQ<OXp*TBNlMA*<ccQ7i3PcP"},
-    {"cbrt", TYPE_F64, 1, 0x33858, 2, {0, 0}, 0, 0x707, "laN<ItN*&HyGUGObOJjLFOXp*R13qpNkV87mLTBNS2Awr7*dJOe1D****dl9"
-     "<8wLDkA*<Cb3<sX0*7ZQG1GkCJTA3&wS4*c6DyxO<1p5U+L~hCR~3iM~n6S~"},
-    {"cbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0x1f1f, "7DJ~<uHG~<dD3<wS4&<eQ1<7mL<RZV~BZQ<MJmTBNlMA*<ccQOXp7i3"},
-    {"pow", TYPE_F64, 2, 0x3b779, 13, {0, 0}, 0, 0x7, "ItN***HyG**UGO[0vQ[ezQ[scT[lnn[PkS[v+G*[8wL[7ZQ**e1D**********"
-     "***&&wr7*******dl9*************************&<>Zrp[vau[vEq[0Sy[zLp[SHp[nBx*[dJO[Z9S[4up[iEU[bOJ[WYO[sHS[JGn**rhG"
-     ">]mLG]mdr*aDM>]wS4**>AVtUZmqGRkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTx+jSjWO1+S***<bcOTA3*5CHXgKBxJ**<>eMP*<>txP*>H8V"
-     "]g04>]Pw5]kuI*<>fsJ***]8Y1*]wXK**]MxI***<>A6A***unB>]Cb3>]G1G***zdLy+J>]4QIhFTPZT*<>sX0*RMI<[3bP*lGT*<[VtS[ftL*"
-     "laN>]dNQ]sEG"},
-    {"powf", TYPE_F32, 2, 0x34e56, 13, {0, 78855}, 0, 0x7e7, "7DJ~<[uHG~<[wS4&<jgs<[uUL[TA3*<jLF[pCO*[VeN~[dD3*******"
-     "*****<>zmK~[cVR*[lMA****>-Ax**[-zs[7i3****>04u[gsq[hKr[VwG[S2Aq9OBZQ***<>R13IXucSTrnT*<>2pzxHHwXK**&&&AuP***<sX"
-     "0***k6+TQULSrMvqccQ6BU+4RxeU*<>7GJ>]7EO*<>2T7]PcPA6AlaNYmLhcA>]eQ1>]3WQEjV~["},
-    {"atanh", TYPE_F64, 1, 0x325bf, 7, {0, 0}, 0, 0x101, "v+G***<dl9*******&<RkC*wIsH4sYmLGJUUGOGmPFCPrISICIG1GrnTjZS"
-     "+FV1+S2mPezQscTlnnItNTA3PkSmIQWYO8wL7ZQe1D****&wr7******QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrZEIiDpQMxjxq1MzxqzXzn-Mo"
-     "CkRc6DyxO<1p5wXK~"},
-    {"atanhf", TYPE_F32, 1, 0x34e56, 6, {0, 0}, 0, 0x707, "pCO<LsL<CLQdD3*lMA**<H8KCTGYEPmwHuULRMGTA3jLFEsIL-RX-uyxO<"
-     "1p5LAOtEzrXxUUwUkVx+owFG7i3Mvq2rLrnTr8S1+S"},
-    {"acosh", TYPE_F64, 1, 0x325bf, 17, {-69561, 0}, 0, 0x707, "7ZQ**<v+G***<kzTHyGUpVwr7*******PkS*e1D*********&1+S*"
-     "*yHSftLdl9*******&wIsH4sYmLGJUUGOGmPFCPrISICIG1GrnTjZS+FV2mPezQscTlnnItNTA3mIQWYO8wLQTnsHSXbpJGn**Qdyy+rXgsX7+l"
-     "HqmdrZEIRkCiDpQMxjxq1MzxqzXzn-MowS4*wXK~"},
-    {"acoshf", TYPE_F32, 1, 0x32fbb, 5, {-99123, 0}, 0, 0x707, "ccQ<pCO<hVRrnT*bxQlMA*7GJ7i3**1+S*jeIdD3*YEPCTGmwHuUL"
-     "RMGTA3jLFEsIL-RX-uLAOtEzrXxUUwUkVx+owFGMvq*2rLr8S"},
-    {"asinh", TYPE_F64, 1, 0x325bf, 17, {0, 0}, 0, 0x505, "7ZQ****<kzTwr7*********goPe1D********&8wL*laN<CxSwS4***wIs"
-     "H4sYmLv+G**GJUUGOGmPFCPrISICIG1GrnTjZS+FV1+S2mPezQscTlnnItNTA3PkSmIQWYOdl9******&QTnsHSXbpJGn**Qdyy+rXgsX7+lHqm"
-     "drZEIRkCiDpQMxjxq1MzxqzXzn-Moc6DyxO<1p5wXK~"},
-    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, {0, 0}, 0, 0x707, "ccQ*<xrO<hVRcVR<7i3*<wS4&<CTGYEPmwHuULRMGTA3jLFEsIdD3L-RX-"
-     "uLAOtEzrXxUUwUkVx+owFGlMAMvq*2rLrnTr8S1+SxeU<c6DyxO<1p5"},
-    {"tanh", TYPE_F64, 1, 0x38bb1, 10, {0, 0}, 0, 0x1f1f, "laN<FO+dl9kV8yQm-AxS2A**TBNJGnSq-5-+Eepv+GYqyWSrUYsPYrj2-w"
-     "OQwr7*<e1D****<ZEI8wL7ZQ1nQftL1+Sc6DyxO<1p5vRvHHrorx+KpKgvnzm5YoQWop--nkucuSU+L~hCR~3iM&~"},
-    {"tanhf", TYPE_F32, 1, 0x3a927, 3, {0, 0}, 0, 0x1f1f, "GCm<lMA<jxo<b+n<b-wTBND1+pCOdawPMLUuHAyGc6DyxO<1p57i3<"},
-    {"cosh", TYPE_F64, 1, 0x389d4, 11, {121049, 0}, 0, 0x7e7, "laN<DIoPZT<1+S2mP<AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu"
-     "38M7ZQ**n6SoKS8wLe1D*3ATdl9"},
-    {"coshf", TYPE_F32, 1, 0x3b158, 2, {0, 0}, 0, 0x1ff1f, "-Ax*<2T7AKPyxO1p5wS4Mvq<RlqO5xTQUTBNlMAhlHXMP"},
-    {"sinh", TYPE_F64, 1, 0x3c57a, 6, {0, 0}, 0, 0x707, "laN<ApGrhGAVtganHyGqGRGmP*1+S*JGnmdrwS4***4FIcRvOY+09vItNXgK"
-     "2-tRYPj9sTexbw+FmniwtZCQwr7**e1D**dl9*1nQRkCqGy2mPwcmiS+2roPypqsrwLyc6DyxO<1p5"},
-    {"sinhf", TYPE_F32, 1, 0x3b158, 2, {0, 0}, 0, 0x1f1f, "-Ax*<lMA**<dgv2T7+fpLIpAKPyxO*<1p5*wS40xV<Mvq<RlqO5xTQUTBN"
-     "hlHXMPc6D7i3<"},
-    {"atan2", TYPE_F64, 2, 0x3d2e2, 19, {0, 0}, 0, 0x707, "Kf6<>wS4***********<>RkCwr7*MxI>]eMP66vZkvPeqs4vSB-olysJ+6"
-     "loS2rLLvAVppbxwPymvqTvqL4x-It2hwe1DO6yYBzCb3<>qwu]I4-]pp-]dUo]dl9<>c6DyxO<[1p5PZT"},
-    {"atan2f", TYPE_F32, 2, 0x3c59e, 8, {0, 0}, 0, 0x707, "Uz7<>wS4**<>y9DlMA*cGrP8ugk-b8tyHrm0uTgo7i3kuI>]UMyMxI*>]u"
-     "Bp*eQ1<>rnTdD3<>8M-]09r]xeUc6DyxO<[1p5"},
-    {"atan", TYPE_F64, 1, 0x3d2e2, 19, {0, 0}, 0, 0x1f1f, "RMI<8wL<BxJ<7ZQ<e1D**1+S*wr7*66vZkvPeqs4vSB-olysJ+6loS2rLL"
-     "vAVppbxwPymvqTvqL4x-It2hwYBzwS4*c6DyxO<1p5"},
-    {"atanf", TYPE_F32, 1, 0x332f8, 8, {0, 0}, 0, 0x707, "CLQ<0xV<wS4&<lMA*RZ+38sMZthbpYUs-Fu-dx7i3uBpxeU<c6DyxO<1p5"},
-    {"acos", TYPE_F64, 1, 0x3e6a6, 12, {0, 0}, 0, 0x7e7, "Tpv<v+G<0cRj0nox+pdwPkS*tsykzTQlmAIrwr7***<RHte1D******<BPw"
-     "yMu7ZQYU-8aynBxdJONdS<kuI*<8ZGg3-O6yMxI<aSrxnpPrrcUu-t+qHtcRuDPvEwwC8nfcocQ+mYv*YBz*"},
-    {"acosf", TYPE_F32, 1, 0x332f8, 7, {197470, 0}, 0, 0x1f1f, "-jV<AuP<UDm*<hVRlMA**7GJwFG7i3*1+SwS4&<c6DyxO<1p5gAnP"
-     "HmCkppHnDOvuBpdD3"},
-    {"asin", TYPE_F64, 1, 0x398b0, 13, {0, 0}, 0, 0x1f1f, "Tpv<LRM<aSr*MxIeMPxnp*Prr*kzTcUu*-t+*wr7***<qHt*PkSe1D****"
-     "*<cRu*DPv*7ZQEww*C8n*fco*1+ScYRcQ+*wS4*MPQQdr*mYvdl9c6DyxO<1p5"},
-    {"asinf", TYPE_F32, 1, 0x332f8, 5, {0, 0}, 0, 0x707, "-jV<AuP<UDm<hVRlMA**7GJwFG7i3*1+SwS4&<ZGwA3nXBvBfq81GuBpxeU"
-     "c6DyxO<1p5"},
-    {"cospi", TYPE_F64, 1, 0x3c198, 2, {0, 0}, 0, 0x121, "rhG<VVHNdSdJO<IoFmIQmqM*P8UkV8XFQ*5CHCwtQ0pZCQg3-O6ywr7e1D*"
-     "*****7ZQUKH"},
-    {"cospif", TYPE_F32, 1, 0x35240, 3, {0, 0}, 0, 0x65bd, "z1N<oKR<dD3<S2AR13wFG<lMAmIQUcwJmqXFQQ2uL5JHyG+Fot2KPML*R"
-     "ztccQ09ry1Q"},
-    {"sinpi", TYPE_F64, 1, 0x3c198, 2, {0, 0}, 0, 0x7e7, "dJO<IoF9eSP8UmqMkV8XFQHyG*L5JCwtQ0pZCQ<g3-O6ywr7e1D******un"
-     "B<7ZQCb3<UKHNdS<"},
-    {"sinpif", TYPE_F32, 1, 0x35240, 3, {0, 0}, 0, 0x65bd, "dD3<2T7<S2AR13wFG<lMAXFQUcwPML*L5JHyGt2KJmqQ2u+FoRztccQ09"
-     "reQ1<y1QoKR<"},
-    {"tan", TYPE_F64, 1, 0x317ab, 23, {240646, 0}, 0, 0x707, "BxJ<AsI<6mw<IoFjLFYBz<ZfwKayItN<UwHG1G*****VJLGeP*1WSxO"
-     "KHyG*****-LKLNTRCOdPSq6L-BF*iDQ1HN-cQmqMmIQMNU***1fG*tVB**jx1**************TA3***********MxI******p4OkjOd7Q*Pw5"
-     "*****g04*****qTE*******UwI*6VU*Q3P*EOPR0H***rQSXFQ**wS4*****z6T*cqBeqRQWJ8Y1*2jn*Fkq**5zJ*T5MyxO<3vMmNTWYOEcSri"
-     "I5CH0cReaMNdS<wr7*WHpt2KFxs2FuXbxKOwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****8wL7ZQ*dl9"},
-    {"tanf", TYPE_F32, 1, 0x370fe, 9, {254522, 0}, 0, 0x21, "w8+<Fqs<R13jLFHvz<PPoMht7EO<TQU<c0Q<G1G***HAU-cQVFHwcVMN"
-     "Ujx1mjRUwI*HyG*****RPU*sEM*1eP*j0O*SDL*zxO*0yMqDIxNNEwJTnRPw5***TA3**6VUbcOyxO<R0H*WYOQ3P3k3z6TnImkV8wS4~oKR<XF"
-     "QlMA*FZqt2K4UwWXVzqoyj-+3t7i3CLQU+L~hCR~"},
-    {"cos", TYPE_F64, 1, 0x3301a, 2, {240646, 0}, 0, 0x707, "BxJ<AsI<6mw<IoFjLFYBz<ZfwKayItN<UwHG1G*****VJLGeP*1WSxOK"
-     "HyG*****-LKLNTRCOdPSq6L-BF*iDQ1HN-cQmqM**mIQ*MNU***1fG*tVB**jx1**************TA3***********MxI******p4OkjOd7Q*P"
-     "w5*****g04*****qTE*******UwI*6VU*Q3P*EOPR0H***rQSXFQ***wS4*****z6T*cqBeqRQWJ8Y1*2jn*Fkq**5zJ*T5MyxO<3vMmNTWYOEc"
-     "SriI5CH*0cReaMNdS<P8Uwr7CwtQ0pe1D******7ZQUKH"},
-    {"cosf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0xa5, "w8+<Fqs<R13jLFHvz<PPoMht7EO<TQU<c0Q<G1G***HAU-cQVFHwcVMN"
-     "Ujx1mjRUwI**HyG*******RPU*sEM*1eP*j0O*SDL*zxO*0yMqDIxNNTnRPw5***TA3**6VUbcOyxO<R0H*WYOQ3P3k3z6TnImkV8wS4~oKR<mI"
-     "QlMAXFQuUxL5J0zmU2wAyG6Ut7i3**PMLcHPU+L~hCR~"},
-    {"sin", TYPE_F64, 1, 0x3301a, 2, {240646, 0}, 0, 0x707, "BxJ<AsI<6mw<IoFjLFYBz<ZfwKayItN<UwHG1G*****VJLGeP*1WSxOK"
-     "HyG*****-LKLNTRCOdPSq6L-BF*iDQ1HN-cQmqM**mIQMNU***1fG*tVB**jx1**************TA3***********MxI******p4OkjOd7Q*Pw"
-     "5*****g04*****qTE*******UwI*6VU*Q3P*EOPR0H***rQSXFQ***wS4*****z6T*cqBeqRQWJ8Y1*2jn*Fkq**5zJ*T5MyxO<3vMmNTWYOEcS"
-     "riI5CH*0cReaMNdS<P8Uwr7CwtQ0pe1D******7ZQUKH"},
-    {"sinf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x21, "w8+<Fqs<R13jLFHvz<PPoMht7EO<TQU<c0Q<G1G***HAU-cQVFHwcVMN"
-     "Ujx1mjRUwI**HyG*******RPU*sEM*1eP*j0O*SDL*zxO*0yMqDIxNNTnRPw5***TA3**6VUbcOyxO<R0H*WYOQ3P3k3z6TnImkV8wS4~oKR<XF"
-     "QlMAL5JuUx0zmU2wAyG6Ut7i3**PMLcHPU+L~hCR~"},
-    {"log1p", TYPE_F64, 1, 0x325bf, 17, {-222394, 0}, 0, 0x7e7, "wIs<H4s<YmLv+G**<GJUUGOGmPFCPrISICIG1GrnTjZS+FV<1+S2"
-     "mP<ezQscTlnnItNTA3PkSmIQWYO8wL7ZQe1D****&wr7******<dl9******&<QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrZEI<RkC<iDpQMxjxq1"
-     "MzxqzXzn-MowXK~"},
-    {"log1pf", TYPE_F32, 1, 0x34e56, 6, {115253, 0}, 0, 0x7e7, "YEP<CTG<mwHuULRMGTA3<jLFEsIdD3L-RX-uLAOtEzrXxUUwUkVx+"
-     "owFGlMA7i3Mvq2rL<rnT<r8S<1+S"},
-    {"log10", TYPE_F64, 1, 0x3a2ae, 12, {0, 0}, 0, 0x7e7, "GJU<UGOGmP<FCPrISICIrnTXhR1+S2mPezQ<scTlnnItN<TA3PkSmIQWYO"
-     "v+G*8wL7ZQe1D***&wr7***dl9****&QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdruIwkAw"},
-    {"log10f", TYPE_F32, 1, 0x3fd6b, 9, {105223, 0}, 0, 0x7e7, "uHG<7iP<R4y<CTG<uULTA3<jLFpCOxjOrnT<8WszmK1CuZLqUzyYr"
-     "oYJNN5wwFGlMA7i3Mvqr8S<hr-OkQ"},
-    {"log2", TYPE_F64, 1, 0x377ca, 12, {0, 0}, 0, 0x7e7, "GJU<UGOGmP<FCPrISICIrnTXhR1+S2mPezQ<scTlnnItN<TA3PkSmIQWYOv"
-     "+G*8wL7ZQe1D***&wr7***dl9****&QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdri0sAVt"},
-    {"log2f", TYPE_F32, 1, 0x3b2bf, 11, {105223, 0}, 0, 0x7e7, "uHG<7iP<jgs<CTG<uULTA3<jLFpCOxjOrnT<EKwzmK20w+nzxdxJb"
-     "zYmxnSxySsKcvlMA*-AxdD3r8S<OkQ"},
-    {"log", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0x7e7, "GJU<UGOGmP<FCPrISICIrnTXhR1+S2mPezQ<scTlnnItN<TA3PkSmIQWYOv+"
-     "G*8wL7ZQe1D***&wr7***dl9****&QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdr"},
-    {"logf", TYPE_F32, 1, 0x34e56, 8, {105223, 0}, 0, 0x7e7, "uHG<7iP<R4y<CTG<uULTA3<jLFpCOxjOrnT<8WszmK1CuZLqUzyYroY"
-     "JNN5wwFGlMA7i3Mvqr8S<OkQ"},
-    {"exp2", TYPE_F64, 1, 0x3a04d, 1, {111668, 0}, 0, 0x121, "qGR*<qaJ<dl9*<mdrJGnkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*n6S*"
-     "D1w<MxI<PZT<3bP1+SbcOTA3*wS45CHItNXgKwr7"},
-    {"expm1", TYPE_F64, 1, 0x37eac, 13, {227274, 0}, 0, 0x7e7, "46u<C6p<YmLdl9*<MxI<PZT<W-K1+S*wS4****<AVt<qGRrhG<gan"
-     "JGn<HyGmdrGmP4FIcRvOY+ItNXgK09vv+G2-tj9sTexbw+FmniwtZCQwr7e1D*wXK~"},
-    {"expm1f", TYPE_F32, 1, 0x3a820, 7, {242367, 0}, 0, 0xe7, "-Ax<qNv<S2A1+SkJG6bq<XLn8VppCO*NKt7GJ~AKP~WWwFcQwS4~tk"
-     "RTBNlMA&7i3*rnT<dD3*<ZhJOkQAyG"},
-    {"exp10", TYPE_F64, 1, 0x3bb84, 1, {256277, 0}, 0, 0x7e7, "La+<oxp<qGRP5z<a3+xZxDpqkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ"
-     "*ItN**TA3***4kx<dl9<MxI<PZT<3bP1+SbcOwS45CHXgKwr7"},
-    {"exp10f", TYPE_F32, 1, 0x306d4, 5, {230353, 0}, 0, 0x1ffff, "HFu<V4rI++TQU71u<KRm<TBNlMAS2A~"},
-    {"exp", TYPE_F64, 1, 0x3b779, 1, {227274, 0}, 0, 0x1fff, "AVt<UZm<qGRJGn<mdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*n6S*vT"
-     "x<+jS<jWO<1+S*bcOTA3*5CHItNXgKwr7"},
-    {"expf", TYPE_F32, 1, 0x340eb, 5, {233359, 0}, 0, 0x1ffff, "F+u<V4rI++TQU-Ax<h3q<TBNlMAS2A~"},
-    {"cyl_bessel_i0", TYPE_F64, 1, 0x3b779, 1, {0, 0}, 0, 0x6c6, "-Wt<ymqwr7******<++x-WyNlz4ttIEqykwmpzbZx5C+UWsZsrH"
-     "qwTrykQn03URjQ7ZQ****<8wL<kzT<e1D**CkR<4+o+pmUZmAVt0etqGRADzJGnh6pmdrmHykMvwHontulYv6XySO+yWvt4zyKretttGpPUmZzp"
-     "HD+Kdulqr38MMD+goPCW-0zon6S*vTx+jSjWO1+S*bcOTA3*5CHItNXgK"},
-    {"y1", TYPE_F64, 1, 0x3e4b1, 19, {0, 0}, 0, 0x606, "63y<Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<s"
-     "NG<-hm<ZCQ<wr7**************************&&<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6"
-     "ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29rBxJ*****<G1G*********************************8wL**<7ZQ********<e1D*"
-     "**************************&&&<-0zaWv+rxWsoixzOnzv5uJlxFQu6mw*****<AsI***IoF***jLF*****YBz*****Zfw***Kay***ItN**"
-     "**UwH***VJL***GeP*******1WS***xOK***HyG*************************-LK***LNT***RCO***dPS***q6L***-BF*******iDQ***1"
-     "HN***mqM*******-cQ***mIQ******MNU***************1fG*******tVB***********jx1************************************"
-     "***********************TA3************************************************MxI***************************p4O***k"
-     "jO***d7Q*******g04***********************Pw5***********************qTE*******************************6VU*******"
-     "UwI*******Q3P*******EOP***R0H***************rQS***XFQ***********wS4****************************cqB***eqR***QWJ*"
-     "**8Y1*******z6T*******2jn*******Fkq***********5zJ*******3vM***T5M***EcS***yxO*****<riI***mNT***5CH*****0cR***WY"
-     "O****eaM***W0L*J9pNdS*P8U*Cwt*Q0p*U9vZdykzT***<PkS**<0HvYMuNDQ*BcmgoP***KEm0AUUKH*eMP**<PZT*<zdL*UGO**<BgM*dl9*"
-     "*****&&&&&<4QI*JIm*GJUjWO*<hy+<GmPFCPrISICIPFD<rnTCkR<XhR1+S*2mPezQscTlnnv+G*QTnsHSXbpQdyy+rXgsX7+lHqJGn*mdrF6x"
+     "aapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-"},
+    {"erfcinvf", TYPE_F32, 1, 0x3e365, 9, 0x707, "vPn<^kRQ<_AAr<^YmL0xV<^wS4&&<^uHG~7DJ~7mL*RZV~hVR7EOnymlMA**<^=LV-y"
+     "bvMAvJqv+Kvfim2Bs2PxHavtvxlxqjUnf3oRazEmmbD+7i3<_="},
+    {"erfinv", TYPE_F64, 1, 0x3ff03, 32, 0x7e7, "ySU<PZT<lGT<nAUG1G7ZQ*<IOTgVMItN7LUv+G*zFL8wLe1D****wr7***<^=W+SjUqe"
+     "osIb+0asXWveQn9auKGvmypsHSdl9JGnTtMjtDY2MROOKNpbk-tQrcYnOTzYdr+9oWs-fUtCEzmZniL+E0tRimFLpTexPyJklxpVqFJwJ3xHOue"
+     "htKjznhs6dy0txdjrWww8r+t9pety5FwKQsEqoMDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-"},
+    {"erfinvf", TYPE_F32, 1, 0x3d468, 5, 0x707, "ccQ<7mL2PxUq+HavtvxlxqjUnf3oRazEmmbD+lMA**<^=hVR7EOMyqgVmUeul9veHzwS"
+     "4~c6DyxO<^1p5="},
+    {"erfcx", TYPE_F64, 1, 0x389d4, 11, 0x121, "NmI<PFD<^wr7*****<=EMmMgIx0OmPJZCQ7ZQ****laN<^AqO*8wL*e1D*********<=v"
+     "+GkaO9S+1nQDRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-pusluMPQdl9**kuI<^AVtUZmqGRJGnmdrkMvntu6Xy"
+     "yWvyKrtGpZzpKdu38Mn6S*vTx+jSbcOTA3*5CHItNXgKBxJwS4*="},
+    {"erfcxf", TYPE_F32, 1, 0x340eb, 5, 0x7e7, "N4y<hLL<uHG~sjT~7DJ~cVR*&lMA**=g4qeiIX6QwFGccQUSK*<CLQ*pCO9cG<7i3****"
+     "*&<=IAo-6L<Gp+iEpJMogMu7atqRmDDmVSyJFn81GdD3*&=BZQ<^wsF<F+uV4rI++TQU-Axh3qTBN7EO4ST~S2A~"},
+    {"erfc", TYPE_F64, 1, 0x38bf6, 22, 0x7e7, "laN<^xNPdl9*<^HyGMxI*<^wXKhFTA6A1FV1+S**=wS4**=ddVAqO*8wL*7ZQ***e1D***"
+     "******wr7****v+GkaO9S+DRvK0vrwynBpeHpjRrWAmQawAVt1auqGRbcOTA3*Ooy5CHJGnDDwmdrSLvkMvwHnntu3nq6Xy1nQCFqyWviiryKrc"
+     "ZrtGpdlyZzptD+Kdu-pu38MsluMPQn6SItNXgKZEI"},
+    {"erfcf", TYPE_F32, 1, 0x313d3, 10, 0x1f1f, "USK*<lMA**<BZQ<^CLQ*-Ax*2T7-6L<cVR*pCOAKP9cG<7i3*****<IAoyxO1p5Gp+wS"
+     "4N4y<iEpMvqJMoRlqI++gMu7atTQUTBNqRmDDmVSyJFn81GdD31+S=kRQ="},
+    {"erf", TYPE_F64, 1, 0x33e61, 1, 0x1f1f, "cZx<OBz<1bs<sOx<C3-<-Rp<-jn<uXo<gFq<Qgx<rty<eEt<-mo<4-r<yxy<a3s<-4t<avp"
+     "<G6s<CGp<Nzp<NAx<AMu<e1D***<kV8-AxS2A**TBNJGndl9*<Sq-5-+EepYqyWSrUYsPYrj2-wOQXvp<wr7v+GftL1+S=c6DyxO<^1p5=U+L~h"
+     "CR~3iM&~"},
+    {"erff", TYPE_F32, 1, 0x3998d, 1, 0x7, "lMA<ZkJ<wS4*<-O-pHx+3uqdn7i3******=oapakqDcvTBNpCOc6DyxO<^1p5="},
+    {"remainder", TYPE_F64, 2, 0x1d1bd, 0, 0x7e7, "laN**<>^FCP*sX0*eMP]G1G**=zdL=Kf6*-IIItN****HyG************UGO**0v"
+     "Q*R0H**********************PML*TA3************************************************QSO8kV*cLSW0L*GmP***EOP******"
+     "**************]jx1********************yxO***<^wS4*****************************************rhG******************"
+     "**riI********************mIQ**uuL2gSxNNEwJxNSkuI*****************bFK-LKM3NF4O8Y13WJPw5*=g04*=0cRn6Sz6Tdl9**<>^="
+     "Cb3A6A*1p5=PZT*wXK]BxJ[1+S[=cYR<[^="},
+    {"remainderf", TYPE_F32, 2, 0x1ea3b, 0, 0x7e7, "G1G***Uz7****<>7iP>]7DJ&~<>uHG>wS4&&~<>=cVR*<>2T7*7i3*****&<>=-BF"
+     ">p3MdD3**<>=pCO****nrI>BZQ*>GUE*2IS]7ES<[uUL**sX0*&TA3***<8eH*<HyG**RQV*CLQ]HpGTQU*Pw5*qK2YmL&SLUL-R3WQvHMlMA&="
+     "XFQkuI<[^eQ1>t2KA6A~xeU3gH~wXK&~0JR~XMP~>7GJ~="},
+    {"fmod", TYPE_F64, 2, 0x1d1bd, 0, 0x707, "laN**<>^FCP*sX0eMP]G1G**=zdL=Kf6ItN****HyG********UGO**0vQ*R0H*********"
+     "*************PML*TA3************************************************QSO8kV*cLSW0L*GmP***EOP********************"
+     "]jx1********************MxI********************wS4*****************************************rhG*****************"
+     "***riI********************mIQ**uuL2gSxNNEwJxNSbFK-LKM3NF4O8Y13WJPw5*=g04*=0cRn6Sz6Tc6DyxO<[^1p5=PZT*wXK]A6ABxJ["
+     "dl9<>^=1+S[=cYR<[^="},
+    {"fmodf", TYPE_F32, 2, 0x1ea3b, 0, 0x707, "Uz7***<>7iP>]7DJ&~<>uHG~>]wS4&&<>=cVR*<>2T7*7i3*****<>-BF>p3MdD3>]pCO*"
+     "***nrI>BZQ*>2IS]7ES<[uUL**sX0TA3**<8eH*<3WQHyG**RQV*CLQ]HpGqK2YmLL-RlMAxeUc6DyxO<[^1p5wXK~]"},
+    {"rhypot", TYPE_F64, 2, 0x19943, 0, 0x7e7, "-BF***<>453*<>8Y1*wS4***<>MIUQsKwr7*****=e1D*kzT7ZQgoPxNPPZTBxJ*G1G3b"
+     "Pdl91+S*="},
+    {"rhypotf", TYPE_F32, 2, 0x1cf81, 0, 0x7e7, "cTD<>kYA<>vmRgJVlMA***7i3uHG~7DJ~hVRRrN~7EO1+S="},
+    {"hypot", TYPE_F64, 2, 0x1fb88, 0, 0x7e7, "-BF***<>453*<>8Y1*wS4*****<>=MIUQsKwr7******e1D*5dHDkAeMPxNPkzT7ZQgoP8"
+     "kV"},
+    {"hypotf", TYPE_F32, 2, 0x1ab98, 0, 0x7e7, "cTD<>kYA<>vmRgJVlMA***7i3Qm0~rnTj8S7EOOkQ=kAP~"},
+    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, 0x505, "laN<^ItN**HyGUGObOJjLFOXp*R13qpNkV87mLTBNS2Awr7**e1D****7ZQdl9<^Cb3<G1"
+     "G*=kCJlzrTA3*PZT<VtS<^wS4*=c6DyxO<^1p5=U+L~hCR~3iM~"},
+    {"rcbrtf", TYPE_F32, 1, 0x33858, 2, 0x1f1f, "7DJ~<uHG~<dD3<^wS4&~<=eQ1<7mL<RZV~BZQ<^OXp*TBNlMA*<ccQ7i3=PcP="},
+    {"cbrt", TYPE_F64, 1, 0x33858, 2, 0x707, "laN<^ItN*&HyGUGObOJjLFOXp*R13qpNkV87mLTBNS2Awr7*dJOe1D****dl9<^8wLDkA*<"
+     "Cb3<sX0*7ZQG1GkCJTA3&wS4*=c6DyxO<^1p5U+L~hCR~3iM~n6S~"},
+    {"cbrtf", TYPE_F32, 1, 0x33858, 2, 0x1f1f, "7DJ~<uHG~<dD3<^=wS4&<=eQ1<7mL<RZV~BZQ<^MJmTBNlMA*<ccQOXp7i3"},
+    {"pow", TYPE_F64, 2, 0x389d4, 11, 0x7, "ItN***<HyG**UGO<[0vQ[ezQ[scT[lnn[PkS[v+G*[8wL[7ZQ**e1D*************&&wr7*"
+     "******dl9*************************&<>^Zrp[vau[vEq[0Sy[zLp[SHp[nBx*[dJO[Z9S[4up[iEU[bOJ[WYO[sHS[JGn**rhG>]^mLG]m"
+     "dr*aDM>]^wS4**>^AVtUZmqGRkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTx+jSjWO1+S***<^=bcOTA3*5CHXgKBxJ**<>eMP*<>txP*>^H8V]g"
+     "04>]^Pw5]kuI*<>^fsJ***]8Y1*]wXK**]MxI***<>^A6A***unB>]^Cb3>]G1G***zdLy+J>]4QIhFTPZT*<>sX0*RMI<[3bP*lGT*<[VtS[ft"
+     "L*=laN>]^dNQ]sEG]"},
+    {"powf", TYPE_F32, 2, 0x34e56, 5, 0x7e7, "7DJ~<[uHG~<[wS4&<jgs<[uUL[TA3*<jLF[pCO*[VeN~[dD3************<>=zmK~[cVR"
+     "*[lMA****>^=-Ax**[-zs[7i3****>^04u[gsq[hKr[VwG[S2Aq9OBZQ***<>^R13IXucSTrnT*<>2pzxHHwXK**&&&AuP***<sX0***k6+TQUL"
+     "SrMvqccQ6BU=+4R=xeU*<>7GJ>]^7EO*<>2T7]PcP=A6AlaN=YmLhcA>]^eQ1>]3WQ=EjV~["},
+    {"atanh", TYPE_F64, 1, 0x325bf, 7, 0x707, "v+G***<dl9*******&<RkC*wIsH4sYmLGJUUGOGmPFCPrISICIrnTXhR1+S2mPezQscTln"
+     "nItNTA3PkSmIQWYO8wL7ZQe1D****&wr7******QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrZEIiDpQMxjxq1MzxqzXzn-MoCkR=c6DyxO<^1p5=w"
+     "XK~"},
+    {"atanhf", TYPE_F32, 1, 0x34e56, 6, 0x707, "pCO<LsL<CLQdD3*lMA**<=H8KCTGYEPmwHuULRMGTA3jLFEsIL-RX-uyxO<^1p5LAOtEz"
+     "rXxUUwUkVx+owFG7i3Mvq2rLrnTr8S1+S"},
+    {"acosh", TYPE_F64, 1, 0x325bf, 7, 0x707, "7ZQ**<v+G***<_kzTHyGUpVwr7*******PkS*e1D*********&1+S**yHSftLdl9******"
+     "*&wIsH4sYmLGJUUGOGmPFCPrISICIrnTXhR2mPezQscTlnnItNTA3mIQWYO8wLQTnsHSXbpJGn**Qdyy+rXgsX7+lHqmdrZEIRkCiDpQMxjxq1M"
+     "zxqzXzn-MowS4*=wXK~"},
+    {"acoshf", TYPE_F32, 1, 0x32fbb, 5, 0x707, "ccQ<pCO<_hVRrnT*bxQlMA*7GJ7i3**1+S*=jeIdD3*YEPCTGmwHuULRMGTA3jLFEsIL-"
+     "RX-uLAOtEzrXxUUwUkVx+owFGMvq*=2rLr8S"},
+    {"asinh", TYPE_F64, 1, 0x325bf, 7, 0x707, "7ZQ****<kzTwr7*********goPe1D********&8wL*laN<^CxSwS4***=wIsH4sYmLv+G*"
+     "*GJUUGOGmPFCPrISICIrnTXhR1+S2mPezQscTlnnItNTA3PkSmIQWYOdl9******&QTnsHSXbpJGn**Qdyy+rXgsX7+lHqmdrZEIRkCiDpQMxjx"
+     "q1MzxqzXzn-Moc6DyxO<^1p5=wXK~"},
+    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, 0x707, "ccQ*<xrO<hVRcVR<7i3*<wS4&<=CTGYEPmwHuULRMGTA3jLFEsIdD3L-RX-uLAOtEzrXx"
+     "UUwUkVx+owFGlMAMvq*2rLrnTr8S1+SxeU<c6DyxO<^1p5"},
+    {"tanh", TYPE_F64, 1, 0x38bb1, 10, 0x1f1f, "laN<^FO+dl9kV8yQm-AxS2A**TBNJGnSq-5-+Eepv+GYqyWSrUYsPYrj2-wOQwr7*<e1D"
+     "****<^=ZEI8wL7ZQ1nQftL1+S=c6DyxO<^1p5=vRvHHrorx+KpKgvnzm5YoQWop--nkucuSU+L~hCR~3iM&~"},
+    {"tanhf", TYPE_F32, 1, 0x3a927, 3, 0x1f1f, "GCm<lMA<jxo<b+n<b-wTBND1+pCOdawPMLUuHAyGc6DyxO<^1p5=7i3<^="},
+    {"cosh", TYPE_F64, 1, 0x389d4, 11, 0x7e7, "laN<^DIoPZT<^1+S2mP<^AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ**n6SoK"
+     "S8wLe1D*3ATdl9="},
+    {"coshf", TYPE_F32, 1, 0x3b158, 2, 0x1ff1f, "-Ax*<2T7AKPyxO1p5wS4Mvq<RlqO5xTQUTBNlMAhlHXMP="},
+    {"sinh", TYPE_F64, 1, 0x3c57a, 6, 0x707, "laN<^ApGrhGAVtganHyGqGRGmP*1+S*=JGnmdrwS4***4FIcRvOY+09vItNXgK2-tRYPj9s"
+     "Texbw+FmniwtZCQwr7**e1D**=dl9*1nQRkCqGy2mPwcmiS+2roPypqsrwLyc6DyxO<^1p5="},
+    {"sinhf", TYPE_F32, 1, 0x3b158, 2, 0x1f1f, "-Ax*<lMA**<dgv2T7+fpLIpAKPyxO*<^1p5*=wS40xV<Mvq<RlqO5xTQUTBNhlHXMPc6D"
+     "7i3<^="},
+    {"atan2", TYPE_F64, 2, 0x3d2e2, 19, 0x707, "Kf6<>wS4***********<>=RkCwr7*MxI>]^eMP66vZkvPeqs4vSB-olysJ+6loS2rLLvA"
+     "VppbxwPymvqTvqL4x-It2hwe1DO6yYBzCb3<>qwu]I4-]pp-]dUo]dl9<>c6DyxO<[^1p5PZT"},
+    {"atan2f", TYPE_F32, 2, 0x3c59e, 8, 0x707, "Uz7<>wS4**<>=y9DlMA*cGrP8ugk-b8tyHrm0uTgo7i3kuI>]^UMyMxI*>]^uBp*eQ1<>"
+     "rnTdD3<>8M-]09r]xeUc6DyxO<[^1p5"},
+    {"atan", TYPE_F64, 1, 0x3d2e2, 19, 0x1f1f, "RMI<8wL<BxJ<7ZQ<e1D**1+S*wr7*66vZkvPeqs4vSB-olysJ+6loS2rLLvAVppbxwPym"
+     "vqTvqL4x-It2hwYBzwS4*=c6DyxO<^1p5="},
+    {"atanf", TYPE_F32, 1, 0x332f8, 8, 0x707, "CLQ<0xV<wS4&<=lMA*RZ+38sMZthbpYUs-Fu-dx7i3uBpxeU<c6DyxO<^1p5"},
+    {"acos", TYPE_F64, 1, 0x3e6a6, 12, 0x7e7, "Tpv<v+G<0cRj0nox+pdwPkS*tsykzTQlmAIrwr7***<RHte1D******<=BPwyMu7ZQYU-8"
+     "aynBxdJONdS<=kuI*<^8ZG=g3-O6y=MxI<^aSrxnpPrrcUu-t+qHtcRuDPvEwwC8nfcocQ+mYv*YBz*="},
+    {"acosf", TYPE_F32, 1, 0x332f8, 7, 0x1f1f, "-jV<AuP<UDm*<^hVRlMA**7GJwFG7i3*=1+SwS4&<c6DyxO<^1p5gAnPHmCkppHnDOvuB"
+     "p=dD3="},
+    {"asin", TYPE_F64, 1, 0x398b0, 13, 0x1f1f, "Tpv<LRM<aSr*MxIeMPxnp*Prr*kzTcUu*-t+*wr7***<qHt*PkSe1D*****<^=cRu*DPv"
+     "*7ZQEww*C8n*fco*1+ScYRcQ+*wS4*MPQQdr*=mYvdl9c6DyxO<^1p5="},
+    {"asinf", TYPE_F32, 1, 0x332f8, 5, 0x707, "-jV<AuP<UDm<hVRlMA**7GJwFG7i3*1+SwS4&<=ZGwA3nXBvBfq81GuBpxeUc6DyxO<^1p"
+     "5"},
+    {"cospi", TYPE_F64, 1, 0x3c198, 2, 0x121, "rhG<^VVHNdS<^dJOIoFmIQmqM*P8UkV8XFQ*5CHCwtQ0pZCQg3-O6ywr7e1D******=7ZQ"
+     "=UKH="},
+    {"cospif", TYPE_F32, 1, 0x35240, 3, 0x65bd, "z1N<oKR<^dD3S2AR13wFGlMAmIQUcwJmqXFQQ2uL5JHyG+Fot2KPML*RztccQ=09r=y1"
+     "Q="},
+    {"sinpi", TYPE_F64, 1, 0x3c198, 2, 0x7e7, "dJO<^IoF9eSP8UmqMkV8XFQHyG*L5JCwtQ0pZCQ<^g3-O6ywr7e1D******=unB<^7ZQ=C"
+     "b3<UKH=NdS<^="},
+    {"sinpif", TYPE_F32, 1, 0x35240, 3, 0x65bd, "dD3<^2T7<^S2AR13wFG<^lMAXFQUcwPML*L5JHyGt2KJmqQ2u+FoRztccQ=09r=eQ1<y"
+     "1Q=oKR<^="},
+    {"tan", TYPE_F64, 1, 0x317ab, 23, 0x707, "BxJ<AsI<6mw<^IoFjLFYBz<^ZfwKayItN<^UwHG1G*****VJLGeP*1WSxOKHyG*****-LKL"
+     "NTRCOdPSq6L-BF*iDQ<^1HN-cQmqMmIQMNU***1fG*tVB**jx1**************TA3***********MxI******p4OkjOd7Q*Pw5*****g04***"
+     "**qTE*******UwI*6VU*Q3P*EOPR0H***rQSXFQ**wS4*****z6T*cqBeqRQWJ8Y1*2jn*Fkq**5zJ*T5MyxO<^3vMmNTWYOEcSriI5CH0cReaM"
+     "NdS<^wr7*WHpt2KFxs2FuXbxKOwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****=8wL7ZQ*dl9"},
+    {"tanf", TYPE_F32, 1, 0x370fe, 9, 0x21, "w8+<^Fqs<R13jLFHvz<^PPoMht=7EO<TQU<^c0Q<^G1G***HAU-cQVFHwcVMNUjx1mjRUwI*"
+     "HyG*****RPU*sEM*1eP*j0O*SDL*zxO*0yMqDIxNNEwJTnRPw5***TA3**6VUbcOyxO<^R0H*WYOQ3P3k3z6TnImkV8=wS4~=oKR<^=XFQlMA*F"
+     "Zqt2K4UwWXVzqoyj-+3t7i3=CLQ=U+L~hCR~="},
+    {"cos", TYPE_F64, 1, 0x3301a, 2, 0x707, "BxJ<AsI<6mw<^IoFjLFYBz<^ZfwKayItN<^UwHG1G*****VJLGeP*1WSxOKHyG*****-LKLN"
+     "TRCOdPSq6L-BF*iDQ<^1HN-cQmqM**mIQ*MNU***1fG*tVB**jx1**************TA3***********MxI******p4OkjOd7Q*Pw5*****g04*"
+     "****qTE*******UwI*6VU*Q3P*EOPR0H***rQSXFQ***wS4*****z6T*cqBeqRQWJ8Y1*2jn*Fkq**5zJ*T5MyxO<^3vMmNTWYOEcSriI5CH*0c"
+     "ReaMNdS<^P8Uwr7CwtQ0pe1D******=7ZQ=UKH="},
+    {"cosf", TYPE_F32, 1, 0x37786, 2, 0xa5, "w8+<^Fqs<R13jLFHvz<^PPoMht7EO<TQU<^c0Q<^G1G***HAU-cQVFHwcVMNUjx1mjRUwI**"
+     "HyG*******RPU*sEM*1eP*j0O*SDL*zxO*0yMqDIxNNTnRPw5***TA3**6VUbcOyxO<^R0H*WYOQ3P3k3z6TnImkV8wS4~oKR<^mIQlMAXFQuUx"
+     "L5J0zmU2wAyG6Ut7i3**=PMLcHP=U+L~hCR~"},
+    {"sin", TYPE_F64, 1, 0x3301a, 2, 0x707, "BxJ<AsI<6mw<^IoFjLFYBz<^ZfwKayItN<^UwHG1G*****VJLGeP*1WSxOKHyG*****-LKLN"
+     "TRCOdPSq6L-BF*iDQ<^1HN-cQmqM**mIQMNU***1fG*tVB**jx1**************TA3***********MxI******p4OkjOd7Q*Pw5*****g04**"
+     "***qTE*******UwI*6VU*Q3P*EOPR0H***rQSXFQ***wS4*****z6T*cqBeqRQWJ8Y1*2jn*Fkq**5zJ*T5MyxO<^3vMmNTWYOEcSriI5CH*0cR"
+     "eaMNdS<^P8Uwr7CwtQ0pe1D******=7ZQ=UKH="},
+    {"sinf", TYPE_F32, 1, 0x37786, 2, 0x21, "w8+<^Fqs<R13jLFHvz<^PPoMht7EO<TQU<^c0Q<^G1G***HAU-cQVFHwcVMNUjx1mjRUwI**"
+     "HyG*******RPU*sEM*1eP*j0O*SDL*zxO*0yMqDIxNNTnRPw5***TA3**6VUbcOyxO<^R0H*WYOQ3P3k3z6TnImkV8wS4~oKR<^XFQlMAL5JuUx"
+     "0zmU2wAyG6Ut7i3**=PMLcHP=U+L~hCR~"},
+    {"log1p", TYPE_F64, 1, 0x325bf, 7, 0x7e7, "wIs<_H4s<^YmLv+G**<^GJUUGOGmPFCPrISICIrnTXhR1+S=2mP=ezQscTlnnItNTA3PkS"
+     "mIQWYO8wL7ZQe1D****&wr7******<^dl9******&<=QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrZEI<^RkC<^iDpQMxjxq1MzxqzXzn-MowXK~"},
+    {"log1pf", TYPE_F32, 1, 0x34e56, 6, 0x7e7, "YEP<^CTG<^mwHuULRMGTA3<^jLFEsIdD3L-RX-uLAOtEzrXxUUwUkVx+owFGlMA7i3Mvq"
+     "=2rL<^rnT<r8S<^1+S="},
+    {"log10", TYPE_F64, 1, 0x3a2ae, 12, 0x7e7, "GJU<^UGO<^GmPFCPrISICIrnTXhR1+S2mPezQscTlnnItNTA3PkSmIQWYOv+G*8wL7ZQe"
+     "1D***&wr7***dl9****&QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdruIwkAw="},
+    {"log10f", TYPE_F32, 1, 0x3fd6b, 9, 0x7e7, "uHG<^7iP<^R4yCTGuULTA3jLFpCOxjOrnT8WszmK1CuZLqUzyYroYJNN5wwFGlMA7i3Mv"
+     "qr8Shr-OkQ="},
+    {"log2", TYPE_F64, 1, 0x377ca, 12, 0x7e7, "GJU<^UGO<^GmPFCPrISICIrnTXhR1+S2mPezQscTlnnItNTA3PkSmIQWYOv+G*8wL7ZQe1"
+     "D***&wr7***dl9****&QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdri0sAVt="},
+    {"log2f", TYPE_F32, 1, 0x3b2bf, 11, 0x7e7, "uHG<^7iP<^jgsCTGuULTA3jLFpCOxjOrnTEKwzmK20w+nzxdxJbzYmxnSxySsKcvlMA*-"
+     "AxdD3r8SOkQ="},
+    {"log", TYPE_F64, 1, 0x359f0, 10, 0x7e7, "GJU<^UGO<^GmPFCPrISICIrnTXhR1+S=2mP=ezQscTlnnItNTA3PkSmIQWYOv+G*8wL7ZQe"
+     "1D***&wr7***dl9****&=QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdr"},
+    {"logf", TYPE_F32, 1, 0x34e56, 8, 0x7e7, "uHG<^7iP<^R4yCTGuULTA3jLFpCOxjOrnT8WszmK1CuZLqUzyYroYJNN5wwFGlMA7i3Mvqr"
+     "8SOkQ="},
+    {"exp2", TYPE_F64, 1, 0x389d4, 10, 0x121, "qGR*<^qaJ<dl9*<mdrJGnkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*=n6S*=D1w<MxI<^PZT"
+     "<3bP1+S=bcOTA3*wS4=5CHItNXgKwr7="},
+    {"expm1", TYPE_F64, 1, 0x37eac, 13, 0x7e7, "46u<_C6p<^YmLdl9*<^MxI<^PZT<W-K1+S*=wS4****<^=AVt<^qGRrhG<^ganJGn<^Hy"
+     "GmdrGmP4FIcRvOY+ItNXgK09vv+G2-tj9sTexbw+FmniwtZCQwr7e1D*wXK~"},
+    {"expm1f", TYPE_F32, 1, 0x3a820, 7, 0xe7, "-Ax<^qNv<S2A1+SkJG6bq<^XLn8VppCO*NKt7GJ~AKP~WWwFcQwS4~tkRTBNlMA&7i3*rn"
+     "T<dD3*<^=ZhJOkQAyG="},
+    {"exp10", TYPE_F64, 1, 0x389d4, 13, 0x7e7, "La+<^oxp<qGRP5z<^a3+xZxDpqkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*=ItN**TA3***"
+     "=4kx<dl9<^MxI<^PZT<3bP1+S=bcOwS4=5CHXgKwr7="},
+    {"exp10f", TYPE_F32, 1, 0x306d4, 5, 0x1ffff, "HFu<^V4rI++TQU71u<^KRm<^TBNlMA=S2A~"},
+    {"exp", TYPE_F64, 1, 0x389d4, 11, 0x1fff, "AVt<^UZm<qGRJGn<^mdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*=n6S*=vTx<+jS<^jWO<"
+     "^1+S*=bcOTA3*5CHItNXgKwr7="},
+    {"expf", TYPE_F32, 1, 0x340eb, 5, 0x1ffff, "F+u<^V4rI++TQU-Ax<^h3q<^TBNlMA=S2A~"},
+    {"cyl_bessel_i0", TYPE_F64, 1, 0x32f40, 17, 0x6c6, "-Wt<ymqwr7******<=++x-WyNlz4ttIEqykwmpzbZx5C+UWsZsrHqwTrykQn0"
+     "3URjQ7ZQ****<=8wL<kzT<e1D**CkR<4+o+pmUZmAVt0etqGRADzJGnh6pmdrmHykMvwHontulYv6XySO+yWvt4zyKretttGpPUmZzpHD+Kdulq"
+     "r38MMD+goPCW-0zon6S*vTx+jSjWO1+S*bcOTA3*5CHItNXgK"},
+    {"y1", TYPE_F64, 1, 0x3e4b1, 19, 0x606, "63y<Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<"
+     "wr7**************************&&<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdy"
+     "GDzSryWWyantR6tjhri--d-qMkzrqx29rBxJ*****<G1G*********************************8wL**<7ZQ********<e1D************"
+     "***************&&&<-0zaWv+rxWsoixzOnzv5uJlxFQu6mw*****<AsI***IoF***jLF*****YBz*****Zfw***Kay***ItN****UwH***VJL"
+     "***GeP*******1WS***xOK***HyG*************************-LK***LNT***RCO***dPS***q6L***-BF*******iDQ***1HN***mqM***"
+     "****-cQ***mIQ******MNU***************1fG*******tVB***********jx1***********************************************"
+     "************TA3************************************************MxI***************************p4O***kjO***d7Q***"
+     "****g04***********************Pw5***********************qTE*******************************6VU*******UwI*******Q"
+     "3P*******EOP***R0H***************rQS***XFQ***********wS4****************************=cqB***eqR***QWJ***8Y1*****"
+     "**z6T*******2jn*******Fkq***********5zJ*******3vM***T5M***EcS***yxO*****<riI***mNT***5CH*****0cR***WYO****eaM**"
+     "*W0L*J9pNdS*P8U*Cwt*Q0p*U9vZdykzT***<PkS**<0HvYMuNDQ*BcmgoP***KEm0AUUKH*eMP**<PZT*<zdL*UGO**<BgM*dl9******&&&&&"
+     "<4QI*JIm*GJUjWO*<_hy+<GmPFCPrISICIPFD<rnTCkR<XhR1+S*=2mPezQscTlnnv+G*QTnsHSXbpQdyy+rXgsX7+lHqJGn*mdrF6xBkycn+64"
+     "y2Pyy4+3qpKDu<Art<TpsqSyQisDltuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzo"
+     "Lo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawtV1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixiznH9"
+     "tCysdbo3yxdbpKXscfnQ8-gUsL1zNZu60rlbz1h+UxLnI+nAU"},
+    {"y1f", TYPE_F32, 1, 0x3b82e, 4, 0x2, "uHG<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA*********"
+     "****<7EO***<G1G*******CLQ*<cVR*&&<j-vfHzULS7i3**********<w8+****&<Fqs*R13***jLF******Hvz***PPo***Mht*TQU*c0QHAU"
+     "*-cQ*VFH*wcV*MNU*jx1*qDI*HyG***********xNN*mjR*cBG&~EwJ**&&&TA3********&&<TnR*yxO**<Pw5*******6VU*bcO*R0H***3k3"
+     "*nIm*Q3P*kV8*WYO*z6T*wS4*&<oKR*W0L*uUx*UhydD3*mIQ*XFQ*L5J*0zm*zWpxNwwaLhVR*<ccQ*U2w*6Ut*AyG*JSw*PML*cHP*R4y<uUL"
+     "CTG<pCOrnT<8Ws1CuZLqUzyYroYJNN5wwFGEjVMvqtIH~<r8S<OkQ8Ow<qGmc6D1p5UzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTjr1Ds3cyStsg"
+     "evK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m7Aq5cnNaH8Epo+P5LVUwI~kWxBZQ&<^3W"
+     "Q=U+L&~hCR&~hLL&~<LsL&~<thN~47v~"},
+    {"y0", TYPE_F64, 1, 0x33253, 18, 0x6, "4kv<GJU<wr7***************************&<Pww<DCsUGO**<oTvgDsGmPPqyFCPfExkBs"
+     "GLstYwrnTbFtXhRrISkvoICI1+S*=2mPezQItN****TA3************************************************scTlnnPkS**<mIQ***"
+     "***WYO****v+G*8wL**<sHS7ZQ********<e1D***************************&&<dl9******&&&&<QTnXbpQdyy+rXgsX7+JGn*lHqmdrG"
+     "er<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nV"
+     "b+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ*****<G1G*********************************NDQ*"
+     "kzT***<goP***-2xXepaEscpxfCzGRmNVn6Xw4xwCguQJ+G3+vdzxc+fCNyxO*****<eMP*<PZT*<HyG*************************zdL*Bg"
+     "M*4QI*6mw****AsI***JIm*IoF***jLF*****YBz*****Zfw***Kay***UwH***VJL***GeP*******1WS***xOK***-LK***LNT***RCO***dP"
+     "S***q6L***-BF*******iDQ***1HN***mqM*******-cQ***MNU***************1fG*******tVB***********jx1******************"
+     "*****************************************MxI***************************p4O***kjO***d7Q*******Pw5***************"
+     "********g04***********************qTE*******************************6VU*******UwI*******Q3P*******EOP***R0H****"
+     "***********rQS***XFQ***********wS4***********************z6T*******cqB***eqR***QWJ***8Y1*******2jn*******Fkq***"
+     "********5zJ*******T5M***3vM***mNT***EcS***riI***5CH*****0cR***eaM***W0L*QdrNdS*P8U*Cwt*Q0p*UKH*hFn<4Ft<nIzFLt*1"
+     "WsNPyYZ-jwqH3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFk"
+     "pUorS6sovyZAul1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+Gmz4SxDdz7VmWVsB8nFmo5bvsSwyjv"
+     "OL-qJ+I2tI0+qyy3iQA3uJ9pjWO<^cYR="},
+    {"j1f", TYPE_F32, 1, 0x3a608, 1, 0x2, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA*****<7EO*<G1G***"
+     "*CLQ<cVR<j-vfHzULS7i3***<w8+*FqsR13*jLF**Hvz*PPo*Mht5LV-cQMNUjx1TQUHAUVFHwcVmjREwJ&HyG******&RPU*sEM*1eP*j0O*SD"
+     "L*zxO*qDI0yMxNNTnRUwI&Pw5***TA3**6VUyxO*<^bcOQ3PR0H*WYO3k3z6TnImkV8wS4&&&<=oKRW0LuHG~<7DJ~<uUxzWphVR<xNwwaLUhyd"
+     "D3ccQRrN~JSwmIQXFQL5J0zm6UtU2wAyGPMLcHPBZQ<^8Ow<c6D1p5U+L~hCR~"},
+    {"j0f", TYPE_F32, 1, 0x3a09e, 12, 0x42, "SFH<E8r<5Pm<uEvd5q<xZwRwoHbopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvqlMA*****"
+     "=7EO*<G1G****=CLQ<uHG~<cVR<o1sRvpBqL7i3***<7DJ~<w8+*wS4&~<R13*FLvhVR<Leqi5tjLF**ccQRrN~FqsJSwHvz*PPo*MhtTQUc0Q~"
+     "HAU-cQVFHwcVMNUjx1mjRUwI&HyG******RPU*sEM*1eP*j0O*SDL*zxO*qDI0yMxNNTnRPw5***TA3**6VUEwJ&bcOyxOQ3PR0H*WYO3k3z6Tn"
+     "ImkV8oKRW0LuUxg4+dD3mIQXFQL5J6Ut0zmU2wAyGPMLcHP5LV~U+L~hCR~"},
+    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, 0x242, "WPQ<Xvu**<BZQ**<^uHG&&~7DJ&&~WTGwS4&~P0RjgsuULTA3*jLFpCO*VeN~dD3****"
+     "***************<_zmK~cVR***&=lMA*********&-Ax****-zs7i3***********=04ugsqhKrjlSS2A**<^h3qCLQ&&R13*cSTEPuIXuoxm2"
+     "pzjOmTQUk6+WvxLSrGCoxHHMvqvZrccQ-arxCs9uuXFQ**5CHawpPDwwFGAyG*<^UcwzXOPML*09ry1Q&=kQL&~7GJ=mzM=rnT<AmJ*<3Lzx8Ry"
+     "9wO6sGUwd2vLMw2T7<^eQ1<WPH=GUE<^t2K1+S=EjV~"},
+    {"lgamma", TYPE_F64, 1, 0x3301a, 1, 0x242, "PZT<xMG<LHV<0xp<60y<OAn<s3v<Pdy<XDs<yQm<dMw<Np-<Hd-<k4x<N+m<a4t<eW-<w"
+     "r7*****************<=e1D**************************&&&<GJU*UGO*GmP**<FCP**rIS*ICI*ezQ**<ItN***<TA3*scT**lnn**PkS"
+     "***mIQ*WYO**v+G******<8wL****<sHS**7ZQ******<dl9******************&&&<^=QTn**Xbp**JGn*****Qdy**y+r**Xgs**X7+**l"
+     "Hq**mdr**rnT**<XhR**<1+S**=2mP**=7n+vPnRhvQvqS1pKeyV3yaK-sDzKRtdDveHz0Bvicv2Cx0Lxljr+9vIemABt9znZEI<7MsNNsTC-of"
+     "+lg+pLn95pOntW-nfirb2pgWvb6y2axAgxoCufUnHyydFzd-H<2KO<shsS4+jqpjYp2LqNLx48p2VxM0xlSwwtqvArmttX3sRkCM6wg1m8su8Bw"
+     "GYqRYP<iEUbOJyhsBxJ<wS4***<=kuI<^unB<Cb3<G1G=jZS=H9O<dJO<IoFmqM*P8UkV8XFQHyG*L5JCwtZCQ<g3-O6y**Q0pUKH"},
+    {"erfcx", TYPE_F64, 1, 0x389d4, 11, 0x6c6, "NmI<PFD<^wr7*****<=EMmMgIx0OmPJZCQ7ZQ****laN<^AqO*8wL*e1D*********<=v"
+     "+GkaO9S+1nQDRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-pusluMPQdl9**kuI<^AVtUZmqGRJGnmdrkMvntu6Xy"
+     "yWvyKrtGpZzpKdu38MItN*TA3**vTx+jSbcO5CHn6SXgKBxJwS4*="},
+    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, 0x202, "laN<^ItN*&HyGUGObOJjLFOXp*R13qpNkV87mLTBNS2Awr7**e1D****7ZQdl9<^G1G*=k"
+     "CJCb3<lzrTA3&VtS<^PZT<wS4*=c6DyxO<^1p5=U+L~hCR~3iM~n6S~"},
+    {"cospi", TYPE_F64, 1, 0x3c198, 2, 0x6c6, "5CH*<^VVHNdS<^dJOIoFmIQ9eSP8UmqMkV8XFQ*CwtQ0pZCQg3-O6ywr7e1D******=7ZQ"
+     "=UKH="},
+    {"cospif", TYPE_F32, 1, 0x35240, 4, 0x242, "z1N<oKR<^dD3R13S2AmIQXFQHyG*L5JwFG9uulMAAyGawpPMLPDwUcw7i3**=zXO09r=y"
+     "1Q="},
+    {"sinpif", TYPE_F32, 1, 0x35240, 4, 0x242, "9uudD3<^2T7<^R13S2AXFQ*5CHawpPDwwFG<^lMAAyGUcwzXOPML7i3**=09r=eQ1<y1Q"
+     "=oKR<^="},
+    {"tanf", TYPE_F32, 1, 0x370fe, 9, 0x42, "w8+<^Fqs<R13jLFHvz<^PPoMht=7EO<TQU<^c0Q<^G1G***HAU-cQVFHwcVMNUjx1mjRUwI*"
+     "*HyG*****RPU*sEM*1eP*j0O*SDL*zxO*0yMqDIxNNTnRPw5***TA3**6VUyxO<^bcOR0H*WYO3k3Q3Pz6TnImkV8=wS4~=oKR<^=XFQlMA*FZq"
+     "t2K4UwWXVzqoyj-+3t7i3=CLQ=U+L~hCR~="},
+    {"cosf", TYPE_F32, 1, 0x37786, 2, 0x42, "w8+<^Fqs<R13jLFHvz<^PPoMht7EO<TQU<^c0Q<^G1G***HAU-cQVFHwcVMNUjx1mjRUwI*&"
+     "HyG*******RPU*sEM*1eP*j0O*SDL*zxO*0yMqDIxNNTnRPw5***TA3**6VUyxO<^bcOR0H*WYO3k3Q3Pz6TnImkV8wS4~oKR<^mIQlMAXFQL5J"
+     "uUx0zmU2wAyG6Ut7i3**=PMLcHP=EwJ~U+L~hCR~"},
+    {"sinf", TYPE_F32, 1, 0x3a09e, 6, 0xc6, "w8+<^Fqs<R13jLFHvz<^PPoMht7EO<TQU<^c0Q<^G1G***HAU-cQVFHwcVMNUjx1mjRUwI*&"
+     "HyG*******RPU*sEM*1eP*j0O*SDL*zxO*0yMqDIxNNTnRPw5***TA3**6VUyxO<^bcOR0H*WYOQ3P3k3z6TnImkV8wS4~oKR<^XFQL5JlMAAyG"
+     "0zmuUx6UtU2w7i3**=PMLcHP=EwJ~U+L~hCR~"},
+    {"exp2", TYPE_F64, 1, 0x389d4, 10, 0x6c6, "qGR*<^qaJ<dl9*<mdrJGnkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*=ItN**TA3***=D1w<M"
+     "xI<^PZT<3bP1+S=bcOwS4=5CHXgKwr7="},
+    {"y1f", TYPE_F32, 1, 0x3b82e, 4, 0x4, "uHG<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA*********"
+     "****<7EO***<G1G*******CLQ*<cVR*&&<j-vfHzULS7i3**********<w8+****&<Fqs*R13***jLF******Hvz***PPo***Mht*TQU*c0Q~HA"
+     "U*-cQ*VFH*wcV*MNU*jx1*qDI*HyG***********xNN*mjR*cBG&~EwJ***&&TA3********&&<TnR*yxO**<Pw5*******6VU*bcO*R0H***3k"
+     "3*nIm*Q3P*kV8*WYO*z6T*wS4*&<oKR*W0L*hVR*<uUx*UhydD3*JSw*mIQ*XFQ*L5J*0zm*U2w*zWp6Ut*xNwAyG*waLPML*ccQ*cHP*R4y<uU"
+     "LCTG<rnT<pCOEjV8Ws1CuZLqUzyYroYJNN5wwFGMvqtIH~<r8S<OkQ8Ow<qGmc6D1p5UzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTjr1Ds3cySts"
+     "gevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m7Aq5cnNaH8Epo+P5LV&kWxBZQ&<^3WQ="
+     "U+L&~hCR&~LsL&~<hLL&~<thN~47v~"},
+    {"j1f", TYPE_F32, 1, 0x3a608, 1, 0x4, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA*****<7EO*<G1G***"
+     "*CLQ<cVR<j-vfHzULS7i3***<w8+*FqsR13*jLF**Hvz*PPo*Mht5LV-cQMNUjx1TQUHAUVFHwcVmjREwJ&&HyG*******RPU*sEM*1eP*j0O*S"
+     "DL*zxO*qDI0yMxNNPw5***UwI&~TnRTA3**6VUyxO*<^bcOQ3PR0H*WYO3k3z6TnImkV8wS4&&&<=oKRW0L7DJ~<uHG~<UhyuUxhVR<dD3RrN~J"
+     "SwmIQXFQL5J6Ut0zmU2wzWpxNwAyGwaLPMLccQcHPBZQ<^8Ow<c6D1p5U+L~hCR~"},
+    {"j0f", TYPE_F32, 1, 0x3a09e, 12, 0x84, "SFH<E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvqlMA*****"
+     "=7EO*<G1G****=CLQ<uHG~<cVR<o1sRvpBqL7i3***<7DJ~<w8+*wS4&~<R13*FLvhVR<Leqi5tjLF**ccQHvz*RrN~FqsPPo*JSwMhtTQUc0QH"
+     "AU-cQVFHwcVMNUjx1mjRUwI&&HyG*******RPU*sEM*1eP*j0O*SDL*zxO*qDI0yMxNNTnREwJ&~Pw5***TA3**6VUbcOyxOQ3PR0H*WYO3k3z6"
+     "TnImkV8oKRW0LuUxg4+dD3mIQXFQL5J6Ut0zmAyGU2wPMLcHPU+L~hCR~"},
+    {"tanf", TYPE_F32, 1, 0x370fe, 9, 0x84, "w8+<^Fqs<R13jLFHvz<^PPoMht=7EO<TQU<^c0Q<^G1G***HAU-cQVFHwcVMNUjx1mjRUwI*"
+     "&HyG*****RPU*sEM*1eP*j0O*SDL*zxO*0yMqDIxNNTnRPw5***TA3**6VUyxO<^bcOQ3PR0H*WYO3k3z6TnImkV8=wS4~=oKR<^=lMA*FZqXFQ"
+     "4Uwt2KWXVzqoyj-+3t7i3=CLQ=EwJ~U+L~hCR~="},
+    {"hcos", TYPE_F16, 1, 0x34069, 2, 0x6018, "cBA<^J1z<5-K*w8+mTRXFQmIQHvzt2KPPoSPqPYtlMAf1q7i3***veKAyGwS4&L5JHyGS2"
+     "ArPN="},
+    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, 0x808, "3tK<J5GCkR*<^8wL<AVtUZmqGR7ZQ***<JGnmdrkMvntu6XyyWvyKrtGpZzpK"
+     "du38Me1D***<^=ItN*TA3**vTx+jSjWO1+S*bcO5CHn6SXgKwr7*******<=kzT<q9ydEs6EsyBve-zgoPvg-kutSX-xuxZxpHnmNQrYxmi6wl8"
+     "z8etKgnc6DyxO<^1p5=bsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoM"},
+    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, 0x18, "7EO<wXK&1Iv<sX07GJ*&<^-AxqNvS2A1+SCLQ<kJG6bq94HXLnAKP~8VpFcQwS"
+     "4~NKtTBNWWwtkRlMA*****&<tcx7i3**<^=c6thVR<rnT90mpCOXPsCmpdD3**ZhJOkQAyGkRQc6DyxO<^1p5=IjwIroLKqd6n6Bt6cnxBohJL"},
+    {"cyl_bessel_i0", TYPE_F64, 1, 0x316ae, 14, 0x8808, "-Wt<y8+CkR<8wL<AVtUZmqGR7ZQ****<=JGnmdrkMvntu6XyyWvyKrtGpZzp"
+     "Kdu38Me1D**n6SvTx+jSjWO1+S*bcOTA3**5CHItN*XgKwr7******<=kzT<4+o+pm0etADzh6pgoPmHywHolYvSO+t4zettPUmHD+lqrMD+CW-"
+     "0zo++x-WyNlz4ttIEqykwmpzbZx5C+UWsZsrHqwTrykQn03URjQ"},
+    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, 0x6018, "7EO<wXK&CYN<sX07GJ&<-AxqNvS2A1+SCLQ<kJG6bq94HXLnAKP~8VpFcQwS"
+     "4~NKtTBNWWwtkRlMA****&<Qq-7i3*L0qhVR<rnT8brpCOrbx-RwdD3**=ZhJOkQAyGkRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ="},
+    {"y1", TYPE_F64, 1, 0x3e4b1, 19, 0x8, "63y<8wL****<7ZQ************<e1D**************************************&&&<6"
+     "mw******<PML*<JNO**<ezQ<txP**<scT*74P*1hV*c-Q<GmP*6VN*sX0*Gtvwr7****************************&&<z6T*************"
+     "eaM****u8QFSLTA3*****************************************************l-JrnT1p5*<yxO*******<qTE*****************"
+     "***********ig6uSPeQ1wS4************************************=DkA<dNQG1G************************************zdL**"
+     "U6q<HyG*************************4QI**3uL<Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<IH"
+     "u<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29r-"
+     "0zaWv+rxWsoixzOnzv5uJlxFQuU9vAsI***IoF***Zdy0HvjLF*****YMuBcmYBz*****KEmZfw***0AUKay***ItN****UwH***VJL***GeP**"
+     "*1WS***jyG***LNT***dPS***q6L***-BF***iDQ***1HN***-cQ***mqM***mIQ**********MNU***************1fG*******tVB******"
+     "*****jx1*********************************************************MxI***********************MsM***xOK***********"
+     "kjO***1ZU***riI********Pw5***********************g04*******************************UwI***6VU***EOP***R0H*******"
+     "********kuI*******kqI***8Y1*******cqB***eqR***QWJ***5CH*******2jn*******Fkq***********5zJ*******JTH***Q3P***3vM"
+     "***bcO***WYO****EcS***mNT***W0L*J9pBxJ****<NdS*-II*iwP*qYI*XFQ*t2K*Cwt*Q0p*PkS**<NDQ*kzT***<goP***L5J*Z9S*eMP**"
+     "<PZT*<UGO**<BgM*dl9******&&&&&<JIm*GJUrISICIlnnv+G*QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrlaNXhR1+S*=2mPCkR<hy+<PFD<F6x"
      "Bkycn+64y2Pyy4+3qpKDu<Art<TpsqSyQisDltuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ"
      "+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawtV1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu"
-     "+ixiznH9tCysdbo3yxdbpKXscfnQ8-gUsL1zNZu60rlbz1h+UxLnI+nAU"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 4, {0, 0}, 0, 0x2, "uHG<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-l"
-     "MA*************<7EO***<G1G*******CLQ*<cVR*&&<j-vfHzULS7i3**********<w8+****&<Fqs*R13***jLF******Hvz***PPo***Mht"
-     "*TQU*c0QHAU*-cQ*VFH*wcV*MNU*jx1*qDI*HyG***********xNN*mjR*cBG&~EwJ**&&&TA3********&&<TnR*yxO**<Pw5*******6VU*bc"
-     "O*R0H***3k3*nIm*Q3P*kV8*WYO*z6T*wS4*&oKR*W0L*uUx*UhydD3*mIQ*XFQ*L5J*0zm*zWpxNwwaLhVR*<ccQ*U2w*6Ut*AyG*JSw*PML*c"
-     "HP*R4y<uULCTG<pCOrnT<8Ws1CuZLqUzyYroYJNN5wwFGEjVMvqtIH~<r8S<OkQ8Ow<qGmc6D1p5UzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTjr"
-     "1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m7Aq5cnNaH8Epo+P5LVUwI~k"
-     "WxBZQ&<3WQU+L&~hCR&~hLL&~<LsL&~thN~47v~"},
-    {"y0", TYPE_F64, 1, 0x33253, 18, {0, 0}, 0, 0x2, "4kv<GJUwr7***************************&<Pww<DCsUGO**<oTvgDsGmPPq"
-     "yFCPfExkBsGLstYwrnTbFtXhRrISkvoICI1+S*2mPezQItN****TA3************************************************scTlnnPkS"
-     "**mIQ******WYO****v+G*8wL**sHS7ZQ********<e1D***************************&&<dl9******&&&&QTnXbpQdyy+rXgsX7+JGn*l"
-     "HqmdrGer<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0Epe"
-     "Nw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ*****<G1G*******************************"
-     "**NDQ*kzT***goP***-2xXepaEscpxfCzGRmNVn6Xw4xwCguQJ+G3+vdzxc+fCNyxO*****eMP*PZT*HyG*************************zdL*"
-     "BgM*4QI*6mw****AsI***JIm*IoF***jLF*****YBz*****Zfw***Kay***UwH***VJL***GeP*******1WS***xOK***-LK***LNT***RCO***"
-     "dPS***q6L***-BF*******iDQ***1HN***mqM*******-cQ***MNU***************1fG*******tVB***********jx1****************"
-     "*******************************************MxI***************************p4O***kjO***d7Q*******Pw5*************"
-     "**********g04***********************qTE*******************************6VU*******UwI*******Q3P*******EOP***R0H**"
-     "*************rQS***XFQ***********wS4***********************z6T*******cqB***eqR***QWJ***8Y1*******2jn*******Fkq*"
-     "**********5zJ*******T5M***3vM***mNT***EcS***riI***5CH*****0cR***eaM***W0L*QdrNdS*P8U*Cwt*Q0p*UKH*hFn<4Ft<nIzFLt"
-     "*1WsNPyYZ-jwqH3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOez"
-     "FkpUorS6sovyZAul1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+Gmz4SxDdz7VmWVsB8nFmo5bvsSwy"
-     "jvOL-qJ+I2tI0+qyy3iQA3uJ9pjWO<cYR"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0x2, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA*****<"
-     "7EO*<G1G****CLQ<cVR<j-vfHzULS7i3***<w8+*FqsR13*jLF**Hvz*PPo*Mht5LV-cQMNUjx1TQUHAUVFHwcVmjREwJ&HyG******&&RPU*&s"
-     "EM*&1eP*&j0O*&SDL*&zxO*qDI0yMxNN&TnRUwI&Pw5***TA3**6VUyxO*<bcOQ3PR0H*WYO3k3z6TnImkV8wS4&&&<oKRW0LuHG~<7DJ~<uUxz"
-     "WphVR<xNwwaLUhydD3ccQRrN~JSwmIQ&XFQL5J0zm6UtU2wAyGPMLcHPBZQ<8Ow<c6D1p5phR~U+L~hCR~"},
-    {"j0f", TYPE_F32, 1, 0x3a09e, 12, {0, 0}, 0, 0x42, "SFH<E8r<5Pm<uEvd5q<xZwRwoHbopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-y"
-     "GvqlMA*****7EO*<G1G****CLQ<uHG~<cVR<o1sRvpBqL7i3***<7DJ~<w8+*wS4&~<R13*FLvhVR<Leqi5tjLF**ccQRrN~FqsJSwHvz*PPo*M"
-     "htTQUc0Q~HAU-cQVFHwcVMNUjx1mjRUwI&HyG******RPU*sEM*1eP*j0O*SDL*zxO*qDI0yMxNNTnRPw5***TA3**6VUEwJ&bcOyxOQ3PR0H*W"
-     "YO3k3z6TnImkV8oKRW0LuUxg4+dD3mIQXFQL5J6Ut0zmU2wAyGPMLcHP5LV~U+L~hCR~"},
-    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, {-233057, 0}, 0, 0x242, "WPQ<Xvu**<BZQ**<uHG&&~7DJ&&~WTGwS4&~P0RjgsuULTA3*jL"
-     "FpCO*VeN~dD3*******************<zmK~cVR***&lMA*********&-Ax****-zs7i3***********04ugsqhKrjlSS2A**<h3qCLQ&&R13*c"
-     "STEPuIXuoxm2pzjOmTQUk6+WvxLSrGCoxHHMvqvZrccQ-arxCs9uuXFQ**5CHawpPDwwFGAyG*<UcwzXOPML*09ry1Q&kQL&~7GJmzMrnT<AmJ*"
-     "<3Lzx8Ry9wO6sGUwd2vLMw2T7<eQ1<WPHGUE<t2K1+SEjV~"},
-    {"lgamma", TYPE_F64, 1, 0x3301a, 1, {0, 0}, 0, 0x242, "PZT<xMGLHV0xp60yOAns3vPdyXDsyQmdMwNp-Hd-k4xN+ma4teW-wr7***"
-     "**************e1D**************************&&&GJU*UGO*GmP**FCP**rIS*ICI*ezQ**ItN***TA3*scT**lnn**PkS***mIQ*WYO*"
-     "*v+G******8wL****sHS**7ZQ******dl9******************&&&<QTn**Xbp**JGn*****Qdy**y+r**Xgs**X7+**lHq**mdr**rnT**Xh"
-     "R1+S**2mP**7n+vPnRhvQvqS1pKeyV3yaK-sDzKRtdDveHz0Bvicv2Cx0Lxljr+9vIemABt9znZEI7MsNNsTC-of+lg+pLn95pOntW-nfirb2pg"
-     "Wvb6y2axAgxoCufUnHyydFzd-H2KOshsS4+jqpjYp2LqNLx48p2VxM0xlSwwtqvArmttX3sRkCG1G**jZS**M6wg1m8su+FV*8BwGYqRYPiEUbO"
-     "JyhsBxJwS4***kuI<unBCb3H9OdJOIoFmqM*P8UkV8XFQHyG*L5JCwtZCQg3-O6y**Q0pUKH"},
-    {"erfcx", TYPE_F64, 1, 0x3b779, 1, {0, 0}, 0, 0x6c6, "NmI<PFD<wr7*****<EMmMgIx0OmPJZCQ7ZQ****laN<AqO*8wL*e1D*****"
-     "****<v+GkaO9S+1nQDRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-pusluMPQdl9**kuI<AVtUZmqGRJGnmdrkMvn"
-     "tu6XyyWvyKrtGpZzpKdu38MItN*TA3**vTx+jSbcO5CHn6SXgKBxJwS4*"},
-    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, 0x202, "laN<ItN*&HyGUGObOJjLFOXp*R13qpNkV87mLTBNS2Awr7**e1D****7ZQd"
-     "l9<G1G*kCJCb3<lzrTA3&VtS<PZT<wS4*c6DyxO<1p5U+L~hCR~3iM~n6S~"},
-    {"atanh", TYPE_F64, 1, 0x325bf, 7, {0, 0}, 0, 0x606, "v+G***<dl9*******&<RkC*wIsH4sYmLGJUUGOGmPFCPrISICIrnTXhR1+S"
-     "2mPezQItNTA3scTlnnPkSmIQWYO8wLsHS7ZQe1D****&wr7******QTnXbpJGn*Qdyy+rXgsX7+lHqmdrZEIiDpQMxjxq1MzxqzXzn-MoCkRc6D"
-     "yxO<1p5wXK~"},
-    {"asinh", TYPE_F64, 1, 0x325bf, 17, {0, 0}, 0, 0x202, "7ZQ****<kzTwr7*********goPe1D********&laN<CxS8wL*wS4***wIs"
-     "H4sYmLv+G**GJUUGOGmPFCPrISICIrnTXhR1+S2mPezQItNTA3scTlnnPkSmIQWYOsHSdl9******&QTnXbpJGn**Qdyy+rXgsX7+lHqmdrZEIR"
-     "kCiDpQMxjxq1MzxqzXzn-Moc6DyxO<1p5wXK~"},
-    {"cospi", TYPE_F64, 1, 0x3c198, 2, {0, 0}, 0, 0x6c6, "5CH*<VVHNdSdJO<IoFmIQ9eSP8UmqMkV8XFQ*CwtQ0pZCQg3-O6ywr7e1D*"
-     "*****7ZQUKH"},
-    {"cospif", TYPE_F32, 1, 0x35240, 5, {0, 0}, 0, 0x242, "z1N<oKR<dD3<R13S2AmIQXFQHyG*L5JwFG<9uulMAAyGawpPMLPDwUcw7i"
-     "3**zXO09ry1Q"},
-    {"sinpif", TYPE_F32, 1, 0x35240, 5, {0, 0}, 0, 0x242, "9uudD3<2T7<R13S2AXFQ*5CHawpPDwwFG<lMAAyGUcwzXOPML7i3**09re"
-     "Q1<y1QoKR<"},
-    {"tanf", TYPE_F32, 1, 0x370fe, 9, {254522, 0}, 0, 0x42, "w8+<Fqs<R13jLFHvz<PPoMht7EO<TQU<c0Q<G1G***HAU-cQVFHwcVMN"
-     "Ujx1mjRUwI**HyG*****RPU*sEM*1eP*j0O*SDL*zxO*0yMqDIxNNTnRPw5***TA3**6VUyxO<bcOR0H*WYO3k3Q3Pz6TnImkV8wS4~oKR<XFQl"
-     "MA*FZqt2K4UwWXVzqoyj-+3t7i3CLQU+L~hCR~"},
-    {"cosf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x42, "w8+<Fqs<R13jLFHvz<PPoMht7EO<TQU<c0Q<G1G***HAU-cQVFHwcVMN"
-     "Ujx1mjRUwI*&HyG*******RPU*sEM*1eP*j0O*SDL*zxO*0yMqDIxNNTnRPw5***TA3**6VUyxO<bcOR0H*WYO3k3Q3Pz6TnImkV8wS4~oKR<mI"
-     "QlMAXFQL5JuUx0zmU2wAyG6Ut7i3**PMLcHPEwJ~U+L~hCR~"},
-    {"sinf", TYPE_F32, 1, 0x3a09e, 6, {254522, 0}, 0, 0xc6, "w8+<Fqs<R13jLFHvz<PPoMht7EO<TQU<c0Q<G1G***HAU-cQVFHwcVMN"
-     "Ujx1mjRUwI*&HyG*******RPU*sEM*1eP*j0O*SDL*zxO*0yMqDIxNNTnRPw5***TA3**6VUyxO<bcOR0H*WYOQ3P3k3z6TnImkV8wS4~oKR<XF"
-     "QL5JlMAAyG0zmuUx6UtU2w7i3**PMLcHPEwJ~U+L~hCR~"},
-    {"exp2", TYPE_F64, 1, 0x3a04d, 1, {111668, 0}, 0, 0x6c6, "qGR*<qaJ<dl9*<mdrJGnkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*ItN*"
-     "*TA3***D1w<MxI<PZT<3bP1+SbcOwS45CHXgKwr7"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 4, {0, 0}, 0, 0x4, "uHG<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-l"
-     "MA*************<7EO***<G1G*******CLQ*<cVR*&&<j-vfHzULS7i3**********<w8+****&<Fqs*R13***jLF******Hvz***PPo***Mht"
-     "*TQU*c0Q~HAU*-cQ*VFH*wcV*MNU*jx1*qDI*HyG***********xNN*mjR*cBG&~EwJ***&&TA3********&&<TnR*yxO**<Pw5*******6VU*b"
-     "cO*R0H***3k3*nIm*Q3P*kV8*WYO*z6T*wS4*&oKR*W0L*hVR*<uUx*UhydD3*JSw*mIQ*XFQ*L5J*0zm*U2w*zWp6Ut*xNwAyG*waLPML*ccQ*"
-     "cHP*R4y<uULCTG<rnT<pCOEjV8Ws1CuZLqUzyYroYJNN5wwFGMvqtIH~<r8S<OkQ8Ow<qGmc6D1p5UzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTj"
-     "r1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m7Aq5cnNaH8Epo+P5LV&kWx"
-     "BZQ&<3WQU+L&~hCR&~LsL&~hLL&~<thN~47v~"},
-    {"y0", TYPE_F64, 1, 0x33253, 18, {0, 0}, 0, 0x4, "4kv<GJUwr7***************************&<Pww<DCsUGO**<oTvgDsGmPPq"
-     "yFCPfExkBsGLsG1G**********************************tYwjZSrnTbFt+FVrISkvoICI1+S*2mPezQItN****TA3*****************"
-     "*******************************scTlnnPkS**mIQ******WYO****v+G*8wL**sHS7ZQ********<e1D**************************"
-     "*&&<dl9******&&&&QTnXbpJGn*Qdyy+rXgsX7+lHqmdrGer<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<kqt<EPr"
-     "Csnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ"
-     "*****<NDQ*kzT***goP***-2xXepaEscpxfCzGRmNVn6Xw4xwCguQJ+G3+vdzxc+fCNyxO*****eMP*PZT*HyG*************************"
-     "zdL*BgM*4QI*6mw****AsI***IoF***JIm*jLF*****YBz*****Zfw***Kay***UwH***VJL***GeP*******1WS***xOK***-LK***LNT***RC"
-     "O***dPS***q6L***-BF*******iDQ***1HN***mqM*******-cQ***MNU***************1fG*******tVB***********jx1************"
-     "***********************************************MxI***************************p4O***kjO***d7Q*******Pw5*********"
-     "**************g04***********************qTE*******************************UwI*******6VU*******Q3P*******EOP***R"
-     "0H***************rQS***XFQ***********wS4***********************z6T*******cqB***eqR***QWJ***8Y1*******2jn*******"
-     "Fkq***********5zJ*******T5M***3vM***mNT***EcS***riI***5CH*****0cR***eaM***W0L*QdrNdS*P8U*Cwt*Q0p*UKH*hFn<4Ft<nI"
-     "zFLt*1WsNPyYZ-jwqH3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCv"
-     "wOezFkpUorS6sovyZAul1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+Gmz4SxDdz7VmWVsB8nFmo5bv"
-     "sSwyjvOL-qJ+I2tI0+qyy3iQA3uJ9pjWO<cYR"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0x4, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA*****<"
-     "7EO*<G1G****CLQ<cVR<j-vfHzULS7i3***<w8+*FqsR13*jLF**Hvz*PPo*Mht5LV-cQMNUjx1TQUHAUVFHwcVmjREwJ&&HyG*******RPU*sE"
-     "M*1eP*j0O*SDL*zxO*qDI0yMxNNPw5***UwI&~TnRTA3**6VUyxO*<bcOQ3PR0H*WYO3k3z6TnImkV8wS4&&&<oKRW0L7DJ~<uHG~<UhyuUxhVR"
-     "<dD3RrN~JSwmIQXFQL5J6Ut0zmU2wzWpxNwAyGwaLPMLccQcHPBZQ<8Ow<c6D1p5U+L~hCR~"},
-    {"j0f", TYPE_F32, 1, 0x3a09e, 12, {0, 0}, 0, 0x84, "SFH<E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-y"
-     "GvqlMA*****7EO*<G1G****CLQ<uHG~<cVR<o1sRvpBqL7i3***<7DJ~<w8+*wS4&~<R13*FLvhVR<Leqi5tjLF**ccQHvz*RrN~FqsPPo*JSwM"
-     "htTQUc0QHAU-cQVFHwcVMNUjx1mjRUwI&&HyG*******RPU*sEM*1eP*j0O*SDL*zxO*qDI0yMxNNTnREwJ&~Pw5***TA3**6VUbcOyxOQ3PR0H"
-     "*WYO3k3z6TnImkV8oKRW0LuUxg4+dD3mIQXFQL5J6Ut0zmAyGU2wPMLcHPU+L~hCR~"},
-    {"tanf", TYPE_F32, 1, 0x370fe, 9, {254522, 0}, 0, 0x84, "w8+<Fqs<R13jLFHvz<PPoMht7EO<TQU<c0Q<G1G***HAU-cQVFHwcVMN"
-     "Ujx1mjRUwI*&HyG*****RPU*sEM*1eP*j0O*SDL*zxO*0yMqDIxNNTnRPw5***TA3**6VUyxO<bcOQ3PR0H*WYO3k3z6TnImkV8wS4~oKR<lMA*"
-     "FZqXFQ4Uwt2KWXVzqoyj-+3t7i3CLQEwJ~U+L~hCR~"},
-    {"hcos", TYPE_F16, 1, 0x34069, 2, {0, 0}, 0, 0x6018, "cBA<J1z<5-K*w8+mTRXFQmIQHvzt2KPPoSPqPYtlMAf1q7i3***veKAyGwS"
-     "4&L5JHyGS2ArPN"},
-    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, {113548, 0}, 0, 0x808, "3tK<J5GCkR*<8wL<AVtUZmqGR7ZQ***<JGnmdrkMvntu6"
-     "XyyWvyKrtGpZzpKdu38Me1D***<ItN*TA3**vTx+jSjWO1+S*bcO5CHn6SXgKwr7*******<kzT<q9ydEs6EsyBve-zgoPvg-kutSX-xuxZxpHn"
-     "mNQrYxmi6wl8z8etKgnc6DyxO<1p5bsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoM"},
-    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, {78855, 0}, 0, 0x18, "7EO<wXK&1Iv<sX07GJ*&<-AxqNvS2A1+SCLQ<kJG6bq94HX"
-     "LnAKP~8VpFcQwS4~NKtTBNWWwtkRlMA*****&<tcx7i3**<c6thVR<rnT90mpCOXPsCmpdD3**ZhJOkQAyGkRQc6DyxO<1p5IjwIroLKqd6n6Bt"
-     "6cnxBohJL"},
-    {"cyl_bessel_i0", TYPE_F64, 1, 0x316ae, 14, {0, 0}, 0, 0x8808, "-Wt<y8+CkR<8wL<AVtUZmqGR7ZQ****<JGnmdrkMvntu6XyyW"
-     "vyKrtGpZzpKdu38Me1D**n6SvTx+jSjWO1+S*bcOTA3**5CHItN*XgKwr7******<kzT<4+o+pm0etADzh6pgoPmHywHolYvSO+t4zettPUmHD+"
-     "lqrMD+CW-0zo++x-WyNlz4ttIEqykwmpzbZx5C+UWsZsrHqwTrykQn03URjQ"},
-    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, {0, 0}, 0, 0x6018, "7EO<wXK&CYN<sX07GJ&<-AxqNvS2A1+SCLQ<kJG6bq94HXLnA"
-     "KP~8VpFcQwS4~NKtTBNWWwtkRlMA****&<Qq-7i3*L0qhVR<rnT8brpCOrbx-RwdD3**ZhJOkQAyGkRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ"},
-    {"y1", TYPE_F64, 1, 0x3e4b1, 19, {0, 0}, 0, 0x8, "63y<8wL****<7ZQ************<e1D********************************"
-     "******&&&<6mw******<PML*<JNO**<ezQ<txP**<scT*74P*1hV*c-Q<GmP*6VN*sX0*Gtvwr7****************************&&<z6T**"
-     "***********eaM****u8QFSLTA3*****************************************************l-JrnT1p5*<yxO*******<qTE******"
-     "**********************ig6uSPeQ1wS4************************************DkA<dNQG1G*******************************"
-     "*****zdL**U6q<HyG*************************4QI**3uL<Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<"
-     "-hm<ZCQ<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-q"
-     "Mkzrqx29r-0zaWv+rxWsoixzOnzv5uJlxFQuU9vAsI***IoF***Zdy0HvjLF*****YMuBcmYBz*****KEmZfw***0AUKay***ItN****UwH***V"
-     "JL***GeP***1WS***jyG***LNT***dPS***q6L***-BF***iDQ***1HN***-cQ***mqM***mIQ**********MNU***************1fG******"
-     "*tVB***********jx1*********************************************************MxI***********************MsM***xOK*"
-     "**********kjO***1ZU***riI********&&&&5CH********&&&&Pw5***********************g04******************************"
-     "*UwI***6VU***EOP***R0H***************kuI*******kqI***8Y1*******cqB***eqR***QWJ***2jn*******Fkq***********5zJ***"
-     "****JTH***Q3P***3vM***bcO***WYO****EcS***mNT***W0L*J9pBxJ****<NdS*-II*iwP*qYI*XFQ*t2K*Cwt*Q0p*PkS**<NDQ*kzT***<"
-     "goP***L5J*Z9S*eMP**<PZT*<UGO**<BgM*dl9******&&&&&<JIm*GJUrISICIlnnv+G*QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrlaNXhR1+S*"
-     "2mPCkR<hy+<PFD<F6xBkycn+64y2Pyy4+3qpKDu<Art<TpsqSyQisDltuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmN"
-     "PnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawtV1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt"
-     "+tm5d-ajmFrzBLs2iu+ixiznH9tCysdbo3yxdbpKXscfnQ8-gUsL1zNZu60rlbz1h+UxLlnK~eyV~nI+jWO<nAUslV~ddP~"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 6, {0, 0}, 0, 0x8, "uHG<w8+****&<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQ"
-     "pvQetqX-lMA*************<7EO***<G1G*********CLQ*<cVR*&&<j-vfHzULS7i3**********<Fqs*zWpR13***xNwwaLccQ*jLF******"
-     "Hvz***PPo***Mht*oKR*c0Q~-cQ*MNU*jx1*TQU*-UU*qDI*******HyG*****VFH*wcV*EwJ*&z6T**xqS*YXJ*hyR*-XV*A3J*W2T*RPU*sEM"
-     "*g04*****UwI~bcO***MxI***1p5*****Q3P*3k3*TA3**<nIm*kV8*wS4*&<W0L*hVR*<UhydD3*JSw*XFQ*mIQ*t2K*L5J*0zm*AyG*U2w*uU"
-     "x*6Ut*PML*y1Q*R4y<7ES<uULpCO8Ow<8WsEjV1CuZLqUzyYroYJNN5wwFGMvqtIH~<r8S<qGmUzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTjr1D"
-     "s3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m7Aq8Ep5cno+PNaH5LV&1DVkWx"
-     "BZQ<3WQhLL&~<LsL&~<47v~U+L&~hCR&~rnT~<thN~OkQ~"},
-    {"y0", TYPE_F64, 1, 0x33253, 18, {0, 0}, 0, 0x8, "4kv<wr7***************************&<GJUDCsoTvgDsPqykBsUGO**<tYw"
-     "fExbFtGLskvoGmPrISICI6VNPMLscTlnnItN****TA3****************************************************PkS**mIQ********"
-     "**WYO****v+G*8wL**7ZQ********<e1D***************************&&<dl9******&&&&QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrlaNH"
-     "yG************************XhR1+S*2mPPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<kqt<EPrCsnb1"
-     "sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnNDQ*-2xX"
-     "epaEscpxkzT***fCzGRmNVn6Xw4xwCguQJ+G3+goP***vdzxc+fCNz3QyxO*****eMP*PZT*G1G**********************************zd"
-     "L*BxJ****<BgM*4QI*AsI***6mw****IoF***jLF*****YBz*****JIm*Zfw***Kay***tsTUwH*******VJL***GeP*******1WS***jyG****"
-     "***LNT*******dPS***q6L*******-BF***iDQ***1HN***z6T***********-cQ***mqM***MNU***************1fG*******tVB*******"
-     "****jx1*********************************************************MxI***********************MsM***xOK***********k"
-     "jO***1ZU***Pw5***********************g04*******************************qTE***************************UwI***6VU*"
-     "**EOP***R0H***************kuI*******kqI***8Y1*******wS4*******************************cqB***eqR***QWJ***riI****"
-     "***&&&&5CH*******&&&&2jn*******Fkq***********5zJ*******JTH***Q3P***3vM***mNT***bcO***EcS***eaM***W0L*QdrNdS*-II"
-     "*iwP*qYI*XFQ*t2K*Q0p*Cwt*L5J*Z9S*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbp"
-     "rVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqck"
-     "paAvgDx0kvjE+odmVZ+Gmz4SxDdz7VmWVsB8nFmo5bvsSwyjvOL-qJ+I2tI0+qyy3iQA3uxtQ~J9pjWO<cYRhQL~"},
-    {"y0f", TYPE_F32, 1, 0x3cade, 6, {0, 0}, 0, 0x8, "VVu<SFH<lMA*************<E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0mxLl"
-     "mqIngRmS3q3gwxypL-yGvq7EO***<G1G*********CLQ*<uHG&&<cVR*<o1sRvpBqL7i3*********<7DJ&~<w8+****wS4&&&&<R13***FLvLe"
-     "qhVR*<i5tjLF******ccQ*Hvz***PPo***RrN&~Fqs*Mht*JSw*oKR*c0Q&-cQ*MNU*jx1*TQU*-UU*qDI*******HyG*****VFH*wcV*EwJ**&"
-     "z6T***xqS*YXJ*hyR*-XV*A3J*W2T*RPU*sEM*g04*****bcO***Q3P*1p5*****MxI***3k3*TA3**nIm*kV8*W0L*g4+dD3*XFQ*mIQ*t2K*L"
-     "5J*U2w*0zm*AyG*uUx*6Ut*PML*y1Q*7iP<xjOlvyR4y7ESVssuULPQuwcxpCOzmKr8S8Wsd8v1CuZLqUzyYroYJNN5wwFGMvqrnTOkQCvx<Yw-"
-     "<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nA"
-     "oyDJ-7T-7EJlsmLam5LV~UhyBZQ<3WQU+L&~hCR&~UwI~"},
-    {"j1", TYPE_F64, 1, 0x3ef2b, 1, {113548, 0}, 0, 0x8, "wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm"
-     "<ZCQ<wr7**********<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR"
-     "6tjhri--d-qMkzrqx29rBxJ**<G1G*****************8wL<7ZQ***<e1D***********<-0zaWv+rxWsoixzOnzv5uJlxFQu6mw*U9vAsI*I"
-     "oF*Zdy0HvjLF**YMuBcmYBz**KEmZfw*0AUKay*ItN*UwH*VJL*GeP*1WS*jyG*LNT*dPS*q6L*-BF*iDQ*1HN*z6T*****TA3*************"
-     "************-cQ*mqM*mIQ****MNU*******1fG***tVB*****jx1****************************MxI***********MsM*xOK*****HyG"
-     "***********kjO*1ZU*Pw5***********g04***************qTE*************UwI*6VU*EOP*R0H*******kuI***kqI*8Y1***wS4***"
-     "****************cqB*eqR*QWJ*riI***&&5CH***&&2jn***Fkq*****5zJ***JTH*yxO**<Q3P*3vM*mNT*bcO*WYO*EcS*eaM*W0LJ9pNdS"
-     "-IIiwPqYIXFQt2KCwtQ0pkzT*<goP*L5JPkS<Z9SNDQeMP<PZT<zdLUGO<BgMdl9&<4QIJImjWO<CkR<hy+<"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0x8, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA*****<"
-     "7EO*<G1G****CLQ<cVR<j-vfHzULS7i3***<w8+*FqszWpR13*xNwwaLccQjLF**Hvz*PPo*MhtoKR5LV~-cQMNUjx1TQU-UUqDI***HyG**VFH"
-     "wcVEwJz6T*xqSYXJhyR-XVA3JW2TRPUsEMg04**UwIbcO*MxI*1p5***Q3P3k3TA3nImkV8wS4&&&<W0L7DJ~<uHG~<UhydD3hVR<RrN~JSwXFQ"
-     "mIQt2KL5JU2w0zm6UtuUxAyGPMLy1QBZQ<8Ow<c6DyxO<c0Q~U+L~hCR~"},
-    {"j0", TYPE_F64, 1, 0x3301a, 24, {0, 0}, 0, 0x8, "Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopwr7*"
-     "*********raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvESn4-qr0m32mFsoDPofmxSYoWK"
-     "y9hrTyzsoxZtrZFnBxJ**<G1G*****************8wL<PkS<NDQ7ZQ***<e1D***********<-2xXepaEscpxkzT*<fCzGRmNVn6Xw4xwCguQ"
-     "J+G3+goP*vdzxc+fCNeMP<yxO**<PZT<HyG***********zdLUGO<BgMdl9&<4QIAsI*6mw*IoF*jLF**YBz**JImZfw*Kay*ItN*UwH*VJL*Ge"
-     "P*1WS*jyG*LNT*dPS*q6L*-BF*iDQ*1HN*z6T*****TA3*************************-cQ*mqM*mIQ****MNU*******1fG***tVB*****jx"
-     "1****************************MxI***********MsM*xOK*****kjO*1ZU*Pw5***********g04***************qTE*************"
-     "UwI*6VU*EOP*R0H*******kuI***kqI*8Y1***wS4***************cqB*eqR*QWJ*riI***&&5CH***&&2jn***Q3P*bcO*Fkq*****5zJ**"
-     "*JTH*WYO*3vM*mNT*EcS*eaM*W0LQdrNdS-IIiwPqYIXFQt2KCwtQ0pL5JZ9S"},
-    {"j0f", TYPE_F32, 1, 0x37786, 10, {0, 0}, 0, 0x2008, "SFH<E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL"
-     "-yGvqlMA*****7EO*<G1G****CLQ<uHG~<cVR<o1sRvpBqL7i3***<7DJ~<w8+*wS4&~<R13*FLvLeqhVR<i5tjLF**ccQHvz*PPo*RrN~FqsMh"
-     "tJSwoKRc0Q-cQMNUjx1TQU-UUqDI***HyG**VFHwcVEwJ&z6T*xqSYXJhyR-XVA3JW2TRPUsEMg04**UwI~bcO*MxI*1p5**Q3P3k3TA3nImkV8"
-     "W0Lg4+dD3XFQmIQt2KL5JU2w0zmAyGuUx6UtPMLy1QU+L~hCR~"},
-    {"tgamma", TYPE_F64, 1, 0x344fd, 13, {99358, 0}, 1, 0x8, "jWO***<YER*<v+G***********<9GV*<FhG*<LWP*<1uR*<wS4*****"
-     "**********************************<ofq*slw*56q*1Ax*JF+*-ry*Egy*X4w*A3m*Oyz*79o*29y*ZPn*9zn*7ZQ************<wr7*"
-     "************************<1+S*****ftLe1D**********************************************&&&&<RkC*GJU*<ItN******<UG"
-     "O*<0vQ*8wL***<ezQ*scT*lnn*PkS**Zrp*dl9*********************************************************&&&&<vau*vEq*0Sy"
-     "*zLp*SHp*nBx***dJO**4up*iEU*bOJ*WYO*sHS*JGn******<RYP*<mdr****AVt**<UZm*qGR**kMv**ntu**6Xy**yWv**yKr**tGp**Zzp*"
-     "*Kdu**38M**n6S***vTx*+jS*bcO*TA3****5CH*XgK**Nlp*Tcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1gq*dNz*Wwoy8+*4UykQw<2mPunB<C"
-     "b3<G1G*zdLPFDdOT<IoFiwPqYIjx1kV8XFQt2K8Y1ZCQ<g3-O6yQ0pCwtsUAL5JHyGZ9ShPIPIS61LtdRmNTWKwzJqnGM*<rhGaDMmLGBxJIM7*"
-     "<CkRlGTF4I"},
-    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, {-233057, 0}, 0, 0x18, "WPQ<Xvu**<uHG&&~7DJ&&~wS4&&<jgsuULVeN~TA3*BZQ**<pCO*"
-     "jLFdD3******************<zmK~WTG*cVR***&&lMA**********-Ax****-zs7i3********04ugsqjlShKrh3q+FUCLQ&&S2A**<EPuoxmR"
-     "13*jOmcSTWvxIXuxHHGCo2pzvZrk6+TQU-arLSrMvqccQ*xCswFGXFQ*UcwJmqL5JHyGt2K*Q2uPML**+FoRzt09ry1Q&&kQL&~7GJmzMrnT<Am"
-     "J*<AyG*<3Lzx8Ry9wO6sGUwd2vLMw2T7<WPHeQ1<GUE<1+SwXK~A6A~EjV~"},
-    {"lgamma", TYPE_F64, 1, 0x37e8c, 1, {0, 0}, 0, 0x8, "DkA<k1SZnIFCPPML**scT**lnn**ItN***iEUPkS***bOJWYO**v+G******"
-     "8wL***7ZQ****e1D***********************&&&wr7*****************<dl9******************&&&<QTn**Xbp**Qdy**y+r**Xgs"
-     "**sHS**X7+**JGn*****lHq**mdr**XhR**BxJM6wg1m8su8BwGYqRYPyhs1+S**2mP**2KOshsjqp2Lq48pM0xwtqvArS4+jYpNLx2VxlSwmtt"
-     "X3sRkC+eQZEI7MsNNsTC-of+lg+pLn95pOntW-nfirb2pgWvb6y2axAgxoCufUnHyydFzzds7n+vPnRhvQvqS1pKeyV3yaK-sDzKRtdDveHz0Bv"
-     "icv2Cx0Lxljr+9vIemABt9zn60yOAns3vPdyXDsyQmdMwNp-Hd-k4xN+ma4teW-GJU*UGO*GmP*6VN*rIS*ICI*TA3*mIQ*laN*HyG**kuI<unB"
-     "Cb3G1GjZSH9O*dJOIoFiwPqYIjx1kV8XFQt2K8Y1ZCQg3-O6y*Q0pCwtwS4*****L5JZ9S"},
-    {"lgammaf", TYPE_F32, 1, 0x3731a, 14, {0, 0}, 0, 0x18, "NmI<+j+<R4y***<7ES***<uUL***TA3***<jLF***pCO****<8Ws***1C"
-     "u***ZLq***Uzy***Yro***YJN***CLQ<N5w***wFG****<lMA*********<7i3*******<EjVcVR*<Mvq***r8S***<qdujlS<7EO<7GJJF-o4w"
-     "dD3****<OkQ***&bCG<hXy-ByXpnOWyM1tBSmILxOKsWPQ<kRQ<NLoIuwV3+n3+0MvbzxJGre0m5lsd1x<Waprtps3wj-q6iqJDuHRwM1wzYpLM"
-     "wpeo<T5s<y0t<QVx<o8w<fio<uHG**<7iP**<rnT**&<xjO**zmK**BZQ<hcA<eQ1<mQGeRy<wS4~<S2AR1309rXFQL5JHyGt2KU2w0zmuUxAyG"
-     "6UtPMLy1QQCt"},
-    {"normcdfinv", TYPE_F64, 1, 0x39d10, 78, {0, 0}, 0, 0xe818, "dl9********&<xlzZEIEHqsX0wr7******************IOT*gV"
-     "M*ItN**7LU*v+G*****zFL*8wL**7ZQ*****e1D*****************&W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*sHS**JGn***MDJ"
-     "NbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-UKO*wS4***05pkzT**goP**RopNXs+Pwu2mCSmhE+-5zs"
+     "+ixiznH9tCysdbo3yxdbpKXscfnQ8-gUsL1zNZu60rlbz1h+UxLnI+jWO<_nAU"},
+    {"y1f", TYPE_F32, 1, 0x3b82e, 4, 0x8, "uHG<w8+****&<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA"
+     "*************<7EO***<G1G*********CLQ*<cVR*&&<j-vfHzULS7i3**********<Fqs*zWpR13***xNwwaLccQ*jLF******Hvz***PPo**"
+     "*Mht*oKR*c0Q~-cQ*MNU*jx1*TQU*-UU*qDI*******HyG*****VFH*wcV*EwJ*&z6T**xqS*YXJ*hyR*-XV*A3J*W2T*RPU*sEM*g04*****Uw"
+     "I~bcO***MxI***1p5*****Q3P*3k3*TA3**<nIm*kV8*wS4*&<W0L*hVR*<UhydD3*JSw*XFQ*mIQ*t2K*L5J*0zm*AyG*U2w*uUx*6Ut*PML*y"
+     "1Q*R4y<7ES<uULpCO8Ow<8WsEjV1CuZLqUzyYroYJNN5wwFGMvqtIH~<r8S<qGmUzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTjr1Ds3cyStsgevK"
+     "4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m7Aq8Ep5cno+PNaH5LV&1DVkWxBZQ<^3WQ=hL"
+     "L&~<LsL&~<47v~U+L&~hCR&~rnT~<thN~OkQ~"},
+    {"y0", TYPE_F64, 1, 0x33253, 18, 0x8, "4kv<wr7***************************&<GJU<DCsoTvgDsPqykBsUGO**<tYwfExbFtGLsk"
+     "voGmPrISICI6VNPMLscTlnnItN****TA3****************************************************PkS**<mIQ**********WYO****"
+     "v+G*8wL**<7ZQ********<e1D***************************&&<dl9******&&&&<QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrlaNHyG*****"
+     "*******************XhR1+S*=2mPPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54"
+     "pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnNDQ*-2xXepaEsc"
+     "pxkzT***<fCzGRmNVn6Xw4xwCguQJ+G3+goP***vdzxc+fCNyxO*****<eMP*<PZT*<G1G*********************************zdL*BxJ*"
+     "***<BgM*4QI*AsI***6mw****IoF***jLF*****YBz*****JIm*Zfw***Kay***UwH*******VJL***GeP*******1WS***jyG*******LNT***"
+     "****dPS***q6L*******-BF***iDQ***1HN***z6T***********-cQ***mqM***MNU***************1fG*******tVB***********jx1**"
+     "*******************************************************MxI***********************MsM***xOK***********kjO***1ZU*"
+     "**Pw5***********************g04*******************************qTE***************************UwI***6VU***EOP***R"
+     "0H***************kuI*******kqI***8Y1*******wS4*******************************cqB***eqR***QWJ***riI*******5CH***"
+     "****2jn*******Fkq***********5zJ*******JTH***Q3P***3vM***mNT***bcO***EcS***eaM***W0L*QdrNdS*-II*iwP*qYI*XFQ*t2K*"
+     "Q0p*Cwt*L5J*Z9S*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1u"
+     "pgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmV"
+     "Z+Gmz4SxDdz7VmWVsB8nFmo5bvsSwyjvOL-qJ+I2tI0+qyy3iQA3uJ9pjWO<^cYR="},
+    {"y0f", TYPE_F32, 1, 0x3cade, 4, 0x8, "VVu<SFH<lMA*************<E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0mxLlmqIngRmS3q3"
+     "gwxypL-yGvq7EO***<G1G*********CLQ*<uHG&&<cVR*<o1sRvpBqL7i3*********<7DJ&~<w8+****wS4&&&&<R13***FLvLeqhVR*<i5tjL"
+     "F******ccQ*Hvz***PPo***RrN&~Fqs*Mht*JSw*oKR*c0Q&-cQ*MNU*jx1*TQU*-UU*qDI*******HyG*****VFH*wcV*EwJ**&z6T***xqS*Y"
+     "XJ*hyR*-XV*A3J*W2T*RPU*sEM*g04*****bcO***Q3P*1p5*****MxI***3k3*TA3**nIm*kV8*W0L*g4+dD3*XFQ*mIQ*t2K*L5J*U2w*0zm*"
+     "AyG*uUx*6Ut*PML*y1Q*7iP<xjOlvyR4y7ESVssuULPQuwcxpCOzmKr8S8Wsd8v1CuZLqUzyYroYJNN5wwFGMvqrnTOkQCvx<Yw-<NcqpipPDzC"
+     "9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoyDJ-7T-7EJ"
+     "lsmLam5LV~UhyBZQ<^3WQ=U+L&~hCR&~UwI~"},
+    {"j1", TYPE_F64, 1, 0x3ef2b, 1, 0x8, "wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<wr7********"
+     "**<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrq"
+     "x29rBxJ**<G1G*****************8wL<7ZQ***<e1D***********<-0zaWv+rxWsoixzOnzv5uJlxFQu6mw*U9vAsI*IoF*Zdy0HvjLF**YM"
+     "uBcmYBz**KEmZfw*0AUKay*ItN*UwH*VJL*GeP*1WS*jyG*LNT*dPS*q6L*-BF*iDQ*1HN*z6T*****TA3*************************-cQ*"
+     "mqM*mIQ****MNU*******1fG***tVB*****jx1****************************MxI***********MsM*xOK*****HyG***********kjO*1"
+     "ZU*Pw5***********g04***************qTE*************UwI*6VU*EOP*R0H*******kuI***kqI*8Y1***wS4*******************"
+     "=cqB*eqR*QWJ*riI***5CH***2jn***Fkq*****5zJ***JTH*yxO**<Q3P*3vM*mNT*bcO*WYO*EcS*eaM*W0LJ9pNdS-IIiwPqYIXFQt2KCwtQ"
+     "0pkzT*<goP*L5JPkS<Z9SNDQeMP<PZT<zdLUGO<BgMdl9&<4QIJImjWO<^CkR<^hy+<"},
+    {"j1f", TYPE_F32, 1, 0x3a608, 1, 0x8, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA*****<7EO*<G1G***"
+     "*CLQ<cVR<j-vfHzULS7i3***<w8+*FqszWpR13*xNwwaLccQjLF**Hvz*PPo*MhtoKR5LV~-cQMNUjx1TQU-UUqDI***HyG**VFHwcVEwJz6T*x"
+     "qSYXJhyR-XVA3JW2TRPUsEMg04**UwIbcO*MxI*1p5***Q3P3k3TA3nImkV8wS4&&&<=W0L7DJ~<uHG~<UhydD3hVR<RrN~JSwXFQmIQt2KL5JU"
+     "2w0zm6UtuUxAyGPMLy1QBZQ<^8Ow<c6DyxO<^c0Q~U+L~hCR~"},
+    {"j0", TYPE_F64, 1, 0x3301a, 21, 0x8, "Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopwr7**********=r"
+     "aw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsox"
+     "ZtrZFnBxJ**<G1G*****************=8wL<PkS<NDQ7ZQ***<e1D***********<-2xXepaEscpxkzT*<fCzGRmNVn6Xw4xwCguQJ+G3+goP*"
+     "vdzxc+fCNeMP<yxO**<PZT<HyG***********zdLUGO<BgMdl9&<4QIAsI*6mw*IoF*jLF**YBz**JImZfw*Kay*ItN*UwH*VJL*GeP*1WS*jyG"
+     "*LNT*dPS*q6L*-BF*iDQ*1HN*z6T*****TA3*************************-cQ*mqM*mIQ****MNU*******1fG***tVB*****jx1********"
+     "********************MxI***********MsM*xOK*****kjO*1ZU*Pw5***********g04***************qTE*************UwI*6VU*E"
+     "OP*R0H*******kuI***kqI*8Y1***wS4***************cqB*eqR*QWJ*riI***5CH***2jn***Q3P*bcO*Fkq*****5zJ***JTH*WYO*3vM*"
+     "mNT*EcS*eaM*W0LQdrNdS-IIiwPqYIXFQt2KCwtQ0pL5JZ9S"},
+    {"j0f", TYPE_F32, 1, 0x37786, 10, 0x2008, "SFH<E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvqlMA***"
+     "**=7EO*<G1G****=CLQ<uHG~<cVR<o1sRvpBqL7i3***<7DJ~<w8+*wS4&~<R13*FLvLeqhVR<i5tjLF**ccQHvz*PPo*RrN~FqsMhtJSwoKRc0"
+     "Q-cQMNUjx1TQU-UUqDI***HyG**VFHwcVEwJ&z6T*xqSYXJhyR-XVA3JW2TRPUsEMg04**UwI~bcO*MxI*1p5**Q3P3k3TA3nImkV8W0Lg4+dD3"
+     "XFQmIQt2KL5JU2w0zmAyGuUx6UtPMLy1QU+L~hCR~"},
+    {"tgamma", TYPE_F64, 1, 0x344fd, 13, 0x8, "jWO***<^YER*<v+G***********<9GV*<FhG*<LWP*<1uR*<wS4*******************"
+     "********************<^ofq*slw*56q*1Ax*JF+*-ry*Egy*X4w*A3m*Oyz*79o*29y*ZPn*9zn*7ZQ************<_wr7*************"
+     "************<^=1+S*****=ftLe1D**********************************************&&&&<^RkC*=GJU*<^ItN******<^UGO*<^0"
+     "vQ*8wL***<^ezQ*scT*lnn*PkS**Zrp*dl9*********************************************************&&&&<=vau*vEq*0Sy*z"
+     "Lp*SHp*nBx***dJO**<^4up*iEU*bOJ*WYO*sHS*JGn******<RYP*<_mdr****AVt**<UZm*qGR**kMv**ntu**6Xy**yWv**yKr**tGp**Zzp"
+     "**Kdu**38M**n6S***vTx*+jS*bcO*TA3****5CH*XgK**Nlp*Tcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1gq*dNz*Wwoy8+*4UykQw<^2mP=un"
+     "B<^Cb3<G1G*=zdL=PFD=dOT<_IoFiwPqYIjx1kV8XFQt2K8Y1ZCQ<^g3-O6yQ0pCwtsUAL5JHyGZ9ShPIPIS61LtdRmNTWKwzJqnGM*<_rhGaDM"
+     "mLGBxJIM7*<^CkRlGTF4I="},
+    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, 0x18, "WPQ<Xvu**<uHG&&~7DJ&&~wS4&&<^jgsuULVeN~TA3*BZQ**<^pCO*jLFdD3*********"
+     "*********<_zmK~WTG*cVR***&&=lMA**********-Ax****-zs7i3********=04ugsqjlShKrh3q+FUCLQ&&S2A**<^EPuoxmR13*jOmcSTWv"
+     "xIXuxHHGCo2pzvZrk6+TQU-arLSrMvqccQ*xCswFGXFQ*UcwJmqL5JHyGt2K*Q2uPML**+FoRzt09ry1Q&&=kQL&~7GJ=mzM=rnT<AmJ*<AyG*<"
+     "^3Lzx8Ry9wO6sGUwd2vLMw2T7<^WPH=eQ1<GUE<^1+S=wXK~A6A~EjV~"},
+    {"lgamma", TYPE_F64, 1, 0x37e8c, 1, 0x8, "DkA<k1S<ZnI<FCP<PML**<scT**lnn**ItN***<iEUPkS***bOJWYO**v+G******<8wL**"
+     "*<7ZQ****<e1D***********************&&&<wr7*****************<^=dl9******************&&&<^=QTn**Xbp**Qdy**y+r**X"
+     "gs**sHS**X7+**JGn*****lHq**mdr**XhR**<BxJ<M6wg1m8su8BwGYqRYP<yhs1+S**=2mP**=2KO<shsjqp2Lq48pM0xwtqvArS4+jYpNLx2"
+     "VxlSwmttX3sRkC+eQ<ZEI<7MsNNsTC-of+lg+pLn95pOntW-nfirb2pgWvb6y2axAgxoCufUnHyydFzzds<7n+vPnRhvQvqS1pKeyV3yaK-sDzK"
+     "RtdDveHz0Bvicv2Cx0Lxljr+9vIemABt9zn60y<OAn<s3v<Pdy<XDs<yQm<dMw<Np-<Hd-<k4x<N+m<a4t<eW-<GJU*UGO*GmP*6VN*rIS*ICI*"
+     "TA3*mIQ*laN*HyG**kuI<^unB<Cb3<G1G=jZS=H9O*<dJO<IoFiwPqYIjx1kV8XFQt2K8Y1ZCQ<g3-O6y*Q0pCwtwS4*****=L5JZ9S"},
+    {"lgammaf", TYPE_F32, 1, 0x3731a, 14, 0x18, "NmI<+j+<R4y***<7ES***<uUL***TA3***<jLF***pCO****<8Ws***1Cu***ZLq***U"
+     "zy***Yro***YJN***CLQ<N5w***wFG****<lMA*********<=7i3*******<EjVcVR*<=Mvq***r8S***<qdujlS<7EO<7GJJF-o4wdD3****<="
+     "OkQ***&=bCG<hXy-ByXpnOWyM1tBSmILxOKsWPQ<kRQ<NLoIuwV3+n3+0MvbzxJGre0m5lsd1x<Waprtps3wj-q6iqJDuHRwM1wzYpLMwpeo<T5"
+     "s<y0t<QVx<o8w<fio<uHG**<7iP**<rnT**&<xjO**zmK**BZQ<^hcA<eQ1<mQG=eRy<wS4~<S2AR1309rXFQL5JHyGt2KU2w0zmuUxAyG6UtPM"
+     "Ly1QQCt"},
+    {"normcdfinv", TYPE_F64, 1, 0x39d10, 78, 0xe818, "dl9********&<^xlzZEIEHqsX0wr7******************IOT*gVM*ItN**7LU"
+     "*v+G*****zFL*8wL**7ZQ*****e1D*****************&W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*sHS**JGn***MDJNbtF3tKG-U"
+     "Ls7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-UKO*wS4***05pkzT**goP**RopNXs+Pwu2mCSmhE+-5zslpkKriezBh"
+     "w0Ptvno0nnm6+RkC*GJUUGO*GmP6VNrISICIPMLscTlnnTA3PkS*mIQWYOQTnXbpQdyy+rXgsX7+lHqmdrlaNHyG*XhR1+S2mPNDQeMPyxOPZTG"
+     "1G***zdLBxJBgM4QIMUncLncnpxG+Loz0uqYis40vS2nbevGqvZ9S="},
+    {"normcdfinvf", TYPE_F32, 1, 0x37500, 18, 0x1f818, "dD3<^kRQvPnAArsX0lMA**7mL*2PxHavtvxlxqjUnf3oRazEmmbD+7i30xVwS"
+     "4&uHG~7DJ~RZV~hVR7EOnymLV-OkQybvMAvJqv+Kvfim2Bs0Kt=wXK~"},
+    {"normcdf", TYPE_F64, 1, 0x389d4, 14, 0x1818, "uJG<yxO<^1p5wS4*****<^1+S***yMz*lzzdl9****laNFCPddVAqO*8wL*7ZQ***e"
+     "1D**********wr7*****v+GkaO9S+1nQDRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-pusluAVtqGRMPQ*bcOTA3"
+     "*5CHJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38Mn6SItNXgKMxI*ZEIHyG1FVhFTJTVCkR="},
+    {"erfcinv", TYPE_F64, 1, 0x3109c, 14, 0xe818, "xlz<^ZEI<_EHq<^sX0wr7******************<^IOT*gVM*ItN**7LU*v+G*****"
+     "zFL*8wL**7ZQ*****e1D*****************&<_=W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*sHS**dl9*******&JGn***MDJNbtF3"
+     "tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-UKO*<^wS4***<^=05pkzT**goP**RopNXs+Pwu2mCSmhE+-5zs"
      "lpkKriezBhw0Ptvno0nnm6+RkC*GJUUGO*GmP6VNrISICIPMLscTlnnTA3PkS*mIQWYOQTnXbpQdyy+rXgsX7+lHqmdrlaNHyG*XhR1+S2mPNDQ"
-     "eMPyxOPZTG1G***zdLBxJBgM4QIMUncLncnpxG+Loz0uqYis40vS2nbevGqvZ9S"},
-    {"normcdfinvf", TYPE_F32, 1, 0x37500, 18, {0, 0}, 0, 0x1f818, "dD3<kRQvPnAArsX0lMA**7mL*2PxHavtvxlxqjUnf3oRazEmmb"
-     "D+7i30xVwS4&uHG~7DJ~RZV~hVR7EOnymLV-OkQybvMAvJqv+Kvfim2Bs0KtwXK~"},
-    {"normcdf", TYPE_F64, 1, 0x389d4, 14, {0, 0}, 0, 0x1818, "uJG<yxO<1p5wS4*****<1+S***yMz*lzzdl9****laNFCPddVAqO*8w"
-     "L*7ZQ***e1D**********wr7*****v+GkaO9S+1nQDRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-pusluAVtqGRM"
-     "PQ*bcOTA3*5CHJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38Mn6SItNXgKMxI*ZEIHyG1FVhFTJTVCkR"},
-    {"erfcinv", TYPE_F64, 1, 0x3109c, 14, {252923, 0}, 1, 0xe818, "xlz<ZEI<EHq<sX0wr7******************<IOT*gVM*ItN**"
-     "7LU*v+G*****zFL*8wL**7ZQ*****e1D*****************&<W+S*jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*sHS**dl9*******&JGn*"
-     "**MDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-UKO*<wS4***<05pkzT**goP**RopNXs+Pwu2mCSm"
-     "hE+-5zslpkKriezBhw0Ptvno0nnm6+RkC*GJUUGO*GmP6VNrISICIPMLscTlnnTA3PkS*mIQWYOQTnXbpQdyy+rXgsX7+lHqmdrlaNHyG*XhR1+"
-     "S2mPNDQeMPyxOPZTG1G***zdLBxJBgM4QIMUncLncnpxG+Loz0uqYis40vS2n"},
-    {"erfcinvf", TYPE_F32, 1, 0x362c2, 8, {202361, 0}, 1, 0x1f818, "vPn<kRQ<AAr<sX0lMA**<7mL*2PxHavtvxlxqjUnf3oRazEmm"
-     "bD+7i3<0xV<wS4&<uHG~7DJ~RZV~hVR7EOnymLV-OkQybvMAvJqv+Kvfim2BswXK~"},
-    {"erfinv", TYPE_F64, 1, 0x3ba1d, 26, {0, 0}, 1, 0x19818, "ySU<7ZQ*<IOTgVMItN7LUv+G*zFL8wLe1D****wr7***<W+SjUqeosI"
-     "b+0asXWveQn9auKGvmypsHSdl9JGn0QRMDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-jtDAuPPyJk"
-     "lxpVqFJwJ3xHOuehtKjznhs6dy0txdjrWww8r+t9pety5FwKQsEqoROOKNpbk-tQrcYnOTzYdr+9oWs-fUtCEzmZniL+E0tRimFLpTexDkA<lGT"
-     "<G1GnAU"},
-    {"erfinvf", TYPE_F32, 1, 0x3d468, 5, {0, 0}, 1, 0x1818, "ccQ<7mL2PxUq+HavtvxlxqjUnf3oRazEmmbD+lMA**<hVR7EOMyqgVmU"
-     "eul9veHzOkQc6DyxO<1p5"},
-    {"erfcx", TYPE_F64, 1, 0x3b779, 1, {0, 0}, 0, 0xa808, "NmI<laN<AqO*8wL*7ZQ****e1D*********<wr7*****<v+GkaO9S+1nQD"
-     "RvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-pusluMPQdl9**PFD<EMmMgIx0OmPJZCQkuI<AVtUZmqGRJGnmdrkMv"
-     "ntu6XyyWvyKrtGpZzpKdu38MItN*TA3**vTx+jSbcO5CHn6SXgKBxJ1+S2mP"},
-    {"erfcxf", TYPE_F32, 1, 0x340eb, 5, {0, 0}, 0, 0x1818, "N4y<USK*<CLQ*cVR*&pCO9cG<7i3*****&<IAo-6L<Gp+iEpJMogMu7at"
-     "qRmDDmVSyJFn81GdD3*&hLL<uHG~sjT~7DJ~lMA**g4qeiIX6QwFGccQBZQ<wsF<F+uV4rI++TQU-Axh3qTBN7EOOkQ4ST~S2A~"},
-    {"erfc", TYPE_F64, 1, 0x38bf6, 22, {0, 0}, 0, 0x1f818, "laN<FCPddVAqO*8wL*7ZQ***e1D*********wr7****v+GkaO9S+DRvK0"
-     "vrwynBpeHpjRrWAmQawAVt1auqGRbcOTA3*Ooy5CHJGnDDwmdrSLvkMvwHnntu3nq6Xy1nQCFqyWviiryKrcZrtGpdlyZzptD+Kdu-pu38MsluM"
-     "PQn6SItNXgKdl9*<1+S**MxI*<ZEIwS4****HyG1FVhFT"},
-    {"erff", TYPE_F32, 1, 0x3998d, 1, {0, 0}, 0, 0x18, "lMA<ZkJ<wS4&<-O-pHx+3uqdn7i3******oapakqDcvTBNpCOc6DyxO<1p5"},
-    {"remainder", TYPE_F64, 2, 0x140b7, 0, {0, 0}, 0, 0x2008, "laN**<>cTDxNPDkA*wXK]A6ABxJ[dl9**<>1+S[cYR<[eMP]G1G**z"
-     "dLKf6*K6OGJU*ItN****UGO**TA3****************PML*0vQ*8kV*YiHmIQ**W0LHyG****z6T*EOP****]jx1****GmP*R0H****]MxI***"
-     "**wS4***************rhG****riI****uuL*xNS8Y13WJg04*Pw5*n6SbcOt2KCb3yxO<[1p5"},
-    {"remainderf", TYPE_F32, 2, 0x140b7, 0, {0, 0}, 0, 0x18, "G1G***Uz7****<>7iP>]7DJ&~>uHG>wS4&&>CLQ&]cVR*<>2T7*7i3*"
-     "****&<>-BF>gDUwXK&&sX0*pCO****dD3**<>nrI>BZQ*>A6A*&GUE*uUL*8eH*<XUO<TA3***7ES<HyG**RQV*3WQ*HpGTQU*Pw5*qK2YmLe3H"
-     "L-RlMA&XFQMxI<[t2KeQ1>uF73gH~0JR~XMP~>7GJ~"},
-    {"fmod", TYPE_F64, 2, 0x1c1b1, 0, {0, 0}, 0, 0x8, "laN**<>cTDxNPDkA*wXK]A6ABxJ[dl9<>1+S[cYR<[eMP]G1G**zdLKf6GJU*I"
-     "tN****UGO**TA3****************PML*0vQ*8kV*YiHmIQ**W0LHyG****z6T*EOP****]jx1****GmP*R0H****]MxI*****wS4*********"
-     "rhG****riI****uuL*xNS8Y13WJg04*Pw5*n6Sc6DyxO<[1p5"},
-    {"fmodf", TYPE_F32, 2, 0x1bfd5, 0, {0, 99123}, 0, 0x1818, "Uz7***<>7iP>]7DJ&~>uHG~>]wS4&&>CLQ&]cVR*>2T7*7i3*****>"
-     "-BF>gDUwXKsX0pCO****>dD3>]nrI>BZQ*>A6AuUL*7ESXUOTA3**8eH*HyG**3WQ*RQV*HpGqK2YmLL-RlMAuF7c6DyxO<[1p5"},
-    {"rhypot", TYPE_F64, 2, 0x19943, 0, {0, 0}, 0, 0xa808, "-BF***<>453*<>8Y1*wS4****<>MIUMJNwr7*****e1D*kzT7ZQgoPxNP"
-     "dl9BxJ*DkA3bP1+S**"},
-    {"rhypotf", TYPE_F32, 2, 0x1cf81, 0, {0, 0}, 0, 0x1f818, "cTD<>kYA<>vmRwJLlMA***7i3uHG~7DJ~hVRRrN~7EO1+S"},
-    {"hypot", TYPE_F64, 2, 0x1fb88, 0, {0, 0}, 0, 0xa808, "-BF***<>453*<>8Y1*wS4*****<>MIUMJNwr7******e1D*5dHDkAeMPxN"
-     "PkzT7ZQgoP8kV"},
-    {"hypotf", TYPE_F32, 2, 0x1ab98, 0, {0, 0}, 0, 0x1f818, "cTD<>kYA<>vmRwJLlMA***7i3Qm0~rnTj8S7EOOkQkAP~"},
-    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, 0x18, "laN<KHPUGOwS4***ItNbOJjLFOXp*R13qpNkV87mLTBNS2Awr7**e1D****7"
-     "ZQdl9<Cb3<VtS<lzr2YRdJODkA<n6S1+Sc6DyxO<1p5U+L~hCR~3iM~"},
-    {"cbrt", TYPE_F64, 1, 0x33858, 2, {0, 0}, 0, 0x8, "laN<KHPUGOwS4***ItN*bOJjLFOXp*R13qpNkV87mLTBNS2Awr7*dJO*e1D***"
-     "*nwR8wL7ZQdl9<TA3Cb3<c6DyxO<1p5U+L~hCR~3iM~"},
-    {"pow", TYPE_F64, 2, 0x3b779, 13, {0, 0}, 0, 0x8, "eMP*<>ItN***<>MxI****<>sX0UwH]H8V]G1G**Pw5]g04>]HyG]fsJ*]8Y1]w"
-     "XK**]y+J>]A6A*1+S*****<4QIGJU<[UGO<[ezQ[scT[lnn[0vQ[iEU[PkS[bOJ[v+G*[8wL[7ZQ**e1D*************&&wr7*******Zrp[d"
-     "l9*************************&<>vau[vEq[0Sy[zLp[dJO[SHp[nBx*[4up[WYO[sHS[JGn**aDM>]mdr*rhG>]mLG]wS4********>AVtUZ"
-     "mqGRkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTx+jSjWObcOTA3*5CHXgKBxJ**<>unB>]Cb3>]cYRtxPhFTDkA*<>RMI<[3bP*lGT*<[VtS[ftL"
-     "**laN>]dNQ]sEG"},
-    {"powf", TYPE_F32, 2, 0x34e56, 13, {0, 78855}, 0, 0x18, "7DJ~<[uHG~<[wS4&<jgs<[uUL[VeN~[TA3*<pCO*[jLF[dD3********"
-     "****<>zmK~[cVR*[lMA****>-Ax**[-zs[7i3****>04u[gsq[hKr[VwG[S2Aq9OBZQ***<>R13cSTrnT*<>IXuxHHwXK**&&&AuP***<sX0*2p"
-     "zTQUk6+LSrMvqccQ6BU+4RuF7*<>A6A**7GJ>]7EO*<>2T7]PcPlaNYmLhcA>]eQ1>]3WQEjV~["},
-    {"atanh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0x1818, "v+G***<dl9*******&<RkC*wIswXKH4ssX0ZEIwr7******iDpQMxjxq1"
-     "MzxqzXzn-Moe1D****&GJUUGOGmP6VNrISICIPMLscTlnnItNTA3PkSmIQWYO8wL7ZQQTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrlaNHyGXhR1+S2"
-     "mPCkRc6DyxO<1p5"},
-    {"atanhf", TYPE_F32, 1, 0x34e56, 6, {0, 0}, 0, 0x1818, "pCO<LsL<CLQdD3*lMA**<H8KCTGYEPh3IA6AmwHuULRMGTA3jLFEsIL-R"
-     "X-uLAOtEzrXxUUwUkVx+owFG7i3mQGMvq7CIrnT1+SyxO<1p5"},
-    {"acosh", TYPE_F64, 1, 0x359f0, 10, {-69561, 0}, 0, 0x1f818, "7ZQ**<v+G***<kzTHyG*UpV*wr7*******PkS*e1D*********&"
-     "1+S**yHSftLdl9*******&wIswXKH4ssX0ZEIRkCiDpQMxjxq1MzxqzXzn-MoGJUUGOGmP6VNrISICIPMLscTlnnItNTA3mIQWYO8wLQTnsHSXb"
-     "pJGn**Qdyy+rXgsX7+lHqmdrlaNXhR2mPwS4*"},
-    {"acoshf", TYPE_F32, 1, 0x32fbb, 5, {-99123, 0}, 0, 0x1f818, "ccQ<pCO<hVRrnT*bxQlMA*7GJ7i3**1+S*jeIdD3*YEPCTGmwHh"
-     "3IA6AuULRMGTA3jLFEsIL-RX-uLAOtEzrXxUUwUkVx+owFGmQGMvq*7CI"},
-    {"asinh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0x1818, "7ZQ****<kzTwr7*********goPe1D********&8wL*laN*<CxS*wS4***"
-     "wIswXKH4ssX0ZEIRkCdl9******&iDpQMxjxq1MzxqzXzn-Mov+G**GJUUGOGmP6VNrISICIPMLscTlnnItNTA3PkSmIQWYOQTnsHSXbpJGn**Q"
-     "dyy+rXgsX7+lHqmdrHyGXhR1+S2mPc6DyxO<1p5"},
-    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, {0, 0}, 0, 0x18, "ccQ*<xrO<hVRcVR<7i3*<wS4&<CTGYEPh3IA6A~mwHuULRMGTA3jLFEsIdD"
-     "3L-RX-uLAOtEzrXxUUwUkVx+owFGlMAmQGMvq*7CIrnT1+SuF7<c6DyxO<1p5K6O~"},
-    {"cosh", TYPE_F64, 1, 0x389d4, 11, {121049, 0}, 0, 0x1818, "laN<pxsAVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ**n6"
-     "SoKS8wLe1D*3ATPZT<1+S2mP<dl9"},
-    {"sinh", TYPE_F64, 1, 0x3c434, 14, {0, 0}, 0, 0x1818, "laN<UKOwr7**wcmiS+2roPypqsrwLye1D**rhGAVtganHyGqGRGmP1+S*J"
-     "GnmdrwS4****4FIItNXgKcRvGXQOY+RYP09v2-tj9sTexbw+FmniwtZCQdl9*1nQRkCqGy2mPc6DyxO<1p5"},
-    {"atan2", TYPE_F64, 2, 0x3d2e2, 19, {0, 0}, 0, 0x1818, "Kf6<>wS4***********<>RkCwr7*MxI>]eMP66vZkvPeqs4vSB-olysJ+"
-     "6loS2rLLvAVppbxwPymvqTvqL4x-It2hwe1DO6yYBzCb3<>qwu]dl9<>I4-]dUo]pp-]DkAc6DyxO<[1p5"},
-    {"atan2f", TYPE_F32, 2, 0x39b47, 9, {0, 0}, 0, 0x1818, "Uz7<>wS4***&<>y9DlMA*MxI>]cGreQ1<>dD3<>rnTP8ugk-b8tyHrm0u"
-     "Tgo7i388yuBp7jv8M-]09r]uF7c6DyxO<[1p5"},
-    {"atanf", TYPE_F32, 1, 0x332f8, 8, {0, 0}, 0, 0x18, "CLQ<0xV<wS4&<lMA*RZ+38sMZthbpYUs-Fu-dx7i3uBpuF7<c6DyxO<1p5"},
-    {"acos", TYPE_F64, 1, 0x3c198, 14, {0, 0}, 0, 0x19818, "1Gm<wr7***<kuI<aSrxnpPrrcUu-t+qHtcRuDPvEwwC8nfcocQ+e1D***"
-     "***<mYv*YBz*v+G<j0n0cRox+pdwPkS*tsykzTQlmAIrRHtBPwyMu7ZQYU-8ayNdS<nBxdJOwS4*****MxI*<8ZGg3-O6y"},
-    {"asinf", TYPE_F32, 1, 0x332f8, 5, {0, 0}, 0, 0x1818, "-jV<AuP<UDm<hVRlMA**7GJwFG7i3*1+SwS4&<ZGwA3nXBvBfq81GuBpuF"
-     "7c6DyxO<1p5"},
-    {"cospi", TYPE_F64, 1, 0x3301a, 1, {0, 0}, 0, 0x2008, "NdS<rhG<CXSwS4*****<dJOIoFmIQiwPqYIjx1kV8XFQt2K8Y1ZCQg3-O6"
-     "yCwtwr7Q0pe1D******7ZQL5JHyGZ9S"},
-    {"sinpi", TYPE_F64, 1, 0x37e8c, 1, {0, 0}, 0, 0x2008, "dJO<IoFiwPqYIjx1kV8XFQt2K8Y1ZCQ<g3-O6yQ0pCwtwr7e1D******Nd"
-     "S<unB<7ZQCb3<wS4*****L5JHyGZ9S"},
-    {"tan", TYPE_F64, 1, 0x317ab, 23, {240646, 0}, 0, 0x8, "BxJ<NdS<K6OAsI<6mw<IoFjLFYBz<ZfwKayItN<UwHG1G*****VJLGeP1"
-     "WSjyGLNTdPSq6L-BFiDQ1HNz6T**TA3************-cQmqM&mIQ*MNU***1fG*tVB**jx1*************MxI*****MsMxOK***HyG****kj"
-     "OR0H****Pw5*****g04*******qTE******UwI6VUEOPkuI*kqI8Y1*wS4*****cqBeqRQWJriI*&5CH*&2jn*Q3PbcOFkq**5zJ*JTHyxO<WYO"
-     "3vMmNTEcSeaMXFQt2Kwr7*WHpFxs2FuXbxKOwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****8wL7ZQ*dl9"},
-    {"tanf", TYPE_F32, 1, 0x370fe, 9, {254522, 0}, 0, 0x8, "w8+<Fqs<R13jLFHvz<PPoMht7EO<oKR<G1G***c0Q<-cQMNUjx1TQU<-U"
-     "UqDI***HyG*VFHwcVEwJ~z6T&xqSYXJhyR-XVA3JW2TRPUsEMg04**UwIbcO*MxI*<1p5**<Q3P3k3TA3nImkV8wS4~lMA*FZqXFQ4Uwt2KWXVz"
-     "qoyj-+3t7i3CLQ1DV~U+L~hCR~"},
-    {"cos", TYPE_F64, 1, 0x3301a, 2, {240646, 0}, 0, 0x8, "BxJ<NdS<-IIAsI<6mw<IoFjLFYBz<ZfwKayItN<UwHG1G*****VJLGeP1W"
-     "SjyGLNTdPSq6L-BFiDQ1HNz6T**TA3************-cQmqM&mIQ**MNU***1fG*tVB**jx1**************MxI*****MsMxOK***HyG*****"
-     "kjOR0H****Pw5*****g04*******qTE******UwI6VUEOPkuI*kqI8Y1*wS4*********cqBeqRQWJriI*&5CH*&2jn*Q3PbcOFkq**5zJ*JTHy"
-     "xO<WYO3vMmNTEcSeaMiwPqYIXFQt2Kwr7CwtQ0pe1D******7ZQL5JZ9S"},
-    {"cosf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x8, "w8+<Fqs<R13jLFHvz<PPoMht7EO<oKR<G1G***c0Q<-cQMNUjx1TQU<-U"
-     "UqDI***HyG**VFHwcV1DV~xqSYXJhyR-XVA3JW2TRPUsEMg04**UwIbcO*MxI*<1p5**<Q3P3k3TA3z6T&nImkV8wS4~lMAXFQU2wt2KmIQuUx0"
-     "zmL5JAyG7i3**6UtPMLy1QEwJ~U+L~hCR~"},
-    {"sin", TYPE_F64, 1, 0x3301a, 2, {240646, 0}, 0, 0x8, "BxJ<NdS<G1G******AsI<6mw<IoFjLFYBz<ZfwKayItN<UwHVJLGeP1WSj"
-     "yGLNTdPSq6L-BFiDQ1HNz6T**TA3************-cQmqM&mIQ*MNU***1fG*tVB**jx1**************MxI*****MsMxOK***HyG*****kjO"
-     "R0H****Pw5*****g04*******qTE******UwI6VUEOPkuI*kqI8Y1*wS4*********cqBeqRQWJriI*&5CH*&2jn*Q3PbcOFkq**5zJ*JTHyxO<"
-     "WYO3vMmNTEcSeaMiwPqYIXFQt2Kwr7CwtQ0pe1D******7ZQL5JZ9S"},
-    {"sinf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x8, "w8+<Fqs<R13jLFHvz<PPoMht7EO<oKR<G1G***c0Q<-cQMNUjx1TQU<-U"
-     "UqDI***HyG**VFHwcV1DV~xqSYXJhyR-XVA3JW2TRPUsEMg04**UwI~bcO*Q3P1p5**<MxI*<3k3TA3z6T&nImkV8wS4~lMAXFQL5JU2wt2KuUx"
-     "0zmAyG6Ut7i3**PMLy1QEwJ&~U+L~hCR~"},
-    {"log1p", TYPE_F64, 1, 0x359f0, 10, {-222394, 0}, 0, 0x1f818, "wIs<wXKH4s<sX0ZEI<RkC<wr7******<dl9******&<iDpQMxj"
-     "xq1MzxqzXzn-Moe1D****&v+G**<GJUUGOGmP6VNrISICIPMLscTlnnItNTA3PkSmIQWYO8wL7ZQQTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrlaNH"
-     "yGXhR1+S2mP"},
-    {"log1pf", TYPE_F32, 1, 0x34e56, 6, {103330, 0}, 0, 0x1818, "YEP<CTG<mwHh3I<A6AuULRMGTA3<jLFEsIdD3L-RX-uLAOtEzrXx"
-     "UUwUkVx+owFGlMA7i3mQGMvq7CI<rnT<1+S"},
-    {"log10", TYPE_F64, 1, 0x3a2ae, 12, {0, 0}, 0, 0x1f818, "GJU<UGOGmP<6VNrISICIPML<scTlnnItN<TA3PkSmIQWYOv+G*8wL7ZQ"
-     "e1D***&wr7***dl9****&QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrlaNHyGXhR1+S2mPuIwkAw"},
-    {"log10f", TYPE_F32, 1, 0x3fd6b, 9, {105223, 0}, 0, 0x1818, "uHG<7iP<R4y<uULTA3<jLFpCOxjO7ES<8WszmK1CuZLqUzyYroYJ"
-     "NN5wwFGlMA7i3Mvqr8S<rnT<hr-OkQ"},
-    {"log2", TYPE_F64, 1, 0x377ca, 12, {0, 0}, 0, 0x1f818, "GJU<UGOGmP<6VNrISICIPML<scTlnnItN<TA3PkSmIQWYOv+G*8wL7ZQe"
-     "1D***&wr7***dl9****&QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrlaNHyGXhR1+S2mPi0sAVt"},
-    {"log2f", TYPE_F32, 1, 0x3b2bf, 11, {105223, 0}, 0, 0x1818, "uHG<7iP<jgs<uULTA3<jLFpCOxjO7ES<EKwzmK20w+nzxdxJbzYm"
-     "xnSxySsKcvlMA*-AxdD3r8S<rnT<OkQ"},
-    {"log", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0x1f818, "GJU<UGOGmP<6VNrISICIPML<scTlnnItN<TA3PkSmIQWYOv+G*8wL7ZQe1"
-     "D***&wr7***dl9****&QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrlaNHyGXhR1+S2mP"},
-    {"logf", TYPE_F32, 1, 0x34e56, 8, {105223, 0}, 0, 0x1818, "uHG<7iP<R4y<uULTA3<jLFpCOxjO7ES<8WszmK1CuZLqUzyYroYJNN"
-     "5wwFGlMA7i3Mvqr8S<rnT<OkQ"},
-    {"exp2", TYPE_F64, 1, 0x3a04d, 1, {111668, 0}, 0, 0x19818, "qGR*<qaJ<dl9*<mdrJGnkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*n6"
-     "S*D1w<MxI<DkA<3bP1+SbcOTA3*wS45CHItNXgKwr7"},
-    {"expm1", TYPE_F64, 1, 0x37eac, 13, {227274, 0}, 0, 0x19818, "46u<wXKC6p<sX0rhG<AVt<ganHyGqGR1+S*JGn<mdrwS4******"
-     "<4FIItNXgKcRvGXQOY+v+G09v2-tj9sTexbw+FmniwtZCQwr7e1D*dl9*<MxI<DkA<W-K"},
-    {"expm1f", TYPE_F32, 1, 0x3a820, 7, {242367, 0}, 0, 0x18, "-Ax<qNv<S2A1+SkJG6bq<94HXLnAKP~7GJ~8VpFcQwS4~NKtTBNWWw"
-     "tkRlMA&7i3*rnT<pCOdD3*<ZhJOkQAyG"},
-    {"exp10", TYPE_F64, 1, 0x3bb84, 1, {256277, 0}, 0, 0x8808, "La+<oxp<qGRP5z<a3+xZxDpqkMvntu6XyyWvyKrtGpZzpKdu38M7Z"
-     "Q*ItN**TA3***4kx<dl9<MxI<DkA<3bP1+SbcOwS45CHXgKwr7"},
-    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, {113548, 0}, 0, 0x1010, "3tK<J5GkzT<CkR*<UZm8wL<wr7*******<7ZQ***<e1D"
-     "***<AVtqGRJGnmdrgoPkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTxjWObcOTA3*+jS5CH1+S*ItNXgKq9ydEs6EsyBve-zvg-kutSX-xuxZxpHn"
-     "mNQrYxmi6wl8z8etKgnc6DyxO<1p5bsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoM"},
-    {"cyl_bessel_i0", TYPE_F64, 1, 0x316ae, 14, {0, 0}, 0, 0x11010, "-Wt<y8+kzT<CkR<UZm8wL<AVtwr7******<qGR7ZQ****<JG"
-     "ne1D**mdrgoPkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTxjWObcOTA3*+jS5CH1+S*ItNXgK4+o+pm0etADzh6pmHywHolYvSO+t4zettPUmHD+"
-     "lqrMD+CW-0zo++x-WyNlz4ttIEqykwmpzbZx5C+UWsZsrHqwTrykQn03URjQ"},
-    {"y1", TYPE_F64, 1, 0x3e4b1, 19, {0, 0}, 0, 0x10, "63y<8wL****<7ZQ************<e1D*******************************"
-     "*******&&&<6mw******<PML*<JNO**<ezQ<txP**<scT*74P*c-Q<GmP*6VN*sX0*1hV*Gtvwr7****************************&&<eaMu"
-     "8QFSLTA3*****************************************l-JrnT1p5*<yxO*******<qTE****************************z6T******"
-     "******uSPeQ1ig6wS4****************DkA<dNQG1G************************************zdL**U6q<HyG*******************"
-     "**4QI**3uL<Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr"
-     "4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29rU9v-0zZdyaWv0Hv+rxYMuWsoBcmixzK"
-     "EmOnz0AUv5uJlxFQuIoF***AsI***jLF*****YBz*****Zfw***Kay***ItN****UwH***VJL***GeP***1WS***jyG***LNT***dPS***q6L**"
-     "*-BF***iDQ***1HN***-cQ***mqM***mIQ**********MNU***************1fG*******tVB***********jx1**********************"
-     "***************************************MxI***************MsM***xOK***********kjO***1ZU***g04*******************"
-     "************Pw5***********************6VU***UwI***R0H***************EOP***JoH***cqB***eqR***QWJ***riI*******&&&"
-     "&5CH*******&&&&2jn*******Fkq***********ovI***WYO****5zJ*******JTH***3vM***EcS***mNT***Q3P***bcO***58S***W0L*J9p"
-     "BxJ****<-II*NdS*iwP*qYI*XFQ*t2K*Cwt*Q0p*kzT***<PkS**<NDQ*L5J*goP***Z9S*eMP**<PZT*<UGO**<BgM*dl9******&&&&&<JIm*"
-     "GJUrISICIlnnv+G*sHSJGn*QTnXbpQdyy+rXgsX7+lHqmdrlaNXhR1+S*2mPCkR<hy+<PFD<F6xBkycn+64y2Pyy4+3qpKDu<Art<TpsqSyQisD"
-     "ltuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1"
-     "nQto5tuawtV1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixdboizndbpH9tcfnCysgUs3yxNZuKXslbz"
-     "Q8-UxLL1z60r1h+9WI~nI+nAUjWO<O7U~"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 6, {0, 0}, 0, 0x10, "uHG<w8+*****<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjs"
-     "QpvQetqX-lMA*************<7EO***<G1G***************CLQ*<cVR*&&<j-vfHzULS7i3**********<Fqs*zWpR13***xNwwaLccQ*jL"
-     "F******Hvz***PPo***Mht*oKR*c0Q*-cQ*tVB*TQU*-UU*qDI*******HyG*****&VFH*wcV*1DV*xqS*YXJ*hyR*-XV*W2T*A3J*RPU*&sEM*"
-     "&g04*****UwI*Q3P*bcO***MxI***1p5*****TA3**<3k3*z6T*nIm*kV8*wS4*&<W0L*UhyhVR*<dD3*XFQ*mIQ*t2K*U2w*L5J*0zm*uUx*Ay"
-     "G*JSw*6Ut*PML*y1Q*R4y<7ES<uUL8Ow<pCOEjV8Ws1CuZLqUzyYroYJNN5wwFGMvqtIH~<r8S<qGmUzskNns3ytxvDEo<9Mq<QyvWuslpqa6rT"
-     "jr1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m7Aq8Ep5cno+PNaHkWxBZQ"
-     "<3WQyjK&~1eP~j0O~SDL~LsL&~<hLL&~<A+w~U+L&~hCR&~rnT~<thN~OkQ~"},
-    {"y0", TYPE_F64, 1, 0x33253, 18, {0, 0}, 0, 0x10, "4kv<wr7***************************&<GJUDCsfExoTvGLsgDsPqykBsUG"
-     "O**<tYwbFtkvoGmPrISICI6VNPMLscTlnnPkS**v+G*8wL**ItN****TA3****************************************mIQ**********"
-     "WYO****7ZQ********<e1D***************************&&<sHSJGn*QTnXbpQdyy+rXgsX7+dl9******&&&&lHqmdrlaNHyG*********"
-     "***********XhR1+S*2mPPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6T"
-     "wsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnkzT***NDQ*goP***aEs-2xf"
-     "CzXepNVncpx4xwGRmQJ+6XwvdzCgufCNG3+xc+H3UyxO*****eMP*PZT*G1G*********************************zdL*BxJ****<BgM*4Q"
-     "I*AsI***JIm*6mw****IoF***jLF*****YBz*****Zfw***Kay***UwH***VJL***GeP***1WS***jyG***LNT***dPS***q6L***-BF***iDQ*"
-     "**1HN***z6T***********-cQ***mqM***MNU***************1fG*******tVB***********jx1********************************"
+     "eMPyxOPZTG1G***zdLBxJBgM4QIMUncLncnpxG+Loz0uqYis40vS2n"},
+    {"erfcinvf", TYPE_F32, 1, 0x362c2, 8, 0x1f818, "vPn<^kRQ<_AAr<^sX0lMA**<^=7mL*2PxHavtvxlxqjUnf3oRazEmmbD+7i3<_=0x"
+     "V<^wS4&<^uHG~7DJ~RZV~hVR7EOnymLV-OkQybvMAvJqv+Kvfim2BswXK~"},
+    {"erfinv", TYPE_F64, 1, 0x3ba1d, 26, 0x19818, "ySU<7ZQ*<IOTgVMItN7LUv+G*zFL8wLe1D****wr7***<^=W+SjUqeosIb+0asXWve"
+     "Qn9auKGvmypsHSdl9JGn0QRMDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-jtDAuPPyJklxpVqFJwJ"
+     "3xHOuehtKjznhs6dy0txdjrWww8r+t9pety5FwKQsEqoROOKNpbk-tQrcYnOTzYdr+9oWs-fUtCEzmZniL+E0tRimFLpTexDkA<lGT<G1GnAU"},
+    {"erfinvf", TYPE_F32, 1, 0x3d468, 5, 0x1818, "ccQ<7mL2PxUq+HavtvxlxqjUnf3oRazEmmbD+lMA**<^=hVR7EOMyqgVmUeul9veHzO"
+     "kQc6DyxO<^1p5="},
+    {"erfcx", TYPE_F64, 1, 0x389d4, 11, 0xa808, "NmI<laN<^AqO*8wL*7ZQ****e1D*********<=wr7*****<=v+GkaO9S+1nQDRvK0vrw"
+     "ynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-pusluMPQdl9**PFD<^EMmMgIx0OmPJZCQkuI<^AVtUZmqGRJGnmdrkMvntu6X"
+     "yyWvyKrtGpZzpKdu38MItN*TA3**vTx+jSbcO5CHn6SXgKBxJ1+S=2mP="},
+    {"erfcxf", TYPE_F32, 1, 0x340eb, 5, 0x1818, "N4y<USK*<CLQ*cVR*&pCO9cG<7i3*****&<=IAo-6L<Gp+iEpJMogMu7atqRmDDmVSyJ"
+     "Fn81GdD3*&hLL<uHG~sjT~7DJ~lMA**=g4qeiIX6QwFGccQBZQ<^wsF<F+uV4rI++TQU-Axh3qTBN7EOOkQ=4ST~S2A~"},
+    {"erfc", TYPE_F64, 1, 0x38bf6, 22, 0x1f818, "laN<^FCPddVAqO*8wL*7ZQ***e1D*********wr7****v+GkaO9S+DRvK0vrwynBpeHp"
+     "jRrWAmQawAVt1auqGRbcOTA3*Ooy5CHJGnDDwmdrSLvkMvwHnntu3nq6Xy1nQCFqyWviiryKrcZrtGpdlyZzptD+Kdu-pu38MsluMPQn6SItNXg"
+     "Kdl9*<^1+S**MxI*<^ZEIwS4****=HyG1FVhFT"},
+    {"erff", TYPE_F32, 1, 0x3998d, 1, 0x18, "lMA<ZkJ<wS4&<^-O-pHx+3uqdn7i3******=oapakqDcvTBNpCOc6DyxO<^1p5="},
+    {"remainder", TYPE_F64, 2, 0x140b7, 0, 0x2008, "laN**<>^cTDxNPDkA*wXK]A6ABxJ[dl9**<>^=1+S[=cYR<[^=eMP]G1G**=zdL=K"
+     "f6*K6OGJU*ItN****UGO**TA3****************PML*0vQ*8kV*YiHmIQ**W0LHyG****z6T*EOP****]jx1****GmP*R0H****]MxI*****w"
+     "S4***************=rhG****riI****uuL*xNS8Y13WJg04*Pw5*n6SbcOt2KCb3yxO<[^1p5="},
+    {"remainderf", TYPE_F32, 2, 0x1bfd5, 0, 0x18, "G1G***Uz7****<>7iP>]7DJ&~<>uHG>wS4&&<>=CLQ&]cVR*<>2T7*7i3*****&<>="
+     "-BF>gDUwXK&&sX0*pCO****dD3**<>=nrI>BZQ*>A6A*&GUE*uUL*8eH*<XUO<[TA3***7ES<[HyG**RQV*3WQ*HpGTQU*Pw5*qK2YmLe3HL-Rl"
+     "MA&=XFQMxI<[^t2KeQ1>uF73gH~0JR~XMP~>7GJ~="},
+    {"fmod", TYPE_F64, 2, 0x1c1b1, 0, 0x8, "laN**<>^cTDxNPDkA*wXK]A6ABxJ[dl9<>^=1+S[=cYR<[^=eMP]G1G**=zdL=Kf6GJU*ItN*"
+     "***UGO**TA3****************PML*0vQ*8kV*YiHmIQ**W0LHyG****z6T*EOP****]jx1****GmP*R0H****]MxI*****wS4*********rhG"
+     "****riI****uuL*xNS8Y13WJg04*=Pw5*=n6Sc6DyxO<[^1p5="},
+    {"fmodf", TYPE_F32, 2, 0x1bfd5, 0, 0x1818, "Uz7***<>7iP>]7DJ&~<>uHG~>]wS4&&<>=CLQ&]cVR*<>2T7*7i3*****<>-BF>gDUwXK"
+     "sX0pCO****dD3>]nrI>BZQ*>A6AuUL*7ES<[XUO<[TA3**8eH*<HyG**3WQ*RQV*HpGqK2YmLL-RlMAuF7c6DyxO<[^1p5"},
+    {"rhypot", TYPE_F64, 2, 0x19943, 0, 0x8808, "-BF***<>453*<>8Y1*wS4****<>MIUMJNwr7*****=e1D*kzT7ZQgoPxNPdl9BxJ*DkA"
+     "3bP1+S**="},
+    {"rhypotf", TYPE_F32, 2, 0x1cf81, 0, 0x1f818, "cTD<>kYA<>vmRwJLlMA***7i3uHG~7DJ~hVRRrN~7EO1+S="},
+    {"hypot", TYPE_F64, 2, 0x1fb88, 0, 0x8808, "-BF***<>453*<>8Y1*wS4*****<>=MIUMJNwr7******e1D*5dHDkAeMPxNPkzT7ZQgoP"
+     "8kV"},
+    {"hypotf", TYPE_F32, 2, 0x1ab98, 0, 0x1f818, "cTD<>kYA<>vmRwJLlMA***7i3Qm0~rnTj8S7EOOkQ=kAP~"},
+    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, 0x18, "laN<^KHPUGOwS4***ItNbOJjLFOXp*R13qpNkV87mLTBNS2Awr7**e1D****7ZQdl9<^Cb3"
+     "<VtS<^lzr2YRdJODkA<n6S1+S=c6DyxO<^1p5=U+L~hCR~3iM~"},
+    {"cbrt", TYPE_F64, 1, 0x33858, 2, 0x8, "laN<^KHPUGOwS4***=ItN*bOJjLFOXp*R13qpNkV87mLTBNS2Awr7*dJO*e1D****nwR8wL7Z"
+     "Qdl9<^TA3Cb3<c6DyxO<^1p5U+L~hCR~3iM~"},
+    {"pow", TYPE_F64, 2, 0x389d4, 11, 0x8, "eMP*<>ItN***<>^MxI****<>^sX0UwH]H8V]G1G**Pw5]g04>]^HyG]fsJ*]8Y1]wXK**]y+J"
+     ">]A6A*1+S*****<^=4QIGJU<[UGO<[ezQ[scT[lnn[0vQ[iEU[PkS[bOJ[v+G*[8wL[7ZQ**e1D*************&&wr7*******Zrp[dl9****"
+     "*********************&<>^vau[vEq[0Sy[zLp[dJO[SHp[nBx*[4up[WYO[sHS[JGn**aDM>]^mdr*rhG>]^mLG]wS4********>^AVtUZmq"
+     "GRkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTx+jSjWObcOTA3*5CHXgKBxJ**<>unB>]^Cb3>]cYRtxPhFTDkA*<>RMI<[3bP*lGT*<[VtS[ftL*"
+     "*=laN>]^dNQ]sEG]"},
+    {"powf", TYPE_F32, 2, 0x34e56, 5, 0x18, "7DJ~<[uHG~<[wS4&<jgs<[uUL[VeN~[TA3*<pCO*[jLF[dD3************<>=zmK~[cVR*"
+     "[lMA****>^=-Ax**[-zs[7i3****>^04u[gsq[hKr[VwG[S2Aq9OBZQ***<>^R13cSTrnT*<>IXuxHHwXK**&&&AuP***<sX0*2pzTQUk6+LSrM"
+     "vqccQ6BU=+4R=uF7*<>A6A**7GJ>]^7EO*<>2T7]PcP=laN=YmLhcA>]^eQ1>]3WQ=EjV~["},
+    {"atanh", TYPE_F64, 1, 0x359f0, 10, 0x1818, "v+G***<dl9*******&<RkC*wIswXKH4ssX0ZEIwr7******iDpQMxjxq1MzxqzXzn-Mo"
+     "e1D****&GJUUGOGmP6VNrISICIPMLscTlnnItNTA3PkSmIQWYO8wL7ZQQTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrlaNHyGXhR1+S2mPCkR=c6Dyx"
+     "O<^1p5="},
+    {"atanhf", TYPE_F32, 1, 0x34e56, 6, 0x1818, "pCO<LsL<CLQdD3*lMA**<=H8KCTGYEPh3IA6AmwHuULRMGTA3jLFEsIL-RX-uLAOtEzr"
+     "XxUUwUkVx+owFG7i3mQGMvq7CIrnT1+SyxO<^1p5"},
+    {"acosh", TYPE_F64, 1, 0x359f0, 10, 0x1f818, "7ZQ**<v+G***<_kzTHyG*UpV*wr7*******PkS*e1D*********&1+S**yHSftLdl9*"
+     "******&wIswXKH4ssX0ZEIRkCiDpQMxjxq1MzxqzXzn-MoGJUUGOGmP6VNrISICIPMLscTlnnItNTA3mIQWYO8wLQTnsHSXbpJGn**Qdyy+rXgs"
+     "X7+lHqmdrlaNXhR2mPwS4*="},
+    {"acoshf", TYPE_F32, 1, 0x32fbb, 5, 0x1f818, "ccQ<pCO<_hVRrnT*bxQlMA*7GJ7i3**1+S*=jeIdD3*YEPCTGmwHh3IA6AuULRMGTA3"
+     "jLFEsIL-RX-uLAOtEzrXxUUwUkVx+owFGmQGMvq*=7CI="},
+    {"asinh", TYPE_F64, 1, 0x359f0, 10, 0x1818, "7ZQ****<kzTwr7*********goPe1D********&8wL*laN*<^CxS*wS4***=wIswXKH4s"
+     "sX0ZEIRkCdl9******&iDpQMxjxq1MzxqzXzn-Mov+G**GJUUGOGmP6VNrISICIPMLscTlnnItNTA3PkSmIQWYOQTnsHSXbpJGn**Qdyy+rXgsX"
+     "7+lHqmdrHyGXhR1+S2mPc6DyxO<^1p5="},
+    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, 0x18, "ccQ*<xrO<hVRcVR<7i3*<wS4&<=CTGYEPh3IA6A~mwHuULRMGTA3jLFEsIdD3L-RX-uLAO"
+     "tEzrXxUUwUkVx+owFGlMAmQGMvq*7CIrnT1+SuF7<c6DyxO<^1p5K6O~"},
+    {"cosh", TYPE_F64, 1, 0x389d4, 11, 0x1818, "laN<^pxsAVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ**n6SoKS8wLe1D*3ATP"
+     "ZT<^1+S2mP<^dl9="},
+    {"sinh", TYPE_F64, 1, 0x3c434, 1, 0x1818, "laN<^UKOwr7**wcmiS+2roPypqsrwLye1D**=rhGAVtganHyGqGRGmP1+S*=JGnmdrwS4*"
+     "***4FIItNXgKcRvGXQOY+RYP09v2-tj9sTexbw+FmniwtZCQdl9*1nQRkCqGy2mPc6DyxO<^1p5="},
+    {"atan2", TYPE_F64, 2, 0x3d2e2, 19, 0x1818, "Kf6<>wS4***********<>=RkCwr7*MxI>]^eMP66vZkvPeqs4vSB-olysJ+6loS2rLLv"
+     "AVppbxwPymvqTvqL4x-It2hwe1DO6yYBzCb3<>qwu]dl9<>I4-]dUo]pp-]DkAc6DyxO<[^1p5"},
+    {"atan2f", TYPE_F32, 2, 0x39b47, 9, 0x1818, "Uz7<>wS4***&<>=y9DlMA*MxI>]^cGreQ1<>dD3<>rnTP8ugk-b8tyHrm0uTgo7i388y"
+     "uBp7jv8M-]09r]uF7c6DyxO<[^1p5"},
+    {"atanf", TYPE_F32, 1, 0x332f8, 8, 0x18, "CLQ<0xV<wS4&<=lMA*RZ+38sMZthbpYUs-Fu-dx7i3uBpuF7<c6DyxO<^1p5"},
+    {"acos", TYPE_F64, 1, 0x3c198, 14, 0x19818, "1Gm<wr7***<kuI<^aSrxnpPrrcUu-t+qHtcRuDPvEwwC8nfcocQ+e1D******<mYv*YB"
+     "z*=v+G<j0n0cRox+pdwPkS*tsykzTQlmAIrRHtBPwyMu7ZQYU-8ayNdS<nBxdJOwS4*****=MxI*<^8ZGg3-O6y"},
+    {"asinf", TYPE_F32, 1, 0x332f8, 5, 0x1818, "-jV<AuP<UDm<hVRlMA**7GJwFG7i3*1+SwS4&<=ZGwA3nXBvBfq81GuBpuF7c6DyxO<^1"
+     "p5"},
+    {"cospi", TYPE_F64, 1, 0x3301a, 1, 0x2008, "NdS<^rhG<^CXSwS4*****<^=dJOIoFmIQiwPqYIjx1kV8XFQt2K8Y1ZCQg3-O6yCwtwr7"
+     "Q0pe1D******7ZQL5JHyGZ9S"},
+    {"sinpi", TYPE_F64, 1, 0x37e8c, 1, 0x2008, "dJO<^IoFiwPqYIjx1kV8XFQt2K8Y1ZCQ<^g3-O6yQ0pCwtwr7e1D******NdS<^unB<^7"
+     "ZQCb3<wS4*****=L5JHyGZ9S"},
+    {"tan", TYPE_F64, 1, 0x317ab, 23, 0x8, "BxJ<NdS<^K6OAsI<6mw<^IoFjLFYBz<^ZfwKayItN<^UwHG1G*****VJLGeP1WSjyGLNTdPSq"
+     "6L-BFiDQ<^1HNz6T**TA3************-cQmqMmIQ*MNU***1fG*tVB**jx1*************MxI*****MsMxOK***HyG****kjOR0H****Pw5"
+     "*****g04*******qTE******UwI6VUEOPkuI*kqI8Y1*wS4*****cqBeqRQWJriI*5CH*2jn*Q3PbcOFkq**5zJ*JTHyxO<^WYO3vMmNTEcSeaM"
+     "XFQt2Kwr7*WHpFxs2FuXbxKOwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****=8wL7ZQ*dl9"},
+    {"tanf", TYPE_F32, 1, 0x370fe, 9, 0x8, "w8+<^Fqs<R13jLFHvz<^PPoMht=7EO<oKR<^=G1G***c0Q<^-cQMNUjx1TQU<^-UUqDI***Hy"
+     "G*VFHwcVEwJ~z6T&xqSYXJhyR-XVA3JW2TRPUsEMg04**UwIbcO*MxI*<^1p5**<^Q3P3k3TA3nImkV8=wS4~=lMA*FZqXFQ4Uwt2KWXVzqoyj-"
+     "+3t7i3=CLQ=1DV~U+L~hCR~="},
+    {"cos", TYPE_F64, 1, 0x3301a, 2, 0x8, "BxJ<NdS<^-IIAsI<6mw<^IoFjLFYBz<^ZfwKayItN<^UwHG1G*****VJLGeP1WSjyGLNTdPSq6"
+     "L-BFiDQ<^1HNz6T**TA3************-cQmqMmIQ**MNU***1fG*tVB**jx1**************MxI*****MsMxOK***HyG*****kjOR0H****P"
+     "w5*****g04*******qTE******UwI6VUEOPkuI*kqI8Y1*wS4*********=cqBeqRQWJriI*5CH*2jn*Q3PbcOFkq**5zJ*JTHyxO<^WYO3vMmN"
+     "TEcSeaMiwPqYIXFQt2Kwr7CwtQ0pe1D******7ZQL5JZ9S"},
+    {"cosf", TYPE_F32, 1, 0x37786, 2, 0x8, "w8+<^Fqs<R13jLFHvz<^PPoMht7EO<oKR<^G1G***c0Q<^-cQMNUjx1TQU<^-UUqDI***HyG*"
+     "*VFHwcV1DV~xqSYXJhyR-XVA3JW2TRPUsEMg04**UwIbcO*MxI*<^1p5**<^Q3P3k3TA3z6T&nImkV8wS4~lMAXFQU2wt2KmIQuUx0zmL5JAyG7"
+     "i3**=6UtPMLy1Q=EwJ~U+L~hCR~"},
+    {"sin", TYPE_F64, 1, 0x3301a, 2, 0x8, "BxJ<NdS<^G1G******AsI<6mw<^IoFjLFYBz<^ZfwKayItN<^UwHVJLGeP1WSjyGLNTdPSq6L-"
+     "BFiDQ<^1HNz6T**TA3************-cQmqMmIQ*MNU***1fG*tVB**jx1**************MxI*****MsMxOK***HyG*****kjOR0H****Pw5*"
+     "****g04*******qTE******UwI6VUEOPkuI*kqI8Y1*wS4*********=cqBeqRQWJriI*5CH*2jn*Q3PbcOFkq**5zJ*JTHyxO<^WYO3vMmNTEc"
+     "SeaMiwPqYIXFQt2Kwr7CwtQ0pe1D******7ZQL5JZ9S"},
+    {"sinf", TYPE_F32, 1, 0x37786, 2, 0x8, "w8+<^Fqs<R13jLFHvz<^PPoMht7EO<oKR<^G1G***c0Q<^-cQMNUjx1TQU<^-UUqDI***HyG*"
+     "*VFHwcV1DV~xqSYXJhyR-XVA3JW2TRPUsEMg04**UwI~bcO*Q3P1p5**<^MxI*<^3k3TA3z6T&nImkV8wS4~lMAXFQL5JU2wt2KuUx0zmAyG6Ut"
+     "7i3**=PMLy1Q=EwJ&~U+L~hCR~"},
+    {"log1p", TYPE_F64, 1, 0x359f0, 10, 0x1f818, "wIs<_wXKH4s<^sX0ZEI<^RkC<^wr7******<_dl9******&<^=iDpQMxjxq1MzxqzXz"
+     "n-Moe1D****&v+G**<^GJUUGOGmP6VNrISICIPMLscTlnnItNTA3PkSmIQWYO8wL7ZQQTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrlaNHyGXhR1+S="
+     "2mP="},
+    {"log1pf", TYPE_F32, 1, 0x34e56, 6, 0x1818, "YEP<^CTG<^mwHh3I<^A6AuULRMGTA3<^jLFEsIdD3L-RX-uLAOtEzrXxUUwUkVx+owFG"
+     "lMA7i3mQGMvq=7CI<^=rnT<1+S="},
+    {"log10", TYPE_F64, 1, 0x3a2ae, 12, 0x1f818, "GJU<^UGO<^GmP6VNrISICIPMLscTlnnItNTA3PkSmIQWYOv+G*8wL7ZQe1D***&wr7*"
+     "**dl9****&QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrlaNHyGXhR1+S2mPuIwkAw="},
+    {"log10f", TYPE_F32, 1, 0x3fd6b, 9, 0x1818, "uHG<^7iP<^R4yuULTA3jLFpCOxjO7ES8WszmK1CuZLqUzyYroYJNN5wwFGlMA7i3Mvqr"
+     "8SrnThr-OkQ="},
+    {"log2", TYPE_F64, 1, 0x377ca, 12, 0x1f818, "GJU<^UGO<^GmP6VNrISICIPMLscTlnnItNTA3PkSmIQWYOv+G*8wL7ZQe1D***&wr7**"
+     "*dl9****&QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrlaNHyGXhR1+S2mPi0sAVt="},
+    {"log2f", TYPE_F32, 1, 0x3b2bf, 11, 0x1818, "uHG<^7iP<^jgsuULTA3jLFpCOxjO7ESEKwzmK20w+nzxdxJbzYmxnSxySsKcvlMA*-Ax"
+     "dD3r8SrnTOkQ="},
+    {"log", TYPE_F64, 1, 0x359f0, 10, 0x1f818, "GJU<^UGO<^GmP6VNrISICIPMLscTlnnItNTA3PkSmIQWYOv+G*8wL7ZQe1D***&wr7***"
+     "dl9****&=QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrlaNHyGXhR1+S=2mP="},
+    {"logf", TYPE_F32, 1, 0x34e56, 8, 0x1818, "uHG<^7iP<^R4yuULTA3jLFpCOxjO7ES8WszmK1CuZLqUzyYroYJNN5wwFGlMA7i3Mvqr8S"
+     "rnTOkQ="},
+    {"exp2", TYPE_F64, 1, 0x389d4, 10, 0x19818, "qGR*<^qaJ<dl9*<mdrJGnkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*=n6S*=D1w<MxI<^D"
+     "kA<3bP1+S=bcOTA3*wS4=5CHItNXgKwr7="},
+    {"expm1", TYPE_F64, 1, 0x37eac, 13, 0x19818, "46u<_wXKC6p<^sX0rhG<^AVt<^ganHyGqGR1+S*=JGn<^mdrwS4******<^=4FIItNX"
+     "gKcRvGXQOY+v+G09v2-tj9sTexbw+FmniwtZCQwr7e1D*dl9*<^MxI<^DkA<W-K"},
+    {"expm1f", TYPE_F32, 1, 0x3a820, 7, 0x18, "-Ax<^qNv<S2A1+SkJG6bq<^94HXLnAKP~7GJ~8VpFcQwS4~NKtTBNWWwtkRlMA&7i3*rnT"
+     "<pCOdD3*<^=ZhJOkQAyG="},
+    {"exp10", TYPE_F64, 1, 0x389d4, 13, 0x8808, "La+<^oxp<qGRP5z<^a3+xZxDpqkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*=ItN**TA3**"
+     "*=4kx<dl9<^MxI<^DkA<3bP1+S=bcOwS4=5CHXgKwr7="},
+    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, 0x1010, "3tK<J5GkzT<CkR*<^UZm8wL<wr7*******<=7ZQ***<e1D***<^=AVtqGRJG"
+     "nmdrgoPkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTxjWObcOTA3*+jS5CH1+S*ItNXgKq9ydEs6EsyBve-zvg-kutSX-xuxZxpHnmNQrYxmi6wl8"
+     "z8etKgnc6DyxO<^1p5=bsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoM"},
+    {"cyl_bessel_i0", TYPE_F64, 1, 0x316ae, 14, 0x11010, "-Wt<y8+kzT<CkR<UZm8wL<AVtwr7******<=qGR7ZQ****<=JGne1D**mdr"
+     "goPkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTxjWObcOTA3*+jS5CH1+S*ItNXgK4+o+pm0etADzh6pmHywHolYvSO+t4zettPUmHD+lqrMD+CW-"
+     "0zo++x-WyNlz4ttIEqykwmpzbZx5C+UWsZsrHqwTrykQn03URjQ"},
+    {"y1", TYPE_F64, 1, 0x3e4b1, 19, 0x10, "63y<8wL****<7ZQ************<e1D**************************************&&&<"
+     "6mw******<PML*<JNO**<ezQ<txP**<scT*74P*c-Q<GmP*6VN*sX0*1hV*Gtvwr7****************************&&<eaMu8QFSLTA3***"
+     "**************************************l-JrnT1p5*<yxO*******<qTE****************************z6T************uSPeQ"
+     "1ig6wS4****************=DkA<dNQG1G************************************zdL**U6q<HyG*********************4QI**3uL"
+     "<Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5Uqe"
+     "xmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29rU9v-0zZdyaWv0Hv+rxYMuWsoBcmixzKEmOnz0AUv5"
+     "uJlxFQuIoF***AsI***jLF*****YBz*****Zfw***Kay***ItN****UwH***VJL***GeP***1WS***jyG***LNT***dPS***q6L***-BF***iDQ"
+     "***1HN***-cQ***mqM***mIQ**********MNU***************1fG*******tVB***********jx1********************************"
      "*****************************MxI***************MsM***xOK***********kjO***1ZU***g04*****************************"
-     "**Pw5***********************qTE***************************6VU***UwI***R0H***************EOP***JoH***wS4********"
-     "***cqB***eqR***QWJ***riI*******&&&&5CH*******&&&&2jn*******Q3P***Fkq***********bcO***ovI***5zJ*******JTH***3vM*"
-     "**EcS***mNT***58S***W0L*Qdr-II*NdS*iwP*qYI*XFQ*t2K*Q0p*Cwt*L5J*Z9S*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoBkrsB"
-     "nlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvlqIOnuzv"
-     "+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVs4SxFmoDdzsSw7VmOL-B8nI2t5bvqyyyjvA3uqJ+I0+3iQs1S~J9p"
-     "jWO<cYRnjL~"},
-    {"y0f", TYPE_F32, 1, 0x3cade, 6, {0, 0}, 0, 0x10, "VVu<SFH<lMA*************<E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0mxL"
-     "lmqIngRmS3q3gwxypL-yGvq7EO***<G1G***************CLQ*<uHG&&<cVR*<o1sRvpBqL7i3*********<7DJ&~<w8+****wS4&&&&<R13*"
-     "**FLvhVR*<Leqi5tjLF******ccQ*Hvz***PPo***RrN&~Fqs*Mht*JSw*oKR*c0Q*-cQ*tVB*TQU*-UU*qDI*******HyG*****&VFH*wcV*1D"
-     "V*xqS*YXJ*hyR*-XV*W2T*A3J*RPU*&sEM*&g04*****UwI*Q3P*bcO***MxI***1p5*****TA3**3k3*z6T*nIm*kV8*W0L*g4+dD3*XFQ*t2K"
-     "*mIQ*U2w*0zm*L5J*uUx*AyG*6Ut*PML*y1Q*7iP<xjOlvyR4y7ESVssuULPQuwcxpCOzmKd8v8Ws1CuZLqUzyYroYJNN5wwFGr8SMvqrnTOkQC"
-     "vx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp6Os<NQm<FToBMwggwxauAht3Wq3"
-     "bwR8nAoyDJ-7T-7EJlsmLamUhyBZQ<3WQyjK&~1eP~j0O~SDL~U+L&~hCR&~"},
-    {"j1", TYPE_F64, 1, 0x3ef2b, 1, {113548, 0}, 0, 0x10, "wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-h"
-     "m<ZCQ<wr7**********<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyant"
-     "R6tjhri--d-qMkzrqx29rBxJ**<G1G*****************8wL<7ZQ***<e1D***********<U9v-0zZdyaWv0Hv+rxYMuWsoBcmixzKEmOnz0A"
-     "Uv5uJlxFQu6mw*IoF*AsI*jLF**YBz**Zfw*Kay*ItN*UwH*VJL*GeP*1WS*jyG*LNT*dPS*q6L*-BF*iDQ*1HN*z6T*****TA3************"
-     "*******-cQ*mqM*mIQ****MNU*******1fG***tVB*****jx1******************************MxI*******MsM*xOK*****HyG*******"
-     "**kjO*1ZU*g04***************Pw5***********qTE*************6VU*UwI*R0H*******EOP*JoH*wS4*********cqB*eqR*QWJ*riI"
-     "***&&5CH***&&2jn***Fkq*****ovI*yxO**<WYO*5zJ***JTH*3vM*EcS*mNT*Q3P*bcO*58S*W0LJ9p-IINdSiwPqYIXFQt2KQ0pCwtkzT*<P"
-     "kS<NDQL5JgoP*Z9SeMP<PZT<zdLUGO<BgMdl9&<4QIJImjWO<hy+<CkR<"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0x10, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA*****"
-     "<7EO*<G1G*******CLQ<cVR<j-vfHzULS7i3***<w8+*FqszWpR13*xNwwaLccQjLF**Hvz*PPo*MhtoKRc0Q-cQtVBTQU-UUqDI***HyG**&VF"
-     "HwcV1DVxqSYXJhyR-XVW2TA3JRPU&sEM&g04**UwIQ3PbcO*MxI*1p5***TA33k3z6TnImkV8wS4&&&<W0LuHG~<7DJ~<UhydD3hVR<RrN~JSwX"
-     "FQmIQt2KU2wL5J0zm6UtuUxAyGPMLy1QBZQ<8Ow<c6DyxO<1eP~j0O~SDL~yjK~U+L~hCR~"},
-    {"j0", TYPE_F64, 1, 0x37e8c, 21, {0, 0}, 0, 0x10, "Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopwr7"
-     "**********raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvESn4-qr0m32mFsoDPofmxSYoW"
-     "Ky9hrTyzsoxZtrZFnBxJ**<G1G*****************8wL<PkS<kzT*<NDQ7ZQ***<e1D***********<goP*aEs-2xfCzXepNVncpx4xwGRmQJ"
-     "+6XwvdzCgufCNG3+xc+WCVeMP<yxO**<PZT<HyG*********zdLUGO<BgMdl9&<4QIAsI*JIm6mw*IoF*jLF**YBz**Zfw*Kay*ItN*UwH*VJL*"
-     "GeP*1WS*jyG*LNT*dPS*q6L*-BF*iDQ*1HN*z6T*****TA3*******************-cQ*mqM*mIQ****MNU*******1fG***tVB*****jx1***"
-     "***************************MxI*******MsM*xOK*****kjO*1ZU*g04***************Pw5***********qTE*************6VU*Uw"
-     "I*R0H*******EOP*JoH*wS4*****cqB*eqR*QWJ*riI***&&5CH***&&2jn***Fkq*****ovI*WYO*5zJ***JTH*3vM*EcS*mNT*Q3P*bcO*58S"
-     "*W0LQdr-IINdSiwPqYIXFQt2KQ0pCwtL5JZ9S"},
-    {"j0f", TYPE_F32, 1, 0x37786, 10, {0, 0}, 0, 0x4010, "SFH<E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL"
-     "-yGvqlMA*****7EO*<G1G*******CLQ<uHG~<cVR<o1sRvpBqL7i3***<7DJ~<w8+*wS4&~<R13*FLvhVR<Leqi5tjLF**ccQHvz*PPo*RrN~Fq"
-     "sMhtJSwoKRc0Q-cQtVBTQU-UUqDI***HyG**VFHwcV1DVxqSYXJhyR-XVW2TA3JRPUsEMg04**UwIQ3PbcO*MxI*1p5**TA33k3z6TnImkV8W0L"
-     "g4+dD3XFQt2KmIQU2w0zmL5JuUxAyG6UtPMLy1QyjK~U+L~hCR~"},
-    {"tgamma", TYPE_F64, 1, 0x344fd, 13, {99358, 0}, 1, 0x10, "jWO***<YER*<9GV*<v+G***********<1uR*<wS4**************"
-     "*************************<1+S*****ftLFhG*<e1D**********************************************&&&&<LWP*<ofq*slw*56"
-     "q*1Ax*JF+*-ry*Egy*X4w*A3m*Oyz*79o*29y*ZPn*9zn*7ZQ************<wr7*************************<RkC*8wL***<GJU*<ItN*"
-     "*****<UGO*<0vQ*ezQ*scT*lnn*PkS**dl9*********************************************************&&&&<dJO**Zrp*vau*v"
-     "Eq*0Sy*zLp*SHp*nBx***4up*iEU*bOJ*WYO*sHS*JGn******<mdr****RYP*<UZm*AVt**<qGR**kMv**ntu**6Xy**yWv**yKr**tGp**Zzp"
-     "**Kdu**38M**n6S***vTx*bcO*TA3****+jS*5CH*XgK**kQw<Nlp*Wwo4UyTcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1gq*dNz*y8+*2mPunB<"
-     "G1G*zdLCb3<PFDdOT<IoFiwPqYIjx1kV8ZCQ<g3-O6yXFQapUQ0pCwtsUAhPIPIS61LtdRmNTL5JHyGWKwZ9SzJqnGM*<rhGaDMmLGBxJIM7*<C"
-     "kRlGTF4I"},
-    {"lgamma", TYPE_F64, 1, 0x3f0ea, 1, {0, 0}, 0, 0x10, "DkA<k1SZnIFCPPML**scT**lnn**PkS***v+G******8wL***ItN***iEUb"
-     "OJWYO**7ZQ****e1D***********************&&&sHS**wr7*****************<JGn*****QTn**Xbp**Qdy**y+r**Xgs**X7+**dl9*"
-     "*****************&&&<lHq**mdr**XhR**RYPM6wg1m8su8BwGYqyhsBxJ1+S**2mP**2KOS4+shsjqpjYp2LqNLx48p2VxM0xlSwwtqmttvA"
-     "rX3sRkC+eQZEI7MsNNsTC-of+lg+pLn95pOntW-nfirb2pgWvb6y2axAgxoCufUnHyydFzzds7n+vPnRhvQvqS1pKeyV3yaK-sDzKRtdDveHz0B"
-     "vicv2Cx0Lxljr+9vIemABt9znrIS*60yOAns3vPdyXDsyQmdMwNp-Hd-k4xN+ma4teW-GJU*ICI*UGO*GmP*6VN*TA3*mIQ*laN*HyG**kuI<un"
-     "BG1GjZSCb3H9O*dJOIoFiwPqYIjx1XFQapUkV8ZCQCwtQ0pg3-O6y*wS4*****L5JZ9S"},
-    {"erfcx", TYPE_F64, 1, 0x3b779, 1, {0, 0}, 0, 0x15010, "NmI<laN<AqO*8wL*7ZQ****e1D*********<wr7*****<v+GkaO9S+DRv"
-     "K0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn1nQ3nqCFqiircZrdlytD+-pusluMPQdl9**PFD<EMmMgIx0OmPJZCQkuI<UZmAVtqGRJGnmdrkM"
-     "vntu6XyyWvyKrtGpZzpKdu38Mn6S*vTx+jSbcOTA3*5CHItNXgKBxJ1+S2mP"},
-    {"remainder", TYPE_F64, 2, 0x140b7, 0, {0, 0}, 0, 0x4010, "laN**<>cTDxNPDkA*wXK]A6Adl9**<>BxJ[1+S[cYR<[eMP]G1G**z"
-     "dLKf6*K6OGJU*ItN****UGO**TA3******PML*0vQ*8kV*YiHmIQ**W0LHyG*z6T1fG****]jx1*****GmP*MxI*****wS4***************r"
-     "iI****rhG****uuL*xNSncR3WJg04*Pw5*mNTbcOt2KCb3yxO<[1p5"},
-    {"fmod", TYPE_F64, 2, 0x1d5f0, 0, {0, 0}, 0, 0x10, "laN**<>cTDxNPDkA*wXK]A6Adl9<>BxJ[1+S[cYR<[eMP]G1G**zdLKf6GJU*"
-     "ItN****UGO**TA3******PML*0vQ*8kV*YiHmIQ**W0LHyG*z6T1fG****]jx1*****GmP*MxI*****wS4*********riI****rhG****uuL*xN"
-     "SncR3WJg04*Pw5*mNTc6DyxO<[1p5"},
-    {"rhypot", TYPE_F64, 2, 0x19943, 0, {0, 0}, 0, 0x15010, "lm9<>3K2<>MIUMJNwr7*****e1D*kzT7ZQgoPxNPBxJ*3bPDkAdl91+S"
-     "**wS4"},
-    {"hypot", TYPE_F64, 2, 0x195a8, 0, {0, 0}, 0, 0x15010, "3K2<>lm9<>MIUMJNwr7******e1D*5dHDkAkzTxNP7ZQgoP8kVeMPwS4*"
-     "**"},
-    {"cbrt", TYPE_F64, 1, 0x33858, 2, {0, 0}, 0, 0x10, "laN<KHPUGOwS4***ItNbOJjLFOXp*R13qpNkV8dl9<7mLTBNS2Awr7*e1D***"
-     "*dJO*8wL7ZQnwRn6Sc6DyxO<1p5Cb3<U+L~hCR~3iM~"},
-    {"pow", TYPE_F64, 2, 0x3b779, 13, {0, 0}, 0, 0x10, "eMP*<>ItN***<>MxI****<>sX0UwH]H8V]g04>]Pw5]FaR]G1G**wXK**]y+J"
-     ">]A6A*1+S*****<4QIGJU<[UGO<[ezQ[scT[lnn[0vQ[PkS[v+G*[8wL[iEU[bOJ[WYO[7ZQ**e1D*************&&wr7*******dl9******"
-     "*******************&<>dJO[sHS[Zrp[vau[vEq[0Sy[zLp[SHp[nBx*[4up[JGn**rhG>]aDM>]mLG]wS4********>mdr*UZmAVtqGRkMvn"
-     "tu6XyyWvyKrtGpZzpKdu38Mn6S*vTxjWO+jSbcOTA3*5CHXgKBxJ**<>unB>]Cb3>]cYRtxPhFTDkA*<>RMI<[3bP*VtS[lGT*<[ftL**laN>]d"
-     "NQ]sEG"},
-    {"cospi", TYPE_F64, 1, 0x3c198, 2, {0, 0}, 0, 0x4010, "rhG<NdS<CXSwS4*****<dJOIoFmIQiwPqYIjx1XFQapUCwtQ0pkV8ZCQg3"
-     "-O6ywr7e1D******7ZQL5JHyGZ9S"},
-    {"sinpi", TYPE_F64, 1, 0x3c198, 2, {0, 0}, 0, 0x4010, "dJO<IoFiwPqYIjx1XFQapUunB<Cb3<kV8ZCQ<CwtQ0pg3-O6ywr7e1D***"
-     "***7ZQwS4*****L5JHyGZ9SNdS<"},
-    {"tan", TYPE_F64, 1, 0x317ab, 23, {240646, 0}, 0, 0x10, "BxJ<K6ONdS<AsI<6mw<IoFjLFYBz<ZfwKayItN<G1G*****UwHVJLGeP"
-     "1WSjyGLNTdPSq6L-BFiDQ<1HNz6T**TA3*********-cQmqM&mIQ*MNU***1fG*tVB**jx1**************MxI***MsMxOK***HyG***kjOR0"
-     "H****g04*******Pw5*****qTE******6VUUwIEOPJoHwS4cqBeqRQWJriI*&5CH*&2jn*Fkq**ovIyxO<WYO5zJ*JTH3vMEcSmNTQ3PbcO58SX"
-     "FQt2Kwr7*WHpFxs2FuXbxKOwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****dl98wL7ZQ*"},
-    {"tanf", TYPE_F32, 1, 0x370fe, 9, {254522, 0}, 0, 0x10, "w8+<Fqs<R13jLFHvz<PPoMht7EO<oKR<G1G******c0Q<-cQtVBTQU<-"
-     "UUqDI***HyG*&VFHwcV1DVxqSYXJhyR-XVW2TA3JRPU&sEM&g04**UwIQ3PbcO*MxI*<1p5**<TA33k3z6TnImkV8wS4~lMA*FZqXFQ4Uwt2KWX"
-     "Vzqoyj-+3t7i3CLQ1eP~j0O~SDL~yjK~U+L~hCR~"},
-    {"cos", TYPE_F64, 1, 0x37e8c, 2, {240646, 0}, 0, 0x10, "BxJ<-IINdS<AsI<6mw<IoFjLFYBz<ZfwKayItN<G1G*****UwHVJLGeP1"
-     "WSjyGLNTdPSq6L-BFiDQ<1HNz6T**TA3*********-cQmqM&mIQ**MNU***1fG*tVB**jx1***************MxI***MsMxOK***HyG****kjO"
-     "R0H****g04*******Pw5*****qTE******6VUUwIEOPJoHwS4****cqBeqRQWJriI*&5CH*&2jn*Fkq**ovIyxO<WYO5zJ*JTH3vMEcSmNTQ3Pb"
-     "cO58SiwPqYIXFQwr7t2KQ0pCwte1D******7ZQL5JZ9S"},
-    {"cosf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x10, "w8+<Fqs<R13jLFHvz<PPoMht7EO<oKR<G1G******c0Q<-cQtVBTQU<-"
-     "UUqDI***HyG**&VFHwcV1DVxqSYXJhyR-XVW2TA3JRPU&sEM&g04**UwIQ3PbcO*MxI*<1p5**<TA33k3z6TnImkV8wS4~XFQlMAmIQt2KU2wL5"
-     "JuUx0zmAyG6Ut7i3**PMLy1Q1eP~j0O~SDL~yjK~U+L~hCR~"},
-    {"sin", TYPE_F64, 1, 0x37e8c, 2, {240646, 0}, 0, 0x10, "BxJ<G1G******NdS<AsI<6mw<IoFjLFYBz<ZfwKayItN<UwHVJLGeP1WS"
-     "jyGLNTdPSq6L-BFiDQ<1HNz6T**TA3*********-cQmqM&mIQ*MNU***1fG*tVB**jx1***************MxI***MsMxOK***HyG****kjOR0H"
-     "****g04*******Pw5*****qTE******6VUUwIEOPJoHwS4****cqBeqRQWJriI*&5CH*&2jn*Fkq**ovIyxO<WYO5zJ*JTH3vMEcSmNTQ3PbcO5"
-     "8SiwPqYIXFQwr7t2KQ0pCwte1D******7ZQL5JZ9S"},
-    {"sinf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x10, "w8+<Fqs<R13jLFHvz<PPoMht7EO<oKR<G1G******c0Q<-cQtVBTQU<-"
-     "UUqDI***HyG**&VFHwcV1DVxqSYXJhyR-XVW2TA3JRPU&sEM&g04**UwIQ3PbcO*MxI*<1p5**<TA33k3z6TnImkV8wS4~XFQlMAt2KU2wL5J0z"
-     "muUxAyG6Ut7i3**PMLy1Q1eP~j0O~SDL~yjK~U+L~hCR~"},
-    {"exp10", TYPE_F64, 1, 0x3bb84, 1, {256277, 0}, 0, 0x11010, "La+<oxp<qGRP5z<a3+xZxDpqkMvntu6XyyWvyKrtGpZzpKdu38M7"
-     "ZQ*n6S*4kx<MxI<DkA<bcOTA3*5CHItNXgKdl9<3bP1+SwS4wr7"},
-    {"cyl_bessel_i1", TYPE_F64, 1, 0x31a94, 17, {113548, 0}, 0, 0xe0, "3tK<L7Rwr7*******<CkR*<bsqMEx6duLAsARwjTv0JuQg"
-     "mcZwszpKBzOfpvtsX9qCoMe1D***<8wL<AVtUZmqGR7ZQ***<JGnmdrkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTx+jSjWO1+S*bcOTA3*5CHIt"
-     "NXgKkzT<q9ydEs6EsyBve-zgoPvg-kutSX-xuxZxpHnmNQrYxmi6wl8z8etKgnyxO<qTE"},
-    {"cyl_bessel_i1f", TYPE_F32, 1, 0x33c0c, 5, {78855, 0}, 0, 0xe0, "xeU<1Iv<YmLlMA*****&<7GJ*&<IjwIroLKqd6n6Bt6cnxB"
-     "ohJL7i3**<-AxqNvS2A1+SCLQ<kJG6bqXLnpCO*AKP~FcQwS4~TBN8VpNKtWWwtkRrnTtcxc6thVR<90mdD3**ZhJXPsOkQCmpAyGkRQyxO<qTE"},
-    {"y1", TYPE_F64, 1, 0x3419e, 1, {0, 0}, 0, 0x20, "63y<Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG"
-     "<-hm<ZCQ<wr7****************************&&<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6"
-     "ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29rlaN***G1G******************************HyG*************************"
-     "*****hFT****YmL***8wL****<7ZQ************<e1D**************************************&&&<-0zaWv+rxWsoixzOnzv5uJlx"
-     "FQu6mw******<AsI***IoF***jLF*****YBz*****Zfw***Kay***ItN****UwH***VJL***GeP***1WS*******-LK***LNT***RCO***dPS**"
-     "*****q6L***-BF**********iDQ***1HN***-cQ***mqM*******mIQ******MNU***************1fG*******tVB***********jx1*****"
-     "******************************************************TA3**************************************************MxI*"
-     "**************************p4O***xOK***kjO***d7Q*******Pw5***********************g04***********************qTE**"
-     "********************************6VU*******UwI*******Q3P*******EOP***R0H***************rQS***XFQ***********wS4**"
-     "****************************z6T*********cqB***eqR***QWJ***8Y1*******2jn*******Fkq***********yxO***********5zJ**"
-     "*****T5M***WYO****3vM***mNT***EcS***riI***5CH*****0cR***eaM***W0L*J9pNdS*-II*P8U*Cwt*Q0p*U9vkzT***ZdyPkS**0HvYM"
-     "uBcmNDQ*goP***KEmUKH*0AUeMP**<PZT*zdL**BxJ*UGO**<BgM*dl9******&&&&&4QI**JIm*GJUjWO*<GmP**FCPrnT*pDU<XhRCkR<1+S*"
-     "2mPhy+<rISICIezQ*<scT*lnnv+G*sHSQTnJGn*XbpQdyy+rXgsX7+lHqmdrF6xBkycn+64y2Pyy4+3qpKDu<Art<TpsqSyQisDltuGtiCwejqp"
-     "d+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawtV1"
-     "xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixiznH9tCysdbo3yxdbpKXscfnQ8-gUsL1zNZu60rlbz1h+"
-     "UxLnI+PML<JNO**<hFn*txP****<c-Q<1hV**8kVW+S6VN*sX0*u8QFSLl-J1p5*<ig6uSPeQ1DkA<453U6q<wXK3uL<nAU"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 4, {0, 0}, 0, 0x20, "uHG<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-"
-     "lMA*************<7EO***<G1G*******CLQ*<cVR*&&<j-vfHzULS7i3**********<w8+****&<Fqs*R13***jLF******Hvz***PPo***Mh"
-     "t*TQU*5LV*HAU*-cQ*VFH*wcV*MNU*jx1*qDI*HyG***********xNN*mjR*cBG&~EwJ**&&&TA3********&&<TnR*yxO**<Pw5*******6VU*"
-     "bcO*R0H***3k3*nIm*Q3P*WYO*kV8*z6T*wS4&oKR*W0L*hVR*<uUx*UhyzWpdD3*xNwwaLJSw*ccQ*mIQ*XFQ*L5J*0zm*U2w*6Ut*AyG*PML*"
-     "cHP*R4y<uULCTG<pCO8Ow<8WsrnT<1CuZLqUzyYroYJNN5wwFGEjVMvqr8S<laNtIH~<qTEOkQqGmUzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTj"
-     "r1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m7Aq5cnNaH8Epo+PUwI~kWx"
-     "BZQ&<3WQU+L&~hCR&~LsL&~hLL&~<thN~47v~"},
-    {"y0", TYPE_F64, 1, 0x33253, 18, {0, 0}, 0, 0x20, "4kv<wr7***************************&<GJUDCsfExrISoTvUGO**<ICIgD"
-     "sPqyGmPFCPkBstYwrnTbFtXhRkvoGLs1+S*2mPezQscTlnnItN****TA3************************************************PkS**m"
-     "IQ******WYO****v+G*8wL**7ZQ********<e1D***************************&&<dl9******&&&&QTnsHSXbpJGn*Qdyy+rXgsX7+lHqm"
-     "drPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0Ep"
-     "eNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnlaN***G1G***************************HyG***"
-     "**************************hFT***YmL***NDQ*-2xXepaEscpxkzT***fCzGRmNVn6Xw4xwCguQJ+G3+goP***vdzxc+fCNyxO*********"
-     "eMP*PZT*zdL*BxJ*BgM*4QI*AsI***6mw****IoF***jLF*****YBz*****JIm*Zfw***Kay***UwH***VJL***GeP***1WS*******-LK***LN"
+     "**Pw5***********************6VU***UwI***R0H***************EOP***JoH***cqB***eqR***QWJ***riI*******5CH*******2jn"
+     "*******Fkq***********ovI***WYO****5zJ*******JTH***3vM***EcS***mNT***Q3P***bcO***58S***W0L*J9pBxJ****<-II*NdS*iw"
+     "P*qYI*XFQ*t2K*Cwt*Q0p*kzT***<PkS**<NDQ*L5J*goP***Z9S*eMP**<PZT*<UGO**<BgM*dl9******&&&&&<JIm*GJUrISICIlnnv+G*sH"
+     "SJGn*QTnXbpQdyy+rXgsX7+lHqmdrlaNXhR1+S*=2mPCkR<hy+<PFD<F6xBkycn+64y2Pyy4+3qpKDu<Art<TpsqSyQisDltuGtiCwejqpd+P4p"
+     "23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawtV1xerxl"
+     "g-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixdboizndbpH9tcfnCysgUs3yxNZuKXslbzQ8-UxLL1z60r1h+nI"
+     "+nAUjWO<_"},
+    {"y1f", TYPE_F32, 1, 0x3b82e, 4, 0x10, "uHG<w8+****&<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lM"
+     "A*************<7EO***<G1G***************CLQ*<cVR*&&<j-vfHzULS7i3**********<Fqs*zWpR13***xNwwaLccQ*jLF******Hvz*"
+     "**PPo***Mht*oKR*c0Q*-cQ*tVB*TQU*-UU*qDI*******HyG*****VFH*wcV*1DV*xqS*YXJ*hyR*-XV*W2T*A3J*RPU*sEM*g04*****UwI*Q"
+     "3P*bcO***MxI***1p5*****TA3**<3k3*z6T*nIm*kV8*wS4*&<W0L*UhyhVR*<dD3*XFQ*mIQ*t2K*U2w*L5J*0zm*uUx*AyG*JSw*6Ut*PML*"
+     "y1Q*R4y<7ES<uUL8Ow<pCOEjV8Ws1CuZLqUzyYroYJNN5wwFGMvqtIH~<r8S<qGmUzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTjr1Ds3cyStsgev"
+     "K4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m7Aq8Ep5cno+PNaHkWxBZQ<^3WQ=LsL&~<hL"
+     "L&~<47v~U+L&~hCR&~rnT~<thN~OkQ~"},
+    {"y0", TYPE_F64, 1, 0x33253, 18, 0x10, "4kv<wr7***************************&<GJU<DCsfExoTvGLsgDsPqykBsUGO**<tYwbFt"
+     "kvoGmPrISICI6VNPMLscTlnnPkS**<v+G*8wL**<ItN****TA3****************************************mIQ**********WYO****7"
+     "ZQ********<e1D***************************&&<sHSJGn*QTnXbpQdyy+rXgsX7+dl9******&&&&<lHqmdrlaNHyG****************"
+     "****XhR1+S*=2mPPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1"
+     "oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnkzT***<NDQ*goP***aEs-2xfCzXep"
+     "NVncpx4xwGRmQJ+6XwvdzCgufCNG3+xc+yxO*****<eMP*<PZT*<G1G*********************************zdL*BxJ****<BgM*4QI*AsI"
+     "***JIm*6mw****IoF***jLF*****YBz*****Zfw***Kay***UwH***VJL***GeP***1WS***jyG***LNT***dPS***q6L***-BF***iDQ***1HN"
+     "***z6T***********-cQ***mqM***MNU***************1fG*******tVB***********jx1*************************************"
+     "************************MxI***************MsM***xOK***********kjO***1ZU***g04*******************************Pw5"
+     "***********************qTE***************************6VU***UwI***R0H***************EOP***JoH***wS4***********cq"
+     "B***eqR***QWJ***riI*******5CH*******2jn*******Q3P***Fkq***********bcO***ovI***5zJ*******JTH***3vM***EcS***mNT**"
+     "*58S***W0L*Qdr-II*NdS*iwP*qYI*XFQ*t2K*Q0p*Cwt*L5J*Z9S*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoBkrsBnlr-QVubNoe2s"
+     "Lj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvlqIOnuzv+Js<vaz<+LwbL"
+     "nwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVs4SxFmoDdzsSw7VmOL-B8nI2t5bvqyyyjvA3uqJ+I0+3iQJ9pjWO<^cYR="},
+    {"y0f", TYPE_F32, 1, 0x3cade, 4, 0x10, "VVu<SFH<lMA*************<E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0mxLlmqIngRmS3q"
+     "3gwxypL-yGvq7EO***<G1G***************CLQ*<uHG&&<cVR*<o1sRvpBqL7i3*********<7DJ&~<w8+****wS4&&&&<R13***FLvhVR*<L"
+     "eqi5tjLF******ccQ*Hvz***PPo***RrN&~Fqs*Mht*JSw*oKR*c0Q*-cQ*tVB*TQU*-UU*qDI*******HyG*****VFH*wcV*1DV*xqS*YXJ*hy"
+     "R*-XV*W2T*A3J*RPU*sEM*g04*****UwI*Q3P*bcO***MxI***1p5*****TA3**3k3*z6T*nIm*kV8*W0L*g4+dD3*XFQ*t2K*mIQ*U2w*0zm*L"
+     "5J*uUx*AyG*6Ut*PML*y1Q*7iP<xjOlvyR4y7ESVssuULPQuwcxpCOzmKd8v8Ws1CuZLqUzyYroYJNN5wwFGr8SMvqrnTOkQCvx<Yw-<NcqpipP"
+     "DzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoyDJ-7T-"
+     "7EJlsmLamUhyBZQ<^3WQ=U+L&~hCR&~"},
+    {"j1", TYPE_F64, 1, 0x3ef2b, 1, 0x10, "wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<wr7*******"
+     "***<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzr"
+     "qx29rBxJ**<G1G*****************8wL<7ZQ***<e1D***********<U9v-0zZdyaWv0Hv+rxYMuWsoBcmixzKEmOnz0AUv5uJlxFQu6mw*Io"
+     "F*AsI*jLF**YBz**Zfw*Kay*ItN*UwH*VJL*GeP*1WS*jyG*LNT*dPS*q6L*-BF*iDQ*1HN*z6T*****TA3*******************-cQ*mqM*m"
+     "IQ****MNU*******1fG***tVB*****jx1******************************MxI*******MsM*xOK*****HyG*********kjO*1ZU*g04***"
+     "************Pw5***********qTE*************6VU*UwI*R0H*******EOP*JoH*wS4*********=cqB*eqR*QWJ*riI***5CH***2jn***"
+     "Fkq*****ovI*yxO**<WYO*5zJ***JTH*3vM*EcS*mNT*Q3P*bcO*58S*W0LJ9p-IINdSiwPqYIXFQt2KQ0pCwtkzT*<PkS<NDQL5JgoP*Z9SeMP"
+     "<PZT<zdLUGO<BgMdl9&<4QIJImjWO<^hy+<CkR<^"},
+    {"j1f", TYPE_F32, 1, 0x3a608, 1, 0x10, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA*****<7EO*<G1G**"
+     "*****CLQ<cVR<j-vfHzULS7i3***<w8+*FqszWpR13*xNwwaLccQjLF**Hvz*PPo*MhtoKRc0Q-cQtVBTQU-UUqDI***HyG**VFHwcV1DVxqSYX"
+     "JhyR-XVW2TA3JRPUsEMg04**UwIQ3PbcO*MxI*1p5***TA33k3z6TnImkV8wS4&&&<=W0LuHG~<7DJ~<UhydD3hVR<RrN~JSwXFQmIQt2KU2wL5"
+     "J0zm6UtuUxAyGPMLy1QBZQ<^8Ow<c6DyxO<^U+L~hCR~"},
+    {"j0", TYPE_F64, 1, 0x37e8c, 21, 0x10, "Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopwr7**********="
+     "raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzso"
+     "xZtrZFnBxJ**<G1G*****************=8wL<PkS<kzT*<NDQ7ZQ***<e1D***********<goP*aEs-2xfCzXepNVncpx4xwGRmQJ+6XwvdzCg"
+     "ufCNG3+xc+eMP<yxO**<PZT<HyG*********zdLUGO<BgMdl9&<4QIAsI*JIm6mw*IoF*jLF**YBz**Zfw*Kay*ItN*UwH*VJL*GeP*1WS*jyG*"
+     "LNT*dPS*q6L*-BF*iDQ*1HN*z6T*****TA3*******************-cQ*mqM*mIQ****MNU*******1fG***tVB*****jx1***************"
+     "***************MxI*******MsM*xOK*****kjO*1ZU*g04***************Pw5***********qTE*************6VU*UwI*R0H*******"
+     "EOP*JoH*wS4*****cqB*eqR*QWJ*riI***5CH***2jn***Fkq*****ovI*WYO*5zJ***JTH*3vM*EcS*mNT*Q3P*bcO*58S*W0LQdr-IINdSiwP"
+     "qYIXFQt2KQ0pCwtL5JZ9S"},
+    {"j0f", TYPE_F32, 1, 0x37786, 10, 0x4010, "SFH<E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvqlMA***"
+     "**=7EO*<G1G*******=CLQ<uHG~<cVR<o1sRvpBqL7i3***<7DJ~<w8+*wS4&~<R13*FLvhVR<Leqi5tjLF**ccQHvz*PPo*RrN~FqsMhtJSwoK"
+     "Rc0Q-cQtVBTQU-UUqDI***HyG**VFHwcV1DVxqSYXJhyR-XVW2TA3JRPUsEMg04**UwIQ3PbcO*MxI*1p5**TA33k3z6TnImkV8W0Lg4+dD3XFQ"
+     "t2KmIQU2w0zmL5JuUxAyG6UtPMLy1QU+L~hCR~"},
+    {"tgamma", TYPE_F64, 1, 0x344fd, 13, 0x10, "jWO***<^YER*<9GV*<v+G***********<1uR*<wS4****************************"
+     "***********<^1+S*****=ftLFhG*<e1D**********************************************&&&&<^LWP*<ofq*slw*56q*1Ax*JF+*-"
+     "ry*Egy*X4w*A3m*Oyz*79o*29y*ZPn*9zn*7ZQ************<_wr7*************************<^=RkC*=8wL***<^GJU*<^ItN******"
+     "<^UGO*<^0vQ*ezQ*scT*lnn*PkS**dl9*********************************************************&&&&<=dJO**<^Zrp*vau*v"
+     "Eq*0Sy*zLp*SHp*nBx***4up*iEU*bOJ*WYO*sHS*JGn******<mdr****RYP*<_UZm*AVt**<qGR**kMv**ntu**6Xy**yWv**yKr**tGp**Zz"
+     "p**Kdu**38M**n6S***vTx*bcO*TA3****+jS*5CH*XgK**kQw<^Nlp*Wwo4UyTcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1gq*dNz*y8+*2mP=u"
+     "nB<^G1G*=zdL=Cb3<PFD=dOT<_IoFiwPqYIjx1kV8ZCQ<^g3-O6yXFQapUQ0pCwtsUAhPIPIS61LtdRmNTL5JHyGWKwZ9SzJqnGM*<_rhGaDMmL"
+     "GBxJIM7*<^CkRlGTF4I="},
+    {"lgamma", TYPE_F64, 1, 0x3f0ea, 1, 0x10, "DkA<k1S<ZnI<FCP<PML**<scT**lnn**PkS***v+G******<8wL***<ItN***<iEUbOJWY"
+     "O**7ZQ****<e1D***********************&&&<sHS**wr7*****************<^=JGn*****QTn**Xbp**Qdy**y+r**Xgs**X7+**dl9*"
+     "*****************&&&<^=lHq**mdr**XhR**<RYP<M6wg1m8su8BwGYqyhsBxJ<1+S**=2mP**=2KO<S4+shsjqpjYp2LqNLx48p2VxM0xlSw"
+     "wtqmttvArX3sRkC+eQ<ZEI<7MsNNsTC-of+lg+pLn95pOntW-nfirb2pgWvb6y2axAgxoCufUnHyydFzzds<7n+vPnRhvQvqS1pKeyV3yaK-sDz"
+     "KRtdDveHz0Bvicv2Cx0Lxljr+9vIemABt9znrIS*60y<OAn<s3v<Pdy<XDs<yQm<dMw<Np-<Hd-<k4x<N+m<a4t<eW-<GJU*ICI*UGO*GmP*6VN"
+     "*TA3*mIQ*laN*HyG**kuI<^unB<G1G=jZS=Cb3<H9O*<dJO<IoFiwPqYIjx1XFQapUkV8ZCQ<CwtQ0pg3-O6y*wS4*****=L5JZ9S"},
+    {"erfcx", TYPE_F64, 1, 0x389d4, 11, 0x15010, "NmI<laN<^AqO*8wL*7ZQ****e1D*********<=wr7*****<=v+GkaO9S+DRvK0vrwyn"
+     "BpeHpjRrWAmQaw1auOoyDDwSLvwHn1nQ3nqCFqiircZrdlytD+-pusluMPQdl9**PFD<^EMmMgIx0OmPJZCQkuI<^UZmAVtqGRJGnmdrkMvntu6"
+     "XyyWvyKrtGpZzpKdu38Mn6S*vTx+jSbcOTA3*5CHItNXgKBxJ1+S=2mP="},
+    {"remainder", TYPE_F64, 2, 0x140b7, 0, 0x4010, "laN**<>^cTDxNPDkA*wXK]A6Adl9**<>^=BxJ[1+S[=cYR<[^=eMP]G1G**=zdL=K"
+     "f6*K6OGJU*ItN****UGO**TA3******PML*0vQ*8kV*YiHmIQ**W0LHyG*z6T1fG****]jx1*****GmP*MxI*****wS4***************=riI"
+     "****rhG****uuL*xNSncR3WJg04*Pw5*mNTbcOt2KCb3yxO<[^1p5="},
+    {"fmod", TYPE_F64, 2, 0x1d5f0, 0, 0x10, "laN**<>^cTDxNPDkA*wXK]A6Adl9<>^=BxJ[1+S[=cYR<[^=eMP]G1G**=zdL=Kf6GJU*ItN"
+     "****UGO**TA3******PML*0vQ*8kV*YiHmIQ**W0LHyG*z6T1fG****]jx1*****=GmP*MxI*****wS4*********riI****rhG****uuL*xNSn"
+     "cR3WJg04*=Pw5*mNTc6DyxO<[^1p5="},
+    {"rhypot", TYPE_F64, 2, 0x19943, 0, 0x11010, "lm9<>3K2<>MIUMJNwr7*****=e1D*kzT7ZQgoPxNPBxJ*3bPDkAdl91+S**=wS4"},
+    {"hypot", TYPE_F64, 2, 0x195a8, 0, 0x11010, "3K2<>lm9<>MIUMJNwr7******e1D*5dHDkAkzTxNP7ZQgoP8kVeMPwS4***="},
+    {"cbrt", TYPE_F64, 1, 0x33858, 2, 0x10, "laN<^KHPUGOwS4***=ItNbOJjLFOXp*R13qpNkV8dl9<^7mLTBNS2Awr7*e1D****dJO*8wL"
+     "7ZQnwRn6Sc6DyxO<^1p5Cb3<U+L~hCR~3iM~"},
+    {"pow", TYPE_F64, 2, 0x389d4, 11, 0x10, "eMP*<>ItN***<>^MxI****<>^sX0UwH]H8V]g04>]^Pw5]FaR]G1G**wXK**]y+J>]A6A*1+"
+     "S*****<^=4QIGJU<[UGO<[ezQ[scT[lnn[0vQ[PkS[v+G*[8wL[iEU[bOJ[WYO[7ZQ**e1D*************&&wr7*******dl9************"
+     "*************&<>^dJO[sHS[Zrp[vau[vEq[0Sy[zLp[SHp[nBx*[4up[JGn**rhG>]^aDM>]^mLG]wS4********>^mdr*UZmAVtqGRkMvntu"
+     "6XyyWvyKrtGpZzpKdu38Mn6S*vTxjWO+jSbcOTA3*5CHXgKBxJ**<>unB>]^Cb3>]cYRtxPhFTDkA*<>RMI<[3bP*VtS[lGT*<[ftL**=laN>]^"
+     "dNQ]sEG]"},
+    {"cospi", TYPE_F64, 1, 0x3c198, 2, 0x4010, "rhG<^NdS<^CXSwS4*****<^=dJOIoFmIQiwPqYIjx1XFQapUCwtQ0pkV8ZCQg3-O6ywr7"
+     "e1D******7ZQL5JHyGZ9S"},
+    {"sinpi", TYPE_F64, 1, 0x3c198, 2, 0x4010, "dJO<^IoFiwPqYIjx1XFQapUunB<^Cb3<kV8ZCQ<^CwtQ0pg3-O6ywr7e1D******7ZQwS"
+     "4*****=L5JHyGZ9SNdS<^"},
+    {"tan", TYPE_F64, 1, 0x317ab, 23, 0x10, "BxJ<K6ONdS<^AsI<6mw<^IoFjLFYBz<^ZfwKayItN<^G1G*****UwHVJLGeP1WSjyGLNTdPS"
+     "q6L-BFiDQ<^1HNz6T**TA3*********-cQmqMmIQ*MNU***1fG*tVB**jx1**************MxI***MsMxOK***HyG***kjOR0H****g04****"
+     "***Pw5*****qTE******6VUUwIEOPJoHwS4cqBeqRQWJriI*5CH*2jn*Fkq**ovIyxO<^WYO5zJ*JTH3vMEcSmNTQ3PbcO58SXFQt2Kwr7*WHpF"
+     "xs2FuXbxKOwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****=dl98wL7ZQ*"},
+    {"tanf", TYPE_F32, 1, 0x370fe, 9, 0x10, "w8+<^Fqs<R13jLFHvz<^PPoMht=7EO<oKR<^=G1G******c0Q<^-cQtVBTQU<^-UUqDI***H"
+     "yG*VFHwcV1DVxqSYXJhyR-XVW2TA3JRPUsEMg04**UwIQ3PbcO*MxI*<^1p5**<^TA33k3z6TnImkV8=wS4~=lMA*FZqXFQ4Uwt2KWXVzqoyj-+"
+     "3t7i3=CLQ=U+L~hCR~="},
+    {"cos", TYPE_F64, 1, 0x37e8c, 2, 0x10, "BxJ<-IINdS<^AsI<6mw<^IoFjLFYBz<^ZfwKayItN<^G1G*****UwHVJLGeP1WSjyGLNTdPSq"
+     "6L-BFiDQ<^1HNz6T**TA3*********-cQmqMmIQ**MNU***1fG*tVB**jx1***************MxI***MsMxOK***HyG****kjOR0H****g04**"
+     "*****Pw5*****qTE******6VUUwIEOPJoHwS4****=cqBeqRQWJriI*5CH*2jn*Fkq**ovIyxO<^WYO5zJ*JTH3vMEcSmNTQ3PbcO58SiwPqYIX"
+     "FQwr7t2KQ0pCwte1D******7ZQL5JZ9S"},
+    {"cosf", TYPE_F32, 1, 0x37786, 2, 0x10, "w8+<^Fqs<R13jLFHvz<^PPoMht7EO<oKR<^G1G******c0Q<^-cQtVBTQU<^-UUqDI***HyG"
+     "**VFHwcV1DVxqSYXJhyR-XVW2TA3JRPUsEMg04**UwIQ3PbcO*MxI*<^1p5**<^TA33k3z6TnImkV8wS4~XFQlMAmIQt2KU2wL5JuUx0zmAyG6U"
+     "t7i3**=PMLy1Q=U+L~hCR~"},
+    {"sin", TYPE_F64, 1, 0x37e8c, 2, 0x10, "BxJ<G1G******NdS<^AsI<6mw<^IoFjLFYBz<^ZfwKayItN<^UwHVJLGeP1WSjyGLNTdPSq6L"
+     "-BFiDQ<^1HNz6T**TA3*********-cQmqMmIQ*MNU***1fG*tVB**jx1***************MxI***MsMxOK***HyG****kjOR0H****g04*****"
+     "**Pw5*****qTE******6VUUwIEOPJoHwS4****=cqBeqRQWJriI*5CH*2jn*Fkq**ovIyxO<^WYO5zJ*JTH3vMEcSmNTQ3PbcO58SiwPqYIXFQw"
+     "r7t2KQ0pCwte1D******7ZQL5JZ9S"},
+    {"sinf", TYPE_F32, 1, 0x37786, 2, 0x10, "w8+<^Fqs<R13jLFHvz<^PPoMht7EO<oKR<^G1G******c0Q<^-cQtVBTQU<^-UUqDI***HyG"
+     "**VFHwcV1DVxqSYXJhyR-XVW2TA3JRPUsEMg04**UwIQ3PbcO*MxI*<^1p5**<^TA33k3z6TnImkV8wS4~XFQlMAt2KU2wL5J0zmuUxAyG6Ut7i"
+     "3**=PMLy1Q=U+L~hCR~"},
+    {"exp10", TYPE_F64, 1, 0x389d4, 13, 0x11010, "La+<^oxp<qGRP5z<^a3+xZxDpqkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*=n6S*=4kx<"
+     "MxI<^DkA<bcOTA3*5CHItNXgKdl9<^3bP1+S=wS4=wr7="},
+    {"cyl_bessel_i1", TYPE_F64, 1, 0x31a94, 17, 0xe0, "3tK<L7Rwr7*******<=CkR*<^bsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpv"
+     "tsX9qCoMe1D***<^=8wL<AVtUZmqGR7ZQ***<JGnmdrkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTx+jSjWO1+S*bcOTA3*5CHItNXgKkzT<q9yd"
+     "Es6EsyBve-zgoPvg-kutSX-xuxZxpHnmNQrYxmi6wl8z8etKgnyxO<^qTE="},
+    {"cyl_bessel_i1f", TYPE_F32, 1, 0x33c0c, 5, 0xe0, "xeU<1Iv<YmLlMA*****&<7GJ*&<^IjwIroLKqd6n6Bt6cnxBohJL7i3**<^=-A"
+     "xqNvS2A1+SCLQ<kJG6bqXLnpCO*AKP~FcQwS4~TBN8VpNKtWWwtkRrnTtcxc6thVR<90mdD3**ZhJXPsOkQCmpAyGkRQyxO<^qTE="},
+    {"y1", TYPE_F64, 1, 0x3419e, 1, 0x20, "63y<Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<wr"
+     "7****************************&&<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdy"
+     "GDzSryWWyantR6tjhri--d-qMkzrqx29rlaN***<G1G******************************HyG******************************hFT**"
+     "**YmL***8wL****<7ZQ************<e1D**************************************&&&<-0zaWv+rxWsoixzOnzv5uJlxFQu6mw****"
+     "**<AsI***IoF***jLF*****YBz*****Zfw***Kay***ItN****UwH***VJL***GeP***1WS*******-LK***LNT***RCO***dPS*******q6L**"
+     "*-BF**********iDQ***1HN***-cQ***mqM*******mIQ******MNU***************1fG*******tVB***********jx1***************"
+     "********************************************TA3**************************************************MxI***********"
+     "****************p4O***xOK***kjO***d7Q*******Pw5***********************g04***********************qTE************"
+     "**********************6VU*******UwI*******Q3P*******EOP***R0H***************rQS***XFQ***********wS4************"
+     "******************=z6T*********cqB***eqR***QWJ***8Y1*******2jn*******Fkq***********yxO***********<5zJ*******T5M"
+     "***WYO****3vM***mNT***EcS***riI***5CH*****0cR***eaM***W0L*J9pNdS*-II*P8U*Cwt*Q0p*U9vkzT***<ZdyPkS**<0HvYMuBcmND"
+     "Q*goP***KEmUKH*0AUeMP**<PZT*<zdL**BxJ*<UGO**<BgM*dl9******&&&&&<4QI**JIm*GJUjWO*<_GmP**FCPrnT*pDU<XhRCkR<1+S*=2"
+     "mPhy+<rISICIezQ*<scT*lnnv+G*sHSQTnJGn*XbpQdyy+rXgsX7+lHqmdrF6xBkycn+64y2Pyy4+3qpKDu<Art<TpsqSyQisDltuGtiCwejqpd"
+     "+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawtV1x"
+     "erxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixiznH9tCysdbo3yxdbpKXscfnQ8-gUsL1zNZu60rlbz1h+U"
+     "xLnI+PML<JNO**<hFn*txP****<c-Q<1hV**8kVW+S6VN*sX0*u8QFSLl-J1p5*<ig6uSPeQ1DkA<453U6q<wXK3uL<nAU"},
+    {"y1f", TYPE_F32, 1, 0x3b82e, 4, 0x20, "uHG<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA********"
+     "*****<7EO***<G1G*******CLQ*<cVR*&&<j-vfHzULS7i3**********<w8+****&<Fqs*R13***jLF******Hvz***PPo***Mht*TQU*5LV*H"
+     "AU*-cQ*VFH*wcV*MNU*jx1*qDI*HyG***********xNN*mjR*cBG&~EwJ**&&&TA3********&&<TnR*yxO**<Pw5*******6VU*bcO*R0H***3"
+     "k3*nIm*Q3P*WYO*kV8*z6T*wS4&<oKR*W0L*hVR*<uUx*UhyzWpdD3*xNwwaLJSw*ccQ*mIQ*XFQ*L5J*0zm*U2w*6Ut*AyG*PML*cHP*R4y<uU"
+     "LCTG<pCO8Ow<8WsrnT<1CuZLqUzyYroYJNN5wwFGEjVMvqr8S<laNtIH~<qTEOkQqGmUzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTjr1Ds3cySts"
+     "gevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m7Aq5cnNaH8Epo+PUwI~kWxBZQ&<^3WQ="
+     "U+L&~hCR&~LsL&~<hLL&~<thN~47v~"},
+    {"y0", TYPE_F64, 1, 0x33253, 18, 0x20, "4kv<wr7***************************&<GJU<DCsfExrISoTvUGO**<ICIgDsPqyGmPFCP"
+     "kBstYwrnTbFtXhRkvoGLs1+S*=2mPezQscTlnnItN****TA3************************************************PkS**<mIQ******"
+     "WYO****v+G*8wL**<7ZQ********<e1D***************************&&<dl9******&&&&<QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrPww<"
+     "Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23n"
+     "Vb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnlaN***<G1G***************************HyG********"
+     "*********************hFT***YmL***NDQ*-2xXepaEscpxkzT***<fCzGRmNVn6Xw4xwCguQJ+G3+goP***vdzxc+fCNyxO*********<eMP"
+     "*<PZT*<zdL*BxJ*<BgM*4QI*AsI***6mw****IoF***jLF*****YBz*****JIm*Zfw***Kay***UwH***VJL***GeP***1WS*******-LK***LN"
      "T***RCO***xOK***q6L***dPS*******-BF*******iDQ***1HN***-cQ***mqM*******MNU***************1fG*******tVB**********"
      "*jx1***********************************************************MxI***************************p4O***kjO***d7Q***"
      "****g04***********************Pw5***********************qTE*******************************UwI*******6VU*******Q"
@@ -829,148 +798,144 @@ static const struct routine_shape rows[] = {
      "******2jn*******Fkq***********5zJ*******3vM***T5M***EcS***riI***mNT***5CH*****0cR***eaM***W0L*QdrNdS*-II*P8U*Cw"
      "t*Q0p*UKH*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs"
      "9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+Gmz4"
-     "SxDdz7VmWVsB8nFmo5bvsSwyjvOL-qJ+I2tI0+qyy3iQA3uJ9pjWO<cYR"},
-    {"j1", TYPE_F64, 1, 0x3ef2b, 1, {113548, 0}, 0, 0xe0, "wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-h"
-     "m<ZCQ<wr7**********<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyant"
-     "R6tjhri--d-qMkzrqx29rlaN*<G1G*************HyG**************hFT*YmL*8wL<7ZQ***<e1D***********<-0zaWv+rxWsoixzOnz"
-     "v5uJlxFQu6mw*AsI*IoF*jLF**YBz**Zfw*Kay*ItN*UwH*VJL*GeP*1WS*xOK*-LK*LNT*RCO*dPS*q6L*-BF***iDQ*-cQ*mqM***1HN*mIQ*"
-     "*MNU*******1fG***tVB*****jx1*****************************TA3***********************MxI*************p4O*kjO*d7Q*"
-     "**Pw5***********g04***********qTE***************6VU***UwI***Q3P***EOP*R0H*******rQS*XFQ*****wS4***************z"
-     "6T***cqB*eqR*QWJ*8Y1***2jn***Fkq*****yxO****<5zJ***T5M*3vM*WYO*mNT*EcS*riI*5CH**0cR*eaM*W0LJ9pNdS-IIP8UCwtQ0pU9"
-     "vkzT*<ZdyPkS<0HvYMuBcmNDQgoP*KEmUKH0AUeMP<PZT<zdLBxJ<UGO<BgMdl9&<4QIJImjWO<CkR<hy+<"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0x20, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA*****"
-     "<7EO*<G1G***CLQ<cVR<j-vfHzULS7i3***<w8+*FqsR13*jLF**Hvz*PPo*Mht5LV-cQMNUjx1TQUHAUVFHqDIHyG*****wcVxNNmjREwJ&TA3"
-     "***cBGTnRyxO*<Pw5***6VUbcOR0H*3k3nImQ3PWYOkV8z6TwS4&&~<oKRW0L7DJ~<uHG~<UhyzWphVR<dD3xNwwaLccQRrN~JSwmIQXFQL5J0z"
-     "muUx6UtU2wAyGPMLcHP8Ow<BZQ<laNqTEUwI~U+L~hCR~"},
-    {"j0", TYPE_F64, 1, 0x3301a, 21, {0, 0}, 0, 0xe0, "Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopwr7"
-     "**********raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvESn4-qr0m32mFsoDPofmxSYoW"
-     "Ky9hrTyzsoxZtrZFnlaN*<G1G*************HyG**************hFT*YmL*8wL<PkS<NDQ7ZQ***<e1D***********<-2xXepaEscpxkzT"
-     "*<fCzGRmNVn6Xw4xwCguQJ+G3+goP*vdzxc+fCNeMP<yxO****<PZT<zdLBxJ<UGO<BgMdl9&<4QIAsI*6mw*IoF*jLF**YBz**JImZfw*Kay*I"
-     "tN*UwH*VJL*GeP*1WS*xOK*-LK*LNT*RCO*dPS*q6L*-BF***iDQ*-cQ*mqM***1HN*mIQ**MNU*******1fG***tVB*****jx1************"
-     "*****************TA3***********************MxI*************p4O*kjO*d7Q***g04***********Pw5***********qTE*******"
-     "********6VU***UwI***Q3P***EOP*R0H*******rQS*XFQ*****wS4***********cqB*eqR*QWJ*8Y1***z6T***2jn***Fkq*****5zJ***3"
-     "vM*T5M*EcS*riI*mNT*5CH**0cR*WYO*eaM*W0LQdrNdS-IIP8UCwtQ0pUKH"},
-    {"tgamma", TYPE_F64, 1, 0x344fd, 13, {-120359, 0}, 0, 0x20, "jWO***<YER*<ItN*******HyG****UGO*0vQ*8wL***ezQ*scT*l"
-     "nn*PkS**v+G***********7ZQ************e1D**********************************************&&&&wr7******************"
-     "*******dl9*********************************************************&&&&Zrp*vau*vEq*0Sy*dJO**zLp*SHp*nBx***Z9S*4"
-     "up*iEU*bOJ*WYO*sHS*JGn******RYP*mdr****AVt**UZm*qGR**kMv**ntu**6Xy**yWv**yKr**tGp**Zzp**Kdu**38M**n6S**vTx*+jS*"
-     "1+S****bcO*TA3*****5CH*XgK**Nlp*Tcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1gq*dNz*Wwoy8+*4UykQw2mP9GV*<G1G**FhG*<dVGfUILW"
-     "P*<1uR*<wS4******ofq*slw*56q*1Ax*JF+*-ry*Egy*X4w*A3m*Oyz*79o*29y*ZPn*9zn*RkC*unBCb3zdLdOT<IM7*CkRlGTF4IIoFmqM*&"
-     "P8UkV8XFQL5JZCQg3-O6yQ0pCwtsUAvSNUKHPISIsNtdRmNTWKwzJqnGM*<rhGaDMmLGlaNhFTwXKA6APFD"},
-    {"normcdfinvf", TYPE_F32, 1, 0x37500, 18, {0, 0}, 0, 0xe0, "dD3<kRQvPnAArYmL0xVwS4&uHG~7DJ~7mL*RZV~hVRnymCLQLV-yb"
-     "vMAvJqv+Kvfim2BslMA*2PxHavtvxlxqjUnf3oRazEmmbD+7i30Kty1Q"},
-    {"normcdf", TYPE_F64, 1, 0x389d4, 14, {-251324, 0}, 0, 0xe0, "uJG<yxO<G1GzMMyMz*<lzz<dl9****laNxNPHyGMxI*wXKhFTA6"
-     "A1FV1+S**wS4**ddVAqO*8wL*7ZQ***e1D**********wr7*****v+GkaO9S+1nQDRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqii"
-     "rcZrdlytD+-pusluMPQ*AVtqGRbcOTA3*5CHJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38Mn6SItNXgKZEIJTV<CkR"},
-    {"normcdff", TYPE_F32, 1, 0x3ef92, 5, {-224274, 0}, 0, 0xe0, "m3G<yxO*<SXU0xV<Ims*<sFy<dD3***USK*lMA***BZQCLQ*cVR"
-     "*-Ax*pCO2T79cG7i3******IAoAKPGp+iEpJMovPQgMu-6LN4y7atMvqqRmRlqDDmVSyTBNJFnI++TQU81G*1+SkRQ7GJ"},
-    {"erfcinvf", TYPE_F32, 1, 0x3e365, 9, {202361, 0}, 1, 0xe0, "vPn<kRQ<AAr<YmL0xV<wS4&<uHG~7DJ~7mL*RZV~hVRnymCLQLV-"
-     "ybvMAvJqv+Kvfim2BslMA*<2PxHavtvxlxqjUnf3oRazEmmbD+7i3<"},
-    {"erfinvf", TYPE_F32, 1, 0x3d468, 5, {0, 0}, 1, 0xe0, "ccQ<7mLUq+2PxHavtvxlxqjUnf3oRazEmmbD+lMA&<hVRMyqgVmUeul9ve"
-     "HzbOE~yxO<qTEcVR~"},
-    {"erfcf", TYPE_F32, 1, 0x3ef92, 2, {0, 0}, 0, 0xe0, "USK*<lMA**<BZQ<CLQ*cVR*-Ax*pCO2T79cG<7i3*****<IAoAKPGp+yxOiE"
-     "pJMovPQgMu-6L<N4y<7atMvqqRmRlqDDmVSyTBNJFnI++TQU81GdD31+SkRQ"},
-    {"erf", TYPE_F64, 1, 0x33e61, 1, {0, 0}, 0, 0xe0, "cZx<OBz<1bs<sOx<C3-<-Rp<-jn<uXo<gFq<Qgx<rty<eEt<-mo<4-r<yxy<a3"
-     "s<-4t<avp<G6s<CGp<Nzp<NAx<AMu<e1D***<kV8-AxS2A**TBNJGndl9*<Sq-5-+EepYqyWSrUYsPYrj2-wOQXvp<wr7v+GftL1+SyxO<qTEU+"
-     "L~hCR~3iM&~"},
-    {"erff", TYPE_F32, 1, 0x3998d, 1, {0, 0}, 0, 0xe0, "lMA<ZkJ<wS4*<-O-pHx+3uqdn7i3******oapakqDcvTBNpCOyxO<qTE"},
-    {"fmod", TYPE_F64, 2, 0x1d1bd, 0, {0, 0}, 0, 0xe0, "laN**<>FCP*sX0eMP]G1G**zdLKf6ItN****HyG********UGO**0vQ*R0H**"
-     "********************PML*TA3************************************************QSO8kV*cLSW0L*GmP***EOP*************"
-     "*******]jx1********************MxI********************wS4*****************************************rhG**********"
-     "**********riI********************mIQ**uuL2gSxNNEwJxNSbFK-LKM3NF4O8Y13WJPw5*g04*0cRn6Sz6TyxO<[qTEPZT*wXK]A6ABxJ["
-     "dl9<>1+S[cYR<["},
-    {"fmodf", TYPE_F32, 2, 0x1ea3b, 0, {0, 0}, 0, 0xe0, "Uz7***<>7iP>]7DJ&~>uHG~>]wS4&~>cVR*>2T7*7i3*****>-BF>p3MdD3>"
-     "]pCO****nrI>BZQ*>2IS]7ESuUL**sX0TA3**8eH*3WQHyG**RQV*CLQ]HpGqK2YmLL-RlMAxeUyxO<[qTEwXK~]"},
-    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, 0xe0, "laN<xNPwXKeMP<A6Adl9<VtSPZT<wS4*ItN**HyGUGObOJjLFOXp*R13qpNk"
-     "V87mLTBNS2Awr7**e1D****7ZQG1GkCJTA3*lzryxO<qTEU+L~hCR~3iM~"},
-    {"rcbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0xe0, "7DJ~<uHG~<dD3<wS4&~<eQ1<7mL<RZV~BZQ<OXp*TBNlMA*<ccQ7i3CLQ<"},
-    {"cbrt", TYPE_F64, 1, 0x33858, 2, {0, 0}, 0, 0xe0, "laN<xNPwXKeMP<A6Adl9<ItN*&HyGUGObOJjLFOXp*R13qpNkV87mLTBNS2Aw"
-     "r7*dJOe1D****G1GkCJ8wLTA3&7ZQyxO<qTEU+L~hCR~3iM~n6S~"},
-    {"cbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0xe0, "7DJ~<uHG~<dD3<wS4&<eQ1<7mL<RZV~BZQ<OXp*TBNlMAcVR<"},
-    {"pow", TYPE_F64, 2, 0x3b779, 13, {0, 0}, 0, 0xe0, "txP*>ItN***H8V]Pw5]g04>]HyG*****fsJ***]8Y1*]UGO[0vQ[ezQ[scT[l"
-     "nn[PkS[v+G*[8wL[7ZQ**e1D*************&&wr7*******dl9*************************&<>Zrp[vau[vEq[0Sy[zLp[SHp[nBx*[dJ"
-     "O[Z9S[4up[iEU[bOJ[WYO*sHS[JGn**rhG>]mLG]mdr*aDM>]wS4>]AVtUZmqGRkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTx+jSjWO1+S***<b"
-     "cOTA3*5CHXgKlaN**<>hFT***wXK*****A6A****kuI**<>sX0****eMP*<>unB>]Cb3>]G1G***zdLMxI**<>y+J>]4QIPZT*<>RMI<[3bP*lG"
-     "T*<[VtS[ftL*dNQ]sEG"},
-    {"atanh", TYPE_F64, 1, 0x325bf, 7, {0, 0}, 0, 0x20, "v+G***<dl9*******&<RkC*wIsH4sYmLGJUUGOGmPFCPrISICIG1GrnTjZS+"
-     "FV1+S2mPezQscTlnnItNTA3PkSmIQWYO8wL7ZQe1D****&wr7******QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrZEIiDpQMxjxq1MzxqzXzn-MoC"
-     "kRyxO<qTEwXK~"},
-    {"atanhf", TYPE_F32, 1, 0x34e56, 6, {0, 0}, 0, 0xe0, "pCO<LsL<CLQdD3*lMA*<H8KCTGYEPmwHuULRMGTA3jLFEsIL-RX-uLAOtEz"
-     "rXxUUwUkVx+owFG7i3Mvq2rLrnTr8S1+S7GJyxO<xeUqTE"},
-    {"acosh", TYPE_F64, 1, 0x325bf, 17, {-69561, 0}, 0, 0xa0, "v+G*****<UpVe1D**************&&<kzTwr7***********PkS**"
-     "7ZQ**dl9************&&wIsH4sYmLGJU*UGO*GmP*FCP*rIS*ICI*G1G*rnT*jZS*+FV*<1+S*2mP*<ezQ*scT*lnn*ItN*TA3*mIQ*WYO*8w"
-     "L*QTn*sHS*Xbp*JGn****<Qdy*y+r*Xgs*X7+*lHq*mdr*ZEIRkCiDpQMxjxq1MzxqzXzn-MoHyGwS4*wXK~"},
-    {"acoshf", TYPE_F32, 1, 0x3a157, 7, {-99123, 0}, 0, 0xe0, "pCO*<bxQwsF<dD3**hVR~Qm0~YEPCTG*mwHuUL*RMGTA3*jLF*EsIL"
-     "-RX-uLAOtEzrXxUUwUkVx+owFG*lMA*7i3*Mvq**2rLrnT*r8S*1+SuHG7iPR4yxjO8WszmK1CuZLqUzyYroYJNN5wOkQkAP~"},
-    {"asinh", TYPE_F64, 1, 0x325bf, 7, {0, 0}, 0, 0x20, "laN<CxS7ZQ***<kzTwr7************<PkS**e1D*************&&v+G*"
-     "****RkC*dl9************&&wIsH4sYmLGJU*UGO*GmP*FCP*rIS*ICI*ezQ*scT*lnn*ItN*TA3*mIQ*WYO*8wL*QTn*sHS*Xbp*JGn****Qd"
-     "y*y+r*Xgs*X7+*lHq*mdr*rnT*XhR*1+S*2mP*ZEIiDpQMxjxq1MzxqzXzn-MoyxO<qTEwXK~"},
-    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, {0, 0}, 0, 0xe0, "LsL<bOE~<ccQQm0~dD3*cVR<YEPCTGmwHuULRMGTA3jLFEsIL-RX-uLAOtE"
-     "zrXxUUwUkVx+owFGlMA7i3Mvq**2rLrnTr8S1+S7DJ~<uHG~<wS4~<7mL<RZV~xeU<yxO<qTECLQ~<kAP~"},
-    {"tanh", TYPE_F64, 1, 0x38bb1, 10, {0, 0}, 0, 0xe0, "laN<FO+dl9kV8yQm-AxS2A**TBNJGnSq-5-+Eepv+GYqyWSrUYsPYrj2-wOQ"
-     "wr7*<e1D****<ZEI8wL7ZQ1nQftL1+SyxO<qTEvRvHHrorx+KpKgvnzm5YoQWop--nkucuSU+L~hCR~3iM&~"},
-    {"tanhf", TYPE_F32, 1, 0x3a927, 3, {0, 0}, 0, 0xe0, "jxo<GCm<b+n<TBNpCOUuHAyGyxO<qTElMA<b-wD1+dawPML7i3<"},
-    {"coshf", TYPE_F32, 1, 0x3893f, 1, {0, 0}, 0, 0xe0, "-Ax*<2T7AKPyxOvPQMvq<RlqO5xTQUTBNlMA7DJ~uHG~wS4~WYV~-au<cVR~"
-     "XMPOkQhlH~"},
-    {"sinh", TYPE_F64, 1, 0x3c57a, 6, {0, 0}, 0, 0xe0, "laN<ApGrhGAVtganHyGqGRGmP*1+S*JGnmdrwS4***4FIcRvOY+09vItNXgK2"
-     "-tRYPj9sTexbw+FmniwtZCQwr7**e1D**dl9*1nQRkCqGy2mPwcmiS+2roPypqsrwLyyxO<qTE"},
-    {"sinhf", TYPE_F32, 1, 0x33495, 3, {0, 0}, 0, 0xe0, "0xV<-Ax*<2T7AKPyxO*<vPQMvq<RlqO5xTQUTBNlMA**<7DJ~uHG~wS4~WYV"
-     "~-au<cVR~XMPOkQqTEdgv+fpLIp7i3<hlH~"},
-    {"atan2", TYPE_F64, 2, 0x3c198, 20, {0, 0}, 0, 0xe0, "eMP*<>YmL*BxJ*<>tuB<>h+3*>DkA*wS4*********<>3uL*<[6FC<>RkCw"
-     "r7*Kf6<>66vZkvPeqs4vSB-olysJ+6loS2rLLvAVppbxwPymvqTvqL4x-It2hwdl9<>e1DPZTYBzMxI**>]O6yyxO**<[qTE**I4-]qwu]dUo]p"
-     "p-]"},
-    {"atan2f", TYPE_F32, 2, 0x3db40, 6, {0, 0}, 0, 0xe0, "rnT*<>YmL*7EO*<>97C<>0SF<>y9D~lMA**CVn7Wui+-ubuCZ+bOE~Uz7<>"
-     "7i3~MxI*>]dD3<>yxO**<[xeU0jz09r*qTE**8M-]bcO>]wXK&~]LsL~hLL&~cVR&~"},
-    {"atan", TYPE_F64, 1, 0x3d2e2, 19, {0, 0}, 0, 0xe0, "RMI<8wL<BxJ<7ZQ<e1D**1+S*wr7*66vZkvPeqs4vSB-olysJ+6loS2rLLvA"
-     "VppbxwPymvqTvqL4x-It2hwYBzwS4*yxO<qTE"},
-    {"atanf", TYPE_F32, 1, 0x332f8, 8, {0, 0}, 0, 0xe0, "CLQ<0xV<xeU<wS4~<yxO<lMA*RZ+38sMZthbpYUs-Fu-dx7i3uBpqTE"},
-    {"acosf", TYPE_F32, 1, 0x332f8, 7, {197470, 0}, 0, 0xe0, "-jV<AuP<UDm*<hVRlMA**7GJwFG7i3*1+SwS4&<yxO<qTEgAnPHmCkp"
-     "pHnDOvuBpdD3"},
-    {"asin", TYPE_F64, 1, 0x398b0, 13, {0, 0}, 0, 0xe0, "Tpv<LRM<aSr*MxIeMPxnp*Prr*kzTcUu*-t+*wr7***<qHt*PkSe1D*****<"
-     "cRu*DPv*7ZQEww*C8n*fco*1+ScYRcQ+*wS4*MPQQdr*mYvdl9yxO<qTE"},
-    {"asinf", TYPE_F32, 1, 0x332f8, 5, {0, 0}, 0, 0xe0, "-jV<AuP<UDm<hVRlMA**7GJwFG7i3*1+SwS4~<yxO<ZGwA3nXBvBfq81GuBp"
-     "xeUqTE"},
-    {"tan", TYPE_F64, 1, 0x317ab, 23, {240646, 0}, 0, 0xe0, "laN<HyG******hFTYmLAsI<6mw<IoFjLFYBz<ZfwKayItN<UwHVJLGeP"
-     "G1G***1WSxOK-LKLNTRCOdPSq6L-BF*iDQ1HN-cQmqMmIQMNU***1fG*tVB**jx1**************TA3***********MxI******p4OkjOd7Q*"
-     "Pw5*****g04*****qTE*******6VU*UwI*Q3P*EOPR0H***rQSXFQ**wS4*****z6T*cqBeqRQWJ8Y1*2jn*Fkq**yxO*<5zJ*WYO3vMT5MEcSm"
-     "NTriI5CH0cReaMt2KNdS<K6Owr7*WHpFxs2FuXbxKOwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****8wL7ZQ*dl9"},
-    {"cos", TYPE_F64, 1, 0x3301a, 2, {240646, 0}, 0, 0xe0, "laN<HyG******hFTYmLAsI<6mw<IoFjLFYBz<ZfwKayItN<UwHVJLGePG"
-     "1G***1WSxOK-LKLNTRCOdPSq6L-BF*iDQ1HN-cQmqM**mIQ*MNU***1fG*tVB**jx1**************TA3***********MxI******p4OkjOd7"
-     "Q*Pw5*****g04*****qTE*******6VU*UwI*Q3P*EOPR0H***rQSXFQ***wS4*****z6T*cqBeqRQWJ8Y1*2jn*Fkq**yxO*<5zJ*WYO3vMT5ME"
-     "cSmNTriI5CH*0cReaMNdS<-IIP8Uwr7CwtQ0pe1D******7ZQUKH"},
-    {"sin", TYPE_F64, 1, 0x3301a, 2, {240646, 0}, 0, 0xe0, "laN<HyG******hFTYmLAsI<6mw<IoFjLFYBz<ZfwKayItN<UwHVJLGePG"
-     "1G****1WSxOK-LKLNTRCOdPSq6L-BF*iDQ1HN-cQmqM**mIQMNU***1fG*tVB**jx1**************TA3***********MxI******p4OkjOd7"
-     "Q*Pw5*****g04*****qTE*******6VU*UwI*Q3P*EOPR0H***rQSXFQ***wS4*****z6T*cqBeqRQWJ8Y1*2jn*Fkq**yxO*<5zJ*WYO3vMT5ME"
-     "cSmNTriI5CH*0cReaMNdS<P8Uwr7CwtQ0pe1D******7ZQUKH"},
-    {"y1", TYPE_F64, 1, 0x3e4b1, 19, {0, 0}, 0, 0xc0, "63y<Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sN"
-     "G<-hm<ZCQ<wr7**************************&&<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6o"
-     "w2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29rlaN***G1G***************************HyG*****************************"
-     "hFT***YmL***8wL**7ZQ********<e1D***************************&&&<-0zaWv+rxWsoixzOnzv5uJlxFQu6mw*****<AsI***IoF***"
-     "jLF*****YBz*****Zfw***Kay***ItN****UwH***VJL***GeP***1WS***xOK***-LK***LNT***RCO***dPS***q6L***-BF*******iDQ***"
-     "1HN***mqM*******-cQ***mIQ******MNU***************1fG*******tVB***********jx1***********************************"
-     "************************TA3************************************************MxI***************************p4O***"
-     "kjO***d7Q*******g04***********************Pw5***********************qTE*******************************6VU******"
-     "*UwI*******Q3P*******EOP***R0H***************rQS***XFQ***********wS4****************************cqB***eqR***QWJ"
-     "***8Y1*******z6T*******2jn*******Fkq***********yxO*********5zJ*******3vM***T5M***EcS***riI***mNT***5CH*****0cR*"
-     "**WYO****eaM***W0L*J9pNdS*-II*P8U*Cwt*Q0p*kzT***PkS**U9vZdy0HvYMuNDQ*BcmgoP***KEm0AUUKH*eMP**<PZT*zdL*BxJ*UGO**"
-     "<BgM*dl9******&&&&&4QI*JIm*GJUjWO*<hy+<rISGmPICIFCPpDU<rnTXhRCkR<1+S*2mPezQscTlnnv+G*sHSQTnJGn*XbpQdyy+rXgsX7+l"
+     "SxDdz7VmWVsB8nFmo5bvsSwyjvOL-qJ+I2tI0+qyy3iQA3uJ9pjWO<^cYR="},
+    {"j1", TYPE_F64, 1, 0x3ef2b, 1, 0xe0, "wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<wr7*******"
+     "***<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzr"
+     "qx29rlaN*<G1G*************HyG**************hFT*YmL*8wL<7ZQ***<e1D***********<-0zaWv+rxWsoixzOnzv5uJlxFQu6mw*AsI"
+     "*IoF*jLF**YBz**Zfw*Kay*ItN*UwH*VJL*GeP*1WS*xOK*-LK*LNT*RCO*dPS*q6L*-BF***iDQ*-cQ*mqM***1HN*mIQ**MNU*******1fG**"
+     "*tVB*****jx1*****************************TA3***********************MxI*************p4O*kjO*d7Q***Pw5***********"
+     "g04***********qTE***************6VU***UwI***Q3P***EOP*R0H*******rQS*XFQ*****wS4***************=z6T***cqB*eqR*QW"
+     "J*8Y1***2jn***Fkq*****yxO****<5zJ***T5M*3vM*WYO*mNT*EcS*riI*5CH**0cR*eaM*W0LJ9pNdS-IIP8UCwtQ0pU9vkzT*<ZdyPkS<0H"
+     "vYMuBcmNDQgoP*KEmUKH0AUeMP<PZT<zdLBxJ<UGO<BgMdl9&<4QIJImjWO<^CkR<^hy+<"},
+    {"j1f", TYPE_F32, 1, 0x3a09e, 12, 0x20, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA*****<=7EO*<G1G"
+     "***=CLQ<cVR<j-vfHzULS7i3***<w8+*FqsR13*jLF**Hvz*PPo*Mht5LV-cQMNUjx1TQUHAUVFHqDIHyG*****wcVxNNmjREwJ&TA3***cBGTn"
+     "RyxO*<^Pw5***6VUbcOR0H*3k3nImQ3PWYOkV8z6TwS4&&~<=oKRW0L7DJ~<uHG~<UhyzWphVR<dD3xNwwaLccQRrN~JSwmIQXFQL5J0zmuUx6U"
+     "tU2wAyGPMLcHP8Ow<BZQ<^laNqTE=UwI~U+L~hCR~"},
+    {"j0", TYPE_F64, 1, 0x3301a, 21, 0xe0, "Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopwr7**********="
+     "raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzso"
+     "xZtrZFnlaN*<G1G*************=HyG**************hFT*YmL*8wL<PkS<NDQ7ZQ***<e1D***********<-2xXepaEscpxkzT*<fCzGRmN"
+     "Vn6Xw4xwCguQJ+G3+goP*vdzxc+fCNeMP<yxO****<PZT<zdLBxJ<UGO<BgMdl9&<4QIAsI*6mw*IoF*jLF**YBz**JImZfw*Kay*ItN*UwH*VJ"
+     "L*GeP*1WS*xOK*-LK*LNT*RCO*dPS*q6L*-BF***iDQ*-cQ*mqM***1HN*mIQ**MNU*******1fG***tVB*****jx1*********************"
+     "********TA3***********************MxI*************p4O*kjO*d7Q***g04***********Pw5***********qTE***************6"
+     "VU***UwI***Q3P***EOP*R0H*******rQS*XFQ*****wS4***********cqB*eqR*QWJ*8Y1***z6T***2jn***Fkq*****5zJ***3vM*T5M*Ec"
+     "S*riI*mNT*5CH**0cR*WYO*eaM*W0LQdrNdS-IIP8UCwtQ0pUKH"},
+    {"tgamma", TYPE_F64, 1, 0x344fd, 13, 0x20, "jWO***<^YER*<ItN*******<^HyG****UGO*<^0vQ*8wL***<^ezQ*scT*lnn*PkS**v+"
+     "G***********<7ZQ************<_e1D**********************************************&&&&<^wr7***********************"
+     "**<^=dl9*********************************************************&&&&<=Zrp*vau*vEq*0Sy*dJO**<^zLp*SHp*nBx***Z9S"
+     "*4up*iEU*bOJ*WYO*sHS*JGn******<RYP*<_mdr****AVt**<UZm*qGR**kMv**ntu**6Xy**yWv**yKr**tGp**Zzp**Kdu**38M**n6S**vT"
+     "x*+jS*1+S****=bcO*TA3*****5CH*XgK**Nlp*Tcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1gq*dNz*Wwoy8+*4UykQw<^2mP=9GV*<G1G**=Fh"
+     "G*<dVGfUI<^LWP*<1uR*<wS4******ofq*slw*56q*1Ax*JF+*-ry*Egy*X4w*A3m*Oyz*79o*29y*ZPn*9zn*RkC*=unB<^Cb3<zdL=dOT<_IM"
+     "7*<^CkRlGTF4I=IoFmqM*P8UkV8XFQL5JZCQ<^g3-O6yQ0pCwtsUAvSNUKHPISIsNtdRmNTWKwzJqnGM*<_rhGaDMmLGlaNhFTwXKA6APFD="},
+    {"normcdfinvf", TYPE_F32, 1, 0x37500, 18, 0xe0, "dD3<^kRQvPnAArYmL0xVwS4&uHG~7DJ~7mL*RZV~hVRnymCLQLV-ybvMAvJqv+Kv"
+     "fim2BslMA*2PxHavtvxlxqjUnf3oRazEmmbD+7i30Kty1Q="},
+    {"normcdf", TYPE_F64, 1, 0x389d4, 14, 0xe0, "uJG<yxO<^G1GzMMyMz*lzzdl9****laNxNPHyGMxI*wXKhFTA6A1FV1+S**wS4**ddVA"
+     "qO*8wL*7ZQ***e1D**********wr7*****v+GkaO9S+1nQDRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-pusluMP"
+     "Q*AVtqGRbcOTA3*5CHJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38Mn6SItNXgKZEIJTVCkR="},
+    {"normcdff", TYPE_F32, 1, 0x3ef92, 5, 0xe0, "m3G<yxO*<^SXU0xVIms*sFydD3***USK*lMA***BZQCLQ*cVR*-Ax*pCO2T79cG7i3**"
+     "****IAoAKPGp+iEpJMovPQgMu-6LN4y7atMvqqRmRlqDDmVSyTBNJFnI++TQU81G*1+SkRQ7GJ="},
+    {"erfcinvf", TYPE_F32, 1, 0x3e365, 9, 0xe0, "vPn<^kRQ<_AAr<^YmL0xV<^wS4&<^uHG~7DJ~7mL*RZV~hVRnymCLQLV-ybvMAvJqv+K"
+     "vfim2BslMA*<^=2PxHavtvxlxqjUnf3oRazEmmbD+7i3<_="},
+    {"erfinvf", TYPE_F32, 1, 0x3d468, 5, 0xe0, "ccQ<7mLUq+2PxHavtvxlxqjUnf3oRazEmmbD+lMA&<^=hVRMyqgVmUeul9veHzbOE~yxO"
+     "<^qTE=cVR~"},
+    {"erfcf", TYPE_F32, 1, 0x3ef92, 2, 0xe0, "USK*<lMA**<BZQ<^CLQ*cVR*-Ax*pCO2T79cG<7i3*****<IAoAKPGp+yxOiEpJMovPQgMu"
+     "-6L<N4y<7atMvqqRmRlqDDmVSyTBNJFnI++TQU81GdD31+S=kRQ="},
+    {"erf", TYPE_F64, 1, 0x33e61, 1, 0xe0, "cZx<OBz<1bs<sOx<C3-<-Rp<-jn<uXo<gFq<Qgx<rty<eEt<-mo<4-r<yxy<a3s<-4t<avp<G"
+     "6s<CGp<Nzp<NAx<AMu<e1D***<kV8-AxS2A**TBNJGndl9*<Sq-5-+EepYqyWSrUYsPYrj2-wOQXvp<wr7v+GftL1+S=yxO<^qTE=U+L~hCR~3i"
+     "M&~"},
+    {"erff", TYPE_F32, 1, 0x3998d, 1, 0xe0, "lMA<ZkJ<wS4*<-O-pHx+3uqdn7i3******=oapakqDcvTBNpCOyxO<^qTE="},
+    {"fmod", TYPE_F64, 2, 0x1d1bd, 0, 0xe0, "laN**<>^FCP*sX0eMP]G1G**=zdL=Kf6ItN****HyG********UGO**0vQ*R0H**********"
+     "************PML*TA3************************************************QSO8kV*cLSW0L*GmP***EOP********************]"
+     "jx1********************MxI********************wS4*****************************************rhG******************"
+     "**riI********************mIQ**uuL2gSxNNEwJxNSbFK-LKM3NF4O8Y13WJPw5*=g04*=0cRn6Sz6TyxO<[^qTE=PZT*wXK]A6ABxJ[dl9<"
+     ">^=1+S[=cYR<[^="},
+    {"fmodf", TYPE_F32, 2, 0x1bfd5, 0, 0xe0, "Uz7***<>7iP>]7DJ&~<>uHG~>]wS4&~<>cVR*<>2T7*7i3*****<>=-BF>p3MdD3>]pCO**"
+     "**nrI>BZQ*>2IS]7ES<[uUL**sX0TA3**<8eH*<3WQHyG**RQV*CLQ]HpGqK2YmLL-RlMA=xeUyxO<[^qTE=wXK~]"},
+    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, 0xe0, "laN<^xNPwXKeMP<A6Adl9<^VtSPZT<wS4*=ItN**HyGUGObOJjLFOXp*R13qpNkV87mLTBN"
+     "S2Awr7**e1D****=7ZQG1GkCJTA3*lzryxO<^qTE=U+L~hCR~3iM~"},
+    {"rcbrtf", TYPE_F32, 1, 0x33858, 2, 0xe0, "7DJ~<uHG~<dD3<^wS4&~<=eQ1<7mL<RZV~BZQ<^OXp*TBNlMA*<ccQ7i3=CLQ<^="},
+    {"cbrt", TYPE_F64, 1, 0x33858, 2, 0xe0, "laN<^xNPwXKeMP<A6Adl9<^=ItN*&HyGUGObOJjLFOXp*R13qpNkV87mLTBNS2Awr7*dJOe1"
+     "D****=G1GkCJ8wLTA3&7ZQyxO<^qTE=U+L~hCR~3iM~n6S~"},
+    {"cbrtf", TYPE_F32, 1, 0x33858, 2, 0xe0, "7DJ~<uHG~<dD3<^=wS4&<=eQ1<7mL<RZV~BZQ<^OXp*TBNlMAcVR<"},
+    {"pow", TYPE_F64, 2, 0x389d4, 11, 0xe0, "txP*>^ItN***<H8V]Pw5]g04>]^HyG*****fsJ***]8Y1*]UGO<[0vQ[ezQ[scT[lnn[PkS["
+     "v+G*[8wL[7ZQ**e1D*************&&wr7*******dl9*************************&<>^Zrp[vau[vEq[0Sy[zLp[SHp[nBx*[dJO[Z9S["
+     "4up[iEU[bOJ[WYO*sHS[JGn**rhG>]^mLG]mdr*aDM>]^wS4>]^AVtUZmqGRkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTx+jSjWO1+S***<^=bc"
+     "OTA3*5CHXgKlaN**<>^hFT***wXK*****A6A****kuI**<>^sX0****eMP*<>unB>]^Cb3>]G1G***zdLMxI**<>^y+J>]4QIPZT*<>RMI<[3bP"
+     "*lGT*<[VtS[ftL*=dNQ]sEG]"},
+    {"atanh", TYPE_F64, 1, 0x325bf, 7, 0xe0, "v+G***<dl9*******&<RkC*wIsH4sYmLGJUUGOGmPFCPrISICIrnTXhR1+S2mPezQscTlnn"
+     "ItNTA3PkSmIQWYO8wL7ZQe1D****&wr7******QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrZEIiDpQMxjxq1MzxqzXzn-MoCkR=yxO<^qTE=wXK~"},
+    {"atanhf", TYPE_F32, 1, 0x34e56, 6, 0xe0, "pCO<LsL<CLQdD3*lMA*<H8KCTGYEPmwHuULRMGTA3jLFEsIL-RX-uLAOtEzrXxUUwUkVx+"
+     "owFG7i3Mvq2rLrnTr8S1+S7GJ=yxO<^xeUqTE="},
+    {"acosh", TYPE_F64, 1, 0x325bf, 7, 0xe0, "v+G*****<_UpVe1D**************&&<^kzTwr7***********PkS**7ZQ**dl9*******"
+     "*****&&wIsH4sYmLGJU*UGO*GmP*FCP*rIS*ICI*rnT*XhR*1+S*2mP*ezQ*scT*lnn*ItN*TA3*mIQ*WYO*8wL*QTn*sHS*Xbp*JGn****=Qdy"
+     "*y+r*Xgs*X7+*lHq*mdr*ZEIRkCiDpQMxjxq1MzxqzXzn-MoHyGwS4*=wXK~"},
+    {"acoshf", TYPE_F32, 1, 0x3a157, 7, 0xe0, "pCO*<_bxQwsF<^dD3**hVR~Qm0~YEPCTG*mwHuUL*RMGTA3*jLF*EsIL-RX-uLAOtEzrXx"
+     "UUwUkVx+owFG*lMA*7i3*Mvq**=2rLrnT*r8S*1+S=uHG7iPR4yxjO8WszmK1CuZLqUzyYroYJNN5wOkQ=kAP~"},
+    {"asinh", TYPE_F64, 1, 0x325bf, 7, 0xe0, "laN<^CxS7ZQ***<kzTwr7************<PkS**e1D*************&&v+G*****RkC*dl"
+     "9************&&=wIsH4sYmLGJU*UGO*GmP*FCP*rIS*ICI*ezQ*scT*lnn*ItN*TA3*mIQ*WYO*8wL*QTn*sHS*Xbp*JGn****=Qdy*y+r*Xg"
+     "s*X7+*lHq*mdr*rnT*XhR*1+S*=2mP*ZEIiDpQMxjxq1MzxqzXzn-MoyxO<^qTE=wXK~"},
+    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, 0xe0, "LsL<bOE~<ccQQm0~dD3*cVR<YEPCTGmwHuULRMGTA3jLFEsIL-RX-uLAOtEzrXxUUwUkVx"
+     "+owFGlMA7i3Mvq**=2rLrnTr8S1+S=7DJ~<uHG~<wS4~<7mL<RZV~xeU<yxO<^qTE=CLQ~<kAP~"},
+    {"tanh", TYPE_F64, 1, 0x38bb1, 10, 0xe0, "laN<^FO+dl9kV8yQm-AxS2A**TBNJGnSq-5-+Eepv+GYqyWSrUYsPYrj2-wOQwr7*<e1D**"
+     "**<^=ZEI8wL7ZQ1nQftL1+S=yxO<^qTE=vRvHHrorx+KpKgvnzm5YoQWop--nkucuSU+L~hCR~3iM&~"},
+    {"tanhf", TYPE_F32, 1, 0x3a927, 3, 0xe0, "jxo<GCm<b+n<TBNpCOUuHAyGyxO<^qTE=lMA<b-wD1+dawPML7i3<^="},
+    {"coshf", TYPE_F32, 1, 0x3893f, 1, 0xe0, "-Ax*<2T7AKPyxOvPQMvq<RlqO5xTQUTBNlMA7DJ~uHG~wS4~WYV~-au<cVR~XMPOkQ=hlH~"},
+    {"sinh", TYPE_F64, 1, 0x3c57a, 6, 0xe0, "laN<^ApGrhGAVtganHyGqGRGmP*1+S*=JGnmdrwS4***4FIcRvOY+09vItNXgK2-tRYPj9sT"
+     "exbw+FmniwtZCQwr7**e1D**=dl9*1nQRkCqGy2mPwcmiS+2roPypqsrwLyyxO<^qTE="},
+    {"sinhf", TYPE_F32, 1, 0x33495, 3, 0xe0, "0xV<-Ax*<2T7AKPyxO*<^vPQMvq<RlqO5xTQUTBNlMA**<7DJ~uHG~wS4~WYV~-au<cVR~X"
+     "MPOkQqTE=dgv+fpLIp7i3<^=hlH~"},
+    {"atan2", TYPE_F64, 2, 0x3c198, 20, 0xe0, "eMP*<>YmL*BxJ*<>tuB<>h+3*>DkA*wS4*********<>=3uL*<[^6FC<>RkCwr7*Kf6<>6"
+     "6vZkvPeqs4vSB-olysJ+6loS2rLLvAVppbxwPymvqTvqL4x-It2hwdl9<>e1DPZTYBzMxI**>]^O6yyxO**<[^qTE**=I4-]qwu]=dUo]pp-]="},
+    {"atan2f", TYPE_F32, 2, 0x3db40, 6, 0xe0, "rnT*<>YmL*7EO*<>97C<>0SF<>y9D~lMA**CVn7Wui+-ubuCZ+bOE~Uz7<>7i3~MxI*>]^"
+     "dD3<>=yxO**<[^xeU0jz09r*qTE**=8M-]bcO>]^wXK&~]LsL~hLL&~cVR&~"},
+    {"atan", TYPE_F64, 1, 0x3d2e2, 19, 0xe0, "RMI<8wL<BxJ<7ZQ<e1D**1+S*wr7*66vZkvPeqs4vSB-olysJ+6loS2rLLvAVppbxwPymvq"
+     "TvqL4x-It2hwYBzwS4*=yxO<^qTE="},
+    {"atanf", TYPE_F32, 1, 0x332f8, 8, 0xe0, "CLQ<0xV<xeU<wS4~<yxO<^lMA*RZ+38sMZthbpYUs-Fu-dx7i3=uBp=qTE="},
+    {"acosf", TYPE_F32, 1, 0x332f8, 7, 0xe0, "-jV<AuP<UDm*<^hVRlMA**7GJwFG7i3*=1+SwS4&<yxO<^qTEgAnPHmCkppHnDOvuBp=dD3"
+     "="},
+    {"asin", TYPE_F64, 1, 0x398b0, 13, 0xe0, "Tpv<LRM<aSr*MxIeMPxnp*Prr*kzTcUu*-t+*wr7***<qHt*PkSe1D*****<^=cRu*DPv*7"
+     "ZQEww*C8n*fco*1+ScYRcQ+*wS4*MPQQdr*=mYvdl9yxO<^qTE="},
+    {"asinf", TYPE_F32, 1, 0x332f8, 5, 0xe0, "-jV<AuP<UDm<hVRlMA**7GJwFG7i3*=1+SwS4~<yxO<^ZGwA3nXBvBfq81GuBp=xeUqTE="},
+    {"tan", TYPE_F64, 1, 0x317ab, 23, 0xe0, "laN<^HyG******hFTYmLAsI<6mw<^IoFjLFYBz<^ZfwKayItN<^UwHVJLGePG1G***1WSxOK"
+     "-LKLNTRCOdPSq6L-BF*iDQ<^1HN-cQmqMmIQMNU***1fG*tVB**jx1**************TA3***********MxI******p4OkjOd7Q*Pw5*****g0"
+     "4*****qTE*******6VU*UwI*Q3P*EOPR0H***rQSXFQ**wS4*****z6T*cqBeqRQWJ8Y1*2jn*Fkq**yxO*<^5zJ*WYO3vMT5MEcSmNTriI5CH0"
+     "cReaMt2KNdS<^K6Owr7*WHpFxs2FuXbxKOwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****=8wL7ZQ*dl9"},
+    {"cos", TYPE_F64, 1, 0x3301a, 2, 0xe0, "laN<^HyG******hFTYmLAsI<6mw<^IoFjLFYBz<^ZfwKayItN<^UwHVJLGePG1G***1WSxOK-"
+     "LKLNTRCOdPSq6L-BF*iDQ<^1HN-cQmqM**mIQ*MNU***1fG*tVB**jx1**************TA3***********MxI******p4OkjOd7Q*Pw5*****"
+     "g04*****qTE*******6VU*UwI*Q3P*EOPR0H***rQSXFQ***wS4*****z6T*cqBeqRQWJ8Y1*2jn*Fkq**yxO*<^5zJ*WYO3vMT5MEcSmNTriI5"
+     "CH*0cReaMNdS<^-IIP8Uwr7CwtQ0pe1D******=7ZQ=UKH="},
+    {"sin", TYPE_F64, 1, 0x3301a, 2, 0xe0, "laN<^HyG******hFTYmLAsI<6mw<^IoFjLFYBz<^ZfwKayItN<^UwHVJLGePG1G****1WSxOK"
+     "-LKLNTRCOdPSq6L-BF*iDQ<^1HN-cQmqM**mIQMNU***1fG*tVB**jx1**************TA3***********MxI******p4OkjOd7Q*Pw5*****"
+     "g04*****qTE*******6VU*UwI*Q3P*EOPR0H***rQSXFQ***wS4*****z6T*cqBeqRQWJ8Y1*2jn*Fkq**yxO*<^5zJ*WYO3vMT5MEcSmNTriI5"
+     "CH*0cReaMNdS<^P8Uwr7CwtQ0pe1D******=7ZQ=UKH="},
+    {"y1", TYPE_F64, 1, 0x3e4b1, 19, 0xc0, "63y<Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<w"
+     "r7**************************&&<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyG"
+     "DzSryWWyantR6tjhri--d-qMkzrqx29rlaN***<G1G***************************HyG*****************************hFT***YmL*"
+     "**8wL**<7ZQ********<e1D***************************&&&<-0zaWv+rxWsoixzOnzv5uJlxFQu6mw*****<AsI***IoF***jLF*****Y"
+     "Bz*****Zfw***Kay***ItN****UwH***VJL***GeP***1WS***xOK***-LK***LNT***RCO***dPS***q6L***-BF*******iDQ***1HN***mqM"
+     "*******-cQ***mIQ******MNU***************1fG*******tVB***********jx1********************************************"
+     "***************TA3************************************************MxI***************************p4O***kjO***d7Q"
+     "*******g04***********************Pw5***********************qTE*******************************6VU*******UwI*****"
+     "**Q3P*******EOP***R0H***************rQS***XFQ***********wS4****************************=cqB***eqR***QWJ***8Y1**"
+     "*****z6T*******2jn*******Fkq***********yxO*********<5zJ*******3vM***T5M***EcS***riI***mNT***5CH*****0cR***WYO**"
+     "**eaM***W0L*J9pNdS*-II*P8U*Cwt*Q0p*kzT***<PkS**<U9vZdy0HvYMuNDQ*BcmgoP***KEm0AUUKH*eMP**<PZT*<zdL*BxJ*<UGO**<Bg"
+     "M*dl9******&&&&&<4QI*JIm*GJUjWO*<_hy+<rISGmPICIFCPpDU<rnTXhRCkR<1+S*=2mPezQscTlnnv+G*sHSQTnJGn*XbpQdyy+rXgsX7+l"
      "HqmdrF6xBkycn+64y2Pyy4+3qpKDu<Art<TpsqSyQisDltuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3"
      "mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawtV1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmF"
      "rzBLs2iu+ixiznH9tCysdbo3yxdbpKXscfnQ8-gUsL1zNZu60rlbz1h+UxLnI+nAU"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 4, {0, 0}, 0, 0x40, "uHG<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-"
-     "lMA*************<7EO***<G1G*******CLQ*<cVR*&&<j-vfHzULS7i3**********<w8+****&<Fqs*R13***jLF******Hvz***PPo***Mh"
-     "t*TQU*c0Q~HAU*-cQ*VFH*wcV*MNU*jx1*qDI*HyG***********xNN*mjR*cBG~EwJ****&TA3*********&<TnR*yxO**<Pw5*******6VU*b"
-     "cO*R0H***3k3*nIm*Q3P*kV8*WYO*z6T*wS4&oKR*W0L*uUx*UhydD3*mIQ*XFQ*L5J*0zm*zWpxNwwaLhVR*<ccQ*U2w*6Ut*AyG*JSw*PML*c"
-     "HP*R4y<uULCTG<pCO8Ow<rnT<8Ws1CuZLqUzyYroYJNN5wwFGEjVMvqr8S<laNtIH~<qTEOkQqGmUzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTjr"
-     "1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m7Aq5cnNaH8Epo+P5LV&kWxB"
-     "ZQ&<3WQU+L&~hCR&~hLL&~<LsL&~thN~47v~"},
-    {"y0", TYPE_F64, 1, 0x33253, 18, {0, 0}, 0, 0xc0, "4kv<GJUwr7***************************&<Pww<DCsUGO**<oTvgDsGmPP"
-     "qyFCPfExkBsGLstYwrnTbFtXhRrISkvoICI1+S*2mPezQItN****TA3************************************************scTlnnPk"
-     "S**mIQ******WYO****v+G*8wL**sHS7ZQ********<e1D***************************&&<dl9******&&&&QTnXbpJGn*Qdyy+rXgsX7+"
-     "lHqmdrGer<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0Ep"
-     "eNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnlaN***G1G***************************HyG***"
-     "**************************hFT***YmL***NDQ*kzT***goP***-2xXepaEscpxfCzGRmNVn6Xw4xwCguQJ+G3+vdzxc+fCNyxO*********"
-     "eMP*PZT*zdL*BxJ*BgM*4QI*6mw****AsI***IoF***JIm*jLF*****YBz*****Zfw***Kay***UwH***VJL***GeP***1WS***xOK***-LK***"
+    {"y1f", TYPE_F32, 1, 0x3b82e, 4, 0x40, "uHG<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA********"
+     "*****<7EO***<G1G*******CLQ*<cVR*&&<j-vfHzULS7i3**********<w8+****&<Fqs*R13***jLF******Hvz***PPo***Mht*TQU*c0Q~H"
+     "AU*-cQ*VFH*wcV*MNU*jx1*qDI*HyG***********xNN*mjR*cBG~EwJ****&TA3*********&<TnR*yxO**<Pw5*******6VU*bcO*R0H***3k"
+     "3*nIm*Q3P*kV8*WYO*z6T*wS4&<oKR*W0L*uUx*UhydD3*mIQ*XFQ*L5J*0zm*zWpxNwwaLhVR*<ccQ*U2w*6Ut*AyG*JSw*PML*cHP*R4y<uUL"
+     "CTG<pCO8Ow<rnT<8Ws1CuZLqUzyYroYJNN5wwFGEjVMvqr8S<laNtIH~<qTEOkQqGmUzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTjr1Ds3cyStsg"
+     "evK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m7Aq5cnNaH8Epo+P5LV&kWxBZQ&<^3WQ=U"
+     "+L&~hCR&~hLL&~<LsL&~<thN~47v~"},
+    {"y0", TYPE_F64, 1, 0x33253, 18, 0xc0, "4kv<GJU<wr7***************************&<Pww<DCsUGO**<oTvgDsGmPPqyFCPfExkB"
+     "sGLstYwrnTbFtXhRrISkvoICI1+S*=2mPezQItN****TA3************************************************scTlnnPkS**<mIQ**"
+     "****WYO****v+G*8wL**<sHS7ZQ********<e1D***************************&&<dl9******&&&&<QTnXbpJGn*Qdyy+rXgsX7+lHqmdr"
+     "Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23n"
+     "Vb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnlaN***<G1G***************************HyG********"
+     "*********************hFT***YmL***NDQ*kzT***<goP***-2xXepaEscpxfCzGRmNVn6Xw4xwCguQJ+G3+vdzxc+fCNyxO*********<eMP"
+     "*<PZT*<zdL*BxJ*<BgM*4QI*6mw****AsI***IoF***JIm*jLF*****YBz*****Zfw***Kay***UwH***VJL***GeP***1WS***xOK***-LK***"
      "LNT***RCO***dPS***q6L***-BF*******iDQ***1HN***mqM*******-cQ***MNU***************1fG*******tVB***********jx1****"
      "*******************************************************MxI***************************p4O***kjO***d7Q*******g04*"
      "**********************Pw5***********************qTE*******************************6VU*******UwI*******Q3P******"
@@ -978,950 +943,930 @@ static const struct routine_shape rows[] = {
      "n*******Fkq***********5zJ*******3vM***T5M***EcS***riI***mNT***5CH*****0cR***eaM***W0L*QdrNdS*-II*P8U*Cwt*Q0p*UK"
      "H*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBm"
      "sTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+Gmz4SxDdz7Vm"
-     "WVsB8nFmo5bvsSwyjvOL-qJ+I2tI0+qyy3iQA3uJ9pjWO<cYR"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0x40, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA*****"
-     "<7EO*<G1G****CLQ<cVR<j-vfHzULS7i3***<w8+*FqsR13*jLF**Hvz*PPo*Mht5LV-cQMNUjx1TQUHAUVFHwcVmjREwJ&HyG******&&RPU*&"
-     "sEM*&1eP*&j0O*&SDL*&zxO*qDI0yMxNN&TnRUwI&Pw5***TA3**6VUyxO*<bcOQ3PR0H*WYO3k3z6TnImkV8wS4&&~<oKRW0LuHG~<7DJ~<uUx"
-     "zWphVR<xNwwaLUhydD3ccQRrN~JSwmIQ&XFQL5J0zm6UtU2wAyGPMLcHP8Ow<BZQ<laNqTEphR~U+L~hCR~"},
-    {"tgamma", TYPE_F64, 1, 0x344fd, 13, {-120359, 0}, 0, 0xc0, "jWO***<YER*<ItN******HyG****UGO*0vQ*ezQ*scT*lnn*PkS*"
-     "*v+G***********8wL***7ZQ************e1D**********************************************&&&&wr7*******************"
-     "******dl9*********************************************************&&&&Zrp*vau*vEq*0Sy*zLp*SHp*nBx***Z9S*dJO**4u"
-     "p*iEU*bOJ*WYO*sHS*JGn******RYP*mdr****AVt**UZm*qGR**kMv**ntu**Nlp*6Xy**Tcm*yWv**5Hu*yKr**3S+*tGp**TFp*Zzp**k6s*"
-     "Kdu**Mxo*38M**Ik-*l1w*1gq*dNz*n6S***vTx*+jS*1+S****bcO*TA3****5CH*XgK**y8+*Wwo4UykQw2mP9GV*<G1G**FhG*<dVGLWP*<f"
-     "UI1uR*<wS4******ofq*slw*56q*1Ax*JF+*-ry*Egy*X4w*A3m*Oyz*79o*29y*ZPn*9zn*RkC*unBCb3zdLdOT<IM7*CkRlGTF4IIoFmqM*P8"
-     "UkV8XFQZCQg3-O6yQ0pCwtsUAL5JUKHvSNPIS61LtdRmNTWKwzJqnGM*<rhGaDMmLGlaNhFTwXKA6APFD"},
-    {"atanh", TYPE_F64, 1, 0x325bf, 7, {0, 0}, 0, 0xc0, "v+G***<dl9*******&<RkC*wIsH4sYmLGJUUGOGmPFCPrISICIrnTXhR1+S2"
-     "mPezQItNTA3scTlnnPkSmIQWYO8wLsHS7ZQe1D****&wr7******QTnXbpJGn*Qdyy+rXgsX7+lHqmdrZEIiDpQMxjxq1MzxqzXzn-MoCkRyxO<"
-     "qTEwXK~"},
-    {"acosh", TYPE_F64, 1, 0x325bf, 7, {-69561, 0}, 0, 0x40, "v+G*****<UpVe1D**************&&<kzTwr7***********PkS**7"
-     "ZQ**dl9************&&wIsH4sYmLGJU*UGO*GmP*FCP*rIS*ICI*rnT*XhR1+S*2mP*<ezQ*ItN*TA3*scT*lnn*mIQ*WYO*8wL*sHS*QTn*X"
-     "bp*JGn****<Qdy*y+r*Xgs*X7+*lHq*mdr*ZEIRkCiDpQMxjxq1MzxqzXzn-MoHyGwS4*G1GjZS+FV<wXK~"},
-    {"asinh", TYPE_F64, 1, 0x325bf, 7, {0, 0}, 0, 0xc0, "laN<CxS7ZQ***<kzTwr7************<PkS**e1D*************&&v+G*"
-     "****RkC*dl9************&&wIsH4sYmLGJU*UGO*GmP*FCP*rIS*ICI*ezQ*ItN*TA3*scT*lnn*mIQ*WYO*8wL*sHS*QTn*Xbp*JGn****Qd"
-     "y*y+r*Xgs*X7+*lHq*mdr*rnT*XhR1+S*2mP*ZEIiDpQMxjxq1MzxqzXzn-MoG1GjZS+FVyxO<qTEwXK~"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 4, {0, 0}, 0, 0x80, "uHG<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-"
-     "lMA*************<7EO***<G1G*******CLQ*<cVR*&&<j-vfHzULS7i3**********<w8+****&<Fqs*R13***jLF******Hvz***PPo***Mh"
-     "t*TQU*c0Q~HAU*-cQ*VFH*wcV*MNU*jx1*qDI*HyG***********xNN*mjR*cBG&~EwJ***&&TA3********&&<TnR*yxO**<Pw5*******6VU*"
-     "bcO*R0H***3k3*nIm*Q3P*kV8*WYO*z6T*wS4&oKR*W0L*hVR*<uUx*UhydD3*JSw*mIQ*XFQ*L5J*0zm*U2w*zWp6Ut*xNwAyG*waLPML*ccQ*"
-     "cHP*R4y<uULCTG<8Ow<rnT<pCO8Ws1CuZLqUzyYroYJNN5wwFGEjVMvqr8S<laNtIH~<qTEOkQqGmUzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTj"
-     "r1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m7Aq5cnNaH8Epo+P5LV&kWx"
-     "BZQ&<3WQU+L&~hCR&~LsL&~hLL&~<thN~47v~"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0x80, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA*****"
-     "<7EO*<G1G****CLQ<cVR<j-vfHzULS7i3***<w8+*FqsR13*jLF**Hvz*PPo*Mht5LV-cQMNUjx1TQUHAUVFHwcVmjREwJ&&HyG*******RPU*s"
-     "EM*1eP*j0O*SDL*zxO*qDI0yMxNNPw5***UwI&~TnRTA3**6VUyxO*<bcOQ3PR0H*WYO3k3z6TnImkV8wS4&&~<oKRW0L7DJ~<uHG~<UhyuUxhV"
-     "R<dD3RrN~JSwmIQXFQL5J6Ut0zmU2wzWpxNwAyGwaLPMLccQcHP8Ow<BZQ<laNqTEU+L~hCR~"},
-    {"cyl_bessel_i1f", TYPE_F32, 1, 0x33c0c, 5, {78855, 0}, 0, 0x700, "xeU<1Iv<YmLlMA****<7GJ*<IjwIroLKqd6n6Bt6cnxBoh"
-     "JL7i3**<MLnyxO*<1p5*wS4CLQ<H9wI++vG+FcQkJG7EshVR<ip+GAwtcxT5pTQUc6t+XSUwL90mPML1+SXPspCOCmpdD3*kRQc6D"},
-    {"cyl_bessel_i0f", TYPE_F32, 1, 0x3a6ff, 5, {0, 0}, 0, 0x700, "xeU<CYN<YmLlMA***<bh+QezYIqY9ujvoaFxOPuJ7PY1TccQ7G"
-     "J<MLnyxO1p5wS4CLQ<H9wI++vG+FcQkJG7EshVR<ip+GAwQq-T5pTQUL0q+XSUwL8brPML1+Srbx7i3*pCO-RwdD3*kRQ"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 10, {0, 0}, 0, 0x100, "uHG<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetq"
-     "X-lMA*************<7EO***<G1G***CLQ*<cVR*&&<j-vfHzULS7i3**********<w8+****&<Fqs*R13***jLF******Hvz***PPo***Mht*"
-     "c0QTQU*-cQ*HAU*OSx*VFH*hrr*wcV*jx1*********xNN*Vst*EwJ*A3J*6om*W2T*RPU*HyG*************j0O*-Em*9Fv*sEM*1eP*SDL*"
-     "qDI*zxO*TnR*Pw5*******TA3******<6VU*UwI*bcO*yxO**<Q3P*R0H***WYO*3k3*z6T*nIm*kV8*wS4*&oKR*W0L*uUx*hVR*<UhydD3*JS"
-     "w*mIQ*XFQ*L5J*0zm*zWpxNwwaLU2w*ccQ*AyG*6Ut*PML*cHP*R4y<CTG<uULrnT<pCOEjV8Ws1CuZLqUzyYroYJNN5wwFGMvqtIH~<r8S<OkQ"
-     "8Ow<qGmc6D1p5UzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTjr1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cw"
-     "qHVp5nsphp4Wsdrq4pu1fvv5m7Aq5cnNaH8Epo+P5LVkWxBZQ&<3WQU+L&~hCR&~LsL&~hLL&~<thN~47v~"},
-    {"y0", TYPE_F64, 1, 0x33253, 18, {0, 0}, 0, 0x100, "4kv<wr7***************************&<GJUDCsNVL<oTvUGO**<gDsPqy"
-     "GmPkBsFCPfExtYwGLsrnTbFtXhRkvorISICI1+S*2mPezQscTlnnItN****TA3************************************************P"
-     "kS**mIQ******WYO****v+G*8wL**7ZQ********<e1D***************************&&<dl9******&&&&QTnsHSXbpJGn*Qdyy+rXgsX7"
-     "+lHqmdrG1G**********************************dVGPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<k"
-     "qt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtr"
-     "ZFnBxJ*****<NDQ*-2xXepaEscpxkzT***fCzGRmNVn6Xw4xwCguQJ+G3+goP***vdzxc+fCNyxO*****eMP*PZT*HyG*******************"
-     "******zdL*BgM*4QI*AsI***6mw****IoF***jLF*****YBz*****JIm*Zfw***Kay***UwH*******VJL***GeP***********1WS*******-L"
-     "K***LNT***RCO***dPS*******q6L***-BF*******iDQ***1HN***-cQ***mqM*******MNU***************1fG*******tVB**********"
-     "*jx1***********************************************************MxI***************************p4O***xOK***kjO***"
-     "d7Q*******Pw5***********************g04***********************qTE*******************************6VU*******UwI**"
-     "*****Q3P*******EOP***R0H***************rQS***XFQ***********wS4***********************z6T*******cqB***eqR***QWJ*"
-     "**8Y1*******2jn*******Fkq***********5zJ*******T5M***3vM***mNT***EcS***riI***5CH*****0cR***eaM***W0L*QdrNdS*P8U*"
-     "Cwt*Q0p*UKH*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsn"
-     "Ys9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+Gm"
-     "z4SxDdz7VmWVsB8nFmo5bvsSwyjvOL-qJ+I2tI0+qyy3iQA3uJ9pjWO<cYR"},
-    {"y0f", TYPE_F32, 1, 0x3cade, 10, {0, 0}, 0, 0x100, "VVu<7iP<uHG&<aom<wS4&&&&<R4yCTGuULTA3******pCOxjO8Ws1CuZLqUz"
-     "yYroYJNN5wwFGjLF******lMA*************<zmK7i3*********<Mvqr8SrnT6BUw8+****OkQSFH<E8r<5Pm<d5q<uEvxZwHboRwopBsbdv"
-     "Szn0mxLlmqIngRmS3q3gwxypL-yGvq7EO***<G1G***CLQ*<cVR*<o1sRvpBqL7DJ&~<hVR*<FLvLeqR13***i5tccQ*RrN&~Fqs*JSw*Hvz***"
-     "PPo***Mht*5LV*TQU*-cQ*HAU*OSx*VFH*hrr*wcV*jx1*********xNN*Vst*EwJ**A3J*6om*W2T*-Em*HyG*************RPU*sEM*9Fv*"
-     "1eP*j0O*SDL*qDI*zxO*TnR*Pw5*******6VU*UwIbcO*yxO*Q3P*R0H***WYO*3k3*z6T*nIm*kV8*oKR*W0L*uUx*g4+dD3*mIQ*XFQ*L5J*A"
-     "yG*0zm*U2w*6Ut*PML*cHP*lvyVssPQuwcxd8vCvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUo"
-     "RrspgwdFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoyDJ-7T-7EJlsmLamUhyBZQ<3WQU+L&~hCR&~"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0x100, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA****"
-     "*<7EO*<G1G*CLQ<cVR<j-vfHzULS7i3***<w8+*FqsR13*jLF**Hvz*PPo*MhtTQU5LV~HAU-cQVFHhrrwcVOSxxNNVstjx1****6omEwJCfGHy"
-     "G******RPUsEM-Em1eP9FvzxOj0OSDL0yMqDIbJVTnRPw5***TA3**6VUUwIbcOyxO*<Q3PR0H*WYO3k3z6TnImkV8wS4&&&<oKRW0LuHG~<uUx"
-     "UhydD37DJ~<hVR<mIQXFQL5J6UtRrN~JSwU2w0zmzWpxNwAyGwaLPMLccQcHPBZQ<8Ow<c6D1p5c0Q~U+L~hCR~"},
-    {"j0", TYPE_F64, 1, 0x3301a, 21, {0, 0}, 0, 0x700, "G1G*****************dVGNVL<Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03"
-     "scC++g-u4s1Mt0NupjrzCqsopwr7**********raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx"
-     "HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ**<8wL<PkS<NDQ7ZQ***<e1D***********<-2xXepaEscpxkzT*<fCzGRmNVn6"
-     "Xw4xwCguQJ+G3+goP*vdzxc+fCNeMP<yxO**<PZT<HyG************zdLUGO<BgMdl9&<4QIAsI*6mw*IoF*jLF**YBz**JImZfw*Kay*ItN*"
-     "UwH*VJL*GeP***1WS*xOK*-LK*LNT*RCO*q6L*-BF***dPS*iDQ*1HN*-cQ*mqM***mIQ**MNU*******1fG***tVB*****jx1*************"
-     "****************TA3***********************MxI*************p4O*kjO*d7Q***g04***********Pw5***********qTE********"
-     "*******6VU***UwI***Q3P***EOP*R0H*******rQS*XFQ*****wS4***********cqB*eqR*QWJ*8Y1***z6T***2jn***Fkq*****5zJ***3v"
-     "M*T5M*EcS*riI*mNT*5CH**0cR*WYO*eaM*W0LQdrNdSP8UCwtQ0pUKH"},
-    {"j0f", TYPE_F32, 1, 0x3716c, 3, {0, 0}, 0, 0x100, "6BUaom<SFH<E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0mxLlmqIngRmS3q3g"
-     "wxypL-yGvqlMA*****7EO*<G1G*CLQ<cVR<o1sRvpBqL7i3***<w8+*FqsR13*jLF**Hvz*PPo*MhtTQU5LVHAU-cQVFHhrrwcVOSxxNNVstjx1"
-     "****6omEwJ&CfGHyG******RPUsEM-Em1eP9FvzxOj0OSDL0yMqDIbJVTnRPw5***TA3**6VUbcOyxOQ3PR0H*WYO3k3z6TnImkV8wS4&~<oKRW"
-     "0L7DJ~<uHG~<uUxg4+hVR<dD3RrN~JSwmIQXFQL5J0zmFLvLeqU2w6Uti5tAyGccQPMLcHPUwI~U+L~hCR~"},
-    {"erff", TYPE_F32, 1, 0x3291a, 2, {0, 0}, 0, 0x1f00, "lMA<DMn<wS4~<1tvajvY7+Tix7i3******<85nBIwQaoTBNpCOc6DyxO<1p"
-     "5"},
-    {"pow", TYPE_F64, 2, 0x3b779, 13, {0, 0}, 0, 0x700, "txP*>ItN***H8V]Pw5]g04>]HyG*fsJ*]8Y1]wXK*]C+J]A6A****UGO[0vQ"
-     "[ezQ[scT[lnn[PkS[v+G*[8wL[7ZQ**e1D*************&&wr7*******dl9*************************&<>Zrp[vau[vEq[0Sy[zLp[S"
-     "Hp[nBx*[dJO[Z9S[4up[iEU[bOJ[WYO[sHS[JGn**rhG>]mLG]mdr*aDM>]wS4**>AVtUZmqGRkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTx+jS"
-     "jWO1+S***<bcOTA3*5CHXgKBxJ**<>eMP*<>kuI*<>MxI***<>unB>]Cb3>]G1G***zdLy+J>]4QIhFTPZT*<>sX0*RMI<[3bP*lGT*<[VtS[ft"
-     "L*laN>]dNQ]sEG"},
-    {"tanf", TYPE_F32, 1, 0x370fe, 15, {254522, 0}, 0, 0x700, "w8+<Fqs<R13jLFHvz<PPoMht7EO<c0Q<TQU<HAU-cQVFHhrrwcVOSx"
-     "xNNVstjx1****UwI&~6omA3JW2THyG****-EmRPUj0OsEM9Fv1ePSDLqDIzxOTnRPw5***TA3**6VUbcOyxO<Q3Pz6TR0H*WYO3k3nImkV8wS4~"
-     "oKR<G1GlMA*FZqXFQ4Uwt2KWXVzqoyj-+3t7i3CLQEwJ&~U+L~hCR~"},
-    {"cosf", TYPE_F32, 1, 0x3a09e, 12, {254522, 0}, 0, 0x100, "w8+<Fqs<R13jLFHvz<PPoMht7EO<c0Q<TQU<HAU-cQVFHhrrwcVOSx"
-     "xNNVstjx1****EwJCfGHyG******6omRPU1ePzxOsEM-EmSDLj0O9Fv0yMqDIbJVTnRPw5***TA3**6VUUwIbcOyxO<Q3PR0H*WYO3k3z6TnImk"
-     "V8wS4~oKR<G1GmIQlMAXFQuUxL5J6Ut0zmU2wAyG7i3**PMLcHPU+L~hCR~"},
-    {"sinf", TYPE_F32, 1, 0x3a09e, 12, {254522, 0}, 0, 0x100, "w8+<Fqs<R13jLFHvz<PPoMht7EO<c0Q<TQU<HAU-cQVFHhrrwcVOSx"
-     "xNNVstjx1****EwJCfGHyG******6omRPU1ePzxOsEM-EmSDLj0O9Fv0yMqDIbJVTnRPw5***TA3**6VUUwIbcOyxO<Q3PR0H*WYO3k3z6TnImk"
-     "V8wS4~oKR<G1GXFQlMAL5JuUx0zm6UtU2wAyG7i3**PMLcHPU+L~hCR~"},
-    {"expm1f", TYPE_F32, 1, 0x3315d, 8, {0, 0}, 0, 0x1f00, "MLn<yxO<1p5wS4<H9wI++vG+FcQkJG7Esip+GAwTQUT5pUwL+XS1+SPML"
-     "pCO7i3*dD3"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 10, {0, 0}, 0, 0x200, "uHG<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetq"
-     "X-lMA*************<7EO***<G1G***CLQ*<cVR*&&<j-vfHzULS7i3**********<w8+****&<Fqs*R13***jLF******Hvz***PPo***Mht*"
-     "c0QTQU*HAU*-cQ*VFH*hrr*wcV*OSx*xNN*Vst*jx1*********UwI6om*A3J*W2T*HyG*************-Em*RPU*j0O*9Fv*sEM*1eP*SDL*q"
-     "DI*zxO*TnR*Pw5*******TA3******<6VU*EwJ**bcO*yxO**<Q3P*R0H***WYO*3k3*z6T*nIm*kV8*wS4*&oKR*W0L*uUx*UhydD3*mIQ*XFQ"
-     "*L5J*0zm*zWphVR*<U2w*xNw6Ut*AyG*waLPML*ccQ*JSw*cHP*R4y<uULCTG<pCOrnT<8Ws1CuZLqUzyYroYJNN5wwFGEjVMvqtIH~<r8S<OkQ"
-     "8Ow<qGmc6D1p5UzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTjr1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cw"
-     "qHVp5nsphp4Wsdrq4pu1fvv5m7Aq5cnNaH8Epo+P5LVkWxBZQ&<3WQU+L&~hCR&~hLL&~<LsL&~thN~47v~"},
-    {"y0", TYPE_F64, 1, 0x33253, 18, {0, 0}, 0, 0x200, "4kv<GJUwr7***************************&<NVL<DCsUGO**<oTvgDsGmP"
-     "PqyFCPfExkBsGLstYwrnTbFtXhRrISkvoICI1+S*2mPezQItN****TA3************************************************scTlnnP"
-     "kS**mIQ******WYO****v+G*8wL**sHS7ZQ********<e1D***************************&&<dl9******&&&&QTnXbpQdyy+rXgsX7+JGn"
-     "*lHqmdrG1G**********************************dVGPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<k"
-     "qt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtr"
-     "ZFnBxJ*****<NDQ*kzT***goP***-2xXepaEscpxfCzGRmNVn6Xw4xwCguQJ+G3+vdzxc+fCNyxO*****eMP*PZT*HyG*******************"
-     "******zdL*BgM*4QI*6mw****AsI***JIm*IoF***jLF*****YBz*****Zfw***Kay***UwH***VJL***GeP*******1WS***xOK***-LK***LN"
-     "T***RCO***dPS***q6L***-BF*******1HN***iDQ***mqM*******-cQ***MNU***************1fG*******tVB***********jx1******"
-     "*****************************************************MxI***************************p4O***kjO***d7Q*******Pw5***"
-     "********************g04***********************qTE*******************************6VU*******UwI*******Q3P*******E"
-     "OP***R0H***************rQS***XFQ***********wS4***********************z6T*******cqB***eqR***QWJ***8Y1*******2jn*"
-     "******Fkq***********5zJ*******T5M***3vM***mNT***EcS***riI***5CH*****0cR***eaM***W0L*QdrNdS*P8U*Cwt*Q0p*UKH*hFn<"
-     "4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6"
-     "ugpmCvwOezFkpUorS6sovyZAul1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+Gmz4SxDdz7VmWVsB8n"
-     "Fmo5bvsSwyjvOL-qJ+I2tI0+qyy3iQA3uJ9pjWO<cYR"},
-    {"y0f", TYPE_F32, 1, 0x3cade, 10, {0, 0}, 0, 0x200, "VVu<7iP<uHG&<wS4&&&&<aom<R4yCTGuULTA3******pCOxjO8Ws1CuZLqUz"
-     "yYrojLF******YJNN5wlMA*************<wFGzmK7i3*********<Mvqr8SrnT6BUw8+****OkQSFH<E8r<5Pm<uEvd5q<xZwRwoHbopBsbdv"
-     "Szn0mxLlmqIngRmS3q3gwxypL-yGvq7EO***<G1G***CLQ*<cVR*<o1sRvpBqL7DJ&~<R13***FLvhVR*<Leqi5tccQ*RrN&~Fqs*JSw*Hvz***"
-     "PPo***Mht*5LV&TQU*-cQ*HAU*OSx*VFH*hrr*wcV*jx1*********xNN*Vst*EwJ**A3J*6om*W2T*-Em*HyG*************RPU*sEM*9Fv*"
-     "1eP*j0O*SDL*qDI*zxO*TnR*Pw5*******6VU*UwIyxO*bcO*Q3P*R0H***WYO*3k3*z6T*nIm*kV8*oKR*W0L*uUx*g4+dD3*mIQ*XFQ*L5J*6"
-     "Ut*U2w*AyG*0zm*PML*cHP*lvyVssPQuwcxd8vCvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUo"
-     "RrspgwdFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoyDJ-7T-7EJlsmLamc0Q~UhyBZQ<3WQU+L&~hCR&~"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0x600, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA****"
-     "*<7EO*<G1G*CLQ<cVR<j-vfHzULS7i3***<w8+*FqsR13*jLF**Hvz*PPo*Mhtc0QTQU-cQHAUOSxVFHhrrwcVVstjx1****xNN7vI~6omHyG**"
-     "****RPU9FvsEM1eP-Emj0OzxOSDL0yMqDIbJVTnRPw5***TA3**6VUEwJbcOyxO*<Q3PR0H*WYO3k3z6TnImkV8wS4&&&<oKRW0LuHG~<7DJ~<z"
-     "WpuUxxNwhVR<waLccQUhydD3RrN~JSwmIQXFQL5J0zm6UtU2wAyGPMLcHPBZQ<8Ow<c6D1p5LCI~kjO~U+L~hCR~tVB~"},
-    {"j0f", TYPE_F32, 1, 0x3a09e, 18, {0, 0}, 0, 0x200, "6BUaom<SFH<E8r<uEv5Pm<Rwod5q<pBsxZwbdvHboSzn0mxLlmqIngRmS3q3"
-     "gwxypL-yGvqlMA*****7EO*<G1G*CLQ<cVR<o1sRvpBqL7i3***<w8+*FqsR13*jLF**Hvz*PPo*Mht5LVTQU-cQHAUOSxVFHhrrwcVVstjx1**"
-     "**xNN7vI6omHyG******9FvRPUsEM1ePj0O-EmSDLzxO0yMqDIbJVTnRPw5***TA3**6VUEwJbcOyxOQ3PR0H*WYO3k3z6TnImkV8wS4&~<oKRW"
-     "0LuHG~<7DJ~<uUxhVR<g4+dD3FLvLeqRrN~i5tJSwccQmIQXFQL5J0zm6UtU2wAyGPMLcHPU+L~hCR~"},
-    {"cosf", TYPE_F32, 1, 0x3a09e, 12, {254522, 0}, 0, 0x600, "LCIw8+<Fqs<R13jLFHvz<PPoMht7EO<c0Q<TQU<-cQHAUOSxVFHhrr"
-     "wcVVstjx1****xNNkjO6omHyG******RPUsEM-Em1ePzxOj0OSDL9Fv0yMqDIbJVTnRPw5***TA3**6VUUwIyxO<bcOQ3PR0H*WYO3k3z6TnImk"
-     "V8wS4~oKR<G1GmIQlMAXFQuUxL5J0zmAyG6UtU2w7i3**PMLcHPtVB~U+L~hCR~"},
-    {"sinf", TYPE_F32, 1, 0x3a09e, 12, {254522, 0}, 0, 0x600, "LCIw8+<Fqs<R13jLFHvz<PPoMht7EO<c0Q<TQU<-cQHAUOSxVFHhrr"
-     "wcVVstjx1****xNNkjO6omHyG******RPUsEM-Em1ePzxOj0O9FvSDL0yMqDIbJVTnRPw5***TA3**6VUEwJ~bcOyxO<Q3PR0H*WYO3k3z6TnIm"
-     "kV8wS4~oKR<G1GXFQL5JlMAAyG0zmuUx6UtU2w7i3**PMLcHPtVB~UwI~U+L~hCR~"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 10, {0, 0}, 0, 0x400, "uHG<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetq"
-     "X-lMA*************<7EO***<G1G***CLQ*<cVR*&&<j-vfHzULS7i3**********<w8+****&<Fqs*R13***jLF******Hvz***PPo***Mht*"
-     "c0QTQU*HAU*-cQ*VFH*hrr*wcV*OSx*jx1*********xNN*Vst*UwI&6om*A3J*W2T*HyG*************-Em*RPU*j0O*9Fv*sEM*1eP*SDL*"
-     "qDI*zxO*TnR*Pw5*******TA3******<6VU*yxO**<bcO*Q3P*R0H***WYO*3k3*z6T*nIm*kV8*wS4*&oKR*W0L*hVR*<uUx*UhydD3*JSw*mI"
-     "Q*XFQ*L5J*0zm*zWpxNwwaLU2w*ccQ*6Ut*AyG*PML*cHP*R4y<uULCTG<rnT<pCOEjV8Ws1CuZLqUzyYroYJNN5wwFGMvqtIH~<r8S<OkQ8Ow<"
-     "qGmc6D1p5UzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTjr1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp"
-     "5nsphp4Wsdrq4pu1fvv5m7Aq5cnNaH8Epo+P5LVEwJ*&kWxBZQ&<3WQU+L&~hCR&~LsL&~hLL&~<thN~47v~"},
-    {"y0", TYPE_F64, 1, 0x33253, 18, {0, 0}, 0, 0x400, "4kv<GJUwr7***************************&<NVL<DCsUGO**<oTvgDsGmP"
-     "PqyFCPfExkBsGLsG1G***********************************tYwjZSrnTbFt+FVrISkvoICI1+S*2mPezQItN****TA3**************"
-     "**********************************scTlnnPkS**mIQ******WYO****v+G*8wL**sHS7ZQ********<e1D***********************"
-     "****&&<dl9******&&&&QTnXbpJGn*Qdyy+rXgsX7+lHqmdrdVGPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopr"
-     "aw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzso"
-     "xZtrZFnBxJ*****<NDQ*kzT***goP***-2xXepaEscpxfCzGRmNVn6Xw4xwCguQJ+G3+vdzxc+fCNyxO*****eMP*PZT*HyG***************"
-     "**********zdL*BgM*4QI*6mw****AsI***IoF***JIm*jLF*****YBz*****Zfw***Kay***UwH***VJL***GeP*******1WS***xOK***-LK*"
-     "**LNT***RCO***dPS***q6L***-BF*******iDQ***1HN***mqM*******-cQ***MNU***************1fG*******tVB***********jx1**"
-     "*********************************************************MxI***************************p4O***kjO***d7Q*******Pw"
-     "5***********************g04***********************qTE*******************************UwI*******6VU*******Q3P****"
-     "***EOP***R0H***************rQS***XFQ***********wS4***********************z6T*******cqB***eqR***QWJ***8Y1*******"
-     "2jn*******Fkq***********5zJ*******T5M***3vM***mNT***EcS***riI***5CH*****0cR***eaM***W0L*QdrNdS*P8U*Cwt*Q0p*UKH*"
-     "hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsT"
-     "lqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+Gmz4SxDdz7VmWV"
-     "sB8nFmo5bvsSwyjvOL-qJ+I2tI0+qyy3iQA3uJ9pjWO<cYR"},
-    {"y0f", TYPE_F32, 1, 0x3cade, 10, {0, 0}, 0, 0x400, "VVu<7iP<uHG&<wS4&&&&<aom<R4yCTGuULTA3******pCOxjO8Ws1CuZLqUz"
-     "yYroYJNN5wwFGjLF******lMA*************<zmK6BU7i3*********<Mvqr8SrnTw8+****OkQSFH<E8r<5Pm<d5q<uEvxZwRwopBsbdvSzn"
-     "0mxLlmqIngRmS3q3gwxypL-yGvqHbo7EO***<G1G***CLQ*<cVR*<o1sRvpBqL7DJ&~<R13***FLvhVR*<Leqi5tccQ*Hvz***RrN&~Fqs*PPo*"
-     "**JSw*Mht*5LV&TQU*-cQ*HAU*OSx*VFH*hrr*wcV*jx1*********xNN*Vst*EwJ***A3J*6om*W2T*-Em*HyG*************RPU*sEM*9Fv"
-     "*1eP*j0O*SDL*qDI*zxO*TnR*Pw5*******6VU*bcO*yxO*Q3P*R0H***WYO*3k3*z6T*nIm*kV8*oKR*W0L*g4+dD3*mIQ*XFQ*L5J*0zm*uUx"
-     "*AyG*6Ut*U2w*PML*cHP*lvyVssPQuwcxd8vCvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRr"
-     "spgwdFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoyDJ-7T-7EJlsmLamc0Q~UhyBZQ<3WQU+L&~hCR&~"},
-    {"j0f", TYPE_F32, 1, 0x3716c, 3, {0, 0}, 0, 0x400, "LCI6BUaom<SFH<E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0mxLlmqIngRmS3"
-     "q3gwxypL-yGvqlMA*****7EO*<G1G*CLQ<cVR<o1sRvpBqL7i3***<w8+*FqsR13*jLF**Hvz*PPo*Mht5LVTQU-cQHAUOSxVFHhrrwcVjx1***"
-     "*xNNVstkjO6omHyG******9FvRPUsEM1ePj0O-EmSDLzxO0yMqDIbJVTnRPw5***TA3**6VUEwJbcOyxOQ3PR0H*WYO3k3z6TnImkV8wS4&~<oK"
-     "RW0L7DJ~<uHG~<uUxg4+hVR<dD3RrN~JSwmIQXFQL5J6Ut0zmU2wFLvAyGLeqi5tPMLccQcHPtVB~U+L~hCR~"},
-    {"hcos", TYPE_F16, 1, 0x34069, 2, {0, 0}, 0, 0x19800, "cBA<J1z<5-K*w8+mTRXFQHyG*mIQHvzSPqPYtPPof1qlMA7i3***veKAyG"
-     "wS4&L5JS2ArPN"},
-    {"hsin", TYPE_F16, 1, 0x34069, 2, {0, 0}, 0, 0x19800, "cBA<8os<2Ey<5-K*w8+mTRXFQ*5CHHvzSPqPPoPYtf1qlMA7i3***veKAy"
-     "GwS4&S2ARvMrPNPYRqTE"},
-    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, {78855, 0}, 0, 0x1800, "7EO<wXK&1Iv<sX07GJ*<MLn*H9wCLQ<I++vG+FcQkJG7E"
-     "shVR<ip+GAwtcxT5pTQUc6t+XSUwL90mPML1+SXPs7i3**<pCOCmplMA****<dD3*kRQc6DyxO<1p5IjwIroLKqd6n6Bt6cnxBohJL"},
-    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, {0, 0}, 0, 0x19800, "7EO<wXK&CYN<sX07GJ<MLn*H9wCLQ<I++vG+FcQkJG7EshVR"
-     "<ip+GAwQq-T5pTQUL0q+XSUwL8brPML1+Srbx7i3*pCO-RwlMA***<dD3*kRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ"},
-    {"y1", TYPE_F64, 1, 0x3e4b1, 25, {0, 0}, 0, 0x800, "63y<8wL****<7ZQ************<e1D******************************"
-     "********&&&<6mw******<PML*<JNO**<ezQ<txP**<scT*74P*1hV*c-Q<GmP*6VN*sX0*Gtvwr7****************************&&<z6T"
-     "*****************eaM****u8QFSLTA3*****************************************************l-JrnT1p5*<yxO*******<qTE"
-     "****************************ig6uSPeQ1wS4************************************DkA<dNQG1G*************************"
-     "*************zdL**U6q<HyG***********************4QI**3uL<Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YR"
-     "m<sNG<-hm<ZCQ<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhr"
-     "i--d-qMkzrqx29rBxJ*****<-0zaWv+rxWsoixzOnzv5uJlxFQuU9vZdyAsI***0HvIoF***YMuBcmjLF*****YBz*****KEmZfw***0AUKay**"
-     "*ItN****UwH***VJL***GeP***1WS***dPS***LNT***-uT***-BF***iDQ***1HN***-cQ***mqM***kFK***mIQ******MNU*************"
-     "**1fG*******tVB***********jx1*********************************************************p4O***MxI****************"
-     "*******MsM***xOK***********kjO***1ZU***Pw5***********************g04*******************************UwI***6VU***"
-     "EOP***R0H***************kuI*******kqI***8Y1*******cqB***eqR***QWJ***riI*******&&&&5CH*********&&&&2jn*******Fkq"
-     "***********5zJ*******JTH***Q3P***3vM***mNT***bcO***WYO****EcS***W0L*J9pNdS*-II*iwP*qYI*XFQ***Cwt*Q0p*PkS**<kzT*"
-     "**<goP***NDQ*Z9S*eMP**<PZT*<UGO**<BgM*dl9******&&&&&<JIm*GJUCkR<hy+<rISICIlnnv+G*QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmd"
-     "rlaNXhR1+S*2mPPFD<F6xBkycn+64y2Pyy4+3qpKDu<Art<TpsqSyQisDltuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yV"
-     "WmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawtV1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy"
-     "2kt+tm5d-ajmFrzBLs2iu+ixiznH9tCysdbo3yxdbpKXscfnQ8-gUsL1zNZu60rlbz1h+UxLnI+jWO<nAU"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 10, {0, 0}, 0, 0x800, "uHG<w8+*****<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqA"
-     "jsQpvQetqX-lMA*************<7EO***<G1G***CLQ*<cVR*&&<j-vfHzULS7i3**********<Fqs*zWpR13***xNwwaLccQ*jLF******Hvz"
-     "***PPo***Mht*oKR*c0Q~TQU*-cQ*-UU*hrr*VFH*OSx*wcV*Vst*jx1*********EwJ**z6T***xqS*YXJ*6om*-XV*HyG*******hyR*-Em*9"
-     "Fv*A3J*W2T*RPU*qDI*****sEM*g04*****bcO***Q3P*1p5*****MxI***3k3*TA3**<nIm*kV8*wS4*&<W0L*UhydD3*hVR*<XFQ*mIQ*0zm*"
-     "L5J*U2w*6Ut*uUx*AyG*JSw*PML*y1Q&~R4y<uUL7ES<pCO8Ow<EjV8Ws1CuZLqUzyYroYJNN5wwFGMvqtIH~<r8S<qGmUzskNns3ytxvDEo<9M"
-     "q<QyvWuslpqa6rTjr1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m7Aq8Ep"
-     "5cno+PNaH5LV&UwIkWxBZQ<3WQhLL&~<LsL&~<A+w~U+L&~hCR&~cHP&~rnT~<OkQ~thN~"},
-    {"y0", TYPE_F64, 1, 0x33253, 18, {0, 0}, 0, 0x800, "4kv<wr7***************************&<GJUDCsoTvgDsPqykBsUGO**<t"
-     "YwfExbFtGLskvoGmPrISICI6VNPMLscTlnnItN****TA3****************************************************PkS**mIQ******"
-     "WYO****v+G*8wL**7ZQ********<e1D***************************&&<dl9******&&&&QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrlaNHyG"
-     "**********************XhR1+S*2mPNVL<G1G*************************************dVGPww<Ger<Byz89vnsn4N-7IuBftsy-Veo"
-     "03scC++g-u4s1Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr"
-     "0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ*****<NDQ*-2xXepaEscpxkzT***fCzGRmNVn6Xw4xwCguQJ+G3+goP***vdzxc+fCNPHKyxO"
-     "*****eMP*PZT*zdL*BgM*4QI*AsI***6mw****IoF***jLF*****YBz*****JIm*Zfw***Kay***tLRUwH***********VJL***GeP*********"
-     "**1WS***********dPS***z6T*******************LNT*******-uT*******-BF***mqM***iDQ***1HN***kFK***-cQ***MNU********"
-     "*******1fG*******tVB***********jx1*********************************************************p4O***MxI***********"
-     "************MsM***xOK***********kjO***1ZU***Pw5***********************g04*******************************qTE****"
-     "***********************UwI***6VU***EOP***R0H***************kuI*******kqI***8Y1*******wS4***********************"
-     "********cqB***eqR***QWJ***riI*******&&&&5CH*********&&&&2jn*******Fkq***********5zJ*******JTH***Q3P***3vM***mNT"
-     "***bcO***EcS***eaM***W0L*QdrNdS*-II*iwP*qYI*XFQ***Cwt*Q0p*Z9S*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoBkrsBnlr-Q"
-     "VubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvlqIOnuzv+Js<v"
-     "az<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+Gmz4SxDdz7VmWVsB8nFmo5bvsSwyjvOL-qJ+I2tI0+qyy3iQA3unNK~J9pjWO<c"
-     "YR"},
-    {"y0f", TYPE_F32, 1, 0x3cade, 10, {0, 0}, 0, 0x800, "VVu<aom<6BUlMA*************<SFH<E8r<5Pm<d5q<uEvxZwHboRwopBsb"
-     "dvSzn0mxLlmqIngRmS3q3gwxypL-yGvq7EO***<G1G***CLQ*<uHG&&<cVR*<o1sRvpBqL7i3*********<7DJ&~<w8+****wS4&&&&<R13***F"
-     "LvhVR*<Leqi5tjLF******ccQ*Hvz***PPo***RrN&~Fqs*Mht*JSw*oKR*5LV&TQU*-cQ*-UU*hrr*OSx*VFH*jx1*********wcV*Vst*EwJ*"
-     "*z6T**&6om*xqS*YXJ*hyR*-Em*-XV*HyG*******9Fv*A3J*W2T*RPU*qDI*****sEM*g04*****UwI~bcO***MxI***1p5*****Q3P*3k3*TA"
-     "3**nIm*kV8*W0L*g4+dD3*XFQ*mIQ*0zm*L5J*AyG*U2w*6Ut*PML*uUx*y1Q&~7iP<xjO7ESR4ylvyuULVssPQupCOwcxzmK8Wsd8v1CuZLqUz"
-     "yYroYJNN5wwFGr8SMvqrnTOkQCvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp6"
-     "Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoyDJ-7T-7EJlsmLamc0Q~UhyBZQ<3WQ1DV~U+L&~hCR&~cHP&~"},
-    {"j1", TYPE_F64, 1, 0x3ef2b, 1, {113548, 0}, 0, 0x800, "wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-"
-     "hm<ZCQ<wr7**********<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyan"
-     "tR6tjhri--d-qMkzrqx29rBxJ**<G1G*****************8wL<7ZQ***<e1D***********<-0zaWv+rxWsoixzOnzv5uJlxFQu6mw*U9vAsI"
-     "*IoF*Zdy0HvjLF**YMuBcmYBz**KEmZfw*0AUKay*ItN*UwH*VJL*GeP*1WS*dPS*z6T*******LNT*-uT*-BF*iDQ*1HN*TA3*************"
-     "************-cQ*mqM*kFK*mIQ**&MNU*******1fG***tVB*****jx1****************************p4O*MxI***********MsM*xOK*"
-     "****HyG**********kjO*&1ZU*Pw5***********g04***************qTE*************UwI*6VU*EOP*R0H*******kuI***kqI*8Y1**"
-     "*wS4*******************cqB*eqR*QWJ*riI***&&5CH****&&2jn***Fkq*****5zJ***JTH*yxO**<Q3P*3vM*mNT*bcO*WYO*EcS*eaM*W"
-     "0LJ9pNdS-IIiwPqYIXFQ*CwtQ0pkzT*<PkS<goP*NDQZ9SeMP<PZT<zdLUGO<BgMdl9&<4QIJImjWO<CkR<hy+<"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0x800, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA****"
-     "*<7EO*<G1G*CLQ<cVR<j-vfHzULS7i3***<w8+*FqszWpR13*xNwwaLccQjLF**Hvz*PPo*MhtoKRc0QTQU-cQ-UUhrrVFHOSxwcVVstjx1****"
-     "EwJ&z6T*xqS6omYXJ-XVHyG***hyR-Em9FvA3JW2TRPUqDI**sEMg04**bcO*MxI*1p5***Q3P3k3TA3nImkV8wS4&&&<W0L7DJ~<uHG~<UhydD"
-     "3hVR<RrN~JSwXFQmIQ0zmL5J6UtAyGU2wuUxPMLy1Q~BZQ<8Ow<c6DyxO<UwI~U+L~hCR~cHP~"},
-    {"j0", TYPE_F64, 1, 0x3301a, 21, {0, 0}, 0, 0x8800, "G1G******************dVGNVL<Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo"
-     "03scC++g-u4s1Mt0NupjrzCqsopwr7**********raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1"
-     "cxHwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ**<8wL<PkS<NDQ7ZQ***<e1D***********<-2xXepaEscpxkzT*<fCzGRmNV"
-     "n6Xw4xwCguQJ+G3+goP*vdzxc+fCNeMP<yxO**<PZT<HyG**********zdLUGO<BgMdl9&<4QIAsI*6mw*IoF*jLF**YBz**JImZfw*Kay*ItN*"
-     "UwH*VJL*GeP*1WS*dPS*z6T*******LNT*-uT*-BF*iDQ*1HN*TA3*************************-cQ*mqM*kFK*mIQ**MNU*******1fG***"
-     "tVB*****jx1****************************p4O*MxI***********MsM*xOK*****kjO*1ZU*Pw5***********g04***************qT"
-     "E*************UwI*6VU*EOP*R0H*******kuI***kqI*8Y1***wS4***************cqB*eqR*QWJ*riI***&&5CH****&&2jn***Fkq***"
-     "**Q3P*bcO*5zJ***JTH*WYO*3vM*mNT*EcS*eaM*W0LQdrNdS-IIiwPqYIXFQ*CwtQ0pZ9S"},
-    {"j0f", TYPE_F32, 1, 0x3b7b8, 19, {0, 0}, 0, 0x8800, "6BUaom<SFH<E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0mxLlmqIngRmS3q"
-     "3gwxypL-yGvqlMA*****7EO*<G1G*CLQ<uHG~<cVR<o1sRvpBqL7i3***<7DJ~<w8+*wS4&~<R13*FLvhVR<Leqi5tjLF**ccQHvz*PPo*RrN~F"
-     "qsMhtJSwoKRTQU5LV-UU-cQVFHhrrwcVOSxVstjx1****1DV~6omxqSYXJhyR-Em-XVA3J9FvW2THyG***RPUqDI**sEMg04**EwJ&bcO*MxI*1"
-     "p5**Q3P3k3TA3z6T&nImkV8W0Lg4+dD3XFQ0zm6UtmIQL5JAyGU2wPMLuUxy1Q~U+L~hCR~cHP~"},
-    {"tgamma", TYPE_F64, 1, 0x344fd, 13, {99358, 0}, 1, 0x1800, "jWO***<YER*v+G***********<9GV*FhG*LWP*1uR*wS4*******"
-     "****************************<1+S*******ftL**e1D**********************************************&&&&<ofq*slw*56q*1"
-     "Ax*JF+*-ry*Egy*X4w*A3m*Oyz*79o*29y*ZPn*9zn*7ZQ************<wr7*************************<RkC*ItN******HyG***UGO*"
-     "<0vQ*8wL***<ezQ*scT*lnn*PkS**Zrp*dl9*********************************************************&&&&<vau*vEq*0Sy*z"
-     "Lp*SHp*nBx***dJO**4up*iEU*bOJ*WYO*sHS*JGn******<RYP*<mdr****AVt**<UZm*qGR**kMv**ntu**6Xy**yWv**yKr**tGp**Zzp**K"
-     "du**38M**n6S***vTx*+jS*bcO*TA3****5CH*XgK**Nlp*Tcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1gq*dNz*Wwoy8+*4UykQw<2mPunB<Cb3"
-     "<G1G*zdLPFDdOTIoFiwPqYIjx1kV8XFQCwtQ0pZCQ<g3-O6yL5Jy9JZ9S5XTPIS61LtdRmNTWKwzJqnGM*rhGmLGaDMBxJIM7*<CkRlGTF4I"},
-    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, {-233057, 0}, 0, 0x1800, "WPQ<Xvu**<uHG&&~7DJ&&~wS4&&<jgsuULVeN~TA3*BZQ**<pC"
-     "O*jLFdD3******************<zmK~WTG*cVR***&&lMA**********-Ax****-zs7i3********04ugsqjlShKrh3q+FUCLQ&&S2A**<EPuox"
-     "mR13*jOmcSTWvxIXuxHHGCo2pzvZrk6+TQU-arLSrMvqccQ*xCswFGUcwXFQ**5CHJmqPML**Q2u+FoRzt09ry1Q&&kQL&~7GJmzMrnT<AmJ*<3"
-     "Lzx8Ry9wO6sAyG*<GUwd2vLMw2T7<WPHeQ1<GUE<HyG1+SwXK~A6A~EjV~"},
-    {"lgamma", TYPE_F64, 1, 0x37e8c, 1, {0, 0}, 0, 0x8800, "DkA<k1SZnIFCPPML**scT**lnn**ItN***iEUPkS***bOJWYO**v+G***"
-     "***8wL***7ZQ****e1D***********************&&&wr7*****************dl9******************&&&<QTn**Xbp**Qdy**y+r**X"
-     "gs**sHS**X7+**JGn*****lHq**mdr**XhR**BxJM6wg1m8su8BwGYqRYPyhs1+S**2mP**2KOshsjqp2Lq48pM0xwtqvArS4+jYpNLx2VxlSwm"
-     "ttX3sRkC+eQZEI7MsNNsTC-of+lg+pLn95pOntW-nfirb2pgWvb6y2axAgxoCufUnHyydFzzds7n+vPnRhvQvqS1pKeyV3yaK-sDzKRtdDveHz0"
-     "Bvicv2Cx0Lxljr+9vIemABt9zn60yOAns3vPdyXDsyQmdMwNp-Hd-k4xN+ma4teW-GJU*UGO*GmP*6VN*rIS*ICI*TA3*mIQ*laN*HyG***kuI<"
-     "unBCb3G1GjZSH9O*dJOIoF1WSqYIjx1kV8XFQZCQg3-O6y*Q0pCwtwS4*****L5JZ9S"},
-    {"lgammaf", TYPE_F32, 1, 0x3731a, 14, {0, 0}, 0, 0x1800, "NmI<+j+<R4y***<7ES***<uUL***TA3***<jLF***pCO****<8Ws***"
-     "1Cu***ZLq***Uzy***Yro***YJN***CLQ<N5w***wFG****<lMA*********<7i3*******<EjVcVR*<Mvq***r8S***<qdujlS<7EO<7GJJF-o"
-     "4wdD3****<OkQ***&bCG<hXy-ByXpnOWyM1tBSmILxOKsWPQ<kRQ<NLoIuwV3+n3+0MvbzxJGre0m5lsd1x<Waprtps3wj-q6iqJDuHRwM1wzYp"
-     "LMwpeo<T5s<y0t<QVx<o8w<fio<uHG**<7iP**<rnT**&<xjO**zmK**BZQ<2T7~<eQ1<mQGeRy<wS4~<S2AR1309rXFQ*5CHU2w0zmAyGuUx6U"
-     "tPMLy1Q~QCthcA~cHP~"},
-    {"remainder", TYPE_F64, 2, 0x189a5, 0, {0, 0}, 0, 0x8800, "laN**<>cTDxNPDkABxJ[dl9**<>1+S[cYR<[eMP]G1G**zdLKf6*K6"
-     "OItN**UGO**HyG*******wS4*******************QAK*PML*TA3**************8kV*YiHmIQ**W0Lz6T*EOP****]jx1****GmP*R0H**"
-     "**]MxI*****rhG****riI****uuL*xNS8Y13WJPw5*g04*n6SbcOCb3yxO<[1p5"},
-    {"remainderf", TYPE_F32, 2, 0x1a3e1, 0, {0, 0}, 0, 0x1800, "G1G**Uz7****<>7iP>]7DJ&~>uHG>wS4&&>CLQ&]cVR*<>2T7*7i3"
-     "*****&<>-BF>gDUwXK*&&sX0*pCO****dD3**<>nrI>BZQ*>A6A*&GUE*uUL*8eH*XUOTA3***RQV*HyG***HpGqK2TQU*Pw5*YmL47V7ESL-R3"
-     "WQ*lMA&XFQMxI<[eQ1>uF73gH~0JR~XMP~>7GJ~"},
-    {"fmod", TYPE_F64, 2, 0x1c1b1, 0, {0, 0}, 0, 0x800, "laN**<>cTDxNPDkABxJ[dl9<>1+S[cYR<[eMP]G1G**zdLKf6ItN**UGO**H"
-     "yG******wS4*************QAK*PML*8kV*TA3**************YiHmIQ**W0Lz6T*EOP****]jx1****GmP*R0H****]MxI*****rhG****r"
-     "iI****uuL*xNS8Y13WJg04*Pw5*n6Sc6DyxO<[1p5"},
-    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, 0x1800, "laN<ItN*HyGUGObOJjLFOXp*R13qpNkV87mLTBNS2Awr7**e1D****7ZQd"
-     "l9<Cb3<G1G*kCJlzrTA3DkA<VtS<n6SwS4*c6DyxO<1p5U+L~hCR~3iM~"},
-    {"cbrt", TYPE_F64, 1, 0x33858, 2, {0, 0}, 0, 0x1800, "laN<ItN*&HyGUGObOJjLFOXp*R13qpNkV87mLTBNS2Awr7*dJOe1D****G1"
-     "GoMO8wLTA3&7ZQdl9<Cb3<c6DyxO<1p5wS4*U+L~hCR~3iM~n6S~"},
-    {"pow", TYPE_F64, 2, 0x3b779, 13, {0, 0}, 0, 0x800, "eMP*<>ItN***>MxI****<>sX0UwH]H8V]Pw5]g04>]HyG*fsJ*]8Y1]G1G**"
-     "wXK]C+J]A6A*]y+J>]1+S*****<4QIUGO[0vQ[ezQ[iEU[scT[lnn[PkS[bOJ[WYO[v+G*[8wL[7ZQ**e1D*************&&wr7*******Zrp"
-     "[dl9*************************&<>vau[vEq[0Sy[zLp[dJO[SHp[nBx*[4up[sHS[JGn**rhG>]mLG]mdr*aDM>]wS4********>AVtUZmq"
-     "GRkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTx+jSjWObcOTA3*5CHXgKBxJ**<>unB>]Cb3>]cYRtxPhFTDkA<>RMI<[3bP*lGT*<[VtS[ftL**l"
-     "aN>]dNQ]sEG"},
-    {"powf", TYPE_F32, 2, 0x34e56, 13, {0, 78855}, 0, 0x1800, "7DJ~<[uHG~<[wS4&<jgs<[uUL[VeN~[TA3*<pCO*[jLF[dD3******"
-     "******<>zmK~[cVR*[lMA****>-Ax**[-zs[7i3****>04u[gsq[hKr[VwG[S2Aq9OBZQ***<>R13cSTrnT*<>IXuxHHwXK*&&AuP***<sX0*2p"
-     "zTQUk6+LSrMvqccQ6BU+4RuF7<>7GJ>]7EO*<>A6A*2T7&>]PcPlaNYmLeQ1>]3WQEjV~[hcA~>]"},
-    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, {0, 0}, 0, 0x1800, "ccQ*<xrO<hVRcVR<7i3*<wS4*&<CTGYEPh3IA6A~mwHuULRMGTA3jLFEs"
-     "IdD3L-RX-uLAOtEzrXxUUwUkVx+owFGlMAmQGMvq*7CIrnT1+SuF7<c6DyxO<1p5K6O~"},
-    {"atanf", TYPE_F32, 1, 0x332f8, 8, {0, 0}, 0, 0x1800, "CLQ<0xV<wS4*&<lMA*RZ+38sMZthbpYUs-Fu-dx7i3uBpuF7<c6DyxO<1p"
-     "5"},
-    {"cospi", TYPE_F64, 1, 0x3301a, 1, {0, 0}, 0, 0x19800, "NdS<rhG<CXSwS4*****<dJOIoFmIQiwPqYIjx1kV8XFQHyG*ZCQg3-O6y"
-     "Cwtwr7Q0pe1D******7ZQL5JZ9S"},
-    {"cospif", TYPE_F32, 1, 0x35240, 3, {0, 0}, 0, 0x19800, "z1N<oKR<dD3<S2AR13wFG<lMAUcwmIQXFQHyG*JmqQ2uL5JPML*+FoRz"
-     "tccQ09ry1Q"},
-    {"sinpi", TYPE_F64, 1, 0x3c198, 2, {0, 0}, 0, 0x19800, "dJO<IoFiwPqYIjx1kV8XFQHyG*CwtQ0pZCQ<g3-O6ywr7e1D******NdS"
-     "<unB<7ZQCb3<wS4*****L5JZ9S"},
-    {"sinpif", TYPE_F32, 1, 0x35240, 3, {0, 0}, 0, 0x19800, "dD3<2T7<S2AR13wFG<lMAUcwXFQ*5CHJmqPML*Q2ueQ1<+FoRztccQ09"
-     "ry1QoKR<"},
-    {"tan", TYPE_F64, 1, 0x317ab, 23, {240646, 0}, 0, 0x8800, "BxJ<NdS<K6OAsI<6mw<IoFjLFYBz<ZfwKayItN<UwHG1G*****VJLG"
-     "eP1WSdPSz6T***LNT-uT-BFiDQ1HNTA3************-cQmqM&kFKmIQMNU***1fG*tVB**jx1*************p4OMxI*****MsMxOK***HyG"
-     "*****kjOR0H****Pw5*****g04*******qTE******UwI6VUEOPkuI*kqI8Y1*wS4*****cqBeqRQWJriI*&5CH*&2jn*Q3PbcOFkq**5zJ*JTH"
-     "yxO<WYO3vMmNTEcSeaMXFQwXKwr7*WHpFxs2FuXbxKOwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****8wL7ZQ*dl9"},
-    {"tanf", TYPE_F32, 1, 0x370fe, 15, {254522, 0}, 0, 0x800, "w8+<Fqs<R13jLFHvz<PPoMht7EO<oKR<G1Gc0Q<TQU<-cQ-UUhrrOS"
-     "xVFHjx1****VstwcV-Em1DV6omxqSYXJhyR-XVHyG**A3J9FvW2TRPUqDI**sEMg04**UwIbcO*Q3P1p5**<MxI*<3k3TA3z6TnImkV8wS4~lMA"
-     "*FZqXFQ4UwWXVzqoyj-+3t7i3CLQU+L~hCR~"},
-    {"cos", TYPE_F64, 1, 0x3301a, 2, {240646, 0}, 0, 0x8800, "BxJ<NdS<-IIAsI<6mw<IoFjLFYBz<ZfwKayItN<UwHG1G*****VJLGe"
-     "P1WSdPSz6T***LNT-uT-BFiDQ1HNTA3************-cQmqM&kFKmIQ*MNU***1fG*tVB**jx1**************p4OMxI*****MsMxOK***Hy"
-     "G****kjOR0H****Pw5*****g04*******qTE******UwI6VUEOPkuI*kqI8Y1*wS4*********cqBeqRQWJriI*&5CH**&2jn*Q3PbcOFkq**5z"
-     "J*JTHyxO<WYO3vMmNTEcSeaMiwPqYIXFQ*wr7CwtQ0pe1D******7ZQZ9S"},
-    {"cosf", TYPE_F32, 1, 0x37786, 8, {254522, 0}, 0, 0x800, "w8+<Fqs<R13jLFHvz<PPoMht7EO<oKR<G1Gc0Q<TQU<-cQ-UUhrrOSx"
-     "VFHjx1****VstwcV-EmEwJz6T&6omxqSYXJhyR-XVHyG***A3J9FvW2TRPUqDI**sEMg04**UwI~bcO*Q3P1p5**<MxI*<3k3TA3nImkV8wS4~l"
-     "MAXFQU2wmIQ0zmuUxL5JAyG7i3**6UtPMLy1Q~1DV~U+L~hCR~cHP~"},
-    {"sin", TYPE_F64, 1, 0x3301a, 2, {240646, 0}, 0, 0x8800, "BxJ<NdS<G1G******AsI<6mw<IoFjLFYBz<ZfwKayItN<UwHVJLGeP1"
-     "WSdPSz6T***LNT-uT-BFiDQ1HNTA3************-cQmqM&kFKmIQMNU***1fG*tVB**jx1**************p4OMxI*****MsMxOK***HyG**"
-     "**kjOR0H****Pw5*****g04*******qTE******UwI6VUEOPkuI*kqI8Y1*wS4*********cqBeqRQWJriI*&5CH**&2jn*Q3PbcOFkq**5zJ*J"
-     "THyxO<WYO3vMmNTEcSeaMiwPqYIXFQ*wr7CwtQ0pe1D******7ZQZ9S"},
-    {"sinf", TYPE_F32, 1, 0x37786, 8, {254522, 0}, 0, 0x800, "w8+<Fqs<R13jLFHvz<PPoMht7EO<oKR<G1Gc0Q<TQU<-cQ-UUhrrOSx"
-     "VFHjx1****VstwcV-Em1DV6omxqSYXJhyR-XVHyG*A3J9FvW2TRPUqDI**sEMg04**UwIbcO*MxI*<1p5**<Q3P3k3TA3z6TnImkV8wS4~lMAXF"
-     "Q*5CHU2w0zmuUxAyG6Ut7i3**PMLy1Q~U+L~hCR~cHP~"},
-    {"y1", TYPE_F64, 1, 0x3e4b1, 19, {0, 0}, 0, 0x1000, "63y<8wL****<7ZQ************<e1D*****************************"
-     "*********&&&<6mw******<PML*<JNO**<ezQ<txP**<scT*74P*c-Q<GmP*6VN*sX0*1hV*Gtvwr7****************************&&<ea"
-     "Mu8QFSLTA3*****************************************l-JrnT1p5*<yxO*******<qTE****************************z6T****"
-     "************uSPeQ1ig6wS4****************DkA<dNQG1G**************************************zdL**U6q<HyG***********"
-     "********4QI**3uL<Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<IHu<zIv<1iotGo0GrCHslat4Ds"
-     "8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29rBxJ*****<U9v-0zZdyaWv0Hv+"
-     "rxYMuWsoBcmixzKEmOnz0AUv5uJlxFQuIoF***AsI***jLF*****YBz*****Zfw***Kay***ItN****UwH***VJL***GeP***1WS***LNT***dP"
-     "S***-uT***-BF***iDQ***1HN***-cQ***mqM***kFK***mIQ******p4O***MNU***************1fG*******tVB***********jx1*****"
-     "********************************************************MxI***************MsM***xOK***********kjO***1ZU***g04**"
-     "*****************************Pw5***********************6VU***UwI***R0H***************EOP***JoH***cqB***eqR***QW"
-     "J***riI*******&&&&5CH*********&&&&2jn*******Fkq***********ovI***WYO****5zJ*******JTH***3vM***EcS***mNT***Q3P***"
-     "bcO***58S***W0L*J9p-II*NdS*iwP*qYI*XFQ***Cwt*Q0p*kzT***<PkS**<NDQ*goP***Z9S*eMP**<PZT*<UGO**<BgM*dl9******&&&&&"
-     "<JIm*GJUhy+<rISICICkR<lnnv+G*sHSJGn*QTnXbpQdyy+rXgsX7+lHqmdrlaNXhR1+S*2mPPFD<F6xBkycn+64y2Pyy4+3qpKDu<Art<TpsqS"
-     "yQisDltuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHv"
-     "H0-i1nQto5tuawtV1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixdboizndbpH9tcfnCysgUs3yxNZuK"
-     "XslbzQ8-UxLL1z60r1h+nI+nAUjWO<"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 10, {0, 0}, 0, 0x1000, "uHG<w8+*****<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yq"
-     "AjsQpvQetqX-lMA*************<7EO***<G1G***CLQ*<cVR*&&<j-vfHzULS7i3**********<Fqs*zWpR13***xNwwaLccQ*jLF******Hv"
-     "z***PPo***Mht*oKR*TQU*-UU*qDI*****HyG*******VFH*wcV*MdP*1fG*c0Q*-cQ*xqS*hrr*YXJ*hyR*-XV*W2T*OSx*A3J*RPU*Vst*6om"
-     "*-Em*9Fv*sEM*g04*****UwI*Q3P*bcO***MxI***1p5*****TA3**<3k3*z6T*nIm*kV8*wS4*&<W0L*UhyhVR*<dD3*XFQ*mIQ*0zm*L5J*U2"
-     "w*6Ut*uUx*AyG*JSw*PML*y1Q&~R4y<7ES<uUL8Ow<pCOEjV8Ws1CuZLqUzyYroYJNN5wwFGMvqtIH~<r8S<qGmUzskNns3ytxvDEo<9Mq<QyvW"
-     "uslpqa6rTjr1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m7Aq8Ep5cno+P"
-     "NaHkWxBZQ<3WQLsL&~<hLL&~<A+w~U+L&~hCR&~cHP&~rnT~<thN~OkQ~"},
-    {"y0", TYPE_F64, 1, 0x33253, 18, {0, 0}, 0, 0x1000, "4kv<wr7***************************&<GJUDCsfExoTvGLsgDsPqykBs"
-     "UGO**<tYwbFtkvoGmPrISICI6VNPMLscTlnnPkS**v+G*8wL**ItN****TA3****************************************mIQ******WY"
-     "O****7ZQ********<e1D***************************&&<sHSJGn*QTnXbpQdyy+rXgsdl9******&&&&X7+lHqmdrlaNHyG***********"
-     "*******XhR1+S*2mPNVL<G1G************************************dVGPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0"
-     "NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSY"
-     "oWKy9hrTyzsoxZtrZFnBxJ*****<kzT***NDQ*goP***aEs-2xfCzXepNVncpx4xwGRmQJ+6XwvdzCgufCNG3+xc+yxO*****eMP*PZT*zdL*Bg"
-     "M*4QI*AsI***JIm*6mw****IoF***jLF*****YBz*****Zfw***Kay***UwH***VJL***GeP***1WS***LNT***dPS***-uT***-BF***z6T***"
-     "************iDQ***1HN***-cQ***mqM***kFK***p4O***MNU***************1fG*******tVB***********jx1******************"
-     "*******************************************MxI***************MsM***xOK***********kjO***1ZU***g04***************"
-     "****************Pw5***********************qTE***************************6VU***UwI***R0H***************EOP***JoH"
-     "***wS4***********cqB***eqR***QWJ***riI*******&&&&5CH*********&&&&2jn*******Fkq***********ovI***5zJ*******JTH***"
-     "3vM***EcS***mNT***Q3P***bcO***58S***W0L*Qdr-II*NdS*iwP*qYI*XFQ***Cwt*Q0p*Z9S*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVur"
-     "sxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+"
-     "qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVs4SxFmoDdzsSw7VmOL-B8nI2t5bvqyyyjvA3uqJ+I0+"
-     "3iQJ9pjWO<cYR"},
-    {"y0f", TYPE_F32, 1, 0x3cade, 10, {0, 0}, 0, 0x1000, "VVu<aom<6BUlMA*************<SFH<E8r<5Pm<d5q<uEvxZwHboRwopBs"
-     "bdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq7EO***<G1G***CLQ*<uHG&&<cVR*<o1sRvpBqL7i3*********<7DJ&~<w8+****wS4&&&&<R13***"
-     "FLvhVR*<Leqi5tjLF******ccQ*Hvz***PPo***RrN&~Fqs*Mht*JSw*oKR*TQU*-UU*qDI*****HyG*******VFH*wcV*MdP*1fG*c0Q*-cQ*x"
-     "qS*hrr*YXJ*hyR*-XV*W2T*OSx*A3J*RPU*Vst*6om*-Em*9Fv*sEM*g04*****UwI*Q3P*bcO***MxI***1p5*****TA3**3k3*z6T*nIm*kV8"
-     "*W0L*g4+dD3*XFQ*mIQ*0zm*6Ut*L5J*AyG*U2w*PML*uUx*y1Q&~7iP<xjOlvyR4y7ESVssuULPQuwcxpCOzmKd8v8Ws1CuZLqUzyYroYJNN5w"
-     "wFGr8SMvqrnTOkQCvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp6Os<NQm<FTo"
-     "BMwggwxauAht3Wq3bwR8nAoyDJ-7T-7EJlsmLamUhyBZQ<3WQU+L&~hCR&~cHP&~"},
-    {"j1", TYPE_F64, 1, 0x3ef2b, 1, {113548, 0}, 0, 0x1000, "wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<"
-     "-hm<ZCQ<wr7**********<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWya"
-     "ntR6tjhri--d-qMkzrqx29rBxJ**<G1G*****************8wL<7ZQ***<e1D***********<U9v-0zZdyaWv0Hv+rxYMuWsoBcmixzKEmOnz"
-     "0AUv5uJlxFQu6mw*IoF*AsI*jLF**YBz**Zfw*Kay*ItN*UwH*VJL*GeP*1WS*LNT*dPS*-uT*-BF*z6T*******iDQ*1HN*TA3************"
-     "*******-cQ*mqM*kFK*mIQ**&p4O*MNU*******1fG***tVB*****jx1******************************MxI*******MsM*xOK*****HyG"
-     "********kjO*&1ZU*g04***************Pw5***********qTE*************6VU*UwI*R0H*******EOP*JoH*wS4*********cqB*eqR*"
-     "QWJ*riI***&&5CH****&&2jn***Fkq*****ovI*yxO**<WYO*5zJ***JTH*3vM*EcS*mNT*Q3P*bcO*58S*W0LJ9p-IINdSiwPqYIXFQ*CwtQ0p"
-     "kzT*<PkS<NDQgoP*Z9SeMP<PZT<zdLUGO<BgMdl9&<4QIJImjWO<hy+<CkR<"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0x1000, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA***"
-     "**<7EO*<G1G*CLQ<cVR<j-vfHzULS7i3***<w8+*FqszWpR13*xNwwaLccQjLF**Hvz*PPo*MhtoKRTQU-UUqDI**HyG***VFHwcVMdP1fGc0Q-"
-     "cQxqShrrYXJhyR-XVW2TOSxA3JRPUVst6om-Em9FvsEMg04**UwIQ3PbcO*MxI*1p5***TA33k3z6TnImkV8wS4&&&<W0LuHG~<7DJ~<UhydD3h"
-     "VR<RrN~JSwXFQmIQ0zm6UtL5JAyGU2wuUxPMLy1Q~BZQ<8Ow<c6DyxO<U+L~hCR~cHP~"},
-    {"j0", TYPE_F64, 1, 0x3301a, 21, {0, 0}, 0, 0x11000, "G1G*******************dVGNVL<Pww<Ger<Byz89vnsn4N-7IuBftsy-V"
-     "eo03scC++g-u4s1Mt0NupjrzCqsopwr7**********raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4"
-     "y1cxHwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ**<8wL<PkS<kzT*<NDQ7ZQ***<e1D***********<goP*aEs-2xfCzXepNV"
-     "ncpx4xwGRmQJ+6XwvdzCgufCNG3+xc+eMP<yxO**<PZT<HyG********zdLUGO<BgMdl9&<4QIAsI*JIm6mw*IoF*jLF**YBz**Zfw*Kay*ItN*"
-     "UwH*VJL*GeP*1WS*LNT*dPS*-uT*-BF*z6T*******iDQ*1HN*TA3*******************-cQ*mqM*kFK*mIQ**p4O*MNU*******1fG***tV"
-     "B*****jx1******************************MxI*******MsM*xOK*****kjO*1ZU*g04***************Pw5***********qTE*******"
-     "******6VU*UwI*R0H*******EOP*JoH*wS4*****cqB*eqR*QWJ*riI***&&5CH****&&2jn***Fkq*****ovI*WYO*5zJ***JTH*3vM*EcS*mN"
-     "T*Q3P*bcO*58S*W0LQdr-IINdSiwPqYIXFQ*CwtQ0pZ9S"},
-    {"j0f", TYPE_F32, 1, 0x3b7b8, 19, {0, 0}, 0, 0x11000, "6BUaom<SFH<E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0mxLlmqIngRmS3"
-     "q3gwxypL-yGvqlMA*****7EO*<G1G*CLQ<uHG~<cVR<o1sRvpBqL7i3***<7DJ~<w8+*wS4&~<R13*FLvhVR<Leqi5tjLF**ccQHvz*PPo*RrN~"
-     "FqsMhtJSwoKRTQU-UUqDI**HyG***VFHwcVMdP1fGc0Q-cQxqShrrYXJhyR-XVW2TOSxA3JRPUVst6om-Em9FvsEMg04**UwIQ3PbcO*MxI*1p5"
-     "**TA33k3z6TnImkV8W0Lg4+dD3XFQ0zm6UtmIQAyGL5JU2wPMLuUxy1Q~U+L~hCR~cHP~"},
-    {"lgamma", TYPE_F64, 1, 0x3f0ea, 1, {0, 0}, 0, 0x11000, "DkA<k1SZnIFCPPML**scT**lnn**PkS***v+G******8wL***ItN***i"
-     "EUbOJWYO**7ZQ****e1D***********************&&&wr7*****************sHS**JGn*****QTn**Xbp**Qdy**y+r**Xgs**dl9****"
-     "**************&&&<X7+**lHq**mdr**XhR**RYPBxJM6wg1m8su8BwGYqyhs1+S**2mP**2KOS4+shsjqpjYp2LqNLx48p2VxM0xlSwwtqmtt"
-     "vArX3sRkC+eQZEI7MsNNsTC-of+lg+pLn95pOntW-nfirb2pgWvb6y2axAgxoCufUnHyydFzzds7n+vPnRhvQvqS1pKeyV3yaK-sDzKRtdDveHz"
-     "0Bvicv2Cx0Lxljr+9vIemABt9znrIS*60yOAns3vPdyXDsyQmdMwNp-Hd-k4xN+ma4teW-GJU*ICI*UGO*GmP*6VN*TA3*mIQ*laN*HyG***kuI"
-     "<unBG1GjZSCb3H9O*dJOIoFiwPqYIjx1XFQCwtQ0pkV8ZCQg3-O6y*wS4*****L5JZ9S"},
-    {"normcdfinv", TYPE_F64, 1, 0x39d10, 78, {0, 0}, 0, 0x11000, "dl9********&<xlzEHqsX0ZEIwr7******************IOT*g"
-     "VM*ItN**7LU*zFL*v+G*****8wL**7ZQ*****e1D*****************&W+S*sHS**jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*JGn***MD"
-     "JNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-UKOwS4***05pkzT**goP**kKrRopiezNXsBhw+Pw0Ptu"
+     "WVsB8nFmo5bvsSwyjvOL-qJ+I2tI0+qyy3iQA3uJ9pjWO<^cYR="},
+    {"j1f", TYPE_F32, 1, 0x3a09e, 12, 0x40, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA*****<=7EO*<G1G"
+     "****=CLQ<cVR<j-vfHzULS7i3***<w8+*FqsR13*jLF**Hvz*PPo*Mht5LV-cQMNUjx1TQUHAUVFHwcVmjREwJ&HyG******&RPU*sEM*1eP*j0"
+     "O*SDL*zxO*qDI0yMxNNTnRUwI&Pw5***TA3**6VUyxO*<^bcOQ3PR0H*WYO3k3z6TnImkV8wS4&&~<=oKRW0LuHG~<7DJ~<uUxzWphVR<xNwwaL"
+     "UhydD3ccQRrN~JSwmIQXFQL5J0zm6UtU2wAyGPMLcHP8Ow<BZQ<^laNqTE=U+L~hCR~"},
+    {"tgamma", TYPE_F64, 1, 0x344fd, 13, 0xc0, "jWO***<^YER*<ItN******<^HyG****UGO*<^0vQ*ezQ*scT*lnn*PkS**v+G********"
+     "***<8wL***<^7ZQ************<_e1D**********************************************&&&&<^wr7************************"
+     "*<^=dl9*********************************************************&&&&<=Zrp*vau*vEq*0Sy*zLp*SHp*nBx***Z9S*dJO**<^"
+     "4up*iEU*bOJ*WYO*sHS*JGn******<RYP*<_mdr****AVt**<UZm*qGR**kMv**ntu**Nlp*6Xy**Tcm*yWv**5Hu*yKr**3S+*tGp**TFp*Zzp"
+     "**k6s*Kdu**Mxo*38M**Ik-*l1w*1gq*dNz*n6S***vTx*+jS*1+S****=bcO*TA3****5CH*XgK**y8+*Wwo4UykQw<^2mP=9GV*<G1G**=FhG"
+     "*<dVGLWP*<fUI<^1uR*<wS4******ofq*slw*56q*1Ax*JF+*-ry*Egy*X4w*A3m*Oyz*79o*29y*ZPn*9zn*RkC*=unB<^Cb3<zdL=dOT<_IM7"
+     "*<^CkRlGTF4I=IoFmqM*P8UkV8XFQZCQ<^g3-O6yQ0pCwtsUAL5JUKHvSNPIS61LtdRmNTWKwzJqnGM*<_rhGaDMmLGlaNhFTwXKA6APFD="},
+    {"y1f", TYPE_F32, 1, 0x3b82e, 4, 0x80, "uHG<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA********"
+     "*****<7EO***<G1G*******CLQ*<cVR*&&<j-vfHzULS7i3**********<w8+****&<Fqs*R13***jLF******Hvz***PPo***Mht*TQU*c0Q~H"
+     "AU*-cQ*VFH*wcV*MNU*jx1*qDI*HyG***********xNN*mjR*cBG&~EwJ***&&TA3********&&<TnR*yxO**<Pw5*******6VU*bcO*R0H***3"
+     "k3*nIm*Q3P*kV8*WYO*z6T*wS4&<oKR*W0L*hVR*<uUx*UhydD3*JSw*mIQ*XFQ*L5J*0zm*U2w*zWp6Ut*xNwAyG*waLPML*ccQ*cHP*R4y<uU"
+     "LCTG<8Ow<rnT<pCO8Ws1CuZLqUzyYroYJNN5wwFGEjVMvqr8S<laNtIH~<qTEOkQqGmUzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTjr1Ds3cySts"
+     "gevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m7Aq5cnNaH8Epo+P5LV&kWxBZQ&<^3WQ="
+     "U+L&~hCR&~LsL&~<hLL&~<thN~47v~"},
+    {"j1f", TYPE_F32, 1, 0x3a5fb, 2, 0x80, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA*****<=7EO*<G1G*"
+     "***=CLQ<cVR<j-vfHzULS7i3***<w8+*FqsR13*jLF**Hvz*PPo*Mht5LV-cQMNUjx1TQUHAUVFHwcVmjREwJ&&HyG*******RPU*sEM*1eP*j0"
+     "O*SDL*zxO*qDI0yMxNNPw5***UwI&~TnRTA3**6VUyxO*<^bcOQ3PR0H*WYO3k3z6TnImkV8wS4&&~<=oKRW0L7DJ~<uHG~<UhyuUxhVR<dD3Rr"
+     "N~JSwmIQXFQL5J6Ut0zmU2wzWpxNwAyGwaLPMLccQcHP8Ow<BZQ<^laNqTE=U+L~hCR~"},
+    {"cyl_bessel_i1f", TYPE_F32, 1, 0x33c0c, 5, 0x700, "xeU<1Iv<YmLlMA****<7GJ*<^IjwIroLKqd6n6Bt6cnxBohJL7i3**<^=MLny"
+     "xO*<^1p5*=wS4CLQ<H9wI++vG+FcQkJG7EshVR<ip+GAwtcxT5pTQUc6t+XSUwL90mPML1+SXPspCOCmpdD3*kRQc6D"},
+    {"cyl_bessel_i0f", TYPE_F32, 1, 0x3a6ff, 5, 0x700, "xeU<CYN<YmLlMA***<bh+QezYIqY9ujvoaFxOPuJ7PY1TccQ=7GJ<MLnyxO1p"
+     "5wS4CLQ<H9wI++vG+FcQkJG7EshVR<ip+GAwQq-T5pTQUL0q+XSUwL8brPML1+Srbx7i3*pCO-RwdD3*=kRQ"},
+    {"y1f", TYPE_F32, 1, 0x3b82e, 10, 0x100, "uHG<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA******"
+     "*******<7EO***<G1G***CLQ*<cVR*&&<j-vfHzULS7i3**********<w8+****&<Fqs*R13***jLF******Hvz***PPo***Mht*c0QTQU*-cQ*"
+     "HAU*OSx*VFH*hrr*wcV*jx1*********xNN*Vst*EwJ*A3J*6om*W2T*RPU*HyG*************j0O*-Em*9Fv*sEM*1eP*SDL*qDI*zxO*TnR"
+     "*Pw5*******TA3******<6VU*UwI*bcO*yxO**<Q3P*R0H***WYO*3k3*z6T*nIm*kV8*wS4*&<oKR*W0L*uUx*hVR*<UhydD3*JSw*mIQ*XFQ*"
+     "L5J*0zm*zWpxNwwaLU2w*ccQ*AyG*6Ut*PML*cHP*R4y<CTG<uULrnT<pCOEjV8Ws1CuZLqUzyYroYJNN5wwFGMvqtIH~<r8S<OkQ8Ow<qGmc6D"
+     "1p5UzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTjr1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp"
+     "4Wsdrq4pu1fvv5m7Aq5cnNaH8Epo+P5LVkWxBZQ&<^3WQ=U+L&~hCR&~LsL&~<hLL&~<thN~47v~"},
+    {"y0", TYPE_F64, 1, 0x33253, 18, 0x100, "4kv<wr7***************************&<GJU<DCsNVL<oTvUGO**<gDsPqyGmPkBsFCPf"
+     "ExtYwGLsrnTbFtXhRkvorISICI1+S*=2mPezQscTlnnItN****TA3************************************************PkS**<mIQ*"
+     "*****WYO****v+G*8wL**<7ZQ********<e1D***************************&&<dl9******&&&&<QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmd"
+     "rG1G**********************************dVGPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<kqt<EPr"
+     "Csnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ"
+     "*****<NDQ*-2xXepaEscpxkzT***<fCzGRmNVn6Xw4xwCguQJ+G3+goP***vdzxc+fCNyxO*****<eMP*<PZT*<HyG*********************"
+     "****zdL*BgM*4QI*AsI***6mw****IoF***jLF*****YBz*****JIm*Zfw***Kay***UwH*******VJL***GeP***********1WS*******-LK*"
+     "**LNT***RCO***dPS*******q6L***-BF*******iDQ***1HN***-cQ***mqM*******MNU***************1fG*******tVB***********j"
+     "x1***********************************************************MxI***************************p4O***xOK***kjO***d7"
+     "Q*******Pw5***********************g04***********************qTE*******************************6VU*******UwI****"
+     "***Q3P*******EOP***R0H***************rQS***XFQ***********wS4***********************z6T*******cqB***eqR***QWJ***"
+     "8Y1*******2jn*******Fkq***********5zJ*******T5M***3vM***mNT***EcS***riI***5CH*****0cR***eaM***W0L*QdrNdS*P8U*Cw"
+     "t*Q0p*UKH*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs"
+     "9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+Gmz4"
+     "SxDdz7VmWVsB8nFmo5bvsSwyjvOL-qJ+I2tI0+qyy3iQA3uJ9pjWO<^cYR="},
+    {"y0f", TYPE_F32, 1, 0x3cade, 10, 0x100, "VVu<7iP<uHG&<aom<wS4&&&&<R4yCTGuULTA3******pCOxjO8Ws1CuZLqUzyYroYJNN5ww"
+     "FGjLF******lMA*************<zmK7i3*********<Mvqr8SrnT6BUw8+****OkQSFH<E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0mxLlmqI"
+     "ngRmS3q3gwxypL-yGvq7EO***<G1G***CLQ*<cVR*<o1sRvpBqL7DJ&~<hVR*<FLvLeqR13***i5tccQ*RrN&~Fqs*JSw*Hvz***PPo***Mht*5"
+     "LV*TQU*-cQ*HAU*OSx*VFH*hrr*wcV*jx1*********xNN*Vst*EwJ**A3J*6om*W2T*-Em*HyG*************RPU*sEM*9Fv*1eP*j0O*SDL"
+     "*qDI*zxO*TnR*Pw5*******6VU*UwIbcO*yxO*Q3P*R0H***WYO*3k3*z6T*nIm*kV8*oKR*W0L*uUx*g4+dD3*mIQ*XFQ*L5J*AyG*0zm*U2w*"
+     "6Ut*PML*cHP*lvyVssPQuwcxd8vCvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmly"
+     "p6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoyDJ-7T-7EJlsmLamUhyBZQ<^3WQ=U+L&~hCR&~"},
+    {"j1f", TYPE_F32, 1, 0x3a608, 1, 0x100, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA*****<7EO*<G1G*"
+     "CLQ<cVR<j-vfHzULS7i3***<w8+*FqsR13*jLF**Hvz*PPo*MhtTQU5LV~HAU-cQVFHhrrwcVOSxxNNVstjx1****6omEwJCfGHyG******RPUs"
+     "EM-Em1eP9FvzxOj0OSDL0yMqDIbJVTnRPw5***TA3**6VUUwIbcOyxO*<^Q3PR0H*WYO3k3z6TnImkV8wS4&&&<=oKRW0LuHG~<uUxUhydD37DJ"
+     "~<hVR<mIQXFQL5J6UtRrN~JSwU2w0zmzWpxNwAyGwaLPMLccQcHPBZQ<^8Ow<c6D1p5c0Q~U+L~hCR~"},
+    {"j0", TYPE_F64, 1, 0x3301a, 21, 0x700, "G1G*****************=dVG=NVL<Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4"
+     "s1Mt0NupjrzCqsopwr7**********=raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvESn4-"
+     "qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ**<8wL<PkS<NDQ7ZQ***<e1D***********<-2xXepaEscpxkzT*<fCzGRmNVn6Xw4xwCgu"
+     "QJ+G3+goP*vdzxc+fCNeMP<yxO**<PZT<HyG************zdLUGO<BgMdl9&<4QIAsI*6mw*IoF*jLF**YBz**JImZfw*Kay*ItN*UwH*VJL*"
+     "GeP***1WS*xOK*-LK*LNT*RCO*q6L*-BF***dPS*iDQ*1HN*-cQ*mqM***mIQ**MNU*******1fG***tVB*****jx1*********************"
+     "********TA3***********************MxI*************p4O*kjO*d7Q***g04***********Pw5***********qTE***************6"
+     "VU***UwI***Q3P***EOP*R0H*******rQS*XFQ*****wS4***********cqB*eqR*QWJ*8Y1***z6T***2jn***Fkq*****5zJ***3vM*T5M*Ec"
+     "S*riI*mNT*5CH**0cR*WYO*eaM*W0LQdrNdSP8UCwtQ0pUKH"},
+    {"j0f", TYPE_F32, 1, 0x3716c, 3, 0x100, "6BU=aom<SFH<E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq"
+     "lMA*****=7EO*<G1G*=CLQ<cVR<o1sRvpBqL7i3***<w8+*FqsR13*jLF**Hvz*PPo*MhtTQU5LVHAU-cQVFHhrrwcVOSxxNNVstjx1****6omE"
+     "wJ&CfGHyG******RPUsEM-Em1eP9FvzxOj0OSDL0yMqDIbJVTnRPw5***TA3**6VUbcOyxOQ3PR0H*WYO3k3z6TnImkV8wS4&~<oKRW0L7DJ~<u"
+     "HG~<uUxg4+hVR<dD3RrN~JSwmIQXFQL5J0zmFLvLeqU2w6Uti5tAyGccQPMLcHPUwI~U+L~hCR~"},
+    {"erff", TYPE_F32, 1, 0x3291a, 2, 0x1f00, "lMA<DMn<wS4~<1tvajvY7+Tix7i3******<^=85nBIwQaoTBNpCOc6DyxO<^1p5="},
+    {"pow", TYPE_F64, 2, 0x389d4, 11, 0x700, "txP*>^ItN***<H8V]Pw5]g04>]^HyG*fsJ*]8Y1]wXK*]C+J]A6A****UGO<[0vQ[ezQ[sc"
+     "T[lnn[PkS[v+G*[8wL[7ZQ**e1D*************&&wr7*******dl9*************************&<>^Zrp[vau[vEq[0Sy[zLp[SHp[nBx"
+     "*[dJO[Z9S[4up[iEU[bOJ[WYO[sHS[JGn**rhG>]^mLG]mdr*aDM>]^wS4**>^AVtUZmqGRkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTx+jSjWO"
+     "1+S***<^=bcOTA3*5CHXgKBxJ**<>eMP*<>kuI*<>^MxI***<>^unB>]^Cb3>]G1G***zdLy+J>]4QIhFTPZT*<>sX0*RMI<[3bP*lGT*<[VtS["
+     "ftL*=laN>]^dNQ]sEG]"},
+    {"tanf", TYPE_F32, 1, 0x370fe, 15, 0x700, "w8+<^Fqs<R13jLFHvz<^PPoMht=7EO<c0Q<^TQU<^HAU-cQVFHhrrwcVOSxxNNVstjx1**"
+     "**UwI&~6omA3JW2THyG****-EmRPUj0OsEM9Fv1ePSDLqDIzxOTnRPw5***TA3**6VUbcOyxO<^Q3Pz6TR0H*WYO3k3nImkV8=wS4~=oKR<^=G1"
+     "GlMA*FZqXFQ4Uwt2KWXVzqoyj-+3t7i3=CLQ=EwJ&~U+L~hCR~="},
+    {"cosf", TYPE_F32, 1, 0x3a09e, 12, 0x100, "w8+<^Fqs<R13jLFHvz<^PPoMht7EO<c0Q<^TQU<^HAU-cQVFHhrrwcVOSxxNNVstjx1***"
+     "*EwJCfGHyG******6omRPU1ePzxOsEM-EmSDLj0O9Fv0yMqDIbJVTnRPw5***TA3**6VUUwIbcOyxO<^Q3PR0H*WYO3k3z6TnImkV8wS4~oKR<^"
+     "G1GmIQlMAXFQuUxL5J6Ut0zmU2wAyG7i3**=PMLcHP=U+L~hCR~"},
+    {"sinf", TYPE_F32, 1, 0x3a09e, 12, 0x100, "w8+<^Fqs<R13jLFHvz<^PPoMht7EO<c0Q<^TQU<^HAU-cQVFHhrrwcVOSxxNNVstjx1***"
+     "*EwJCfGHyG******6omRPU1ePzxOsEM-EmSDLj0O9Fv0yMqDIbJVTnRPw5***TA3**6VUUwIbcOyxO<^Q3PR0H*WYO3k3z6TnImkV8wS4~oKR<^"
+     "G1GXFQlMAL5JuUx0zm6UtU2wAyG7i3**=PMLcHP=U+L~hCR~"},
+    {"expm1f", TYPE_F32, 1, 0x3315d, 8, 0x1f00, "MLn<yxO<^1p5wS4<^H9wI++vG+FcQkJG7Esip+GAwTQUT5pUwL+XS1+SPMLpCO7i3*=d"
+     "D3="},
+    {"y1f", TYPE_F32, 1, 0x3b82e, 10, 0x200, "uHG<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA******"
+     "*******<7EO***<G1G***CLQ*<cVR*&&<j-vfHzULS7i3**********<w8+****&<Fqs*R13***jLF******Hvz***PPo***Mht*c0QTQU*HAU*"
+     "-cQ*VFH*hrr*wcV*OSx*xNN*Vst*jx1*********UwI6om*A3J*W2T*HyG*************-Em*RPU*j0O*9Fv*sEM*1eP*SDL*qDI*zxO*TnR*"
+     "Pw5*******TA3******<6VU*EwJ**bcO*yxO**<Q3P*R0H***WYO*3k3*z6T*nIm*kV8*wS4*&<oKR*W0L*uUx*UhydD3*mIQ*XFQ*L5J*0zm*z"
+     "WphVR*<U2w*xNw6Ut*AyG*waLPML*ccQ*JSw*cHP*R4y<uULCTG<pCOrnT<8Ws1CuZLqUzyYroYJNN5wwFGEjVMvqtIH~<r8S<OkQ8Ow<qGmc6D"
+     "1p5UzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTjr1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp"
+     "4Wsdrq4pu1fvv5m7Aq5cnNaH8Epo+P5LVkWxBZQ&<^3WQ=U+L&~hCR&~hLL&~<LsL&~<thN~47v~"},
+    {"y0", TYPE_F64, 1, 0x33253, 18, 0x600, "4kv<GJU<wr7***************************&<NVL<DCsUGO**<oTvgDsGmPPqyFCPfExk"
+     "BsGLstYwrnTbFtXhRrISkvoICI1+S*=2mPezQItN****TA3************************************************scTlnnPkS**<mIQ*"
+     "*****WYO****v+G*8wL**<sHS7ZQ********<e1D***************************&&<dl9******&&&&<QTnXbpQdyy+rXgsX7+JGn*lHqmd"
+     "rG1G**********************************dVGPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<kqt<EPr"
+     "Csnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ"
+     "*****<NDQ*kzT***<goP***-2xXepaEscpxfCzGRmNVn6Xw4xwCguQJ+G3+vdzxc+fCNyxO*****<eMP*<PZT*<HyG*********************"
+     "****zdL*BgM*4QI*6mw****AsI***JIm*IoF***jLF*****YBz*****Zfw***Kay***UwH***VJL***GeP*******1WS***xOK***-LK***LNT*"
+     "**RCO***dPS***q6L***-BF*******1HN***iDQ***mqM*******-cQ***MNU***************1fG*******tVB***********jx1********"
+     "***************************************************MxI***************************p4O***kjO***d7Q*******Pw5*****"
+     "******************g04***********************qTE*******************************6VU*******UwI*******Q3P*******EOP"
+     "***R0H***************rQS***XFQ***********wS4***********************z6T*******cqB***eqR***QWJ***8Y1*******2jn***"
+     "****Fkq***********5zJ*******T5M***3vM***mNT***EcS***riI***5CH*****0cR***eaM***W0L*QdrNdS*P8U*Cwt*Q0p*UKH*hFn<4F"
+     "t<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ug"
+     "pmCvwOezFkpUorS6sovyZAul1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+Gmz4SxDdz7VmWVsB8nFm"
+     "o5bvsSwyjvOL-qJ+I2tI0+qyy3iQA3uJ9pjWO<^cYR="},
+    {"y0f", TYPE_F32, 1, 0x3cade, 10, 0x200, "VVu<7iP<uHG&<wS4&&&&<aom<R4yCTGuULTA3******pCOxjO8Ws1CuZLqUzyYrojLF****"
+     "**YJNN5wlMA*************<wFGzmK7i3*********<Mvqr8SrnT6BUw8+****OkQSFH<E8r<5Pm<uEvd5q<xZwRwoHbopBsbdvSzn0mxLlmqI"
+     "ngRmS3q3gwxypL-yGvq7EO***<G1G***CLQ*<cVR*<o1sRvpBqL7DJ&~<R13***FLvhVR*<Leqi5tccQ*RrN&~Fqs*JSw*Hvz***PPo***Mht*5"
+     "LV&TQU*-cQ*HAU*OSx*VFH*hrr*wcV*jx1*********xNN*Vst*EwJ**A3J*6om*W2T*-Em*HyG*************RPU*sEM*9Fv*1eP*j0O*SDL"
+     "*qDI*zxO*TnR*Pw5*******6VU*UwIyxO*bcO*Q3P*R0H***WYO*3k3*z6T*nIm*kV8*oKR*W0L*uUx*g4+dD3*mIQ*XFQ*L5J*6Ut*U2w*AyG*"
+     "0zm*PML*cHP*lvyVssPQuwcxd8vCvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmly"
+     "p6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoyDJ-7T-7EJlsmLamc0Q~UhyBZQ<^3WQ=U+L&~hCR&~"},
+    {"j1f", TYPE_F32, 1, 0x3a608, 1, 0x600, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA*****<7EO*<G1G*"
+     "CLQ<cVR<j-vfHzULS7i3***<w8+*FqsR13*jLF**Hvz*PPo*Mhtc0QTQU-cQHAUOSxVFHhrrwcVVstjx1****xNN7vI6omHyG******RPU9FvsE"
+     "M1eP-Emj0OzxOSDL0yMqDIbJVTnRPw5***TA3**6VUEwJbcOyxO*<^Q3PR0H*WYO3k3z6TnImkV8wS4&&&<=oKRW0LuHG~<7DJ~<zWpuUxxNwhV"
+     "R<waLccQUhydD3RrN~JSwmIQXFQL5J0zm6UtU2wAyGPMLcHPBZQ<^8Ow<c6D1p5LCI~U+L~hCR~"},
+    {"j0f", TYPE_F32, 1, 0x3a09e, 18, 0x200, "6BU=aom<SFH<E8r<uEv5Pm<Rwod5q<pBsxZwbdvHboSzn0mxLlmqIngRmS3q3gwxypL-yGv"
+     "qlMA*****=7EO*<G1G*=CLQ<cVR<o1sRvpBqL7i3***<w8+*FqsR13*jLF**Hvz*PPo*Mht5LVTQU-cQHAUOSxVFHhrrwcVVstjx1****xNN7vI"
+     "6omHyG******9FvRPUsEM1ePj0O-EmSDLzxO0yMqDIbJVTnRPw5***TA3**6VUEwJbcOyxOQ3PR0H*WYO3k3z6TnImkV8wS4&~<oKRW0LuHG~<7"
+     "DJ~<uUxhVR<g4+dD3FLvLeqRrN~i5tJSwccQmIQXFQL5J0zm6UtU2wAyGPMLcHPU+L~hCR~"},
+    {"cosf", TYPE_F32, 1, 0x3a09e, 12, 0x600, "LCIw8+<^Fqs<R13jLFHvz<^PPoMht7EO<c0Q<^TQU<^-cQHAUOSxVFHhrrwcVVstjx1***"
+     "*xNN7vI6omHyG******RPUsEM-Em1ePzxOj0OSDL9Fv0yMqDIbJVTnRPw5***TA3**6VUUwIyxO<^bcOQ3PR0H*WYO3k3z6TnImkV8wS4~oKR<^"
+     "G1GmIQlMAXFQuUxL5J0zmAyG6UtU2w7i3**=PMLcHP=U+L~hCR~"},
+    {"sinf", TYPE_F32, 1, 0x3a09e, 12, 0x600, "LCIw8+<^Fqs<R13jLFHvz<^PPoMht7EO<c0Q<^TQU<^-cQHAUOSxVFHhrrwcVVstjx1***"
+     "*xNN7vI6omHyG******RPUsEM-Em1ePzxOj0O9FvSDL0yMqDIbJVTnRPw5***TA3**6VUEwJ~bcOyxO<^Q3PR0H*WYO3k3z6TnImkV8wS4~oKR<"
+     "^G1GXFQL5JlMAAyG0zmuUx6UtU2w7i3**=PMLcHP=UwI~U+L~hCR~"},
+    {"y1f", TYPE_F32, 1, 0x3b82e, 10, 0x400, "uHG<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA******"
+     "*******<7EO***<G1G***CLQ*<cVR*&&<j-vfHzULS7i3**********<w8+****&<Fqs*R13***jLF******Hvz***PPo***Mht*c0QTQU*HAU*"
+     "-cQ*VFH*hrr*wcV*OSx*jx1*********xNN*Vst*UwI&6om*A3J*W2T*HyG*************-Em*RPU*j0O*9Fv*sEM*1eP*SDL*qDI*zxO*TnR"
+     "*Pw5*******TA3******<6VU*yxO**<bcO*Q3P*R0H***WYO*3k3*z6T*nIm*kV8*wS4*&<oKR*W0L*hVR*<uUx*UhydD3*JSw*mIQ*XFQ*L5J*"
+     "0zm*zWpxNwwaLU2w*ccQ*6Ut*AyG*PML*cHP*R4y<uULCTG<rnT<pCOEjV8Ws1CuZLqUzyYroYJNN5wwFGMvqtIH~<r8S<OkQ8Ow<qGmc6D1p5U"
+     "zskNns3ytxvDEo<9Mq<QyvWuslpqa6rTjr1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsd"
+     "rq4pu1fvv5m7Aq5cnNaH8Epo+P5LVEwJ*&kWxBZQ&<^3WQ=U+L&~hCR&~LsL&~<hLL&~<thN~47v~"},
+    {"y0f", TYPE_F32, 1, 0x3cade, 10, 0x400, "VVu<7iP<uHG&<wS4&&&&<aom<R4yCTGuULTA3******pCOxjO8Ws1CuZLqUzyYroYJNN5ww"
+     "FGjLF******lMA*************<zmK6BU7i3*********<Mvqr8SrnTw8+****OkQSFH<E8r<5Pm<d5q<uEvxZwRwopBsbdvSzn0mxLlmqIngR"
+     "mS3q3gwxypL-yGvqHbo7EO***<G1G***CLQ*<cVR*<o1sRvpBqL7DJ&~<R13***FLvhVR*<Leqi5tccQ*Hvz***RrN&~Fqs*PPo***JSw*Mht*5"
+     "LV&TQU*-cQ*HAU*OSx*VFH*hrr*wcV*jx1*********xNN*Vst*EwJ***A3J*6om*W2T*-Em*HyG*************RPU*sEM*9Fv*1eP*j0O*SD"
+     "L*qDI*zxO*TnR*Pw5*******6VU*bcO*yxO*Q3P*R0H***WYO*3k3*z6T*nIm*kV8*oKR*W0L*g4+dD3*mIQ*XFQ*L5J*0zm*uUx*AyG*6Ut*U2"
+     "w*PML*cHP*lvyVssPQuwcxd8vCvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp6"
+     "Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoyDJ-7T-7EJlsmLamc0Q~UhyBZQ<^3WQ=U+L&~hCR&~"},
+    {"j0f", TYPE_F32, 1, 0x3716c, 3, 0x400, "LCI6BU=aom<SFH<E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-y"
+     "GvqlMA*****=7EO*<G1G*=CLQ<cVR<o1sRvpBqL7i3***<w8+*FqsR13*jLF**Hvz*PPo*Mht5LVTQU-cQHAUOSxVFHhrrwcVjx1****xNNVst7"
+     "vI6omHyG******9FvRPUsEM1ePj0O-EmSDLzxO0yMqDIbJVTnRPw5***TA3**6VUEwJbcOyxOQ3PR0H*WYO3k3z6TnImkV8wS4&~<oKRW0L7DJ~"
+     "<uHG~<uUxg4+hVR<dD3RrN~JSwmIQXFQL5J6Ut0zmU2wFLvAyGLeqi5tPMLccQcHPU+L~hCR~"},
+    {"hcos", TYPE_F16, 1, 0x34069, 2, 0x19800, "cBA<^J1z<5-K*w8+mTRXFQHyG*mIQHvzSPqPYtPPof1qlMA7i3***veKAyGwS4&L5JS2A"
+     "rPN="},
+    {"hsin", TYPE_F16, 1, 0x34069, 2, 0x19800, "cBA<^8os<2Ey<5-K*w8+mTRXFQ*5CHHvzSPqPPoPYtf1qlMA7i3***veKAyGwS4&S2ARv"
+     "MrPNPYRqTE="},
+    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, 0x1800, "7EO<wXK&1Iv<sX07GJ*<^MLn*H9wCLQ<I++vG+FcQkJG7EshVR<ip+GAwtcx"
+     "T5pTQUc6t+XSUwL90mPML1+SXPs7i3**<^=pCOCmplMA****<dD3*kRQc6DyxO<^1p5=IjwIroLKqd6n6Bt6cnxBohJL"},
+    {"cyl_bessel_i0f", TYPE_F32, 1, 0x38658, 7, 0x19800, "7EO<wXK&CYN<sX07GJ<MLn*H9wCLQ<I++vG+FcQkJG7EshVR<ip+GAwQq-T"
+     "5pTQUL0q+XSUwL8brPML1+Srbx7i3*pCO-RwlMA***<dD3*=kRQbh+QezYIqY9ujvoaFxOPuJ7PY1TccQ="},
+    {"y1", TYPE_F64, 1, 0x3e4b1, 19, 0x800, "63y<8wL****<7ZQ************<e1D**************************************&&&"
+     "<6mw******<PML*<JNO**<ezQ<txP**<scT*74P*1hV*c-Q<GmP*6VN*sX0*Gtvwr7****************************&&<z6T***********"
+     "******eaM****u8QFSLTA3*****************************************************l-JrnT1p5*<yxO*******<qTE***********"
+     "*****************ig6uSPeQ1wS4************************************=DkA<dNQG1G***********************************"
+     "***zdL**U6q<HyG***********************4QI**3uL<Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<"
+     "ZCQ<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzr"
+     "qx29rBxJ*****<-0zaWv+rxWsoixzOnzv5uJlxFQuU9vZdyAsI***0HvIoF***YMuBcmjLF*****YBz*****KEmZfw***0AUKay***ItN****Uw"
+     "H***VJL***GeP***1WS***dPS***LNT***-uT***-BF***iDQ***1HN***-cQ***mqM***kFK***mIQ******MNU***************1fG*****"
+     "**tVB***********jx1*********************************************************p4O***MxI***********************MsM"
+     "***xOK***********kjO***1ZU***Pw5***********************g04*******************************UwI***6VU***EOP***R0H*"
+     "**************kuI*******kqI***8Y1*******cqB***eqR***QWJ***riI*******5CH*********2jn*******Fkq***********5zJ****"
+     "***JTH***Q3P***3vM***mNT***bcO***WYO****EcS***W0L*J9pNdS*-II*iwP*qYI*XFQ***Cwt*Q0p*PkS**<kzT***<goP***NDQ*Z9S*e"
+     "MP**<PZT*<UGO**<BgM*dl9******&&&&&<JIm*GJUCkR<hy+<rISICIlnnv+G*QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrlaNXhR1+S*=2mPPFD"
+     "<F6xBkycn+64y2Pyy4+3qpKDu<Art<TpsqSyQisDltuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<k"
+     "usYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawtV1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBL"
+     "s2iu+ixiznH9tCysdbo3yxdbpKXscfnQ8-gUsL1zNZu60rlbz1h+UxLnI+jWO<_nAU"},
+    {"y1f", TYPE_F32, 1, 0x3b82e, 10, 0x800, "uHG<w8+****&<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-"
+     "lMA*************<7EO***<G1G***CLQ*<cVR*&&<j-vfHzULS7i3**********<Fqs*zWpR13***xNwwaLccQ*jLF******Hvz***PPo***Mh"
+     "t*oKR*c0Q~TQU*-cQ*-UU*hrr*VFH*OSx*wcV*Vst*jx1*********EwJ**z6T***xqS*YXJ*6om*-XV*HyG*******hyR*-Em*9Fv*A3J*W2T*"
+     "RPU*qDI*****sEM*g04*****bcO***Q3P*1p5*****MxI***3k3*TA3**<nIm*kV8*wS4*&<W0L*UhydD3*hVR*<XFQ*mIQ*0zm*L5J*U2w*6Ut"
+     "*uUx*AyG*JSw*PML*y1Q&~R4y<uUL7ES<pCO8Ow<EjV8Ws1CuZLqUzyYroYJNN5wwFGMvqtIH~<r8S<qGmUzskNns3ytxvDEo<9Mq<QyvWuslpq"
+     "a6rTjr1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m7Aq8Ep5cno+PNaH5L"
+     "V&UwIkWxBZQ<^3WQ=hLL&~<LsL&~<47v~U+L&~hCR&~cHP&~rnT~<OkQ~thN~"},
+    {"y0", TYPE_F64, 1, 0x33253, 18, 0x800, "4kv<wr7***************************&<GJU<DCsoTvgDsPqykBsUGO**<tYwfExbFtGL"
+     "skvoGmPrISICI6VNPMLscTlnnItN****TA3****************************************************PkS**<mIQ******WYO****v+"
+     "G*8wL**<7ZQ********<e1D***************************&&<dl9******&&&&<QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrlaNHyG*******"
+     "***************XhR1+S*=2mPNVL<G1G************************************dVGPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++"
+     "g-u4s1Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFs"
+     "oDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ*****<NDQ*-2xXepaEscpxkzT***<fCzGRmNVn6Xw4xwCguQJ+G3+goP***vdzxc+fCNyxO*****<eMP"
+     "*<PZT*<zdL*BgM*4QI*AsI***6mw****IoF***jLF*****YBz*****JIm*Zfw***Kay***UwH***********VJL***GeP***********1WS****"
+     "*******dPS***z6T*******************LNT*******-uT*******-BF***mqM***iDQ***1HN***kFK***-cQ***MNU***************1f"
+     "G*******tVB***********jx1*********************************************************p4O***MxI********************"
+     "***MsM***xOK***********kjO***1ZU***Pw5***********************g04*******************************qTE*************"
+     "**************UwI***6VU***EOP***R0H***************kuI*******kqI***8Y1*******wS4*******************************c"
+     "qB***eqR***QWJ***riI*******5CH*********2jn*******Fkq***********5zJ*******JTH***Q3P***3vM***mNT***bcO***EcS***ea"
+     "M***W0L*QdrNdS*-II*iwP*qYI*XFQ***Cwt*Q0p*Z9S*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbr"
+     "bX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwus"
+     "zdgvnnsdfqckpaAvgDx0kvjE+odmVZ+Gmz4SxDdz7VmWVsB8nFmo5bvsSwyjvOL-qJ+I2tI0+qyy3iQA3uJ9pjWO<^cYR="},
+    {"y0f", TYPE_F32, 1, 0x3cade, 10, 0x800, "VVu<aom<6BUlMA*************<SFH<E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0mxLlm"
+     "qIngRmS3q3gwxypL-yGvq7EO***<G1G***CLQ*<uHG&&<cVR*<o1sRvpBqL7i3*********<7DJ&~<w8+****wS4&&&&<R13***FLvhVR*<Leqi"
+     "5tjLF******ccQ*Hvz***PPo***RrN&~Fqs*Mht*JSw*oKR*5LV&TQU*-cQ*-UU*hrr*OSx*VFH*jx1*********wcV*Vst*EwJ**z6T**&6om*"
+     "xqS*YXJ*hyR*-Em*-XV*HyG*******9Fv*A3J*W2T*RPU*qDI*****sEM*g04*****UwI~bcO***MxI***1p5*****Q3P*3k3*TA3**nIm*kV8*"
+     "W0L*g4+dD3*XFQ*mIQ*0zm*L5J*AyG*U2w*6Ut*PML*uUx*y1Q&~7iP<xjO7ESR4ylvyuULVssPQupCOwcxzmK8Wsd8v1CuZLqUzyYroYJNN5ww"
+     "FGr8SMvqrnTOkQCvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp6Os<NQm<FToB"
+     "MwggwxauAht3Wq3bwR8nAoyDJ-7T-7EJlsmLamc0Q~UhyBZQ<^3WQ=1DV~U+L&~hCR&~cHP&~"},
+    {"j1", TYPE_F64, 1, 0x3ef2b, 1, 0x800, "wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<wr7******"
+     "****<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkz"
+     "rqx29rBxJ**<G1G*****************8wL<7ZQ***<e1D***********<-0zaWv+rxWsoixzOnzv5uJlxFQu6mw*U9vAsI*IoF*Zdy0HvjLF**"
+     "YMuBcmYBz**KEmZfw*0AUKay*ItN*UwH*VJL*GeP*1WS*dPS*z6T*******LNT*-uT*-BF*iDQ*1HN*TA3*************************-cQ*"
+     "mqM*kFK*mIQ**MNU*******1fG***tVB*****jx1****************************p4O*MxI***********MsM*xOK*****HyG**********"
+     "kjO*1ZU*Pw5***********g04***************qTE*************UwI*6VU*EOP*R0H*******kuI***kqI*8Y1***wS4**************"
+     "*****=cqB*eqR*QWJ*riI***5CH****2jn***Fkq*****5zJ***JTH*yxO**<Q3P*3vM*mNT*bcO*WYO*EcS*eaM*W0LJ9pNdS-IIiwPqYIXFQ*"
+     "CwtQ0pkzT*<PkS<goP*NDQZ9SeMP<PZT<zdLUGO<BgMdl9&<4QIJImjWO<^CkR<^hy+<"},
+    {"j1f", TYPE_F32, 1, 0x3a608, 1, 0x800, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA*****<7EO*<G1G*"
+     "CLQ<cVR<j-vfHzULS7i3***<w8+*FqszWpR13*xNwwaLccQjLF**Hvz*PPo*MhtoKRc0QTQU-cQ-UUhrrVFHOSxwcVVstjx1****EwJ&z6T*xqS"
+     "6omYXJ-XVHyG***hyR-Em9FvA3JW2TRPUqDI**sEMg04**bcO*MxI*1p5***Q3P3k3TA3nImkV8wS4&&&<=W0L7DJ~<uHG~<UhydD3hVR<RrN~J"
+     "SwXFQmIQ0zmL5J6UtAyGU2wuUxPMLy1Q~BZQ<^8Ow<c6DyxO<^UwI~U+L~hCR~cHP~"},
+    {"j0", TYPE_F64, 1, 0x3301a, 21, 0x8800, "G1G******************=dVG=NVL<Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-"
+     "u4s1Mt0NupjrzCqsopwr7**********=raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvESn"
+     "4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ**<8wL<PkS<NDQ7ZQ***<e1D***********<-2xXepaEscpxkzT*<fCzGRmNVn6Xw4xwC"
+     "guQJ+G3+goP*vdzxc+fCNeMP<yxO**<PZT<HyG**********zdLUGO<BgMdl9&<4QIAsI*6mw*IoF*jLF**YBz**JImZfw*Kay*ItN*UwH*VJL*"
+     "GeP*1WS*dPS*z6T*******LNT*-uT*-BF*iDQ*1HN*TA3*************************-cQ*mqM*kFK*mIQ**MNU*******1fG***tVB*****"
+     "jx1****************************p4O*MxI***********MsM*xOK*****kjO*1ZU*Pw5***********g04***************qTE*******"
+     "******UwI*6VU*EOP*R0H*******kuI***kqI*8Y1***wS4***************cqB*eqR*QWJ*riI***5CH****2jn***Fkq*****Q3P*bcO*5z"
+     "J***JTH*WYO*3vM*mNT*EcS*eaM*W0LQdrNdS-IIiwPqYIXFQ*CwtQ0pZ9S"},
+    {"j0f", TYPE_F32, 1, 0x3b7b8, 19, 0x8800, "6BU=aom<SFH<E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-yG"
+     "vqlMA*****=7EO*<G1G*=CLQ<uHG~<cVR<o1sRvpBqL7i3***<7DJ~<w8+*wS4&~<R13*FLvhVR<Leqi5tjLF**ccQHvz*PPo*RrN~FqsMhtJSw"
+     "oKRTQU5LV-UU-cQVFHhrrwcVOSxVstjx1****1DV~6omxqSYXJhyR-Em-XVA3J9FvW2THyG***RPUqDI**sEMg04**EwJ&bcO*MxI*1p5**Q3P3"
+     "k3TA3z6T&nImkV8W0Lg4+dD3XFQ0zm6UtmIQL5JAyGU2wPMLuUxy1Q~U+L~hCR~cHP~"},
+    {"tgamma", TYPE_F64, 1, 0x344fd, 13, 0x1800, "jWO***<^YER*<v+G***********<9GV*<FhG*<LWP*<1uR*<wS4****************"
+     "*******************<^1+S*******=ftL**e1D**********************************************&&&&<^ofq*slw*56q*1Ax*JF+"
+     "*-ry*Egy*X4w*A3m*Oyz*79o*29y*ZPn*9zn*7ZQ************<_wr7*************************<^=RkC*=ItN******<^HyG***UGO*"
+     "<^0vQ*8wL***<^ezQ*scT*lnn*PkS**Zrp*dl9*********************************************************&&&&<=vau*vEq*0S"
+     "y*zLp*SHp*nBx***dJO**<^4up*iEU*bOJ*WYO*sHS*JGn******<RYP*<_mdr****AVt**<UZm*qGR**kMv**ntu**6Xy**yWv**yKr**tGp**"
+     "Zzp**Kdu**38M**n6S***vTx*+jS*bcO*TA3****5CH*XgK**Nlp*Tcm*5Hu*3S+*TFp*k6s*Mxo*Ik-*l1w*1gq*dNz*Wwoy8+*4UykQw<^2mP"
+     "=unB<^Cb3<G1G*=zdL=PFD=dOT<_IoFiwPqYIjx1kV8XFQCwtQ0pZCQ<^g3-O6yL5Jy9JZ9S5XTPIS61LtdRmNTWKwzJqnGM*<_rhGmLGaDMBxJ"
+     "IM7*<^CkRlGTF4I="},
+    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, 0x1800, "WPQ<Xvu**<uHG&&~7DJ&&~wS4&&<^jgsuULVeN~TA3*BZQ**<^pCO*jLFdD3*******"
+     "***********<_zmK~WTG*cVR***&&=lMA**********-Ax****-zs7i3********=04ugsqjlShKrh3q+FUCLQ&&S2A**<^EPuoxmR13*jOmcST"
+     "WvxIXuxHHGCo2pzvZrk6+TQU-arLSrMvqccQ*xCswFGUcwXFQ**5CHJmqPML**Q2u+FoRzt09ry1Q&&=kQL&~7GJ=mzM=rnT<AmJ*<3Lzx8Ry9w"
+     "O6sAyG*<^GUwd2vLMw2T7<^WPH=eQ1<GUE<^HyG1+S=wXK~A6A~EjV~"},
+    {"lgamma", TYPE_F64, 1, 0x37e8c, 1, 0x8800, "DkA<k1S<ZnI<FCP<PML**<scT**lnn**ItN***<iEUPkS***bOJWYO**v+G******<8w"
+     "L***<7ZQ****<e1D***********************&&&<wr7*****************<=dl9******************&&&<^=QTn**Xbp**Qdy**y+r*"
+     "*Xgs**sHS**X7+**JGn*****lHq**mdr**XhR**<BxJ<M6wg1m8su8BwGYqRYP<yhs1+S**=2mP**=2KO<shsjqp2Lq48pM0xwtqvArS4+jYpNL"
+     "x2VxlSwmttX3sRkC+eQ<ZEI<7MsNNsTC-of+lg+pLn95pOntW-nfirb2pgWvb6y2axAgxoCufUnHyydFzzds<7n+vPnRhvQvqS1pKeyV3yaK-sD"
+     "zKRtdDveHz0Bvicv2Cx0Lxljr+9vIemABt9zn60y<OAn<s3v<Pdy<XDs<yQm<dMw<Np-<Hd-<k4x<N+m<a4t<eW-<GJU*UGO*GmP*6VN*rIS*IC"
+     "I*TA3*mIQ*laN*HyG***kuI<^unB<Cb3<G1G=jZS=H9O*<dJO<IoF1WSqYIjx1kV8XFQZCQ<g3-O6y*Q0pCwtwS4*****=L5JZ9S"},
+    {"lgammaf", TYPE_F32, 1, 0x3731a, 14, 0x1800, "NmI<+j+<R4y***<7ES***<uUL***TA3***<jLF***pCO****<8Ws***1Cu***ZLq**"
+     "*Uzy***Yro***YJN***CLQ<N5w***wFG****<lMA*********<=7i3*******<EjVcVR*<=Mvq***r8S***<qdujlS<7EO<7GJJF-o4wdD3****"
+     "<=OkQ***&=bCG<hXy-ByXpnOWyM1tBSmILxOKsWPQ<kRQ<NLoIuwV3+n3+0MvbzxJGre0m5lsd1x<Waprtps3wj-q6iqJDuHRwM1wzYpLMwpeo<"
+     "T5s<y0t<QVx<o8w<fio<uHG**<7iP**<rnT**&<xjO**zmK**BZQ<^2T7~<eQ1<mQG=eRy<wS4~<S2AR1309rXFQ*5CHU2w0zmAyGuUx6UtPMLy"
+     "1Q~QCthcA~<cHP~"},
+    {"remainder", TYPE_F64, 2, 0x189a5, 0, 0x8800, "laN**<>^cTDxNPDkABxJ[dl9**<>^=1+S[=cYR<[^=eMP]G1G**=zdL=Kf6*K6OIt"
+     "N**UGO**HyG*******wS4*******************=QAK*PML*TA3**************8kV*YiHmIQ**W0Lz6T*EOP****]jx1****GmP*R0H****"
+     "]MxI*****rhG****riI****uuL*xNS8Y13WJPw5*g04*n6SbcOCb3yxO<[^1p5="},
+    {"remainderf", TYPE_F32, 2, 0x1bfd5, 0, 0x1800, "G1G**Uz7****<>7iP>]7DJ&~<>uHG>wS4&&<>=CLQ&]cVR*<>2T7*7i3*****&<>"
+     "=-BF>gDUwXK*&&sX0*pCO****dD3**<>=nrI>BZQ*>A6A*&GUE*uUL*8eH*<XUO<[TA3***RQV*HyG***HpGqK2TQU*Pw5*YmL47V7ES<[L-R3W"
+     "Q*lMA&=XFQMxI<[^eQ1>uF73gH~0JR~XMP~>7GJ~="},
+    {"fmod", TYPE_F64, 2, 0x1c1b1, 0, 0x800, "laN**<>^cTDxNPDkABxJ[dl9<>^=1+S[=cYR<[^=eMP]G1G**=zdL=Kf6ItN**UGO**HyG*"
+     "*****wS4*************QAK*PML*8kV*TA3**************YiHmIQ**W0Lz6T*EOP****]jx1****GmP*R0H****]MxI*****rhG****riI*"
+     "***uuL*xNS8Y13WJg04*=Pw5*=n6Sc6DyxO<[^1p5="},
+    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, 0x1800, "laN<^ItN*HyGUGObOJjLFOXp*R13qpNkV87mLTBNS2Awr7**e1D****7ZQdl9<^Cb3<G1"
+     "G*=kCJlzrTA3DkA<VtS<^n6SwS4*=c6DyxO<^1p5=U+L~hCR~3iM~"},
+    {"cbrt", TYPE_F64, 1, 0x33858, 2, 0x1800, "laN<^ItN*&HyGUGObOJjLFOXp*R13qpNkV87mLTBNS2Awr7*dJOe1D****G1GoMO8wLTA3"
+     "&7ZQdl9<^Cb3<c6DyxO<^1p5wS4*=U+L~hCR~3iM~n6S~"},
+    {"pow", TYPE_F64, 2, 0x389d4, 11, 0x800, "eMP*<>ItN***<>^MxI****<>^sX0UwH]H8V]Pw5]g04>]^HyG*fsJ*]8Y1]G1G**wXK]C+J"
+     "]A6A*]y+J>]1+S*****<^=4QIUGO<[0vQ[ezQ[iEU[scT[lnn[PkS[bOJ[WYO[v+G*[8wL[7ZQ**e1D*************&&wr7*******Zrp[dl9"
+     "*************************&<>^vau[vEq[0Sy[zLp[dJO[SHp[nBx*[4up[sHS[JGn**rhG>]^mLG]mdr*aDM>]^wS4********>^AVtUZmq"
+     "GRkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTx+jSjWObcOTA3*5CHXgKBxJ**<>unB>]^Cb3>]cYRtxPhFTDkA<>RMI<[3bP*lGT*<[VtS[ftL**"
+     "=laN>]^dNQ]sEG]"},
+    {"powf", TYPE_F32, 2, 0x34e56, 5, 0x1800, "7DJ~<[uHG~<[wS4&<jgs<[uUL[VeN~[TA3*<pCO*[jLF[dD3************<>=zmK~[cV"
+     "R*[lMA****>^=-Ax**[-zs[7i3****>^04u[gsq[hKr[VwG[S2Aq9OBZQ***<>^R13cSTrnT*<>IXuxHHwXK*&&AuP***<sX0*2pzTQUk6+LSrM"
+     "vqccQ6BU=+4R=uF7<>7GJ>]^7EO*<>A6A*2T7&>]^PcP=laN=YmLeQ1>]3WQ=EjV~[hcA~>]^"},
+    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, 0x1800, "ccQ*<xrO<hVRcVR<7i3*<wS4*&<=CTGYEPh3IA6A~mwHuULRMGTA3jLFEsIdD3L-RX-u"
+     "LAOtEzrXxUUwUkVx+owFGlMAmQGMvq*7CIrnT1+SuF7<c6DyxO<^1p5K6O~"},
+    {"atanf", TYPE_F32, 1, 0x332f8, 8, 0x1800, "CLQ<0xV<wS4*&<=lMA*RZ+38sMZthbpYUs-Fu-dx7i3uBpuF7<c6DyxO<^1p5"},
+    {"cospi", TYPE_F64, 1, 0x3301a, 1, 0x19800, "NdS<^rhG<^CXSwS4*****<^=dJOIoFmIQiwPqYIjx1kV8XFQHyG*ZCQg3-O6yCwtwr7Q"
+     "0pe1D******7ZQL5JZ9S"},
+    {"cospif", TYPE_F32, 1, 0x35240, 3, 0x19800, "z1N<oKR<^dD3S2AR13wFGlMAUcwmIQXFQHyG*JmqQ2uL5JPML*+FoRztccQ=09r=y1Q"
+     "="},
+    {"sinpi", TYPE_F64, 1, 0x3c198, 2, 0x19800, "dJO<^IoFiwPqYIjx1kV8XFQHyG*CwtQ0pZCQ<^g3-O6ywr7e1D******NdS<^unB<^7Z"
+     "QCb3<wS4*****=L5JZ9S"},
+    {"sinpif", TYPE_F32, 1, 0x35240, 3, 0x19800, "dD3<^2T7<^S2AR13wFG<^lMAUcwXFQ*5CHJmqPML*Q2ueQ1<+FoRztccQ=09r=y1Q=o"
+     "KR<^="},
+    {"tan", TYPE_F64, 1, 0x317ab, 23, 0x8800, "BxJ<NdS<^K6OAsI<6mw<^IoFjLFYBz<^ZfwKayItN<^UwHG1G*****VJLGeP1WSdPSz6T*"
+     "**LNT-uT-BFiDQ<^1HNTA3************-cQmqMkFKmIQMNU***1fG*tVB**jx1*************p4OMxI*****MsMxOK***HyG*****kjOR0H"
+     "****Pw5*****g04*******qTE******UwI6VUEOPkuI*kqI8Y1*wS4*****cqBeqRQWJriI*5CH*2jn*Q3PbcOFkq**5zJ*JTHyxO<^WYO3vMmN"
+     "TEcSeaMXFQwXKwr7*WHpFxs2FuXbxKOwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****=8wL7ZQ*dl9"},
+    {"tanf", TYPE_F32, 1, 0x370fe, 15, 0x800, "w8+<^Fqs<R13jLFHvz<^PPoMht=7EO<oKR<^=G1Gc0Q<^TQU<^-cQ-UUhrrOSxVFHjx1**"
+     "**VstwcV-Em1DV6omxqSYXJhyR-XVHyG**A3J9FvW2TRPUqDI**sEMg04**UwIbcO*Q3P1p5**<^MxI*<^3k3TA3z6TnImkV8=wS4~=lMA*FZqX"
+     "FQ4UwWXVzqoyj-+3t7i3=CLQ=U+L~hCR~="},
+    {"cos", TYPE_F64, 1, 0x3301a, 2, 0x8800, "BxJ<NdS<^-IIAsI<6mw<^IoFjLFYBz<^ZfwKayItN<^UwHG1G*****VJLGeP1WSdPSz6T**"
+     "*LNT-uT-BFiDQ<^1HNTA3************-cQmqMkFKmIQ*MNU***1fG*tVB**jx1**************p4OMxI*****MsMxOK***HyG****kjOR0H"
+     "****Pw5*****g04*******qTE******UwI6VUEOPkuI*kqI8Y1*wS4*********=cqBeqRQWJriI*5CH**2jn*Q3PbcOFkq**5zJ*JTHyxO<^WY"
+     "O3vMmNTEcSeaMiwPqYIXFQ*wr7CwtQ0pe1D******7ZQZ9S"},
+    {"cosf", TYPE_F32, 1, 0x37786, 8, 0x800, "w8+<^Fqs<R13jLFHvz<^PPoMht7EO<oKR<^G1Gc0Q<^TQU<^-cQ-UUhrrOSxVFHjx1****V"
+     "stwcV-EmEwJz6T&6omxqSYXJhyR-XVHyG***A3J9FvW2TRPUqDI**sEMg04**UwI~bcO*Q3P1p5**<^MxI*<^3k3TA3nImkV8wS4~lMAXFQU2wm"
+     "IQ0zmuUxL5JAyG7i3**=6UtPMLy1Q~=1DV~U+L~hCR~cHP~="},
+    {"sin", TYPE_F64, 1, 0x3301a, 2, 0x8800, "BxJ<NdS<^G1G******AsI<6mw<^IoFjLFYBz<^ZfwKayItN<^UwHVJLGeP1WSdPSz6T***L"
+     "NT-uT-BFiDQ<^1HNTA3************-cQmqMkFKmIQMNU***1fG*tVB**jx1**************p4OMxI*****MsMxOK***HyG****kjOR0H***"
+     "*Pw5*****g04*******qTE******UwI6VUEOPkuI*kqI8Y1*wS4*********=cqBeqRQWJriI*5CH**2jn*Q3PbcOFkq**5zJ*JTHyxO<^WYO3v"
+     "MmNTEcSeaMiwPqYIXFQ*wr7CwtQ0pe1D******7ZQZ9S"},
+    {"sinf", TYPE_F32, 1, 0x37786, 8, 0x800, "w8+<^Fqs<R13jLFHvz<^PPoMht7EO<oKR<^G1Gc0Q<^TQU<^-cQ-UUhrrOSxVFHjx1****V"
+     "stwcV-Em1DV6omxqSYXJhyR-XVHyG*A3J9FvW2TRPUqDI**sEMg04**UwIbcO*MxI*<^1p5**<^Q3P3k3TA3z6TnImkV8wS4~lMAXFQ*5CHU2w0"
+     "zmuUxAyG6Ut7i3**=PMLy1Q~=U+L~hCR~cHP~="},
+    {"y1", TYPE_F64, 1, 0x3e4b1, 19, 0x1000, "63y<8wL****<7ZQ************<e1D**************************************&&"
+     "&<6mw******<PML*<JNO**<ezQ<txP**<scT*74P*c-Q<GmP*6VN*sX0*1hV*Gtvwr7****************************&&<eaMu8QFSLTA3*"
+     "****************************************l-JrnT1p5*<yxO*******<qTE****************************z6T***************"
+     "*uSPeQ1ig6wS4****************=DkA<dNQG1G**************************************zdL**U6q<HyG*******************4Q"
+     "I**3uL<Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqC"
+     "Um5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29rBxJ*****<U9v-0zZdyaWv0Hv+rxYMuWsoBc"
+     "mixzKEmOnz0AUv5uJlxFQuIoF***AsI***jLF*****YBz*****Zfw***Kay***ItN****UwH***VJL***GeP***1WS***LNT***dPS***-uT***"
+     "-BF***iDQ***1HN***-cQ***mqM***kFK***mIQ******p4O***MNU***************1fG*******tVB***********jx1***************"
+     "**********************************************MxI***************MsM***xOK***********kjO***1ZU***g04************"
+     "*******************Pw5***********************6VU***UwI***R0H***************EOP***JoH***cqB***eqR***QWJ***riI***"
+     "****5CH*********2jn*******Fkq***********ovI***WYO****5zJ*******JTH***3vM***EcS***mNT***Q3P***bcO***58S***W0L*J9"
+     "p-II*NdS*iwP*qYI*XFQ***Cwt*Q0p*kzT***<PkS**<NDQ*goP***Z9S*eMP**<PZT*<UGO**<BgM*dl9******&&&&&<JIm*GJUhy+<rISICI"
+     "CkR<lnnv+G*sHSJGn*QTnXbpQdyy+rXgsX7+lHqmdrlaNXhR1+S*=2mPPFD<F6xBkycn+64y2Pyy4+3qpKDu<Art<TpsqSyQisDltuGtiCwejqp"
+     "d+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawtV1"
+     "xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixdboizndbpH9tcfnCysgUs3yxNZuKXslbzQ8-UxLL1z60r"
+     "1h+nI+nAUjWO<_"},
+    {"y1f", TYPE_F32, 1, 0x3b82e, 10, 0x1000, "uHG<w8+****&<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX"
+     "-lMA*************<7EO***<G1G***CLQ*<cVR*&&<j-vfHzULS7i3**********<Fqs*zWpR13***xNwwaLccQ*jLF******Hvz***PPo***M"
+     "ht*oKR*TQU*-UU*qDI*****HyG*******VFH*wcV*MdP*1fG*c0Q*-cQ*xqS*hrr*YXJ*hyR*-XV*W2T*OSx*A3J*RPU*Vst*6om*-Em*9Fv*sE"
+     "M*g04*****UwI*Q3P*bcO***MxI***1p5*****TA3**<3k3*z6T*nIm*kV8*wS4*&<W0L*UhyhVR*<dD3*XFQ*mIQ*0zm*L5J*U2w*6Ut*uUx*A"
+     "yG*JSw*PML*y1Q&~R4y<7ES<uUL8Ow<pCOEjV8Ws1CuZLqUzyYroYJNN5wwFGMvqtIH~<r8S<qGmUzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTjr"
+     "1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m7Aq8Ep5cno+PNaHkWxBZQ<^"
+     "3WQ=LsL&~<hLL&~<47v~U+L&~hCR&~cHP&~rnT~<thN~OkQ~"},
+    {"y0", TYPE_F64, 1, 0x33253, 18, 0x1000, "4kv<wr7***************************&<GJU<DCsfExoTvGLsgDsPqykBsUGO**<tYwb"
+     "FtkvoGmPrISICI6VNPMLscTlnnPkS**<v+G*8wL**<ItN****TA3****************************************mIQ******WYO****7ZQ"
+     "********<e1D***************************&&<sHSJGn*QTnXbpQdyy+rXgsdl9******&&&&<X7+lHqmdrlaNHyG******************"
+     "XhR1+S*=2mPNVL<G1G************************************dVGPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0Nupjrz"
+     "Cqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9h"
+     "rTyzsoxZtrZFnBxJ*****<kzT***<NDQ*goP***aEs-2xfCzXepNVncpx4xwGRmQJ+6XwvdzCgufCNG3+xc+yxO*****<eMP*<PZT*<zdL*BgM*"
+     "4QI*AsI***JIm*6mw****IoF***jLF*****YBz*****Zfw***Kay***UwH***VJL***GeP***1WS***LNT***dPS***-uT***-BF***z6T*****"
+     "**********iDQ***1HN***-cQ***mqM***kFK***p4O***MNU***************1fG*******tVB***********jx1********************"
+     "*****************************************MxI***************MsM***xOK***********kjO***1ZU***g04*****************"
+     "**************Pw5***********************qTE***************************6VU***UwI***R0H***************EOP***JoH**"
+     "*wS4***********cqB***eqR***QWJ***riI*******5CH*********2jn*******Fkq***********ovI***5zJ*******JTH***3vM***EcS*"
+     "**mNT***Q3P***bcO***58S***W0L*Qdr-II*NdS*iwP*qYI*XFQ***Cwt*Q0p*Z9S*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoBkrsB"
+     "nlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvlqIOnuzv"
+     "+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVs4SxFmoDdzsSw7VmOL-B8nI2t5bvqyyyjvA3uqJ+I0+3iQJ9pjWO<"
+     "^cYR="},
+    {"y0f", TYPE_F32, 1, 0x3cade, 10, 0x1000, "VVu<aom<6BUlMA*************<SFH<E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0mxLl"
+     "mqIngRmS3q3gwxypL-yGvq7EO***<G1G***CLQ*<uHG&&<cVR*<o1sRvpBqL7i3*********<7DJ&~<w8+****wS4&&&&<R13***FLvhVR*<Leq"
+     "i5tjLF******ccQ*Hvz***PPo***RrN&~Fqs*Mht*JSw*oKR*TQU*-UU*qDI*****HyG*******VFH*wcV*MdP*1fG*c0Q*-cQ*xqS*hrr*YXJ*"
+     "hyR*-XV*W2T*OSx*A3J*RPU*Vst*6om*-Em*9Fv*sEM*g04*****UwI*Q3P*bcO***MxI***1p5*****TA3**3k3*z6T*nIm*kV8*W0L*g4+dD3"
+     "*XFQ*mIQ*0zm*6Ut*L5J*AyG*U2w*PML*uUx*y1Q&~7iP<xjOlvyR4y7ESVssuULPQuwcxpCOzmKd8v8Ws1CuZLqUzyYroYJNN5wwFGr8SMvqrn"
+     "TOkQCvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp6Os<NQm<FToBMwggwxauAh"
+     "t3Wq3bwR8nAoyDJ-7T-7EJlsmLamUhyBZQ<^3WQ=U+L&~hCR&~cHP&~"},
+    {"j1", TYPE_F64, 1, 0x3ef2b, 1, 0x1000, "wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<wr7*****"
+     "*****<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMk"
+     "zrqx29rBxJ**<G1G*****************8wL<7ZQ***<e1D***********<U9v-0zZdyaWv0Hv+rxYMuWsoBcmixzKEmOnz0AUv5uJlxFQu6mw*"
+     "IoF*AsI*jLF**YBz**Zfw*Kay*ItN*UwH*VJL*GeP*1WS*LNT*dPS*-uT*-BF*z6T*******iDQ*1HN*TA3*******************-cQ*mqM*k"
+     "FK*mIQ**p4O*MNU*******1fG***tVB*****jx1******************************MxI*******MsM*xOK*****HyG********kjO*1ZU*g"
+     "04***************Pw5***********qTE*************6VU*UwI*R0H*******EOP*JoH*wS4*********=cqB*eqR*QWJ*riI***5CH****"
+     "2jn***Fkq*****ovI*yxO**<WYO*5zJ***JTH*3vM*EcS*mNT*Q3P*bcO*58S*W0LJ9p-IINdSiwPqYIXFQ*CwtQ0pkzT*<PkS<NDQgoP*Z9SeM"
+     "P<PZT<zdLUGO<BgMdl9&<4QIJImjWO<^hy+<CkR<^"},
+    {"j1f", TYPE_F32, 1, 0x3a608, 1, 0x1000, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA*****<7EO*<G1G"
+     "*CLQ<cVR<j-vfHzULS7i3***<w8+*FqszWpR13*xNwwaLccQjLF**Hvz*PPo*MhtoKRTQU-UUqDI**HyG***VFHwcVMdP1fGc0Q-cQxqShrrYXJ"
+     "hyR-XVW2TOSxA3JRPUVst6om-Em9FvsEMg04**UwIQ3PbcO*MxI*1p5***TA33k3z6TnImkV8wS4&&&<=W0LuHG~<7DJ~<UhydD3hVR<RrN~JSw"
+     "XFQmIQ0zm6UtL5JAyGU2wuUxPMLy1Q~BZQ<^8Ow<c6DyxO<^U+L~hCR~cHP~"},
+    {"j0", TYPE_F64, 1, 0x3301a, 21, 0x11000, "G1G******************=dVG=NVL<Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g"
+     "-u4s1Mt0NupjrzCqsopwr7**********=raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvES"
+     "n4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ**<8wL<PkS<kzT*<NDQ7ZQ***<e1D***********<goP*aEs-2xfCzXepNVncpx4xwGR"
+     "mQJ+6XwvdzCgufCNG3+xc+eMP<yxO**<PZT<HyG********zdLUGO<BgMdl9&<4QIAsI*JIm6mw*IoF*jLF**YBz**Zfw*Kay*ItN*UwH*VJL*G"
+     "eP*1WS*LNT*dPS*-uT*-BF*z6T*******iDQ*1HN*TA3*******************-cQ*mqM*kFK*mIQ**p4O*MNU*******1fG***tVB*****jx1"
+     "******************************MxI*******MsM*xOK*****kjO*1ZU*g04***************Pw5***********qTE*************6VU"
+     "*UwI*R0H*******EOP*JoH*wS4*****cqB*eqR*QWJ*riI***5CH****2jn***Fkq*****ovI*WYO*5zJ***JTH*3vM*EcS*mNT*Q3P*bcO*58S"
+     "*W0LQdr-IINdSiwPqYIXFQ*CwtQ0pZ9S"},
+    {"j0f", TYPE_F32, 1, 0x3b7b8, 19, 0x11000, "6BU=aom<SFH<E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0mxLlmqIngRmS3q3gwxypL-y"
+     "GvqlMA*****=7EO*<G1G*=CLQ<uHG~<cVR<o1sRvpBqL7i3***<7DJ~<w8+*wS4&~<R13*FLvhVR<Leqi5tjLF**ccQHvz*PPo*RrN~FqsMhtJS"
+     "woKRTQU-UUqDI**HyG***VFHwcVMdP1fGc0Q-cQxqShrrYXJhyR-XVW2TOSxA3JRPUVst6om-Em9FvsEMg04**UwIQ3PbcO*MxI*1p5**TA33k3"
+     "z6TnImkV8W0Lg4+dD3XFQ0zm6UtmIQAyGL5JU2wPMLuUxy1Q~U+L~hCR~cHP~"},
+    {"lgamma", TYPE_F64, 1, 0x3f0ea, 1, 0x11000, "DkA<k1S<ZnI<FCP<PML**<scT**lnn**PkS***v+G******<8wL***<ItN***<iEUbO"
+     "JWYO**7ZQ****<e1D***********************&&&<wr7*****************<=sHS**JGn*****QTn**Xbp**Qdy**y+r**Xgs**dl9****"
+     "**************&&&<^=X7+**lHq**mdr**XhR**<RYP<BxJ<M6wg1m8su8BwGYqyhs1+S**=2mP**=2KO<S4+shsjqpjYp2LqNLx48p2VxM0xl"
+     "SwwtqmttvArX3sRkC+eQ<ZEI<7MsNNsTC-of+lg+pLn95pOntW-nfirb2pgWvb6y2axAgxoCufUnHyydFzzds<7n+vPnRhvQvqS1pKeyV3yaK-s"
+     "DzKRtdDveHz0Bvicv2Cx0Lxljr+9vIemABt9znrIS*60y<OAn<s3v<Pdy<XDs<yQm<dMw<Np-<Hd-<k4x<N+m<a4t<eW-<GJU*ICI*UGO*GmP*6"
+     "VN*TA3*mIQ*laN*HyG***kuI<^unB<G1G=jZS=Cb3<H9O*<dJO<IoFiwPqYIjx1XFQCwtQ0pkV8ZCQ<g3-O6y*wS4*****=L5JZ9S"},
+    {"normcdfinv", TYPE_F64, 1, 0x39d10, 78, 0x11000, "dl9********&<^xlzEHqsX0ZEIwr7******************IOT*gVM*ItN**7L"
+     "U*zFL*v+G*****8wL**7ZQ*****e1D*****************&W+S*sHS**jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*JGn***MDJNbtF3tKG-"
+     "ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-UKOwS4***05pkzT**goP**kKrRopiezNXsBhw+Pw0Ptu2mvnoCSm0n"
+     "nhE+m6+-5zslpRkC*GJUrISUGO*ICIGmP6VNPMLscTlnnPkS*TA3mIQWYOQTnXbpQdyy+rXgsX7+lHqmdrlaNHyG*XhR1+S2mPNDQeMPyxOPZTG"
+     "1G***zdLBxJBgM4QI0uqMUnYiscLn40vcnpS2nxG+LozbevGqvZ9S="},
+    {"erfcinv", TYPE_F64, 1, 0x3dc95, 15, 0x11000, "xlz<^EHq<^sX0ZEI<_wr7******************<^IOT*gVM*ItN**7LU*zFL*v+G"
+     "*****8wL**7ZQ*****e1D*****************&<_=W+S*sHS**jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*dl9*******&JGn***MDJNbtF"
+     "3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-UKO<^wS4***<^=05pkzT**goP**kKrRopiezNXsBhw+Pw0Ptu"
      "2mvnoCSm0nnhE+m6+-5zslpRkC*GJUrISUGO*ICIGmP6VNPMLscTlnnPkS*TA3mIQWYOQTnXbpQdyy+rXgsX7+lHqmdrlaNHyG*XhR1+S2mPNDQ"
-     "eMPyxOPZTG1G***zdLBxJBgM4QI0uqMUnYiscLn40vcnpS2nxG+LozbevGqvZ9S"},
-    {"erfcinv", TYPE_F64, 1, 0x3dc95, 15, {252923, 0}, 1, 0x11000, "xlz<EHq<sX0ZEI<wr7******************<IOT*gVM*ItN*"
-     "*7LU*zFL*v+G*****8wL**7ZQ*****e1D*****************&<W+S*sHS**jUq*eos*Ib+*0as*XWv*eQn*9au*KGv*myp*dl9*******&JGn"
-     "***MDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-UKO<wS4***<05pkzT**goP**kKrRopiezNXsBhw"
-     "+Pw0Ptu2mvnoCSm0nnhE+m6+-5zslpRkC*GJUrISUGO*ICIGmP6VNPMLscTlnnPkS*TA3mIQWYOQTnXbpQdyy+rXgsX7+lHqmdrlaNHyG*XhR1+"
-     "S2mPNDQeMPyxOPZTG1G***zdLBxJBgM4QI0uqMUnYiscLn40vcnpS2nxG+Loz"},
-    {"remainder", TYPE_F64, 2, 0x189a5, 0, {0, 0}, 0, 0x11000, "laN**<>cTDxNPDkAdl9**<>BxJ[1+S[cYR<[eMP]G1G**zdLKf6*K"
-     "6OItN**inLHyG****UGO**wS4*******************SIL[PML*8kV*QAK]TA3****YiHmIQ**W0Lz6T1fG****]jx1*****GmP*MxI*****ri"
-     "I****rhG****uuL*xNSncR3WJg04*Pw5*mNTbcOCb3yxO<[1p5"},
-    {"fmod", TYPE_F64, 2, 0x1d5f0, 0, {0, 0}, 0, 0x1000, "laN**<>cTDxNPDkAdl9<>BxJ[1+S[cYR<[eMP]G1G**zdLKf6ItN**HyG**"
-     "*UGO**wS4*************QAK*PML*8kV*TA3****YiHmIQ**W0Lz6T1fG****]jx1*****GmP*MxI*****riI****rhG****uuL*xNSncR3WJg"
-     "04*Pw5*mNTc6DyxO<[1p5"},
-    {"pow", TYPE_F64, 2, 0x3b779, 13, {0, 0}, 0, 0x1000, "eMP*<>ItN***>MxI****<>sX0UwH]H8V]g04>]Pw5]FaR]G1G**wXK]C+J]"
-     "A6A*]y+J>]1+S*****<4QIHyG[UGO[0vQ[ezQ[iEU[scT[lnn[PkS[bOJ[WYO[v+G*[8wL[7ZQ**e1D*************&&wr7*******dl9****"
-     "*********************&<>dJO[sHS[Zrp[vau[vEq[0Sy[zLp[SHp[nBx*[4up[JGn**rhG>]aDM>]mLG]wS4********>mdr*UZmAVtqGRkM"
-     "vntu6XyyWvyKrtGpZzpKdu38Mn6S*vTxjWO+jSbcOTA3*5CHXgKBxJ**<>unB>]Cb3>]cYRtxPhFTDkA<>RMI<[3bP*VtS[lGT*<[ftL**laN>]"
-     "dNQ]sEG"},
-    {"tan", TYPE_F64, 1, 0x317ab, 23, {240646, 0}, 0, 0x11000, "BxJ<K6ONdS<AsI<6mw<IoFjLFYBz<ZfwKayItN<G1G*****UwHVJL"
-     "GeP1WSLNTdPS-uT-BFz6T***iDQ<1HNTA3*********-cQmqM&kFKmIQp4OMNU***1fG*tVB**jx1**************MxI***MsMxOK***HyG**"
-     "**kjOR0H****g04*******Pw5*****qTE******6VUUwIEOPJoHwS4cqBeqRQWJriI*&5CH*&2jn*Fkq**ovIyxO<WYO5zJ*JTH3vMEcSmNTQ3P"
-     "bcO58SXFQwXKwr7*WHpFxs2FuXbxKOwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****dl98wL7ZQ*"},
-    {"tanf", TYPE_F32, 1, 0x370fe, 15, {254522, 0}, 0, 0x1000, "w8+<Fqs<R13jLFHvz<PPoMht7EO<oKR<G1GTQU<-UUqDI**HyG**V"
-     "FHwcVMdP1fGc0Q<-cQxqShrrYXJhyR-XVW2TOSxA3JRPUVst6om-Em9FvsEMg04**UwIQ3PbcO*MxI*<1p5**<TA33k3z6TnImkV8wS4~lMA*FZ"
-     "qXFQ4UwWXVzqoyj-+3t7i3CLQU+L~hCR~"},
-    {"cos", TYPE_F64, 1, 0x3301a, 2, {240646, 0}, 0, 0x11000, "BxJ<-IINdS<AsI<6mw<IoFjLFYBz<ZfwKayItN<G1G*****UwHVJLG"
-     "eP1WSLNTdPS-uT-BFz6T***iDQ<1HNTA3*********-cQmqM&kFKmIQ*p4OMNU***1fG*tVB**jx1***************MxI***MsMxOK***HyG*"
-     "**kjOR0H****g04*******Pw5*****qTE******6VUUwIEOPJoHwS4****cqBeqRQWJriI*&5CH**&2jn*Fkq**ovIyxO<WYO5zJ*JTH3vMEcSm"
-     "NTQ3PbcO58SiwPqYIXFQ*wr7CwtQ0pe1D******7ZQZ9S"},
-    {"cosf", TYPE_F32, 1, 0x3b7b8, 13, {254522, 0}, 0, 0x1000, "w8+<Fqs<R13jLFHvz<PPoMht7EO<oKR<G1GTQU<-UUqDI**HyG***"
-     "VFHwcVMdP1fGc0Q<-cQxqShrrYXJhyR-XVW2TOSxA3JRPUVst6om-Em9FvsEMg04**UwIQ3PbcO*MxI*<1p5**<TA33k3z6TnImkV8wS4~lMAXF"
-     "QU2wmIQ6Ut0zmuUxL5JAyG7i3**PMLy1Q~U+L~hCR~cHP~"},
-    {"sin", TYPE_F64, 1, 0x3301a, 2, {240646, 0}, 0, 0x11000, "BxJ<G1G******NdS<AsI<6mw<IoFjLFYBz<ZfwKayItN<UwHVJLGeP"
-     "1WSLNTdPS-uT-BFz6T***iDQ<1HNTA3*********-cQmqM&kFKmIQp4OMNU***1fG*tVB**jx1***************MxI***MsMxOK***HyG***k"
-     "jOR0H****g04*******Pw5*****qTE******6VUUwIEOPJoHwS4****cqBeqRQWJriI*&5CH**&2jn*Fkq**ovIyxO<WYO5zJ*JTH3vMEcSmNTQ"
-     "3PbcO58SiwPqYIXFQ*wr7CwtQ0pe1D******7ZQZ9S"},
-    {"sinf", TYPE_F32, 1, 0x37786, 8, {254522, 0}, 0, 0x1000, "w8+<Fqs<R13jLFHvz<PPoMht7EO<oKR<G1GTQU<-UUqDI**HyG*VFH"
-     "wcVMdP1fGc0Q<-cQxqShrrYXJhyR-XVW2TOSxA3JRPUVst6om-Em9FvsEMg04**UwIQ3PbcO*MxI*<1p5**<TA33k3z6TnImkV8wS4~lMAXFQ*5"
-     "CHU2w0zmuUxAyG6Ut7i3**PMLy1Q~U+L~hCR~cHP~"},
-    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, {113548, 0}, 1, 0xa000, "3tK<J5GCkR*<8wL<AVtUZmqGR7ZQ***<JGnmdrkMvntu"
-     "6XyyWvyKrtGpZzpKdu38Me1D***<n6SvTx+jSbcOTA3**5CHItN*XgKwr7*******<q9ydEs6EsyBve-zvg-kutSX-xuxZxpHnmkzT<NQrYxmi6"
-     "wl8zgoP8etKgnbsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoMjWO~1+S&~"},
-    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, {78855, 0}, 0, 0x6000, "7EO<wXK&1Iv<sX07GJ*&<-AxqNvS2A1+SCLQ<kJG6bq94"
-     "HXLnAKP~8VpFcQwS4~NKtTBNWWwtkRlMA*****&<tcx7i3**<c6thVR<rnT90mpCOXPsCmpdD3**ZhJOkQAyGkRQIjwIroLKqd6n6Bt6cnxBohJ"
-     "L"},
-    {"cyl_bessel_i0", TYPE_F64, 1, 0x316ae, 14, {113548, 0}, 1, 0x2000, "-Wt<y8+CkR<8wL<AVtUZmqGR7ZQ****<JGnmdrkMvntu"
-     "6XyyWvyKrtGpZzpKdu38Me1D**n6SvTx+jSbcOTA3**5CHItN*XgKwr7******<4+o+pm0etADzh6pmHywHolYvSO+t4zettkzT<PUmHD+lqrMD"
-     "+goPCW-0zo++x-WyNlz4ttIEqykwmpzbZx5C+UWsZsrHqwTrykQn03URjQjWO~1+S&~"},
-    {"y1", TYPE_F64, 1, 0x3e4b1, 19, {110566, 0}, 1, 0x2000, "63y<8wL****<7ZQ************<e1D************************"
-     "*****************<6mw******<PML*<JNO**<ezQ<txP**<scT*74P*c-Q<1hV*GmP*6VN*sX0*Gtvwr7****************************"
-     "<z6T*************eaM****u8QFSLTA3*****************************************************l-JrnT1p5*<yxO*******<qTE"
-     "****************************ig6uSPeQ1wS4***********************************&DkA<dNQG1G*************************"
-     "***********zdL**U6q<HyG*************************4QI**3uL<Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YR"
-     "m<sNG<-hm<ZCQ<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhr"
-     "i--d-qMkzrqx29r-0zaWv+rxWsoixzOnzv5uJlxFQuU9vAsI***IoF***Zdy0HvjLF*****YMuBcmYBz*****KEmZfw***0AUKay***ItN****U"
-     "wH***VJL***GeP***1WS***jyG***LNT***dPS***q6L***-BF***iDQ***1HN***-cQ***mqM***mIQ**********MNU***************1fG"
-     "*******tVB***********jx1*********************************************************MxI***********************MsM*"
-     "**xOK***********kjO***1ZU***Pw5***********************g04*******************************UwI***6VU***EOP***R0H**"
-     "*************kuI*******kqI***8Y1*******cqB***eqR***QWJ***riI*******&&&&5CH*******&&&&2jn*******Fkq***********5z"
-     "J*******JTH***Q3P***3vM***bcO***WYO****EcS***mNT***W0L*J9pBxJ****<NdS*-II*iwP*qYI*XFQ*t2K*Cwt*Q0p*kzT***<goP***"
-     "L5J*PkS**<Z9S*NDQ*eMP*&<PZT*<UGO**<BgM*dl9******<JIm*GJU<rISICIlnnv+G*QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrlaNXhR1+S&"
-     "2mPhy+<CkR<PFD<F6xBkycn+64y2Pyy4+3qpKDu<Art<TpsqSyQisDltuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmN"
-     "PnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawtV1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt"
-     "+tm5d-ajmFrzBLs2iu+ixiznH9tCysdbo3yxdbpKXscfnQ8-gUsL1zNZu60rlbz1h+UxLAXJ~iRT~nI+jWO~<nAU~"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 6, {0, 0}, 0, 0x2000, "uHG<w8+****&<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqA"
-     "jsQpvQetqX-lMA*************<7EO***<G1G*********CLQ*<cVR*&&<j-vfHzULS7i3**********<Fqs*zWpR13***xNwwaLccQ*jLF***"
-     "***Hvz***PPo***Mht*oKR*c0Q~-cQ*MNU*jx1*TQU*-UU*qDI*******HyG*****VFH*wcV*EwJ*&z6T**&xqS*YXJ*hyR*-XV*A3J*W2T*RPU"
-     "*sEM*g04*****UwIbcO***MxI***1p5*****Q3P*3k3*TA3**<nIm*kV8*wS4*&<W0L*hVR*<UhydD3*JSw*XFQ*mIQ*t2K*L5J*0zm*AyG*U2w"
-     "*uUx*6Ut*PML*y1Q*R4y<7ES<uULpCO8Ow<8WsEjV1CuZLqUzyYroYJNN5wwFGMvqtIH~<r8S<qGmUzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTj"
-     "r1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m7Aq8Ep5cno+PNaH5LV&1DV"
-     "~kWxhLL&~<LsL&~<47v~U+L&~hCR&~thN~rnT~<OkQ~"},
-    {"y0", TYPE_F64, 1, 0x33253, 18, {99358, 0}, 1, 0x2000, "4kv<wr7***************************<GJU<DCsoTvgDsPqykBsUG"
-     "O**<tYwfExbFtGLskvoGmPrISICI6VNPMLscTlnnItN****TA3****************************************************PkS**<mIQ"
-     "**********WYO****v+G*8wL**<7ZQ********<e1D*****************************<dl9******<QTnsHSXbpJGn*Qdyy+rXgsX7+lHqm"
-     "drlaNHyG************************XhR1+S2mPPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<kqt<EPr"
-     "Csnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnNDQ"
-     "*-2xXepaEscpxkzT***<fCzGRmNVn6Xw4xwCguQJ+G3+goP***vdzxc+fCN9sMyxO*****<eMP*<PZT*<G1G***************************"
-     "*******zdL*BxJ****<BgM*4QI*AsI***6mw****IoF***jLF*****YBz*****JIm*Zfw***Kay***ReQUwH***VJL***GeP***1WS***jyG***"
-     "LNT***dPS***q6L***-BF***iDQ***1HN***z6T***********-cQ***mqM***MNU***************1fG*******tVB***********jx1****"
-     "*****************************************************MxI***********************MsM***xOK***********kjO***1ZU***"
-     "Pw5***********************g04*******************************qTE***************************UwI***6VU***EOP***R0H"
-     "***************kuI*******kqI***8Y1*******wS4*******************************cqB***eqR***QWJ***riI*******&&&&5CH*"
-     "******&&&&2jn*******Fkq***********5zJ*******JTH***Q3P***3vM***mNT***bcO***EcS***eaM***W0L*QdrNdS*-II*iwP*qYI*XF"
-     "Q*t2K*Cwt*Q0p*L5J*Z9S*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<"
-     "OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvj"
-     "E+odmVZ+Gmz4SxDdz7VmWVsB8nFmo5bvsSwyjvOL-qJ+I2tI0+qyy3iQA3uTmSJ9p"},
-    {"y0f", TYPE_F32, 1, 0x3cade, 6, {0, 0}, 0, 0x2000, "VVu<SFH<lMA*************<E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0m"
-     "xLlmqIngRmS3q3gwxypL-yGvq7EO***<G1G*********CLQ*<uHG&&<cVR*<o1sRvpBqL7i3*********<7DJ&~<w8+****wS4&&&&<R13***FL"
-     "vLeqhVR*<i5tjLF******ccQ*Hvz***PPo***RrN&~Fqs*Mht*JSw*oKR*c0Q&-cQ*MNU*jx1*TQU*-UU*qDI*******HyG*****VFH*wcV*EwJ"
-     "***z6T***xqS*YXJ*hyR*-XV*A3J*W2T*RPU*sEM*g04*****bcO***Q3P*1p5*****MxI***3k3*TA3**nIm*kV8*W0L*g4+dD3*XFQ*mIQ*t2"
-     "K*L5J*U2w*0zm*AyG*uUx*6Ut*PML*y1Q*7iP<xjOlvyR4y7ESVssuULPQuwcxpCOzmKd8v8Ws1CuZLqUzyYroYJNN5wwFGr8SMvqrnTOkQCvx<"
-     "Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR"
-     "8nAoyDJ-7T-7EJlsmLam5LV~UhyU+L&~hCR&~"},
-    {"j1", TYPE_F64, 1, 0x3ef2b, 1, {242618, 0}, 1, 0x2000, "wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<"
-     "-hm<ZCQ<wr7**********<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWya"
-     "ntR6tjhri--d-qMkzrqx29rBxJ**<G1G*****************8wL<7ZQ***<e1D***********<-0zaWv+rxWsoixzOnzv5uJlxFQu6mw*U9vAs"
-     "I*IoF*Zdy0HvjLF**YMuBcmYBz**KEmZfw*0AUKay*ItN*UwH*VJL*GeP*1WS*jyG*LNT*dPS*q6L*-BF*iDQ*1HN*z6T*****TA3**********"
-     "***************-cQ*mqM*mIQ****MNU*******1fG***tVB*****jx1****************************MxI***********MsM*xOK*****"
-     "HyG***********kjO*1ZU*Pw5***********g04***************qTE*************UwI*6VU*EOP*R0H*******kuI***kqI*8Y1***wS4"
-     "*****************cqB*eqR*QWJ*riI***&&5CH***&&2jn***Fkq*****5zJ***JTH*yxO**<Q3P*3vM*mNT*bcO*WYO*EcS*eaM*W0LJ9pNd"
-     "S-IIiwPqYIXFQt2KCwtQ0pkzT*<goP*L5JPkS<Z9SNDQeMP<PZT<zdLUGO<BgMdl9<4QIJImCkR<hy+<"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0x2000, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA***"
-     "**<7EO*<G1G****CLQ<cVR<j-vfHzULS7i3***<w8+*FqszWpR13*xNwwaLccQjLF**Hvz*PPo*MhtoKR5LV~-cQMNUjx1TQU-UUqDI***HyG**"
-     "VFHwcV1DV~xqSYXJhyR-XVA3JW2TRPUsEMg04**EwJbcO*Q3P1p5**MxI*3k3TA3z6T&nImkV8wS4&&~<W0L7DJ~<uHG~<UhydD3hVR<RrN~JSw"
-     "XFQmIQt2KL5JU2w0zm6UtuUxAyGPMLy1Q8Ow<c0Q~UwI~U+L~hCR~"},
-    {"j0", TYPE_F64, 1, 0x3301a, 24, {99358, 0}, 1, 0x2000, "Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCq"
-     "sopwr7**********raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvESn4-qr0m32mFsoDPof"
-     "mxSYoWKy9hrTyzsoxZtrZFnBxJ**<G1G*****************8wL<PkS<NDQ7ZQ***<e1D***********<-2xXepaEscpxkzT*<fCzGRmNVn6Xw"
-     "4xwCguQJ+G3+goP*vdzxc+fCNeMP<yxO**<PZT<HyG***********zdLUGO<BgMdl9<4QIAsI*6mw*IoF*jLF**YBz**JImZfw*Kay*ItN*UwH*"
-     "VJL*GeP*1WS*jyG*LNT*dPS*q6L*-BF*iDQ*1HN*z6T*****TA3*************************-cQ*mqM*mIQ****MNU*******1fG***tVB*"
-     "****jx1****************************MxI***********MsM*xOK*****kjO*1ZU*Pw5***********g04***************qTE*******"
-     "******UwI*6VU*EOP*R0H*******kuI***kqI*8Y1***wS4***************cqB*eqR*QWJ*riI***&&5CH***&&2jn***Q3P*bcO*Fkq****"
-     "*5zJ***JTH*WYO*3vM*mNT*EcS*eaM*W0LQdrNdS-IIiwPqYIXFQt2KCwtQ0pL5JZ9S"},
-    {"tgamma", TYPE_F64, 1, 0x3a6ae, 1, {99358, 0}, 1, 0x6000, "YER<v+G*****<9GV<FhG<LWP<1uR<wS4*************<ofqslw5"
-     "6q1AxJF+-ryEgyX4wA3mOyz79o29yZPn9zn7ZQ****<wr7*********<1+S***ftLe1D********************RkCGJUItN**UGO<0vQ8wL*<"
-     "ezQscTlnnPkSZrpdl9******************************<vauvEq0SyzLpSHpnBx*dJO4upiEUbOJWYOsHSJGn**RYP<mdr*AVtUZmqGRkMv"
-     "ntu6XyyWvyKrtGpZzpKdu38Mn6S*vTx+jSjWObcOTA3*5CHXgKNlpTcm5Hu3S+TFpk6sMxoIk-l1w1gqdNzWwoy8+4UykQw<2mP"},
-    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, {80906, 0}, 0, 0x6000, "WPQ<Xvu*<uHG&~7DJ&~-Ax****wS4~jgsh3quULVeN~TA3*pCO*j"
-     "LFdD3*****************<zmK~cVR**&lMA****-zs7i3*****04ugsqjlShKrCLQ&S2A*<EPuR13BZQoxmcSTIXujOm2pzWvxk6+GCoxHHLSr"
-     "TQUvZrMvq-arccQxCsAmJ<3Lzx8Ry9wO6sGUwd2vAyGLMwPMLkQL~EjV~rnT~<1+S~y1Q~"},
-    {"lgamma", TYPE_F64, 1, 0x3f828, 13, {113377, 0}, 1, 0x6000, "k1S<ZnI<FCP<PML**<scT**lnn**ItN***<iEUPkS***bOJWYO*"
-     "*v+G******<8wL***<7ZQ***<e1D*******************<wr7***************<dl9****************QTn**Xbp**Qdy**y+r**Xgs**"
-     "sHS**X7+**JGn*****lHq**mdr**XhR**<BxJ<M6wg1m8su8BwGYqRYP<yhs1+S**2mP**2KO<shsjqp2Lq48pM0xwtqvArS4+jYpNLx2VxlSwm"
-     "ttX3sRkC+eQ<ZEI<7MsNNsTC-of+lg+pLn95pOntW-nfirb2pgWvb6y2axAgxoCufUnHyydFzzds<7n+vPnRhvQvqS1pKeyV3yaK-sDzKRtdDve"
-     "Hz0Bvicv2Cx0Lxljr+9vIemABt9zn60y<OAn<s3v<Pdy<XDs<yQm<dMw<Np-<Hd-<k4x<N+m<a4t<eW-<GJU*UGO*<GmP*6VN*rIS*ICI*TA3*m"
-     "IQ*laN*<HyG*kuI<unB<Cb3<G1GjZS"},
-    {"lgammaf", TYPE_F32, 1, 0x32b29, 6, {0, 0}, 0, 0x1e000, "NmI<+j+<R4y*<7ES*<uUL*TA3*<jLF*pCO**<8Ws*1Cu*ZLq*Uzy*Yr"
-     "o*YJN*CLQ<N5w*wFG*lMA*****<7i3**<EjVcVR*<Mvq*r8S*<qdujlS<7EO<7GJJF-o4wdD3**<OkQ*&bCG<hXy-ByXpnOWyM1tBSmILxOKsWP"
-     "Q<kRQ<NLoIuwV3+n3+0MvbzxJGre0m5lsd1x<Waprtps3wj-q6iqJDuHRwM1wzYpLMwpeo<T5s<y0t<QVx<o8w<fio<uHG7iPrnT&<xjOzmK"},
-    {"normcdf", TYPE_F64, 1, 0x389d4, 14, {66808, 0}, 0, 0x6000, "uJG<1+S***xhG<yMz*lzzdl9****laNFCPddVAqO*8wL*7ZQ***"
-     "e1D**********wr7*****v+GkaO9S+1nQDRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-pusluAVtqGRMPQ*bcOTA"
-     "3*5CHJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38Mn6SItNXgKMxI*ZEIwS4****HyG1FVhFTJTVCkR"},
-    {"normcdff", TYPE_F32, 1, 0x313d3, 13, {0, 0}, 0, 0x1e000, "m3G<BmG<Ims*sFydD3*USK*lMA**BZQCLQ*-Ax*2T7-6LcVR*pCOA"
-     "KP9cG7i3*****IAoyxO1p5Gp+wS4N4yiEpMvqJMoRlqI++gMu7atTQUTBNqRmDDmVSyJFn81G1+SkRQ7GJ"},
-    {"erfinv", TYPE_F64, 1, 0x3ba1d, 26, {119855, 0}, 1, 0x6000, "ySU<7ZQ*<IOTgVMItN7LUv+G*zFL8wLe1D****wr7***<W+SjUq"
-     "eosIb+0asXWveQn9auKGvmypsHSdl9JGn0QRMDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-jtDAuP"
-     "PyJklxpVqFJwJ3xHOuehtKjznhs6dy0txdjrWww8r+t9pety5FwKQsEqoROOKNpbk-tQrcYnOTzYdr+9oWs-fUtCEzmZniL+E0tRimFLpTexlGT"
-     "<nAUG1G"},
-    {"erfinvf", TYPE_F32, 1, 0x3d468, 5, {0, 0}, 1, 0x1e000, "ccQ<7mL2PxUq+HavtvxlxqjUnf3oRazEmmbD+lMA**<hVR7EOMyqgVm"
-     "Ueul9veHzOkQ"},
-    {"erfcxf", TYPE_F32, 1, 0x3412a, 1, {0, 0}, 0, 0x1e000, "N4y<USK*<CLQ*cVR*&pCO9cG<7i3***<IAo-6L<Gp+iEpJMogMu7atqR"
-     "mDDmVSyJFn81GdD3hLL<uHG~sjT~7DJ~lMA*g4qeiIX6QwFGccQ4ST~"},
-    {"erfcf", TYPE_F32, 1, 0x313d3, 10, {0, 0}, 1, 0x1e000, "USK*<lMA**<CLQ*-Ax*2T7-6L<cVR*pCOAKP9cG<7i3*****<IAoyxO1"
-     "p5Gp+wS4N4y<iEpMvqJMoRlqI++gMu7atTQUTBNqRmDDmVSyJFn81GdD31+S"},
-    {"erf", TYPE_F64, 1, 0x33e61, 1, {-243942, 0}, 0, 0x6000, "cZx<OBz<1bs<sOx<C3-<-Rp<-jn<uXo<gFq<Qgx<rty<eEt<-mo<4-"
-     "r<yxy<a3s<-4t<avp<G6s<CGp<Nzp<NAx<AMu<e1D***<kV8-AxS2A**TBNJGndl9*<Sq-5-+EepYqyWSrUYsPYrj2-wOQXvp<wr7v+G1+SftLU"
-     "+L~hCR~3iM&~"},
-    {"erff", TYPE_F32, 1, 0x3998d, 1, {0, 0}, 0, 0x6000, "lMA<ZkJ<wS4&~<-O-pHx+3uqdn7i3******<oapakqDcvTBNpCO"},
-    {"remainderf", TYPE_F32, 2, 0x140b7, 0, {0, 0}, 0, 0x6000, "G1G***Uz7****<>7iP>]7DJ&~>uHG>wS4&~>cVR*<>2T7*7i3****"
-     "*&<>-BF>gDUwXK&&sX0*pCO****dD3**<>nrI>BZQ*>A6A*&GUE*uUL*8eH*<XUO<TA3***7ES<HyG**RQV*3WQ*CLQ]HpGqK2TQU*Pw5*YmLe3"
-     "HL-RlMA&XFQt2KeQ1>3gH~0JR~XMP~>7GJ~"},
-    {"fmod", TYPE_F64, 2, 0x1c1b1, 0, {0, 0}, 0, 0x2000, "laN**<>cTDxNPDkA*wXK]A6ABxJ[dl9<>1+S[cYR<[eMP]G1G**zdLKf6GJ"
-     "U*ItN****UGO**TA3****************PML*0vQ*8kV*YiHmIQ**W0LHyG****z6T*EOP****]jx1****GmP*R0H****]MxI*****wS4******"
-     "***rhG****riI****uuL*xNS8Y13WJg04*Pw5*n6S"},
-    {"fmodf", TYPE_F32, 2, 0x1bfd5, 0, {0, 99123}, 0, 0x1e000, "Uz7***<>7iP>]7DJ&~>uHG~>]wS4&&~>CLQ&]cVR*>2T7*7i3****"
-     "*>-BF>gDUwXKsX0pCO****>dD3>]nrI>BZQ*>A6AuUL*7ESXUOTA3**8eH*HyG**3WQ*RQV*HpGqK2YmLL-RlMAuF7"},
-    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, 0x6000, "laN<KHPUGOwS4*ItNbOJjLFOXp*R13qpNkV87mLTBNS2Awr7**e1D****7"
-     "ZQdl9<Cb3<lzr2YRdJOn6S1+SVtS<U+L~hCR~3iM~"},
-    {"rcbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0x1e000, "7DJ~<uHG~<dD3<wS4~<7mL<RZV~eQ1<OXp*TBNlMA*<ccQ7i3PcP"},
-    {"cbrt", TYPE_F64, 1, 0x33858, 2, {0, 0}, 0, 0x6000, "laN<KHPUGOwS4***ItN&bOJjLFOXp*R13qpNkV87mLTBNS2Awr7*dJO*e1D"
-     "****8wL7ZQnwRTA3~dl9<Cb3<U+L~hCR~3iM~n6S~"},
-    {"cbrtf", TYPE_F32, 1, 0x33858, 2, {0, 0}, 0, 0x1e000, "7DJ~<uHG~<dD3<wS4~<7mL<RZV~eQ1<MJmTBNlMA*<ccQOXp7i3"},
-    {"pow", TYPE_F64, 2, 0x3b779, 13, {99358, 0}, 0, 0x2000, "ItN***<>UwH]H8V]trG~g04>]Pw5]GJU<[UGO<[ezQ[0vQ[scT[iEU["
-     "lnn[PkS[bOJ[v+G*[8wL[7ZQ**e1D***************wr7*******Zrp[dl9*************************<>vau[vEq[0Sy[zLp[SHp[nBx"
-     "*[dJO[4up[WYO[sHS[JGn**aDM>]mdr*rhG>]mLG]wS4*****&&&>AVtUZmqGRkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTx+jSjWO1+S****&<"
-     "bcOTA3*5CHXgKBxJ**<>unB>]MxI**&&<>HyG]wXK&fsJ*]8Y1]A6AtxPhFTCb3>]cYRDkA>]sX0&RMI<[G1G*&3bP*VtSK6O~laN>]dNQ]sEGe"
-     "MP&<>lGT<[ftL*y+J~>]4QI~"},
-    {"powf", TYPE_F32, 2, 0x34e56, 13, {105994, 78855}, 0, 0x6000, "6BUrnT&<>wXK*&&AuP*<sX0uF7*<>A6AdD3************<>"
-     "7DJ~<[uHG~<[wS4~<[7EO<[jgs<[uUL[TA3*<jLF[pCO*[VeN~[zmK~[cVR*[lMA****>-Ax**[-zs[7i3****>04u[gsq[hKr[VwG[S2Aq9OR1"
-     "3BZQ**>cSTIXuTQU2pzk6+LSrMvqxHH+4RccQ7GJ>]2T7]PcPlaNEjV~[YmL~["},
-    {"atanh", TYPE_F64, 1, 0x359f0, 10, {-69561, 0}, 0, 0x6000, "v+G***<dl9*******<RkC*wIswXKH4ssX0ZEIwr7******iDpQMx"
-     "jxq1MzxqzXzn-Moe1D*****GJUUGOGmP6VNrISICIPMLscTlnnItNTA3PkSmIQWYO8wL7ZQQTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrlaNHyGXhR"
-     "1+S2mPCkR"},
-    {"atanhf", TYPE_F32, 1, 0x34e56, 6, {0, 0}, 0, 0x1e000, "pCO<LsL<CLQdD3*lMA*<H8KCTGYEPh3IA6AmwHuULmQGRMGTA3jLFEsI"
-     "L-RX-uLAOtEzrXxUUwUkVx+owFG7i3Mvq7CIrnT1+S7GJ"},
-    {"asinh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0x1e000, "7ZQ****<laN*<kzTCxS*wr7*********goPe1D*********8wL*wS4**"
-     "*wIswXKH4ssX0ZEIRkCdl9******iDpQMxjxq1MzxqzXzn-Mov+G**GJUUGOGmP6VNrISICIPMLscTlnnItNTA3PkSmIQWYOQTnsHSXbpJGn**Q"
-     "dyy+rXgsX7+lHqmdrHyGXhR1+S2mP"},
-    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, {0, 0}, 0, 0x6000, "ccQ*<xrO<hVRcVR<7i3*<wS4&~<CTGYEPh3IA6A~mwHuULRMGTA3jLFEs"
-     "IdD3L-RX-uLAOtEzrXxUUwUkVx+owFGlMAmQGMvq*7CIrnT1+SuF7<K6O~"},
-    {"tanh", TYPE_F64, 1, 0x38bb1, 10, {0, 0}, 0, 0x1e000, "laN<FO+dl9kV8yQm-AxS2A**TBNJGnSq-5-+Eepv+GYqyWSrUYsPYrj2-"
-     "wOQwr7*<e1D****<ZEI8wL7ZQ1nQ1+SftLvRvHHrorx+KpKgvnzm5YoQWop--nkucuSU+L~hCR~3iM&~"},
-    {"tanhf", TYPE_F32, 1, 0x3a927, 3, {0, 0}, 0, 0x1e000, "GCm<lMA<jxo<b+n<b-wTBND1+pCOdawPMLUuHAyG7i3<"},
-    {"cosh", TYPE_F64, 1, 0x389d4, 11, {0, 0}, 0, 0xa000, "G1GjZSlaN<pxsAVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ**I"
-     "tNTA3oKS8wLe1D*3ATdl9"},
-    {"sinh", TYPE_F64, 1, 0x3c434, 14, {0, 0}, 0, 0x1e000, "laN<UKOwr7**wcmiS+2roPypqsrwLye1D**rhGAVtganHyGqGRGmP1+S*"
-     "JGnmdrwS4****4FIItNXgKcRvGXQOY+RYP09v2-tj9sTexbw+FmniwtZCQdl9*1nQRkCqGy2mP"},
-    {"sinhf", TYPE_F32, 1, 0x33495, 3, {0, 0}, 0, 0x1e000, "-Ax*<2T7AKPyxO1p5wS4&lMA**<0xV<Mvq<dgvRlqO5x+fpTQULIpTBN7"
-     "i3<hlHXMP"},
-    {"atan2", TYPE_F64, 2, 0x3d2e2, 19, {0, 0}, 0, 0x6000, "Kf6<>wS4***********<>RkCwr7*MxI>]eMP66vZkvPeqs4vSB-olysJ+"
-     "6loS2rLLvAVppbxwPymvqTvqL4x-It2hwe1DO6yYBzCb3<>qwu]dl9<>I4-]pp-]dUo]DkA"},
-    {"atan2f", TYPE_F32, 2, 0x39b47, 9, {0, 0}, 0, 0x1e000, "Uz7<>wS4***&&<>y9DlMA*MxI>]cGrrnT88yP8ugk-b8tyHrm0uTgo7i"
-     "3uBpeQ1<>dD3<>09r]7jv8M-]uF7"},
-    {"atan", TYPE_F64, 1, 0x3d2e2, 19, {75163, 0}, 1, 0x6000, "RMI<8wL<BxJ<7ZQ<e1D**<1+S*wr7*<66vZkvPeqs4vSB-olysJ+6l"
-     "oS2rLLvAVppbxwPymvqTvqL4x-It2hwYBzwS4*"},
-    {"atanf", TYPE_F32, 1, 0x332f8, 8, {0, 0}, 0, 0x6000, "CLQ<0xV<wS4&~<lMA*RZ+38sMZthbpYUs-Fu-dx7i3uBpuF7<"},
-    {"acos", TYPE_F64, 1, 0x3b2f1, 12, {-69561, 0}, 0, 0x6000, "1Gm<wr7***<kuI<aSrxnpPrrcUu-t+qHtcRuDPvEwwC8nfcocQ+e1"
-     "D******<mYv*YBz*v+G<NdS<j0n0cRox+pdwPkS*tsykzTQlmAIrRHtBPwyMu7ZQYU-8aynBxdJOwS4***MxI8ZG"},
-    {"acosf", TYPE_F32, 1, 0x332f8, 7, {197470, 0}, 0, 0x1e000, "-jV<AuP<UDm*<hVRlMA**7GJwFG7i3*1+SwS4&<gAnPHmCkppHnD"
-     "OvuBpdD3"},
-    {"asin", TYPE_F64, 1, 0x398b0, 13, {-91861, 0}, 0, 0x6000, "Tpv<wr7***<aSr*xnp*Prr*cUu*-t+*qHt*cRu*DPv*Eww*C8n*fc"
-     "o*cQ+*e1D*****<LRM<eMPMxIkzTPkS7ZQ1+ScYRwS4*MPQQdr*mYvdl9"},
-    {"asinf", TYPE_F32, 1, 0x332f8, 5, {0, 0}, 0, 0x1e000, "-jV<AuP<UDm<hVRlMA**7GJwFG7i3*1+SwS4&~<ZGwA3nXBvBfq81GuBp"
-     "uF7"},
-    {"tan", TYPE_F64, 1, 0x317ab, 23, {240646, 0}, 0, 0x2000, "BxJ<K6OAsI<6mw<IoFjLFYBz<ZfwKayItN<UwHG1G*****VJLGeP1W"
-     "SjyGLNTdPSq6L-BFiDQ1HNz6T**TA3************-cQmqM&mIQ*MNU***1fG*tVB**jx1*************MxI*****MsMxOK***HyG****kjO"
-     "R0H****Pw5*****g04*******qTE******UwI6VUEOPkuI*kqI8Y1*wS4*****cqBeqRQWJriI*&5CH*&2jn*Q3PbcOFkq**5zJ*JTHyxO<WYO3"
-     "vMmNTEcSeaMXFQt2Kwr7*WHpFxs2FuXbxKOwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****8wL7ZQ*dl9"},
-    {"tanf", TYPE_F32, 1, 0x370fe, 9, {254522, 0}, 0, 0x2000, "w8+<Fqs<R13jLFHvz<PPoMht7EO<oKR<G1G***c0Q<-cQMNUjx1TQU"
-     "<VFHqDI**HyG*wcV1DV~xqSYXJhyR-XVA3JW2TRPUsEMg04**EwJbcO*MxI1p5*Q3P3k3TA3nImkV8wS4~lMA*FZqXFQ4Uwt2KWXVzqoyj-+3t7"
-     "i3CLQz6T~UwI~U+L~hCR~"},
-    {"cos", TYPE_F64, 1, 0x3301a, 2, {240646, 0}, 0, 0x2000, "BxJ<-IIAsI<6mw<IoFjLFYBz<ZfwKayItN<UwHG1G*****VJLGeP1WS"
-     "jyGLNTdPSq6L-BFiDQ1HNz6T**TA3************-cQmqM&mIQ**MNU***1fG*tVB**jx1**************MxI*****MsMxOK***HyG*****k"
-     "jOR0H****Pw5*****g04*******qTE******UwI6VUEOPkuI*kqI8Y1*wS4*********cqBeqRQWJriI*&5CH*&2jn*Q3PbcOFkq**5zJ*JTHyx"
-     "O<WYO3vMmNTEcSeaMiwPqYIXFQt2Kwr7CwtQ0pe1D******7ZQL5JZ9S"},
-    {"cosf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x2000, "w8+<Fqs<R13jLFHvz<PPoMht7EO<oKR<G1G***c0Q<-cQMNUjx1TQU"
-     "<VFHqDI**HyG**wcVEwJ~z6T~xqSYXJhyR-XVA3JW2TRPUsEMg04**UwIbcO*MxI1p5*Q3P3k3TA3nImkV8wS4~lMAXFQmIQU2wt2KL5JuUx0zm"
-     "AyG6Ut7i3**PMLy1Q1DV~U+L~hCR~"},
-    {"sin", TYPE_F64, 1, 0x3301a, 2, {240646, 0}, 0, 0x2000, "BxJ<G1G******AsI<6mw<IoFjLFYBz<ZfwKayItN<UwHVJLGeP1WSjy"
-     "GLNTdPSq6L-BFiDQ1HNz6T**TA3************-cQmqM&mIQ*MNU***1fG*tVB**jx1**************MxI*****MsMxOK***HyG*****kjOR"
-     "0H****Pw5*****g04*******qTE******UwI6VUEOPkuI*kqI8Y1*wS4*********cqBeqRQWJriI*&5CH*&2jn*Q3PbcOFkq**5zJ*JTHyxO<W"
-     "YO3vMmNTEcSeaMiwPqYIXFQt2Kwr7CwtQ0pe1D******7ZQL5JZ9S"},
-    {"sinf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x2000, "w8+<Fqs<R13jLFHvz<PPoMht7EO<oKR<G1G***c0Q<-cQMNUjx1TQU"
-     "<VFHqDI**HyG**wcV1DVxqSYXJhyR-XVA3JW2TRPUg04**sEMUwIbcO*MxI1p5*Q3P3k3TA3nImkV8wS4~lMAXFQL5JU2wt2KuUx0zmAyG6Ut7i"
-     "3**PMLy1QU+L~hCR~"},
-    {"log1pf", TYPE_F32, 1, 0x34e56, 6, {115253, 0}, 0, 0x1e000, "YEP<7ES<mwHuULRMGTA3<jLFEsIdD3L-RX-uLAOtEzrXxUUwUkV"
-     "x+owFGlMA7i3Mvqr8S<rnT~<1+S~"},
-    {"log10f", TYPE_F32, 1, 0x3fd6b, 9, {115253, 0}, 0, 0x1e000, "R4y<7ES<uULTA3<pCOjLF8WsEjV1CuZLqUzyYroYJNN5wwFGlMA"
-     "7i3Mvqr8S<hr-rnT~<OkQ~"},
-    {"log2f", TYPE_F32, 1, 0x3b2bf, 11, {115253, 0}, 0, 0x1e000, "jgs<7ES<uULTA3<pCOjLFEKwEjV20w+nzxdxJbzYmxnSxySsKcv"
-     "lMA*-AxdD3r8S<rnT~<OkQ~"},
-    {"logf", TYPE_F32, 1, 0x34e56, 8, {115253, 0}, 0, 0x1e000, "R4y<7ES<uULTA3<pCOjLF8WsEjV1CuZLqUzyYroYJNN5wwFGlMA7i"
-     "3Mvqr8S<rnT~<OkQ~"},
-    {"exp2", TYPE_F64, 1, 0x3a04d, 1, {111668, 0}, 0, 0x6000, "qGR*<qaJ<dl9<mdrJGnkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*n6S*"
-     "D1w<G1GMxI<3bPbcOTA3*5CHItNXgKwr7"},
-    {"expm1", TYPE_F64, 1, 0x37eac, 13, {227274, 0}, 0, 0x6000, "46u<wXKC6p<sX0rhG<AVt<ganHyGqGR1+SJGn<mdrwS4*****<4F"
-     "IItNXgKcRvGXQOY+v+G09v2-tj9sTexbw+FmniwtZCQwr7e1D*dl9MxI<W-KG1G"},
-    {"expm1f", TYPE_F32, 1, 0x3a820, 7, {242367, 0}, 0, 0x6000, "-Ax<qNv<S2A1+SkJG6bq<94HXLnAKP~7GJ~8VpwS4~NKtTBNWWwt"
-     "kRlMA&7i3*FcQpCOdD3ZhJOkQAyGrnT~<"},
-    {"exp10", TYPE_F64, 1, 0x3bb84, 1, {256277, 0}, 0, 0x6000, "La+<oxp<qGRP5z<a3+xZxDpqkMvntu6XyyWvyKrtGpZzpKdu38M7Z"
-     "Q*n6S*4kx<G1GMxI<3bPbcOTA3*5CHItNXgKwr7"},
-    {"exp", TYPE_F64, 1, 0x3b779, 1, {227274, 0}, 0, 0xa000, "AVt<UZm<qGRJGn<mdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*ItN*TA"
-     "3**vTx<+jS<bcO5CHn6SXgKwr7"},
-    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, {113548, 0}, 1, 0x14000, "3tK<J5GkzT<CkR*<UZm8wL<wr7*******<AVt7ZQ***"
-     "<qGRe1D***<JGnmdrgoPkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTx+jSbcOTA3*5CHItNXgKq9ydEs6EsyBve-zvg-kutSX-xuxZxpHnmNQrYx"
-     "mi6wl8z8etKgnbsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoMjWO~1+S&~"},
-    {"cyl_bessel_i0", TYPE_F64, 1, 0x316ae, 14, {113548, 0}, 1, 0x4000, "-Wt<y8+kzT<CkR<UZm8wL<wr7******<AVt7ZQ****<q"
-     "GRe1D**JGnmdrgoPkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTx+jSbcOTA3*5CHItNXgK4+o+pm0etADzh6pmHywHolYvSO+t4zettPUmHD+lqr"
-     "MD+CW-0zo++x-WyNlz4ttIEqykwmpzbZx5C+UWsZsrHqwTrykQn03URjQjWO~1+S&~"},
-    {"y1", TYPE_F64, 1, 0x3e4b1, 19, {110566, 0}, 1, 0x4000, "63y<8wL****<7ZQ************<e1D************************"
-     "*****************<6mw******<PML*<JNO**<ezQ<scT*txP**<c-Q<74P*GmP*6VN*sX0*1hV*Gtvwr7****************************"
-     "<eaMu8QFSLTA3*****************************************l-JrnT1p5*<yxO*******<qTE****************************z6T*"
-     "***********uSPeQ1ig6wS4***************&DkA<dNQG1G************************************zdL**U6q<HyG**************"
-     "*******4QI**3uL<Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<IHu<zIv<1iotGo0GrCHslat4Ds8"
-     "Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29rU9v-0zZdyaWv0Hv+rxYMuWsoBc"
-     "mixzKEmOnz0AUv5uJlxFQuIoF***AsI***jLF*****YBz*****Zfw***Kay***ItN****UwH***VJL***GeP***1WS***jyG***LNT***dPS***"
-     "q6L***-BF***iDQ***1HN***-cQ***mqM***mIQ**********MNU***************1fG*******tVB***********jx1*****************"
-     "********************************************MxI***************MsM***xOK***********kjO***1ZU***g04**************"
-     "*****************Pw5***********************6VU***UwI***R0H***************EOP***JoH***cqB***eqR***QWJ***riI*****"
-     "**&&&&5CH*******&&&&2jn*******Fkq***********ovI***WYO****5zJ*******JTH***3vM***EcS***mNT***Q3P***bcO***58S***W0"
-     "L*J9pBxJ****<-II*NdS*iwP*qYI*XFQ*t2K*Cwt*Q0p*kzT***<PkS**<NDQ*L5J*goP***Z9S*eMP*&<PZT*<UGO**<BgM*dl9******<JIm*"
-     "GJU<rISICIlnnv+G*sHSJGn*QTnXbpQdyy+rXgsX7+lHqmdrlaNXhR1+S&2mPCkR<hy+<PFD<F6xBkycn+64y2Pyy4+3qpKDu<Art<TpsqSyQis"
-     "DltuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i"
-     "1nQto5tuawtV1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixdboizndbpH9tcfnCysgUs3yxNZuKXslb"
-     "zQ8-UxLL1z60r1h+WyM~nI+nAU~jWO~<"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 6, {0, 0}, 0, 0x4000, "uHG<w8+****&<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqA"
-     "jsQpvQetqX-lMA*************<7EO***<G1G***************CLQ*<cVR*&&<j-vfHzULS7i3**********<Fqs*zWpR13***xNwwaLccQ*"
-     "jLF******Hvz***PPo***Mht*oKR*c0Q*-cQ*tVB*TQU*-UU*qDI*******HyG*****VFH*wcV*1DV*xqS*YXJ*hyR*-XV*W2T*A3J*RPU*sEM*"
-     "g04*****UwI*Q3P*bcO***MxI***1p5*****TA3**<3k3*z6T*nIm*kV8*wS4*&<W0L*UhyhVR*<dD3*XFQ*mIQ*t2K*U2w*L5J*0zm*uUx*AyG"
-     "*JSw*6Ut*PML*y1Q*R4y<7ES<uUL8Ow<pCOEjV8Ws1CuZLqUzyYroYJNN5wwFGMvqtIH~<r8S<qGmUzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTj"
-     "r1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m7Aq8Ep5cno+PNaHkWxyjK&"
-     "~LsL&~<hLL&~<47v~U+L&~hCR&~rnT~<thN~OkQ~"},
-    {"y0", TYPE_F64, 1, 0x33253, 18, {99358, 0}, 1, 0x4000, "4kv<wr7***************************<GJU<DCsfExoTvGLsgDsPq"
-     "ykBsUGO**<tYwbFtkvoGmPrISICI6VNPMLscTlnnPkS**<v+G*ItN****TA3****************************************8wL**<mIQ**"
-     "********WYO****7ZQ********<e1D*****************************<sHSJGn*QTnXbpQdyy+rXgsX7+dl9******<lHqmdrlaNHyG****"
-     "****************XhR1+S2mPPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8"
-     "St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnkzT***<NDQ*goP***aE"
-     "s-2xfCzXepNVncpx4xwGRmQJ+6XwvdzCgufCNG3+xc+G7HyxO*****<eMP*<PZT*<G1G*********************************zdL*BxJ***"
-     "*<BgM*4QI*AsI***JIm*6mw****IoF***jLF*****YBz*****Zfw***Kay***EILUwH***VJL***GeP***1WS***jyG***LNT***dPS***q6L**"
-     "*-BF***iDQ***1HN***z6T***********-cQ***mqM***MNU***************1fG*******tVB***********jx1*********************"
-     "****************************************MxI***************MsM***xOK***********kjO***1ZU***g04******************"
-     "*************Pw5***********************qTE***************************6VU***UwI***R0H***************EOP***JoH***"
-     "wS4***********cqB***eqR***QWJ***riI*******&&&&5CH*******&&&&2jn*******Fkq***********ovI***5zJ*******JTH***3vM**"
-     "*EcS***mNT***Q3P***bcO***58S***W0L*Qdr-II*NdS*iwP*qYI*XFQ*t2K*Q0p*Cwt*L5J*Z9S*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVu"
-     "rsxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG"
-     "+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVs4SxFmoDdzsSw7VmOL-B8nI2t5bvqyyyjvA3uqJ+I0"
-     "+3iQT6UfeNJ9p"},
-    {"y0f", TYPE_F32, 1, 0x3cade, 6, {0, 0}, 0, 0x4000, "VVu<SFH<lMA*************<E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0m"
-     "xLlmqIngRmS3q3gwxypL-yGvq7EO***<G1G***************CLQ*<uHG&&<cVR*<o1sRvpBqL7i3*********<7DJ&~<w8+****wS4&&&&<R1"
-     "3***FLvhVR*<Leqi5tjLF******ccQ*Hvz***PPo***RrN&~Fqs*Mht*JSw*oKR*c0Q*-cQ*tVB*TQU*-UU*qDI*******HyG*****VFH*wcV*1"
-     "DV*xqS*YXJ*hyR*-XV*W2T*A3J*RPU*sEM*g04*****UwI*Q3P*bcO***MxI***1p5*****TA3**3k3*z6T*nIm*kV8*W0L*g4+dD3*XFQ*t2K*"
-     "mIQ*U2w*0zm*L5J*uUx*AyG*6Ut*PML*y1Q*7iP<xjOlvyR4y7ESVssuULPQuwcxpCOzmKd8v8Ws1CuZLqUzyYroYJNN5wwFGr8SMvqrnTOkQCv"
-     "x<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp6Os<NQm<FToBMwggwxauAht3Wq3b"
-     "wR8nAoyDJ-7T-7EJlsmLamUhyyjK&~U+L&~hCR&~"},
-    {"j1", TYPE_F64, 1, 0x3ef2b, 1, {242618, 0}, 1, 0x4000, "wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<"
-     "-hm<ZCQ<wr7**********<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWya"
-     "ntR6tjhri--d-qMkzrqx29rBxJ**<G1G*****************8wL<7ZQ***<e1D***********<U9v-0zZdyaWv0Hv+rxYMuWsoBcmixzKEmOnz"
-     "0AUv5uJlxFQu6mw*IoF*AsI*jLF**YBz**Zfw*Kay*ItN*UwH*VJL*GeP*1WS*jyG*LNT*dPS*q6L*-BF*iDQ*1HN*z6T*****TA3**********"
-     "*********-cQ*mqM*mIQ****MNU*******1fG***tVB*****jx1******************************MxI*******MsM*xOK*****HyG*****"
-     "****kjO*1ZU*g04***************Pw5***********qTE*************6VU*UwI*R0H*******EOP*JoH*wS4*******cqB*eqR*QWJ*riI"
-     "***&&5CH***&&2jn***Fkq*****ovI*yxO**<WYO*5zJ***JTH*3vM*EcS*mNT*Q3P*bcO*58S*W0LJ9p-IINdSiwPqYIXFQt2KQ0pCwtkzT*<P"
-     "kS<NDQL5JgoP*Z9SeMP<PZT<zdLUGO<BgMdl9<4QIJImCkR<hy+<"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0x4000, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA***"
-     "**<7EO*<G1G*******CLQ<cVR<j-vfHzULS7i3***<w8+*FqszWpR13*xNwwaLccQjLF**Hvz*PPo*MhtoKRc0Q-cQtVBTQU-UUqDI***HyG**&"
-     "VFHwcV1DVxqSYXJhyR-XVW2TA3JRPU&sEM&g04**UwIQ3PbcO*MxI*1p5**TA33k3z6TnImkV8wS4&&~<W0LuHG~<7DJ~<UhydD3hVR<RrN~JSw"
-     "XFQmIQt2KU2wL5J0zm6UtuUxAyGPMLy1Q8Ow<1eP~j0O~SDL~yjK~U+L~hCR~"},
-    {"j0", TYPE_F64, 1, 0x37e8c, 21, {99358, 0}, 1, 0x4000, "Pww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCq"
-     "sopwr7**********raw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cxHwvESn4-qr0m32mFsoDPof"
-     "mxSYoWKy9hrTyzsoxZtrZFnBxJ**<G1G*****************8wL<PkS<kzT*<NDQ7ZQ***<e1D***********<goP*aEs-2xfCzXepNVncpx4x"
-     "wGRmQJ+6XwvdzCgufCNG3+xc+dWMeMP<yxO**<PZT<HyG*********zdLUGO<BgMdl9<4QIAsI*JIm6mw*IoF*jLF**YBz**Zfw*Kay*ItN*UwH"
-     "*VJL*GeP*1WS*jyG*LNT*dPS*q6L*-BF*iDQ*1HN*z6T*****TA3*******************-cQ*mqM*mIQ****MNU*******1fG***tVB*****j"
-     "x1******************************MxI*******MsM*xOK*****kjO*1ZU*g04***************Pw5***********qTE*************6"
-     "VU*UwI*R0H*******EOP*JoH*wS4*****cqB*eqR*QWJ*riI***&&5CH***&&2jn***Fkq*****ovI*WYO*5zJ***JTH*3vM*EcS*mNT*Q3P*bc"
-     "O*58S*W0LQdr-IINdSiwPqYIXFQt2KQ0pCwtL5JZ9S"},
-    {"fmod", TYPE_F64, 2, 0x1d5f0, 0, {0, 0}, 0, 0x4000, "laN**<>cTDxNPDkA*wXK]A6Adl9<>BxJ[1+S[cYR<[eMP]G1G**zdLKf6GJ"
-     "U*ItN****UGO**TA3******0vQ*PML*8kV*YiHmIQ**W0LHyG*z6T1fG****jx1*****GmP*MxI*****wS4*********riI****rhG****uuL*x"
-     "NSncR3WJg04*Pw5*mNT"},
-    {"pow", TYPE_F64, 2, 0x3b779, 13, {99358, 0}, 0, 0x4000, "ItN***<>UwH]H8V]trG~g04>]Pw5]GJU<[UGO<[ezQ[scT[lnn[PkS["
-     "v+G*[8wL[0vQ[iEU[bOJ[WYO[7ZQ**e1D***************wr7*******dl9*************************<>dJO[sHS[Zrp[vau[vEq[0Sy"
-     "[zLp[SHp[nBx*[4up[JGn**rhG>]aDM>]mLG]wS4*****&&&>mdr*UZmAVtqGRkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTxjWO+jSbcOTA3*1+"
-     "S****&<5CHXgKBxJ**<>MxI**&&<>txPwXK&FaR]A6AhFTunB>]Cb3>]cYRDkA>]sX0&G1G*&RMI<[3bP*VtSK6O~laN>]dNQ]sEGeMP&<>ftL*"
-     "lGT<[y+J~>]4QI~"},
-    {"cosh", TYPE_F64, 1, 0x389d4, 11, {0, 0}, 0, 0x14000, "G1GjZSlaN<pxsAVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ**"
-     "n6SoKS8wLe1D*3ATdl9"},
-    {"tan", TYPE_F64, 1, 0x317ab, 23, {240646, 0}, 0, 0x4000, "BxJ<K6OAsI<6mw<IoFjLFYBz<ZfwKayItN<G1G*****UwHVJLGeP1W"
-     "SjyGLNTdPSq6L-BFiDQ<1HNz6T**TA3*********-cQmqM&mIQ*MNU***1fG*tVB**jx1**************MxI***MsMxOK***HyG***kjOR0H*"
-     "***g04*******Pw5*****qTE******6VUUwIEOPJoHwS4cqBeqRQWJriI*&5CH*&2jn*Fkq**ovIyxO<WYO5zJ*JTH3vMEcSmNTQ3PbcO58SXFQ"
-     "t2Kwr7*WHpFxs2FuXbxKOwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****dl98wL7ZQ*"},
-    {"tanf", TYPE_F32, 1, 0x370fe, 9, {254522, 0}, 0, 0x4000, "w8+<Fqs<R13jLFHvz<PPoMht7EO<oKR<G1G******c0Q<-cQtVBTQU"
-     "<VFHqDI**HyG*wcV1DVxqSYXJhyR-XVW2TA3JRPUsEMg04**UwIQ3PbcO*MxITA31p5*3k3nImkV8wS4~lMA*FZqXFQ4Uwt2KWXVzqoyj-+3t7i"
-     "3CLQyjK~U+L~hCR~"},
-    {"cos", TYPE_F64, 1, 0x37e8c, 2, {240646, 0}, 0, 0x4000, "BxJ<-IIAsI<6mw<IoFjLFYBz<ZfwKayItN<G1G*****UwHVJLGeP1WS"
-     "jyGLNTdPSq6L-BFiDQ<1HNz6T**TA3*********-cQmqM&mIQ**MNU***1fG*tVB**jx1***************MxI***MsMxOK***HyG****kjOR0"
-     "H****g04*******Pw5*****qTE******6VUUwIEOPJoHwS4****cqBeqRQWJriI*&5CH*&2jn*Fkq**ovIyxO<WYO5zJ*JTH3vMEcSmNTQ3PbcO"
-     "58SiwPqYIXFQwr7t2KQ0pCwte1D******7ZQL5JZ9S"},
-    {"cosf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x4000, "w8+<Fqs<R13jLFHvz<PPoMht7EO<oKR<G1G******c0Q<-cQtVBTQU"
-     "<VFHqDI**HyG**wcV1DVxqSYXJhyR-XVW2TA3JRPUsEMg04**UwIQ3PbcO*MxITA31p5*3k3nImkV8wS4~XFQlMAmIQt2KU2wL5J0zmuUxAyG6U"
-     "t7i3**PMLy1QyjK~U+L~hCR~"},
-    {"sin", TYPE_F64, 1, 0x37e8c, 2, {240646, 0}, 0, 0x4000, "BxJ<G1G******AsI<6mw<IoFjLFYBz<ZfwKayItN<UwHVJLGeP1WSjy"
-     "GLNTdPSq6L-BFiDQ<1HNz6T**TA3*********-cQmqM&mIQ*MNU***1fG*tVB**jx1***************MxI***MsMxOK***HyG****kjOR0H**"
-     "**g04*******Pw5*****qTE******6VUUwIEOPJoHwS4****cqBeqRQWJriI*&5CH*&2jn*Fkq**ovIyxO<WYO5zJ*JTH3vMEcSmNTQ3PbcO58S"
-     "iwPqYIXFQwr7t2KQ0pCwte1D******7ZQL5JZ9S"},
-    {"sinf", TYPE_F32, 1, 0x37786, 2, {254522, 0}, 0, 0x4000, "w8+<Fqs<R13jLFHvz<PPoMht7EO<oKR<G1G******c0Q<-cQtVBTQU"
-     "<VFHqDI**HyG**wcV1DVxqSYXJhyR-XVW2TA3JRPUsEMg04**UwIQ3PbcO*MxITA31p5*3k3nImkV8wS4~XFQlMAt2KL5JU2w0zmuUxAyG6Ut7i"
-     "3**PMLy1QyjK~U+L~hCR~"},
-    {"exp", TYPE_F64, 1, 0x3b779, 1, {227274, 0}, 0, 0x14000, "AVt<UZm<qGRJGn<mdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*n6S*v"
-     "Tx<+jS<bcOTA3*5CHItNXgKwr7"},
-    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, {78855, 0}, 0, 0x18000, "7EO<wXK&1Iv<sX07GJ*<MLn*H9wCLQ<I++vG+FcQkJG7"
-     "EshVR<ip+GAwtcxT5pTQUc6t+XSUwL90mPML1+SXPs7i3**<pCOCmplMA****<dD3*kRQIjwIroLKqd6n6Bt6cnxBohJL"},
-    {"y1", TYPE_F64, 1, 0x3e4b1, 19, {0, 0}, 0, 0x8000, "63y<8wL****<7ZQ************<e1D*****************************"
-     "************<6mw******<PML*<JNO**<ezQ<txP**<scT*74P*1hV*c-Q<GmP*6VN*sX0*Gtvwr7****************************<z6T*"
-     "****************eaM****u8QFSLTA3*****************************************************l-JrnT1p5*<yxO*******<qTE*"
-     "***************************ig6uSPeQ1wS4***********************************&DkA<dNQG1G**************************"
-     "************zdL**U6q<HyG***********************4QI**3uL<Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm"
-     "<sNG<-hm<ZCQ<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri"
-     "--d-qMkzrqx29rBxJ*****<-0zaWv+rxWsoixzOnzv5uJlxFQuU9vZdyAsI***0HvIoF***YMuBcmjLF*****YBz*****KEmZfw***0AUKay***"
-     "ItN****UwH***VJL***GeP***1WS***dPS***LNT***-uT***-BF***iDQ***1HN***-cQ***mqM***kFK***mIQ******MNU**************"
-     "*1fG*******tVB***********jx1*********************************************************p4O***MxI*****************"
-     "******MsM***xOK***********kjO***1ZU***Pw5***********************g04*******************************UwI***6VU***E"
-     "OP***R0H***************kuI*******kqI***8Y1*******cqB***eqR***QWJ***riI*******&&&&5CH*********&&&&2jn*******Fkq*"
-     "**********5zJ*******JTH***Q3P***3vM***mNT***bcO***WYO****EcS***W0L*J9pNdS*-II*iwP*qYI*XFQ***Cwt*Q0p*PkS**<kzT**"
-     "*<goP***NDQ*Z9S*eMP*&<PZT*<UGO**<BgM*dl9******<JIm*GJUCkR<hy+<rISICIlnnv+G*QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrlaNXh"
-     "R1+S&2mPPFD<F6xBkycn+64y2Pyy4+3qpKDu<Art<TpsqSyQisDltuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN"
-     "9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawtV1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm"
-     "5d-ajmFrzBLs2iu+ixiznH9tCysdbo3yxdbpKXscfnQ8-gUsL1zNZu60rlbz1h+UxLnI+jWO~<nAU~"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 10, {0, 0}, 0, 0x8000, "uHG<w8+****&<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yq"
-     "AjsQpvQetqX-lMA*************<7EO***<G1G***CLQ*<cVR*&&<j-vfHzULS7i3**********<Fqs*zWpR13***xNwwaLccQ*jLF******Hv"
-     "z***PPo***Mht*oKR*c0Q~TQU*-cQ*-UU*hrr*VFH*OSx*wcV*Vst*jx1*********EwJ**z6T***xqS*YXJ*6om*-XV*HyG*******hyR*-Em*"
-     "9Fv*A3J*W2T*RPU*qDI*****sEM*g04*****bcO***Q3P*1p5*****MxI***3k3*TA3**<nIm*kV8*wS4*&<W0L*UhydD3*hVR*<XFQ*mIQ*0zm"
-     "*L5J*U2w*uUx*6Ut*AyG*JSw*PML*y1Q&~R4y<uUL7ES<pCO8Ow<EjV8Ws1CuZLqUzyYroYJNN5wwFGMvqtIH~<r8S<qGmUzskNns3ytxvDEo<9"
-     "Mq<QyvWuslpqa6rTjr1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m7Aq8E"
-     "p5cno+PNaH5LV&UwIkWxhLL&~<LsL&~<47v~U+L&~hCR&~cHP&~rnT~<thN~OkQ~"},
-    {"y0", TYPE_F64, 1, 0x33253, 18, {0, 0}, 0, 0x8000, "4kv<wr7***************************<GJU<DCsoTvgDsPqykBsUGO**<"
-     "tYwfExbFtGLskvoGmPrISICI6VNPMLscTlnnPkS**<v+G*8wL**<7ZQ********<e1D*****************************<QTnItN****TA3*"
-     "***************************************************dl9******<XbpmIQ******QdyWYO****y+rsHSXgsX7+JGn*lHqmdrlaNHyG"
-     "**********************XhR1+S2mPNVL<G1G*************************************dVGPww<Ger<Byz89vnsn4N-7IuBftsy-Veo0"
-     "3scC++g-u4s1Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0"
-     "m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnBxJ*****<NDQ*-2xXepaEscpxkzT***<fCzGRmNVn6Xw4xwCguQJ+G3+goP***vdzxc+fCNPHKeMP"
-     "*<yxO*****<PZT*<zdL*BgM*4QI*AsI***6mw****IoF***jLF*****YBz*****JIm*Zfw***Kay***YeUUwH***VJL***GeP***1WS***dPS**"
-     "*z6T***************LNT***-uT***-BF***iDQ***1HN***-cQ***mqM***kFK***MNU***************1fG*******tVB***********jx"
-     "1*********************************************************p4O***MxI***********************MsM***xOK***********k"
-     "jO***1ZU***Pw5***********************g04*******************************qTE***************************UwI***6VU*"
-     "**EOP***R0H***************kuI*******kqI***8Y1*******wS4*******************************cqB***eqR***QWJ***riI****"
-     "***&&&&5CH*********&&&&2jn*******Fkq***********5zJ*******JTH***Q3P***3vM***mNT***bcO***EcS***eaM***W0L*QdrNdS*-"
-     "II*iwP*qYI*XFQ***Cwt*Q0p*Z9S*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwb"
-     "bu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAv"
-     "gDx0kvjE+odmVZ+Gmz4SxDdz7VmWVsB8nFmo5bvsSwyjvOL-qJ+I2tI0+qyy3iQA3uEILJ9p"},
-    {"y0f", TYPE_F32, 1, 0x3cade, 10, {0, 0}, 0, 0x8000, "VVu<aom<6BUlMA*************<SFH<E8r<5Pm<d5q<uEvxZwHboRwopBs"
-     "bdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq7EO***<G1G***CLQ*<uHG&&<cVR*<o1sRvpBqL7i3*********<7DJ&~<w8+****wS4&&&&<R13***"
-     "FLvhVR*<Leqi5tjLF******ccQ*Hvz***PPo***RrN&~Fqs*Mht*JSw*oKR*5LV*TQU*-cQ*-UU*hrr*OSx*VFH*jx1*********wcV*Vst*EwJ"
-     "**z6T**&6om*xqS*YXJ*hyR*-Em*-XV*HyG*******9Fv*A3J*W2T*RPU*qDI*****sEM*g04*****UwI~bcO***MxI***1p5*****Q3P*3k3*T"
-     "A3**nIm*kV8*W0L*g4+dD3*XFQ*mIQ*0zm*L5J*AyG*U2w*6Ut*PML*uUx*y1Q&~7iP<xjO7ESR4ylvyuULVssPQupCOwcxzmK8Wsd8v1CuZLqU"
-     "zyYroYJNN5wwFGr8SMvqrnTOkQCvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp"
-     "6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoyDJ-lsm7T-Lam7EJUhy1DV~U+L&~hCR&~cHP&~"},
-    {"j1", TYPE_F64, 1, 0x3ef2b, 1, {113548, 0}, 0, 0x8000, "wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<"
-     "-hm<ZCQ<wr7**********<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWya"
-     "ntR6tjhri--d-qMkzrqx29rBxJ**<G1G*****************8wL<7ZQ***<e1D***********<-0zaWv+rxWsoixzOnzv5uJlxFQu6mw*U9vAs"
-     "I*IoF*Zdy0HvjLF**YMuBcmYBz**KEmZfw*0AUKay*ItN*UwH*VJL*GeP*1WS*dPS*z6T*******LNT*-uT*-BF*iDQ*1HN*TA3************"
-     "*************-cQ*mqM*kFK*mIQ**MNU*******1fG***tVB*****jx1****************************p4O*MxI***********MsM*xOK*"
-     "****HyG**********kjO*1ZU*Pw5***********g04***************qTE*************UwI*6VU*EOP*R0H*******kuI***kqI*8Y1***"
-     "wS4*****************cqB*eqR*QWJ*riI***&&5CH****&&2jn***Fkq*****5zJ***JTH*yxO**<Q3P*3vM*mNT*bcO*WYO*EcS*eaM*W0LJ"
-     "9pNdS-IIiwPqYIXFQ*CwtQ0pkzT*<PkS<goP*NDQZ9SeMP<PZT<zdLUGO<BgMdl9<4QIJImCkR<hy+<"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0x8000, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA***"
-     "**<7EO*<G1G*CLQ<cVR<j-vfHzULS7i3***<w8+*FqszWpR13*xNwwaLccQjLF**Hvz*PPo*MhtoKRc0Q~TQU-cQ-UUhrrVFHOSxwcVVstjx1**"
-     "**EwJ&z6T*xqS6omYXJ-XVHyG***hyR-Em9FvA3JW2TRPUqDI**sEMg04**bcO*MxI*1p5**Q3P3k3TA3nImkV8wS4&&~<W0L7DJ~<uHG~<Uhyd"
-     "D3hVR<RrN~JSwXFQmIQ0zmL5J6UtAyGU2wuUxPMLy1Q~8Ow<5LV~UwI~U+L~hCR~cHP~"},
-    {"tgamma", TYPE_F64, 1, 0x3a6ae, 1, {99358, 0}, 1, 0x18000, "YER<v+G*****<9GVFhGLWP1uRwS4*********<ofqslw56q1AxJF"
-     "+-ryEgyX4wA3mOyz79o29yZPn9zn7ZQ****<wr7*********<1+S*****ftL**e1D********************RkCItN**HyGUGO<0vQ8wL*<ezQ"
-     "scTlnnPkSZrpdl9******************************<vauvEq0SyzLpSHpnBx*dJO4upiEUbOJWYOsHSJGn**RYP<mdr*AVtUZmqGRkMvntu"
-     "6XyyWvyKrtGpZzpKdu38Mn6S*vTx+jSjWObcOTA3*5CHXgKNlpTcm5Hu3S+TFpk6sMxoIk-l1w1gqdNzWwoy8+4UykQw<2mP"},
-    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, {80906, 0}, 0, 0x18000, "WPQ<Xvu&<jgsuULTA3*pCO*jLFdD3*****************<EjVc"
-     "VR**&lMA****-Ax****-zs7i3*****04ugsqhKrjlSh3qCLQ&S2A*<EPuR13BZQoxmcSTIXujOm2pzWvxk6+GCoxHHLSrTQUvZrMvq-arccQxCs"
-     "AmJ<3Lzx8Ry9wO6sGUwd2vAyGLMwPMLuHG~kQL~7DJ~rnT~<1+S~y1Q~"},
-    {"normcdf", TYPE_F64, 1, 0x389d4, 14, {0, 0}, 0, 0x18000, "uJG<1+S***xhG<yMz*lzzdl9****laNFCPddVAqO*8wL*7ZQ***e1D"
-     "**********wr7*****v+GkaO9S+1nQDRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-pusluAVtqGRMPQ*bcOTA3*5"
-     "CHJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38Mn6SItNXgKMxI*ZEIwS4****HyG1FVhFTJTVCkR"},
-    {"erf", TYPE_F64, 1, 0x33e61, 1, {0, 0}, 0, 0x18000, "cZx<OBz<1bs<sOx<C3-<-Rp<-jn<uXo<gFq<Qgx<rty<eEt<-mo<4-r<yxy"
-     "<a3s<-4t<avp<G6s<CGp<Nzp<NAx<AMu<e1D***<kV8-AxS2A**TBNJGndl9*<Sq-5-+EepYqyWSrUYsPYrj2-wOQXvp<wr7v+G1+SftLU+L~hC"
-     "R~3iM&~"},
-    {"erff", TYPE_F32, 1, 0x3291a, 2, {0, 0}, 0, 0x18000, "lMA<DMn<wS4&~<1tvajvY7+Tix7i3******<85nBIwQaoTBNpCO"},
-    {"remainderf", TYPE_F32, 2, 0x1a3e1, 0, {0, 0}, 0, 0x18000, "G1G**Uz7****<>7iP>]7DJ&~>uHG>wS4&~>cVR*<>2T7*7i3****"
-     "*&<>-BF>gDUwXK*&&sX0*pCO****dD3**<>nrI>BZQ*>A6A*&GUE*uUL*8eH*XUOTA3***RQV*HyG***CLQ]HpGqK2TQU*Pw5*YmL47V7ESL-R3"
-     "WQ*lMA&XFQeQ1>3gH~0JR~XMP~>7GJ~"},
-    {"fmod", TYPE_F64, 2, 0x1c1b1, 0, {0, 0}, 0, 0x8000, "laN**<>cTDxNPDkABxJ[dl9<>1+S[cYR<[eMP]G1G**zdLKf6ItN**UGO**"
-     "HyG******wS4*************QAK*PML*8kV*TA3**************YiHmIQ**W0Lz6T*EOP****]jx1****GmP*R0H****]MxI*****rhG****"
-     "riI****uuL*xNS8Y13WJg04*Pw5*n6S"},
-    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, {0, 0}, 0, 0x18000, "laN<ItN*&HyGUGObOJjLFOXp*R13qpNkV87mLTBNS2Awr7**e1D****7Z"
-     "Qdl9<Cb3<G1G*kCJlzrTA3&DkA<VtS<n6S~wS4*U+L~hCR~3iM~"},
-    {"cbrt", TYPE_F64, 1, 0x33858, 2, {0, 0}, 0, 0x18000, "laN<ItN*&HyGUGObOJjLFOXp*R13qpNkV87mLTBNS2Awr7*dJOe1D****G"
-     "1GoMO8wLTA3&7ZQdl9<Cb3<wS4*U+L~hCR~3iM~n6S~"},
-    {"pow", TYPE_F64, 2, 0x3b779, 13, {119855, 0}, 0, 0x8000, "ItN***>UwH]H8V]Pw5]g04>]HyG*9jL~fsJ*]8Y1]wXK]C+J]A6A*U"
-     "GO[0vQ[ezQ[scT[lnn[PkS[v+G*[8wL[7ZQ**e1D***************wr7*******Zrp[dl9*************************<>vau[vEq[0Sy["
-     "zLp[dJO[SHp[nBx*[4up[iEU[bOJ[WYO[sHS[JGn**rhG>]mLG]mdr*aDM>]wS4*****&&&>AVtUZmqGRkMvntu6XyyWvyKrtGpZzpKdu38Mn6S"
-     "*vTx+jSjWO1+S****&<bcOTA3*5CHXgKBxJ**<>unB>]MxI***&<>txPhFTCb3>]cYRDkA<>sX0&RMI<[G1G*&3bP*VtSK6O~laN>]dNQ]sEGeM"
-     "P&<>lGT<[ftL*y+J~>]4QI~"},
-    {"powf", TYPE_F32, 2, 0x34e56, 13, {105994, 0}, 0, 0x18000, "6BUrnT&<>wXK&AuP<[sX0*uF7<>dD3**********<>7DJ~<[uHG~"
-     "<[wS4~<[jgs<[uUL[TA3*<jLF[pCO*[VeN~[7EO<[zmK~[BZQ**>PcP<[cVR*[lMA****>-Ax**[-zs[7i3****>04u[gsq[hKr[VwG[S2AR13c"
-     "STq9OIXuxHHTQU2pz+4Rk6+LSrMvqccQA6A~[EjV~["},
-    {"atanh", TYPE_F64, 1, 0x359f0, 10, {0, 0}, 0, 0x18000, "v+G***<dl9*******<RkC*wIswXKH4ssX0ZEIwr7******iDpQMxjxq1"
-     "MzxqzXzn-Moe1D*****GJUUGOGmP6VNrISICIPMLscTlnnItNTA3PkSmIQWYO8wL7ZQQTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrlaNHyGXhR1+S2"
-     "mPCkR"},
-    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, {0, 0}, 0, 0x18000, "ccQ*<xrO<hVRcVR<7i3*<wS4&&<CTGYEPh3IA6A~mwHuULRMGTA3jLFE"
-     "sIdD3L-RX-uLAOtEzrXxUUwUkVx+owFGlMAmQGMvq*7CIrnT1+SuF7<K6O~"},
-    {"atan2", TYPE_F64, 2, 0x3d2e2, 19, {0, 0}, 0, 0x8000, "Kf6<>wS4***********<>RkCwr7*MxI>]eMP66vZkvPeqs4vSB-olysJ+"
-     "6loS2rLLvAVppbxwPymvqTvqL4x-It2hwe1Dpp-*]dUo*]dl9*<>YBzDkACb3<>qwu]I4-]"},
-    {"atan", TYPE_F64, 1, 0x3d2e2, 19, {0, 0}, 0, 0x18000, "RMI<8wL<BxJ<7ZQ<e1D**1+S*wr7*66vZkvPeqs4vSB-olysJ+6loS2rL"
-     "LvAVppbxwPymvqTvqL4x-It2hwYBzwS4*"},
-    {"atanf", TYPE_F32, 1, 0x332f8, 8, {0, 0}, 0, 0x18000, "CLQ<0xV<uF7<wS4&&<lMA*RZ+38sMZthbpYUs-Fu-dx7i3uBp"},
-    {"asin", TYPE_F64, 1, 0x398b0, 13, {0, 0}, 0, 0x18000, "Tpv<wr7***<aSr*xnp*Prr*cUu*-t+*qHt*cRu*DPv*Eww*C8n*fco*cQ"
-     "+*e1D*****<LRM<eMPMxIkzTPkS7ZQ1+ScYRwS4*MPQQdr*mYvdl9"},
-    {"tanf", TYPE_F32, 1, 0x370fe, 15, {254522, 0}, 0, 0x8000, "w8+<Fqs<R13jLFHvz<PPoMht7EO<oKR<G1Gc0Q<TQU<-cQVFHhrrw"
-     "cVOSxVstjx1****1DV6omxqSYXJhyR-XV-EmHyG**A3J9FvW2TRPUqDI**sEMg04**UwI~bcO*MxI1p5*Q3P3k3TA3nImkV8wS4~lMA*FZqXFQ4"
-     "UwWXVzqoyj-+3t7i3CLQEwJ~U+L~hCR~"},
-    {"cosf", TYPE_F32, 1, 0x37786, 8, {254522, 0}, 0, 0x8000, "w8+<Fqs<R13jLFHvz<PPoMht7EO<oKR<G1Gc0Q<TQU<-cQVFHhrrwc"
-     "VOSxVstjx1****1DV6omxqSYXJhyR-XV-EmHyG***A3J9FvW2TRPUqDI**sEMg04**EwJ~bcO*MxI1p5*Q3P3k3TA3nImkV8wS4~lMAXFQU2wmI"
-     "Q0zmuUxL5JAyG7i3**6UtPMLy1Q~UwI~U+L~hCR~cHP~"},
-    {"sinf", TYPE_F32, 1, 0x37786, 8, {254522, 0}, 0, 0x8000, "w8+<Fqs<R13jLFHvz<PPoMht7EO<oKR<G1Gc0Q<TQU<-cQVFHhrrwc"
-     "VOSxVstjx1****1DV6omxqSYXJhyR-XV-EmHyG*A3J9FvW2TRPUqDI**sEMg04**UwIbcO*MxI1p5*Q3P3k3TA3nImkV8wS4~lMAXFQ*5CHU2w0"
-     "zmuUxAyG6Ut7i3**PMLy1Q~U+L~hCR~cHP~"},
-    {"expm1f", TYPE_F32, 1, 0x3315d, 9, {0, 0}, 0, 0x18000, "MLn*<H9wI++TQUvG+FcQkJG7Esip+GAwUwLT5p1+S+XSpCOPML7i3*dD"
-     "3"},
-    {"y1", TYPE_F64, 1, 0x3e4b1, 19, {0, 0}, 0, 0x10000, "63y<8wL****<7ZQ************<e1D****************************"
-     "*************<6mw******<PML*<JNO**<ezQ<txP**<scT*74P*c-Q<GmP*6VN*sX0*1hV*Gtvwr7****************************<eaM"
-     "u8QFSLTA3*****************************************l-JrnT1p5*<yxO*******<qTE****************************z6T*****"
-     "***********uSPeQ1ig6wS4***************&DkA<dNQG1G**************************************&zdL**U6q<HyG***********"
-     "********4QI**3uL<Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<IHu<zIv<1iotGo0GrCHslat4Ds"
-     "8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29rBxJ*****<U9v-0zZdyaWv0Hv+"
-     "rxYMuWsoBcmixzKEmOnz0AUv5uJlxFQuIoF***AsI***jLF*****YBz*****Zfw***Kay***ItN****UwH***VJL***GeP***1WS***LNT***dP"
-     "S***-uT***-BF***iDQ***1HN***-cQ***mqM***kFK***mIQ******p4O***MNU***************1fG*******tVB***********jx1*****"
-     "********************************************************MxI***************MsM***xOK***********kjO***1ZU***g04**"
-     "*****************************Pw5***********************6VU***UwI***R0H***************EOP***JoH***cqB***eqR***QW"
-     "J***riI*******&&&&5CH*********&&&&2jn*******Fkq***********ovI***WYO****5zJ*******JTH***3vM***EcS***mNT***Q3P***"
-     "bcO***58S***W0L*J9p-II*NdS*iwP*qYI*XFQ***Cwt*Q0p*kzT***<PkS**<NDQ*goP***Z9S*eMP*&<PZT*<UGO**<BgM*dl9******<JIm*"
-     "GJUhy+<rISICICkR<lnnv+G*sHSJGn*QTnXbpQdyy+rXgsX7+lHqmdrlaNXhR1+S&2mPPFD<F6xBkycn+64y2Pyy4+3qpKDu<Art<TpsqSyQisD"
-     "ltuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1"
-     "nQto5tuawtV1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixdboizndbpH9tcfnCysgUs3yxNZuKXslbz"
-     "Q8-UxLL1z60r1h+nI+nAU~jWO~<"},
-    {"y1f", TYPE_F32, 1, 0x3b82e, 11, {0, 0}, 0, 0x10000, "uHG<w8+*****<JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2y"
-     "qAjsQpvQetqX-lMA*************<7EO***<G1G***CLQ*<cVR*&&<j-vfHzULS7i3**********<Fqs*zWpR13***xNwwaLccQ*jLF******H"
-     "vz***PPo***Mht*oKR*TQU*-UU*qDI*****HyG*******VFH*wcV*MdP*1fG*c0Q*-cQ*xqS*hrr*YXJ*hyR*-XV*W2T*OSx*A3J*RPU*Vst*6o"
-     "m*-Em*9Fv*sEM*g04*****UwI*Q3P*bcO***MxI***1p5*****TA3**<3k3*z6T*nIm*kV8*wS4*&<W0L*UhyhVR*<dD3*XFQ*mIQ*0zm*L5J*U"
-     "2w*6Ut*uUx*AyG*JSw*PML*y1Q&~R4y<7ES<uUL8Ow<pCOEjV8Ws1CuZLqUzyYroYJNN5wwFGMvqtIH~<r8S<qGmUzskNns3ytxvDEo<9Mq<Qyv"
+     "eMPyxOPZTG1G***zdLBxJBgM4QI0uqMUnYiscLn40vcnpS2nxG+Loz"},
+    {"remainder", TYPE_F64, 2, 0x189a5, 0, 0x11000, "laN**<>^cTDxNPDkAdl9**<>^=BxJ[1+S[=cYR<[^=eMP]G1G**=zdL=Kf6*K6OI"
+     "tN**inLHyG****UGO**wS4*******************=QAK*PML*8kV*TA3****YiHmIQ**W0Lz6T1fG****]jx1*****GmP*MxI*****riI****r"
+     "hG****uuL*xNSncR3WJg04*Pw5*mNTbcOCb3yxO<[^1p5="},
+    {"fmod", TYPE_F64, 2, 0x1d5f0, 0, 0x1000, "laN**<>^cTDxNPDkAdl9<>^=BxJ[1+S[=cYR<[^=eMP]G1G**=zdL=Kf6ItN**HyG***UG"
+     "O**wS4*************QAK*PML*8kV*TA3****YiHmIQ**W0Lz6T1fG****]jx1*****=GmP*MxI*****riI****rhG****uuL*xNSncR3WJg04"
+     "*=Pw5*mNTc6DyxO<[^1p5="},
+    {"pow", TYPE_F64, 2, 0x389d4, 11, 0x1000, "eMP*<>ItN***<>^MxI****<>^sX0UwH]H8V]g04>]^Pw5]FaR]G1G**wXK]C+J]A6A*]y+"
+     "J>]1+S*****<^=4QIHyG[UGO<[0vQ[ezQ[iEU[scT[lnn[PkS[bOJ[WYO[v+G*[8wL[7ZQ**e1D*************&&wr7*******dl9********"
+     "*****************&<>^dJO[sHS[Zrp[vau[vEq[0Sy[zLp[SHp[nBx*[4up[JGn**rhG>]^aDM>]^mLG]wS4********>^mdr*UZmAVtqGRkM"
+     "vntu6XyyWvyKrtGpZzpKdu38Mn6S*vTxjWO+jSbcOTA3*5CHXgKBxJ**<>unB>]^Cb3>]cYRtxPhFTDkA<>RMI<[3bP*VtS[lGT*<[ftL**=laN"
+     ">]^dNQ]sEG]"},
+    {"tan", TYPE_F64, 1, 0x317ab, 23, 0x11000, "BxJ<K6ONdS<^AsI<6mw<^IoFjLFYBz<^ZfwKayItN<^G1G*****UwHVJLGeP1WSLNTdPS"
+     "-uT-BFz6T***iDQ<^1HNTA3*********-cQmqMkFKmIQp4OMNU***1fG*tVB**jx1**************MxI***MsMxOK***HyG****kjOR0H****"
+     "g04*******Pw5*****qTE******6VUUwIEOPJoHwS4cqBeqRQWJriI*5CH*2jn*Fkq**ovIyxO<^WYO5zJ*JTH3vMEcSmNTQ3PbcO58SXFQwXKw"
+     "r7*WHpFxs2FuXbxKOwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****=dl98wL7ZQ*"},
+    {"tanf", TYPE_F32, 1, 0x370fe, 15, 0x1000, "w8+<^Fqs<R13jLFHvz<^PPoMht=7EO<oKR<^=G1GTQU<^-UUqDI**HyG**VFHwcVMdP1f"
+     "Gc0Q<^-cQxqShrrYXJhyR-XVW2TOSxA3JRPUVst6om-Em9FvsEMg04**UwIQ3PbcO*MxI*<^1p5**<^TA33k3z6TnImkV8=wS4~=lMA*FZqXFQ4"
+     "UwWXVzqoyj-+3t7i3=CLQ=U+L~hCR~="},
+    {"cos", TYPE_F64, 1, 0x3301a, 2, 0x11000, "BxJ<-IINdS<^AsI<6mw<^IoFjLFYBz<^ZfwKayItN<^G1G*****UwHVJLGeP1WSLNTdPS-"
+     "uT-BFz6T***iDQ<^1HNTA3*********-cQmqMkFKmIQ*p4OMNU***1fG*tVB**jx1***************MxI***MsMxOK***HyG***kjOR0H****"
+     "g04*******Pw5*****qTE******6VUUwIEOPJoHwS4****=cqBeqRQWJriI*5CH**2jn*Fkq**ovIyxO<^WYO5zJ*JTH3vMEcSmNTQ3PbcO58Si"
+     "wPqYIXFQ*wr7CwtQ0pe1D******7ZQZ9S"},
+    {"cosf", TYPE_F32, 1, 0x3b7b8, 13, 0x1000, "w8+<^Fqs<R13jLFHvz<^PPoMht7EO<oKR<^G1GTQU<^-UUqDI**HyG***VFHwcVMdP1fG"
+     "c0Q<^-cQxqShrrYXJhyR-XVW2TOSxA3JRPUVst6om-Em9FvsEMg04**UwIQ3PbcO*MxI*<^1p5**<^TA33k3z6TnImkV8wS4~lMAXFQU2wmIQ6U"
+     "t0zmuUxL5JAyG7i3**=PMLy1Q~=U+L~hCR~cHP~="},
+    {"sin", TYPE_F64, 1, 0x3301a, 2, 0x11000, "BxJ<G1G******NdS<^AsI<6mw<^IoFjLFYBz<^ZfwKayItN<^UwHVJLGeP1WSLNTdPS-uT"
+     "-BFz6T***iDQ<^1HNTA3*********-cQmqMkFKmIQp4OMNU***1fG*tVB**jx1***************MxI***MsMxOK***HyG***kjOR0H****g04"
+     "*******Pw5*****qTE******6VUUwIEOPJoHwS4****=cqBeqRQWJriI*5CH**2jn*Fkq**ovIyxO<^WYO5zJ*JTH3vMEcSmNTQ3PbcO58SiwPq"
+     "YIXFQ*wr7CwtQ0pe1D******7ZQZ9S"},
+    {"sinf", TYPE_F32, 1, 0x37786, 8, 0x1000, "w8+<^Fqs<R13jLFHvz<^PPoMht7EO<oKR<^G1GTQU<^-UUqDI**HyG*VFHwcVMdP1fGc0Q"
+     "<^-cQxqShrrYXJhyR-XVW2TOSxA3JRPUVst6om-Em9FvsEMg04**UwIQ3PbcO*MxI*<^1p5**<^TA33k3z6TnImkV8wS4~lMAXFQ*5CHU2w0zmu"
+     "UxAyG6Ut7i3**=PMLy1Q~=U+L~hCR~cHP~="},
+    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, 0x2000, "3tK<^J5GCkR*<^8wL<^AVtUZmqGR7ZQ***<_JGnmdrkMvntu6XyyWvyKrtGp"
+     "ZzpKdu38Me1D***<^=n6SvTx+jSbcOTA3**5CHItN*XgKwr7*******<=q9ydEs6EsyBve-zvg-kutSX-xuxZxpHnmkzT<^NQrYxmi6wl8zgoP8"
+     "etKgnbsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoMjWO~1+S&~"},
+    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, 0x6000, "7EO<wXK&1Iv<sX07GJ*&<^-AxqNvS2A1+SCLQ<kJG6bq94HXLnAKP~8VpFcQ"
+     "wS4~NKtTBNWWwtkRlMA*****&<tcx7i3**<^=c6thVR<rnT90mpCOXPsCmpdD3**=ZhJOkQAyGkRQIjwIroLKqd6n6Bt6cnxBohJL"},
+    {"cyl_bessel_i0", TYPE_F64, 1, 0x316ae, 14, 0x2000, "-Wt<^y8+CkR<^8wL<^AVtUZmqGR7ZQ****<_=JGnmdrkMvntu6XyyWvyKrtG"
+     "pZzpKdu38Me1D**n6SvTx+jSbcOTA3**5CHItN*XgKwr7******<=4+o+pm0etADzh6pmHywHolYvSO+t4zettkzT<^PUmHD+lqrMD+goPCW-0z"
+     "o++x-WyNlz4ttIEqykwmpzbZx5C+UWsZsrHqwTrykQn03URjQjWO~1+S&~"},
+    {"y1", TYPE_F64, 1, 0x3e4b1, 19, 0x2000, "63y<^8wL****<^7ZQ************<_e1D*************************************"
+     "****<^=6mw******<_PML*<^JNO**<ezQ<^txP**<^scT*74P*c-Q<^1hV*GmP*6VN*sX0*Gtvwr7****************************<^=z6T"
+     "*************eaM****u8QFSLTA3*****************************************************l-JrnT1p5*<^yxO*******<^=qTE*"
+     "***************************ig6uSPeQ1wS4***********************************&=DkA<dNQG1G*************************"
+     "***********=zdL**=U6q<^HyG*************************4QI**=3uL<^=Kr-<^wHr<^wEx<^mPv<^1Ev<^0xx<^uVn<^emz<^BRo<^3ww"
+     "<^46z<^Mhr<^TLm<^YRm<^sNG<^-hm<^ZCQ<^IHu<^zIv<_1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<^22q<_Elu6ow"
+     "2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29r-0zaWv+rxWsoixzOnzv5uJlxFQuU9vAsI***IoF***Zdy0HvjLF*****YMuBcmYBz****"
+     "*KEmZfw***0AUKay***ItN****UwH***VJL***GeP***1WS***jyG***LNT***dPS***q6L***-BF***iDQ***1HN***-cQ***mqM***mIQ****"
+     "******MNU***************1fG*******tVB***********jx1*********************************************************MxI"
+     "***********************MsM***xOK***********kjO***1ZU***Pw5***********************g04***************************"
+     "****UwI***6VU***EOP***R0H***************kuI*******kqI***8Y1*******cqB***eqR***QWJ***riI*******5CH*******2jn****"
+     "***Fkq***********5zJ*******JTH***Q3P***3vM***bcO***WYO****EcS***mNT***W0L*J9pBxJ****<^NdS*-II*iwP*qYI*XFQ*t2K*C"
+     "wt*Q0p*kzT***<^goP***L5J*PkS**<^Z9S*NDQ*eMP*&<PZT*<UGO**<^BgM*dl9******<^JIm*GJU<^rISICIlnnv+G*QTnsHSXbpJGn*Qdy"
+     "y+rXgsX7+lHqmdrlaNXhR1+S&=2mPhy+<^CkR<^PFD<^F6xBkycn+64y2Pyy4+3qpKDu<^Art<_TpsqSyQisDltuGtiCwejqpd+P4p23toNsNq+"
+     "WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<^3mo<_kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawtV1xerxlg-Zmz-f"
+     "w<^8no<_Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixiznH9tCysdbo3yxdbpKXscfnQ8-gUsL1zNZu60rlbz1h+UxLnI+jWO~"
+     "<_nAU~"},
+    {"y1f", TYPE_F32, 1, 0x3b82e, 4, 0x2000, "uHG<w8+****&<=JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX"
+     "-lMA*************<=7EO***<G1G*********=CLQ*<cVR*&&<=j-vfHzULS7i3**********<=Fqs*zWpR13***xNwwaLccQ*jLF******Hvz"
+     "***PPo***Mht*oKR*c0Q~-cQ*MNU*jx1*TQU*-UU*qDI*******HyG*****VFH*wcV*EwJ*&z6T**&xqS*YXJ*hyR*-XV*A3J*W2T*RPU*sEM*g"
+     "04*****UwIbcO***MxI***1p5*****Q3P*3k3*TA3**<nIm*kV8*wS4*&<W0L*hVR*<UhydD3*JSw*XFQ*mIQ*t2K*L5J*0zm*AyG*U2w*uUx*6"
+     "Ut*PML*y1Q*R4y<7ES<uULpCO8Ow<8WsEjV1CuZLqUzyYroYJNN5wwFGMvqtIH~<r8S<qGmUzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTjr1Ds3c"
+     "yStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m7Aq8Ep5cno+PNaH5LV&1DV~kWxhL"
+     "L&~<LsL&~<47v~U+L&~hCR&~thN~rnT~<OkQ~"},
+    {"y0", TYPE_F64, 1, 0x33253, 18, 0x2000, "4kv<^wr7***************************<=GJU<^DCsoTvgDsPqykBsUGO**<^tYwfExb"
+     "FtGLskvoGmPrISICI6VNPMLscTlnnItN****TA3****************************************************PkS**<^mIQ**********"
+     "WYO****v+G*8wL**<^7ZQ********<_e1D*****************************<^=dl9******<^QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrlaN"
+     "HyG************************XhR1+S2mPPww<^Ger<_Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<^kqt<_EPrC"
+     "snb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<^VVq<_i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnND"
+     "Q*-2xXepaEscpxkzT***<^fCzGRmNVn6Xw4xwCguQJ+G3+goP***vdzxc+fCNyxO*****<^eMP*<PZT*<G1G***************************"
+     "******=zdL*BxJ****<^BgM*4QI*AsI***6mw****IoF***jLF*****YBz*****JIm*Zfw***Kay***UwH***VJL***GeP***1WS***jyG***LN"
+     "T***dPS***q6L***-BF***iDQ***1HN***z6T***********-cQ***mqM***MNU***************1fG*******tVB***********jx1******"
+     "***************************************************MxI***********************MsM***xOK***********kjO***1ZU***Pw"
+     "5***********************g04*******************************qTE***************************UwI***6VU***EOP***R0H**"
+     "*************kuI*******kqI***8Y1*******wS4*******************************cqB***eqR***QWJ***riI*******5CH*******"
+     "2jn*******Fkq***********5zJ*******JTH***Q3P***3vM***mNT***bcO***EcS***eaM***W0L*QdrNdS*-II*iwP*qYI*XFQ*t2K*Cwt*"
+     "Q0p*L5J*Z9S*hFn<^4Ft<_nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<^E+r<_OCtJ1u"
+     "pgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvlqIOnuzv+Js<^vaz<_+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+od"
+     "mVZ+Gmz4SxDdz7VmWVsB8nFmo5bvsSwyjvOL-qJ+I2tI0+qyy3iQA3uJ9p"},
+    {"y0f", TYPE_F32, 1, 0x3cade, 4, 0x2000, "VVu<SFH<lMA*************<=E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0mxLlmqIngRm"
+     "S3q3gwxypL-yGvq7EO***<G1G*********=CLQ*<uHG&&<cVR*<o1sRvpBqL7i3*********<=7DJ&~<w8+****wS4&&&&<R13***FLvLeqhVR*"
+     "<i5tjLF******ccQ*Hvz***PPo***RrN&~Fqs*Mht*JSw*oKR*c0Q&-cQ*MNU*jx1*TQU*-UU*qDI*******HyG*****VFH*wcV*EwJ***z6T**"
+     "*xqS*YXJ*hyR*-XV*A3J*W2T*RPU*sEM*g04*****bcO***Q3P*1p5*****MxI***3k3*TA3**nIm*kV8*W0L*g4+dD3*XFQ*mIQ*t2K*L5J*U2"
+     "w*0zm*AyG*uUx*6Ut*PML*y1Q*7iP<xjOlvyR4y7ESVssuULPQuwcxpCOzmKd8v8Ws1CuZLqUzyYroYJNN5wwFGr8SMvqrnTOkQCvx<Yw-<Ncqp"
+     "ipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoyDJ-"
+     "7T-7EJlsmLam5LV~UhyU+L&~hCR&~"},
+    {"j1", TYPE_F64, 1, 0x3ef2b, 1, 0x2000, "wHr<^wEx<^mPv<^1Ev<^0xx<^uVn<^emz<^BRo<^3ww<^46z<^Mhr<^TLm<^YRm<^sNG<^-h"
+     "m<^ZCQ<^wr7**********<^IHu<^zIv<_1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<^22q<_Elu6ow2pvb4rTdyGDzSr"
+     "yWWyantR6tjhri--d-qMkzrqx29rBxJ**<^G1G*****************8wL<^7ZQ***<_e1D***********<^-0zaWv+rxWsoixzOnzv5uJlxFQu"
+     "6mw*U9vAsI*IoF*Zdy0HvjLF**YMuBcmYBz**KEmZfw*0AUKay*ItN*UwH*VJL*GeP*1WS*jyG*LNT*dPS*q6L*-BF*iDQ*1HN*z6T*****TA3*"
+     "************************-cQ*mqM*mIQ****MNU*******1fG***tVB*****jx1****************************MxI***********MsM"
+     "*xOK*****HyG***********kjO*1ZU*Pw5***********g04***************qTE*************UwI*6VU*EOP*R0H*******kuI***kqI*"
+     "8Y1***wS4*****************=cqB*eqR*QWJ*riI***5CH***2jn***Fkq*****5zJ***JTH*yxO**<^Q3P*3vM*mNT*bcO*WYO*EcS*eaM*W"
+     "0LJ9pNdS-IIiwPqYIXFQt2KCwtQ0pkzT*<^goP*L5JPkS<^Z9SNDQeMP<PZT<zdLUGO<^BgMdl9<^4QIJImCkR<^hy+<^"},
+    {"j1f", TYPE_F32, 1, 0x3a608, 1, 0x2000, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA*****<=7EO*<G1"
+     "G****=CLQ<cVR<j-vfHzULS7i3***<w8+*FqszWpR13*xNwwaLccQjLF**Hvz*PPo*MhtoKR5LV~-cQMNUjx1TQU-UUqDI***HyG**VFHwcV1DV"
+     "~xqSYXJhyR-XVA3JW2TRPUsEMg04**EwJbcO*Q3P1p5**MxI*3k3TA3z6T&nImkV8wS4&&~<=W0L7DJ~<uHG~<UhydD3hVR<RrN~JSwXFQmIQt2"
+     "KL5JU2w0zm6UtuUxAyGPMLy1Q8Ow<c0Q~UwI~U+L~hCR~"},
+    {"j0", TYPE_F64, 1, 0x3301a, 21, 0x2000, "Pww<^Ger<_Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopwr7*******"
+     "***=raw<^kqt<_EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<^VVq<_i4y1cxHwvESn4-qr0m32mFsoDPofmxSYoWKy"
+     "9hrTyzsoxZtrZFnBxJ**<^G1G*****************=8wL<^PkS<^NDQ7ZQ***<_e1D***********<^-2xXepaEscpxkzT*<^fCzGRmNVn6Xw4"
+     "xwCguQJ+G3+goP*vdzxc+fCNeMP<yxO**<^PZT<HyG***********zdLUGO<^BgMdl9<^4QIAsI*6mw*IoF*jLF**YBz**JImZfw*Kay*ItN*Uw"
+     "H*VJL*GeP*1WS*jyG*LNT*dPS*q6L*-BF*iDQ*1HN*z6T*****TA3*************************-cQ*mqM*mIQ****MNU*******1fG***tV"
+     "B*****jx1****************************MxI***********MsM*xOK*****kjO*1ZU*Pw5***********g04***************qTE*****"
+     "********UwI*6VU*EOP*R0H*******kuI***kqI*8Y1***wS4***************cqB*eqR*QWJ*riI***5CH***2jn***Q3P*bcO*Fkq*****5"
+     "zJ***JTH*WYO*3vM*mNT*EcS*eaM*W0LQdrNdS-IIiwPqYIXFQt2KCwtQ0pL5JZ9S"},
+    {"tgamma", TYPE_F64, 1, 0x3a6ae, 1, 0x6000, "YER<^v+G*****<_9GV<^FhG<^LWP<^1uR<^wS4*************<^ofqslw56q1AxJF+"
+     "-ryEgyX4wA3mOyz79o29yZPn9zn7ZQ****<_wr7*********<^1+S***=ftLe1D********************RkC=GJU<^ItN**<^UGO<^0vQ8wL*"
+     "<^ezQscTlnnPkSZrpdl9******************************<_vauvEq0SyzLpSHpnBx*dJO4upiEUbOJWYOsHSJGn**RYP<_mdr*AVtUZmqG"
+     "RkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTx+jSjWObcOTA3*5CHXgKNlpTcm5Hu3S+TFpk6sMxoIk-l1w1gqdNzWwoy8+4UykQw<^2mP="},
+    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, 0x6000, "WPQ<Xvu*<^uHG&~7DJ&~-Ax****wS4~jgsh3quULVeN~TA3*pCO*jLFdD3*********"
+     "********<_zmK~cVR**&=lMA****-zs7i3*****=04ugsqjlShKrCLQ&S2A*<^EPuR13BZQoxmcSTIXujOm2pzWvxk6+GCoxHHLSrTQUvZrMvq-"
+     "arccQxCsAmJ<^3Lzx8Ry9wO6sGUwd2vAyGLMwPMLkQL~EjV~rnT~<1+S~y1Q~="},
+    {"lgamma", TYPE_F64, 1, 0x3f828, 13, 0x6000, "k1S<^ZnI<^FCP<^PML**<^scT**lnn**ItN***<^iEUPkS***bOJWYO**v+G******<"
+     "_8wL***<^7ZQ***<_e1D*******************<wr7***************<^=dl9****************=QTn**Xbp**Qdy**y+r**Xgs**sHS**"
+     "X7+**JGn*****lHq**mdr**XhR**<^BxJ<^M6wg1m8su8BwGYqRYP<_yhs1+S**=2mP**=2KO<_shsjqp2Lq48pM0xwtqvArS4+jYpNLx2VxlSw"
+     "mttX3sRkC+eQ<^ZEI<_7MsNNsTC-of+lg+pLn95pOntW-nfirb2pgWvb6y2axAgxoCufUnHyydFzzds<^7n+vPnRhvQvqS1pKeyV3yaK-sDzKRt"
+     "dDveHz0Bvicv2Cx0Lxljr+9vIemABt9zn60y<_OAn<^s3v<^Pdy<^XDs<^yQm<^dMw<^Np-<^Hd-<^k4x<^N+m<^a4t<^eW-<^GJU*<^UGO*<^G"
+     "mP*6VN*rIS*ICI*TA3*mIQ*laN*HyG*kuI<^unB<^Cb3<G1G=jZS="},
+    {"lgammaf", TYPE_F32, 1, 0x32b29, 6, 0x1e000, "NmI<+j+<R4y*<7ES*<uUL*TA3*<jLF*pCO**<8Ws*1Cu*ZLq*Uzy*Yro*YJN*CLQ<N"
+     "5w*wFG*lMA*****<=7i3**<EjVcVR*<=Mvq*r8S*<qdujlS<7EO<7GJJF-o4wdD3**<OkQ*&=bCG<hXy-ByXpnOWyM1tBSmILxOKsWPQ<kRQ<NL"
+     "oIuwV3+n3+0MvbzxJGre0m5lsd1x<Waprtps3wj-q6iqJDuHRwM1wzYpLMwpeo<T5s<y0t<QVx<o8w<fio<uHG7iPrnT&<xjOzmK"},
+    {"normcdf", TYPE_F64, 1, 0x389d4, 14, 0x6000, "uJG<^1+S***xhG<^yMz*lzzdl9****laNFCPddVAqO*8wL*7ZQ***e1D**********"
+     "wr7*****v+GkaO9S+1nQDRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-pusluAVtqGRMPQ*bcOTA3*5CHJGnmdrkM"
+     "vntu6XyyWvyKrtGpZzpKdu38Mn6SItNXgKMxI*ZEIwS4****HyG1FVhFTJTVCkR="},
+    {"normcdff", TYPE_F32, 1, 0x313d3, 13, 0x1e000, "m3G<BmG<^Ims*sFydD3*USK*lMA**BZQCLQ*-Ax*2T7-6LcVR*pCOAKP9cG7i3**"
+     "***IAoyxO1p5Gp+wS4N4yiEpMvqJMoRlqI++gMu7atTQUTBNqRmDDmVSyJFn81G1+SkRQ7GJ="},
+    {"erfinv", TYPE_F64, 1, 0x3ba1d, 26, 0x6000, "ySU<7ZQ*<IOTgVMItN7LUv+G*zFL8wLe1D****wr7***<^=W+SjUqeosIb+0asXWveQ"
+     "n9auKGvmypsHSdl9JGn0QRMDJNbtF3tKG-ULs7kzaapkixQ2+tryyhwUvtaarLRuHW+Ubu1TmM6xpjuhWo4WuiOz3y-jtDAuPPyJklxpVqFJwJ3"
+     "xHOuehtKjznhs6dy0txdjrWww8r+t9pety5FwKQsEqoROOKNpbk-tQrcYnOTzYdr+9oWs-fUtCEzmZniL+E0tRimFLpTexlGT<^nAUG1G"},
+    {"erfinvf", TYPE_F32, 1, 0x3d468, 5, 0x1e000, "ccQ<7mL2PxUq+HavtvxlxqjUnf3oRazEmmbD+lMA**<^=hVR7EOMyqgVmUeul9veHz"
+     "OkQ="},
+    {"erfcxf", TYPE_F32, 1, 0x3412a, 1, 0x1e000, "N4y<USK*<CLQ*cVR*&pCO9cG<7i3***<=IAo-6L<Gp+iEpJMogMu7atqRmDDmVSyJFn"
+     "81GdD3hLL<uHG~sjT~7DJ~lMA*=g4qeiIX6QwFGccQ4ST~"},
+    {"erfcf", TYPE_F32, 1, 0x313d3, 10, 0x1e000, "USK*<lMA**<CLQ*-Ax*2T7-6L<cVR*pCOAKP9cG<7i3*****<IAoyxO1p5Gp+wS4N4y"
+     "<iEpMvqJMoRlqI++gMu7atTQUTBNqRmDDmVSyJFn81GdD31+S="},
+    {"erf", TYPE_F64, 1, 0x33e61, 1, 0x6000, "cZx<_OBz<^1bs<^sOx<^C3-<^-Rp<^-jn<^uXo<^gFq<^Qgx<^rty<^eEt<^-mo<^4-r<^y"
+     "xy<^a3s<^-4t<^avp<^G6s<^CGp<^Nzp<^NAx<^AMu<^e1D***<^kV8-AxS2A**TBNJGndl9*<_Sq-5-+EepYqyWSrUYsPYrj2-wOQXvp<^wr7v"
+     "+G1+S=ftL=U+L~hCR~3iM&~"},
+    {"erff", TYPE_F32, 1, 0x3998d, 1, 0x6000, "lMA<ZkJ<wS4&~<^-O-pHx+3uqdn7i3******=oapakqDcvTBNpCO="},
+    {"remainderf", TYPE_F32, 2, 0x1bfd5, 0, 0x6000, "G1G***Uz7****<>7iP>]7DJ&~<>uHG>wS4&~<>cVR*<>2T7*7i3*****&<>=-BF>"
+     "gDUwXK&&sX0*pCO****dD3**<>=nrI>BZQ*>A6A*&GUE*uUL*8eH*<XUO<[TA3***7ES<[HyG**RQV*3WQ*CLQ]HpGqK2TQU*Pw5*YmLe3HL-Rl"
+     "MA&=XFQt2KeQ1>3gH~0JR~XMP~>7GJ~="},
+    {"fmod", TYPE_F64, 2, 0x1c1b1, 0, 0x2000, "laN**<>^cTDxNPDkA*wXK]A6ABxJ[dl9<>^=1+S[=cYR<[^=eMP]G1G**=zdL=Kf6GJU*I"
+     "tN****UGO**TA3****************PML*0vQ*8kV*YiHmIQ**W0LHyG****z6T*=EOP****]jx1****GmP*R0H****]MxI*****wS4********"
+     "*rhG****riI****uuL*xNS8Y13WJg04*=Pw5*=n6S"},
+    {"fmodf", TYPE_F32, 2, 0x1bfd5, 0, 0x1e000, "Uz7***<>7iP>]7DJ&~<>uHG~>]wS4&&~<>=CLQ&]cVR*<>2T7*7i3*****<>=-BF>gDU"
+     "wXKsX0pCO****dD3>]nrI>BZQ*>A6AuUL*7ES<[XUO<[TA3**8eH*<HyG**3WQ*RQV*HpGqK2YmLL-RlMA=uF7"},
+    {"rhypot", TYPE_F64, 2, 0x19943, 0, 0x2000, "-BF***<>^453*<>^8Y1*wS4****<>^MIUMJNwr7*****=e1D*kzT7ZQgoPxNPdl9BxJ*"
+     "DkA3bP1+S**="},
+    {"hypot", TYPE_F64, 2, 0x1fb88, 0, 0x2000, "-BF***<>^453*<>^8Y1*wS4*****<>^=MIUMJNwr7******e1D*5dHDkAeMPxNPkzT7ZQ"
+     "goP8kV"},
+    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, 0x6000, "laN<^KHPUGOwS4*ItNbOJjLFOXp*R13qpNkV87mLTBNS2Awr7**e1D****7ZQdl9<^Cb3"
+     "<lzr2YRdJOn6S=1+S=VtS<^=U+L~hCR~3iM~"},
+    {"rcbrtf", TYPE_F32, 1, 0x33858, 2, 0x1e000, "7DJ~<uHG~<dD3<^wS4~<7mL<RZV~eQ1<OXp*TBNlMA*<ccQ7i3=PcP="},
+    {"cbrt", TYPE_F64, 1, 0x33858, 2, 0x6000, "laN<^KHPUGOwS4***=ItN&bOJjLFOXp*R13qpNkV87mLTBNS2Awr7*dJO*e1D****8wL7Z"
+     "QnwRTA3~dl9<^Cb3<U+L~hCR~3iM~n6S~"},
+    {"cbrtf", TYPE_F32, 1, 0x33858, 2, 0x1e000, "7DJ~<uHG~<dD3<^=wS4~<7mL<RZV~eQ1<MJmTBNlMA*<ccQOXp7i3="},
+    {"pow", TYPE_F64, 2, 0x389d4, 11, 0x2000, "ItN***<>^UwH]H8V]trG~g04>]^Pw5]GJU<[^UGO<[^ezQ[0vQ[scT[iEU[lnn[PkS[bOJ"
+     "[v+G*[8wL[7ZQ**e1D***************wr7*******Zrp[dl9*************************<>^vau[vEq[0Sy[zLp[SHp[nBx*[dJO[4up["
+     "WYO[sHS[JGn**aDM>]^mdr*rhG>]^mLG]wS4*****&&&>^AVtUZmqGRkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTx+jSjWO1+S****&<^=bcOTA"
+     "3*5CHXgKBxJ**<>^unB>]^MxI**&&<>^HyG]wXK&fsJ*]8Y1]A6AtxPhFTCb3>]cYRDkA>]sX0&RMI<[^G1G*&3bP*VtSK6O~laN>]^dNQ]sEG]"
+     "eMP&<>lGT<[^ftL*=y+J~>]4QI~"},
+    {"powf", TYPE_F32, 2, 0x34e56, 5, 0x6000, "6BU=rnT&<>wXK*&&AuP*<^sX0uF7*<>A6AdD3************<>=7DJ~<[uHG~<[wS4~<["
+     "7EO<[jgs<[uUL[TA3*<jLF[pCO*[VeN~[zmK~[cVR*[lMA****>^=-Ax**[-zs[7i3****>^04u[gsq[hKr[VwG[S2Aq9OR13BZQ**>^cSTIXuT"
+     "QU2pzk6+LSrMvqxHH+4R=ccQ7GJ>]^2T7]PcP[=laN[=EjV~[YmL~["},
+    {"atanh", TYPE_F64, 1, 0x359f0, 10, 0x6000, "v+G***<_dl9*******<^RkC*wIswXKH4ssX0ZEIwr7******iDpQMxjxq1MzxqzXzn-M"
+     "oe1D*****GJUUGOGmP6VNrISICIPMLscTlnnItNTA3PkSmIQWYO8wL7ZQQTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrlaNHyGXhR1+S2mPCkR="},
+    {"atanhf", TYPE_F32, 1, 0x34e56, 6, 0x1e000, "pCO<LsL<CLQdD3*lMA*<H8KCTGYEPh3IA6AmwHuULmQGRMGTA3jLFEsIL-RX-uLAOtE"
+     "zrXxUUwUkVx+owFG7i3Mvq7CIrnT1+S7GJ="},
+    {"asinh", TYPE_F64, 1, 0x359f0, 10, 0x1e000, "7ZQ****<laN*<^kzTCxS*wr7*********goPe1D*********8wL*wS4***=wIswXKH4"
+     "ssX0ZEIRkCdl9******iDpQMxjxq1MzxqzXzn-Mov+G**GJUUGOGmP6VNrISICIPMLscTlnnItNTA3PkSmIQWYOQTnsHSXbpJGn**Qdyy+rXgsX"
+     "7+lHqmdrHyGXhR1+S2mP"},
+    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, 0x6000, "ccQ*<xrO<hVRcVR<7i3*<wS4&~<=CTGYEPh3IA6A~mwHuULRMGTA3jLFEsIdD3L-RX-u"
+     "LAOtEzrXxUUwUkVx+owFGlMAmQGMvq*=7CI=rnT1+S=uF7<K6O~"},
+    {"tanh", TYPE_F64, 1, 0x38bb1, 10, 0x1e000, "laN<^FO+dl9kV8yQm-AxS2A**TBNJGnSq-5-+Eepv+GYqyWSrUYsPYrj2-wOQwr7*<e1"
+     "D****<^=ZEI8wL7ZQ1nQ1+S=ftL=vRvHHrorx+KpKgvnzm5YoQWop--nkucuSU+L~hCR~3iM&~"},
+    {"tanhf", TYPE_F32, 1, 0x3a927, 3, 0x1e000, "GCm<lMA<jxo<b+n<b-wTBND1+pCOdawPMLUuHAyG=7i3<^="},
+    {"cosh", TYPE_F64, 1, 0x389d4, 11, 0x2000, "G1GjZSlaN<^pxsAVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ**ItNTA3oKS8w"
+     "Le1D*3ATdl9="},
+    {"sinh", TYPE_F64, 1, 0x3c434, 1, 0x1e000, "laN<^UKOwr7**wcmiS+2roPypqsrwLye1D**=rhGAVtganHyGqGRGmP1+S*=JGnmdrwS4"
+     "****4FIItNXgKcRvGXQOY+RYP09v2-tj9sTexbw+FmniwtZCQdl9*1nQRkCqGy2mP="},
+    {"sinhf", TYPE_F32, 1, 0x33495, 3, 0x1e000, "-Ax*<2T7AKPyxO1p5wS4&=lMA**<0xV<Mvq<dgvRlqO5x+fpTQULIpTBN7i3<^=hlHXM"
+     "P="},
+    {"atan2", TYPE_F64, 2, 0x3d2e2, 19, 0x6000, "Kf6<>wS4***********<>^=RkCwr7*MxI>]^eMP66vZkvPeqs4vSB-olysJ+6loS2rLL"
+     "vAVppbxwPymvqTvqL4x-It2hwe1DO6yYBzCb3<>qwu]dl9<>^I4-]pp-]dUo]DkA"},
+    {"atan2f", TYPE_F32, 2, 0x39b47, 9, 0x1e000, "Uz7<>wS4***&&<>=y9DlMA*MxI>]^cGrrnT88yP8ugk-b8tyHrm0uTgo7i3uBpeQ1<>"
+     "dD3<>09r]7jv8M-]uF7"},
+    {"atan", TYPE_F64, 1, 0x3d2e2, 19, 0x6000, "RMI<^8wL<^BxJ<^7ZQ<_e1D**1+S*wr7*66vZkvPeqs4vSB-olysJ+6loS2rLLvAVppbx"
+     "wPymvqTvqL4x-It2hwYBzwS4*="},
+    {"atanf", TYPE_F32, 1, 0x332f8, 8, 0x6000, "CLQ<0xV<wS4&~<=lMA*RZ+38sMZthbpYUs-Fu-dx7i3=uBp=uF7<"},
+    {"acos", TYPE_F64, 1, 0x3b2f1, 12, 0x6000, "1Gm<^wr7***<kuI<^aSrxnpPrrcUu-t+qHtcRuDPvEwwC8nfcocQ+e1D******<^mYv*Y"
+     "Bz*=v+G<_NdS<^j0n0cRox+pdwPkS*tsykzTQlmAIrRHtBPwyMu7ZQYU-8aynBxdJOwS4***=MxI8ZG"},
+    {"acosf", TYPE_F32, 1, 0x332f8, 7, 0x1e000, "-jV<AuP<UDm*<^hVRlMA**7GJwFG7i3*=1+SwS4&<gAnPHmCkppHnDOvuBp=dD3="},
+    {"asin", TYPE_F64, 1, 0x398b0, 13, 0x6000, "Tpv<wr7***<aSr*xnp*Prr*cUu*-t+*qHt*cRu*DPv*Eww*C8n*fco*cQ+*e1D*****<^"
+     "=LRM<_eMPMxIkzTPkS7ZQ1+ScYRwS4*MPQQdr*=mYvdl9"},
+    {"asinf", TYPE_F32, 1, 0x332f8, 5, 0x1e000, "-jV<AuP<UDm<hVRlMA**7GJwFG7i3*=1+SwS4&~<=ZGwA3nXBvBfq81GuBp=uF7"},
+    {"tan", TYPE_F64, 1, 0x317ab, 23, 0x2000, "BxJ<^K6OAsI<^6mw<^IoFjLFYBz<^ZfwKayItN<^UwHG1G*****VJLGeP1WSjyGLNTdPSq"
+     "6L-BFiDQ<^1HNz6T**TA3************-cQmqMmIQ*MNU***1fG*tVB**jx1*************MxI*****MsMxOK***HyG****kjOR0H****Pw5"
+     "*****g04*******qTE******UwI6VUEOPkuI*kqI8Y1*wS4*****cqBeqRQWJriI*5CH*2jn*Q3PbcOFkq**5zJ*JTHyxO<^WYO3vMmNTEcSeaM"
+     "XFQt2Kwr7*WHpFxs2FuXbxKOwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****=8wL7ZQ*dl9"},
+    {"tanf", TYPE_F32, 1, 0x370fe, 9, 0x2000, "w8+<^Fqs<R13jLFHvz<^PPoMht=7EO<oKR<^=G1G***c0Q<^-cQMNUjx1TQU<^VFHqDI**"
+     "HyG*wcV1DV~xqSYXJhyR-XVA3JW2TRPUsEMg04**EwJbcO*MxI1p5*Q3P3k3TA3nImkV8=wS4~=lMA*FZqXFQ4Uwt2KWXVzqoyj-+3t7i3=CLQ="
+     "z6T~UwI~U+L~hCR~="},
+    {"cos", TYPE_F64, 1, 0x3301a, 2, 0x2000, "BxJ<^-IIAsI<^6mw<^IoFjLFYBz<^ZfwKayItN<^UwHG1G*****VJLGeP1WSjyGLNTdPSq6"
+     "L-BFiDQ<^1HNz6T**TA3************-cQmqMmIQ**MNU***1fG*tVB**jx1**************MxI*****MsMxOK***HyG*****kjOR0H****P"
+     "w5*****g04*******qTE******UwI6VUEOPkuI*kqI8Y1*wS4*********=cqBeqRQWJriI*5CH*2jn*Q3PbcOFkq**5zJ*JTHyxO<^WYO3vMmN"
+     "TEcSeaMiwPqYIXFQt2Kwr7CwtQ0pe1D******7ZQL5JZ9S"},
+    {"cosf", TYPE_F32, 1, 0x37786, 2, 0x2000, "w8+<^Fqs<R13jLFHvz<^PPoMht7EO<oKR<^G1G***c0Q<^-cQMNUjx1TQU<^VFHqDI**Hy"
+     "G**wcVEwJ~z6T~xqSYXJhyR-XVA3JW2TRPUsEMg04**UwIbcO*MxI1p5*Q3P3k3TA3nImkV8wS4~lMAXFQmIQU2wt2KL5JuUx0zmAyG6Ut7i3**"
+     "=PMLy1Q=1DV~U+L~hCR~"},
+    {"sin", TYPE_F64, 1, 0x3301a, 2, 0x2000, "BxJ<^G1G******AsI<^6mw<^IoFjLFYBz<^ZfwKayItN<^UwHVJLGeP1WSjyGLNTdPSq6L-"
+     "BFiDQ<^1HNz6T**TA3************-cQmqMmIQ*MNU***1fG*tVB**jx1**************MxI*****MsMxOK***HyG*****kjOR0H****Pw5*"
+     "****g04*******qTE******UwI6VUEOPkuI*kqI8Y1*wS4*********=cqBeqRQWJriI*5CH*2jn*Q3PbcOFkq**5zJ*JTHyxO<^WYO3vMmNTEc"
+     "SeaMiwPqYIXFQt2Kwr7CwtQ0pe1D******7ZQL5JZ9S"},
+    {"sinf", TYPE_F32, 1, 0x37786, 2, 0x2000, "w8+<^Fqs<R13jLFHvz<^PPoMht7EO<oKR<^G1G***c0Q<^-cQMNUjx1TQU<^VFHqDI**Hy"
+     "G**wcV1DVxqSYXJhyR-XVA3JW2TRPUg04**sEMUwIbcO*MxI1p5*Q3P3k3TA3nImkV8wS4~lMAXFQL5JU2wt2KuUx0zmAyG6Ut7i3**=PMLy1Q="
+     "U+L~hCR~"},
+    {"log1pf", TYPE_F32, 1, 0x34e56, 6, 0x1e000, "YEP<^7ES<^mwHuULRMGTA3<^jLFEsIdD3L-RX-uLAOtEzrXxUUwUkVx+owFGlMA7i3M"
+     "vq=r8S<^=rnT~<1+S~="},
+    {"log10f", TYPE_F32, 1, 0x3fd6b, 9, 0x1e000, "R4y<^7ES<^uULTA3<^pCOjLF8WsEjV1CuZLqUzyYroYJNN5wwFGlMA7i3Mvqr8S<^hr"
+     "-=rnT~<OkQ~="},
+    {"log2f", TYPE_F32, 1, 0x3b2bf, 11, 0x1e000, "jgs<^7ES<^uULTA3<^pCOjLFEKwEjV20w+nzxdxJbzYmxnSxySsKcvlMA*-AxdD3=r8"
+     "S<^=rnT~<OkQ~="},
+    {"logf", TYPE_F32, 1, 0x34e56, 8, 0x1e000, "R4y<^7ES<^uULTA3<^pCOjLF8WsEjV1CuZLqUzyYroYJNN5wwFGlMA7i3Mvq=r8S<^=rn"
+     "T~<OkQ~="},
+    {"exp2", TYPE_F64, 1, 0x389d4, 10, 0x6000, "qGR*<^qaJ<dl9<_mdrJGnkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*=n6S*=D1w<G1G=MxI"
+     "<^3bP=bcOTA3*5CHItNXgKwr7="},
+    {"expm1", TYPE_F64, 1, 0x37eac, 13, 0x6000, "46u<_wXKC6p<^sX0rhG<^AVt<^ganHyGqGR1+SJGn<^mdrwS4*****<^=4FIItNXgKcR"
+     "vGXQOY+v+G09v2-tj9sTexbw+FmniwtZCQwr7e1D*dl9MxI<^W-K=G1G="},
+    {"expm1f", TYPE_F32, 1, 0x3a820, 7, 0x6000, "-Ax<^qNv<S2A1+SkJG6bq<^94HXLnAKP~7GJ~8VpwS4~NKtTBNWWwtkRlMA&7i3*FcQp"
+     "COdD3ZhJOkQAyG=rnT~<"},
+    {"exp10", TYPE_F64, 1, 0x389d4, 13, 0x6000, "La+<^oxp<qGRP5z<^a3+xZxDpqkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*=n6S*=4kx<G"
+     "1G=MxI<^3bP=bcOTA3*5CHItNXgKwr7="},
+    {"exp", TYPE_F64, 1, 0x389d4, 11, 0xa000, "AVt<^UZm<qGRJGn<^mdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*=ItN*TA3**=vTx<+jS<"
+     "^=bcO5CHn6SXgKwr7="},
+    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, 0x4000, "3tK<^J5GkzT<^CkR*<^UZm8wL<^wr7*******<=AVt7ZQ***<_qGRe1D***<"
+     "^=JGnmdrgoPkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTx+jSbcOTA3*5CHItNXgKq9ydEs6EsyBve-zvg-kutSX-xuxZxpHnmNQrYxmi6wl8z8e"
+     "tKgnbsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoMjWO~1+S&~"},
+    {"cyl_bessel_i0", TYPE_F64, 1, 0x316ae, 14, 0x4000, "-Wt<^y8+kzT<^CkR<^UZm8wL<^wr7******<=AVt7ZQ****<_=qGRe1D**JG"
+     "nmdrgoPkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTx+jSbcOTA3*5CHItNXgK4+o+pm0etADzh6pmHywHolYvSO+t4zettPUmHD+lqrMD+CW-0zo"
+     "++x-WyNlz4ttIEqykwmpzbZx5C+UWsZsrHqwTrykQn03URjQjWO~1+S&~"},
+    {"y1", TYPE_F64, 1, 0x3e4b1, 19, 0x4000, "63y<^8wL****<^7ZQ************<_e1D*************************************"
+     "****<^=6mw******<_PML*<^JNO**<ezQ<^scT*txP**<^c-Q<^74P*GmP*6VN*sX0*1hV*Gtvwr7****************************<^=eaM"
+     "u8QFSLTA3*****************************************l-JrnT1p5*<^yxO*******<^=qTE****************************z6T**"
+     "**********uSPeQ1ig6wS4***************&=DkA<dNQG1G************************************=zdL**=U6q<^HyG***********"
+     "**********4QI**=3uL<^=Kr-<^wHr<^wEx<^mPv<^1Ev<^0xx<^uVn<^emz<^BRo<^3ww<^46z<^Mhr<^TLm<^YRm<^sNG<^-hm<^ZCQ<^IHu<"
+     "^zIv<_1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<^22q<_Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29"
+     "rU9v-0zZdyaWv0Hv+rxYMuWsoBcmixzKEmOnz0AUv5uJlxFQuIoF***AsI***jLF*****YBz*****Zfw***Kay***ItN****UwH***VJL***GeP"
+     "***1WS***jyG***LNT***dPS***q6L***-BF***iDQ***1HN***-cQ***mqM***mIQ**********MNU***************1fG*******tVB****"
+     "*******jx1*************************************************************MxI***************MsM***xOK***********kj"
+     "O***1ZU***g04*******************************Pw5***********************6VU***UwI***R0H***************EOP***JoH**"
+     "*cqB***eqR***QWJ***riI*******5CH*******2jn*******Fkq***********ovI***WYO****5zJ*******JTH***3vM***EcS***mNT***Q"
+     "3P***bcO***58S***W0L*J9pBxJ****<^-II*NdS*iwP*qYI*XFQ*t2K*Cwt*Q0p*kzT***<^PkS**<^NDQ*L5J*goP***Z9S*eMP*&<PZT*<UG"
+     "O**<^BgM*dl9******<^JIm*GJU<^rISICIlnnv+G*sHSJGn*QTnXbpQdyy+rXgsX7+lHqmdrlaNXhR1+S&=2mPCkR<^hy+<^PFD<^F6xBkycn+"
+     "64y2Pyy4+3qpKDu<^Art<_TpsqSyQisDltuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<^3mo<_kusYJ+R"
+     "++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawtV1xerxlg-Zmz-fw<^8no<_Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu"
+     "+ixdboizndbpH9tcfnCysgUs3yxNZuKXslbzQ8-UxLL1z60r1h+nI+nAU~jWO~<_"},
+    {"y1f", TYPE_F32, 1, 0x3b82e, 4, 0x4000, "uHG<w8+****&<=JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX"
+     "-lMA*************<=7EO***<G1G***************=CLQ*<cVR*&&<=j-vfHzULS7i3**********<=Fqs*zWpR13***xNwwaLccQ*jLF***"
+     "***Hvz***PPo***Mht*oKR*c0Q*-cQ*tVB*TQU*-UU*qDI*******HyG*****VFH*wcV*1DV*xqS*YXJ*hyR*-XV*W2T*A3J*RPU*sEM*g04***"
+     "**UwI*Q3P*bcO***MxI***1p5*****TA3**<3k3*z6T*nIm*kV8*wS4*&<W0L*UhyhVR*<dD3*XFQ*mIQ*t2K*U2w*L5J*0zm*uUx*AyG*JSw*6"
+     "Ut*PML*y1Q*R4y<7ES<uUL8Ow<pCOEjV8Ws1CuZLqUzyYroYJNN5wwFGMvqtIH~<r8S<qGmUzskNns3ytxvDEo<9Mq<QyvWuslpqa6rTjr1Ds3c"
+     "yStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m7Aq8Ep5cno+PNaHkWxLsL&~<hLL&"
+     "~<47v~U+L&~hCR&~rnT~<thN~OkQ~"},
+    {"y0", TYPE_F64, 1, 0x33253, 18, 0x4000, "4kv<^wr7***************************<=GJU<^DCsfExoTvGLsgDsPqykBsUGO**<^t"
+     "YwbFtkvoGmPrISICI6VNPMLscTlnnPkS**<^v+G*ItN****TA3****************************************8wL**<^mIQ**********W"
+     "YO****7ZQ********<_e1D*****************************<^=sHSJGn*QTnXbpQdyy+rXgsX7+dl9******<^lHqmdrlaNHyG*********"
+     "***********XhR1+S2mPPww<^Ger<_Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopraw<^kqt<_EPrCsnb1sjmz54pWux8S"
+     "t6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<^VVq<_i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTyzsoxZtrZFnkzT***<^NDQ*goP***"
+     "aEs-2xfCzXepNVncpx4xwGRmQJ+6XwvdzCgufCNG3+xc+yxO*****<^eMP*<PZT*<G1G*********************************=zdL*BxJ**"
+     "**<^BgM*4QI*AsI***JIm*6mw****IoF***jLF*****YBz*****Zfw***Kay***UwH***VJL***GeP***1WS***jyG***LNT***dPS***q6L***"
+     "-BF***iDQ***1HN***z6T***********-cQ***mqM***MNU***************1fG*******tVB***********jx1**********************"
+     "***************************************MxI***************MsM***xOK***********kjO***1ZU***g04*******************"
+     "************Pw5***********************qTE***************************6VU***UwI***R0H***************EOP***JoH***w"
+     "S4***********cqB***eqR***QWJ***riI*******5CH*******2jn*******Fkq***********ovI***5zJ*******JTH***3vM***EcS***mN"
+     "T***Q3P***bcO***58S***W0L*Qdr-II*NdS*iwP*qYI*XFQ*t2K*Q0p*Cwt*L5J*Z9S*hFn<^4Ft<_nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoB"
+     "krsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<^E+r<_OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvlq"
+     "IOnuzv+Js<^vaz<_+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVs4SxFmoDdzsSw7VmOL-B8nI2t5bvqyyyjvA3uqJ+I0+3i"
+     "QJ9p"},
+    {"y0f", TYPE_F32, 1, 0x3cade, 4, 0x4000, "VVu<SFH<lMA*************<=E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0mxLlmqIngRm"
+     "S3q3gwxypL-yGvq7EO***<G1G***************=CLQ*<uHG&&<cVR*<o1sRvpBqL7i3*********<=7DJ&~<w8+****wS4&&&&<R13***FLvh"
+     "VR*<Leqi5tjLF******ccQ*Hvz***PPo***RrN&~Fqs*Mht*JSw*oKR*c0Q*-cQ*tVB*TQU*-UU*qDI*******HyG*****VFH*wcV*1DV*xqS*Y"
+     "XJ*hyR*-XV*W2T*A3J*RPU*sEM*g04*****UwI*Q3P*bcO***MxI***1p5*****TA3**3k3*z6T*nIm*kV8*W0L*g4+dD3*XFQ*t2K*mIQ*U2w*"
+     "0zm*L5J*uUx*AyG*6Ut*PML*y1Q*7iP<xjOlvyR4y7ESVssuULPQuwcxpCOzmKd8v8Ws1CuZLqUzyYroYJNN5wwFGr8SMvqrnTOkQCvx<Yw-<Nc"
+     "qpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp6Os<NQm<FToBMwggwxauAht3Wq3bwR8nAoyD"
+     "J-7T-7EJlsmLamUhyU+L&~hCR&~"},
+    {"j1", TYPE_F64, 1, 0x3ef2b, 1, 0x4000, "wHr<^wEx<^mPv<^1Ev<^0xx<^uVn<^emz<^BRo<^3ww<^46z<^Mhr<^TLm<^YRm<^sNG<^-h"
+     "m<^ZCQ<^wr7**********<^IHu<^zIv<_1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<^22q<_Elu6ow2pvb4rTdyGDzSr"
+     "yWWyantR6tjhri--d-qMkzrqx29rBxJ**<^G1G*****************8wL<^7ZQ***<_e1D***********<^U9v-0zZdyaWv0Hv+rxYMuWsoBcm"
+     "ixzKEmOnz0AUv5uJlxFQu6mw*IoF*AsI*jLF**YBz**Zfw*Kay*ItN*UwH*VJL*GeP*1WS*jyG*LNT*dPS*q6L*-BF*iDQ*1HN*z6T*****TA3*"
+     "******************-cQ*mqM*mIQ****MNU*******1fG***tVB*****jx1******************************MxI*******MsM*xOK****"
+     "*HyG*********kjO*1ZU*g04***************Pw5***********qTE*************6VU*UwI*R0H*******EOP*JoH*wS4*******=cqB*e"
+     "qR*QWJ*riI***5CH***2jn***Fkq*****ovI*yxO**<^WYO*5zJ***JTH*3vM*EcS*mNT*Q3P*bcO*58S*W0LJ9p-IINdSiwPqYIXFQt2KQ0pCw"
+     "tkzT*<^PkS<^NDQL5JgoP*Z9SeMP<PZT<zdLUGO<^BgMdl9<^4QIJImCkR<^hy+<^"},
+    {"j1f", TYPE_F32, 1, 0x3a608, 1, 0x4000, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA*****<=7EO*<G1"
+     "G*******=CLQ<cVR<j-vfHzULS7i3***<w8+*FqszWpR13*xNwwaLccQjLF**Hvz*PPo*MhtoKRc0Q-cQtVBTQU-UUqDI***HyG**VFHwcV1DVx"
+     "qSYXJhyR-XVW2TA3JRPUsEMg04**UwIQ3PbcO*MxI*1p5**TA33k3z6TnImkV8wS4&&~<=W0LuHG~<7DJ~<UhydD3hVR<RrN~JSwXFQmIQt2KU2"
+     "wL5J0zm6UtuUxAyGPMLy1Q8Ow<U+L~hCR~"},
+    {"j0", TYPE_F64, 1, 0x37e8c, 21, 0x4000, "Pww<^Ger<_Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqsopwr7*******"
+     "***=raw<^kqt<_EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<^VVq<_i4y1cxHwvESn4-qr0m32mFsoDPofmxSYoWKy"
+     "9hrTyzsoxZtrZFnBxJ**<^G1G*****************=8wL<^PkS<^kzT*<^NDQ7ZQ***<_e1D***********<^goP*aEs-2xfCzXepNVncpx4xw"
+     "GRmQJ+6XwvdzCgufCNG3+xc+eMP<yxO**<^PZT<HyG*********zdLUGO<^BgMdl9<^4QIAsI*JIm6mw*IoF*jLF**YBz**Zfw*Kay*ItN*UwH*"
+     "VJL*GeP*1WS*jyG*LNT*dPS*q6L*-BF*iDQ*1HN*z6T*****TA3*******************-cQ*mqM*mIQ****MNU*******1fG***tVB*****jx"
+     "1******************************MxI*******MsM*xOK*****kjO*1ZU*g04***************Pw5***********qTE*************6V"
+     "U*UwI*R0H*******EOP*JoH*wS4*****cqB*eqR*QWJ*riI***5CH***2jn***Fkq*****ovI*WYO*5zJ***JTH*3vM*EcS*mNT*Q3P*bcO*58S"
+     "*W0LQdr-IINdSiwPqYIXFQt2KQ0pCwtL5JZ9S"},
+    {"fmod", TYPE_F64, 2, 0x1d5f0, 0, 0x4000, "laN**<>^cTDxNPDkA*wXK]A6Adl9<>^=BxJ[1+S[=cYR<[^=eMP]G1G**=zdL=Kf6GJU*I"
+     "tN****UGO**TA3******0vQ*PML*8kV*YiHmIQ**W0LHyG*z6T1fG****]jx1*****=GmP*MxI*****wS4*********riI****rhG****uuL*xN"
+     "SncR3WJg04*=Pw5*=mNT"},
+    {"rhypot", TYPE_F64, 2, 0x19943, 0, 0x4000, "lm9<>^3K2<>^MIUMJNwr7*****=e1D*kzT7ZQgoPxNPBxJ*3bPDkAdl91+S**=wS4"},
+    {"hypot", TYPE_F64, 2, 0x195a8, 0, 0x4000, "3K2<>^lm9<>^MIUMJNwr7******e1D*5dHDkAkzTxNP7ZQgoP8kVeMPwS4***="},
+    {"pow", TYPE_F64, 2, 0x389d4, 11, 0x4000, "ItN***<>^UwH]H8V]trG~g04>]^Pw5]GJU<[^UGO<[^ezQ[scT[lnn[PkS[v+G*[8wL[0v"
+     "Q[iEU[bOJ[WYO[7ZQ**e1D***************wr7*******dl9*************************<>^dJO[sHS[Zrp[vau[vEq[0Sy[zLp[SHp[n"
+     "Bx*[4up[JGn**rhG>]^aDM>]^mLG]wS4*****&&&>^mdr*UZmAVtqGRkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTxjWO+jSbcOTA3*1+S****&<"
+     "^=5CHXgKBxJ**<>^MxI**&&<>^txPwXK&FaR]A6AhFTunB>]^Cb3>]cYRDkA>]sX0&G1G*&RMI<[^3bP*VtSK6O~laN>]^dNQ]sEG]eMP&<>ftL"
+     "*=lGT<[^y+J~>]4QI~"},
+    {"cosh", TYPE_F64, 1, 0x389d4, 11, 0x4000, "G1GjZSlaN<^pxsAVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ**n6SoKS8wLe1"
+     "D*3ATdl9="},
+    {"tan", TYPE_F64, 1, 0x317ab, 23, 0x4000, "BxJ<^K6OAsI<^6mw<^IoFjLFYBz<^ZfwKayItN<^G1G*****UwHVJLGeP1WSjyGLNTdPSq"
+     "6L-BFiDQ<^1HNz6T**TA3*********-cQmqMmIQ*MNU***1fG*tVB**jx1**************MxI***MsMxOK***HyG***kjOR0H****g04*****"
+     "**Pw5*****qTE******6VUUwIEOPJoHwS4cqBeqRQWJriI*5CH*2jn*Fkq**ovIyxO<^WYO5zJ*JTH3vMEcSmNTQ3PbcO58SXFQt2Kwr7*WHpFx"
+     "s2FuXbxKOwAAn5Tsor+xU-vXqAiqPut4R+hUne1D*****=dl98wL7ZQ*"},
+    {"tanf", TYPE_F32, 1, 0x370fe, 9, 0x4000, "w8+<^Fqs<R13jLFHvz<^PPoMht=7EO<oKR<^=G1G******c0Q<^-cQtVBTQU<^VFHqDI**"
+     "HyG*wcV1DVxqSYXJhyR-XVW2TA3JRPUsEMg04**UwIQ3PbcO*MxITA31p5*3k3nImkV8=wS4~=lMA*FZqXFQ4Uwt2KWXVzqoyj-+3t7i3=CLQ=U"
+     "+L~hCR~="},
+    {"cos", TYPE_F64, 1, 0x37e8c, 2, 0x4000, "BxJ<^-IIAsI<^6mw<^IoFjLFYBz<^ZfwKayItN<^G1G*****UwHVJLGeP1WSjyGLNTdPSq6"
+     "L-BFiDQ<^1HNz6T**TA3*********-cQmqMmIQ**MNU***1fG*tVB**jx1***************MxI***MsMxOK***HyG****kjOR0H****g04***"
+     "****Pw5*****qTE******6VUUwIEOPJoHwS4****=cqBeqRQWJriI*5CH*2jn*Fkq**ovIyxO<^WYO5zJ*JTH3vMEcSmNTQ3PbcO58SiwPqYIXF"
+     "Qwr7t2KQ0pCwte1D******7ZQL5JZ9S"},
+    {"cosf", TYPE_F32, 1, 0x37786, 2, 0x4000, "w8+<^Fqs<R13jLFHvz<^PPoMht7EO<oKR<^G1G******c0Q<^-cQtVBTQU<^VFHqDI**Hy"
+     "G**wcV1DVxqSYXJhyR-XVW2TA3JRPUsEMg04**UwIQ3PbcO*MxITA31p5*3k3nImkV8wS4~XFQlMAmIQt2KU2wL5J0zmuUxAyG6Ut7i3**=PMLy"
+     "1Q=U+L~hCR~"},
+    {"sin", TYPE_F64, 1, 0x37e8c, 2, 0x4000, "BxJ<^G1G******AsI<^6mw<^IoFjLFYBz<^ZfwKayItN<^UwHVJLGeP1WSjyGLNTdPSq6L-"
+     "BFiDQ<^1HNz6T**TA3*********-cQmqMmIQ*MNU***1fG*tVB**jx1***************MxI***MsMxOK***HyG****kjOR0H****g04******"
+     "*Pw5*****qTE******6VUUwIEOPJoHwS4****=cqBeqRQWJriI*5CH*2jn*Fkq**ovIyxO<^WYO5zJ*JTH3vMEcSmNTQ3PbcO58SiwPqYIXFQwr"
+     "7t2KQ0pCwte1D******7ZQL5JZ9S"},
+    {"sinf", TYPE_F32, 1, 0x37786, 2, 0x4000, "w8+<^Fqs<R13jLFHvz<^PPoMht7EO<oKR<^G1G******c0Q<^-cQtVBTQU<^VFHqDI**Hy"
+     "G**wcV1DVxqSYXJhyR-XVW2TA3JRPUsEMg04**UwIQ3PbcO*MxITA31p5*3k3nImkV8wS4~XFQlMAt2KL5JU2w0zmuUxAyG6Ut7i3**=PMLy1Q="
+     "U+L~hCR~"},
+    {"exp", TYPE_F64, 1, 0x389d4, 11, 0x14000, "AVt<^UZm<qGRJGn<^mdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ*=n6S*=vTx<+jS<^=bc"
+     "OTA3*5CHItNXgKwr7="},
+    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, 0x8000, "3tK<J5GCkR*<^8wL<AVtUZmqGR7ZQ***<JGnmdrkMvntu6XyyWvyKrtGpZzp"
+     "Kdu38Me1D***<^=n6SvTx+jSjWO1+S*bcOTA3**5CHItN*XgKwr7*******<=kzT<q9ydEs6EsyBve-zgoPvg-kutSX-xuxZxpHnmNQrYxmi6wl"
+     "8z8etKgnbsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoM"},
+    {"cyl_bessel_i1f", TYPE_F32, 1, 0x322fb, 7, 0x18000, "7EO<wXK&1Iv<sX07GJ*<^MLn*H9wCLQ<I++vG+FcQkJG7EshVR<ip+GAwtc"
+     "xT5pTQUc6t+XSUwL90mPML1+SXPs7i3**<^=pCOCmplMA****<dD3*=kRQIjwIroLKqd6n6Bt6cnxBohJL"},
+    {"y1", TYPE_F64, 1, 0x3e4b1, 19, 0x8000, "63y<8wL****<7ZQ************<e1D****************************************"
+     "*<=6mw******<PML*<JNO**<ezQ<txP**<scT*74P*1hV*c-Q<GmP*6VN*sX0*Gtvwr7****************************<=z6T**********"
+     "*******eaM****u8QFSLTA3*****************************************************l-JrnT1p5*<yxO*******<=qTE*********"
+     "*******************ig6uSPeQ1wS4***********************************&=DkA<dNQG1G*********************************"
+     "*****=zdL**=U6q<HyG***********************4QI**=3uL<=Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sN"
+     "G<-hm<ZCQ<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d"
+     "-qMkzrqx29rBxJ*****<-0zaWv+rxWsoixzOnzv5uJlxFQuU9vZdyAsI***0HvIoF***YMuBcmjLF*****YBz*****KEmZfw***0AUKay***ItN"
+     "****UwH***VJL***GeP***1WS***dPS***LNT***-uT***-BF***iDQ***1HN***-cQ***mqM***kFK***mIQ******MNU***************1f"
+     "G*******tVB***********jx1*********************************************************p4O***MxI********************"
+     "***MsM***xOK***********kjO***1ZU***Pw5***********************g04*******************************UwI***6VU***EOP*"
+     "**R0H***************kuI*******kqI***8Y1*******cqB***eqR***QWJ***riI*******5CH*********2jn*******Fkq***********5"
+     "zJ*******JTH***Q3P***3vM***mNT***bcO***WYO****EcS***W0L*J9pNdS*-II*iwP*qYI*XFQ***Cwt*Q0p*PkS**<kzT***<goP***NDQ"
+     "*Z9S*eMP*&<PZT*<UGO**<BgM*dl9******<JIm*GJUCkR<hy+<rISICIlnnv+G*QTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrlaNXhR1+S&=2mPPF"
+     "D<F6xBkycn+64y2Pyy4+3qpKDu<Art<TpsqSyQisDltuGtiCwejqpd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<"
+     "kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawtV1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzB"
+     "Ls2iu+ixiznH9tCysdbo3yxdbpKXscfnQ8-gUsL1zNZu60rlbz1h+UxLnI+jWO~<_nAU~"},
+    {"y1f", TYPE_F32, 1, 0x3b82e, 10, 0x8000, "uHG<w8+****&<=JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetq"
+     "X-lMA*************<=7EO***<G1G***=CLQ*<cVR*&&<=j-vfHzULS7i3**********<=Fqs*zWpR13***xNwwaLccQ*jLF******Hvz***PP"
+     "o***Mht*oKR*c0Q~TQU*-cQ*-UU*hrr*VFH*OSx*wcV*Vst*jx1*********EwJ**z6T***xqS*YXJ*6om*-XV*HyG*******hyR*-Em*9Fv*A3"
+     "J*W2T*RPU*qDI*****sEM*g04*****bcO***Q3P*1p5*****MxI***3k3*TA3**<nIm*kV8*wS4*&<W0L*UhydD3*hVR*<XFQ*mIQ*0zm*L5J*U"
+     "2w*uUx*6Ut*AyG*JSw*PML*y1Q&~R4y<uUL7ES<pCO8Ow<EjV8Ws1CuZLqUzyYroYJNN5wwFGMvqtIH~<r8S<qGmUzskNns3ytxvDEo<9Mq<Qyv"
      "Wuslpqa6rTjr1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m7Aq8Ep5cno+"
-     "PNaHkWxLsL&~<hLL&~<A+w~U+L&~hCR&~cHP&~rnT~<thN~OkQ~"},
-    {"y0", TYPE_F64, 1, 0x33253, 18, {0, 0}, 0, 0x10000, "4kv<wr7***************************<GJUDCsfExoTvGLsgDsPqykBs"
-     "UGO**<tYwbFtkvoGmPrISICI6VNPMLscTlnnPkS**v+G*8wL**ItN****TA3****************************************mIQ******WY"
-     "O****7ZQ********<e1D*****************************<sHSJGn*QTnXbpQdyy+rXgsdl9******X7+lHqmdrlaNHyG***************"
-     "***XhR1+S2mPNVL<G1G************************************dVGPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0Nupjr"
-     "zCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9"
-     "hrTyzsoxZtrZFnBxJ*****<kzT***NDQ*goP***aEs-2xfCzXepNVncpx4xwGRmQJ+6XwvdzCgufCNG3+xc+yxO*****eMP*PZT*zdL*BgM*4QI"
+     "PNaH5LV&UwIkWxhLL&~<LsL&~<47v~U+L&~hCR&~cHP&~rnT~<thN~OkQ~"},
+    {"y0", TYPE_F64, 1, 0x33253, 18, 0x8000, "4kv<wr7***************************<=GJU<DCsoTvgDsPqykBsUGO**<tYwfExbFtG"
+     "LskvoGmPrISICI6VNPMLscTlnnPkS**<v+G*8wL**<7ZQ********<e1D*****************************<=QTnItN****TA3**********"
+     "******************************************dl9******<XbpmIQ******QdyWYO****y+rsHSXgsX7+JGn*lHqmdrlaNHyG*********"
+     "*************XhR1+S2mPNVL<G1G************************************=dVGPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u"
+     "4s1Mt0NupjrzCqsopraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDP"
+     "ofmxSYoWKy9hrTyzsoxZtrZFnBxJ*****<NDQ*-2xXepaEscpxkzT***<fCzGRmNVn6Xw4xwCguQJ+G3+goP***vdzxc+fCNeMP*<yxO*****<P"
+     "ZT*<zdL*BgM*4QI*AsI***6mw****IoF***jLF*****YBz*****JIm*Zfw***Kay***UwH***VJL***GeP***1WS***dPS***z6T***********"
+     "****LNT***-uT***-BF***iDQ***1HN***-cQ***mqM***kFK***MNU***************1fG*******tVB***********jx1**************"
+     "*******************************************p4O***MxI***********************MsM***xOK***********kjO***1ZU***Pw5*"
+     "**********************g04*******************************qTE***************************UwI***6VU***EOP***R0H****"
+     "***********kuI*******kqI***8Y1*******wS4*******************************cqB***eqR***QWJ***riI*******5CH*********"
+     "2jn*******Fkq***********5zJ*******JTH***Q3P***3vM***mNT***bcO***EcS***eaM***W0L*QdrNdS*-II*iwP*qYI*XFQ***Cwt*Q0"
+     "p*Z9S*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoBkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQ"
+     "MwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvlqIOnuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+Gmz4SxDd"
+     "z7VmWVsB8nFmo5bvsSwyjvOL-qJ+I2tI0+qyy3iQA3uJ9p"},
+    {"y0f", TYPE_F32, 1, 0x3cade, 10, 0x8000, "VVu<aom<6BUlMA*************<=SFH<E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0mxL"
+     "lmqIngRmS3q3gwxypL-yGvq7EO***<G1G***=CLQ*<uHG&&<cVR*<o1sRvpBqL7i3*********<=7DJ&~<w8+****wS4&&&&<R13***FLvhVR*<"
+     "Leqi5tjLF******ccQ*Hvz***PPo***RrN&~Fqs*Mht*JSw*oKR*5LV*TQU*-cQ*-UU*hrr*OSx*VFH*jx1*********wcV*Vst*EwJ**z6T**&"
+     "6om*xqS*YXJ*hyR*-Em*-XV*HyG*******9Fv*A3J*W2T*RPU*qDI*****sEM*g04*****UwI~bcO***MxI***1p5*****Q3P*3k3*TA3**nIm*"
+     "kV8*W0L*g4+dD3*XFQ*mIQ*0zm*L5J*AyG*U2w*6Ut*PML*uUx*y1Q&~7iP<xjO7ESR4ylvyuULVssPQupCOwcxzmK8Wsd8v1CuZLqUzyYroYJN"
+     "N5wwFGr8SMvqrnTOkQCvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp6Os<NQm<"
+     "FToBMwggwxauAht3Wq3bwR8nAoyDJ-lsm7T-Lam7EJUhy1DV~U+L&~hCR&~cHP&~"},
+    {"j1", TYPE_F64, 1, 0x3ef2b, 1, 0x8000, "wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<wr7*****"
+     "*****<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMk"
+     "zrqx29rBxJ**<G1G*****************8wL<7ZQ***<e1D***********<-0zaWv+rxWsoixzOnzv5uJlxFQu6mw*U9vAsI*IoF*Zdy0HvjLF*"
+     "*YMuBcmYBz**KEmZfw*0AUKay*ItN*UwH*VJL*GeP*1WS*dPS*z6T*******LNT*-uT*-BF*iDQ*1HN*TA3*************************-cQ"
+     "*mqM*kFK*mIQ**MNU*******1fG***tVB*****jx1****************************p4O*MxI***********MsM*xOK*****HyG*********"
+     "*kjO*1ZU*Pw5***********g04***************qTE*************UwI*6VU*EOP*R0H*******kuI***kqI*8Y1***wS4*************"
+     "****=cqB*eqR*QWJ*riI***5CH****2jn***Fkq*****5zJ***JTH*yxO**<Q3P*3vM*mNT*bcO*WYO*EcS*eaM*W0LJ9pNdS-IIiwPqYIXFQ*C"
+     "wtQ0pkzT*<PkS<goP*NDQZ9SeMP<PZT<zdLUGO<BgMdl9<4QIJImCkR<^hy+<"},
+    {"j1f", TYPE_F32, 1, 0x3a608, 1, 0x8000, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA*****<=7EO*<G1"
+     "G*=CLQ<cVR<j-vfHzULS7i3***<w8+*FqszWpR13*xNwwaLccQjLF**Hvz*PPo*MhtoKRc0Q~TQU-cQ-UUhrrVFHOSxwcVVstjx1****EwJ&z6T"
+     "*xqS6omYXJ-XVHyG***hyR-Em9FvA3JW2TRPUqDI**sEMg04**bcO*MxI*1p5**Q3P3k3TA3nImkV8wS4&&~<=W0L7DJ~<uHG~<UhydD3hVR<Rr"
+     "N~JSwXFQmIQ0zmL5J6UtAyGU2wuUxPMLy1Q~8Ow<5LV~UwI~U+L~hCR~cHP~"},
+    {"tgamma", TYPE_F64, 1, 0x3a6ae, 1, 0x18000, "YER<^v+G*****<_9GV<^FhG<^LWP<^1uR<^wS4*********<^ofqslw56q1AxJF+-ry"
+     "EgyX4wA3mOyz79o29yZPn9zn7ZQ****<_wr7*********<^1+S*****=ftL**e1D********************RkC=ItN**<^HyGUGO<^0vQ8wL*<"
+     "^ezQscTlnnPkSZrpdl9******************************<_vauvEq0SyzLpSHpnBx*dJO4upiEUbOJWYOsHSJGn**RYP<_mdr*AVtUZmqGR"
+     "kMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTx+jSjWObcOTA3*5CHXgKNlpTcm5Hu3S+TFpk6sMxoIk-l1w1gqdNzWwoy8+4UykQw<^2mP="},
+    {"tgammaf", TYPE_F32, 1, 0x3a595, 6, 0x18000, "WPQ<Xvu&<jgsuULTA3*pCO*jLFdD3*****************<_EjVcVR**&=lMA****-"
+     "Ax****-zs7i3*****=04ugsqhKrjlSh3qCLQ&S2A*<^EPuR13BZQoxmcSTIXujOm2pzWvxk6+GCoxHHLSrTQUvZrMvq-arccQxCsAmJ<^3Lzx8R"
+     "y9wO6sGUwd2vAyGLMwPMLuHG~kQL~7DJ~rnT~<1+S~y1Q~="},
+    {"normcdf", TYPE_F64, 1, 0x389d4, 14, 0x18000, "uJG<1+S***xhG<^yMz*lzzdl9****laNFCPddVAqO*8wL*7ZQ***e1D**********"
+     "wr7*****v+GkaO9S+1nQDRvK0vrwynBpeHpjRrWAmQaw1auOoyDDwSLvwHn3nqCFqiircZrdlytD+-pusluAVtqGRMPQ*bcOTA3*5CHJGnmdrkM"
+     "vntu6XyyWvyKrtGpZzpKdu38Mn6SItNXgKMxI*ZEIwS4****HyG1FVhFTJTVCkR="},
+    {"erf", TYPE_F64, 1, 0x33e61, 1, 0x18000, "cZx<OBz<1bs<sOx<C3-<-Rp<-jn<uXo<gFq<Qgx<rty<eEt<-mo<4-r<yxy<a3s<-4t<av"
+     "p<G6s<CGp<Nzp<NAx<AMu<e1D***<kV8-AxS2A**TBNJGndl9*<Sq-5-+EepYqyWSrUYsPYrj2-wOQXvp<wr7v+G1+S=ftL=U+L~hCR~3iM&~"},
+    {"erff", TYPE_F32, 1, 0x3291a, 2, 0x18000, "lMA<DMn<wS4&~<=1tvajvY7+Tix7i3******<^=85nBIwQaoTBNpCO="},
+    {"remainderf", TYPE_F32, 2, 0x1bfd5, 0, 0x18000, "G1G**Uz7****<>7iP>]7DJ&~<>uHG>wS4&~<>cVR*<>2T7*7i3*****&<>=-BF>"
+     "gDUwXK*&&sX0*pCO****dD3**<>=nrI>BZQ*>A6A*&GUE*uUL*8eH*<XUO<[TA3***RQV*HyG***CLQ]HpGqK2TQU*Pw5*YmL47V7ES<[L-R3WQ"
+     "*lMA&=XFQeQ1>3gH~0JR~XMP~>7GJ~="},
+    {"fmod", TYPE_F64, 2, 0x1c1b1, 0, 0x8000, "laN**<>^cTDxNPDkABxJ[dl9<>^=1+S[=cYR<[^=eMP]G1G**=zdL=Kf6ItN**UGO**HyG"
+     "******wS4*************QAK*PML*8kV*TA3**************YiHmIQ**W0Lz6T*=EOP****]jx1****GmP*R0H****]MxI*****rhG****ri"
+     "I****uuL*xNS8Y13WJg04*=Pw5*=n6S"},
+    {"rcbrt", TYPE_F64, 1, 0x35f6f, 3, 0x18000, "laN<^ItN*&HyGUGObOJjLFOXp*R13qpNkV87mLTBNS2Awr7**e1D****7ZQdl9<^Cb3<"
+     "G1G*=kCJlzrTA3&DkA<VtS<^=n6S~wS4*=U+L~hCR~3iM~"},
+    {"cbrt", TYPE_F64, 1, 0x33858, 2, 0x18000, "laN<^ItN*&HyGUGObOJjLFOXp*R13qpNkV87mLTBNS2Awr7*dJOe1D****G1GoMO8wLTA"
+     "3&7ZQdl9<^Cb3<wS4*=U+L~hCR~3iM~n6S~"},
+    {"pow", TYPE_F64, 2, 0x389d4, 11, 0x8000, "ItN***<>^UwH]H8V]Pw5]g04>]^HyG*9jL~fsJ*]8Y1]wXK]C+J]A6A*UGO<[0vQ[ezQ[s"
+     "cT[lnn[PkS[v+G*[8wL[7ZQ**e1D***************wr7*******Zrp[dl9*************************<>^vau[vEq[0Sy[zLp[dJO[SHp"
+     "[nBx*[4up[iEU[bOJ[WYO[sHS[JGn**rhG>]^mLG]mdr*aDM>]^wS4*****&&&>^AVtUZmqGRkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTx+jSj"
+     "WO1+S****&<^=bcOTA3*5CHXgKBxJ**<>unB>]^MxI***&<>^txPhFTCb3>]cYRDkA<>sX0&RMI<[G1G*&3bP*VtSK6O~laN>]^dNQ]sEG]eMP&"
+     "<>lGT<[^ftL*=y+J~>]4QI~"},
+    {"powf", TYPE_F32, 2, 0x34e56, 5, 0x18000, "6BU=rnT&<>wXK&AuP<[^sX0*uF7<>dD3**********<>^=7DJ~<[uHG~<[wS4~<[jgs<["
+     "uUL[TA3*<jLF[pCO*[VeN~[7EO<[zmK~[BZQ**>^PcP[=cVR*[lMA****>^=-Ax**[-zs[7i3****>^04u[gsq[hKr[VwG[S2AR13cSTq9OIXux"
+     "HHTQU2pz+4R=k6+LSrMvqccQA6A~[EjV~["},
+    {"atanh", TYPE_F64, 1, 0x359f0, 10, 0x18000, "v+G***<dl9*******<RkC*wIswXKH4ssX0ZEIwr7******iDpQMxjxq1MzxqzXzn-Mo"
+     "e1D*****GJUUGOGmP6VNrISICIPMLscTlnnItNTA3PkSmIQWYO8wL7ZQQTnsHSXbpJGn*Qdyy+rXgsX7+lHqmdrlaNHyGXhR1+S2mPCkR="},
+    {"asinhf", TYPE_F32, 1, 0x32fbb, 5, 0x18000, "ccQ*<xrO<hVRcVR<7i3*<wS4&&<=CTGYEPh3IA6A~mwHuULRMGTA3jLFEsIdD3L-RX-"
+     "uLAOtEzrXxUUwUkVx+owFGlMAmQGMvq*=7CI=rnT1+S=uF7<K6O~"},
+    {"cosh", TYPE_F64, 1, 0x389d4, 11, 0x8000, "G1G=jZS=laN<^pxsAVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ**ItNTA3oKS"
+     "8wLe1D*3ATdl9="},
+    {"atan2", TYPE_F64, 2, 0x3d2e2, 19, 0x18000, "Kf6<>wS4***********<>=RkCwr7*MxI>]^eMP66vZkvPeqs4vSB-olysJ+6loS2rLL"
+     "vAVppbxwPymvqTvqL4x-It2hwe1DO6ydl9<>YBzDkApp-]dUo]Cb3<>qwu]I4-]"},
+    {"atan", TYPE_F64, 1, 0x3d2e2, 19, 0x18000, "RMI<8wL<BxJ<7ZQ<e1D**1+S*wr7*66vZkvPeqs4vSB-olysJ+6loS2rLLvAVppbxwPy"
+     "mvqTvqL4x-It2hwYBzwS4*="},
+    {"atanf", TYPE_F32, 1, 0x332f8, 8, 0x18000, "CLQ<0xV<uF7<wS4&&<=lMA*RZ+38sMZthbpYUs-Fu-dx7i3=uBp"},
+    {"asin", TYPE_F64, 1, 0x398b0, 13, 0x18000, "Tpv<wr7***<aSr*xnp*Prr*cUu*-t+*qHt*cRu*DPv*Eww*C8n*fco*cQ+*e1D*****<"
+     "^=LRM<eMPMxIkzTPkS7ZQ1+ScYRwS4*MPQQdr*=mYvdl9"},
+    {"tanf", TYPE_F32, 1, 0x370fe, 15, 0x8000, "w8+<^Fqs<R13jLFHvz<^PPoMht=7EO<oKR<^=G1Gc0Q<^TQU<^-cQVFHhrrwcVOSxVstj"
+     "x1****1DV6omxqSYXJhyR-XV-EmHyG**A3J9FvW2TRPUqDI**sEMg04**UwI~bcO*MxI1p5*Q3P3k3TA3nImkV8=wS4~=lMA*FZqXFQ4UwWXVzq"
+     "oyj-+3t7i3=CLQ=EwJ~U+L~hCR~="},
+    {"cosf", TYPE_F32, 1, 0x37786, 8, 0x8000, "w8+<^Fqs<R13jLFHvz<^PPoMht7EO<oKR<^G1Gc0Q<^TQU<^-cQVFHhrrwcVOSxVstjx1*"
+     "***1DV6omxqSYXJhyR-XV-EmHyG***A3J9FvW2TRPUqDI**sEMg04**EwJ~bcO*MxI1p5*Q3P3k3TA3nImkV8wS4~lMAXFQU2wmIQ0zmuUxL5JA"
+     "yG7i3**=6UtPMLy1Q~=UwI~U+L~hCR~cHP~="},
+    {"sinf", TYPE_F32, 1, 0x37786, 8, 0x8000, "w8+<^Fqs<R13jLFHvz<^PPoMht7EO<oKR<^G1Gc0Q<^TQU<^-cQVFHhrrwcVOSxVstjx1*"
+     "***1DV6omxqSYXJhyR-XV-EmHyG*A3J9FvW2TRPUqDI**sEMg04**UwIbcO*MxI1p5*Q3P3k3TA3nImkV8wS4~lMAXFQ*5CHU2w0zmuUxAyG6Ut"
+     "7i3**=PMLy1Q~=U+L~hCR~cHP~="},
+    {"expm1f", TYPE_F32, 1, 0x3315d, 9, 0x18000, "MLn*<^H9wI++TQUvG+FcQkJG7Esip+GAwUwLT5p1+S+XSpCOPML7i3*=dD3="},
+    {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, 0x10000, "3tK<J5GkzT<CkR*<^UZm8wL<AVtwr7*******<=qGR7ZQ***<JGne1D***<"
+     "^=mdrgoPkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTxjWObcOTA3*+jS5CH1+S*ItNXgKq9ydEs6EsyBve-zvg-kutSX-xuxZxpHnmNQrYxmi6wl"
+     "8z8etKgnbsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoM"},
+    {"y1", TYPE_F64, 1, 0x3e4b1, 19, 0x10000, "63y<8wL****<7ZQ************<e1D***************************************"
+     "**<=6mw******<PML*<JNO**<ezQ<txP**<scT*74P*c-Q<GmP*6VN*sX0*1hV*Gtvwr7****************************<=eaMu8QFSLTA3"
+     "*****************************************l-JrnT1p5*<yxO*******<=qTE****************************z6T*************"
+     "***uSPeQ1ig6wS4***************&=DkA<dNQG1G**************************************=zdL**=U6q<HyG*****************"
+     "**4QI**=3uL<=Kr-<wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1"
+     "Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qMkzrqx29rBxJ*****<U9v-0zZdyaWv0Hv+rxYM"
+     "uWsoBcmixzKEmOnz0AUv5uJlxFQuIoF***AsI***jLF*****YBz*****Zfw***Kay***ItN****UwH***VJL***GeP***1WS***LNT***dPS***"
+     "-uT***-BF***iDQ***1HN***-cQ***mqM***kFK***mIQ******p4O***MNU***************1fG*******tVB***********jx1*********"
+     "****************************************************MxI***************MsM***xOK***********kjO***1ZU***g04******"
+     "*************************Pw5***********************6VU***UwI***R0H***************EOP***JoH***cqB***eqR***QWJ***"
+     "riI*******5CH*********2jn*******Fkq***********ovI***WYO****5zJ*******JTH***3vM***EcS***mNT***Q3P***bcO***58S***"
+     "W0L*J9p-II*NdS*iwP*qYI*XFQ***Cwt*Q0p*kzT***<PkS**<NDQ*goP***Z9S*eMP*&<PZT*<UGO**<BgM*dl9******<JIm*GJUhy+<rISIC"
+     "ICkR<lnnv+G*sHSJGn*QTnXbpQdyy+rXgsX7+lHqmdrlaNXhR1+S&=2mPPFD<F6xBkycn+64y2Pyy4+3qpKDu<Art<TpsqSyQisDltuGtiCwejq"
+     "pd+P4p23toNsNq+WYn+0ucXrPCmgNo7JzdEqet-35yVWmNPnN9vX6s<3mo<kusYJ+R++CEzoLo0gxlRncd+6en5KrodqSHvH0-i1nQto5tuawtV"
+     "1xerxlg-Zmz-fw<8no<Emq7Gs6at4Mplix2hn0Wtqfy2kt+tm5d-ajmFrzBLs2iu+ixdboizndbpH9tcfnCysgUs3yxNZuKXslbzQ8-UxLL1z60"
+     "r1h+nI+nAU~jWO~<_"},
+    {"y1f", TYPE_F32, 1, 0x3b82e, 10, 0x10000, "uHG<w8+****&<=JWw<SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQet"
+     "qX-lMA*************<=7EO***<G1G***=CLQ*<cVR*&&<=j-vfHzULS7i3**********<=Fqs*zWpR13***xNwwaLccQ*jLF******Hvz***P"
+     "Po***Mht*oKR*TQU*-UU*qDI*****HyG*******VFH*wcV*MdP*1fG*c0Q*-cQ*xqS*hrr*YXJ*hyR*-XV*W2T*OSx*A3J*RPU*Vst*6om*-Em*"
+     "9Fv*sEM*g04*****UwI*Q3P*bcO***MxI***1p5*****TA3**<3k3*z6T*nIm*kV8*wS4*&<W0L*UhyhVR*<dD3*XFQ*mIQ*0zm*L5J*U2w*6Ut"
+     "*uUx*AyG*JSw*PML*y1Q&~R4y<7ES<uUL8Ow<pCOEjV8Ws1CuZLqUzyYroYJNN5wwFGMvqtIH~<r8S<qGmUzskNns3ytxvDEo<9Mq<QyvWuslpq"
+     "a6rTjr1Ds3cyStsgevK4oPlo<-Yu<Nr+TZveuy-4v6GvuO+ccowjzNpn0Wr1vu<FTo<cwqHVp5nsphp4Wsdrq4pu1fvv5m7Aq8Ep5cno+PNaHkW"
+     "xLsL&~<hLL&~<47v~U+L&~hCR&~cHP&~rnT~<thN~OkQ~"},
+    {"y0", TYPE_F64, 1, 0x33253, 18, 0x10000, "4kv<wr7***************************<=GJU<DCsfExoTvGLsgDsPqykBsUGO**<tYw"
+     "bFtkvoGmPrISICI6VNPMLscTlnnPkS**<v+G*8wL**<ItN****TA3****************************************mIQ******WYO****7Z"
+     "Q********<e1D*****************************<=sHSJGn*QTnXbpQdyy+rXgsdl9******<X7+lHqmdrlaNHyG******************Xh"
+     "R1+S2mPNVL<G1G************************************=dVGPww<Ger<Byz89vnsn4N-7IuBftsy-Veo03scC++g-u4s1Mt0NupjrzCqs"
+     "opraw<kqt<EPrCsnb1sjmz54pWux8St6Twsa-V1oZomrw+J5q0EpeNw23nVb+vrp<VVq<i4y1cx*HwvESn4-qr0m32mFsoDPofmxSYoWKy9hrTy"
+     "zsoxZtrZFnBxJ*****<kzT***<NDQ*goP***aEs-2xfCzXepNVncpx4xwGRmQJ+6XwvdzCgufCNG3+xc+yxO*****<eMP*<PZT*<zdL*BgM*4QI"
      "*AsI***JIm*6mw****IoF***jLF*****YBz*****Zfw***Kay***UwH***VJL***GeP***1WS***LNT***dPS***-uT***-BF***z6T********"
      "*******iDQ***1HN***-cQ***mqM***kFK***p4O***MNU***************1fG*******tVB***********jx1***********************"
      "**************************************MxI***************MsM***xOK***********kjO***1ZU***g04********************"
      "***********Pw5***********************qTE***************************6VU***UwI***R0H***************EOP***JoH***wS"
-     "4***********cqB***eqR***QWJ***riI*******&&&&5CH*********&&&&2jn*******Fkq***********ovI***5zJ*******JTH***3vM**"
-     "*EcS***mNT***Q3P***bcO***58S***W0L*Qdr-II*NdS*iwP*qYI*XFQ***Cwt*Q0p*Z9S*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVo"
-     "BkrsBnlr-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvlqI"
-     "Onuzv+Js<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVs4SxFmoDdzsSw7VmOL-B8nI2t5bvqyyyjvA3uqJ+I0+3iQJ9"
-     "p"},
-    {"y0f", TYPE_F32, 1, 0x3cade, 10, {0, 0}, 0, 0x10000, "VVu<aom<6BUlMA*************<SFH<E8r<5Pm<d5q<uEvxZwHboRwopB"
-     "sbdvSzn0mxLlmqIngRmS3q3gwxypL-yGvq7EO***<G1G***CLQ*<uHG&&<cVR*<o1sRvpBqL7i3*********<7DJ&~<w8+****wS4&&&&<R13**"
-     "*FLvhVR*<Leqi5tjLF******ccQ*Hvz***PPo***RrN&~Fqs*Mht*JSw*oKR*TQU*-UU*qDI*****HyG*******VFH*wcV*MdP*1fG*c0Q*-cQ*"
-     "xqS*hrr*YXJ*hyR*-XV*W2T*OSx*A3J*RPU*Vst*6om*-Em*9Fv*sEM*g04*****UwI*Q3P*bcO***MxI***1p5*****TA3**3k3*z6T*nIm*kV"
-     "8*W0L*g4+dD3*XFQ*mIQ*0zm*6Ut*L5J*AyG*U2w*PML*uUx*y1Q&~7iP<xjOlvyR4y7ESVssuULPQuwcxpCOzmKd8v8Ws1CuZLqUzyYroYJNN5"
-     "wwFGr8SMvqrnTOkQCvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp6Os<NQm<FT"
-     "oBMwggwxauAht3Wq3bwR8nAoyDJ-7T-7EJlsmLamUhyU+L&~hCR&~cHP&~"},
-    {"j1", TYPE_F64, 1, 0x3ef2b, 1, {113548, 0}, 0, 0x10000, "wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG"
-     "<-hm<ZCQ<wr7**********<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWy"
-     "antR6tjhri--d-qMkzrqx29rBxJ**<G1G*****************8wL<7ZQ***<e1D***********<U9v-0zZdyaWv0Hv+rxYMuWsoBcmixzKEmOn"
-     "z0AUv5uJlxFQu6mw*IoF*AsI*jLF**YBz**Zfw*Kay*ItN*UwH*VJL*GeP*1WS*LNT*dPS*-uT*-BF*z6T*******iDQ*1HN*TA3***********"
-     "********-cQ*mqM*kFK*mIQ**&p4O*MNU*******1fG***tVB*****jx1******************************MxI*******MsM*xOK*****Hy"
-     "G********kjO*&1ZU*g04***************Pw5***********qTE*************6VU*UwI*R0H*******EOP*JoH*wS4*******cqB*eqR*Q"
-     "WJ*riI***&&5CH****&&2jn***Fkq*****ovI*yxO**<WYO*5zJ***JTH*3vM*EcS*mNT*Q3P*bcO*58S*W0LJ9p-IINdSiwPqYIXFQ*CwtQ0pk"
-     "zT*<PkS<NDQgoP*Z9SeMP<PZT<zdLUGO<BgMdl9<4QIJImCkR<hy+<"},
-    {"j1f", TYPE_F32, 1, 0x3a608, 1, {0, 0}, 0, 0x10000, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA**"
-     "***<7EO*<G1G*CLQ<cVR<j-vfHzULS7i3***<w8+*FqszWpR13*xNwwaLccQjLF**Hvz*PPo*MhtoKRTQU-UUqDI**HyG***VFHwcVMdP1fGc0Q"
-     "-cQxqShrrYXJhyR-XVW2TOSxA3JRPUVst6om-Em9FvsEMg04**UwIQ3PbcO*MxI*1p5**TA33k3z6TnImkV8wS4&&~<W0LuHG~<7DJ~<UhydD3h"
-     "VR<RrN~JSwXFQmIQ0zm6UtL5JAyGU2wuUxPMLy1Q~8Ow<U+L~hCR~cHP~"},
-    {"fmod", TYPE_F64, 2, 0x1d5f0, 0, {0, 0}, 0, 0x10000, "laN**<>cTDxNPDkAdl9<>BxJ[1+S[cYR<[eMP]G1G**zdLKf6ItN**HyG*"
-     "**UGO**wS4*************PML*QAK*TA3****YiHmIQ**W0L8kV*z6T1fG****]jx1*****GmP*MxI*****riI****rhG****uuL*xNSncR3WJ"
-     "g04*Pw5*mNT"},
-    {"pow", TYPE_F64, 2, 0x3b779, 13, {119855, 0}, 0, 0x10000, "ItN***>UwH]H8V]g04>]Pw5]FaR]wXK]C+J]A6A*HyG[UGO[0vQ[e"
-     "zQ[scT[lnn[PkS[v+G*[8wL[iEU[bOJ[WYO[7ZQ**e1D***************wr7*******dl9*************************<>dJO[sHS[Zrp["
-     "vau[vEq[0Sy[zLp[SHp[nBx*[4up[JGn**rhG>]aDM>]mLG]wS4*****&&&>mdr*UZmAVtqGRkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTxjWO+"
-     "jSbcOTA3*1+S****&<5CHXgKBxJ**<>txPMxI***&<>hFTunB>]Cb3>]cYRDkA<>sX0&G1G*&RMI<[3bP*VtSK6O~laN>]dNQ]sEGeMP&<>ftL*"
-     "lGT<[y+J~>]4QI~"},
-    {"atan2", TYPE_F64, 2, 0x3aac2, 18, {0, 0}, 0, 0x10000, "Kf6<>wS4***********<>RkCwr7*MxI>]66vZkvPeqs4vSB-olysJ+6l"
-     "oS2rLLvAVppbxwPymvqTvqL4x-It2hwpp-**]j+we1Ddl9**<>dUo*]eMPDkACb3<>qwu]I4-]"},
-    {"tanf", TYPE_F32, 1, 0x370fe, 15, {254522, 0}, 0, 0x10000, "w8+<Fqs<R13jLFHvz<PPoMht7EO<oKR<G1GTQU<c0Q<VFH-cQqDI"
-     "**HyG**wcVMdP1fGhrrxqSYXJhyR-XVW2TOSxA3JVstRPU6om-Em9FvsEMg04**UwIQ3PbcO*MxITA31p5*3k3nImkV8wS4~lMA*FZqXFQ4UwWX"
-     "Vzqoyj-+3t7i3CLQU+L~hCR~"},
-    {"cosf", TYPE_F32, 1, 0x37786, 8, {254522, 0}, 0, 0x10000, "w8+<Fqs<R13jLFHvz<PPoMht7EO<oKR<G1GTQU<c0Q<VFH-cQqDI*"
-     "*HyG***wcVMdP1fGhrrxqSYXJhyR-XVW2TOSxA3JVstRPU6om-Em9FvsEMg04**UwIQ3PbcO*MxITA31p5*3k3nImkV8wS4~lMAXFQmIQU2w0zm"
-     "L5JuUxAyG6Ut7i3**PMLy1Q~U+L~hCR~cHP~"},
-    {"sinf", TYPE_F32, 1, 0x37786, 8, {254522, 0}, 0, 0x10000, "w8+<Fqs<R13jLFHvz<PPoMht7EO<oKR<G1GTQU<c0Q<VFH-cQqDI*"
-     "*HyG*wcVMdP1fGhrrxqSYXJhyR-XVW2TOSxA3JVstRPU6om-Em9FvsEMg04**UwIQ3PbcO*MxITA31p5*3k3nImkV8wS4~lMAXFQ*5CHU2w0zmu"
-     "UxAyG6Ut7i3**PMLy1Q~U+L~hCR~cHP~"},
+     "4***********cqB***eqR***QWJ***riI*******5CH*********2jn*******Fkq***********ovI***5zJ*******JTH***3vM***EcS***m"
+     "NT***Q3P***bcO***58S***W0L*Qdr-II*NdS*iwP*qYI*XFQ***Cwt*Q0p*Z9S*hFn<4Ft<nIzFLt*1WsNPyYZ-jwqH3mJVursxbVoBkrsBnlr"
+     "-QVubNoe2sLj+SjmJbrbX+g5-4y+rbprVwbbu<E+r<OCtJ1upgsnYs9UoQMwBmsTlqy6ugpmCvwOezFkpUorS6sovyZAul1wG+qvlqIOnuzv+Js"
+     "<vaz<+LwbLnwqx+nwuszdgvnnsdfqckpaAvgDx0kvjE+odmVZ+GmzWVs4SxFmoDdzsSw7VmOL-B8nI2t5bvqyyyjvA3uqJ+I0+3iQJ9p"},
+    {"y0f", TYPE_F32, 1, 0x3cade, 10, 0x10000, "VVu<aom<6BUlMA*************<=SFH<E8r<5Pm<d5q<uEvxZwHboRwopBsbdvSzn0mx"
+     "LlmqIngRmS3q3gwxypL-yGvq7EO***<G1G***=CLQ*<uHG&&<cVR*<o1sRvpBqL7i3*********<=7DJ&~<w8+****wS4&&&&<R13***FLvhVR*"
+     "<Leqi5tjLF******ccQ*Hvz***PPo***RrN&~Fqs*Mht*JSw*oKR*TQU*-UU*qDI*****HyG*******VFH*wcV*MdP*1fG*c0Q*-cQ*xqS*hrr*"
+     "YXJ*hyR*-XV*W2T*OSx*A3J*RPU*Vst*6om*-Em*9Fv*sEM*g04*****UwI*Q3P*bcO***MxI***1p5*****TA3**3k3*z6T*nIm*kV8*W0L*g4"
+     "+dD3*XFQ*mIQ*0zm*6Ut*L5J*AyG*U2w*PML*uUx*y1Q&~7iP<xjOlvyR4y7ESVssuULPQuwcxpCOzmKd8v8Ws1CuZLqUzyYroYJNN5wwFGr8SM"
+     "vqrnTOkQCvx<Yw-<NcqpipPDzC9n2do+nyDhsZZr7b-KrpfUpcWqeVoO6u<uHv<zG+oxzehwtKuAo-YUoRrspgwdFmlyp6Os<NQm<FToBMwggwx"
+     "auAht3Wq3bwR8nAoyDJ-7T-7EJlsmLamUhyU+L&~hCR&~cHP&~"},
+    {"j1", TYPE_F64, 1, 0x3ef2b, 1, 0x10000, "wHr<wEx<mPv<1Ev<0xx<uVn<emz<BRo<3ww<46z<Mhr<TLm<YRm<sNG<-hm<ZCQ<wr7****"
+     "******<IHu<zIv<1iotGo0GrCHslat4Ds8Qt1Lr4FqCUm5UqexmZUpz3mlYx8qy3nq<22q<Elu6ow2pvb4rTdyGDzSryWWyantR6tjhri--d-qM"
+     "kzrqx29rBxJ**<G1G*****************8wL<7ZQ***<e1D***********<U9v-0zZdyaWv0Hv+rxYMuWsoBcmixzKEmOnz0AUv5uJlxFQu6mw"
+     "*IoF*AsI*jLF**YBz**Zfw*Kay*ItN*UwH*VJL*GeP*1WS*LNT*dPS*-uT*-BF*z6T*******iDQ*1HN*TA3*******************-cQ*mqM*"
+     "kFK*mIQ**p4O*MNU*******1fG***tVB*****jx1******************************MxI*******MsM*xOK*****HyG********kjO*1ZU*"
+     "g04***************Pw5***********qTE*************6VU*UwI*R0H*******EOP*JoH*wS4*******=cqB*eqR*QWJ*riI***5CH****2"
+     "jn***Fkq*****ovI*yxO**<WYO*5zJ***JTH*3vM*EcS*mNT*Q3P*bcO*58S*W0LJ9p-IINdSiwPqYIXFQ*CwtQ0pkzT*<PkS<NDQgoP*Z9SeMP"
+     "<PZT<zdLUGO<BgMdl9<4QIJImCkR<^hy+<"},
+    {"j1f", TYPE_F32, 1, 0x3a608, 1, 0x10000, "SFH<F2p<VIK<nSoyatzbtBBwwXvVomG+rV7vsfq2yqAjsQpvQetqX-lMA*****<=7EO*<G"
+     "1G*=CLQ<cVR<j-vfHzULS7i3***<w8+*FqszWpR13*xNwwaLccQjLF**Hvz*PPo*MhtoKRTQU-UUqDI**HyG***VFHwcVMdP1fGc0Q-cQxqShrr"
+     "YXJhyR-XVW2TOSxA3JRPUVst6om-Em9FvsEMg04**UwIQ3PbcO*MxI*1p5**TA33k3z6TnImkV8wS4&&~<=W0LuHG~<7DJ~<UhydD3hVR<RrN~J"
+     "SwXFQmIQ0zm6UtL5JAyGU2wuUxPMLy1Q~8Ow<U+L~hCR~cHP~"},
+    {"fmod", TYPE_F64, 2, 0x1d5f0, 0, 0x10000, "laN**<>^cTDxNPDkAdl9<>^=BxJ[1+S[=cYR<[^=eMP]G1G**=zdL=Kf6ItN**HyG***U"
+     "GO**wS4*************PML*QAK*TA3****YiHmIQ**W0L8kV*z6T1fG****]jx1*****=GmP*MxI*****riI****rhG****uuL*xNSncR3WJg0"
+     "4*=Pw5*=mNT"},
+    {"pow", TYPE_F64, 2, 0x389d4, 11, 0x10000, "ItN***<>^UwH]H8V]g04>]^Pw5]FaR]wXK]C+J]A6A*HyG[UGO<[0vQ[ezQ[scT[lnn[P"
+     "kS[v+G*[8wL[iEU[bOJ[WYO[7ZQ**e1D***************wr7*******dl9*************************<>^dJO[sHS[Zrp[vau[vEq[0Sy"
+     "[zLp[SHp[nBx*[4up[JGn**rhG>]^aDM>]^mLG]wS4*****&&&>^mdr*UZmAVtqGRkMvntu6XyyWvyKrtGpZzpKdu38Mn6S*vTxjWO+jSbcOTA3"
+     "*1+S****&<^=5CHXgKBxJ**<>txPMxI***&<>^hFTunB>]^Cb3>]cYRDkA<>sX0&G1G*&RMI<[3bP*VtSK6O~laN>]^dNQ]sEG]eMP&<>ftL*=l"
+     "GT<[^y+J~>]4QI~"},
+    {"cosh", TYPE_F64, 1, 0x389d4, 11, 0x10000, "G1G=jZS=laN<^pxsAVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38M7ZQ**n6SoKS8w"
+     "Le1D*3ATdl9="},
+    {"tanf", TYPE_F32, 1, 0x370fe, 15, 0x10000, "w8+<^Fqs<R13jLFHvz<^PPoMht=7EO<oKR<^=G1GTQU<^c0Q<^VFH-cQqDI**HyG**wc"
+     "VMdP1fGhrrxqSYXJhyR-XVW2TOSxA3JVstRPU6om-Em9FvsEMg04**UwIQ3PbcO*MxITA31p5*3k3nImkV8=wS4~=lMA*FZqXFQ4UwWXVzqoyj-"
+     "+3t7i3=CLQ=U+L~hCR~="},
+    {"cosf", TYPE_F32, 1, 0x37786, 8, 0x10000, "w8+<^Fqs<R13jLFHvz<^PPoMht7EO<oKR<^G1GTQU<^c0Q<^VFH-cQqDI**HyG***wcVM"
+     "dP1fGhrrxqSYXJhyR-XVW2TOSxA3JVstRPU6om-Em9FvsEMg04**UwIQ3PbcO*MxITA31p5*3k3nImkV8wS4~lMAXFQmIQU2w0zmL5JuUxAyG6U"
+     "t7i3**=PMLy1Q~=U+L~hCR~cHP~="},
+    {"sinf", TYPE_F32, 1, 0x37786, 8, 0x10000, "w8+<^Fqs<R13jLFHvz<^PPoMht7EO<oKR<^G1GTQU<^c0Q<^VFH-cQqDI**HyG*wcVMdP"
+     "1fGhrrxqSYXJhyR-XVW2TOSxA3JVstRPU6om-Em9FvsEMg04**UwIQ3PbcO*MxITA31p5*3k3nImkV8wS4~lMAXFQ*5CHU2w0zmuUxAyG6Ut7i3"
+     "**=PMLy1Q~=U+L~hCR~cHP~="},
     {0}};
 
 const struct routine_table sass_routines = {rows, {

@@ -41,17 +41,38 @@ static bool can_be_blamed(const struct kernel *kernel, const struct instruction 
            (type_is_float(instruction->type) || type_is_float(instruction->source_type));
 }
 
+static bool has_line_of_call(const struct site *site)
+{
+    return site->location.line >= FIRST_CALL_LINE ||
+           (site->location.file && strstr(site->location.file, "functions.cuh"));
+}
+
+// The assembler sometimes leaves out the line after a call. The store then has the call's line, and so do the sum and
+// the product before it.
+static bool is_mislabelled(const struct kernel *kernel, size_t index)
+{
+    enum { AFTER_FOLDED_CALL = 2 };
+    for (size_t later = 0; *kernel->name == 'f' && ++index < kernel->code.count && later < AFTER_FOLDED_CALL;) {
+        const struct instruction *instruction = &kernel->code.items[index];
+        if (instruction->op == OP_STORE && instruction->space == SPACE_GLOBAL)
+            return has_line_of_call(&kernel->sites.items[index]);
+        later += can_be_blamed(kernel, instruction);
+    }
+    return false;
+}
+
 static const char *fault_at(const struct kernel *kernel, size_t index)
 {
     const struct site *site = &kernel->sites.items[index];
     const struct instruction *instruction = &kernel->code.items[index];
-    bool in_call =
-        site->location.line >= FIRST_CALL_LINE || (site->location.file && strstr(site->location.file, "functions.cuh"));
+    bool in_call = has_line_of_call(site) && !(kernel->machine_code && is_mislabelled(kernel, index));
     if (!can_be_blamed(kernel, instruction) || in_call == (site->routine != 0))
         return NULL;
     if (in_call)
         return "leaves out";
-    return instruction->op == OP_MULTIPLY_ADD ? NULL : "takes in";
+    // The assembler gives some of a call's first sites the line before. The program has no test for equality.
+    bool orders = !(instruction->mode & RELATION_LESS) != !(instruction->mode & RELATION_GREATER);
+    return instruction->op == OP_MULTIPLY_ADD || (instruction->op == OP_COMPARE && !orders) ? NULL : "takes in";
 }
 
 struct witness {

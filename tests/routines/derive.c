@@ -13,18 +13,17 @@ enum { MAX_BUILDS = 8, LINE_COLUMNS = 120 };
 
 struct tally {
     unsigned counts[MAX_BUILDS], leading[MAX_BUILDS], reads;
-    unsigned strays[MAX_BUILDS]; // sites that only a later write ties to the arguments
-    uint32_t position;           // of its last site in the first build
-    unsigned ancestors;          // the arguments that this site is computed from
-    unsigned any_from;           // the same, for all its sites
+    bool polarities[2]; // that its reads of an argument have had: negative, positive
+    bool ends, feeds_result;
+    uint32_t position;  // of its last site in the first build
+    unsigned ancestors; // the arguments that this site is computed from
+    unsigned any_from;  // the same, for all its sites
 };
 
 struct function {
     const char *name;
     enum type type;
     unsigned argument_count;
-    int32_t slopes[2];
-    unsigned negates;
     struct table tallies; // by label
     unsigned builds;
     uint32_t families;
@@ -43,95 +42,112 @@ static struct tally *tally_of(struct function *function, label name)
     return *tally ? *tally : (*tally = arena_allocate(&arena, 1, sizeof(struct tally)));
 }
 
-static unsigned count_coefficients(const struct values *values, uint32_t site, bool *seen)
+// Those that are computed from an argument which `marked` has.
+static unsigned count_coefficients(const struct values *values, uint32_t site, const bool *marked, bool *seen)
 {
-    cell inputs[MAX_INPUTS];
-    unsigned count = (values->labels[site] & LABEL_COEFFICIENT) != 0;
+    unsigned count = marked[site] && values->labels[site] & LABEL_COEFFICIENT;
     seen[site] = true;
-    for (unsigned i = values_inputs(values, site, inputs); i--;)
-        EACH_SITE(writer, values->writers, inputs[i])
-            count += *writer < site && !seen[*writer] ? count_coefficients(values, *writer, seen) : 0;
+    EACH_INPUT(read, values, site)
+    EACH_WRITER(writer, read->node)
+    count += *writer < site && !seen[*writer] ? count_coefficients(values, *writer, marked, seen) : 0;
     return count;
 }
 
-static void note_signs(struct function *function, const struct values *values, uint32_t site, unsigned index, cell root)
+// Through moves, and the packing of halves.
+static void note_ends(struct function *function, const struct values *values, uint32_t site, unsigned source)
 {
-    if (!root)
-        return;
-    for (unsigned i = 0; i < MAX_SOURCES; i++) {
-        struct operand source = values->kernel->code.items[site].sources[i];
-        cell read = source.high ? source.high : source.low;
-        function->negates |= (unsigned)(values->root[read] == root && values->signs[read] == SIGN_FLIPPED) << index;
-    }
+    for (unsigned half = 0; half < 2; half++)
+        EACH_WRITER(writer, values_source(values, site, source, half)->node)
+        {
+            struct tally *tally = table_get(&function->tallies, values->labels[*writer]);
+            if (tally)
+                tally->ends = true;
+            else if (*writer < site &&
+                     (values_copies(values, *writer) || values->kernel->code.items[*writer].op == OP_PERMUTE))
+                note_ends(function, values, *writer, 0);
+        }
 }
 
-// The first product's; or else that of a sum or a comparison, if the function lacks its mirror image.
-static int32_t telling_slope(const struct values *values, cell root)
+static void note_result(struct function *function, const struct values *values, uint32_t store)
 {
-    int32_t telling = 0;
-    EACH_SITE(site, values->readers, root) {
-        int32_t slope = values_slope(values, *site, root);
-        enum op op = values->kernel->code.items[*site].op;
-        if (slope && (op == OP_MULTIPLY || op == OP_MULTIPLY_ADD))
-            return slope;
-        EACH_SITE(other, values->readers, root)
-            slope = values_slope(values, *other, root) == -slope ? 0 : slope;
-        telling = telling ? telling : slope;
+    bool *seen = allocate(values->kernel->code.count, sizeof *seen);
+    note_ends(function, values, store, 1);
+    count_coefficients(values, store, values->varies, seen);
+    for (uint32_t site = 0; site < store; site++) {
+        struct tally *tally = seen[site] ? table_get(&function->tallies, values->labels[site]) : NULL;
+        if (tally)
+            tally->feeds_result = true;
     }
-    return telling;
+    free(seen);
 }
 
-static void tally_strays(struct function *function, const struct values *values, const bool *tallied, bool *derived[2])
+struct arguments {
+    cell cells[2];
+    uint32_t loads[2];
+    bool *derived[2]; // by site
+};
+
+static struct arguments find_arguments(struct function *function, const struct values *values)
 {
-    for (uint32_t site = 0; site < values->kernel->code.count; site++) {
-        bool first = values_spread(values, site, derived[0]), second = values_spread(values, site, derived[1]);
-        if ((first || second) && values->labels[site] && !tallied[site])
-            tally_of(function, values->labels[site])->strays[build]++;
+    const struct kernel *kernel = values->kernel;
+    struct arguments arguments = {
+        .derived = {arena_allocate(&arena, kernel->code.count, 1), arena_allocate(&arena, kernel->code.count, 1)}};
+    function->argument_count = 0;
+    for (uint32_t site = 0; site < kernel->code.count; site++) {
+        const struct instruction *load = &kernel->code.items[site];
+        if (load->op != OP_LOAD || !(load->flags & FLAG_ORDERED))
+            continue;
+        // An optimising compiler may load them in either order.
+        unsigned bits = type_bits(load->type),
+                 index = kernel->unoptimised ? function->argument_count % 2 : load->immediate != 0;
+        function->argument_count++;
+        function->type = bits == 64 ? TYPE_F64 : bits == 32 ? TYPE_F32 : TYPE_F16;
+        arguments.cells[index] = bits == 64 ? load->results[0].high : load->results[0].low;
+        arguments.derived[index][arguments.loads[index] = site] = true;
+    }
+    // The second round takes values around loops.
+    for (uint32_t step = 0; step < 2 * kernel->code.count; step++)
+        for (unsigned i = 0, site = step % (uint32_t)kernel->code.count; i < 2; i++)
+            arguments.derived[i][site] |= values_any_input(values, site, arguments.derived[i]);
+    return arguments;
+}
+
+static void note_reads(struct tally *tally, const struct values *values, uint32_t site,
+                       const struct arguments *arguments)
+{
+    EACH_INPUT(read, values, site)
+    for (unsigned i = 0; i < 2; i++) {
+        if (read->node->cell != arguments->cells[i] || read->node->writer_count != 1 ||
+            *read->node->writers != arguments->loads[i])
+            continue;
+        int polarity = values_polarity(values, site, read->node);
+        tally->reads |= 1U << i;
+        tally->polarities[polarity > 0] |= polarity != 0;
     }
 }
 
 static void tally_sites(struct function *function, const struct values *values)
 {
     const struct kernel *kernel = values->kernel;
-    bool *derived[2] = {arena_allocate(&arena, kernel->cell_count, 1), arena_allocate(&arena, kernel->cell_count, 1)};
-    cell arguments[2] = {0}, inputs[MAX_INPUTS];
-    bool *tallied = arena_allocate(&arena, kernel->code.count, sizeof *tallied);
-    function->argument_count = 0;
+    struct arguments arguments = find_arguments(function, values);
     for (uint32_t site = 0; site < kernel->code.count; site++) {
         const struct instruction *instruction = &kernel->code.items[site];
-        struct operand result = instruction->results[0];
-        if (instruction->op == OP_LOAD && instruction->flags & FLAG_ORDERED) {
-            // An optimising compiler may load them in either order.
-            unsigned bits = type_bits(instruction->type),
-                     index = kernel->unoptimised ? function->argument_count % 2 : instruction->immediate != 0;
-            function->argument_count++;
-            function->type = bits == 64 ? TYPE_F64 : bits == 32 ? TYPE_F32 : TYPE_F16;
-            derived[index][result.low] = derived[index][arguments[index] = bits == 64 ? result.high : result.low] =
-                true;
-            continue;
-        }
-        unsigned from = (unsigned)values_spread(values, site, derived[0]);
-        from |= (unsigned)values_spread(values, site, derived[1]) << 1;
+        unsigned from = (unsigned)(arguments.derived[0][site] | arguments.derived[1][site] << 1);
+        if (instruction->op == OP_STORE && instruction->flags & FLAG_ORDERED)
+            note_result(function, values, site);
         if (!values->labels[site] || !(from || instruction->op == OP_MOVE))
             continue;
         struct tally *tally = tally_of(function, values->labels[site]);
         tally->counts[build]++;
-        tallied[site] = true;
         tally->any_from |= from;
-        for (unsigned i = 0; i < 2; i++)
-            note_signs(function, values, site, i, arguments[i]);
         bool *seen = allocate(kernel->code.count, sizeof *seen);
-        tally->leading[build] = count_coefficients(values, site, seen);
+        tally->leading[build] =
+            count_coefficients(values, site, arguments.derived[function->argument_count == 2], seen);
         free(seen);
         tally->position = build ? tally->position : site;
         tally->ancestors = build ? tally->ancestors : from;
-        for (unsigned i = values_inputs(values, site, inputs); i--;)
-            tally->reads |= (inputs[i] == arguments[0] ? 1U : 0) | (inputs[i] == arguments[1] ? 2U : 0);
+        note_reads(tally, values, site, &arguments);
     }
-    tally_strays(function, values, tallied, derived);
-    for (unsigned i = 0; i < 2; i++)
-        if (arguments[i] && !function->slopes[i])
-            function->slopes[i] = telling_slope(values, arguments[i]);
 }
 
 // Stands in for the engine's pass, and so sees each kernel just as that would.
@@ -153,7 +169,7 @@ static unsigned extreme_count(const struct function *function, const struct tall
 {
     unsigned count = tally ? tally->counts[0] : 0;
     for (unsigned i = 0; tally && i < function->builds; i++)
-        count = most ? MAX(count, tally->counts[i] + tally->strays[i]) : MIN(count, tally->counts[i]);
+        count = most ? MAX(count, tally->counts[i]) : MIN(count, tally->counts[i]);
     return count;
 }
 
@@ -164,7 +180,7 @@ static label key_of(const struct function *function)
     TABLE_EACH(entry, function->tallies) {
         const struct tally *tally = entry->value;
         uint64_t merit = (uint64_t)__builtin_popcount(tally->ancestors) << 8 | (entry->key / LABEL_CONSTANT) << 4 |
-                         (extreme_count(function, tally, true) == 1);
+                         (unsigned)tally->feeds_result << 1 | (extreme_count(function, tally, true) == 1);
         merit = merit << 32 | tally->position;
         if (extreme_count(function, tally, false) && entry->key & LABEL_CONSTANT && merit > best) {
             best = merit;
@@ -172,6 +188,11 @@ static label key_of(const struct function *function)
         }
     }
     return key;
+}
+
+static int polarity_of(const struct tally *tally)
+{
+    return tally->polarities[1] - tally->polarities[0];
 }
 
 static void print_character(int *column, char character)
@@ -202,6 +223,8 @@ static void print_labels(const struct function *function, int column)
         print_marks(&column, MARK_READS_SECOND, two && tally->reads & 2);
         print_marks(&column, MARK_ONLY_FIRST, two && tally->any_from == 1);
         print_marks(&column, MARK_ONLY_SECOND, two && tally->any_from == 2);
+        print_marks(&column, tally->polarities[1] ? MARK_POSITIVE : MARK_NEGATIVE, polarity_of(tally) != 0);
+        print_marks(&column, MARK_ENDS, tally->ends);
     }
 }
 
@@ -212,19 +235,19 @@ static void print_row(const struct function *function)
     unsigned leading = key->leading[0];
     for (unsigned i = 1; i < function->builds; i++)
         leading = MIN(leading, key->leading[i]);
-    print_labels(function, printf("    {\"%s\", TYPE_%s, %u, %#x, %u, {%d, %d}, %u, %#x, \"", function->name, type,
-                                  function->argument_count, key_of(function), leading, function->slopes[0],
-                                  function->slopes[1], function->negates, function->families));
+    print_labels(function, printf("    {\"%s\", TYPE_%s, %u, %#x, %u, %#x, \"", function->name, type,
+                                  function->argument_count, key_of(function), leading, function->families));
     puts("\"},");
 }
 
 static bool allows(const struct function *row, const struct function *function)
 {
-    bool all = !strcmp(row->name, function->name) && !memcmp(row->slopes, function->slopes, sizeof row->slopes);
+    bool all = !strcmp(row->name, function->name);
     TABLE_EACH(entry, function->tallies) {
         const struct tally *own = entry->value, *allowed = table_get(&row->tallies, entry->key);
         all &= allowed && extreme_count(function, own, true) <= extreme_count(row, allowed, true) &&
-               !(own->reads & ~allowed->reads);
+               !(own->reads & ~allowed->reads) && own->ends <= allowed->ends &&
+               (!own->reads || polarity_of(own) == polarity_of(allowed));
     }
     TABLE_EACH(entry, row->tallies)
         all &= extreme_count(row, entry->value, false) <=
