@@ -74,6 +74,14 @@ static bool read_operand(struct tracker *tracker, const struct tracked *tracked,
     return true;
 }
 
+// A minimum or a maximum that is switched off with a NaN or an infinity, as in cuBLAS's products, hands the other on.
+static bool is_passed_over(const struct lane_step *step, unsigned index)
+{
+    enum type type = step->instruction->type;
+    return op_has(step->instruction->op, IS_EXTREME) && index < 2 &&
+           type_truncate(type, step->results[0]) == type_truncate(type, step->sources[!index]);
+}
+
 // An overflow is another kind's business, so its infinity has no true value here.
 static bool track_arithmetic(struct tracker *tracker, const struct tracked *tracked, tag call, struct precise *result)
 {
@@ -92,7 +100,7 @@ static bool track_arithmetic(struct tracker *tracker, const struct tracked *trac
         return false;
     for (unsigned i = 0; i < count; i++) {
         if (!read_operand(tracker, tracked, i, call, &operands[i]))
-            return false;
+            return is_passed_over(step, i) && read_operand(tracker, tracked, !i, call, result);
         exact_operands[i] = operands[i].exact;
     }
     if (narrows(instruction) && !call) {

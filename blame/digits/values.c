@@ -36,8 +36,14 @@ tag follow_call(struct tracker *tracker, struct tracked *tracked)
         struct precise value;
         if (argument.site != step->where.site)
             continue;
+        // The site before may have given it the program's sign. Any other value of this call's is its last result.
+        const struct precise *made =
+            value_named(&tracker->names, tag_of(tracked->sources[argument.source], routine->type));
+        bool own_sign =
+            made && made->made_at + 1 == argument.site && op_has(kernel->code.items[made->made_at].op, SETS_SIGN);
         bool known = read_float(tracker, tracked->sources[argument.source], 0,
-                                (struct value){routine->type, step->sources[argument.source]}, 0, &value);
+                                (struct value){routine->type, step->sources[argument.source]},
+                                own_sign ? open->name : 0, &value);
         open->arguments[i] = known ? ring_add(tracker->names.values, &value) : 0;
         open->name = 0;
     }
@@ -46,25 +52,6 @@ tag follow_call(struct tracker *tracker, struct tracked *tracked)
             ring_add(tracker->calls,
                      &(struct math_call){routine, step->where, .arguments = {open->arguments[0], open->arguments[1]}});
     return open->name;
-}
-
-// A constant exponent is folded into the code, so it is read off the result: a simple fraction that gives it. Next to
-// 1, a base would fit many.
-static tag constant_exponent(struct tracker *tracker, enum type type, double base, double result)
-{
-    static const double denominators[] = {1, 2, 3, 4, 10}, LEAST_ROUNDINGS = 4096;
-    if (!(fabs(fabs(base) - 1) > LEAST_ROUNDINGS * rounding_of(type)) || !isnormal(result) || !isnormal(base))
-        return 0;
-    double size = wide_log(wide_from(fabs(base))).high, found = wide_log(wide_from(fabs(result))).high / size;
-    for (size_t i = 0; i < COUNT_OF(denominators); i++) {
-        double exponent = round(found * denominators[i]) / denominators[i];
-        if (exponent == 0 ||
-            fabs((found - exponent) * size) > ROUNDINGS_OF_A_CALL * rounding_of(type) * (1 + fabs(found * size)))
-            continue;
-        struct precise value = precise_input(type, number_value(type, number_from(type, exponent)), TYPE_NONE);
-        return ring_add(tracker->names.values, &value);
-    }
-    return 0;
 }
 
 static bool arguments_of(const struct tracker *tracker, const struct math_call *call, struct precise *arguments)
@@ -101,18 +88,20 @@ static bool is_exponential(const struct routine *routine)
     return strstr(routine->name, "exp") && !strstr(routine->name, "m1");
 }
 
-// Near 0 an exponential is 1 plus a rest, and its own steps get only that rest wrong.
-static double doubt_of_own_steps(const struct precise *own)
+// A function that gives nearly 1 makes that as 1 plus a rest, and its steps get only that rest wrong.
+static double doubt_of_own_steps(const struct routine *routine, const struct precise *own)
 {
-    const double approximated = 0x1p-44;
+    const double of_exponentials = 0x1p-44;
     struct wide size = wide_absolute(own->exact), rest = wide_subtract(size, wide_from(1));
-    return own->doubt + approximated * MIN(wide_double(&size), fabs(wide_double(&rest)));
+    bool starts_from_one = is_exponential(routine) || strstr(routine->name, "pow") || strstr(routine->name, "cos");
+    return own->doubt + (is_exponential(routine) ? of_exponentials : rounding_of(routine->type)) *
+                            MIN(wide_double(&size), starts_from_one ? fabs(wide_double(&rest)) : INFINITY);
 }
 
-static bool agrees(const struct precise *own, struct wide exponential)
+static bool agrees(const struct math_call *call, const struct precise *own)
 {
-    struct wide difference = wide_subtract(wide_absolute(own->exact), exponential);
-    return fabs(wide_double(&difference)) <= ROUNDINGS_OF_A_CALL * doubt_of_own_steps(own);
+    struct wide difference = wide_subtract(wide_absolute(own->exact), call->exact.value);
+    return fabs(wide_double(&difference)) <= ROUNDINGS_OF_A_CALL * doubt_of_own_steps(call->routine, own);
 }
 
 // Whether the value is what the function gives for its arguments, but for the sign.
@@ -128,33 +117,16 @@ static bool gives(const struct tracker *tracker, struct math_call *call, double 
                             : !isfinite(call->expected));
 }
 
-// Where the exponent is a constant, some other value may have been taken for that argument.
-static bool gives_constant_power(struct tracker *tracker, struct math_call *call, double value,
-                                 struct precise *arguments)
-{
-    const struct precise *base = value_named(&tracker->names, call->arguments[0]);
-    if (!base || strncmp(call->routine->name, "pow", strlen("pow")) != 0)
-        return false;
-    struct math_call power = *call;
-    power.state = CALL_OPEN;
-    power.arguments[1] = constant_exponent(tracker, call->routine->type, base->computed, value);
-    if (!gives(tracker, &power, value, arguments))
-        return false;
-    *call = power;
-    return true;
-}
-
 static bool result_of_call(struct tracker *tracker, tag name, enum type type, double value, const struct precise *own,
                            struct precise *result)
 {
     struct math_call *call = (struct math_call *)ring_get(tracker->calls, name);
     struct precise arguments[2] = {0};
     own = call && is_exponential(call->routine) ? own : NULL;
-    if (!call || call->routine->type != type || (own && !tracker->depth) ||
-        !(gives(tracker, call, value, arguments) || gives_constant_power(tracker, call, value, arguments)) ||
-        (own && !agrees(own, call->exact.value)))
+    if (!call || call->routine->type != type || (own && !tracker->depth) || !gives(tracker, call, value, arguments) ||
+        (own && !agrees(call, own)))
         return false;
-    bool negated = value * call->expected < 0;
+    bool negated = !signbit(value) != !signbit(call->expected) && !isnan(value);
     struct witness step = {call->where, .routine = call->routine};
     for (unsigned i = 0; i < call->routine->argument_count && tracker->repaired; i++)
         step.sources[i] = number_from(type, arguments[i].computed);
@@ -166,17 +138,20 @@ static bool result_of_call(struct tracker *tracker, tag name, enum type type, do
     return true;
 }
 
-// For a value that has come through a function's own steps. They count as one.
+// For a value that has come through a function's own steps. They count as one, and only approximate it.
 static void leave_call(const struct tracker *tracker, tag name, struct precise *value)
 {
     const struct math_call *call = ring_get(tracker->calls, name);
-    const struct precise *argument = call ? value_named(&tracker->names, call->arguments[0]) : NULL;
-    uint8_t depth = argument && argument->depth < UINT8_MAX ? argument->depth + 1 : UINT8_MAX;
-    if (!call || !is_exponential(call->routine))
+    if (!call)
         return;
-    value->doubt = doubt_of_own_steps(value);
-    value->depth = MIN(value->depth, depth);
-    value->how.depth = MIN(value->how.depth, depth);
+    unsigned depth = 0;
+    for (unsigned i = 0; i < call->routine->argument_count; i++) {
+        const struct precise *argument = value_named(&tracker->names, call->arguments[i]);
+        depth = argument ? MAX(depth, argument->depth + 1U) : depth;
+    }
+    value->doubt = doubt_of_own_steps(call->routine, value);
+    value->depth = (uint8_t)(depth ? MIN(value->depth, depth) : value->depth);
+    value->how.depth = MIN(value->how.depth, value->depth);
 }
 
 // A number that fills its significand has been rounded. One that leaves most of it empty is meant as it is.

@@ -97,6 +97,8 @@ static void describe_effect(struct trial *trial, struct finding *finding, const 
 {
     enum type wider = describe_loss(trial, finding, culprit);
     const char *keep = wider ? lasting(trial, "keep the values in %s", type_facts[wider].name) : leave_it_out;
+    if (wider == TYPE_F64 && culprit->output->value.rounded_to != TYPE_F32)
+        keep = lasting(trial, "%s, or %s", leave_it_out, keep);
     const char *remedy = culprit->site == NO_SITE ? NULL : tested_remedy(trial, finding, culprit);
     finding->absorbed = false;
     finding->fix = remedy ? lasting(trial, "%s, or %s", keep, remedy) : keep;

@@ -9,7 +9,7 @@ static bool shows_sign(const struct search *search, uint32_t site, const struct 
     enum op op = search->kernel->code.items[site].op;
     unsigned signs = 0;
     EACH_INPUT(read, &search->values, site)
-    signs += read->node == node && read->sign != SIGN_CLEARED;
+        signs += read->node == node && read->sign != SIGN_CLEARED;
     bool is_double = search->call.shape->row->type == TYPE_F64;
     bool squares = (op == OP_MULTIPLY || op == OP_MULTIPLY_ADD) &&
                    values_source(&search->values, site, 0, is_double)->node == node &&
@@ -35,12 +35,13 @@ static enum sign sign_passed(const struct search *search, unsigned index)
     return only_magnitude ? SIGN_CLEARED : votes < 0 ? SIGN_FLIPPED : SIGN_KEPT;
 }
 
-// The call's first site, which every call runs; or the argument's first read, if it is made later.
+// The call's first site, which every call runs; or the argument's first read, if it is made
+// later.
 static uint32_t place_of(const struct search *search, unsigned index)
 {
     uint32_t first = NO_SITE, own = NO_SITE;
     LIST_EACH(member, search->members) {
-        if (!search->standing[member->site].from)
+        if (!search->standing[member->site].from && !member->stock)
             continue;
         first = MIN(first, member->site);
         own = search_reads_arguments(search, member->site) >> index & 1 ? MIN(own, member->site) : own;
@@ -49,7 +50,7 @@ static uint32_t place_of(const struct search *search, unsigned index)
     for (size_t i = 0; i < COUNT_OF(nodes); i++)
         if (nodes[i])
             EACH_WRITER(writer, nodes[i])
-    first = *writer >= first && *writer < own ? own : first;
+                first = *writer >= first && *writer < own ? own : first;
     return first;
 }
 
@@ -77,21 +78,23 @@ static cell low_word_of(const struct search *search, const struct node *high)
     return CELL_ZERO;
 }
 
-// The factor that the function's products have in an argument's place. Other readers may have a constant that the
-// compiler worked out from it.
+// A function of two arguments adds them if one is a NaN, or multiplies by one. Other readers may have a constant that
+// the compiler worked out from it.
 static struct passed constant_passed(const struct search *search, unsigned index)
 {
     struct passed passed = {.before = NO_SITE};
     LIST_EACH(member, search->members) {
         const struct instruction *reader = &search->kernel->code.items[member->site];
+        bool adds = (reader->op == OP_ADD || (reader->op == OP_SUBTRACT && member->constant)) &&
+                    search_reads_arguments(search, member->site);
         if (member->constant > 1 || !member->stock || !(member->stock->reads >> index & 1) ||
-            reader->op != OP_MULTIPLY_ADD || reader->source_type != search->call.shape->row->type)
+            reader->source_type != search->call.shape->row->type ||
+            !(adds || (reader->op == OP_MULTIPLY_ADD && passed.before == NO_SITE)))
             continue;
         const struct read *read = values_source(&search->values, member->site, member->constant, false);
-        passed = (struct passed){place_of(search, !index),
-                                 .sign = read[reader->source_type == TYPE_F64].sign,
-                                 {read[0].node->cell, read[1].node->cell}};
-        break;
+        enum sign sign = read[reader->source_type == TYPE_F64].sign;
+        sign = reader->op != OP_SUBTRACT ? sign : sign == SIGN_KEPT ? SIGN_FLIPPED : SIGN_KEPT;
+        passed = (struct passed){place_of(search, !index), .sign = sign, {read[0].node->cell, read[1].node->cell}};
     }
     return passed;
 }

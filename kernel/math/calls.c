@@ -11,8 +11,8 @@ enum { MAX_EFFORT = 1 << 25 };
 static bool is_made_inside(const struct search *search, const struct node *node)
 {
     EACH_WRITER(writer, node)
-    if (search->inside[*writer] && !search_passes(search, node, *writer))
-        return true;
+        if (search->inside[*writer] && !search_passes(search, node, *writer))
+            return true;
     return false;
 }
 
@@ -36,7 +36,7 @@ static void add_leftovers(struct search *search, uint32_t first, uint32_t last)
         bool is_left = site > first && site < last && !search->inside[site] && search->standing[site].from &&
                        op_facts[search->kernel->code.items[site].op].class == CLASS_PURE;
         EACH_READER(reader, &search->values, site)
-        is_left = is_left && table_get(&unread, *reader);
+            is_left = is_left && table_get(&unread, *reader);
         if (is_left) {
             *table_at(&unread, site) = &unread;
             if (!values_copies(&search->values, site))
@@ -60,7 +60,7 @@ static void add_plumbing(struct search *search, const struct usage *usage, uint3
         const struct instruction *instruction = &kernel->code.items[*site];
         bool branches = instruction->op == OP_BRANCH && instruction->immediate > first &&
                         is_made_inside(search, search->values.reads[*site][READ_GUARD].node);
-        bool copies = values_copies(&search->values, *site) &&
+        bool copies = *site > first && values_copies(&search->values, *site) &&
                       is_made_inside(search, values_source(&search->values, *site, 0, false)->node);
         if (!search->inside[*site] && *site < last && (branches || copies))
             search_admit_as(search, (struct member){*site, NULL, MAX_SOURCES});
@@ -86,17 +86,31 @@ static bool is_mostly_claimed(const struct search *search)
         own += member->stock != NULL;
         fresh += member->stock && !search->kernel->sites.items[member->site].routine;
     }
-    return 8 * fresh < own;
+    return 16 * fresh < own;
+}
+
+// Where a function ends by choosing between its value and a constant, the compiler does the program's next step first.
+static bool is_moved_in(const struct search *search, const struct member *member)
+{
+    const struct instruction *code = search->kernel->code.items, *step = &code[member->site];
+    if (member->stock || !(search->values.labels[member->site] & LABEL_CONSTANT) ||
+        step->type != search->call.shape->row->type ||
+        (step->op != OP_ADD && step->op != OP_SUBTRACT && step->op != OP_MULTIPLY))
+        return false;
+    EACH_READER(reader, &search->values, member->site)
+        if (code[*reader].op != OP_SELECT && !values_copies(&search->values, *reader))
+            return false;
+    return values_any_input(&search->values, member->site, search->inside);
 }
 
 static void claim(struct search *search)
 {
     struct kernel *kernel = search->kernel;
     const struct routine_shape *row = search->call.shape->row;
-    LIST_EACH(member, search->members)
-        if (!kernel->sites.items[member->site].routine)
-            kernel->sites.items[member->site].routine = (uint32_t)kernel->routines.count + 1;
     search_note_arguments(search, (uint32_t)kernel->routines.count);
+    LIST_EACH(member, search->members)
+        if (!kernel->sites.items[member->site].routine && !is_moved_in(search, member))
+            kernel->sites.items[member->site].routine = (uint32_t)kernel->routines.count + 1;
     LIST_ADD(kernel->routines,
              (struct routine){row->name, row->type, row->argument_count, {{NO_SITE, 0}, {NO_SITE, 0}}});
 }
@@ -127,12 +141,23 @@ static void find_calls(struct search *search, const struct table *by_key)
         kernel->limit = "the search for calls of math functions stopped short of its end";
     if (!candidates.count)
         return;
+    LIST_EACH(candidate, candidates)
+        for (unsigned i = 0; i < 2; i++)
+            if (candidate->arguments[i].high)
+                EACH_WRITER(writer, candidate->arguments[i].high)
+                    search->makes_argument[*writer] = true;
+    // Now that no call takes another's conditions, their scores can be compared.
+    LIST_EACH(candidate, candidates)
+        candidate->score = search_follow(search, candidate);
     // One function may have another inlined, or share its coefficients.
     qsort(candidates.items, candidates.count, sizeof *candidates.items, best_first);
     struct usage *usage = count_usage(kernel);
     uint32_t *reads_inside = arena_allocate(&search->arena, kernel->cell_count, sizeof *reads_inside);
     LIST_EACH(candidate, candidates) {
-        if (kernel->sites.items[candidate->key].routine)
+        // A sine and a cosine of one angle may share their key.
+        uint32_t owner = kernel->sites.items[candidate->key].routine;
+        if (!candidate->score || kernel->sites.items[candidate->last].routine ||
+            (owner && !strcmp(kernel->routines.items[owner - 1].name, candidate->shape->row->name)))
             continue;
         search_follow(search, candidate);
         if (is_mostly_claimed(search))
@@ -161,6 +186,7 @@ void find_routines(struct kernel *kernel)
     values_build(&search.values, kernel);
     search.standing = arena_allocate(&search.arena, kernel->code.count, sizeof *search.standing);
     search.inside = arena_allocate(&search.arena, kernel->code.count, sizeof(bool));
+    search.makes_argument = arena_allocate(&search.arena, kernel->code.count, sizeof(bool));
     struct table by_key = {0};
     add_shapes(&search, &by_key, kernel->machine_code ? &sass_routines : &ptx_routines);
     if (kernel->unoptimised)

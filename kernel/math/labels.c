@@ -85,10 +85,10 @@ int values_polarity(const struct values *values, uint32_t site, const struct nod
     unsigned count = 0, source = 0;
     uint64_t bits;
     EACH_INPUT(read, values, site)
-    if (read->node == node) {
-        count++;
-        source = (unsigned)(read - values_source(values, site, 0, false)) / 2;
-    }
+        if (read->node == node) {
+            count++;
+            source = (unsigned)(read - values_source(values, site, 0, false)) / 2;
+        }
     int own = count ? sign_of_source(values, site, source) : 0;
     if (count > 1 && source < 2)
         return (step->op == OP_ADD || step->op == OP_SUBTRACT) && own == sign_of_source(values, site, 0) ? own : 0;

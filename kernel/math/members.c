@@ -5,7 +5,7 @@
 
 enum { MANY_COEFFICIENTS = 4 };
 // What a site adds to a score. The assembler rewrites integer arithmetic in many ways, so a stray there says little.
-enum { PLAIN = 2, CONSTANT = 3, COEFFICIENT = 6, STRAY = -4, STRAY_INTEGER = -1, FOREIGN = -8, CROSSED = -2 };
+enum { PLAIN = 2, CONSTANT = 3, COEFFICIENT = 6, STRAY = -4, STRAY_INTEGER = -1, FOREIGN = -12, CROSSED = -2 };
 
 static void read_mark(struct stock *stock, enum label_mark mark)
 {
@@ -110,14 +110,14 @@ static bool is_written_by(const struct node *argument, const struct node *node, 
 {
     if (argument && argument->cell == node->cell)
         EACH_WRITER(site, argument)
-    if (*site == writer)
-        return true;
+            if (*site == writer)
+                return true;
     return false;
 }
 
 unsigned search_passes(const struct search *search, const struct node *node, uint32_t writer)
 {
-    unsigned bits = 0;
+    unsigned bits = search->standing[writer].repeats;
     for (unsigned i = 0; i < 2; i++) {
         struct pair argument = search->call.arguments[i];
         bits |= (unsigned)(is_written_by(argument.high, node, writer) || is_written_by(argument.low, node, writer))
@@ -130,8 +130,8 @@ unsigned search_reads_arguments(const struct search *search, uint32_t site)
 {
     unsigned bits = 0;
     EACH_INPUT(read, &search->values, site)
-    EACH_WRITER(writer, read->node)
-    bits |= search_passes(search, read->node, *writer);
+        EACH_WRITER(writer, read->node)
+            bits |= search_passes(search, read->node, *writer);
     return bits;
 }
 

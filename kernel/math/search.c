@@ -4,33 +4,46 @@
 #include <limits.h>
 
 // So many sites in a row that the function does not have lead out of it.
-enum { MAX_STRAYS = 12 };
+enum { MAX_STRAYS = 12, NEAR = 8 };
 // What it adds to a result's score that the function may end so, and that other code reads a value from inside.
 enum { ENDS = 3, LEAKS = -2 };
 
 static void wake_readers(struct search *search, uint32_t writer, uint32_t from)
 {
     EACH_READER(reader, &search->values, writer)
-    if (*reader >= from && *reader < search->end)
-        search->standing[*reader].waits = true;
+        if (*reader >= from && *reader < search->end)
+            search->standing[*reader].waits = true;
 }
 
-// The site that made an argument from two values or more, or NO_SITE.
+// The site that computed an argument, or NO_SITE.
 static uint32_t maker_of(const struct search *search, unsigned argument)
 {
     const struct node *node = search->call.arguments[argument].high;
-    if (!node || node->writer_count != 1)
-        return NO_SITE;
-    enum op op = search->kernel->code.items[*node->writers].op;
-    return op == OP_ADD || op == OP_SUBTRACT || op == OP_MULTIPLY ? *node->writers : NO_SITE;
+    return node && node->writer_count == 1 && search->values.labels[*node->writers] ? *node->writers : NO_SITE;
+}
+
+// The compiler computes an argument again rather than keep it in a register.
+static bool repeats(const struct search *search, uint32_t site, uint32_t maker)
+{
+    const struct values *values = &search->values;
+    if (maker == NO_SITE || site <= maker || values->labels[site] != values->labels[maker] ||
+        search->kernel->code.items[site].op != search->kernel->code.items[maker].op)
+        return false;
+    for (unsigned i = FIRST_INPUT; i < READ_CELLS; i++)
+        if (values->reads[site][i].node != values->reads[maker][i].node ||
+            values->reads[site][i].sign != values->reads[maker][i].sign)
+            return false;
+    return true;
 }
 
 // The compiler turns a - b < 0 into a < b, and a * b + 1 into one instruction.
 static bool makes_again(const struct search *search, uint32_t site, uint32_t maker)
 {
     const struct values *values = &search->values;
-    enum op op = search->kernel->code.items[site].op;
-    if (maker == NO_SITE || op != (search->kernel->code.items[maker].op == OP_MULTIPLY ? OP_MULTIPLY_ADD : OP_COMPARE))
+    if (maker == NO_SITE)
+        return false;
+    enum op op = search->kernel->code.items[site].op, making = search->kernel->code.items[maker].op;
+    if (op == OP_COMPARE ? making != OP_ADD && making != OP_SUBTRACT : op != OP_MULTIPLY_ADD || making != OP_MULTIPLY)
         return false;
     const struct node *own[2], *made_from[2];
     for (unsigned i = 0; i < 2; i++) {
@@ -45,8 +58,7 @@ static bool makes_again(const struct search *search, uint32_t site, uint32_t mak
 static void take_input(const struct search *search, uint32_t site, const struct node *node, struct standing *standing)
 {
     bool is_own = false, varies = false;
-    EACH_WRITER(writer, node)
-    {
+    EACH_WRITER(writer, node) {
         struct standing made = search->standing[*writer];
         unsigned passes = search_passes(search, node, *writer);
         if (passes)
@@ -66,6 +78,9 @@ static struct standing standing_of(const struct search *search, uint32_t site)
     // What a comparison steers does not read it.
     bool steers = search->kernel->code.items[key].op == OP_COMPARE;
     struct standing standing = {.strays = UINT8_MAX, .follows_key = steers ? site > key : site == key};
+    for (unsigned i = 0; i < 2; i++)
+        if (repeats(search, site, maker_of(search, i)))
+            return (struct standing){.repeats = (uint8_t)(1 << i)};
     for (unsigned i = 0; i < 2; i++)
         if (makes_again(search, site, maker_of(search, i))) {
             standing.from |= (uint8_t)(1 << i);
@@ -91,12 +106,14 @@ static void derive(struct search *search)
 {
     for (unsigned i = 0; i < 2; i++) {
         const struct node *nodes[] = {search->call.arguments[i].high, search->call.arguments[i].low, NULL};
-        if (maker_of(search, i) != NO_SITE)
-            nodes[2] = values_source(&search->values, maker_of(search, i), 0, false)->node;
+        for (unsigned source = 2; source-- && maker_of(search, i) != NO_SITE;) {
+            const struct node *operand = values_source(&search->values, maker_of(search, i), source, false)->node;
+            nodes[2] = values_any_writer(operand, search->values.varies) ? operand : nodes[2];
+        }
         for (size_t k = 0; k < COUNT_OF(nodes); k++)
             if (nodes[k])
                 EACH_WRITER(writer, nodes[k])
-        wake_readers(search, *writer, search->first);
+                    wake_readers(search, *writer, search->first);
     }
     search->effort += (search->end - search->first) / 64;
     for (uint32_t site = search->first; site < search->end; site++) {
@@ -107,7 +124,7 @@ static void derive(struct search *search)
         search->standing[site] = leaves ? (struct standing){0} : standing;
         search->effort++;
         LIST_ADD(search->touched, site);
-        if (search->standing[site].from)
+        if (search->standing[site].from || search->standing[site].repeats)
             wake_readers(search, site, site + 1);
     }
 }
@@ -117,18 +134,26 @@ static bool is_wanted(const struct search *search, const struct node *node, uint
     return !search->inside[writer] && search->standing[writer].from && !search_passes(search, node, writer);
 }
 
+// A function may end by choosing a constant.
+static bool is_late_constant(const struct search *search, uint32_t site)
+{
+    const struct stock *stock =
+        search->values.varies[site] || site < search->call.key ? NULL : search_stock(search, site);
+    return stock && stock->used < stock->always && !search->inside[site];
+}
+
 static void admit_writers(struct search *search, const struct node *node)
 {
     EACH_WRITER(writer, node)
-    if (is_wanted(search, node, *writer))
-        search_admit(search, *writer);
+        if (is_wanted(search, node, *writer) || is_late_constant(search, *writer))
+            search_admit(search, *writer);
 }
 
 static void admit_ancestors(struct search *search)
 {
     for (size_t index = 0; index < search->members.count; index++)
         EACH_INPUT(read, &search->values, search->members.items[index].site)
-    admit_writers(search, read->node);
+            admit_writers(search, read->node);
 }
 
 struct span {
@@ -201,17 +226,23 @@ static bool is_result(const struct search *search, struct ending ending, uint32_
         return site == ending.reader;
     for (unsigned half = 0; half < 2; half++)
         EACH_WRITER(writer, values_source(&search->values, ending.reader, ending.source, half)->node)
-    if (*writer == site)
-        return true;
+            if (*writer == site)
+                return true;
     return false;
+}
+
+static bool is_whole_result(const struct search *search, struct ending ending, const struct node *node)
+{
+    const struct read *read = values_source(&search->values, ending.reader, ending.source % MAX_SOURCES, false);
+    return ending.source == MAX_SOURCES || node == read[0].node || node == read[1].node;
 }
 
 static bool leaks(const struct search *search, uint32_t site)
 {
     EACH_READER(reader, &search->values, site)
-    if (!search->inside[*reader] && !values_copies(&search->values, *reader) &&
-        search->kernel->code.items[*reader].op != OP_COMPARE)
-        return true;
+        if (!search->inside[*reader] && !values_copies(&search->values, *reader) &&
+            search->kernel->code.items[*reader].op != OP_COMPARE)
+            return true;
     return false;
 }
 
@@ -242,19 +273,19 @@ static struct ending best_ending(struct search *search)
         if (!search->standing[*site].follows_key)
             continue;
         EACH_READER(reader, &search->values, *site)
-        for (unsigned source = 0; source <= MAX_SOURCES; source++) {
-            const struct read *read = values_source(&search->values, *reader, source % MAX_SOURCES, false);
-            uint64_t key =
-                source == MAX_SOURCES ? *reader : hash_pair((uintptr_t)read[0].node, (uintptr_t)read[1].node);
-            if (!reads_site(search, *reader, source, *site) || table_get(&tried, key))
-                continue;
-            *table_at(&tried, key) = &tried;
-            struct ending ending = {*reader, source};
-            int score = admit_ending(search, ending) ? score_of_ending(search, ending) : INT_MIN;
-            best = score > best_score ? ending : best;
-            best_score = MAX(score, best_score);
-            search_retreat(search, 0);
-        }
+            for (unsigned source = 0; source <= MAX_SOURCES; source++) {
+                const struct read *read = values_source(&search->values, *reader, source % MAX_SOURCES, false);
+                uint64_t key =
+                    source == MAX_SOURCES ? *reader : hash_pair((uintptr_t)read[0].node, (uintptr_t)read[1].node);
+                if (!reads_site(search, *reader, source, *site) || table_get(&tried, key))
+                    continue;
+                *table_at(&tried, key) = &tried;
+                struct ending ending = {*reader, source};
+                int score = admit_ending(search, ending) ? score_of_ending(search, ending) : INT_MIN;
+                best = score > best_score ? ending : best;
+                best_score = MAX(score, best_score);
+                search_retreat(search, 0);
+            }
     }
     table_release(&tried);
     return best;
@@ -272,35 +303,83 @@ static bool may_steer(const struct search *search, uint32_t site, bool sure)
                      search_reads_arguments(search, site));
 }
 
-static void admit_steering(struct search *search, const struct node *node, bool sure)
+// False when a writer had to be left out.
+static bool admit_steering(struct search *search, const struct node *node, bool sure)
 {
-    EACH_WRITER(writer, node)
-    if (is_wanted(search, node, *writer) && may_steer(search, *writer, sure))
-        search_admit(search, *writer);
+    bool all = true;
+    EACH_WRITER(writer, node) {
+        if (!is_wanted(search, node, *writer))
+            continue;
+        if (may_steer(search, *writer, sure))
+            search_admit(search, *writer);
+        else
+            all = false;
+    }
+    return all;
 }
 
-// Takes in a value that steers the call. Unless that is `sure`, the function must have each site that makes it.
+// Takes in a value that steers the call. Unless that is `sure`, the function must have each site that makes it. One
+// that goes by another call's argument steers that call.
 static void admit_condition(struct search *search, const struct node *node, bool sure)
 {
-    size_t index = search->members.count;
-    admit_steering(search, node, sure);
-    for (; index < search->members.count; index++)
-        EACH_INPUT(read, &search->values, search->members.items[index].site)
-    admit_steering(search, read->node, sure);
+    size_t before = search->members.count;
+    bool all = admit_steering(search, node, sure), is_others = false;
+    for (size_t index = before; index < search->members.count; index++) {
+        uint32_t site = search->members.items[index].site;
+        is_others |= search->makes_argument[site];
+        EACH_INPUT(read, &search->values, site)
+            all &= admit_steering(search, read->node, sure);
+    }
+    if (is_others || (!sure && !all))
+        search_retreat(search, before);
 }
 
-// The program's own condition comes before the call, and holds for all of it.
+// The compiler may put a function's rare paths behind the program's code that uses its result.
+static void leave_what_follows(struct search *search, struct ending ending)
+{
+    LIST_EACH(site, search->touched) {
+        struct standing *standing = &search->standing[*site];
+        if (search->inside[*site])
+            continue;
+        EACH_INPUT(read, &search->values, *site)
+            EACH_WRITER(writer, read->node)
+                standing->follows_result |= search->inside[*writer] ? is_result(search, ending, *writer) &&
+                                                                          is_whole_result(search, ending, read->node)
+                                                                    : search->standing[*writer].follows_result;
+        standing->from = standing->follows_result ? 0 : standing->from;
+    }
+}
+
 static void admit_conditions(struct search *search, struct span span)
 {
     const struct values *values = &search->values;
     LIST_EACH(site, search->touched) {
         const struct instruction *instruction = &search->kernel->code.items[*site];
-        if (*site > span.last)
-            break;
-        if (instruction->op == OP_BRANCH && *site > arguments_ready(search))
-            admit_condition(search, values->reads[*site][READ_GUARD].node, *site > span.first);
-        if (instruction->op == OP_STORE && instruction->space != SPACE_GLOBAL && *site > span.first)
+        if (*site <= span.first || *site > span.last)
+            continue;
+        if (instruction->op == OP_BRANCH)
+            admit_condition(search, values->reads[*site][READ_GUARD].node, instruction->immediate > *site);
+        if (instruction->op == OP_STORE && instruction->space != SPACE_GLOBAL)
             admit_condition(search, values_source(values, *site, 1, false)->node, false);
+    }
+}
+
+// A function may begin with branches. Before those come the program's own, and other calls.
+static void admit_first_conditions(struct search *search, struct span span)
+{
+    const struct values *values = &search->values;
+    for (uint32_t site = span.first, ready = MAX(search->first, arguments_ready(search));
+         site-- > ready && span.first != NO_SITE;) {
+        const struct instruction *instruction = &search->kernel->code.items[site];
+        const struct node *guard = values->reads[site][READ_GUARD].node;
+        if (instruction->op != OP_BRANCH || !instruction->guard)
+            continue;
+        if (instruction->immediate <= site || instruction->immediate + NEAR < span.first)
+            return;
+        admit_condition(search, guard, false);
+        if (!values_any_writer(guard, search->inside))
+            return;
+        span = span_of(search);
     }
 }
 
@@ -314,24 +393,23 @@ static void admit_guards(struct search *search)
     }
 }
 
-static bool has_only_own_inputs(const struct search *search, uint32_t site, struct ending ending)
+static bool has_only_own_inputs(const struct search *search, uint32_t site)
 {
     EACH_INPUT(read, &search->values, site)
-    EACH_WRITER(writer, read->node)
-    if (search->inside[*writer] ? is_result(search, ending, *writer)
-                                : search->values.varies[*writer] && !search_passes(search, read->node, *writer))
-        return false;
+        EACH_WRITER(writer, read->node)
+            if (!search->inside[*writer] && search->values.varies[*writer] &&
+                !search_passes(search, read->node, *writer))
+                return false;
     return true;
 }
 
 // Sites that the function still lacks, such as a result's low word where the program reads the words apart.
-static void admit_missing(struct search *search, struct span span, struct ending ending)
+static void admit_missing(struct search *search, struct span span)
 {
-    enum { NEAR = 8 };
     LIST_EACH(site, search->touched) {
         const struct stock *stock = search->inside[*site] ? NULL : search_stock(search, *site);
         if (stock && stock->used < stock->always && search->standing[*site].from && *site > span.first &&
-            *site < span.last + NEAR && has_only_own_inputs(search, *site, ending))
+            *site < span.last + NEAR && has_only_own_inputs(search, *site) && !search->makes_argument[*site])
             search_admit(search, *site);
     }
 }
@@ -339,8 +417,7 @@ static void admit_missing(struct search *search, struct span span, struct ending
 // Constants that the function's branches choose between. The program may have put its own in the same cell before.
 static void admit_constants(struct search *search, struct span span, const struct node *node)
 {
-    EACH_WRITER(writer, node)
-    {
+    EACH_WRITER(writer, node) {
         bool is_programs = false;
         for (uint32_t site = *writer; site < span.first && !is_programs; site++)
             is_programs = search->kernel->code.items[site].op == OP_BRANCH || span.first - *writer > REACH / 64;
@@ -361,17 +438,25 @@ int search_follow(struct search *search, const struct candidate *candidate)
     if (ending.reader == NO_SITE)
         return 0;
     admit_ending(search, ending);
+    leave_what_follows(search, ending);
     struct span span = span_of(search);
+    search->call.last = span.last;
+    search->feeding = search->members.count;
     admit_conditions(search, span);
-    admit_missing(search, span, ending);
+    admit_first_conditions(search, span);
+    admit_missing(search, span);
     span = span_of(search);
     for (size_t i = search->members.count; i--;)
         EACH_INPUT(read, &search->values, search->members.items[i].site)
-    admit_constants(search, span, read->node);
+            admit_constants(search, span, read->node);
     for (unsigned half = 0; half < 2 && ending.source < MAX_SOURCES; half++)
         admit_constants(search, span, values_source(&search->values, ending.reader, ending.source, half)->node);
     admit_guards(search);
     bool counts;
     int score = search_score(search, &counts);
-    return counts && search->inside[candidate->key] ? MAX(1, score) : 0;
+    if (getenv("DBG"))
+        fprintf(stderr, "%s %x key %u args %u %u score %d end %u\n", candidate->shape->row->name,
+                candidate->shape->row->families, candidate->key,
+                candidate->arguments[0].high ? candidate->arguments[0].high->cell : 0,
+    return counts && search->inside[candidate->key] ? MAX(0, score) : 0;
 }

@@ -36,6 +36,7 @@ struct candidate {
     uint32_t key;
     int score;
     size_t size;              // its members
+    uint32_t last;            // of those that the result is computed from
     struct pair arguments[2]; // a constant has no nodes
 };
 
@@ -56,10 +57,12 @@ struct passed {
 
 // What is known of a site while one candidate is followed.
 struct standing {
-    uint8_t from;              // a bit for each argument that it is computed from
-    uint8_t strays;            // the fewest sites on the way from one that the function does not have
-    bool waits;                // it reads such a site or an argument, and has not been looked at
-    bool makes_again;          // it computes an argument once more, as part of its own work
+    uint8_t from;     // a bit for each argument that it is computed from
+    uint8_t repeats;  // or that it is, once more
+    uint8_t strays;   // the fewest sites on the way from one that the function does not have
+    bool waits;       // it reads such a site or an argument, and has not been looked at
+    bool makes_again; // it computes an argument once more, as part of its own work
+    bool follows_result;
     bool follows_key, foreign; // the second: it also reads a value of the program's
 };
 
@@ -72,8 +75,10 @@ struct search {
     uint64_t effort;           // about the number of sites looked at so far
     struct standing *standing; // by site
     bool *inside;              // by site
+    bool *makes_argument;      // by site: of some suspected call
     LIST(uint32_t) touched;    // the sites that have a standing, in order
     LIST(struct member) members;
+    size_t feeding; // the first so many members, from which the result is computed
     LIST(struct passed) passed;
 };
 

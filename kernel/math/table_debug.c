@@ -260,9 +260,16 @@ static const struct routine_shape rows[] = {
     {"cyl_bessel_i1", TYPE_F64, 1, 0x34261, 14, 0x707, "83P<wXK***xMT<8wL<7ZQ***<e1D***<^=q9ydEs6EsyBve-zvg-kutSX-xux"
      "ZxpHnmNQrYxmi6wl8z8etKgnkzT<wr7*******<goPCkR*<^AVtqGRJGnmdrkMvntu6XyyWvyKrtGpZzpKdu38MItN**TA3**UZmjWOj7L+jSvT"
      "xmlNXgKSNE<^=bsqMEx6duLAsARwjTv0JuQgmcZwszpKBzOfpvtsX9qCoM"},
-    {"hsin", TYPE_F16, 1, 0x3892a, 0, 0x1fff, "LB6<^-frfey-Sx5aT6BUTl+mvwgauG1G"},
-    {"hcos", TYPE_F16, 1, 0x3892a, 0, 0x1fff, "LB6<^-frfey-Sx5aT6BUTl+mvwgauG1G"},
-    {"__hdiv", TYPE_F16, 2, 0x18194, 0, 0x1fff, "LB6*<>^egU*CLR*K6O"},
+    {"hexp", TYPE_F16, 1, 0x31f65, 1, 0x1fff, "cBA<^-AxTBNS2A0vS<^9NQ***PGS*wgm<^bzn<_-UKGJQ<_njSWUF="},
+    {"hexp10", TYPE_F16, 1, 0x31240, 1, 0x1fff, "cBA<^71uTBNS2AT4x<^9NQ****3LOv2-<_rPN**Ixw<_oTp<_09n<_yWGWUF="},
+    {"hlog", TYPE_F16, 1, 0x3e90a, 1, 0x1fff, "cBA<^7mLMvqS2AhYq<^9NQ***TiV*QGG<^EBUJlM<^EtTAa+<^WUF="},
+    {"hlog2", TYPE_F16, 1, 0x3fdca, 2, 0x1fff, "cBA<^7mLS2AKly9NQ*EtTAt-PGSWUF="},
+    {"hlog10", TYPE_F16, 1, 0x32629, 1, 0x1fff, "cBA<^7mLF1rS2A-xS<^9NQ***rPN*X3H<^JDy<^3LOfOo<^TiVWUF="},
+    {"hsin", TYPE_F16, 1, 0x3c382, 1, 0x1fff, "cBA<^w8+mTRHvzPPolMAXFQHyG*wXK*-frfey-Sx5aT6BUTl+mvwgauG1G7i3***L5JS2A"
+     "XiR8os<9NQ*RvM2Ey<rPNUGAWUF="},
+    {"hcos", TYPE_F16, 1, 0x3d053, 1, 0x1fff, "cBA<^w8+mTRHvzPPoW0LmIQlMAXFQHyG*wXK*-frfey-Sx5aT6BUTl+mvwgauG1G7i3***"
+     "L5JS2AJ1z<9NQrPNWUF="},
+    {"__hdiv", TYPE_F16, 2, 0x10341, 0, 0x1fff, "cBA*<>^CLQ]lMAS2A*1DGscN*HyG*wXK*egU*CLR*K6OKdC7i3*WUF="},
     {"sinpif", TYPE_F32, 1, 0x35240, 4, 0x242, "dD3<^S2AGUEwFG<^XFQlMAHyG***wXK****6BUPMLUcw9uuawp7i3**=PDwzXO09r=L5J"
      "y1Q=2T7<^eQ1<oKR<^="},
     {"cospif", TYPE_F32, 1, 0x35240, 4, 0x242, "z1N<wXK****oKR<^dD3S2AGUEwFGmIQXFQlMAHyG***6BUPMLUcw9uuawp7i3**=PDwzX"

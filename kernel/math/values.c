@@ -48,7 +48,8 @@ static void forward_stores(struct values *values, const struct usage *usage)
         if (access->op == OP_STORE)
             *slot = (void *)access;
         else if (access->op == OP_LOAD && !(access->flags & FLAG_ORDERED) && store &&
-                 type_bits(store->type) == type_bits(access->type))
+                 (type_bits(store->type) == type_bits(access->type) ||
+                  (type_bits(store->type) == 32 && type_bits(access->type) == 16)))
             values->stored[site] = (uint32_t)(store - code);
     }
     table_release(&latest);
@@ -58,7 +59,10 @@ bool values_copies(const struct values *values, uint32_t site)
 {
     const struct instruction *instruction = &values->kernel->code.items[site];
     bool signs = (instruction->op == OP_NEGATE || instruction->op == OP_ABSOLUTE) && type_is_float(instruction->type);
-    return instruction->op == OP_MOVE || signs || values->stored[site] != NO_SITE;
+    // Without optimisation, a half is passed to a function as a whole word.
+    bool widens = values->kernel->unoptimised && instruction->op == OP_CONVERT && instruction->type == TYPE_U32 &&
+                  instruction->source_type == TYPE_U16;
+    return instruction->op == OP_MOVE || signs || widens || values->stored[site] != NO_SITE;
 }
 
 struct builder {
@@ -147,8 +151,7 @@ static void index_readers(struct values *values)
         uint32_t *latest = allocate(count, sizeof *latest);
         for (uint32_t site = count; site--;)
             for (unsigned i = 0; i < READ_CELLS; i++)
-                EACH_WRITER(writer, values->reads[site][i].node)
-                {
+                EACH_WRITER(writer, values->reads[site][i].node) {
                     if (latest[*writer] == site + 1)
                         continue;
                     latest[*writer] = site + 1;
@@ -168,16 +171,16 @@ static void index_readers(struct values *values)
 bool values_any_writer(const struct node *node, const bool *marked)
 {
     EACH_WRITER(writer, node)
-    if (marked[*writer])
-        return true;
+        if (marked[*writer])
+            return true;
     return false;
 }
 
 bool values_any_input(const struct values *values, uint32_t site, const bool *marked)
 {
     EACH_INPUT(read, values, site)
-    if (values_any_writer(read->node, marked))
-        return true;
+        if (values_any_writer(read->node, marked))
+            return true;
     return false;
 }
 

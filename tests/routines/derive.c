@@ -48,8 +48,8 @@ static unsigned count_coefficients(const struct values *values, uint32_t site, c
     unsigned count = marked[site] && values->labels[site] & LABEL_COEFFICIENT;
     seen[site] = true;
     EACH_INPUT(read, values, site)
-    EACH_WRITER(writer, read->node)
-    count += *writer < site && !seen[*writer] ? count_coefficients(values, *writer, marked, seen) : 0;
+        EACH_WRITER(writer, read->node)
+            count += *writer < site && !seen[*writer] ? count_coefficients(values, *writer, marked, seen) : 0;
     return count;
 }
 
@@ -57,8 +57,7 @@ static unsigned count_coefficients(const struct values *values, uint32_t site, c
 static void note_ends(struct function *function, const struct values *values, uint32_t site, unsigned source)
 {
     for (unsigned half = 0; half < 2; half++)
-        EACH_WRITER(writer, values_source(values, site, source, half)->node)
-        {
+        EACH_WRITER(writer, values_source(values, site, source, half)->node) {
             struct tally *tally = table_get(&function->tallies, values->labels[*writer]);
             if (tally)
                 tally->ends = true;
@@ -116,14 +115,14 @@ static void note_reads(struct tally *tally, const struct values *values, uint32_
                        const struct arguments *arguments)
 {
     EACH_INPUT(read, values, site)
-    for (unsigned i = 0; i < 2; i++) {
-        if (read->node->cell != arguments->cells[i] || read->node->writer_count != 1 ||
-            *read->node->writers != arguments->loads[i])
-            continue;
-        int polarity = values_polarity(values, site, read->node);
-        tally->reads |= 1U << i;
-        tally->polarities[polarity > 0] |= polarity != 0;
-    }
+        for (unsigned i = 0; i < 2; i++) {
+            if (read->node->cell != arguments->cells[i] || read->node->writer_count != 1 ||
+                *read->node->writers != arguments->loads[i])
+                continue;
+            int polarity = values_polarity(values, site, read->node);
+            tally->reads |= 1U << i;
+            tally->polarities[polarity > 0] |= polarity != 0;
+        }
 }
 
 static void tally_sites(struct function *function, const struct values *values)
@@ -182,7 +181,7 @@ static label key_of(const struct function *function)
         uint64_t merit = (uint64_t)__builtin_popcount(tally->ancestors) << 8 | (entry->key / LABEL_CONSTANT) << 4 |
                          (unsigned)tally->feeds_result << 1 | (extreme_count(function, tally, true) == 1);
         merit = merit << 32 | tally->position;
-        if (extreme_count(function, tally, false) && entry->key & LABEL_CONSTANT && merit > best) {
+        if (extreme_count(function, tally, false) && entry->key & LABEL_CONSTANT && tally->ancestors && merit > best) {
             best = merit;
             key = (label)entry->key;
         }
