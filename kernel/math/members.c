@@ -150,11 +150,14 @@ static int score_of_member(const struct search *search, const struct member *mem
 }
 
 // No function computes with a value of its own and one of the program's.
-static bool is_programs_step(const struct search *search, const struct member *member)
+bool search_mixes(const struct search *search)
 {
-    return search->standing[member->site].foreign && member->constant <= MAX_SOURCES &&
-           search->values.labels[member->site] && type_is_float(search->kernel->code.items[member->site].type) &&
-           values_any_input(&search->values, member->site, search->inside);
+    LIST_EACH(member, search->members)
+        if (search->standing[member->site].foreign && member->constant <= MAX_SOURCES &&
+            search->values.labels[member->site] && type_is_float(search->kernel->code.items[member->site].type) &&
+            values_any_input(&search->values, member->site, search->inside))
+            return true;
+    return false;
 }
 
 int search_score(const struct search *search, bool *counts)
@@ -172,12 +175,10 @@ int search_score(const struct search *search, bool *counts)
         score += worth * ((int)taken - (int)(always - taken));
         score += stock->label & LABEL_CONSTANT ? (int)(stock->used - taken) : 0;
     }
-    bool mixes = false;
-    LIST_EACH(member, search->members) {
+    LIST_EACH(member, search->members)
         score += score_of_member(search, member);
-        mixes |= is_programs_step(search, member);
-    }
     unsigned all = wanted[0] + wanted[1], missing = all - found[0] - found[1];
-    *counts = !mixes && (wanted[1] >= MANY_COEFFICIENTS ? 4 * found[1] >= 3 * wanted[1] : 5 * missing <= all);
+    *counts =
+        !search_mixes(search) && (wanted[1] >= MANY_COEFFICIENTS ? 4 * found[1] >= 3 * wanted[1] : 5 * missing <= all);
     return score;
 }

@@ -206,15 +206,16 @@ static bool admit_ending(struct search *search, struct ending ending)
         admit_ancestors(search);
         return true;
     }
-    if (search->kernel->code.items[ending.reader].op != OP_MULTIPLY_ADD || !is_own_factor(search, ending.reader, 0) ||
-        !is_own_factor(search, ending.reader, 1))
+    if (search->kernel->code.items[ending.reader].op != OP_MULTIPLY_ADD)
+        return false;
+    struct stock *stock =
+        table_get(&search->call.shape->stock, values_label(values, ending.reader, OP_MULTIPLY, MAX_SOURCES));
+    if (!stock || !stock->ends || !is_own_factor(search, ending.reader, 0) || !is_own_factor(search, ending.reader, 1))
         return false;
     for (unsigned half = 0; half < 4; half++)
         admit_writers(search, values_source(values, ending.reader, half / 2, half % 2)->node);
     admit_ancestors(search);
-    struct stock *stock =
-        table_get(&search->call.shape->stock, values_label(values, ending.reader, OP_MULTIPLY, MAX_SOURCES));
-    if (!stock || !stock->ends || stock->used == stock->most || search->inside[ending.reader])
+    if (stock->used == stock->most || search->inside[ending.reader])
         return false;
     search_admit_as(search, (struct member){ending.reader, stock, MAX_SOURCES + 1});
     return true;
@@ -272,8 +273,10 @@ static struct ending best_ending(struct search *search)
     LIST_EACH(site, search->touched) {
         if (!search->standing[*site].follows_key)
             continue;
+        const struct stock *stock = search_stock(search, *site);
+        bool may_end = !stock || stock->ends;
         EACH_READER(reader, &search->values, *site)
-            for (unsigned source = 0; source <= MAX_SOURCES; source++) {
+            for (unsigned source = may_end ? 0 : MAX_SOURCES; source <= MAX_SOURCES; source++) {
                 const struct read *read = values_source(&search->values, *reader, source % MAX_SOURCES, false);
                 uint64_t key =
                     source == MAX_SOURCES ? *reader : hash_pair((uintptr_t)read[0].node, (uintptr_t)read[1].node);
@@ -428,11 +431,24 @@ static void admit_constants(struct search *search, struct span span, const struc
     }
 }
 
+// Most guesses of the arguments fail here, which is quicker than to try each ending.
+static bool leads_to_key(struct search *search)
+{
+    unsigned coefficients = 0;
+    search_admit(search, search->call.key);
+    admit_ancestors(search);
+    bool mixes = search_mixes(search);
+    LIST_EACH(member, search->members)
+        coefficients += member->stock && member->stock->label & LABEL_COEFFICIENT;
+    search_retreat(search, 0);
+    return !mixes && 4 * coefficients >= 3 * search->call.shape->row->leading;
+}
+
 int search_follow(struct search *search, const struct candidate *candidate)
 {
     search_look_at(search, candidate);
     derive(search);
-    if (!search->standing[candidate->key].from)
+    if (!search->standing[candidate->key].from || !leads_to_key(search))
         return 0;
     struct ending ending = best_ending(search);
     if (ending.reader == NO_SITE)
@@ -454,9 +470,5 @@ int search_follow(struct search *search, const struct candidate *candidate)
     admit_guards(search);
     bool counts;
     int score = search_score(search, &counts);
-    if (getenv("DBG"))
-        fprintf(stderr, "%s %x key %u args %u %u score %d end %u\n", candidate->shape->row->name,
-                candidate->shape->row->families, candidate->key,
-                candidate->arguments[0].high ? candidate->arguments[0].high->cell : 0,
     return counts && search->inside[candidate->key] ? MAX(0, score) : 0;
 }

@@ -94,6 +94,8 @@ void search_retreat(struct search *search, size_t count);
 // A bit for each argument that this write of the node's cell is.
 unsigned search_passes(const struct search *search, const struct node *node, uint32_t writer);
 unsigned search_reads_arguments(const struct search *search, uint32_t site);
+// Whether the members have a step of the program's in their midst.
+bool search_mixes(const struct search *search);
 // How well the members fit the function. `counts` tells whether they are a call of it.
 int search_score(const struct search *search, bool *counts);
 

@@ -14,7 +14,7 @@ enum { FIRST_CALL_LINE = 1000 };
 // Every call of these must be recognised to the instruction. Of the others, docs/arithmetic.md allows a share to end
 // an instruction early or late, to lose an argument's sign, or to be missed.
 static const char common[] = " expf exp10f logf log2f log10f log1pf sinf cosf tanf tanhf erff exp ";
-enum { EXACT_PERCENT = 90, EXACT_PERCENT_OF_MACHINE_CODE = 70 };
+enum { EXACT_PERCENT = 95, EXACT_PERCENT_UNOPTIMISED = 90 };
 // An argument's sign leaves no trace in these.
 static const char even[] = " cosh coshf hypot hypotf rhypot rhypotf j0 j0f cyl_bessel_i0 cyl_bessel_i0f ";
 // Nor does their order in these.
@@ -147,20 +147,20 @@ static bool check_file(const char *path, bool lists_all)
 {
     struct code_file file;
     size_t exact = 0;
-    bool passed = true;
+    bool passed = true, unoptimised = false;
     code_file_open(&file, path);
     LIST_EACH(name, file.names) {
         struct kernel *kernel = code_file_kernel(&file, *name);
         const char *function = strchr(*name, '_') + 1, *flaw = flaw_of(kernel, function);
         exact += !flaw;
+        unoptimised |= kernel->unoptimised;
         passed &= !flaw || !is_listed(common, function);
         if (flaw && (lists_all || is_listed(common, function)))
             printf("%s: %s: %s\n", path, *name, flaw);
         kernel_free(kernel);
     }
     printf("routines: each call is exactly one site in %zu of the %zu kernels of %s\n", exact, file.names.count, path);
-    passed &=
-        exact && 100 * exact >= (file.machine_code ? EXACT_PERCENT_OF_MACHINE_CODE : EXACT_PERCENT) * file.names.count;
+    passed &= exact && 100 * exact >= (unoptimised ? EXACT_PERCENT_UNOPTIMISED : EXACT_PERCENT) * file.names.count;
     code_file_close(&file);
     return passed;
 }

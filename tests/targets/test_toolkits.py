@@ -26,7 +26,7 @@ def test_machine_code_agrees_with_ptx(toolkit: Toolkit, target: int) -> None:
 
 def test_math_functions_are_recognised(toolkit: Toolkit, target: int) -> None:
     score = toolkit.routines(target, "ptx")
-    assert 100 * score.agreeing >= 90 * score.tried > 0, score.log
+    assert 100 * score.agreeing >= 95 * score.tried > 0, score.log
 
 
 @pytest.mark.parametrize(("case", "call"), [("shuffled_double", "sqrt("), ("log_of_negative_double", "log(in")])
