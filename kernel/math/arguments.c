@@ -46,11 +46,11 @@ static uint32_t place_of(const struct search *search, unsigned index)
         first = MIN(first, member->site);
         own = search_reads_arguments(search, member->site) >> index & 1 ? MIN(own, member->site) : own;
     }
-    const struct node *nodes[] = {search->call.arguments[index].high, search->call.arguments[index].low};
-    for (size_t i = 0; i < COUNT_OF(nodes); i++)
-        if (nodes[i])
-            EACH_WRITER(writer, nodes[i])
-                first = *writer >= first && *writer < own ? own : first;
+    struct pair argument = search->call.arguments[index];
+    EACH_WRITER(writer, argument.high)
+        first = *writer >= first && *writer < own ? own : first;
+    EACH_WRITER(writer, argument.low ? argument.low : argument.high)
+        first = *writer >= first && *writer < own ? own : first;
     return first;
 }
 

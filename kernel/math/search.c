@@ -15,6 +15,13 @@ static void wake_readers(struct search *search, uint32_t writer, uint32_t from)
             search->standing[*reader].waits = true;
 }
 
+static void wake_readers_of(struct search *search, const struct node *node)
+{
+    if (node)
+        EACH_WRITER(writer, node)
+            wake_readers(search, *writer, search->first);
+}
+
 // The site that computed an argument, or NO_SITE.
 static uint32_t maker_of(const struct search *search, unsigned argument)
 {
@@ -105,15 +112,10 @@ static struct standing standing_of(const struct search *search, uint32_t site)
 static void derive(struct search *search)
 {
     for (unsigned i = 0; i < 2; i++) {
-        const struct node *nodes[] = {search->call.arguments[i].high, search->call.arguments[i].low, NULL};
-        for (unsigned source = 2; source-- && maker_of(search, i) != NO_SITE;) {
-            const struct node *operand = values_source(&search->values, maker_of(search, i), source, false)->node;
-            nodes[2] = values_any_writer(operand, search->values.varies) ? operand : nodes[2];
-        }
-        for (size_t k = 0; k < COUNT_OF(nodes); k++)
-            if (nodes[k])
-                EACH_WRITER(writer, nodes[k])
-                    wake_readers(search, *writer, search->first);
+        wake_readers_of(search, search->call.arguments[i].high);
+        wake_readers_of(search, search->call.arguments[i].low);
+        for (unsigned source = 0; source < 2 && maker_of(search, i) != NO_SITE; source++)
+            wake_readers_of(search, values_source(&search->values, maker_of(search, i), source, false)->node);
     }
     search->effort += (search->end - search->first) / 64;
     for (uint32_t site = search->first; site < search->end; site++) {
