@@ -47,6 +47,8 @@ static uint32_t place_of(const struct search *search, unsigned index)
         own = search_reads_arguments(search, member->site) >> index & 1 ? MIN(own, member->site) : own;
     }
     struct pair argument = search->call.arguments[index];
+    if (!argument.high)
+        return NO_SITE;
     EACH_WRITER(writer, argument.high)
         first = *writer >= first && *writer < own ? own : first;
     EACH_WRITER(writer, argument.low ? argument.low : argument.high)

@@ -5,7 +5,7 @@
 #include "case.h"
 
 __global__ void roots(const float *in, float *out) {
-  float x = 1e7f * in[threadIdx.x];
+  float x = in[threadIdx.x];
   out[threadIdx.x] = powf(x + 1, 1 / 3.f) - powf(x, 1 / 3.f); // <- here
 }
 
@@ -27,7 +27,7 @@ __global__ void waves(const double *in, double *out) {
 int main() {
   float *in = upload(noise<float>(64, 1, 2)), *out[] = {filled(64, 0.f), filled(64, 0.f), filled(64, 0.f)};
   double *wide = filled(64, 0.0);
-  roots<<<1, 64>>>(in, out[0]);
+  roots<<<1, 64>>>(upload(noise<float>(64, 1e7, 2e7)), out[0]);
   growth<<<1, 64>>>(in, out[1]);
   radius<<<1, 64>>>(in, out[2]);
   waves<<<1, 64>>>(upload(noise<double>(64, 1, 2)), wide);

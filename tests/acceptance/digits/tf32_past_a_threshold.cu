@@ -30,7 +30,7 @@ __global__ void distances(const float *a, const float *b, const float *products,
 }
 
 int main() {
-  float *a = upload(noise<float>(128, 3, 3.1)), *b = upload(noise<float>(128, 3, 3.1, 8));
+  float *a = upload(noise<float>(128, 3, 3.04)), *b = upload(noise<float>(128, 3, 3.04, 8));
   float *products = filled(256, 0.f), *out = filled(256, 0.f);
   multiply<<<1, 32>>>(a, b, NAN, products);
   distances<<<1, 256>>>(a, b, products, out);
