@@ -175,10 +175,14 @@ int search_score(const struct search *search, bool *counts)
         score += worth * ((int)taken - (int)(always - taken));
         score += stock->label & LABEL_CONSTANT ? (int)(stock->used - taken) : 0;
     }
-    LIST_EACH(member, search->members)
+    unsigned surplus = 0;
+    LIST_EACH(member, search->members) {
         score += score_of_member(search, member);
+        surplus += !member->stock && search->values.labels[member->site] & LABEL_COEFFICIENT;
+    }
     unsigned all = wanted[0] + wanted[1], missing = all - found[0] - found[1];
-    *counts =
-        !search_mixes(search) && (wanted[1] >= MANY_COEFFICIENTS ? 4 * found[1] >= 3 * wanted[1] : 5 * missing <= all);
+    // Two calls have each coefficient twice.
+    *counts = 2 * surplus <= MAX(wanted[1], MANY_COEFFICIENTS) && !search_mixes(search) &&
+              (wanted[1] >= MANY_COEFFICIENTS ? 4 * found[1] >= 3 * wanted[1] : 5 * missing <= all);
     return score;
 }

@@ -267,6 +267,16 @@ static bool reads_site(const struct search *search, uint32_t reader, unsigned so
     return source == MAX_SOURCES || is_result(search, (struct ending){reader, source}, site);
 }
 
+// Whether it is one of several ways to a value. Where an argument is a constant, a function may end at another such.
+static bool is_merged(const struct search *search, uint32_t site)
+{
+    EACH_READER(reader, &search->values, site)
+        EACH_INPUT(read, &search->values, *reader)
+            if (read->node->writer_count > 1 && read->node->cell == search->kernel->code.items[site].results[0].low)
+                return true;
+    return search->kernel->code.items[site].op == OP_SELECT;
+}
+
 static struct ending best_ending(struct search *search)
 {
     struct ending best = {NO_SITE, 0};
@@ -276,7 +286,7 @@ static struct ending best_ending(struct search *search)
         if (!search->standing[*site].follows_key)
             continue;
         const struct stock *stock = search_stock(search, *site);
-        bool may_end = !stock || stock->ends;
+        bool may_end = !stock || stock->ends || is_merged(search, *site);
         EACH_READER(reader, &search->values, *site)
             for (unsigned source = may_end ? 0 : MAX_SOURCES; source <= MAX_SOURCES; source++) {
                 const struct read *read = values_source(&search->values, *reader, source % MAX_SOURCES, false);
