@@ -1,4 +1,4 @@
-"""Times train.py and generate.py natively, under fpwatch, with overhead=5% and under detect_anomaly; then plants faults in it.
+"""Times train.py and generate.py natively, under fpwatch, with overhead=5% and under detect_anomaly. Plants faults.
 
 A time is that of all the steps, with warm caches, and without Python's start-up.
 """
@@ -35,7 +35,8 @@ class Run:
 def train(build: Path | None, *arguments: str, flags: tuple[str, ...] = ()) -> Run:
     with tempfile.TemporaryDirectory() as folder:
         watcher = [str(build / "fpwatch"), "run", f"--out={folder}", *flags] if build else []
-        script = [TRAIN.with_name("generate.py"), *arguments[1:]] if arguments[0] == "generate" else [TRAIN, *arguments]
+        generator = str(TRAIN.with_name("generate.py"))
+        script = [generator, *arguments[1:]] if arguments[0] == "generate" else [str(TRAIN), *arguments]
         done = subprocess.run([*watcher, sys.executable, *script], capture_output=True, text=True, check=True)
         digest, seconds, late_seconds = done.stdout.split()
         report = json.loads(Path(folder, "report.json").read_text()) if build else {}

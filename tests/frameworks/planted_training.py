@@ -9,10 +9,9 @@ import os
 import random
 import sys
 
+import fpwatch
 import torch
 from torch import nn
-
-import fpwatch
 
 WIDTH, WORDS = 64, 100
 

@@ -62,7 +62,7 @@ def test_healthy_precision(bench: Bench, precision: str) -> None:
 
 @real
 @pytest.mark.parametrize("mode", ["eager", "compiled"])
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(10, 20))
 def test_fault_planted_in_llama(bench: Bench, seed: int, mode: str) -> None:
     program = HERE / "planted_llama.py"
     watched = bench.watch_python(python_with("torch", "transformers"), program, str(seed), mode, compared=False)
