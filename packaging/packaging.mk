@@ -1,7 +1,7 @@
 VERSION := $(shell sed -n 's/.*define FPWATCH_VERSION "\(.*\)"/\1/p' report/report.h)
 INSTALLED = $(DESTDIR)$(PREFIX)
 
-.PHONY: install deb wheel dist test-package
+.PHONY: install deb conda wheel dist test-package
 install: all
 	install -D -m 755 $(BUILD)/fpwatch "$(INSTALLED)/bin/fpwatch"
 	install -D -m 644 $(BUILD)/libfpwatch.so "$(INSTALLED)/lib/libfpwatch.so"
@@ -18,6 +18,9 @@ deb: all
 	rm -rf $(BUILD)/deb
 	$(MAKE) -s install DESTDIR=$(BUILD)/deb/debian/fpwatch PREFIX=/usr FETCHED=
 	packaging/make-deb $(BUILD)/deb $(VERSION)
+
+conda:
+	FPWATCH_VERSION=$(VERSION) rattler-build build --recipe packaging/conda --channel conda-forge --output-dir $(BUILD)/conda
 
 wheel:
 	.venv/bin/pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir $(BUILD) .

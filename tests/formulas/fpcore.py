@@ -122,7 +122,9 @@ def formula_of(core: list[Expression], file: Path) -> Formula:
 def read_formulas(folders: list[Path]) -> Iterator[Formula]:
     """Those that can be written as CUDA, each body once."""
     seen = set()
-    for file in [file for folder in folders for file in sorted(folder.rglob("*.fpcore"))]:
+    for file in [
+        file for folder in folders for file in (sorted(folder.rglob("*.fpcore")) if folder.is_dir() else [folder])
+    ]:
         for core in parse(file.read_text()):
             try:
                 formula = formula_of(core, file)

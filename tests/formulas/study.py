@@ -2,6 +2,7 @@
 
 An output is bad when it is off by more than 1% of its true value. It is reported when a warning or an error names its
 thread; or, for a NaN or an infinity, when one in its kernel has the birth of such a value as a step.
+A report is owed for a bad output that the inputs decide, unless its error is under 1% of its neighbours' root mean square.
 Outputs whose true value is 0 or beyond the type's normal range are left out.
 """
 
@@ -131,12 +132,13 @@ def watch(program: Path, layout: str, fpwatch: Path, simulated: bool) -> tuple[l
     return outputs, kinds
 
 
-def score(samples: list[Sample], outputs: list[float], kinds: list[set[str]]) -> Counter[str]:
+def score(samples: list[Sample], outputs: list[float], kinds: list[set[str]], together: bool) -> Counter[str]:
     counts: Counter[str] = Counter()
+    neighbours = math.hypot(*(sample.true / math.sqrt(len(samples)) for sample in samples)) if together else 0
     for sample, output, named in zip(samples, outputs, kinds, strict=True):
         bad = not abs(output - sample.true) <= TOLERATED * abs(sample.true)
-        counts.update(outputs=1, bad=bad, found=bad and bool(named), decided=bad and sample.decided)
-        counts.update(decided_found=bad and sample.decided and bool(named))
+        owed = bad and sample.decided and not abs(output - sample.true) <= TOLERATED * neighbours
+        counts.update(outputs=1, bad=bad, found=bad and bool(named), owed=owed, owed_found=owed and bool(named))
         counts.update(reports=bool(named & DIGIT_KINDS), true_reports=bad and bool(named & DIGIT_KINDS))
     counts.update(formulas=1, bad_formulas=counts["bad"] > 0, found_formulas=counts["found"] > 0)
     return counts
@@ -155,7 +157,9 @@ def study(
     for layout in "apart", "together":
         outputs, kinds = watch(program, layout, fpwatch, simulated)
         results[layout] = {
-            f"f{i} {formula.name}": score(samples, outputs[i * THREADS :][:THREADS], kinds[i * THREADS :][:THREADS])
+            f"f{i} {formula.name}": score(
+                samples, outputs[i * THREADS :][:THREADS], kinds[i * THREADS :][:THREADS], layout == "together"
+            )
             for i, (formula, samples) in enumerate(drawn)
         }
     return results
@@ -167,7 +171,7 @@ def share(counts: Counter[str], part: str, whole: str) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folders", nargs="+", type=Path, help="searched for .fpcore files")
+    parser.add_argument("folders", nargs="+", type=Path, help=".fpcore files, or folders of them")
     parser.add_argument("--build", type=Path, default=HERE.parents[1] / "build")
     parser.add_argument("--work", type=Path, help="for the programs and reports (BUILD/formulas)")
     parser.add_argument("--gpu", action="store_true", help="use the real GPU, and not the simulated one")
@@ -184,13 +188,13 @@ def main() -> None:
             total = sum(formulas.values(), Counter[str]())
             print(f"{kind}, outputs {layout}: {total['formulas']} formulas, {total['outputs']} outputs")
             print("  bad outputs reported:", share(total, "found", "bad"))
-            print("  of those that the inputs decide:", share(total, "decided_found", "decided"))
+            print("  of those for which a report is owed:", share(total, "owed_found", "owed"))
             print("  reports of lost digits that are true:", share(total, "true_reports", "reports"))
             print("  formulas with a bad output that have a report:", share(total, "found_formulas", "bad_formulas"))
             for name, counts in formulas.items() if arguments.each else []:
                 if counts["found"] < counts["bad"] or counts["true_reports"] < counts["reports"]:
                     found, true = share(counts, "found", "bad"), share(counts, "true_reports", "reports")
-                    print(f"    {name}: reported {found}, {counts['decided']} decided; true {true}")
+                    print(f"    {name}: reported {found}, {counts['owed']} owed; true {true}")
 
 
 if __name__ == "__main__":
