@@ -137,4 +137,4 @@ endef
 $(foreach set,$(SIMD_SETS),$(eval $(call SIMD_RULE,$(set))))
 
 include $(wildcard tests/*/*.mk bench/*.mk) packaging/packaging.mk
--include $(shell find $(BUILD) -name "*.d" 2>/dev/null)
+-include $(shell find $(BUILD) -name conda -prune -o -type f -name "*.d" -print 2>/dev/null)

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 // A loop may be refused without end.
@@ -15,7 +16,7 @@ static _Thread_local bool went_on;
 
 static void tell(enum refusal_news news)
 {
-    struct wire_refusal message = {news, (uint32_t)gettid(), .reason = ""};
+    struct wire_refusal message = {news, (uint32_t)syscall(SYS_gettid), .reason = ""};
     link_send(MESSAGE_REFUSAL, &(struct iovec){&message, sizeof message}, 1);
 }
 
@@ -78,7 +79,7 @@ void refusals_note(const struct call *call, const struct known_kernel *kernel, c
     bool passes = call->result == CUDA_ERROR_INVALID_VALUE || call->result == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
     if (!passes || !shape_threads(shape) || unasked == REFUSALS_TOLD || !follow_runtime())
         return;
-    struct wire_refusal message = {REFUSAL_MADE, (uint32_t)gettid(), .reason = ""};
+    struct wire_refusal message = {REFUSAL_MADE, (uint32_t)syscall(SYS_gettid), .reason = ""};
     give_reason(&message, call, kernel, shape);
     call_describe(call, &message.call);
     struct iovec parts[] = {{&message, sizeof message}, {(char *)kernel->name, strnlen(kernel->name, WIRE_NAME_MAX)}};
