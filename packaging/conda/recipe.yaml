@@ -10,7 +10,8 @@ build:
   # The loader finds the environment's CUPTI through the library's RPATH.
   script: |
     export CUDA_HOME="$(echo "$PREFIX"/targets/*-linux)"
-    make -j"$CPU_COUNT" install BUILD=build PREFIX="$PREFIX" FETCHED= LAST_TOOLKIT=/usr/local/cuda CFLAGS="$CFLAGS -Ipackaging/conda"
+    make -j"$CPU_COUNT" install BUILD=build PREFIX="$PREFIX" FETCHED= LAST_TOOLKIT=/usr/local/cuda WARNINGS= \
+      CFLAGS="$CFLAGS -Ipackaging/conda"
 
 requirements:
   build:
