@@ -3,7 +3,7 @@
 #include "capture/file.h"
 #include "event/snapshot_parts.h"
 
-static const char capture_magic[8] = "FPWATCH\n";
+static const char capture_magic[8] = {'F', 'P', 'W', 'A', 'T', 'C', 'H', '\n'};
 
 enum {
     PAGES_IN_A_RECORD = 2048,

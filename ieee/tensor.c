@@ -9,6 +9,7 @@ enum { DOUBLE_BIAS = 1023, DOUBLE_FRACTION_BITS = 52 };
 const struct tensor_unit tensor_ampere = {128, 24, 13, -132, -20};
 const struct tensor_unit tensor_hopper = {256, 25, 13, -133, -21};
 const struct tensor_unit tensor_blackwell = {256, 25, 25, -133, -21};
+const struct tensor_unit tensor_of_fp4 = {256, 35, 35, -133, -21};
 
 static double power_of_two(int exponent)
 {

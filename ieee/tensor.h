@@ -14,6 +14,8 @@ struct tensor_unit {
 
 // Hopper's is held to a GPU (tests/conformance, tests/hopper), and all three to published results (tests/targets).
 extern const struct tensor_unit tensor_ampere, tensor_hopper, tensor_blackwell;
+// For fp4 with block scales, whose terms are exact sums of 16 products. It follows Microsoft's MMA-Sim alone.
+extern const struct tensor_unit tensor_of_fp4;
 
 static inline int tensor_kept_bits(const struct tensor_unit *unit, enum type factors)
 {

@@ -65,7 +65,8 @@ static unsigned terms_of_warp(struct tracker *tracker, const struct tracked *tra
 {
     const struct lane_step *step = tracked->step;
     const struct instruction *product = ((const struct thread_state *)tracked->thread_state)->product;
-    if (product != step->instruction - 1 || !type_is_float((enum type)product->immediate))
+    if (product != step->instruction - 1 || !type_is_float((enum type)product->immediate) ||
+        product->mode & MATRIX_NARROW)
         return 0;
     enum type type = (enum type)product->immediate;
     unsigned lane = step->where.thread % WARP_SIZE, each = 64 / type_bits(type), terms = QUAD * each;

@@ -166,8 +166,9 @@ enum { PACK_HALVES = 0x5410, HIGH_HALF = 0x3232 };
 // results are the element, and the two factors that say most about it.
 // OP_MATRIX_SUM reads those factors, the addend and the element. It gives the element, and the events of a
 // multiply-add.
-// In the mode of an OP_MATRIX, MATRIX_MIXED gives the column the other 8-bit type.
-enum { MATRIX_ODD_COLUMN = 1, MATRIX_HALF_SUMS = 2, MATRIX_MIXED = 4 };
+// With MATRIX_NARROW in its mode, the immediate holds a struct narrow_factors above the type, and the high words of the
+// mask and the addend hold the row's and the column's block scales.
+enum { MATRIX_ODD_COLUMN = 1, MATRIX_HALF_SUMS = 2, MATRIX_NARROW = 4 };
 
 enum special {
     SPECIAL_THREAD, // these four are followed by their y and z

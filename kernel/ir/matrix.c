@@ -7,24 +7,68 @@ static struct operand permuted(const struct builder *builder, struct operand a, 
     return build_value(builder, OPERATION(PERMUTE, TYPE_U32, a, b, build_constant(builder, selector)));
 }
 
+static bool is_plain(struct narrow_factors narrow)
+{
+    return narrow.formats[0] == narrow.formats[1] && narrow.formats[0] < NARROW_SMALL && !narrow.scales;
+}
+
+bool matrix_has_form(struct narrow_factors narrow, int registers)
+{
+    unsigned highest = MAX(narrow.formats[0], narrow.formats[1]);
+    if (narrow.in_nibbles)
+        return registers == 2 && narrow.formats[0] == NARROW_E2M1 && narrow.formats[1] == NARROW_E2M1 &&
+               narrow.scales >= 2;
+    return highest < NARROW_FORMATS && narrow.scales <= 1 && !narrow.has_e4m3_scales &&
+           (registers == 2 || (highest < NARROW_SMALL && !narrow.scales));
+}
+
+static int64_t immediate_of(const struct matrix_product *product)
+{
+    struct narrow_factors narrow = product->narrow;
+    if (product->factors || is_plain(narrow))
+        return product->factors ? product->factors : narrow.formats[0] == NARROW_E4M3 ? TYPE_E4M3 : TYPE_E5M2;
+    return TYPE_E4M3 | narrow.formats[0] << 8 | narrow.formats[1] << 16 | (int64_t)narrow.scales << 24 |
+           (int64_t)narrow.has_e4m3_scales << 32 | (int64_t)narrow.in_nibbles << 33;
+}
+
+// PTX ISA, "Block Scaling": two lanes of a quad have the scales of its two rows, and one has those of a column.
+static cell scales_of(const struct builder *builder, const struct matrix_product *product, unsigned side,
+                      unsigned which)
+{
+    if (!product->narrow.scales)
+        return CELL_ZERO;
+    struct operand lane = build_lane(builder);
+    struct operand quad =
+        side ? build_with_number(builder, OP_SHIFT_LEFT, build_with_number(builder, OP_AND, lane, 3), 3)
+             : build_with_number(builder, OP_AND, lane, 28);
+    struct operand holder = build_with_number(builder, OP_SHIFT_LEFT, product->holders[side], !side);
+    struct operand word =
+        build_from_lane(builder, product->scales[side], build_value(builder, OPERATION(ADD, TYPE_U32, quad, holder)),
+                        side ? 4 * which : which);
+    struct operand distance = build_with_number(builder, OP_SHIFT_LEFT, product->first_bytes[side], 3);
+    return build_value(builder, OPERATION(SHIFT_RIGHT, TYPE_U32, word, distance)).low;
+}
+
 // PTX ISA, "Matrix Fragments for mma.m16n8k16": a thread has two neighbouring sums in each of two rows.
 void matrix_multiply(const struct builder *builder, const struct matrix_product *product, struct operand results[4])
 {
     bool packed = product->sums == TYPE_F16;
-    unsigned mode = (packed ? MATRIX_HALF_SUMS : 0U) | (product->mixed ? MATRIX_MIXED : 0U);
+    unsigned mode =
+        (packed ? MATRIX_HALF_SUMS : 0U) | (product->factors || is_plain(product->narrow) ? 0U : MATRIX_NARROW);
     for (unsigned i = 0; i < 4; i++) {
         struct operand c = product->c[packed ? i / 2 : i];
         c = packed && i % 2 ? permuted(builder, c, none, HIGH_HALF) : c;
-        struct instruction dot = {.op = OP_MATRIX,
-                                  .type = TYPE_U32,
-                                  .source_type = TYPE_U64,
-                                  .mode = (uint8_t)((i % 2 ? MATRIX_ODD_COLUMN : 0) | mode),
-                                  .results = {none, kernel_new_cells(builder->kernel, TYPE_U64)},
-                                  .sources = {build_constant(builder, UINT32_MAX),
-                                              {product->a[i / 2].low, product->a[i / 2 + 2].low},
-                                              {product->b[0].low, product->b[1].low},
-                                              c},
-                                  .immediate = product->factors};
+        struct instruction dot = {
+            .op = OP_MATRIX,
+            .type = TYPE_U32,
+            .source_type = TYPE_U64,
+            .mode = (uint8_t)((i % 2 ? MATRIX_ODD_COLUMN : 0) | mode),
+            .results = {none, kernel_new_cells(builder->kernel, TYPE_U64)},
+            .sources = {{build_constant(builder, UINT32_MAX).low, scales_of(builder, product, 0, i / 2)},
+                        {product->a[i / 2].low, product->a[i / 2 + 2].low},
+                        {product->b[0].low, product->b[1].low},
+                        {c.low, scales_of(builder, product, 1, i % 2)}},
+            .immediate = immediate_of(product)};
         struct operand sum = build_value(builder, dot), factors = dot.results[1];
         results[i] = build_value(
             builder, OPERATION(MATRIX_SUM, product->sums, {factors.low, CELL_ZERO}, {factors.high, CELL_ZERO}, c, sum));

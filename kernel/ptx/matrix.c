@@ -22,9 +22,55 @@ void ptx_write_fragment(struct statement *statement, size_t count, enum type typ
         statement_move(statement, type, statement_read_result(statement, &elements[i]), values[i]);
 }
 
-static bool is_fp8(enum type type)
+// NARROW_FORMATS when the next type is no such one.
+static uint8_t take_narrow_format(struct statement *statement)
 {
-    return type == TYPE_E4M3 || type == TYPE_E5M2;
+    int index = statement_take_one_of(statement, MODIFIERS("e4m3", "e5m2", "e2m1", "e2m3", "e3m2"));
+    return index < 0 ? NARROW_FORMATS : (uint8_t)index;
+}
+
+// PTX ISA, "mma", the table of valid kinds and scales. Returns how many registers B has.
+static int take_narrow_form(struct statement *statement, struct narrow_factors *narrow)
+{
+    enum { PLAIN, BYTES, FP4, EITHER_FP4 };
+    int kind =
+        statement_take_one_of(statement, MODIFIERS("kind::f8f6f4", "kind::mxf8f6f4", "kind::mxf4", "kind::mxf4nvf4"));
+    int vector = statement_take_one_of(statement, MODIFIERS("scale_vec::1X", "scale_vec::2X", "scale_vec::4X"));
+    narrow->formats[1] = take_narrow_format(statement);
+    narrow->in_nibbles = kind >= FP4;
+    narrow->scales = kind <= PLAIN ? 0 : vector >= 0 ? (uint8_t)(1 << vector) : kind == BYTES ? 1 : 2;
+    if (narrow->scales) {
+        narrow->has_e4m3_scales = statement_take(statement, "ue4m3");
+        lower_require(statement,
+                      narrow->has_e4m3_scales ? MODIFIERS("block_scale") : MODIFIERS("block_scale", "ue8m0"));
+    }
+    int count = narrow->in_nibbles ? 2 * statement_take(statement, "m16n8k64")
+                                   : 1 + statement_take_one_of(statement, MODIFIERS("m16n8k16", "m16n8k32"));
+    return matrix_has_form(*narrow, count) && target_of(statement->parser->kernel->architecture).multiplies_fp8 ? count
+                                                                                                                : 0;
+}
+
+static int take_form(struct statement *statement, struct matrix_product *product)
+{
+    int shape = statement_take_one_of(statement, MODIFIERS("m16n8k4", "m16n8k8", "m16n8k16"));
+    product->factors = statement_take_type(statement, NULL);
+    bool known = product->factors == TYPE_F16 ||
+                 (product->sums == TYPE_F32 && (product->factors == TYPE_BF16 || product->factors == TYPE_TF32));
+    if (!known || statement_take_type(statement, NULL) != product->factors)
+        return 0;
+    // A tf32 takes a whole register.
+    return product->factors == TYPE_TF32 ? shape + 1 : shape;
+}
+
+static void read_scales(struct statement *statement, struct matrix_product *product)
+{
+    for (size_t side = 0; side < 2 && !statement->refusal; side++) {
+        struct operand selectors[2] = {{0}};
+        product->scales[side] = statement_source(statement, 4 + 2 * side, TYPE_U32);
+        ptx_read_fragment(statement, 5 + 2 * side, 2, TYPE_U16, selectors);
+        product->first_bytes[side] = build_with_number(BUILDER(statement), OP_AND, selectors[0], 3);
+        product->holders[side] = build_with_number(BUILDER(statement), OP_AND, selectors[1], side ? 3 : 1);
+    }
 }
 
 static void decode_product(struct statement *statement)
@@ -33,20 +79,11 @@ static void decode_product(struct statement *statement)
     statement_take(statement, "aligned");
     if (ptx_decode_exact_product(statement))
         return;
-    int shape = statement_take_one_of(statement, MODIFIERS("m16n8k4", "m16n8k8", "m16n8k16", "m16n8k32"));
     struct matrix_product product = {.sums = statement_take_type(statement, NULL)};
-    product.factors = statement_take_type(statement, NULL);
-    enum type of_b = statement_take_type(statement, NULL);
-    bool fp8 =
-        is_fp8(product.factors) && is_fp8(of_b) && target_of(statement->parser->kernel->architecture).multiplies_fp8;
-    product.mixed = of_b != product.factors;
-    if (fp8)
-        statement_take(statement, "kind::f8f6f4");
-    // The registers of B: a tf32 takes a whole one.
-    int count = product.factors == TYPE_TF32 ? shape + 1 : shape - fp8;
-    bool known = product.factors == TYPE_F16 || product.factors == TYPE_BF16 || product.factors == TYPE_TF32;
-    if ((!fp8 && (!known || product.mixed)) || count < 1 || count > 2 ||
-        (product.sums != TYPE_F32 && (product.sums != TYPE_F16 || (product.factors != TYPE_F16 && !fp8))) ||
+    product.narrow.formats[0] = take_narrow_format(statement);
+    int count = product.narrow.formats[0] < NARROW_FORMATS ? take_narrow_form(statement, &product.narrow)
+                                                           : take_form(statement, &product);
+    if (count < 1 || count > 2 || (product.sums != TYPE_F32 && (product.sums != TYPE_F16 || product.narrow.scales)) ||
         statement_take_type(statement, NULL) != product.sums || !statement_take(statement, "row") ||
         !statement_take(statement, "col")) {
         statement_refuse(statement);
@@ -57,6 +94,8 @@ static void decode_product(struct statement *statement)
     ptx_read_fragment(statement, 1, 2 * (size_t)count, TYPE_U32, product.a);
     ptx_read_fragment(statement, 2, (size_t)count, TYPE_U32, product.b);
     ptx_read_fragment(statement, 3, sums, product.sums == TYPE_F32 ? TYPE_F32 : TYPE_U32, product.c);
+    if (product.narrow.scales)
+        read_scales(statement, &product);
     matrix_multiply(BUILDER(statement), &product, results);
     ptx_write_fragment(statement, sums, TYPE_U32, results);
 }

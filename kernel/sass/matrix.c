@@ -1,8 +1,11 @@
-// HMMA and QMMA, and the instructions that move their fragments.
+// HMMA, QMMA and OMMA, and the instructions that move their fragments.
 #include "kernel/ir/matrix.h"
 #include "kernel/sass/lowering.h"
 
 #include <string.h>
+
+// The room that a factor takes.
+enum { HALVES_OR_WORDS, BYTES, NIBBLES };
 
 static void read_fragment(struct lowering *lowering, unsigned count, struct operand *registers)
 {
@@ -19,16 +22,48 @@ static void take_order(struct lowering *lowering, size_t operand, const char *or
         *word = 0;
 }
 
-// Each of these two returns how many registers B has.
-static int take_fp8_form(struct lowering *lowering, struct matrix_product *product)
+// The leftmost that is left; or NARROW_FORMATS.
+static uint8_t take_narrow_format(struct lowering *lowering)
 {
-    product->factors = strstr(lowering->line.modifiers, ".E4M3.E") ? TYPE_E4M3 : TYPE_E5M2;
-    bool known = sass_take(lowering, product->factors == TYPE_E4M3 ? "E4M3" : "E5M2");
-    int b = sass_take_one_of(lowering, WORDS("E4M3", "E5M2"));
-    product->mixed = (b ? TYPE_E5M2 : TYPE_E4M3) != product->factors;
+    static const char *const names[NARROW_FORMATS] = {".E4M3", ".E5M2", ".E2M1", ".E2M3", ".E3M2"};
+    const char *first = strstr(lowering->line.modifiers, ".E");
+    for (uint8_t i = 0; i < NARROW_FORMATS && first; i++)
+        if (!strncmp(first, names[i], strlen(names[i])) && sass_take(lowering, names[i] + 1))
+            return i;
+    return NARROW_FORMATS;
+}
+
+// Each of these two returns how many registers B has.
+static int take_narrow_form(struct lowering *lowering, struct matrix_product *product)
+{
+    struct narrow_factors *narrow = &product->narrow;
+    for (unsigned side = 0; side < 2; side++)
+        narrow->formats[side] = take_narrow_format(lowering);
+    narrow->in_nibbles = lowering->variant == NIBBLES;
+    if (sass_take(lowering, "SF")) {
+        narrow->has_e4m3_scales = !sass_take(lowering, "E8") && sass_take(lowering, "UE4M3");
+        narrow->scales = sass_take(lowering, "4X") ? 4 : narrow->in_nibbles ? 2 : 1;
+    }
     take_order(lowering, 1, "ROW");
     take_order(lowering, 2, "COL");
-    return known && b >= 0 ? 1 + sass_take_one_of(lowering, WORDS("16816", "16832")) : 0;
+    int count =
+        narrow->in_nibbles ? 2 * sass_take(lowering, "16864") : 1 + sass_take_one_of(lowering, WORDS("16816", "16832"));
+    return matrix_has_form(*narrow, count) ? count : 0;
+}
+
+// The last operand has PTX's four selectors, as the assembler packs them.
+static void read_scales(struct lowering *lowering, struct matrix_product *product)
+{
+    const struct builder *builder = BUILDER(lowering);
+    for (unsigned side = 0; side < 2; side++)
+        product->scales[side] = next_word(lowering);
+    struct operand selectors = next_word(lowering);
+    for (unsigned side = 0; side < 2; side++) {
+        struct operand own = build_with_number(builder, OP_SHIFT_RIGHT, selectors, 3 * side);
+        product->first_bytes[side] = build_with_number(builder, OP_AND, own, 3);
+        product->holders[side] =
+            build_with_number(builder, OP_AND, build_with_number(builder, OP_SHIFT_RIGHT, own, 2), side ? 3 : 1);
+    }
 }
 
 static int take_form(struct lowering *lowering, struct matrix_product *product)
@@ -47,7 +82,7 @@ static void write_fragment(struct lowering *lowering, cell first, unsigned count
 static void lower_product(struct lowering *lowering)
 {
     struct matrix_product product = {.sums = sass_take_one_of(lowering, WORDS("F16", "F32")) ? TYPE_F32 : TYPE_F16};
-    int count = (lowering->variant ? take_fp8_form : take_form)(lowering, &product);
+    int count = (lowering->variant ? take_narrow_form : take_form)(lowering, &product);
     if (count < 1 || count > 2) {
         sass_refuse(lowering, NULL);
         return;
@@ -58,6 +93,8 @@ static void lower_product(struct lowering *lowering)
     read_fragment(lowering, 2 * (unsigned)count, product.a);
     read_fragment(lowering, (unsigned)count, product.b);
     read_fragment(lowering, sums, product.c);
+    if (product.narrow.scales)
+        read_scales(lowering, &product);
     matrix_multiply(BUILDER(lowering), &product, results);
     write_fragment(lowering, to, sums, results);
 }
@@ -89,6 +126,10 @@ static void lower_transposition(struct lowering *lowering)
     sass_set(lowering, to, matrix_transpose(BUILDER(lowering), value));
 }
 
-const struct opcode sass_matrix_opcodes[] = {{"HMMA", lower_product, false},   {"QMMA", lower_product, true},
-                                             {"LDSM", lower_access, OP_LOAD},  {"STSM", lower_access, OP_STORE},
-                                             {"MOVM", lower_transposition, 0}, {0}};
+const struct opcode sass_matrix_opcodes[] = {{"HMMA", lower_product, HALVES_OR_WORDS},
+                                             {"QMMA", lower_product, BYTES},
+                                             {"OMMA", lower_product, NIBBLES},
+                                             {"LDSM", lower_access, OP_LOAD},
+                                             {"STSM", lower_access, OP_STORE},
+                                             {"MOVM", lower_transposition, 0},
+                                             {0}};

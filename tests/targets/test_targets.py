@@ -81,9 +81,9 @@ def test_a_bfloat16_sum_that_is_made_of_multiply_adds_is_checked(bench: Bench, c
     assert ("accuracy-loss", line_of(source, "sum += Total")) in found
 
 
-def small_floats(bench: Bench, code: str) -> Path:
+def small_floats(bench: Bench, code: str, source: Path = SMALL_FLOATS) -> Path:
     toolkit_for(bench.build, 120)
-    return bench.programs.cuda(SMALL_FLOATS, "-lineinfo", f"-gencode=arch=compute_120a,code={code}_120a")
+    return bench.programs.cuda(source, "-lineinfo", f"-gencode=arch=compute_120a,code={code}_120a")
 
 
 @pytest.mark.parametrize("code", ["sm", "compute"])
@@ -98,3 +98,14 @@ def test_fp4_hides_a_nan_and_its_rounding_is_no_finding(bench: Bench, code: str)
     assert bench.report()["outcome"] == "clean"
     bench.fpwatch(*command, "zeros", SIMULATED_ARCHITECTURE="120")
     assert [finding["kind"] for finding in serious(bench.report())] == ["nan-dropped"]
+
+
+@pytest.mark.parametrize("code", ["sm", "compute"])
+def test_products_of_fp4_and_fp6_and_with_block_scales_are_the_hosts(bench: Bench, code: str) -> None:
+    program = small_floats(bench, code, STEPS.with_name("scaled_products.cu"))
+    assert bench.run(program, SIMULATED_ARCHITECTURE="120").stdout == "1024 of 1024 agree\n"
+    command = "run", "--deadline=60000", "--out=out", program
+    bench.fpwatch(*command, SIMULATED_ARCHITECTURE="120")
+    assert (bench.report()["outcome"], bench.report()["coverage"]["exact"]) == ("clean", 8)
+    bench.fpwatch(*command, "huge", SIMULATED_ARCHITECTURE="120")
+    assert {finding["kind"] for finding in serious(bench.report())} == {"inf-born"}
