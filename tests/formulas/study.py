@@ -2,7 +2,7 @@
 
 An output is bad when it is off by more than 1% of its true value. It is reported when a warning or an error names its
 thread; or, for a NaN or an infinity, when one in its kernel has the birth of such a value as a step.
-A report is owed for a bad output that the inputs decide, unless its error is under 1% of its neighbours' root mean square.
+A report is owed for a bad output that the inputs decide, unless it is off by under 1% of its neighbours' scale.
 Outputs whose true value is 0 or beyond the type's normal range are left out.
 """
 
