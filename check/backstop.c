@@ -32,7 +32,10 @@ static bool was_uploaded(const struct trial *trial, struct change read)
             continue;
         uint64_t end = MIN(write->range.end, write->range.start + room);
         room -= end - write->range.start;
-        if (find_special(trial->snapshot, write->range.start, end, read.gpu.type, is_nan(read.gpu)).address)
+        struct change found = find_special(trial->snapshot, write->range.start, end, read.gpu.type, is_nan(read.gpu));
+        // Weights are uploaded once, and then updated in place.
+        bool is_gpus_own = found.gpu.type == TYPE_F32 && found.gpu.bits == INT32_MAX;
+        if (found.address && !is_gpus_own)
             return true;
     }
     return false;
@@ -56,8 +59,11 @@ struct result examine_download(struct trial *trial, const struct transfer *trans
         map_spread_at(trial->map, read.address) || may_be_hosts_own(trial, read) || was_uploaded(trial, read))
         return (struct result){RESULT_CLEAN, NULL};
     const struct trail *trail =
-        trail_at(trial, last_clean_step(trial, unwatched), NO_SITE, read.gpu,
-                 "%s may have come from here, or from a later launch that went unchecked", show(trial, read.gpu));
+        unwatched->by_budget
+            ? trail_at(trial, NULL, NO_SITE, read.gpu,
+                       "%s came from some launch that went unchecked, from this kernel's on", show(trial, read.gpu))
+            : trail_at(trial, last_clean_step(trial, unwatched), NO_SITE, read.gpu,
+                       "%s may have come from here, or from a later launch that went unchecked", show(trial, read.gpu));
     read.writer.site = NO_SITE;
     struct finding *finding =
         blame(trial, (struct cause){is_nan(read.gpu) ? &nan_born : &inf_born, read.writer, .trail = trail},
@@ -66,8 +72,10 @@ struct result examine_download(struct trial *trial, const struct transfer *trans
         finding->message = lasting(trial, "%s reached the host, and its origin was not seen",
                                    is_nan(read.gpu) ? "a NaN" : "an infinity");
         finding->reference_remark = "not known: the launch that made it was not watched";
-        add_detail(trial, finding, "why",
-                   "this is the first launch that went unchecked since the host last read none: %s", unwatched->reason);
+        add_detail(trial, finding, "why", "%s: %s",
+                   unwatched->by_budget ? "the line is that of the read, and the kernel the first that went unchecked"
+                                        : "this is the first launch that went unchecked since the host last read none",
+                   unwatched->reason);
         finding->fix = unwatched->by_budget ? "run again without overhead=, so that fpwatch can name the line"
                                             : "remove that obstacle, so that fpwatch can name the line";
     }

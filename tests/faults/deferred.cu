@@ -57,7 +57,9 @@ int main(int argc, char **argv)
         if (story == "sieved") {
             power<<<4, THREADS>>>(in, out);
         } else if (story == "lasting") {
-            root<<<1, THREADS>>>(launch < BAD_LAUNCH ? good : bad, out);
+            // Its output was uploaded, as weights are.
+            root<<<1, THREADS>>>(launch < BAD_LAUNCH ? good : bad, good + THREADS);
+            root<<<1, THREADS>>>(good + THREADS, out);
             print(out);
         } else if (story == "shifted") {
             root_below<<<1, THREADS>>>(in + 1, (float *)in);

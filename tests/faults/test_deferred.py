@@ -42,8 +42,8 @@ def test_healthy_launch_does_not_wait(bench: Bench) -> None:
 
 
 def test_lasting_nan_is_reported_under_a_budget(bench: Bench) -> None:
-    finding = only_finding(bench, "lasting", "overhead=1%")
-    assert (finding["kind"], finding["severity"]) == ("nan-born", "error")
+    bench.watch([bench.program("deferred"), "lasting"], "out=out:overhead=1%")
+    assert ("nan-born", "error") in bench.findings()
 
 
 def test_sudden_exit_after_a_healthy_launch(bench: Bench) -> None:
