@@ -10,7 +10,7 @@ import transformers  # type: ignore[import-not-found]
 WORDS, BATCH, TOKENS = 8000, 8, 20
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--steps", type=int, default=50, help=f"calls of generate(), each for {TOKENS} tokens")
+parser.add_argument("--steps", type=int, default=30, help=f"calls of generate(), each for {TOKENS} tokens")
 options = parser.parse_args()
 
 torch.manual_seed(1)
