@@ -28,6 +28,13 @@ static bool has_verdict(const struct record *record, enum verdict verdict, bool 
     return has && reported;
 }
 
+static bool was_trimmed_away(struct snapshot *snapshot, uint64_t page, unsigned at)
+{
+    byte_set byte = {0};
+    byte_set_add(byte, at, 1);
+    return snapshot_lacks_results(snapshot, page, byte);
+}
+
 // A byte that the GPU changed, whatever the replay thinks it stored. Which NaN a GPU gives is partly open, so a word
 // that may be one is left alone.
 static uint8_t *choose_output(struct snapshot *snapshot, uint64_t *seed, bool top_byte)
@@ -43,7 +50,7 @@ static uint8_t *choose_output(struct snapshot *snapshot, uint64_t *seed, bool to
             for (unsigned i = at % sizeof halves / 2; i < COUNT_OF(halves); i++)
                 nan |= number_classify(TYPE_BF16, halves[i]) == NUMBER_NAN || halves[i] == 0x7e00;
             if (before[at] != after[at] && !nan && (!top_byte || at % sizeof(float) == sizeof(float) - 1) &&
-                seeded_next(seed) % ++seen == 0)
+                !was_trimmed_away(snapshot, entry->key, at) && seeded_next(seed) % ++seen == 0)
                 chosen = (uint8_t *)after + at;
         }
     }
