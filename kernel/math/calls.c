@@ -157,7 +157,8 @@ static void find_calls(struct search *search, const struct table *by_key)
         // A sine and a cosine of one angle may share their key.
         uint32_t owner = kernel->sites.items[candidate->key].routine;
         if (!candidate->score || kernel->sites.items[candidate->last].routine ||
-            (owner && !strcmp(kernel->routines.items[owner - 1].name, candidate->shape->row->name)))
+            (owner && (candidate->score == LAST_RESORT ||
+                       !strcmp(kernel->routines.items[owner - 1].name, candidate->shape->row->name))))
             continue;
         search_follow(search, candidate);
         if (is_mostly_claimed(search))

@@ -178,7 +178,8 @@ int search_score(const struct search *search, bool *counts)
     unsigned surplus = 0;
     LIST_EACH(member, search->members) {
         score += score_of_member(search, member);
-        surplus += !member->stock && search->values.labels[member->site] & LABEL_COEFFICIENT;
+        surplus += !member->stock && search->values.labels[member->site] & LABEL_COEFFICIENT &&
+                   search_stock(search, member->site);
     }
     unsigned all = wanted[0] + wanted[1], missing = all - found[0] - found[1];
     // Two calls have each coefficient twice.

@@ -131,9 +131,31 @@ static void derive(struct search *search)
     }
 }
 
+// The assembler keeps a small array in registers, and reaches its elements by guarded moves: as a loop counts, or one
+// for each value of an index. What such a register held before is never used.
+static bool is_stale(const struct search *search, const struct node *node, uint32_t writer)
+{
+    enum { ELEMENTS = 3 };
+    const struct values *values = &search->values;
+    const struct instruction *code = search->kernel->code.items;
+    unsigned moves = 0;
+    EACH_WRITER(later, node)
+        if (*later > writer && code[*later].op == OP_MOVE && code[*later].guard && !code[writer].guard)
+            moves += values_any_writer(values->reads[*later][READ_GUARD].node, values->varies) ? 1 : ELEMENTS;
+    return moves >= ELEMENTS;
+}
+
+static bool is_of_other_type(const struct search *search, uint32_t site)
+{
+    enum type type = search->kernel->code.items[site].type;
+    return type == TYPE_F64 && search->call.shape->row->type != type && search->values.labels[site] &&
+           !search_stock(search, site);
+}
+
 static bool is_wanted(const struct search *search, const struct node *node, uint32_t writer)
 {
-    return !search->inside[writer] && search->standing[writer].from && !search_passes(search, node, writer);
+    return !search->inside[writer] && search->standing[writer].from && !search_passes(search, node, writer) &&
+           !is_stale(search, node, writer) && !is_of_other_type(search, writer);
 }
 
 // A function may end by choosing a constant.
@@ -482,5 +504,8 @@ int search_follow(struct search *search, const struct candidate *candidate)
     admit_guards(search);
     bool counts;
     int score = search_score(search, &counts);
-    return counts && search->inside[candidate->key] ? MAX(0, score) : 0;
+    // A constant takes much of a function away.
+    bool has_constant =
+        candidate->shape->row->argument_count == 2 && !(candidate->arguments[0].high && candidate->arguments[1].high);
+    return counts && search->inside[candidate->key] ? MAX(has_constant ? LAST_RESORT : 0, score) : 0;
 }

@@ -11,6 +11,9 @@
 // exactly, and checked site by site.
 enum { REACH = 3072 }; // sites on either side of the key
 
+// The score of a call that counts only where no other has its key.
+enum { LAST_RESORT = 1 };
+
 // How many sites with one label a function has, and how many of them the members have taken.
 struct stock {
     label label;
