@@ -1,4 +1,5 @@
 #include "blame/footprint.h"
+#include "blame/memory_map.h"
 
 #include <stdlib.h>
 
@@ -131,11 +132,10 @@ bool footprint_follows_arguments(const struct footprint *footprint, const struct
 {
     struct allocation allocation = {0};
     LIST_EACH(written, footprint->writes) {
-        bool follows = written->start - allocation.base < allocation.size;
-        if (!follows && snapshot_probe(snapshot, written->start, &allocation))
-            EACH_ARGUMENT(word, launch)
-                follows |= word - allocation.base < allocation.size;
-        if (!follows)
+        if (written->start - allocation.base < allocation.size)
+            continue;
+        if (!snapshot_probe(snapshot, written->start, &allocation) ||
+            !launch_points_into(launch, allocation.base, allocation.size))
             return false;
     }
     return true;

@@ -133,20 +133,14 @@ static struct loaded_aids *entry_for(CUcontext context)
     return entry < loaded + CONTEXTS_MAX ? entry : NULL;
 }
 
-// Asking for an attribute makes the driver load the function now, and not in its first launch.
-static bool find_function(CUfunction *function, CUmodule module, const char *name)
-{
-    return driver.cuModuleGetFunction(function, module, name) == CUDA_SUCCESS &&
-           driver.cuFuncGetAttribute(&(int){0}, CU_FUNC_ATTRIBUTE_NUM_REGS, *function) == CUDA_SUCCESS;
-}
-
 static bool load_box(struct loaded_aids *entry)
 {
     struct aids *aids = &entry->aids;
     CUmodule module;
     aids->office = office_of(entry->context_id - 1);
     return aids->office && driver.cuCtxGetDevice(&aids->device) == CUDA_SUCCESS &&
-           driver.cuModuleLoadData(&module, BOX) == CUDA_SUCCESS && find_function(&aids->box, module, "fpwatch_box") &&
+           driver.cuModuleLoadData(&module, BOX) == CUDA_SUCCESS &&
+           driver_find_function(&aids->box, module, "fpwatch_box") &&
            driver.cuMemAlloc(&aids->ferry, FERRY_BYTES) == CUDA_SUCCESS;
 }
 
@@ -156,8 +150,8 @@ static bool load_conditions(struct loaded_aids *entry)
     CUmodule module;
     entry->has[AID_BOX] = entry->has[AID_BOX] || load_box(entry);
     return entry->has[AID_BOX] && driver.cuModuleLoadData(&module, CONDITIONS) == CUDA_SUCCESS &&
-           find_function(&aids->load_conditions, module, "fpwatch_load_conditions") &&
-           find_function(&aids->commit_conditions, module, "fpwatch_commit_conditions");
+           driver_find_function(&aids->load_conditions, module, "fpwatch_load_conditions") &&
+           driver_find_function(&aids->commit_conditions, module, "fpwatch_commit_conditions");
 }
 
 static bool load_peaks(struct loaded_aids *entry)
@@ -166,7 +160,7 @@ static bool load_peaks(struct loaded_aids *entry)
     CUmodule module;
     size_t size = PEAK_SITES * sizeof(struct peak_history);
     return driver.cuModuleLoadData(&module, PEAK) == CUDA_SUCCESS &&
-           find_function(&aids->peak, module, "fpwatch_peak") &&
+           driver_find_function(&aids->peak, module, "fpwatch_peak") &&
            driver.cuMemAlloc(&aids->peaks, size) == CUDA_SUCCESS &&
            driver.cuMemsetD32Async(aids->peaks, 0, size / sizeof(uint32_t), NULL) == CUDA_SUCCESS &&
            !turn_wait_after(entry->context);
@@ -176,7 +170,7 @@ static bool load_sieve(struct loaded_aids *entry)
 {
     CUmodule module;
     return driver.cuModuleLoadData(&module, SIEVE) == CUDA_SUCCESS &&
-           find_function(&entry->aids.sieve, module, "fpwatch_sieve");
+           driver_find_function(&entry->aids.sieve, module, "fpwatch_sieve");
 }
 
 const struct aids *aids_get(CUcontext context, enum aid aid)

@@ -11,7 +11,9 @@
 // Another thread waits for this part of the deadline, since the GPU may be waiting for what it is about to do.
 enum { OTHERS_PATIENCE_DIVISOR = 10 };
 
-static _Atomic enum { FREE, FILLING, QUEUED, AWAITED, ANSWERED } state;
+enum deferral { FREE, FILLING, QUEUED, AWAITED, ANSWERED };
+
+static _Atomic enum deferral state;
 static atomic_bool was_overtaken; // by another thread's call. No launch is deferred after that
 static pthread_t owner;
 static struct watched_launch deferred;
@@ -78,9 +80,9 @@ static bool await_answer(struct watched_launch *watched)
 // Inside a call that uses the GPU. A scanned launch has been counted already.
 static void pass_on(const struct call *call, struct watched_launch *watched, bool flagged)
 {
-    if (!watched->message.has_run && !flagged)
-        return;
     if (!watched->message.has_run) {
+        if (!flagged)
+            return;
         engine_expect_launch();
     } else if (try_to_skip(watched, flagged)) {
         ++*watched->tally;
@@ -112,7 +114,7 @@ bool deferred_end(const struct call *call, struct watched_launch *watched, bool 
         return false;
     if (watched->sieve.function)
         sieve_queue(&watched->sieve, &watched->scouted, scouts_at(watched->message.screening.scout), &watched->run);
-    __typeof__(state + 0) expected = FREE;
+    enum deferral expected = FREE;
     if (launched && atomic_compare_exchange_strong(&state, &expected, FILLING)) {
         keep(call, watched);
     } else {
@@ -144,7 +146,7 @@ static bool come_first(void)
 {
     uint64_t patience =
         deadline_from_now() - watch_options->deadline / OTHERS_PATIENCE_DIVISOR * (OTHERS_PATIENCE_DIVISOR - 1);
-    for (__typeof__(state + 0) seen; (seen = state) >= QUEUED && link_is_up();) {
+    for (enum deferral seen; (seen = state) >= QUEUED && link_is_up();) {
         bool is_owner = pthread_equal(owner, pthread_self());
         if (seen == QUEUED && (is_owner || has_answer())) {
             if (atomic_compare_exchange_strong(&state, &seen, AWAITED))
@@ -193,7 +195,7 @@ static bool saw_nothing(void)
 
 void deferred_abandon(void)
 {
-    __typeof__(state + 0) expected = QUEUED;
+    enum deferral expected = QUEUED;
     if (!link_is_up() || !atomic_compare_exchange_strong(&state, &expected, AWAITED) || !run_of_deferred()->ticket)
         return;
     for (uint64_t deadline = deadline_from_now(); !has_answer() && pause_until(deadline);)

@@ -7,7 +7,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 enum { ENTRIES = 4 * BATCH_OUTPUTS_MAX, STATIONS_MAX = 256, SPIN_NANOSECONDS = 200000 };
 // A large array gets enough blocks to fill a GPU once, and a small one so few that adding up their parts is quick.
@@ -48,28 +47,16 @@ static void stop(const char *reason)
         report_gap("%s, so the rest of the run has no digests", reason);
 }
 
-static bool find_function(CUfunction *function, CUmodule module, const char *name)
-{
-    return driver.cuModuleGetFunction(function, module, name) == CUDA_SUCCESS &&
-           driver.cuFuncGetAttribute(&(int){0}, CU_FUNC_ATTRIBUTE_NUM_REGS, *function) == CUDA_SUCCESS;
-}
-
 static bool open_station(struct station *station, CUcontext context)
 {
     const size_t words = (size_t)ENTRIES * DIGEST_WORDS, size = words * sizeof(uint64_t);
     CUmodule module;
-    void *answers = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (answers == MAP_FAILED)
-        return false;
-    madvise(answers, size, MADV_DONTFORK);
-    station->answers = answers;
-    return driver.cuMemHostRegister(answers, size, CU_MEMHOSTREGISTER_DEVICEMAP) == CUDA_SUCCESS &&
-           driver.cuMemHostGetDevicePointer(&station->answers_on_device, answers, 0) == CUDA_SUCCESS &&
-           driver.cuMemAlloc(&station->sums, words * SUM_BYTES) == CUDA_SUCCESS &&
+    station->answers = driver_map_shared(size, &station->answers_on_device);
+    return station->answers && driver.cuMemAlloc(&station->sums, words * SUM_BYTES) == CUDA_SUCCESS &&
            driver.cuMemsetD32Async(station->sums, 0, words * SUM_BYTES / sizeof(uint32_t), NULL) == CUDA_SUCCESS &&
            driver.cuModuleLoadData(&module, digest_kernels) == CUDA_SUCCESS &&
-           find_function(&station->digest, module, "fpwatch_digest") &&
-           find_function(&station->walk, module, "fpwatch_walk") && !turn_wait_after(context_whole(context));
+           driver_find_function(&station->digest, module, "fpwatch_digest") &&
+           driver_find_function(&station->walk, module, "fpwatch_walk") && !turn_wait_after(context_whole(context));
 }
 
 static struct station *find_station(uint64_t context_id)

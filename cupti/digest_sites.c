@@ -1,6 +1,6 @@
 #include "cupti/digest_sites.h"
+#include "cupti/stacks.h"
 
-#include <execinfo.h>
 #include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
@@ -46,8 +46,7 @@ static uint64_t key_of_caller(const struct torch_place *place)
     uint64_t numbers[] = {call.script.line, names->origin.line, names->graph, names->graph_line, names->fusion};
     uint64_t key = with_text(with_text(mixed(0, numbers, sizeof numbers), call.script.file), names->origin.file);
     key = with_text(with_text(key, names->op), names->module);
-    return call.script.line ? key
-                            : mixed(key, call.frames, (size_t)backtrace(call.frames, WIRE_FRAMES) * sizeof(void *));
+    return call.script.line ? key : mixed(key, call.frames, stacks_walk(call.frames) * sizeof(void *));
 }
 
 // With the lock held.

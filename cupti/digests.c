@@ -244,11 +244,7 @@ void digests_begin_launch(const struct call *call, const struct attempt *attempt
     watched->kernel = known_kernel(attempt->function, attempt->stream, "(CUDA graph)");
     enum problem obstacle = budget_admit(kernel, attempt->shape.obstacle);
     struct order order = order_enqueue(attempt->stream);
-    struct wire_shape shape = attempt->shape;
-    shape.device = kernel->device;
-    shape.context = kernel->context_id;
-    shape.name_hash = kernel->history->name_hash;
-    shape.module = kernel->handle.module_id;
+    struct wire_shape shape = known_shape(kernel, attempt->shape);
     shape.obstacle = PROBLEM_NONE;
     const struct digest_site *site = problem_lapses[obstacle] != LAPSE_LEFT_OUT && have_thread()
                                          ? open_call(call, DEED_LAUNCH, kernel, &shape)

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #define QUOTE(name) #name
 
@@ -52,4 +53,17 @@ struct wire_device driver_describe_device(CUdevice device)
         end += sprintf(end, "%s%02x", starts_group ? "-" : "", (uint8_t)uuid.bytes[i]);
     }
     return facts;
+}
+
+void *driver_map_shared(size_t size, CUdeviceptr *on_device)
+{
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        return NULL;
+    // After a fork, a write would move this process to a copy that the GPU does not see.
+    madvise(memory, size, MADV_DONTFORK);
+    if (driver.cuMemHostRegister(memory, size, CU_MEMHOSTREGISTER_DEVICEMAP) == CUDA_SUCCESS)
+        return driver.cuMemHostGetDevicePointer(on_device, memory, 0) == CUDA_SUCCESS ? memory : NULL;
+    munmap(memory, size);
+    return NULL;
 }

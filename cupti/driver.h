@@ -135,6 +135,15 @@ extern struct driver {
 // Returns NULL, or why there is no usable driver.
 const char *driver_open(void);
 struct wire_device driver_describe_device(CUdevice device);
+// Zeroed host memory that the current context's kernels can write, or NULL. It is never freed.
+void *driver_map_shared(size_t size, CUdeviceptr *on_device);
+
+// Asking for an attribute makes the driver load the function now, and not in its first launch.
+static inline bool driver_find_function(CUfunction *function, CUmodule module, const char *name)
+{
+    return driver.cuModuleGetFunction(function, module, name) == CUDA_SUCCESS &&
+           driver.cuFuncGetAttribute(&(int){0}, CU_FUNC_ATTRIBUTE_NUM_REGS, *function) == CUDA_SUCCESS;
+}
 
 // Makes a context current. What it returns goes to context_leave().
 static inline bool context_enter(CUcontext context)

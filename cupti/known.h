@@ -34,3 +34,13 @@ bool known_to_be_refused(const struct known_kernel *kernel, const struct wire_sh
 void known_forget_all(void);
 // Changes with each such call, and is never 0.
 uint64_t known_generation(void);
+
+// A launch's shape, with the members that its kernel decides filled in.
+static inline struct wire_shape known_shape(const struct known_kernel *kernel, struct wire_shape shape)
+{
+    shape.device = kernel->device;
+    shape.context = kernel->context_id;
+    shape.name_hash = kernel->history->name_hash;
+    shape.module = kernel->handle.module_id;
+    return shape;
+}

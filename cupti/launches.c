@@ -159,11 +159,8 @@ void launch_begin(const struct call *call, const struct attempt *attempt)
     watched->kernel =
         known_kernel(attempt->function, attempt->stream,
                      (attempt->shape.obstacle || attempt->afar) && !attempt->function ? "(CUDA graph)" : "(unknown)");
-    *launch = (struct wire_launch){.shape = attempt->shape, .ordinal = ++kernel->history->launches};
-    launch->shape.device = kernel->device;
-    launch->shape.context = kernel->context_id;
-    launch->shape.name_hash = kernel->history->name_hash;
-    launch->shape.module = kernel->handle.module_id;
+    *launch =
+        (struct wire_launch){.shape = known_shape(kernel, attempt->shape), .ordinal = ++kernel->history->launches};
     launch->shape.obstacle = obstacle_to(watched, attempt);
     watched->is_described = !attempt->only_counted;
     watched->doomed = launch->shape.obstacle == PROBLEM_REFUSED;

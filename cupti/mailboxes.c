@@ -6,7 +6,6 @@
 
 #include <pthread.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <time.h>
 
 enum { CONTEXTS_MAX = 256, SCAN_MAILBOX = SCOUT_MAILBOXES - 1, SPIN_NANOSECONDS = 5000000, NAP_NANOSECONDS = 50000 };
@@ -34,15 +33,8 @@ static bool open_office(struct post_office *office)
     size_t size = SCOUT_MAILBOXES * sizeof *office->boxes;
     if (driver.cuMemAlloc(&office->ledgers, SCOUT_MAILBOXES * sizeof(struct scout_ledger)) != CUDA_SUCCESS)
         return false;
-    office->boxes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (office->boxes == MAP_FAILED)
-        return false;
-    // After a fork, a write would move this process to a copy that the GPU does not see.
-    madvise(office->boxes, size, MADV_DONTFORK);
-    if (driver.cuMemHostRegister(office->boxes, size, CU_MEMHOSTREGISTER_DEVICEMAP) == CUDA_SUCCESS)
-        return driver.cuMemHostGetDevicePointer(&office->on_device, office->boxes, 0) == CUDA_SUCCESS;
-    munmap(office->boxes, size);
-    return false;
+    office->boxes = driver_map_shared(size, &office->on_device);
+    return office->boxes;
 }
 
 static struct post_office *find_office(uint64_t context_id, bool opens)

@@ -22,11 +22,6 @@ static const bool *find_float_decisions(struct scout_plan *plan)
     return decided;
 }
 
-static bool is_global_store(const struct scout_plan *plan, uint32_t site)
-{
-    return plan->reaches_global[site] && plan->kernel->code.items[site].op != OP_LOAD;
-}
-
 // Whether a store lies between a conditional branch or exit and the site where its ways meet again.
 static bool skips_a_store(struct scout_plan *plan, uint32_t fork, uint32_t *visited, uint32_t *pending)
 {
@@ -68,8 +63,7 @@ static bool floats_decide_a_store(struct scout_plan *plan)
 
 static bool list_arguments(const struct scout_plan *plan, base_set set, struct argument_list *list)
 {
-    EACH_BASE(base, set)
-    {
+    EACH_BASE(base, set) {
         if (plan->bases[base].is_variable)
             continue;
         if (list->count == LISTED_ARGUMENTS)
@@ -101,8 +95,8 @@ struct hindsight find_hindsight(struct scout_plan *plan)
         *(op == OP_LOAD ? &loaded : &stored) |= plan->reaches_global[site] ? plan->site_bases[site] & pointers : 0;
     }
     EACH_BASE(base, stored)
-    if (plan->bases[base].is_variable)
-        return (struct hindsight){0};
+        if (plan->bases[base].is_variable)
+            return (struct hindsight){0};
     enum type type = type_of_only_tests(plan);
     struct hindsight hindsight = {.sieved_size = type == TYPE_F32 || type == TYPE_F64 ? (uint8_t)type_size(type) : 0};
     hindsight.is_possible = plan->base_count < MAX_BASES && list_arguments(plan, loaded, &hindsight.loads) &&

@@ -111,6 +111,11 @@ static inline bool may_be_global(const struct instruction *access)
     return op_facts[access->op].class == CLASS_MEMORY && access->space <= SPACE_GLOBAL;
 }
 
+static inline bool is_global_store(const struct scout_plan *plan, uint32_t site)
+{
+    return plan->reaches_global[site] && plan->kernel->code.items[site].op != OP_LOAD;
+}
+
 static inline bool is_choice(const struct instruction *instruction)
 {
     return op_has(instruction->op, IS_EXTREME) ||

@@ -14,11 +14,6 @@ enum fact {
 
 enum { ROOT_SEARCH_SITES = 64 };
 
-static bool is_store(const struct scout_plan *plan, uint32_t site)
-{
-    return plan->kernel->code.items[site].op != OP_LOAD && plan->reaches_global[site];
-}
-
 // One that steers has a check of its own, and a math function reads only its tables.
 static bool is_watched_load(const struct scout_plan *plan, uint32_t site)
 {
@@ -33,7 +28,7 @@ static bool spread(struct scout_plan *plan, uint32_t site)
     uint8_t *order = plan->order;
     bool waits = instruction->op == OP_BARRIER || instruction->op == OP_WARP_BARRIER, grew = false;
     unsigned onward = order[site] & (AFTER_STORE | AFTER_OTHERS);
-    onward |= is_store(plan, site) ? AFTER_STORE : waits && onward ? AFTER_OTHERS : 0;
+    onward |= is_global_store(plan, site) ? AFTER_STORE : waits && onward ? AFTER_OTHERS : 0;
     uint32_t next[2];
     for (unsigned i = successors_of(instruction, site, next); i--;) {
         unsigned back = is_watched_load(plan, site) ? BEFORE_LOAD : order[next[i]] & BEFORE_LOAD;
@@ -65,7 +60,7 @@ static void choose_spans(struct scout_plan *plan)
     uint64_t arrays[MAX_SPANS];
     plan->span_count = 0;
     for (uint32_t site = 0; site < plan->kernel->code.count; site++) {
-        if (!is_store(plan, site) || !(plan->order[site] & BEFORE_LOAD))
+        if (!is_global_store(plan, site) || !(plan->order[site] & BEFORE_LOAD))
             continue;
         uint64_t array = plan->site_bases[site] ? plan->site_bases[site] : hash_pair(root_of(plan, site), 0);
         unsigned span = 0;
@@ -116,12 +111,12 @@ static void write_shared_pointer_test(struct scout_plan *plan, base_set loaded)
         return;
     }
     EACH_BASE(i, loaded)
-    EACH_BASE(other, plan->spanned_bases)
-    if (!plan->bases[i].is_variable && !plan->bases[other].is_variable)
-        put(plan,
-            "ld.param.u64 %%t64, [arguments + %u];\nld.param.u64 %%d64, [arguments + %u];\n"
-            "setp.eq.u64 %%q, %%t64, %%d64;\n@%%q mov.b32 %%stale, 1",
-            plan->bases[i].index, plan->bases[other].index);
+        EACH_BASE(other, plan->spanned_bases)
+            if (!plan->bases[i].is_variable && !plan->bases[other].is_variable)
+                put(plan,
+                    "ld.param.u64 %%t64, [arguments + %u];\nld.param.u64 %%d64, [arguments + %u];\n"
+                    "setp.eq.u64 %%q, %%t64, %%d64;\n@%%q mov.b32 %%stale, 1",
+                    plan->bases[i].index, plan->bases[other].index);
 }
 
 void write_staleness_test(struct scout_plan *plan, uint32_t site)

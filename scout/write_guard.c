@@ -19,20 +19,18 @@ void write_guard_entry(struct scout_plan *plan)
     base_set stored = bases_checked_as(plan, CHECK_STORE);
     put(plan, ".reg .b64 %%base<%d>, %%end<%d>, %%mailbox;\n.reg .b32 %%stop_flag", MAX_BASES, MAX_BASES);
     put(plan, "ld.param.u64 %%mailbox, [orders + %zu]", offsetof(struct scout_orders, mailbox));
-    EACH_BASE(i, plan->windows | stored)
-    {
+    EACH_BASE(i, plan->windows | stored) {
         if (plan->bases[i].is_variable)
             write_variable_address(plan, plan->bases[i].index);
         else
             put(plan, "ld.param.u64 %%r64, [arguments + %u]", plan->bases[i].index);
         put(plan, "mov.b64 %%base%u, %%r64", i);
     }
-    EACH_BASE(i, plan->windows)
-    {
+    EACH_BASE(i, plan->windows) {
         put(plan, "mov.b64 %%end%u, -1", i);
         EACH_BASE(other, stored)
-        put(plan, "setp.ge.u64 %%p, %%base%u, %%base%u;\n@%%p min.u64 %%end%u, %%end%u, %%base%u", other, i, i, i,
-            other);
+            put(plan, "setp.ge.u64 %%p, %%base%u, %%base%u;\n@%%p min.u64 %%end%u, %%end%u, %%base%u", other, i, i, i,
+                other);
     }
     if (plan->stops_together)
         put(plan, "mov.u32 %%t32, %%dynamic_smem_size;\nsub.u32 %%t32, %%t32, 4;\nand.b32 %%t32, %%t32, -4;\n"
@@ -58,11 +56,11 @@ void write_check(struct scout_plan *plan, uint32_t site)
     put(plan, "add.u64 %%b64, %%a64, %u;\nsetp.%s.u32 %%p, %%v0, 0", type_size(access->type),
         check == CHECK_STORE ? "ne" : "eq");
     EACH_BASE(i, check == CHECK_STORE ? plan->windows : 0)
-    put(plan, "setp.gt.u64 %%q, %%b64, %%base%u;\nsetp.lt.and.u64 %%q, %%a64, %%end%u, %%q;\nor.pred %%p, %%p, %%q", i,
-        i);
+        put(plan, "setp.gt.u64 %%q, %%b64, %%base%u;\nsetp.lt.and.u64 %%q, %%a64, %%end%u, %%q;\nor.pred %%p, %%p, %%q",
+            i, i);
     EACH_BASE(i, check == CHECK_LOAD ? plan->site_bases[site] : 0)
-    put(plan, "setp.lt.u64 %%q, %%a64, %%base%u;\nsetp.gt.or.u64 %%q, %%b64, %%end%u, %%q;\nand.pred %%p, %%p, %%q", i,
-        i);
+        put(plan, "setp.lt.u64 %%q, %%a64, %%base%u;\nsetp.gt.or.u64 %%q, %%b64, %%end%u, %%q;\nand.pred %%p, %%p, %%q",
+            i, i);
     if (access->space == SPACE_GENERIC)
         put(plan,
             "mov.b64 {%%t32, %%d32}, %%a64;\nsetp.ne.and.u32 %%p, %%d32, %u, %%p;\nsetp.ne.and.u32 %%p, %%d32, %u, %%p",

@@ -5,6 +5,11 @@
 
 enum { RUNS = 2 };
 
+static inline char run_letter(unsigned run)
+{
+    return run ? 'B' : 'A';
+}
+
 enum accord {
     ACCORD_SAME,
     ACCORD_TOLERATED,

@@ -28,11 +28,6 @@ void find_cause(struct inquiry *inquiry);
 // After that. Its lists are the caller's to free.
 struct finding *describe_difference(const struct inquiry *inquiry);
 
-static inline char run_letter(unsigned run)
-{
-    return run ? 'B' : 'A';
-}
-
 // Of the launch that tells most. The run must have the work.
 static inline const struct launch_site *inquired_site(const struct inquiry *inquiry, unsigned run)
 {

@@ -82,6 +82,6 @@ const char *what_is_open(struct arena *arena, const struct alignment *alignment)
         return "the runs end with different work, whose results could not be compared";
     for (unsigned run = 0; run < RUNS; run++)
         if (tails[run].has_lone_read && (tails[run].goes_on || !read))
-            return arena_format(arena, "run %c goes on after the other has ended", run ? 'B' : 'A');
+            return arena_format(arena, "run %c goes on after the other has ended", run_letter(run));
     return NULL;
 }
