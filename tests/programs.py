@@ -77,9 +77,11 @@ def with_faulty_assembler(real: Path, edit: str, work: Path) -> Path:
     tools.mkdir(parents=True)
     for folder, copy in (real.parents[1], tools.parent), (real.parent, tools):
         for entry in folder.iterdir():
-            if entry.name not in ("bin", "nvcc", "ptxas"):
+            if entry.name not in ("bin", "nvcc", "nvcc.profile", "ptxas"):
                 (copy / entry.name).symlink_to(entry)
     shutil.copy(real, tools / "nvcc")
+    # conda's toolkit looks for its tools along a path that leads back through the links.
+    (tools / "nvcc.profile").write_text(real.with_name("nvcc.profile").read_text() + "\nPATH += $(_HERE_):\n")
     edited = shlex.quote(str(tools / "edited.ptx"))
     (tools / "ptxas").write_text(
         f"""#!/bin/sh

@@ -16,16 +16,18 @@ def found_and_exact(math: Score) -> str:
 
 
 def main(build: str, *compilers: str) -> None:
-    print("| Target | nvcc | Instruction forms | Random kernels | Math in PTX | Math in machine code |")
-    print("|---|---|---|---|---|---|")
+    print("| Target | nvcc | Instruction forms | Random kernels | Math in PTX | Math in machine code | Cases |")
+    print("|---|---|---|---|---|---|---|")
     for target in TARGETS:
         for toolkit in (Toolkit(Path(shutil.which(name) or name), Path(build)) for name in compilers):
             if toolkit.has(target):
                 scores = [toolkit.forms(target), toolkit.random(target, RANDOM_KERNELS)]
                 maths = [toolkit.routines(target, kind) for kind in ("ptx", "cubin")]
-                cells = f"sm_{target}", toolkit.version, *scores, *map(found_and_exact, maths)
+                cases = toolkit.cases(target)
+                cells = f"sm_{target}", toolkit.version, *scores, *map(found_and_exact, maths), cases
                 print("|", *(f"{cell} |" for cell in cells), flush=True)
-                toolkit.kept_file("failures.txt", target).write_text("".join(score.log for score in scores + maths))
+                logs = "".join(score.log for score in (*scores, *maths, cases))
+                toolkit.kept_file("failures.txt", target).write_text(logs)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Compiles the conformance, random and math kernels for one target with one toolkit, and replays them."""
+"""Compiles the conformance, random and math kernels and the cases for one target with one toolkit, and replays them."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import hashlib
 import os
 import re
 import subprocess
+import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -118,3 +119,18 @@ class Toolkit:
 
     def routines(self, target: int, kind: str) -> Score:
         return score_of(self.build / "routines/check", "--all", self.math_code("among", target, kind, "-lineinfo"))
+
+    def cases(self, target: int) -> Score:
+        """The optimised builds of tests/cases, live on the simulated GPU, whose runtime stands in for the toolkit's."""
+        variables = {
+            "NVCC": str(self.nvcc),
+            "NVCC_PREPEND_FLAGS": f"--no-device-link -L{self.build.resolve()}/simulated",
+            "SIMULATED_ARCHITECTURE": str(target),
+        }
+        chosen = ROOT / "tests/cases", "-k", "test_live and optimised"
+        command = sys.executable, "-m", "pytest", "-rA", f"--build={self.build}", *map(str, chosen)
+        log = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True).stdout
+        outcomes = re.findall(r"^(PASSED|FAILED|ERROR|SKIPPED) ", log, re.MULTILINE)
+        if not outcomes:
+            raise BuildError(f"pytest did not finish:\n{log}")
+        return Score(outcomes.count("PASSED"), len(outcomes), log)
