@@ -169,9 +169,10 @@ static const char *operation_words(struct trial *trial, const struct operation *
         return arena_format(arena, "an argument is %s", result);
     if (instruction->op == OP_LOAD || instruction->op == OP_STORE)
         return arena_format(arena, "%s %s at %s0x%" PRIx64, op_facts[instruction->op].name, result,
-                            operation->space == SPACE_SHARED  ? "shared "
-                            : operation->space == SPACE_LOCAL ? "local "
-                                                              : "",
+                            operation->space == SPACE_SHARED   ? "shared "
+                            : operation->space == SPACE_LOCAL  ? "local "
+                            : operation->space == SPACE_TENSOR ? "tensor memory "
+                                                               : "",
                             operation->address);
     if (op_facts[instruction->op].class == CLASS_CONTROL)
         return op_facts[instruction->op].name;

@@ -63,6 +63,8 @@ static const char *excuse(struct trial *trial, bool searched)
         return "the output differs, and the kernel touches bytes outside every allocation, which replay does not have";
     if (subject->other_code)
         return "the output differs, but the GPU ran machine code that was not built from this PTX";
+    if (kernel_is_asynchronous(trial->kernel) && !is_confirmed(trial))
+        return problem_texts[PROBLEM_NEW_TARGET];
     if (kernel_is_asynchronous(trial->kernel))
         return "the output differs, and replay cannot tell a fault of the GPU from a wait or a fence that is missing "
                "around an asynchronous operation";

@@ -14,6 +14,7 @@ static struct kernel *finish(struct kernel *kernel)
     mark_blocks(kernel);
     find_routines(kernel);
     mark_explicit_tests(kernel);
+    infer_tensor_types(kernel);
     infer_formats(kernel);
     infer_bulk_formats(kernel);
     mark_folded_approximations(kernel);

@@ -68,6 +68,8 @@ uint64_t launch_block_count(const struct launch *launch)
 
 static bool needs_each_lane(const struct replay_request *request, const struct instruction *instruction)
 {
+    if (instruction->space == SPACE_TENSOR)
+        return true;
     if (request->attribute && op_facts[instruction->op].class == CLASS_MEMORY && instruction->op != OP_LOAD &&
         !is_private(instruction))
         return true;

@@ -297,7 +297,7 @@ struct digits *digits_of(struct trial *trial)
     if (digits->tracker.names.values->forgot)
         trial_limit(trial, "%s lost track of some values", digits_purpose);
     LIST_EACH(instruction, trial->kernel->code)
-        if (instruction->op == OP_TILE && !is_followed_tile(instruction)) {
+        if (op_is_tile(instruction->op) && !is_followed_tile(instruction)) {
             trial_limit(trial, "%s took the sums of warpgroup products for exact", digits_purpose);
             break;
         }

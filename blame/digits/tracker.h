@@ -80,7 +80,7 @@ bool rounds_floats(const struct kernel *kernel);
 // sight.
 static inline bool is_followed_tile(const struct instruction *instruction)
 {
-    return instruction->op == OP_TILE && instruction->source_type == TYPE_TF32;
+    return op_is_tile(instruction->op) && instruction->source_type == TYPE_TF32;
 }
 
 // The output at an address, or NULL.

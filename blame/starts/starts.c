@@ -181,7 +181,7 @@ static bool brings_constant(const struct kernel *kernel, const struct instructio
     case OP_STORE: return second;
     case OP_LOAD:
         return instruction->space != SPACE_SHARED && instruction->space != SPACE_LOCAL &&
-               type_bits(instruction->type) >= 16;
+               instruction->space != SPACE_TENSOR && type_bits(instruction->type) >= 16;
     default: return false;
     }
 }

@@ -105,8 +105,8 @@ static bool multiplies_as_tf32(const struct kernel *kernel, uint32_t site)
     const char *product = unknown_product_at(kernel, site);
     if (product)
         return strcasestr(product, ".tf32");
-    return instruction->op == OP_TILE ? instruction->source_type == TYPE_TF32
-                                      : instruction->op == OP_MATRIX && instruction->immediate == TYPE_TF32;
+    return op_is_tile(instruction->op) ? instruction->source_type == TYPE_TF32
+                                       : instruction->op == OP_MATRIX && instruction->immediate == TYPE_TF32;
 }
 
 // Only a note.

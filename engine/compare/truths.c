@@ -18,7 +18,7 @@ struct follower {
 static bool has_unfollowed_products(const struct kernel *kernel)
 {
     LIST_EACH(instruction, kernel->code)
-        if (instruction->op == OP_TILE && !is_followed_tile(instruction))
+        if (op_is_tile(instruction->op) && !is_followed_tile(instruction))
             return true;
     return false;
 }

@@ -26,9 +26,11 @@ static bool exists(const struct bulk_copy *copy)
     if (copy->rank > TENSOR_RANKS || (copy->mode & BULK_IM2COL && copy->rank < 3) ||
         (loads == stores && (loads || copy->rank)))
         return false;
+    if (copy->mode & BULK_MASKED && (!stores || copy->rank || copy->reduction >= 0))
+        return false;
     if (copy->reduction < 0)
-        return loads || !(copy->mode & BULK_MULTICAST);
-    return !loads && !(copy->mode & BULK_MULTICAST) &&
+        return loads || copy->mode & BULK_BLANK || !(copy->mode & (BULK_MULTICAST | BULK_IN_PAIR));
+    return !loads && !(copy->mode & (BULK_MULTICAST | BULK_IN_PAIR)) &&
            can_reduce(copy->reduction, copy->rank ? TYPE_U32 : copy->type, copy->to);
 }
 
@@ -57,13 +59,38 @@ bool bulk_copy(const struct builder *builder, const struct bulk_copy *copy)
     part.flags |= FLAG_FLUSH;
     if (copy->rank && copy->reduction == ATOMIC_ADD)
         build_instruction(builder, part);
-    if (copy->rank && copy->from == SPACE_GLOBAL)
+    if ((copy->rank && copy->from == SPACE_GLOBAL) || copy->mode & BULK_BLANK)
         build_instruction(builder, (struct instruction){.op = OP_STORE,
                                                         .type = TYPE_U64,
                                                         .space = SPACE_SHARED,
                                                         .flags = FLAG_PART,
                                                         .sources = {copy->destination}});
     return true;
+}
+
+// PTX ISA, "clusterlaunchcontrol.try_cancel". The assembler's code for a query takes zeros for a failure.
+void cancel_cluster(const struct builder *builder, unsigned mode, struct operand answer, struct operand barrier)
+{
+    struct bulk_copy copy = {mode | BULK_BLANK, 0, SPACE_SHARED, SPACE_SHARED, answer, answer, .reduction = -1};
+    copy.cells[0] = build_constant(builder, BULK_UNIT).low;
+    copy.cells[BULK_BARRIER] = barrier.low;
+    if (mode & BULK_MULTICAST) {
+        struct instruction blocks = {.op = OP_SPECIAL, .type = TYPE_U32, .mode = SPECIAL_CLUSTER_BLOCKS};
+        struct operand beyond = build_value(
+            builder, OPERATION(SHIFT_LEFT, TYPE_U32, build_constant(builder, 1), build_value(builder, blocks)));
+        copy.cells[BULK_TARGETS] = build_with_number(builder, OP_SUBTRACT, beyond, 1).low;
+    }
+    bulk_copy(builder, &copy);
+}
+
+void mbarrier_start(const struct builder *builder, struct operand address, struct operand arrivals)
+{
+    const struct operand none = {CELL_ZERO, CELL_ZERO};
+    struct operand count = build_value(builder, OPERATION(SUBTRACT, TYPE_U32, none, arrivals));
+    count = build_with_number(builder, OP_AND, count, (1 << MBARRIER_COUNT_BITS) - 1);
+    count = build_with_number(builder, OP_SHIFT_LEFT, count, 1);
+    struct operand word = {count.low, build_with_number(builder, OP_SHIFT_LEFT, count, MBARRIER_PENDING - 32).low};
+    mbarrier_signal(builder, SIGNAL_SET, address, word, none);
 }
 
 struct operand mbarrier_signal(const struct builder *builder, enum signal mode, struct operand address,

@@ -77,6 +77,22 @@ static void type_shared_loads(const struct kernel *kernel, struct web *webs)
     }
 }
 
+// What is only passed on from tensor memory is a sum, where the kernel's products have floats of that size.
+static void type_tensor_loads(const struct kernel *kernel, struct web *webs)
+{
+    uint64_t sums = 0;
+    LIST_EACH(part, kernel->code)
+        sums |= (uint64_t)(part->op == OP_MATRIX_SUM && part->space == SPACE_TENSOR) << part->type;
+    LIST_EACH(load, kernel->code) {
+        if (load->op != OP_LOAD || load->space != SPACE_TENSOR)
+            continue;
+        struct web *web = &webs[root_of(webs, load->results[0].low)];
+        enum type format = type_bits(load->type) == 16 ? TYPE_F16 : TYPE_F32;
+        if (!format_of(web) && sums >> format & 1 && !(sums >> TYPE_S32 & 1))
+            web->used_as = format;
+    }
+}
+
 void infer_formats(struct kernel *kernel)
 {
     struct web *webs = allocate(kernel->cell_count, sizeof *webs);
@@ -96,6 +112,7 @@ void infer_formats(struct kernel *kernel)
                 webs[root_of(webs, instruction->sources[source].low)].used_as =
                     instruction_source_type(instruction, source);
     }
+    type_tensor_loads(kernel, webs);
     if (kernel->machine_code)
         type_shared_loads(kernel, webs);
     webs[CELL_ZERO] = (struct web){0};

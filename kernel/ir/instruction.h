@@ -87,6 +87,18 @@ static inline bool op_joins_warpgroup(enum op op)
     return op == OP_TILE || op == OP_GROUP_BARRIER;
 }
 
+// A product that is followed by the parts that make its sums.
+static inline bool op_is_tile(enum op op)
+{
+    return op == OP_TILE || op == OP_TENSOR_TILE;
+}
+
+// It belongs to work that goes on beside a block's threads, or to blocks that meet.
+static inline bool op_is_asynchronous(enum op op)
+{
+    return op_joins_warpgroup(op) || (op >= OP_BULK && op <= OP_TENSOR_TILE);
+}
+
 enum flag {
     FLAG_FLUSH = 1 << 0,          // .ftz
     FLAG_SATURATE = 1 << 1,       // floats: to [0, 1]. Integers: to the type's range
@@ -102,7 +114,7 @@ enum flag {
     FLAG_LAYOUT = 1 << 11,        // the result is an address that the assembler chooses, so the GPU's may differ
     FLAG_TEMPORARY = 1 << 12,     // no lane outside the running ones will read the results' old values
     FLAG_EXPLICIT_TEST = 1 << 13, // a comparison that asks whether a value is NaN, infinite or finite
-    // It never runs by itself. The OP_TILE or OP_BULK that it follows runs it, as often as it needs and on values of
+    // It never runs by itself. The product or copy that it follows runs it, as often as it needs and on values of
     // its own, so that passes and observers see ordinary loads, stores and sums.
     FLAG_PART = 1 << 14
 };
@@ -110,7 +122,14 @@ enum flag {
 // A comparison is true when the operands' relation is in its set.
 enum relation { RELATION_LESS = 1, RELATION_EQUAL = 2, RELATION_GREATER = 4, RELATION_UNORDERED = 8 };
 
-enum __attribute__((packed)) space { SPACE_GENERIC, SPACE_GLOBAL, SPACE_SHARED, SPACE_LOCAL, SPACE_PARAMETER };
+enum __attribute__((packed)) space {
+    SPACE_GENERIC,
+    SPACE_GLOBAL,
+    SPACE_SHARED,
+    SPACE_LOCAL,
+    SPACE_PARAMETER,
+    SPACE_TENSOR
+};
 
 enum atomic {
     ATOMIC_ADD,

@@ -145,8 +145,7 @@ const char *kernel_obstacle(const struct kernel *kernel)
 bool kernel_is_asynchronous(const struct kernel *kernel)
 {
     LIST_EACH(instruction, kernel->code)
-        if (op_joins_warpgroup(instruction->op) ||
-            (instruction->op >= OP_BULK && instruction->op <= OP_CLUSTER_BARRIER))
+        if (op_is_asynchronous(instruction->op) || instruction->space == SPACE_TENSOR)
             return true;
     return false;
 }

@@ -27,7 +27,8 @@ enum window {
 };
 
 // A shared address names a block of the cluster, from this bit up. In machine code that is the block's rank, as on the
-// GPU. In PTX it is the rank XOR the own rank, so that a variable has the same address in every block.
+// GPU. In PTX it is the rank XOR the own rank, so that a variable has the same address in every block, unless
+// the kernel works in pairs: CUTLASS then clears a bit of an address to name the even block.
 enum { RANK_SHIFT = 24 };
 
 // The mode of an OP_BRANCH that comes back to the next site.
@@ -141,6 +142,7 @@ struct kernel {
     uint32_t block[3];    // the size that its code requires, whatever a launch says; or zeros
     uint32_t cluster[3];  // the size that it requires, or zeros
     bool takes_rank_zero; // its machine code was read as that of a block which is alone in its cluster
+    bool works_in_pairs;  // its PTX has an instruction that is for two blocks
     bool overaligned;     // where its parameters lie depends on the architecture
     struct arena arena;
 };

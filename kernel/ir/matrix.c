@@ -126,6 +126,60 @@ void matrix_store(const struct builder *builder, struct instruction row, unsigne
         }
 }
 
+// One element of a packed row, in the lowest bits. One of 6 bits may reach into the next byte.
+static struct operand load_element(const struct builder *builder, struct instruction row, struct operand lane,
+                                   unsigned ahead, struct operand column, unsigned bits)
+{
+    struct operand bit = build_with_number(builder, OP_MULTIPLY, column, bits);
+    row = access_row(builder, row, (struct share){lane, build_with_number(builder, OP_SHIFT_RIGHT, bit, 3)}, ahead);
+    row.type = TYPE_U8;
+    struct operand value = build_value(builder, row);
+    if (bits == 6) {
+        struct operand offset = build_with_number(builder, OP_AND, bit, 7);
+        struct operand next = build_with_number(builder, OP_SHIFT_RIGHT, offset, 2);
+        row.sources[0] = build_value(builder, OPERATION(ADD, TYPE_U32, row.sources[0], next));
+        value = permuted(builder, value, build_value(builder, row), 0x40);
+    }
+    return bits == 8 ? value
+                     : build_value(builder,
+                                   OPERATION(BIT_EXTRACT, TYPE_U32, value, build_with_number(builder, OP_AND, bit, 7),
+                                             build_constant(builder, bits)));
+}
+
+// PTX ISA, "ldmatrix", with the layouts of CUTLASS's copy_traits_sm100.hpp: a lane gets four neighbours in a row, or
+// transposed in a column and in the one that is 8 further on.
+void matrix_load_bytes(const struct builder *builder, struct instruction row, unsigned count, bool transposed,
+                       unsigned bits, struct operand results[4])
+{
+    struct operand lane = build_lane(builder), group = build_with_number(builder, OP_SHIFT_RIGHT, lane, 2);
+    struct operand first = build_with_number(builder, OP_SHIFT_LEFT, build_with_number(builder, OP_AND, lane, 3), 2);
+    for (unsigned i = 0; i < count << transposed; i++) {
+        struct operand bytes[4];
+        for (unsigned byte = 0; byte < 4; byte++)
+            bytes[byte] = transposed ? load_element(builder, row, first, i / 2 * 16 + byte,
+                                                    build_with_number(builder, OP_ADD, group, i % 2 * 8), bits)
+                                     : load_element(builder, row, group, 8 * i,
+                                                    build_with_number(builder, OP_ADD, first, byte), bits);
+        struct operand low = permuted(builder, bytes[0], bytes[1], 0x40);
+        results[i] = permuted(builder, low, permuted(builder, bytes[2], bytes[3], 0x40), PACK_HALVES);
+    }
+}
+
+// A lane has two neighbours in a column, then two in the one that is 8 further on.
+void matrix_store_bytes(const struct builder *builder, struct instruction row, unsigned count,
+                        const struct operand values[4])
+{
+    struct share share = share_of_lane(builder, true);
+    share.offset = build_with_number(builder, OP_SHIFT_RIGHT, share.offset, 1);
+    row.type = TYPE_U8;
+    for (unsigned at = 0; at < 4 * count; at++) {
+        struct instruction store = access_row(builder, row, share, at / 4 * 8 + at % 2);
+        store.immediate += at & 2 ? 8 : 0;
+        store.sources[1] = permuted(builder, values[at / 4], none, at % 4);
+        build_instruction(builder, store);
+    }
+}
+
 struct operand matrix_transpose(const struct builder *builder, struct operand value)
 {
     struct share share = share_of_lane(builder, true);

@@ -8,7 +8,9 @@ enum narrow_format {
     NARROW_E5M2,
     NARROW_SMALL,
     NARROW_E2M1 = NARROW_SMALL,
-    NARROW_FORMATS = NARROW_SMALL + 3
+    NARROW_E2M3,
+    NARROW_E3M2,
+    NARROW_FORMATS
 };
 
 // What a product on those has besides one fp8 type.
@@ -54,5 +56,12 @@ void matrix_load(const struct builder *builder, struct instruction row, unsigned
 // stmatrix, likewise.
 void matrix_store(const struct builder *builder, struct instruction row, unsigned count, bool transposed,
                   const struct operand values[4]);
+// Blackwell's ldmatrix of `count` matrices with 16 elements of 4, 6 or 8 bits in a row, which each get a byte. A matrix
+// has 8 rows and fills one register, or transposed 16 and two.
+void matrix_load_bytes(const struct builder *builder, struct instruction row, unsigned count, bool transposed,
+                       unsigned bits, struct operand results[4]);
+// Its stmatrix, which always transposes, of matrices with 8 rows of 16 bytes.
+void matrix_store_bytes(const struct builder *builder, struct instruction row, unsigned count,
+                        const struct operand values[4]);
 // movmatrix.
 struct operand matrix_transpose(const struct builder *builder, struct operand value);

@@ -126,6 +126,10 @@ MACHINE(BULK, "bulk copy", CONTROL, "wwww", 0)
 MACHINE(SIGNAL, "mbarrier", CONTROL, "uwu", 0)
 MACHINE(AWAIT, "mbarrier", CONTROL, "uu", 0)
 MACHINE(CLUSTER_BARRIER, "cluster barrier", CONTROL, "", 0)
+// See kernel/ir/tensor_memory.h for these three.
+MACHINE(COLUMNS, "allocation of tensor memory", CONTROL, "u", 0)
+MACHINE(TENSOR_COPY, "copy to tensor memory", CONTROL, "wu", 0)
+MACHINE(TENSOR_TILE, "matrix product", CONTROL, "wwww", 0)
 MACHINE(PRINT, "printf", CONTROL, "ss", 0)           // generic addresses of the format and of the arguments
 MACHINE(EXIT, "exit", CONTROL, "", 0)
 MACHINE(STOP, "stop", CONTROL, "", 0) // reaching it ends the replay; the site's text says why

@@ -33,6 +33,7 @@ void reorder_sites(struct kernel *kernel, const uint32_t *order, size_t count);
 // Fills `routines` and each site's `routine`. Sites are still in the front end's order, with its cells.
 void find_routines(struct kernel *kernel);
 void mark_explicit_tests(struct kernel *kernel);
+void infer_tensor_types(struct kernel *kernel);
 void infer_formats(struct kernel *kernel);
 void infer_bulk_formats(struct kernel *kernel);
 // Sets APPROXIMATION_FOLDED.

@@ -94,3 +94,39 @@ struct operand small_floats_unpack(const struct builder *builder, const struct s
     struct operand high = widen(builder, format, WITH(SHIFT_RIGHT, pair, format->room), relu);
     return VALUE(PERMUTE, TYPE_U32, low, high, build_constant(builder, PACK_HALVES));
 }
+
+// As NVIDIA's host code in cuda_fp8.hpp has it: the sign is dropped, and code 0 stands for 2^-127.
+static struct operand narrow_to_scale(const struct builder *builder, struct operand value, bool rounds_up,
+                                      bool saturates)
+{
+    const uint32_t unit = 1U << FLOAT_FRACTION, infinity = SCALE_NAN * unit;
+    struct operand magnitude = WITH(AND, value, INT32_MAX);
+    struct operand code = WITH(SHIFT_RIGHT, WITH(ADD, magnitude, rounds_up ? unit - 1 : 0), FLOAT_FRACTION);
+    code = VALUE(SELECT, TYPE_U32, {0}, WITH(MINIMUM, code, SCALE_NAN - saturates),
+                 is_below(builder, magnitude, unit / 2 + 1));
+    return VALUE(SELECT, TYPE_U32, code, build_constant(builder, SCALE_NAN),
+                 is_below(builder, magnitude, infinity + 1));
+}
+
+struct operand scales_pack(const struct builder *builder, enum type from, struct operand low, struct operand high,
+                           bool rounds_up, bool saturates)
+{
+    struct operand codes[2] = {low, high};
+    for (unsigned i = 0; i < 2; i++)
+        codes[i] = narrow_to_scale(builder, from == TYPE_F32 ? codes[i] : WITH(SHIFT_LEFT, codes[i], 16), rounds_up,
+                                   saturates);
+    return VALUE(OR, TYPE_U32, codes[0], WITH(SHIFT_LEFT, codes[1], 8));
+}
+
+struct operand scales_unpack(const struct builder *builder, struct operand pair)
+{
+    enum { BF16_FRACTION = 7, BF16_NAN = 0x7fff };
+    struct operand halves[2];
+    for (unsigned i = 0; i < 2; i++) {
+        struct operand code = WITH(AND, WITH(SHIFT_RIGHT, pair, 8 * i), UINT8_MAX);
+        struct operand number = WITH(MAXIMUM, WITH(SHIFT_LEFT, code, BF16_FRACTION), 1U << (BF16_FRACTION - 1));
+        halves[i] =
+            VALUE(SELECT, TYPE_U32, number, build_constant(builder, BF16_NAN), is_below(builder, code, SCALE_NAN));
+    }
+    return VALUE(PERMUTE, TYPE_U32, halves[0], halves[1], build_constant(builder, PACK_HALVES));
+}

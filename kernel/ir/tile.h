@@ -20,7 +20,8 @@ enum tile_mode {
     TILE_A_IN_REGISTERS = 1 << 4,
     TILE_SPARSE = 1 << 5,
     TILE_UPPER_LANES = 1 << 6, // of each four, the last two hold the sparse places
-    TILE_SATURATE = 1 << 7
+    TILE_SATURATE = 1 << 7,
+    TILE_A_IN_TENSOR_MEMORY = 1 << 8 // only for the tiles that replay cuts an OP_TENSOR_TILE into
 };
 
 // Its immediate.

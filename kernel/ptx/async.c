@@ -1,4 +1,4 @@
-// mbarriers, bulk copies, and a cluster's barrier.
+// mbarriers, bulk copies, a cluster's barrier, and cluster launch control.
 #include "kernel/ir/async.h"
 #include "kernel/ptx/parser.h"
 
@@ -9,6 +9,13 @@ static void take_ordering(struct statement *statement)
 {
     statement_take_one_of(statement, MODIFIERS("weak", "relaxed", "acquire", "release"));
     statement_take_one_of(statement, MODIFIERS("cta", "cluster"));
+}
+
+bool ptx_take_pair(struct statement *statement)
+{
+    bool in_pair = statement_take_one_of(statement, MODIFIERS("cta_group::1", "cta_group::2")) > 0;
+    statement->parser->kernel->works_in_pairs |= in_pair;
+    return in_pair;
 }
 
 static struct operand with_number(struct statement *statement, enum op op, struct operand value, uint32_t number)
@@ -27,15 +34,6 @@ static struct operand negated(struct statement *statement, struct operand value)
 static struct operand barrier_at(struct statement *statement, size_t index)
 {
     return statement_address(statement, index, SPACE_SHARED);
-}
-
-static void decode_start(struct statement *statement)
-{
-    struct operand count = negated(statement, statement_source(statement, 1, TYPE_U32));
-    count =
-        with_number(statement, OP_SHIFT_LEFT, with_number(statement, OP_AND, count, (1 << MBARRIER_COUNT_BITS) - 1), 1);
-    struct operand word = {count.low, with_number(statement, OP_SHIFT_LEFT, count, MBARRIER_PENDING - 32).low};
-    mbarrier_signal(BUILDER(statement), SIGNAL_SET, barrier_at(statement, 0), word, none);
 }
 
 static void decode_arrival(struct statement *statement, enum signal mode)
@@ -82,7 +80,8 @@ static void decode_mbarrier(struct statement *statement)
     } else if (statement_take_one_of(statement, MODIFIERS("test_wait", "try_wait")) >= 0) {
         decode_wait(statement);
     } else if (statement_take(statement, "init")) {
-        decode_start(statement);
+        struct operand arrivals = statement_source(statement, 1, TYPE_U32);
+        mbarrier_start(BUILDER(statement), barrier_at(statement, 0), arrivals);
     } else if (statement_take(statement, "pending_count")) {
         decode_pending_count(statement);
     } else if (!statement_take(statement, "inval")) {
@@ -155,6 +154,7 @@ static struct bulk_copy take_copy(struct statement *statement)
                                           MODIFIERS("tile", copy.to == SPACE_GLOBAL ? "im2col_no_offs" : "im2col")) > 0
                         ? BULK_IM2COL
                         : 0;
+        copy.mode |= ptx_take_pair(statement) ? BULK_IN_PAIR : 0;
         if (!copy.rank)
             statement_refuse(statement);
     }
@@ -179,13 +179,21 @@ static void decode_copy(struct statement *statement)
                                                          : statement_address(statement, 1, copy.from);
     if (!copy.rank)
         copy.cells[0] = statement_source(statement, next++, TYPE_U32).low;
+    // The bytes that it need not read are undefined in the destination, and the assembler copies them too.
+    if (!copy.rank && copy.from == SPACE_GLOBAL && statement_take(statement, "ignore_oob"))
+        next += 2;
     if (copy.to == SPACE_SHARED)
         copy.cells[BULK_BARRIER] = barrier_at(statement, next++).low;
     if (copy.to == SPACE_SHARED && copy.mode & BULK_IM2COL)
         copy.cells[BULK_OFFSETS] = read_offsets(statement, next++, copy.rank);
     if (copy.mode & BULK_MULTICAST)
         copy.cells[BULK_TARGETS] = statement_source(statement, next++, TYPE_U16).low;
-    lower_expect_operands(statement, next + statement_take(statement, "L2::cache_hint"));
+    next += statement_take(statement, "L2::cache_hint");
+    if (statement_take(statement, "cp_mask")) {
+        copy.mode |= BULK_MASKED;
+        copy.cells[BULK_TARGETS] = statement_source(statement, next++, TYPE_U16).low;
+    }
+    lower_expect_operands(statement, next);
     if (!statement->refusal && !bulk_copy(BUILDER(statement), &copy))
         statement_refuse(statement);
 }
@@ -245,5 +253,46 @@ void ptx_decode_cluster_barrier(struct statement *statement)
                    (struct instruction){.op = OP_CLUSTER_BARRIER, .mode = mode ? BARRIER_ARRIVE : BARRIER_SYNC});
 }
 
-const struct decoder ptx_async_decoders[] = {
-    {"mbarrier", decode_mbarrier, 0}, {"tensormap", ptx_decode_tensor_map, 0}, {0}};
+// The answer is laid out as the assembler reads it: x, then y and z in 16 bits each, then a bit for success.
+static void decode_cancel_query(struct statement *statement)
+{
+    const struct binding *answer = parser_lookup(statement->parser, statement->operands[1].token);
+    if (!answer || answer->kind != BINDING_REGISTER || answer->declaration.element_size != BULK_UNIT) {
+        statement_refuse(statement);
+        return;
+    }
+    struct operand others = {answer->cells.high, CELL_ZERO}, flags = {answer->cells.low + 2, CELL_ZERO};
+    if (statement_take(statement, "is_canceled")) {
+        lower_require(statement, MODIFIERS("pred"));
+        lower_result(statement, COMPARISON(RELATION_GREATER, TYPE_U32, with_number(statement, OP_AND, flags, 1), none));
+        return;
+    }
+    struct operand position[4] = {{answer->cells.low, CELL_ZERO},
+                                  with_number(statement, OP_AND, others, UINT16_MAX),
+                                  with_number(statement, OP_SHIFT_RIGHT, others, 16)};
+    int axis =
+        statement_take_one_of(statement, MODIFIERS("get_first_ctaid::x", "get_first_ctaid::y", "get_first_ctaid::z"));
+    lower_require(statement, axis < 0 ? MODIFIERS("get_first_ctaid", "v4", "b32") : MODIFIERS("b32"));
+    ptx_write_fragment(statement, axis < 0 ? 4 : 1, TYPE_U32, position + MAX(axis, 0));
+}
+
+static void decode_launch_control(struct statement *statement)
+{
+    lower_require(statement, MODIFIERS("b128"));
+    if (statement->refusal)
+        return;
+    if (statement_take(statement, "query_cancel")) {
+        decode_cancel_query(statement);
+        return;
+    }
+    lower_require(statement, MODIFIERS("try_cancel", "async", "mbarrier::complete_tx::bytes"));
+    statement_take(statement, "shared::cta");
+    struct operand answer = statement_address(statement, 0, SPACE_SHARED), barrier = barrier_at(statement, 1);
+    cancel_cluster(BUILDER(statement), statement_take(statement, "multicast::cluster::all") ? BULK_MULTICAST : 0,
+                   answer, barrier);
+}
+
+const struct decoder ptx_async_decoders[] = {{"mbarrier", decode_mbarrier, 0},
+                                             {"tensormap", ptx_decode_tensor_map, 0},
+                                             {"clusterlaunchcontrol", decode_launch_control, 2},
+                                             {0}};

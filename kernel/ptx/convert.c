@@ -59,8 +59,35 @@ static void convert_small_floats(struct statement *statement, const struct small
     lower_result(statement, OPERATION(MOVE, narrows ? packed : TYPE_U32, value));
 }
 
+// Only the widening form rounds to nearest.
+static void convert_scales(struct statement *statement)
+{
+    unsigned count;
+    enum type other = statement_take_type(statement, &count);
+    int rounding = statement_take_one_of(statement, MODIFIERS("rz", "rp", "rn"));
+    bool widens = rounding == 2;
+    if (rounding < 0 || (count == 2 ? other != TYPE_BF16 : other != TYPE_F32 || widens)) {
+        statement_refuse(statement);
+        return;
+    }
+    lower_expect_operands(statement, count == 2 ? 2 : 3);
+    struct operand value;
+    if (widens) {
+        value = scales_unpack(BUILDER(statement), statement_source(statement, 1, TYPE_U16));
+    } else {
+        struct operand low = lower_element(statement, count == 2 ? 1 : 2, other, count, 0);
+        struct operand high = lower_element(statement, 1, other, count, 1);
+        value = scales_pack(BUILDER(statement), other, low, high, rounding, statement_take(statement, "satfinite"));
+    }
+    lower_result(statement, OPERATION(MOVE, widens ? TYPE_U32 : TYPE_U16, value));
+}
+
 static void decode_conversion(struct statement *statement)
 {
+    if (statement_take(statement, "ue8m0x2")) {
+        convert_scales(statement);
+        return;
+    }
     for (const struct small_float *format = small_floats; format < small_floats + SMALL_FLOATS; format++)
         if (statement_take(statement, format->ptx_pair)) {
             convert_small_floats(statement, format);

@@ -3,10 +3,19 @@
 
 #include <string.h>
 
-static const struct decoder *const decoder_tables[] = {
-    ptx_move_decoders,       ptx_memory_decoders,  ptx_control_decoders, ptx_comparison_decoders,
-    ptx_conversion_decoders, ptx_integer_decoders, ptx_warp_decoders,    ptx_matrix_decoders,
-    ptx_tile_decoders,       ptx_async_decoders,   ptx_texture_decoders, NULL};
+static const struct decoder *const decoder_tables[] = {ptx_move_decoders,
+                                                       ptx_memory_decoders,
+                                                       ptx_control_decoders,
+                                                       ptx_comparison_decoders,
+                                                       ptx_conversion_decoders,
+                                                       ptx_integer_decoders,
+                                                       ptx_warp_decoders,
+                                                       ptx_matrix_decoders,
+                                                       ptx_tile_decoders,
+                                                       ptx_async_decoders,
+                                                       ptx_texture_decoders,
+                                                       ptx_tensor_memory_decoders,
+                                                       NULL};
 
 static void read_opcode(struct statement *statement, struct token word)
 {

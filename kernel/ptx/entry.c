@@ -115,7 +115,19 @@ static void release_parser(struct parser *parser)
     arena_release(&parser->arena);
 }
 
-struct kernel *ptx_kernel(struct program *program, const char *name)
+static void put_rank_in_addresses(struct parser *parser)
+{
+    struct statement statement = {.parser = parser, .text = ".entry", .text_size = sizeof ".entry" - 1};
+    const struct builder *builder = BUILDER(&statement);
+    struct operand rank =
+        build_value(builder, (struct instruction){.op = OP_SPECIAL, .type = TYPE_U32, .mode = SPECIAL_RANK});
+    struct operand origin = build_with_number(builder, OP_SHIFT_LEFT, rank, RANK_SHIFT);
+    parser->shared_origin = origin.low;
+    parser->dynamic_shared =
+        build_value(builder, OPERATION(ADD, TYPE_U32, origin, {parser->dynamic_shared, CELL_ZERO})).low;
+}
+
+static struct kernel *read_kernel(struct program *program, const char *name, bool in_pairs)
 {
     struct kernel *kernel = allocate(1, sizeof *kernel);
     kernel->name = arena_text(&kernel->arena, name);
@@ -137,6 +149,8 @@ struct kernel *ptx_kernel(struct program *program, const char *name)
     parser.callee_frame = kernel->cell_count++;
     parser.return_site = kernel->cell_count++;
     parser.carry = kernel->cell_count++;
+    if (in_pairs)
+        put_rank_in_addresses(&parser);
 
     read_entry(&parser, definition);
     read_functions(&parser);
@@ -145,4 +159,14 @@ struct kernel *ptx_kernel(struct program *program, const char *name)
     kernel->constants.items[0].bits = kernel->shared_size;
     release_parser(&parser);
     return kernel;
+}
+
+// That a kernel works in pairs shows only as it is read, and changes the addresses of all its shared variables.
+struct kernel *ptx_kernel(struct program *program, const char *name)
+{
+    struct kernel *kernel = read_kernel(program, name, false);
+    if (!kernel->works_in_pairs)
+        return kernel;
+    kernel_free(kernel);
+    return read_kernel(program, name, true);
 }

@@ -12,12 +12,14 @@ struct decoder {
 // Each ends with a row that has no opcode.
 extern const struct decoder ptx_move_decoders[], ptx_memory_decoders[], ptx_control_decoders[], ptx_warp_decoders[],
     ptx_matrix_decoders[], ptx_tile_decoders[], ptx_async_decoders[], ptx_texture_decoders[], ptx_integer_decoders[],
-    ptx_comparison_decoders[], ptx_conversion_decoders[];
+    ptx_comparison_decoders[], ptx_conversion_decoders[], ptx_tensor_memory_decoders[];
 // The forms of cp.async, and those of st and red, that copy in bulk or signal an mbarrier. False for the others.
 bool ptx_decode_bulk(struct statement *statement);
 bool ptx_decode_signalling(struct statement *statement);
 void ptx_decode_cluster_barrier(struct statement *statement);
 void ptx_decode_tensor_map(struct statement *statement);
+// Takes .cta_group, and says whether that is two blocks.
+bool ptx_take_pair(struct statement *statement);
 void ptx_decode_call(struct statement *statement);
 // False, having taken nothing, when the opcode is not a video instruction's.
 bool ptx_decode_video(struct statement *statement);

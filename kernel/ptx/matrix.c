@@ -3,25 +3,6 @@
 #include "kernel/ptx/parser.h"
 #include "kernel/target/target.h"
 
-void ptx_read_fragment(struct statement *statement, size_t index, size_t count, enum type type,
-                       struct operand *registers)
-{
-    struct lexer elements[MAX_ELEMENTS];
-    if (statement_elements(statement, index, elements) != count)
-        statement_refuse(statement);
-    for (size_t i = 0; i < count && !statement->refusal; i++)
-        registers[i] = statement_read_source(statement, &elements[i], type);
-}
-
-void ptx_write_fragment(struct statement *statement, size_t count, enum type type, const struct operand *values)
-{
-    struct lexer elements[MAX_ELEMENTS];
-    if (statement_elements(statement, 0, elements) != count)
-        statement_refuse(statement);
-    for (size_t i = 0; i < count && !statement->refusal; i++)
-        statement_move(statement, type, statement_read_result(statement, &elements[i]), values[i]);
-}
-
 // NARROW_FORMATS when the next type is no such one.
 static uint8_t take_narrow_format(struct statement *statement)
 {
@@ -100,13 +81,32 @@ static void decode_product(struct statement *statement)
     ptx_write_fragment(statement, sums, TYPE_U32, results);
 }
 
+// Blackwell's forms, whose elements get a byte each.
+static void access_bytes(struct statement *statement, struct instruction row, unsigned count)
+{
+    bool transposed = statement_take(statement, "trans"), stores = row.op == OP_STORE;
+    int format = statement_take_one_of(statement, MODIFIERS("b4x16_p64", "b6x16_p32", "b8"));
+    unsigned bits = (unsigned)(4 + 2 * format), registers = count << (transposed && !stores);
+    lower_require(statement, MODIFIERS(stores ? "m16n8" : transposed ? "m16n16" : "m8n16", bits < 8 ? "b8x16" : NULL));
+    struct operand values[4] = {{0}};
+    if (format < 0 || registers > 4 || (bits == 8 ? !transposed : stores) || statement->refusal) {
+        statement_refuse(statement);
+    } else if (stores) {
+        ptx_read_fragment(statement, 1, registers, TYPE_U32, values);
+        matrix_store_bytes(BUILDER(statement), row, count, values);
+    } else {
+        matrix_load_bytes(BUILDER(statement), row, count, transposed, bits, values);
+        ptx_write_fragment(statement, registers, TYPE_U32, values);
+    }
+}
+
 static void decode_access(struct statement *statement)
 {
     bool stores = statement_is(statement, "stmatrix");
     statement_take(statement, "sync");
     statement_take(statement, "aligned");
     int size = statement_take_one_of(statement, MODIFIERS("x1", "x2", "x4"));
-    if (size < 0 || !statement_take(statement, "m8n8") || !statement_take(statement, "b16")) {
+    if (size < 0) {
         statement_refuse(statement);
         return;
     }
@@ -114,7 +114,11 @@ static void decode_access(struct statement *statement)
     struct instruction row = {.op = stores ? OP_STORE : OP_LOAD, .space = SPACE_SHARED};
     struct operand values[4] = {{0}};
     statement_read_address(statement, !stores, &row);
-    if (stores) {
+    if (!statement_take(statement, "b16")) {
+        access_bytes(statement, row, 1U << size);
+    } else if (!statement_take(statement, "m8n8")) {
+        statement_refuse(statement);
+    } else if (stores) {
         ptx_read_fragment(statement, 1, (size_t)1 << size, TYPE_U32, values);
         matrix_store(BUILDER(statement), row, 1U << size, statement_take(statement, "trans"), values);
     } else {

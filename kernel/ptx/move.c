@@ -107,7 +107,10 @@ static void decode_cvta(struct statement *statement)
 static void decode_isspacep(struct statement *statement)
 {
     if (statement_take_one_of(statement, MODIFIERS("shared", "shared::cta")) >= 0) {
-        struct operand address = statement_source(statement, 1, TYPE_U64);
+        struct operand address = statement_source(statement, 1, TYPE_U64),
+                       origin = {statement->parser->shared_origin, CELL_ZERO};
+        if (origin.low)
+            address = statement_value(statement, OPERATION(XOR, TYPE_U64, address, origin));
         struct operand block = statement_value(
             statement, OPERATION(SHIFT_RIGHT, TYPE_U64, address, statement_constant(statement, RANK_SHIFT)));
         lower_result(statement,
@@ -131,6 +134,8 @@ static void decode_isspacep(struct statement *statement)
 static struct instruction against_own_rank(struct statement *statement, struct operand rank)
 {
     struct instruction own = {.op = OP_SPECIAL, .type = TYPE_U32, .mode = SPECIAL_RANK};
+    if (statement->parser->shared_origin)
+        return OPERATION(MOVE, TYPE_U32, rank);
     return OPERATION(XOR, TYPE_U32, rank, statement_value(statement, own));
 }
 

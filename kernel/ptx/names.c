@@ -103,6 +103,7 @@ static struct binding *static_binding(struct parser *parser, const struct defini
         return known;
     struct binding shared = {BINDING_MEMORY, *declaration, .space = SPACE_SHARED};
     if (declaration->size) {
+        shared.cells.low = parser->shared_origin;
         shared.offset = reserve(parser, &parser->kernel->shared_size, declaration, MAX_SHARED_BYTES);
     } else {
         shared.cells.low = parser->dynamic_shared;

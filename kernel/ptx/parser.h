@@ -60,6 +60,7 @@ struct parser {
     cell frame; // where its local variables start; CELL_ZERO in the kernel itself
     uint32_t frame_size;
     cell callee_frame, return_site, carry, dynamic_shared;
+    cell shared_origin; // the address of the block's shared memory, where that is not 0; see RANK_SHIFT
     uint32_t dynamic_shared_alignment;
     uint64_t statements;
     bool calls_indirectly;
@@ -121,18 +122,16 @@ size_t statement_elements(struct statement *statement, size_t index, struct lexe
 // The value of a name: a register's content, or a variable's address within its space.
 struct operand statement_value_of(struct statement *statement, const struct binding *binding);
 void statement_move(struct statement *statement, enum type type, struct operand to, struct operand from);
+// An operand that is a vector of `count` registers; and the same as the destination.
+void ptx_read_fragment(struct statement *statement, size_t index, size_t count, enum type type,
+                       struct operand *registers);
+void ptx_write_fragment(struct statement *statement, size_t count, enum type type, const struct operand *values);
 
 // memory.c
 // Reads [name + offset], [register + offset] or [number] into the access.
 void statement_read_address(struct statement *statement, size_t index, struct instruction *access);
 // The same, as one value.
 struct operand statement_address(struct statement *statement, size_t index, enum space space);
-
-// matrix.c
-// An operand that is a vector of `count` registers; and the same as the destination.
-void ptx_read_fragment(struct statement *statement, size_t index, size_t count, enum type type,
-                       struct operand *registers);
-void ptx_write_fragment(struct statement *statement, size_t count, enum type type, const struct operand *values);
 
 // exact_product.c
 // False, having taken nothing, for an mma of narrow floats.

@@ -252,3 +252,22 @@ size_t statement_elements(struct statement *statement, size_t index, struct lexe
         statement_refuse(statement);
     return count;
 }
+
+void ptx_read_fragment(struct statement *statement, size_t index, size_t count, enum type type,
+                       struct operand *registers)
+{
+    struct lexer elements[MAX_ELEMENTS];
+    if (statement_elements(statement, index, elements) != count)
+        statement_refuse(statement);
+    for (size_t i = 0; i < count && !statement->refusal; i++)
+        registers[i] = statement_read_source(statement, &elements[i], type);
+}
+
+void ptx_write_fragment(struct statement *statement, size_t count, enum type type, const struct operand *values)
+{
+    struct lexer elements[MAX_ELEMENTS];
+    if (statement_elements(statement, 0, elements) != count)
+        statement_refuse(statement);
+    for (size_t i = 0; i < count && !statement->refusal; i++)
+        statement_move(statement, type, statement_read_result(statement, &elements[i]), values[i]);
+}

@@ -51,7 +51,7 @@ static void replace_field(struct statement *statement, struct instruction access
         if (code > LAST_TF32)
             statement_refuse(statement);
         value = code < FIRST_TF32 ? value : statement_constant(statement, code - FIRST_TF32 + CODE_F32);
-        replace_bits(statement, access, MAP_TF32, 1, statement_constant(statement, code >= FIRST_TF32));
+        replace_bits(statement, access, MAP_ROUNDING, 1, statement_constant(statement, code >= FIRST_TF32));
     }
     replace_bits(statement, access, field->bit + axis * field->apart, field->size, value);
 }

@@ -1,4 +1,4 @@
-// Machine code's mbarriers, bulk copies, and a cluster's barrier.
+// Machine code's mbarriers, bulk copies, a cluster's barrier, and cluster launch control.
 #include "kernel/ir/async.h"
 #include "kernel/sass/lowering.h"
 
@@ -82,7 +82,7 @@ static int take_reduction(struct lowering *lowering)
     return reduction;
 }
 
-// The last register has the targets of a multicast above 16 other bits, which this returns.
+// The last register has the targets of a multicast, or a mask of bytes, above 16 other bits, which this returns.
 static struct operand read_last_register(struct lowering *lowering, struct bulk_copy *copy)
 {
     struct operand word = next_word(lowering);
@@ -114,6 +114,7 @@ static void lower_tensor_copy(struct lowering *lowering)
         copy.cells[BULK_COORDINATES + i] = first + 1 + loads + i;
     if (loads && copy.mode != BULK_UNIFORM)
         copy.cells[BULK_OFFSETS] = read_last_register(lowering, &copy).low;
+    copy.mode |= sass_take(lowering, "2CTA") ? BULK_IN_PAIR : 0;
     if (!copy.rank)
         sass_refuse(lowering, NULL);
     emit_copy(lowering, &copy);
@@ -135,6 +136,7 @@ static void lower_plain_copy(struct lowering *lowering)
         sass_take(lowering, "RN");
     }
     copy.mode |= sass_take(lowering, "MULTICAST") ? BULK_MULTICAST : 0;
+    copy.mode |= sass_take(lowering, "DST_G_BYTE_MASK") ? BULK_MASKED : 0;
     copy.destination = address_in(next_registers(lowering), copy.to);
     copy.source = address_in(next_registers(lowering), copy.from);
     copy.cells[BULK_BARRIER] = copy.to == SPACE_SHARED ? copy.destination.low + 1 : CELL_ZERO;
@@ -166,6 +168,15 @@ static void lower_cluster_barrier(struct lowering *lowering)
     sass_emit(lowering, (struct instruction){.op = OP_CLUSTER_BARRIER, .mode = (uint8_t)lowering->variant});
 }
 
+static void lower_launch_control(struct lowering *lowering)
+{
+    int reach = sass_take_one_of(lowering, WORDS("SELFCAST", "BROADCAST"));
+    if (reach < 0)
+        sass_refuse(lowering, NULL);
+    struct operand answer = next_barrier(lowering), barrier = next_barrier(lowering);
+    cancel_cluster(BUILDER(lowering), BULK_UNIFORM | (reach ? BULK_MULTICAST : 0), answer, barrier);
+}
+
 const struct opcode sass_async_opcodes[] = {
     {"SYNCS", lower_mbarrier, 0},
     {"ARRIVES", lower_copy_arrival, 0},
@@ -178,5 +189,6 @@ const struct opcode sass_async_opcodes[] = {
     {"REDAS", lower_signalling, OP_ATOMIC},
     {"UCGABAR_ARV", lower_cluster_barrier, BARRIER_ARRIVE},
     {"UCGABAR_WAIT", lower_cluster_barrier, BARRIER_SYNC},
+    {"UGETNEXTWORKID", lower_launch_control, 0},
     {0},
 };

@@ -91,8 +91,35 @@ static void lower_small_floats(struct lowering *lowering, const struct small_flo
     sass_set(lowering, to, sass_permute(lowering, pair, next_word(lowering), format->room == 4 ? 0x6540 : PACK_HALVES));
 }
 
+static void lower_scales(struct lowering *lowering)
+{
+    enum { TWO_FLOATS, TWO_HALVES, TO_HALVES };
+    int form = sass_take_one_of(lowering, WORDS("PACK_AB_MERGE_C", "UNPACK_B_MERGE_C", "UNPACK_B"));
+    int rounding = form == TO_HALVES ? 0 : sass_take_one_of(lowering, WORDS("RZ", "RP"));
+    enum type other = take_type(lowering, true, TYPE_NONE);
+    if (form < 0 || rounding < 0 || other != (form == TWO_FLOATS ? TYPE_F32 : TYPE_BF16)) {
+        sass_refuse(lowering, NULL);
+        return;
+    }
+    cell to = sass_target(lowering, SASS_REGISTER);
+    if (form == TO_HALVES) {
+        struct operand pair = next_word(lowering);
+        sass_set(lowering, to, scales_unpack(BUILDER(lowering), pair));
+        return;
+    }
+    struct operand first = form == TWO_FLOATS ? sass_real(lowering, other) : next_word(lowering);
+    struct operand low = form == TWO_FLOATS ? sass_real(lowering, other) : first;
+    struct operand high = form == TWO_FLOATS ? first : sass_permute(lowering, first, NONE, HIGH_HALF);
+    struct operand pair = scales_pack(BUILDER(lowering), other, low, high, rounding, sass_take(lowering, "SATFINITE"));
+    sass_set(lowering, to, sass_permute(lowering, pair, next_word(lowering), PACK_HALVES));
+}
+
 static void lower_float_pack(struct lowering *lowering)
 {
+    if (sass_take(lowering, "E8")) {
+        lower_scales(lowering);
+        return;
+    }
     for (const struct small_float *format = small_floats; format < small_floats + SMALL_FLOATS; format++)
         if (sass_take(lowering, format->machine_name)) {
             lower_small_floats(lowering, format);

@@ -33,7 +33,8 @@ static bool split_lines(struct lowering *lowering, const char *disassembly)
                               strstr(disassembly, "BRA.CONV");
     lowering->stores_shared = strstr(disassembly, "STS") || strstr(disassembly, "ATOMS") || strstr(disassembly, "ST.E");
     lowering->knows_clusters = strstr(disassembly, "UCGABAR") || strstr(disassembly, "SYNCS") ||
-                               strstr(disassembly, "GMMA") || reads_cluster_shape(lowering, disassembly);
+                               strstr(disassembly, "GMMA") || strstr(disassembly, "UTC") ||
+                               reads_cluster_shape(lowering, disassembly);
     return !*at;
 }
 
@@ -78,6 +79,7 @@ static void lower_kernel(struct lowering *lowering)
         sass_value(lowering, (struct instruction){.op = OP_MOVE, .type = TYPE_U32, .flags = FLAG_LAYOUT}).low;
     sass_set(lowering, CELL_MEMBERS, sass_constant(lowering, UINT32_MAX));
     sass_commit(lowering);
+    sass_prepare_allocations(lowering);
     sass_lower_function(lowering, 0, end, NULL);
     sass_emit(lowering, (struct instruction){.op = OP_EXIT});
     uint32_t stack_size =

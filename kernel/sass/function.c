@@ -6,19 +6,13 @@
 
 enum { STACK_POINTER = FIRST_REGISTER + 1 };
 
-static const struct opcode *const opcode_tables[] = {sass_integer_opcodes,
-                                                     sass_logic_opcodes,
-                                                     sass_float_opcodes,
-                                                     sass_memory_opcodes,
-                                                     sass_control_opcodes,
-                                                     sass_conversion_opcodes,
-                                                     sass_warp_opcodes,
-                                                     sass_matrix_opcodes,
-                                                     sass_tile_opcodes,
-                                                     sass_async_opcodes,
-                                                     sass_exact_product_opcodes,
-                                                     sass_texture_opcodes,
-                                                     NULL};
+static const struct opcode *const opcode_tables[] = {sass_integer_opcodes,       sass_logic_opcodes,
+                                                     sass_float_opcodes,         sass_memory_opcodes,
+                                                     sass_control_opcodes,       sass_conversion_opcodes,
+                                                     sass_warp_opcodes,          sass_matrix_opcodes,
+                                                     sass_tile_opcodes,          sass_async_opcodes,
+                                                     sass_exact_product_opcodes, sass_texture_opcodes,
+                                                     sass_tensor_memory_opcodes, NULL};
 
 // A uniform instruction is the ordinary one, run once for the warp.
 static const struct opcode *opcode_named(const char *name)

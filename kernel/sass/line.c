@@ -86,20 +86,21 @@ static bool read_value(const char **at, struct sass_operand *operand)
     // A descriptor only steers caches.
     if (accept(at, "desc[") && !read_sum(at, &(struct sass_operand){0}))
         return false;
-    if (accept(at, "gdesc[")) {
-        operand->kind = SASS_MATRICES;
-        return read_sum(at, operand);
-    }
+    static const struct {
+        const char *opening;
+        enum sass_kind kind;
+    } sums[] = {{"[", SASS_ADDRESS}, {"gdesc[", SASS_MATRICES}, {"idesc[", SASS_FORM}, {"tmem[", SASS_TENSOR}};
+    for (size_t i = 0; i < COUNT_OF(sums); i++)
+        if (accept(at, sums[i].opening)) {
+            operand->kind = sums[i].kind;
+            return read_sum(at, operand);
+        }
     if (accept(at, "c[")) {
         struct sass_operand bank = {0};
         operand->kind = SASS_CONSTANT;
         bool read = read_sum(at, &bank) && !bank.cell && (accept(at, "[") || accept(at, " [")) && read_sum(at, operand);
         operand->bank = (unsigned)bank.number;
         return read;
-    }
-    if (accept(at, "[")) {
-        operand->kind = SASS_ADDRESS;
-        return read_sum(at, operand);
     }
     if (read_register(at, operand))
         return true;

@@ -29,6 +29,8 @@ struct sass_operand {
         SASS_CONSTANT,
         SASS_ADDRESS,
         SASS_MATRICES, // gdesc[...]: registers that hold a product's descriptors
+        SASS_FORM,     // idesc[...]: the one that holds its instruction descriptor
+        SASS_TENSOR,   // tmem[...]
         SASS_NAME
     } kind;
     cell cell;    // CELL_ZERO for RZ and PT. In an address or a constant, the register that is added

@@ -103,7 +103,7 @@ struct opcode {
 extern const struct opcode sass_integer_opcodes[], sass_logic_opcodes[], sass_float_opcodes[],
     sass_conversion_opcodes[], sass_memory_opcodes[], sass_warp_opcodes[], sass_control_opcodes[],
     sass_matrix_opcodes[], sass_tile_opcodes[], sass_async_opcodes[], sass_exact_product_opcodes[],
-    sass_texture_opcodes[];
+    sass_texture_opcodes[], sass_tensor_memory_opcodes[];
 
 #define NONE ((struct operand){CELL_ZERO, CELL_ZERO})
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -234,6 +234,10 @@ bool sass_scales_shape(const struct lowering *lowering);
 // warp.c
 // Waits for these lanes, which are the members from then on.
 void sass_meet(struct lowering *lowering, struct operand lanes);
+
+// tensor_memory.c
+// Does what the driver has done before a kernel that allocates tensor memory starts.
+void sass_prepare_allocations(struct lowering *lowering);
 
 // function.c
 // Lowers the function at these offsets. It returns to whatever is emitted next.

@@ -99,11 +99,37 @@ static void lower_product(struct lowering *lowering)
     write_fragment(lowering, to, sums, results);
 }
 
+// Blackwell's forms, whose elements get a byte each.
+static void access_bytes(struct lowering *lowering, unsigned count)
+{
+    bool stores = lowering->variant == OP_STORE, transposed = sass_take(lowering, stores ? "MT168" : "MT1616");
+    int format = sass_take_one_of(lowering, WORDS("U4x16P64TO8", "U6x16P32TO8", "8"));
+    unsigned bits = (unsigned)(4 + 2 * format), registers = count << (transposed && !stores);
+    struct operand values[4] = {{0}};
+    if (format < 0 || registers > 4 || (bits == 8 ? !transposed : stores) ||
+        (!transposed && !sass_take(lowering, "M816"))) {
+        sass_refuse(lowering, NULL);
+    } else if (stores) {
+        struct instruction row = sass_access(lowering, OP_STORE, SPACE_SHARED);
+        read_fragment(lowering, registers, values);
+        matrix_store_bytes(BUILDER(lowering), row, count, values);
+    } else {
+        cell to = sass_target(lowering, SASS_REGISTER);
+        struct instruction row = sass_access(lowering, OP_LOAD, SPACE_SHARED);
+        matrix_load_bytes(BUILDER(lowering), row, count, transposed, bits, values);
+        write_fragment(lowering, to, registers, values);
+    }
+}
+
 static void lower_access(struct lowering *lowering)
 {
-    int layout = sass_take_one_of(lowering, WORDS("M88", "MT88"));
     unsigned count = sass_take(lowering, "4") ? 4 : sass_take(lowering, "2") ? 2 : 1;
-    if (layout < 0 || !sass_take(lowering, "16"))
+    if (!sass_take(lowering, "16")) {
+        access_bytes(lowering, count);
+        return;
+    }
+    int layout = sass_take_one_of(lowering, WORDS("M88", "MT88"));
+    if (layout < 0)
         sass_refuse(lowering, NULL);
     struct operand values[4] = {{0}};
     if (lowering->variant == OP_STORE) {

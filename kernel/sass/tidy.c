@@ -48,8 +48,8 @@ void sass_outline_hidden_code(struct kernel *kernel)
 static bool only_computes(const struct instruction *instruction)
 {
     enum op_class class = op_facts[instruction->op].class;
-    return class == CLASS_PURE || class == CLASS_STATE || instruction->op == OP_REDUCE ||
-           (instruction->op == OP_LOAD && instruction->space == SPACE_PARAMETER);
+    return (class == CLASS_PURE && instruction->space != SPACE_TENSOR) || class == CLASS_STATE ||
+           instruction->op == OP_REDUCE || (instruction->op == OP_LOAD && instruction->space == SPACE_PARAMETER);
 }
 
 // Keeps the reachable sites that have an effect, and all that they read from.

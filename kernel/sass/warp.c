@@ -8,6 +8,11 @@
 
 static const struct operand members_cell = {CELL_MEMBERS, CELL_ZERO};
 
+static bool line_has(const struct lowering *lowering, size_t line, const char *word)
+{
+    return memmem(lowering->texts[line], strcspn(lowering->texts[line], "\n"), word, strlen(word));
+}
+
 // The lanes that take part in the line's warp instruction.
 static struct operand members(struct lowering *lowering)
 {
@@ -152,6 +157,35 @@ static void lower_shuffle(struct lowering *lowering)
     emit_with_flag(lowering, shuffle, to, in_range);
 }
 
+// The lanes that the guard lets through vote, and if there are any, the whole warp has the answer.
+static void vote_for_warp(struct lowering *lowering, struct instruction vote, cell answer)
+{
+    struct operand guard = {lowering->guard, CELL_ZERO};
+    bool negated = lowering->guard_negated;
+    lowering->guard = lowering->guard_negated = false;
+    guard = negated ? sass_not(lowering, guard) : guard;
+    vote.type = TYPE_PRED;
+    vote.sources[1] =
+        COMPUTE(lowering, SELECT, TYPE_PRED, vote.sources[1], sass_constant(lowering, vote.mode == VOTE_ALL), guard);
+    struct operand result = sass_value(lowering, vote);
+    vote.mode = VOTE_ANY;
+    vote.sources[1] = guard;
+    sass_set(lowering, answer,
+             COMPUTE(lowering, SELECT, TYPE_PRED, result, {answer, CELL_ZERO}, sass_value(lowering, vote)));
+}
+
+// Whether the line is in the assembler's code for a tcgen05.dealloc, which a whole warp runs. A count of its lanes is
+// then no choice of the scheduler's, which would put all shared memory in doubt through the atomic that it guards.
+static bool frees_tensor_memory(const struct lowering *lowering)
+{
+    enum { LINES_AHEAD = 24 };
+    size_t line = lowering->offset / SASS_BYTES + 1, end = MIN(line + LINES_AHEAD, lowering->size / SASS_BYTES);
+    for (; line < end && !line_has(lowering, line, "BRA") && !line_has(lowering, line, "EXIT"); line++)
+        if (line_has(lowering, line, "UTCATOMSWS.AND"))
+            return true;
+    return false;
+}
+
 static void lower_vote(struct lowering *lowering)
 {
     struct instruction vote =
@@ -160,11 +194,18 @@ static void lower_vote(struct lowering *lowering)
     cell answer = sass_target(lowering, SASS_PREDICATE);
     vote.sources[1] = sass_predicate(lowering);
     if (sass_is(lowering, vote.sources[1], 1)) {
-        struct operand active = ballot ? COMPUTE(lowering, ACTIVE_MASK, TYPE_U32, NONE) : NONE;
+        struct operand active = !ballot                         ? NONE
+                                : frees_tensor_memory(lowering) ? sass_constant(lowering, UINT32_MAX)
+                                                                : COMPUTE(lowering, ACTIVE_MASK, TYPE_U32, NONE);
         lowering->active = lowering->guard || !ballot ? lowering->active : active;
         // The register may take the place of the cell that it is set from, and later lines read this one.
         sass_set(lowering, ballot, ballot ? COMPUTE(lowering, MOVE, TYPE_U32, active) : NONE);
         sass_set(lowering, answer, vote.sources[1]);
+        return;
+    }
+    bool by_some_lanes = lowering->guard && lowering->guard < FIRST_UNIFORM_PREDICATE && lowering->knows_clusters;
+    if (by_some_lanes && answer >= FIRST_UNIFORM_PREDICATE && !ballot && vote.mode != VOTE_UNIFORM) {
+        vote_for_warp(lowering, vote, answer);
         return;
     }
     if (answer) {
@@ -204,12 +245,9 @@ static bool counts_lanes_next(const struct lowering *lowering)
     enum { LINES_AHEAD = 12 };
     size_t line = lowering->offset / SASS_BYTES + 1, end = MIN(line + LINES_AHEAD, lowering->size / SASS_BYTES);
     for (; line < end; line++) {
-        const char *text = lowering->texts[line];
-        size_t size = strcspn(text, "\n");
-        if (memmem(text, size, "VOTEU.ANY", strlen("VOTEU.ANY")))
-            return memmem(text, size, "UPT, PT", strlen("UPT, PT"));
-        if (memmem(text, size, "BRA", strlen("BRA")) || memmem(text, size, "SYNC", strlen("SYNC")) ||
-            memmem(text, size, "EXIT", strlen("EXIT")))
+        if (line_has(lowering, line, "VOTEU.ANY"))
+            return line_has(lowering, line, "UPT, PT");
+        if (line_has(lowering, line, "BRA") || line_has(lowering, line, "SYNC") || line_has(lowering, line, "EXIT"))
             return false;
     }
     return false;

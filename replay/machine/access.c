@@ -92,6 +92,8 @@ static const uint8_t *locate(struct block *block, struct lane_step *step, bool w
     step->address = owner ? shared_offset(step->address) : step->address;
     uint64_t end = step->address + step->size;
     *gap = 4;
+    if (step->space == SPACE_TENSOR)
+        return tensor_locate(block, step);
     if (step->address % step->size) {
         block_stop(block, lane, ENDING_FAULT, "the kernel makes a misaligned access");
     } else if (step->space == SPACE_GLOBAL) {

@@ -1,6 +1,8 @@
 // One block's state, from its start to its end.
 #include "replay/machine/block.h"
 
+#include "kernel/ir/tensor_memory.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -53,6 +55,9 @@ void block_rewind(struct block *block)
         memset(block->shared, 0, plan->shared_size);
     if (block->local_words)
         memset(block->local, 0, (size_t)block->local_words * block->stride * sizeof *block->local);
+    if (block->tensor)
+        memset(block->tensor, 0, sizeof *block->tensor * TENSOR_LANES * TENSOR_COLUMNS);
+    block->tensor_units = 0;
     memset(block->polls, 0, sizeof block->polls);
     memcpy(block->active, plan->all_lanes, sizeof block->active);
     memcpy(block->live, plan->all_lanes, sizeof block->live);
@@ -94,6 +99,7 @@ void block_free(struct block *block)
         free(block->local);
         free(block->waiting.items);
         free(block->tile);
+        free(block->tensor);
         free(block);
     }
 }

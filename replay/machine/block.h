@@ -154,6 +154,8 @@ struct block {
     uint32_t arrived[MAX_WARPS],
         released[MAX_WARPS]; // at the cluster's barrier: in this round, and in one that is over
     struct tile *tile;       // scratch, or NULL
+    uint32_t *tensor;        // its tensor memory, or NULL until that is touched
+    uint32_t tensor_units;   // a bit for each that it has allocated
     struct block *next_spare;
 };
 
@@ -278,6 +280,12 @@ static inline uint32_t shared_offset(uint64_t address)
     return address % (1U << RANK_SHIFT);
 }
 
+// How the block names an offset in the shared memory of the one with this rank.
+static inline uint32_t shared_address(const struct block *block, uint32_t rank, uint32_t offset)
+{
+    return offset | ((rank ^ block->rank) << RANK_SHIFT ^ block->shared_origin);
+}
+
 // turns.c
 struct cluster *cluster_start(struct worker *worker, uint64_t first_block);
 // Like block_run().
@@ -298,6 +306,15 @@ void step_bulk(struct block *block, const struct instruction *instruction);
 
 // tile.c
 void step_tiles(struct block *block, const struct instruction *instruction);
+
+// tensor_memory.c
+void step_columns(struct block *block, const struct instruction *instruction);
+void step_tensor_copies(struct block *block, const struct instruction *instruction);
+// Turns the step's address into an offset, and returns its bytes. NULL when that ends the replay.
+uint8_t *tensor_locate(struct block *block, struct lane_step *step);
+
+// tensor_tile.c
+void step_tensor_tiles(struct block *block, const struct instruction *instruction);
 
 // schedule.c
 // Sends some of the active lanes to a site. Call lanes_changed() afterwards.
@@ -343,6 +360,7 @@ struct lane_step step_begin(const struct block *block, const struct instruction 
 void step_end(struct block *block, struct lane_step *step, bool observed);
 // Whether the observer, if there is one, asks for the steps of these lanes at the block's site. It is charged for them.
 bool observer_enters(struct block *block, const uint32_t *lanes);
+void observer_charge(struct block *block, uint64_t steps);
 void replay_note_events(struct replay *replay, const struct occurrence *occurrence);
 
 // warp.c

@@ -12,8 +12,9 @@ struct copy {
     struct block *block;
     uint32_t lane, lanes[MAX_WARPS];
     const struct instruction *load, *store; // parts
-    bool by_steps;
-    bool rounds; // floats to tf32
+    bool by_steps, is_blank;
+    bool rounds;   // floats to tf32
+    uint16_t mask; // of a run's bytes in each unit
     uint64_t fill;
 };
 
@@ -86,14 +87,30 @@ static void move(const struct copy *copy, uint64_t from, uint64_t to, uint32_t s
     uint8_t *destination = source ? bytes_at(copy, copy->store, to, size) : NULL;
     if (!destination)
         return;
-    uint32_t unit[BULK_UNIT / sizeof(uint32_t)];
-    memcpy(unit, source, BULK_UNIT);
+    uint32_t unit[BULK_UNIT / sizeof(uint32_t)] = {0};
+    if (size == BULK_UNIT)
+        memcpy(unit, source, BULK_UNIT);
+    else
+        memcpy(unit, source, size);
     for (size_t i = 0; i < COUNT_OF(unit) && copy->rounds; i++)
         unit[i] = as_tf32(unit[i]);
     if (size == BULK_UNIT)
         memcpy(destination, unit, BULK_UNIT);
     else
         memcpy(destination, unit, size);
+}
+
+// The bytes of one unit that have a bit in the mask. They go in aligned pieces of a word at most, since padded small
+// floats start at any word of a tensor, and may straddle a page.
+static void move_some(const struct copy *copy, uint64_t from, uint64_t to, uint32_t mask)
+{
+    while (mask) {
+        unsigned offset = (unsigned)__builtin_ctz(mask), size = sizeof(uint32_t);
+        while (offset & (size - 1) || ~mask >> offset & ((1U << size) - 1))
+            size /= 2;
+        move(copy, from + offset, to + offset, size);
+        mask &= ~(((1U << size) - 1) << offset);
+    }
 }
 
 // The last bytes of one unit.
@@ -138,7 +155,12 @@ static uint32_t copy_run(const struct copy *copy, uint64_t from, uint64_t to, ui
     if (is_misplaced(copy, copy->load, from, size, BULK_UNIT) || is_misplaced(copy, copy->store, to, size, BULK_UNIT))
         return 0;
     for (uint32_t offset = 0; offset < size && !is_left_out(copy); offset += BULK_UNIT)
-        move(copy, from + offset, to + offset, BULK_UNIT);
+        if (copy->is_blank)
+            fill(copy, to + offset, 0);
+        else if (copy->mask != UINT16_MAX)
+            move_some(copy, from + offset, to + offset, copy->mask);
+        else
+            move(copy, from + offset, to + offset, BULK_UNIT);
     return size;
 }
 
@@ -154,17 +176,21 @@ static uint32_t copy_box(const struct copy *copy, const struct tensor_map *map, 
     for (uint32_t i = 0; i < map->rows && !is_left_out(copy); i++) {
         struct tensor_row row = tensor_walk_next(&walk);
         for (uint32_t offset = 0; offset < length; offset += BULK_UNIT) {
-            uint32_t place = swizzled(shared + i * pitch + offset, map->swizzle, 0);
+            uint32_t place = swizzled(shared + i * pitch + offset, map->swizzle, 0, map->has_wide_atoms);
             uint32_t size = offset < row.first || offset >= row.end ? 0 : MIN(row.end - offset, BULK_UNIT);
             // A store writes the whole unit in which a row of the tensor ends (tests/hopper: copies).
             size = size && !loads ? BULK_UNIT : size;
-            if (size)
+            // PTX ISA, "Sub-byte Types": padding is not written.
+            if (size && map->filled < BULK_UNIT)
+                move_some(copy, row.address + (uint64_t)offset / BULK_UNIT * map->filled, place,
+                          (1U << map->filled) - 1);
+            else if (size)
                 move(copy, loads ? row.address + offset : place, loads ? place : row.address + offset, size);
             if (loads)
                 fill(copy, place, size);
         }
     }
-    return map->rows * length;
+    return map->rows * length / BULK_UNIT * map->filled;
 }
 
 static bool can_store(const struct instruction *part, const struct tensor_map *map)
@@ -194,9 +220,22 @@ static bool take_map(struct copy *copy, const struct instruction *head, uint64_t
     return !refuse(copy, "a tensor map", fits ? NULL : "does not fit the instruction that copies by it");
 }
 
+// PTX ISA, "cp.async.bulk.tensor": with .cta_group::2, it is the block of the destination's pair that is even or odd as
+// the mbarrier's block is. NULL when there is none.
+static struct block *block_to_tell(const struct block *block, const struct instruction *head, uint64_t to,
+                                   uint32_t barrier)
+{
+    struct block *destination = shared_owner(block, to), *named = shared_owner(block, barrier);
+    if (!(head->mode & BULK_IN_PAIR))
+        return destination;
+    if (!destination || !named || (!(head->mode & BULK_MULTICAST) && destination->rank / 2 != named->rank / 2))
+        return NULL;
+    return shared_owner(block, shared_address(block, (destination->rank & ~1U) | named->rank % 2, 0));
+}
+
 static void copy_for_lane(struct block *block, const struct instruction *head, uint32_t lane)
 {
-    struct copy copy = {block, lane, .load = head + 1, .store = head + 2};
+    struct copy copy = {block, lane, .load = head + 1, .store = head + 2, .is_blank = head->mode & BULK_BLANK};
     uint32_t cells[BULK_CELLS], site = block->site;
     EACH_CELL(name, head->sources, MAX_SOURCES)
         cells[name_index] = cell_read(block, name, lane);
@@ -206,18 +245,20 @@ static void copy_for_lane(struct block *block, const struct instruction *head, u
     struct tensor_map map;
     if (head->immediate && !take_map(&copy, head, loads ? from : to, &map))
         return;
+    copy.mask = head->mode & BULK_MASKED ? (uint16_t)cells[BULK_TARGETS] : UINT16_MAX;
     copy.lanes[lane / WARP_SIZE] = 1U << lane % WARP_SIZE;
     copy.by_steps = copy.store->op == OP_ATOMIC || (!loads && block->plan->request->attribute) ||
-                    enter_part(&copy, copy.load) || enter_part(&copy, copy.store);
+                    enter_part(&copy, copy.load) || enter_part(&copy, copy.store + copy.is_blank);
     // A multicast goes to the same offsets in each block of a set.
     EACH_BIT(rank, multicast ? (uint16_t)cells[BULK_TARGETS] : 1) {
-        to = multicast ? shared_offset(to) | ((rank ^ block->rank) << RANK_SHIFT ^ block->shared_origin) : to;
+        to = multicast ? shared_address(block, rank, shared_offset(to)) : to;
         uint32_t bytes = head->immediate ? copy_box(&copy, &map, cells, (uint32_t)(loads ? to : from))
                                          : copy_run(&copy, from, to, cells[0]);
         block->worker->part.cost += is_left_out(&copy) ? 0 : bytes / BULK_UNIT * UNIT_COST;
         block->site = site;
         if (loads)
-            signal_bytes(block, lane, shared_owner(block, to), shared_offset(cells[BULK_BARRIER]), bytes);
+            signal_bytes(block, lane, block_to_tell(block, head, to, cells[BULK_BARRIER]),
+                         shared_offset(cells[BULK_BARRIER]), bytes);
     }
     block->site = site;
 }

@@ -2,32 +2,16 @@
 #include "kernel/ir/matrix.h"
 #include "ieee/format.h"
 #include "ieee/tensor.h"
-#include "kernel/ir/small_floats.h"
 #include "kernel/target/target.h"
 #include "replay/machine/block.h"
+#include "replay/machine/narrow.h"
 
-#include <math.h>
-
-enum { QUAD = 4, FP4_TERMS = 64, FP4_GROUP = 16 };
+enum { QUAD = 4 };
 
 struct fragments {
     unsigned each; // factors in a lane
     struct tensor_factor factors[2][WARP_SIZE * FP4_TERMS / QUAD];
 };
-
-// PTX ISA, "mma": an fp6 lies at the bottom of its byte, and an fp4 in the middle.
-static struct tensor_factor unpack_narrow(struct narrow_factors narrow, unsigned side, uint64_t bits)
-{
-    if (narrow.formats[side] < NARROW_SMALL)
-        return tensor_unpack(narrow.formats[side] == NARROW_E4M3 ? TYPE_E4M3 : TYPE_E5M2, bits);
-    const struct small_float *format = &small_floats[narrow.formats[side] - NARROW_SMALL];
-    bits >>= narrow.formats[side] == NARROW_E2M1 && !narrow.in_nibbles ? 2 : 0;
-    unsigned unit = 1U << format->fraction_bits, fields = 1U << format->exponent_bits,
-             field = (unsigned)(bits / unit % fields);
-    int exponent = (int)MAX(field, 1) - (int)(fields / 2 - 1);
-    double size = ldexp((double)(bits % unit + (field ? unit : 0)), exponent - (int)format->fraction_bits);
-    return (struct tensor_factor){bits / unit / fields % 2 ? -size : size, exponent};
-}
 
 static void read_fragments(const struct block *block, const struct instruction *instruction, uint32_t warp,
                            struct fragments *fragments)
@@ -41,7 +25,7 @@ static void read_fragments(const struct block *block, const struct instruction *
             uint64_t bits = operand_read(block, instruction->sources[1 + side], warp * WARP_SIZE + lane);
             for (unsigned i = 0; i < fragments->each; i++)
                 fragments->factors[side][lane * fragments->each + i] =
-                    instruction->mode & MATRIX_NARROW ? unpack_narrow(narrow, side, bits >> i * width)
+                    instruction->mode & MATRIX_NARROW ? narrow_unpack(narrow, side, bits >> i * width)
                                                       : tensor_unpack(type, bits >> i * width);
         }
 }
@@ -50,35 +34,6 @@ static void order_by_depth(const struct tensor_factor *line, unsigned each, stru
 {
     for (unsigned term = 0; term < QUAD * each; term++)
         ordered[matrix_depth_of(term, each)] = line[term];
-}
-
-static struct tensor_factor scale_of(const struct lane_step *step, unsigned side, unsigned index)
-{
-    enum { BIAS = 127, NOT_A_NUMBER = 255 };
-    int code = (uint8_t)(step->sources[3 * side] >> (32 + 8 * index));
-    if (matrix_narrow_factors(step->instruction).has_e4m3_scales)
-        return tensor_unpack(TYPE_E4M3, (uint64_t)code & INT8_MAX);
-    return (struct tensor_factor){code == NOT_A_NUMBER ? NAN : ldexp(1, code - BIAS), code - BIAS};
-}
-
-// Returns how many terms are left. Each 16 products of fp4 are summed exactly, and become one with their scales.
-static unsigned apply_scales(const struct lane_step *step, struct tensor_factor lines[2][FP4_TERMS], unsigned count)
-{
-    struct narrow_factors narrow = matrix_narrow_factors(step->instruction);
-    for (unsigned group = 0; narrow.in_nibbles && group < FP4_TERMS / FP4_GROUP; group++) {
-        double sum = 0;
-        for (unsigned term = group * FP4_GROUP; term < (group + 1) * FP4_GROUP; term++)
-            sum += lines[0][term].value * lines[1][term].value;
-        lines[0][group] = (struct tensor_factor){sum, 0};
-        lines[1][group] = (struct tensor_factor){1, 0};
-    }
-    count = narrow.in_nibbles ? FP4_TERMS / FP4_GROUP : count;
-    for (unsigned at = 0; at < 2 * count && narrow.scales; at++) {
-        struct tensor_factor scale = scale_of(step, at % 2, at / 2 * narrow.scales / count),
-                             *factor = &lines[at % 2][at / 2];
-        *factor = (struct tensor_factor){factor->value * scale.value, factor->exponent + scale.exponent};
-    }
-    return count;
 }
 
 static void multiply(const struct tensor_unit *unit, const struct fragments *fragments, struct lane_step *step,
@@ -93,7 +48,8 @@ static void multiply(const struct tensor_unit *unit, const struct fragments *fra
     struct tensor_factor ordered[2][FP4_TERMS];
     for (unsigned side = 0; side < 2; side++)
         order_by_depth(lines[side] = &fragments->factors[side][first_lanes[side] * each], each, ordered[side]);
-    unsigned count = apply_scales(step, ordered, QUAD * each);
+    const uint32_t scales[2] = {(uint32_t)(step->sources[0] >> 32), (uint32_t)(step->sources[3] >> 32)};
+    unsigned count = narrow_apply_scales(narrow, scales, ordered, QUAD * each);
     step->results[0] = tensor_dot(narrow.in_nibbles ? &tensor_of_fp4 : unit, (enum type)instruction->immediate,
                                   ordered[0], ordered[1], count, (struct value){sums, (uint32_t)step->sources[3]});
     for (unsigned side = 0; side < 2 && narrow.scales; side++)

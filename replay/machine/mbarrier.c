@@ -66,6 +66,12 @@ void step_signals(struct block *block, const struct instruction *instruction)
 {
     EACH_LANE(lane, block) {
         uint32_t address = cell_read(block, instruction->sources[0].low, lane);
+        if (instruction->mode == SIGNAL_MULTICAST) {
+            EACH_BIT(rank, (uint16_t)cell_read(block, instruction->sources[2].low, lane))
+                change(block, lane, shared_owner(block, shared_address(block, rank, 0)), shared_offset(address),
+                       SIGNAL_ARRIVE, cell_read(block, instruction->sources[1].low, lane), 0);
+            continue;
+        }
         operand_write(block, instruction->results[0], lane,
                       change(block, lane, shared_owner(block, address), shared_offset(address), instruction->mode,
                              operand_read(block, instruction->sources[1], lane),

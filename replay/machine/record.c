@@ -11,15 +11,23 @@ void replay_note_events(struct replay *replay, const struct occurrence *occurren
     LIST_ADD(replay->occurrences, *occurrence);
 }
 
+void observer_charge(struct block *block, uint64_t steps)
+{
+    struct observer *observer = block->plan->request->observer;
+    observer->steps_left -= MIN(observer->steps_left, steps);
+    if (!observer->steps_left)
+        block_stop(block, 0, ENDING_BUDGET, "budget");
+}
+
 bool observer_enters(struct block *block, const uint32_t *lanes)
 {
     struct observer *observer = block->plan->request->observer;
     if (!observer || !observer->enter(observer, block->observed, block->site, lanes))
         return false;
+    uint64_t steps = 0;
     for (uint32_t warp = block->first_warp; warp < block->end_warp; warp++)
-        observer->steps_left -= MIN(observer->steps_left, (uint64_t)__builtin_popcount(lanes[warp]));
-    if (!observer->steps_left)
-        block_stop(block, 0, ENDING_BUDGET, "budget");
+        steps += (uint64_t)__builtin_popcount(lanes[warp]);
+    observer_charge(block, steps);
     return true;
 }
 

@@ -153,7 +153,7 @@ static bool run_carefully(struct block *block, const struct instruction *instruc
         if (!meet(block, instruction, observed))
             return false;
         *meeting = block->waiting.count ? lanes_next_meeting(block, next) : NO_SITE;
-    } else if (op_facts[op].class == CLASS_CONTROL && op != OP_PRINT && op != OP_BULK && op != OP_SIGNAL) {
+    } else if (op_facts[op].class == CLASS_CONTROL && op != OP_PRINT && !op_is_asynchronous(op)) {
         control(block, instruction, share == SHARE_ALL ? block->active : chosen);
         lanes_park(block, block->active, block->site + 1, WAIT_NONE, 0);
         return false;

@@ -70,12 +70,10 @@ static bool reads_varying(const struct script *script, const struct instruction 
 // Whether the instruction could send lanes another way in another block.
 static bool steers(const struct script *script, const struct instruction *instruction)
 {
+    if (op_is_asynchronous(instruction->op))
+        return true;
     switch (instruction->op) {
     case OP_BARRIER: return instruction->results[0].low || reads_varying(script, instruction, 2);
-    case OP_BULK:
-    case OP_SIGNAL:
-    case OP_AWAIT:
-    case OP_CLUSTER_BARRIER: return true;
     case OP_JUMP: return reads_varying(script, instruction, 1);
     case OP_ATOMIC: return instruction->results[0].low;
     case OP_LOAD: return instruction->flags & FLAG_ORDERED;

@@ -91,6 +91,9 @@ void step_lanes(struct block *block, const struct instruction *instruction, bool
     case OP_GROUP_BARRIER: return;
     case OP_BULK: step_bulk(block, instruction); return;
     case OP_SIGNAL: step_signals(block, instruction); return;
+    case OP_COLUMNS: step_columns(block, instruction); return;
+    case OP_TENSOR_COPY: step_tensor_copies(block, instruction); return;
+    case OP_TENSOR_TILE: step_tensor_tiles(block, instruction); return;
     default: break;
     }
     if (op_facts[instruction->op].class == CLASS_WARP) {

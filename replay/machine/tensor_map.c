@@ -2,8 +2,9 @@
 
 // Bits that are set in no map that replay knows. Of the others, some only steer caches or say who built the map.
 static const uint32_t unknown_bits[TENSOR_MAP_WORDS] = {
-    BULK_UNIT - 1, [2] = 0xffd8180c, [7] = 0xffff0000, [13] = 0x00ff8000, [15] = 0xfffffc00};
-enum { TYPE_CODE_FLUSHING = 8 };
+    BULK_UNIT - 1, [2] = 0xffd0180c, [7] = 0xffff0000, [13] = 0x00ff8000, [15] = 0xfffffc00};
+// Blackwell's codes for small floats and for wide atoms are as ptxv measured them (its docs/tensormap.md).
+enum { TYPE_CODE_FLUSHING = 8, TYPE_CODE_FP4 = 11, TYPE_CODE_PADDED_FP4, TYPE_CODE_PADDED_FP6 };
 
 static uint32_t field(const uint32_t *words, unsigned bit, unsigned size)
 {
@@ -37,8 +38,8 @@ static void read_axis(const uint32_t *words, unsigned axis, struct tensor_map *m
 
 const char *tensor_map_read(const uint32_t words[TENSOR_MAP_WORDS], struct tensor_map *map)
 {
-    static const enum type types[16] = {TYPE_U8,  TYPE_U16, TYPE_U32, TYPE_S32, TYPE_U64, TYPE_S64,
-                                        TYPE_F16, TYPE_F32, TYPE_F32, TYPE_F64, TYPE_BF16};
+    static const enum type types[16] = {TYPE_U8,  TYPE_U16, TYPE_U32, TYPE_S32,  TYPE_U64, TYPE_S64, TYPE_F16,
+                                        TYPE_F32, TYPE_F32, TYPE_F64, TYPE_BF16, TYPE_U8,  TYPE_U8,  TYPE_U8};
     uint32_t code = field(words, MAP_TYPE, 4), unknown = 0;
     *map = (struct tensor_map){.address = (uint64_t)words[1] << 32 | words[0],
                                .rank = field(words, MAP_RANK, 3) + 1,
@@ -46,19 +47,27 @@ const char *tensor_map_read(const uint32_t words[TENSOR_MAP_WORDS], struct tenso
                                .im2col = field(words, MAP_IM2COL, 1),
                                .fills_nan = field(words, MAP_FILL, 1),
                                .flushes = code == TYPE_CODE_FLUSHING,
+                               .has_wide_atoms = field(words, MAP_WIDE_ATOMS, 1),
+                               .filled = code == TYPE_CODE_PADDED_FP4   ? 8
+                                         : code == TYPE_CODE_PADDED_FP6 ? 12
+                                                                        : BULK_UNIT,
+                               .counts_nibbles = code == TYPE_CODE_FP4,
                                .swizzle = (uint32_t)BULK_UNIT << field(words, MAP_SWIZZLE, 2),
                                .rows = field(words, MAP_PIXELS, 10) + 1};
-    if (field(words, MAP_TF32, 1))
+    if (field(words, MAP_ROUNDING, 1))
         map->type = map->type == TYPE_F32 ? TYPE_TF32 : TYPE_NONE;
     for (unsigned i = 0; i < TENSOR_MAP_WORDS; i++)
         unknown |= words[i] & unknown_bits[i];
     if (unknown || !map->type || map->rank > TENSOR_RANKS || (map->im2col ? map->rank < 3 : map->rows > 1) ||
-        (map->fills_nan && !type_is_float(map->type)))
+        (map->fills_nan && !type_is_float(map->type)) || (map->has_wide_atoms && map->swizzle != 128))
         return "is interleaved, or has a field that replay does not know";
     for (unsigned axis = 0; axis < map->rank; axis++)
         read_axis(words, axis, map);
+    bool splits = code >= TYPE_CODE_FP4 && (map->box[0] % 2 || map->sizes[0] % (map->counts_nibbles ? 2 : BULK_UNIT));
+    map->box[0] >>= map->counts_nibbles;
+    map->sizes[0] >>= map->counts_nibbles;
     uint64_t row = map->box[0] * map->strides[0];
-    if (row % BULK_UNIT || map->steps[0] != 1 || (map->swizzle > BULK_UNIT && row > map->swizzle))
+    if (splits || row % BULK_UNIT || map->steps[0] != 1 || (map->swizzle > BULK_UNIT && row > map->swizzle))
         return "has rows of a kind that replay does not know";
     return NULL;
 }
@@ -78,7 +87,12 @@ const char *tensor_walk_start(struct tensor_walk *walk, const struct tensor_map 
         if (at < map->lower[axis] || at >= (int64_t)map->sizes[axis] + map->upper[axis])
             return "is copied from a pixel outside its corners";
     }
-    return walk->start[0] * type_size(map->type) % BULK_UNIT ? "is copied from a coordinate that is not aligned" : NULL;
+    if (!loads && map->filled != BULK_UNIT)
+        return "of padded small floats is stored to, which is not supported";
+    if (walk->start[0] * type_size(map->type) % (BULK_UNIT << map->counts_nibbles))
+        return "is copied from a coordinate that is not aligned";
+    walk->at[0] = walk->start[0] /= 1 << map->counts_nibbles;
+    return NULL;
 }
 
 static void advance(struct tensor_walk *walk)
@@ -99,7 +113,8 @@ struct tensor_row tensor_walk_next(struct tensor_walk *walk)
     bool within = true;
     for (unsigned axis = 0; axis < map->rank; axis++) {
         uint64_t at = (uint64_t)(walk->at[axis] + walk->offsets[axis]);
-        address += at * map->strides[axis];
+        address +=
+            axis ? at * map->strides[axis] : (uint64_t)(walk->at[0] * type_size(map->type) / BULK_UNIT * map->filled);
         within &= !axis || at < map->sizes[axis];
     }
     int64_t first = MIN(MAX(-walk->at[0], 0), (int64_t)map->box[0]);

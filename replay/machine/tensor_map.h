@@ -9,7 +9,11 @@ struct tensor_map {
     uint64_t address;
     unsigned rank;
     enum type type; // TYPE_TF32 is a float that a load rounds
-    bool im2col, fills_nan, flushes;
+    bool im2col, fills_nan, flushes, has_wide_atoms;
+    // Of small floats, the first axis counts bytes of shared memory. Where padding fills each unit there, only so many
+    // of its bytes come from the tensor; else BULK_UNIT.
+    unsigned filled;
+    bool counts_nibbles;                                 // in the coordinates of a copy
     uint32_t swizzle;                                    // the bytes that it spans; BULK_UNIT for none
     uint64_t sizes[TENSOR_RANKS], strides[TENSOR_RANKS]; // in elements; in bytes
     uint32_t steps[TENSOR_RANKS], box[TENSOR_RANKS];
@@ -25,7 +29,7 @@ struct tensor_walk {
     int64_t start[TENSOR_RANKS], at[TENSOR_RANKS], offsets[TENSOR_RANKS];
 };
 
-// The row's bytes from `first` up to `end` lie within the tensor.
+// The row's bytes in shared memory from `first` up to `end` lie within the tensor.
 struct tensor_row {
     uint64_t address;
     uint32_t first, end;
@@ -37,8 +41,8 @@ const char *tensor_walk_start(struct tensor_walk *walk, const struct tensor_map 
 struct tensor_row tensor_walk_next(struct tensor_walk *walk);
 
 // Where a swizzle of this span puts the byte at a shared address. It takes the bits that count rows of 128 bytes from
-// `phase` on.
-static inline uint32_t swizzled(uint32_t address, uint32_t span, uint32_t phase)
+// `phase` on. It moves units, or with wide atoms pairs of them.
+static inline uint32_t swizzled(uint32_t address, uint32_t span, uint32_t phase, bool has_wide_atoms)
 {
-    return address ^ (((address >> 7) - phase) << 4 & (span - 1));
+    return address ^ (((address >> 7) - phase) << (4 + has_wide_atoms) & (span - 1));
 }

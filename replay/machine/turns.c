@@ -9,7 +9,7 @@ struct cluster *cluster_start(struct worker *worker, uint64_t first_block)
         struct block *block = block_start(worker, rank ? cluster_block(plan, first_block, rank) : first_block);
         block->cluster = cluster = rank ? cluster : &block->own_cluster;
         block->rank = rank;
-        block->shared_origin = plan->kernel->machine_code ? rank << RANK_SHIFT : 0;
+        block->shared_origin = plan->kernel->machine_code || plan->kernel->works_in_pairs ? rank << RANK_SHIFT : 0;
         cluster->blocks[rank] = block;
         cluster->stalls = 0;
         cluster->has_met = false;

@@ -15,7 +15,7 @@ struct lane_step {
     enum space space; // never generic
     uint64_t address; // within the space
     unsigned size;
-    void *owner;          // the observer's state for the block whose shared memory it is
+    void *owner;          // the observer's state for the block whose shared or tensor memory it is
     uint64_t old, stored; // memory before and after; an observer may change `stored`
 
     // For warp instructions.
@@ -24,14 +24,19 @@ struct lane_step {
     const uint64_t *warp_values; // sources[1] of each lane
     // For an OP_MATRIX: the threads whose sources[1] and [2] held its two factors, and the 16 bits that these end with.
     unsigned factor_threads[2], factor_unit;
-    // For a part of an OP_TILE on floats: how many products it adds, their sum, and where its two factors lay.
+    // For a part of a tile on floats: how many products it adds, their sum, and where its two factors lay. A part in
+    // SPACE_TENSOR has the fields of an access, for its result. One that copies has its source as the first factor.
     unsigned terms;
     double products;
     struct factor_place {
-        cell name;               // CELL_ZERO for shared memory
+        cell name;               // CELL_ZERO for memory
         uint32_t thread, offset; // in bytes, of the factor's last one
+        enum space space;
+        void *owner;
     } factor_places[2];
     const struct tile *tile; // for tile_factor_of()
+    unsigned row, column;    // in that
+    bool adds_to_old;        // its addend is what tensor memory held
 };
 
 // `state` is what begin_block() returned, or the observer itself when that is NULL. Several blocks can be open at once.

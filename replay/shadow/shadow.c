@@ -14,7 +14,7 @@ typedef LIST(tag) tag_list;
 
 struct shadow_block {
     struct shadow_cell *cells;
-    tag_list shared, local; // local memory holds MAX_THREADS tags for each unit
+    tag_list shared, tensor, local; // local memory holds MAX_THREADS tags for each unit
     uint8_t *thread_states;
     struct tags warp_tags[MAX_THREADS];
 };
@@ -59,12 +59,17 @@ tag shadow_global(const struct shadow *shadow, uint64_t address)
     return page ? page[offset_in_page(address) / UNIT_BYTES] : 0;
 }
 
+static tag_list *memory_of(struct shadow_block *block, enum space space)
+{
+    return space == SPACE_TENSOR ? &block->tensor : &block->shared;
+}
+
 static tag_list *private_memory(const struct tracked *tracked, uint64_t address, size_t *index)
 {
     bool local = tracked->step->space == SPACE_LOCAL;
     *index = local ? address / UNIT_BYTES * MAX_THREADS + tracked->step->where.thread : address / UNIT_BYTES;
     return local ? &tracked->block->local
-                 : &(tracked->step->owner ? (struct shadow_block *)tracked->step->owner : tracked->block)->shared;
+                 : memory_of(tracked->step->owner ? tracked->step->owner : tracked->block, tracked->step->space);
 }
 
 struct tags shadow_memory(const struct shadow *shadow, const struct tracked *tracked, uint64_t address, unsigned size)
@@ -97,6 +102,7 @@ void shadow_set_memory(struct shadow *shadow, struct tracked *tracked, struct ta
         size_t index;
         tag_list *list = private_memory(tracked, step->address + (uint64_t)unit * UNIT_BYTES, &index);
         shadow->tags_shared |= step->space == SPACE_SHARED;
+        shadow->tags_tensor |= step->space == SPACE_TENSOR;
         while (list->count <= index)
             LIST_ADD(*list, shadow->unwritten);
         list->items[index] = tags.of[unit];
@@ -186,11 +192,27 @@ static struct tags stored_by_atomic(const struct tracked *tracked)
 
 tag shadow_factor(const struct shadow *shadow, const struct tracked *tracked, struct factor_place place)
 {
-    const struct shadow_block *block = tracked->block;
     size_t unit = place.offset / UNIT_BYTES;
     if (place.name)
-        return operand_tags(block, (struct operand){place.name, CELL_ZERO}, place.thread).of[unit];
-    return unit < block->shared.count ? block->shared.items[unit] : shadow->unwritten;
+        return operand_tags(tracked->block, (struct operand){place.name, CELL_ZERO}, place.thread).of[unit];
+    const tag_list *list = memory_of(place.owner ? place.owner : tracked->block, place.space);
+    return unit < list->count ? list->items[unit] : shadow->unwritten;
+}
+
+// The sources of a part that no cell holds.
+static void read_places(const struct shadow *shadow, struct tracked *tracked)
+{
+    const struct lane_step *step = tracked->step;
+    for (unsigned i = 0; step->instruction->op == OP_MATRIX_SUM && i < 2; i++)
+        tracked->sources[i] = tags_all(shadow_factor(shadow, tracked, step->factor_places[i]));
+    if (step->space != SPACE_TENSOR)
+        return;
+    tracked->old = shadow_memory(shadow, tracked, step->address, step->size);
+    if (step->adds_to_old)
+        tracked->sources[2] = tracked->old;
+    struct factor_place source = step->factor_places[0];
+    for (unsigned unit = 0; step->instruction->op == OP_MOVE && unit < 2; unit++, source.offset += UNIT_BYTES)
+        tracked->sources[0].of[unit] = shadow_factor(shadow, tracked, source);
 }
 
 static void step_lane(struct observer *observer, void *state, struct lane_step *step)
@@ -206,8 +228,8 @@ static void step_lane(struct observer *observer, void *state, struct lane_step *
         tracked.guard = operand_tags(block, (struct operand){instruction->guard, CELL_ZERO}, lane).of[0];
     for (unsigned i = 0; i < op_facts[instruction->op].source_count; i++)
         tracked.sources[i] = operand_tags(block, instruction->sources[i], lane);
-    for (unsigned i = 0; instruction->op == OP_MATRIX_SUM && instruction->flags & FLAG_PART && i < 2; i++)
-        tracked.sources[i] = tags_all(shadow_factor(shadow, &tracked, step->factor_places[i]));
+    if (instruction->flags & FLAG_PART && !accesses)
+        read_places(shadow, &tracked);
     if (accesses) {
         tracked.old = shadow_memory(shadow, &tracked, step->address, step->size);
         tracked.stored = instruction->op == OP_ATOMIC ? stored_by_atomic(&tracked) : tracked.sources[1];
@@ -226,6 +248,8 @@ static void step_lane(struct observer *observer, void *state, struct lane_step *
         shadow_set_operand(&tracked, instruction->results[i], tracked.results[i]);
     if (accesses && instruction->op != OP_LOAD)
         shadow_set_memory(shadow, &tracked, tracked.stored);
+    else if (!accesses && step->space == SPACE_TENSOR)
+        shadow_set_memory(shadow, &tracked, tracked.results[0]);
 }
 
 static bool cell_is_tagged(const struct shadow_block *block, cell name, const uint32_t *running)
@@ -248,6 +272,7 @@ static bool space_is_tagged(const struct shadow *shadow, const struct shadow_blo
     bool generic = space == SPACE_GENERIC;
     return ((generic || space == SPACE_GLOBAL) && shadow->global.entries.count) ||
            ((generic || space == SPACE_SHARED) && (shadow->tags_shared || shadow->unwritten)) ||
+           (space == SPACE_TENSOR && (shadow->tags_tensor || shadow->unwritten)) ||
            ((generic || space == SPACE_LOCAL) && (block->local.count || shadow->unwritten));
 }
 
@@ -263,9 +288,10 @@ static bool enter(struct observer *observer, void *state, uint32_t site, const u
     struct shadow_block *block = state;
     const struct instruction *instruction = &shadow->kernel->code.items[site];
     enum op_class class = op_facts[instruction->op].class;
+    bool in_tensor = instruction->space == SPACE_TENSOR;
     bool shown = shadow->watched[site] || cell_is_tagged(block, instruction->guard, running) ||
-                 (class == CLASS_MEMORY && space_is_tagged(shadow, block, instruction->space)) ||
-                 instruction->op == OP_PRINT;
+                 ((class == CLASS_MEMORY || in_tensor) && space_is_tagged(shadow, block, instruction->space)) ||
+                 (in_tensor && instruction->op == OP_MOVE && shadow->tags_shared) || instruction->op == OP_PRINT;
     for (unsigned i = 0; i < op_facts[instruction->op].source_count && !shown; i++)
         shown = operand_is_tagged(block, instruction->sources[i], running);
     for (unsigned i = 0; i < MAX_RESULTS && !shown && instruction->guard; i++)
@@ -289,6 +315,7 @@ static void *begin_block(struct observer *observer, uint64_t index)
     struct shadow *shadow = (struct shadow *)observer;
     struct shadow_block *block = shadow->spare;
     shadow->spare = NULL;
+    shadow->tags_tensor &= shadow->open_blocks != 0;
     shadow->tags_shared &= shadow->open_blocks++ != 0;
     if (!block) {
         block = allocate(1, sizeof *block);
@@ -303,7 +330,7 @@ static void *begin_block(struct observer *observer, uint64_t index)
         for (uint32_t lane = 0; lane < shadow->threads; lane++)
             set_cell(&block->cells[name], lane, tags_all(shadow->unwritten).of);
     memset(block->thread_states, 0, MAX_THREADS * shadow->thread_state_size);
-    block->shared.count = block->local.count = 0;
+    block->shared.count = block->tensor.count = block->local.count = 0;
     return block;
 }
 
@@ -319,6 +346,7 @@ static void end_block(struct observer *observer, void *state)
         free(block->cells[name].tags);
     free(block->cells);
     free(block->shared.items);
+    free(block->tensor.items);
     free(block->local.items);
     free(block->thread_states);
     free(block);

@@ -49,12 +49,12 @@ struct shadow {
     void (*track)(struct shadow *shadow, struct tracked *tracked);
     bool *watched; // sites that the tracker sees even when nothing they read has a tag
     size_t thread_state_size;
-    tag unwritten; // what shared memory, local memory and the registers of `threads` threads start with
+    tag unwritten; // what shared, tensor and local memory and the registers of `threads` threads start with
     uint32_t threads;
     struct table global; // a tag for each unit, by page
     struct shadow_block *spare;
     uint32_t open_blocks;
-    bool tags_shared; // in one of those
+    bool tags_shared, tags_tensor; // in one of those
 };
 
 void shadow_start(struct shadow *shadow, const struct kernel *kernel, void (*track)(struct shadow *, struct tracked *));
@@ -67,7 +67,7 @@ void shadow_set_memory(struct shadow *shadow, struct tracked *tracked, struct ta
 // The tags at any address of the space that the step touches.
 struct tags shadow_memory(const struct shadow *shadow, const struct tracked *tracked, uint64_t address, unsigned size);
 
-// The tag of a factor of the warpgroup's product that the step is part of.
+// The tag of a factor of the tile that the step is part of.
 tag shadow_factor(const struct shadow *shadow, const struct tracked *tracked, struct factor_place place);
 
 static inline bool is_constant(const struct kernel *kernel, struct operand operand)

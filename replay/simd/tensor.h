@@ -117,3 +117,28 @@ INLINE words float_sums(const struct rule *rule, const struct factor *a, const s
     return choose(sum == 0, sum,
                   (bits + ((words)shift << rule->sums.fraction_bits)) | (sign & (rule->sums.magnitude_mask + 1)));
 }
+
+// The same for floats whose terms keep more bits than a word has. The terms are multiplied out, and below 2^16.
+INLINE words long_sums(const struct rule *rule, const struct factor *terms, unsigned count, lane_mask *left)
+{
+    enum { DROPPED = 52 - FLOAT_FRACTION, FAR_BELOW = -16 };
+    integers top = (integers)broadcast((uint32_t)rule->lowest), special = {0};
+    for (unsigned i = 0; i < count; i++) {
+        top = most_of(top, (integers)choose(terms[i].significand == 0, (words)top, (words)terms[i].exponent));
+        special |= terms[i].exponent > SPECIAL_FROM;
+    }
+    integers unit = top - rule->kept;
+    int64_t sums[WIDTH] = {0};
+    for (unsigned i = 0; i < count; i++) {
+        integers shift = most_of(terms[i].exponent - unit, (integers)broadcast((uint32_t)FAR_BELOW));
+        floats scaled = terms[i].significand * power_of_two(shift & (terms[i].significand != 0));
+        for (unsigned lane = 0; lane < WIDTH; lane++)
+            sums[lane] += (int64_t)scaled[lane];
+    }
+    floats rough;
+    for (unsigned lane = 0; lane < WIDTH; lane++)
+        rough[lane] = (float)double_from_bits(double_bits((double)sums[lane]) >> DROPPED << DROPPED);
+    integers field = (integers)((words)rough << 1 >> (FLOAT_FRACTION + 1)) + unit;
+    *left = mask_unequal((words)(special | (((field < 1) | (field > 2 * FLOAT_BIAS)) & (rough != 0))), broadcast(0));
+    return choose(rough == 0, broadcast(0), (words)rough + ((words)unit << FLOAT_FRACTION));
+}

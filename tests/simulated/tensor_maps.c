@@ -1,12 +1,14 @@
 // The driver's calls that build tensor maps.
 #include "tests/support/tensor_maps.h"
+#include "tests/simulated/device.h"
 
 #include <cuda.h>
 
 static CUresult encode(CUtensorMap *map, struct map_request request, const cuuint64_t *sizes, const cuuint64_t *strides,
                        const cuuint32_t *steps, CUtensorMapInterleave interleave)
 {
-    if (interleave || request.type >= MAP_TYPES || request.swizzle > CU_TENSOR_MAP_SWIZZLE_128B)
+    bool needs_blackwell = request.type >= MAP_TYPES || request.swizzle > CU_TENSOR_MAP_SWIZZLE_128B;
+    if (interleave || request.type >= MAP_ALL_TYPES || (needs_blackwell && device_architecture() < 100))
         return CUDA_ERROR_NOT_SUPPORTED;
     bool valid = request.rank >= (request.im2col ? 3 : 1) && request.rank <= MAP_RANKS && request.address % 16 == 0 &&
                  request.box[0] * map_element_size(request.type) % 16 == 0;

@@ -4,14 +4,22 @@
 
 enum { LARGE_BYTES = 128 << 10 };
 
+// The swizzles after that of 128 bytes have its span, and other atoms.
+static uint32_t span_of(const struct map_request *request)
+{
+    return request->swizzle < 3 ? request->swizzle : 3;
+}
+
 static uint32_t format_of(const struct map_request *request)
 {
-    static const uint32_t codes[MAP_TYPES] = {0, 1, 2, 3, 4, 5, 6, 7, 9, 10, 8, 7, 8};
+    static const uint32_t codes[MAP_ALL_TYPES] = {0, 1, 2, 3, 4, 5, 6, 7, 9, 10, 8, 7, 8, 11, 12, 13};
+    bool is_tf32 = request->type == MAP_TF32 || request->type == MAP_TF32_FTZ;
+    uint32_t atoms = request->swizzle - span_of(request);
     uint64_t bytes = map_element_size(request->type);
     for (unsigned axis = 0; axis < request->rank; axis++)
         bytes *= request->sizes[axis];
-    return request->im2col | (request->rank - 1) << 4 | codes[request->type] << 7 | request->swizzle << 13 |
-           (uint32_t)request->fills_nan << 15 | (uint32_t)(request->type >= MAP_TF32) << 16 | request->promotion << 17 |
+    return request->im2col | (request->rank - 1) << 4 | codes[request->type] << 7 | span_of(request) << 13 |
+           atoms << 19 | (uint32_t)request->fills_nan << 15 | (uint32_t)is_tf32 << 16 | request->promotion << 17 |
            (uint32_t)(bytes >= LARGE_BYTES) << 21;
 }
 
@@ -48,5 +56,5 @@ void map_encode(const struct map_request *request, uint32_t words[MAP_WORDS])
         words[7] |= (uint32_t)(request->strides[axis] >> 36) << 4 * axis;
     }
     put_box(request, words);
-    words[18] = request->swizzle ? 128U << request->swizzle : 16;
+    words[18] = request->swizzle ? 128U << span_of(request) : 16;
 }

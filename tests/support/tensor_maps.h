@@ -1,4 +1,5 @@
-// Builds a tensor map's bytes as the driver does. `hopper gpu` holds this to the driver.
+// Builds a tensor map's bytes as the driver does. `hopper gpu` holds this to the driver, but for what only
+// Blackwell has, which follows ptxv's docs/tensormap.md.
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>
@@ -19,7 +20,11 @@ enum map_type {
     MAP_F32_FTZ,
     MAP_TF32,
     MAP_TF32_FTZ,
-    MAP_TYPES
+    MAP_TYPES, // that Hopper has
+    MAP_FP4 = MAP_TYPES,
+    MAP_PADDED_FP4,
+    MAP_PADDED_FP6,
+    MAP_ALL_TYPES
 };
 
 // The arguments of cuTensorMapEncodeTiled, or of cuTensorMapEncodeIm2col.
@@ -32,9 +37,10 @@ struct map_request {
     int lower[MAP_RANKS - 2], upper[MAP_RANKS - 2];
 };
 
+// 0 for the small floats.
 static inline unsigned map_element_size(enum map_type type)
 {
-    static const uint8_t sizes[MAP_TYPES] = {1, 2, 4, 4, 8, 8, 2, 4, 8, 2, 4, 4, 4};
+    static const uint8_t sizes[MAP_ALL_TYPES] = {1, 2, 4, 4, 8, 8, 2, 4, 8, 2, 4, 4, 4};
     return sizes[type];
 }
 

@@ -1,11 +1,12 @@
-// Holds the conversions of fp4 and fp6 to the host code of NVIDIA's headers. With an argument, it quantises a NaN.
+// Holds the conversions of fp4, fp6 and ue8m0 to the host code of NVIDIA's headers. With an argument, it quantises a NaN.
 #include "../acceptance/case.h"
 
 #include <cuda_fp4.h>
 #include <cuda_fp6.h>
+#include <cuda_fp8.h>
 
 struct converted {
-  unsigned codes[3], from_halves[3], halves[3], four_pairs;
+  unsigned codes[3], from_halves[3], halves[3], four_pairs, scales[4], from_scales;
 };
 
 __host__ __device__ unsigned fp4(float2 pair) { return __nv_cvt_float2_to_fp4x2(pair, __NV_E2M1, cudaRoundNearest); }
@@ -24,6 +25,15 @@ __host__ __device__ converted convert(float2 pair, unsigned short code) {
     out.from_halves[i] = __nv_cvt_halfraw2_to_fp6x2(halves, format, cudaRoundNearest);
     out.halves[i] = bits_of(__nv_cvt_fp6x2_to_halfraw2(code & 0x3f3f, format));
   }
+  __nv_bfloat162_raw short_floats;
+  short_floats.x = halves.x, short_floats.y = halves.y;
+  for (int i = 0; i < 4; i++) {
+    auto saturation = i % 2 ? __NV_SATFINITE : __NV_NOSAT;
+    auto rounding = i / 2 ? cudaRoundPosInf : cudaRoundZero;
+    out.scales[i] = __nv_cvt_float2_to_e8m0x2(pair, saturation, rounding) << 16 | __nv_cvt_bfloat162raw_to_e8m0x2(short_floats, saturation, rounding);
+  }
+  short_floats = __nv_cvt_e8m0x2_to_bf162raw(code);
+  out.from_scales = short_floats.x | (unsigned)short_floats.y << 16;
 #ifdef __CUDA_ARCH__
   asm("{.reg .b8 a, b, c, d; cvt.rn.satfinite.relu.e2m1x2.f32 a, %2, %1;"
       "cvt.rn.satfinite.e2m1x2.f32 b, %1, %2; cvt.rn.satfinite.e2m1x2.f32 c, %1, %1;"
