@@ -27,6 +27,8 @@ double number_value(enum type type, uint64_t bits)
         return float_from_bits(bits);
     if (type == TYPE_F64)
         return double_from_bits(bits);
+    if (type == TYPE_BF16)
+        return float_from_bits(bits << 16);
     double magnitude = format_is_nan(type, bits) ? NAN : INFINITY;
     if (format_is_finite(type, bits)) {
         struct unpacked number = soft_unpack(type, bits);

@@ -212,7 +212,7 @@ struct conflicts find_conflicts(struct trial *trial, const struct scope *scope, 
                                 tag *sources)
 {
     struct finder finder = {{begin_block, end_block, enter, watch, synchronize,
-                             comparison_disagrees(comparison) ? UINT64_MAX : trial->budgets.race_steps},
+                             .steps_left = comparison_disagrees(comparison) ? UINT64_MAX : trial->budgets.race_steps},
                             trial->budgets.race_pages,
                             false,
                             trial->kernel->machine_code && kernel_is_asynchronous(trial->kernel),

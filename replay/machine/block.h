@@ -355,12 +355,20 @@ void step_some(struct block *block, const struct instruction *instruction, uint3
 uint64_t special_value(const struct block *block, const struct instruction *instruction, uint32_t lane);
 
 // record.c
-struct lane_step step_begin(const struct block *block, const struct instruction *instruction, uint32_t lane);
+void step_begin(struct lane_step *step, const struct block *block, const struct instruction *instruction,
+                uint32_t lane);
 // Records the events, shows the step to the observer, and writes the results.
 void step_end(struct block *block, struct lane_step *step, bool observed);
 // Whether the observer, if there is one, asks for the steps of these lanes at the block's site. It is charged for them.
 bool observer_enters(struct block *block, const uint32_t *lanes);
 void observer_charge(struct block *block, uint64_t steps);
+static inline uint32_t observed_lanes(const struct observer *observer, uint32_t warp)
+{
+    uint32_t whole = observer->threads / WARP_SIZE;
+    return !observer->threads || warp < whole ? UINT32_MAX
+           : warp == whole                    ? (1U << observer->threads % WARP_SIZE) - 1
+                                              : 0;
+}
 void replay_note_events(struct replay *replay, const struct occurrence *occurrence);
 
 // warp.c

@@ -26,17 +26,20 @@ bool observer_enters(struct block *block, const uint32_t *lanes)
         return false;
     uint64_t steps = 0;
     for (uint32_t warp = block->first_warp; warp < block->end_warp; warp++)
-        steps += (uint64_t)__builtin_popcount(lanes[warp]);
+        steps += (uint64_t)__builtin_popcount(lanes[warp] & observed_lanes(observer, warp));
     observer_charge(block, steps);
     return true;
 }
 
-struct lane_step step_begin(const struct block *block, const struct instruction *instruction, uint32_t lane)
+void step_begin(struct lane_step *step, const struct block *block, const struct instruction *instruction, uint32_t lane)
 {
-    struct lane_step step = {.instruction = instruction, .where = {block->index, block->site, lane}};
+    // GCC would clear it with a string instruction, which takes longer to start than a step takes to run.
+    static const struct lane_step blank = {.where.site = NO_SITE};
+    *step = blank;
+    step->instruction = instruction;
+    step->where = (struct writer){block->index, block->site, lane};
     for (unsigned i = 0; i < op_facts[instruction->op].source_count; i++)
-        step.sources[i] = operand_read(block, instruction->sources[i], lane);
-    return step;
+        step->sources[i] = operand_read(block, instruction->sources[i], lane);
 }
 
 void step_end(struct block *block, struct lane_step *step, bool observed)

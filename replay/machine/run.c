@@ -28,9 +28,10 @@ static void observe_guard(struct block *block, const struct instruction *instruc
     EACH_LANE(lane, block) {
         bool skipped =
             instruction->guard && (cell_read(block, instruction->guard, lane) & 1) == instruction->guard_negated;
-        if (!skipped && computes)
+        if ((!skipped && computes) || (observer->threads && lane >= observer->threads))
             continue;
-        struct lane_step step = step_begin(block, instruction, lane);
+        struct lane_step step;
+        step_begin(&step, block, instruction, lane);
         step.skipped = skipped;
         observer->step(observer, block->observed, &step);
     }
@@ -100,6 +101,19 @@ static void compute_for(struct block *block, const struct instruction *instructi
     lanes_changed(block);
 }
 
+// For an observer that wants only some threads.
+static void compute_apart(struct block *block, const struct instruction *instruction, const uint32_t *lanes)
+{
+    uint32_t parts[2][MAX_WARPS] = {0}, any[2] = {0};
+    for (uint32_t warp = block->first_warp; warp < block->end_warp; warp++) {
+        any[true] |= parts[true][warp] = lanes[warp] & observed_lanes(block->plan->request->observer, warp);
+        any[false] |= parts[false][warp] = lanes[warp] ^ parts[true][warp];
+    }
+    for (int observed = true; observed >= false; observed--)
+        if (any[observed])
+            compute_for(block, instruction, parts[observed], observed);
+}
+
 // For an instruction at which lanes wait for each other. False when the active lanes have to be picked anew.
 static bool meet(struct block *block, const struct instruction *instruction, bool observed)
 {
@@ -157,6 +171,8 @@ static bool run_carefully(struct block *block, const struct instruction *instruc
         control(block, instruction, share == SHARE_ALL ? block->active : chosen);
         lanes_park(block, block->active, block->site + 1, WAIT_NONE, 0);
         return false;
+    } else if (observed && block->plan->request->observer->threads && op_facts[op].class != CLASS_CONTROL) {
+        compute_apart(block, instruction, share == SHARE_ALL ? block->active : chosen);
     } else if (share == SHARE_ALL) {
         compute(block, instruction, observed);
     } else {

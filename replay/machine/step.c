@@ -74,7 +74,8 @@ static void step_pure(struct block *block, struct lane_step *step)
 
 static void step_lane(struct block *block, const struct instruction *instruction, uint32_t lane, bool observed)
 {
-    struct lane_step step = step_begin(block, instruction, lane);
+    struct lane_step step;
+    step_begin(&step, block, instruction, lane);
     switch (op_facts[instruction->op].class) {
     case CLASS_PURE: step_pure(block, &step); break;
     case CLASS_STATE: step_state(block, &step); break;

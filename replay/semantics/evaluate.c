@@ -34,10 +34,33 @@ static inline bool is_plain(enum type type, uint64_t bits)
 HOST_ARITHMETIC(host_float, float, TYPE_F32, float_from_bits, float_bits, fmaf, sqrtf)
 HOST_ARITHMETIC(host_double, double, TYPE_F64, double_from_bits, double_bits, fma, sqrt)
 
+// A plain number keeps its layout in another format, and a carry out of its rounded fraction goes into its exponent.
+static bool convert_plainly(enum type to, enum type from, uint64_t bits, uint64_t *result)
+{
+    if (!type_is_float(to) || !type_is_float(from) || type_bits(to) < 16 || type_bits(from) < 16 ||
+        format_padding(to) || format_padding(from) || !is_plain(from, bits))
+        return false;
+    uint64_t magnitude = format_magnitude(from, bits), sign = bits & format_sign(from) ? format_sign(to) : 0;
+    int dropped = type_facts[from].fraction_bits - type_facts[to].fraction_bits;
+    int64_t exponent = (int64_t)(magnitude >> type_facts[from].fraction_bits) + format_bias(to) - format_bias(from);
+    uint64_t fraction = magnitude & (format_unit(from) - 1);
+    if (!magnitude || exponent < 1 || exponent > 2 * (int64_t)format_bias(to)) {
+        *result = sign;
+        return !magnitude;
+    }
+    fraction = dropped <= 0 ? fraction << -dropped
+                            : (fraction + (UINT64_C(1) << (dropped - 1)) - 1 + (fraction >> dropped & 1)) >> dropped;
+    *result = sign | (((uint64_t)exponent << type_facts[to].fraction_bits) + fraction);
+    return is_plain(to, *result);
+}
+
 static bool host_arithmetic(const struct instruction *instruction, const uint64_t *sources, uint64_t *result)
 {
-    if (instruction->rounding != ROUND_NEAREST || instruction->flags & (FLAG_SATURATE | FLAG_RELU | FLAG_APPROXIMATE))
+    if (instruction->rounding != ROUND_NEAREST ||
+        instruction->flags & (FLAG_SATURATE | FLAG_RELU | FLAG_APPROXIMATE | FLAG_INTEGRAL))
         return false;
+    if (instruction->op == OP_CONVERT)
+        return convert_plainly(instruction->type, instruction->source_type, sources[0], result);
     if (instruction->type == TYPE_F32)
         return host_float(instruction, sources, result);
     return instruction->type == TYPE_F64 && host_double(instruction, sources, result);

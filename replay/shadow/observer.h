@@ -49,4 +49,6 @@ struct observer {
     // These threads have met at a barrier, or in a warp instruction. May be NULL.
     void (*synchronize)(struct observer *observer, void *state, const uint32_t threads[MAX_WARPS], bool within_warps);
     uint64_t steps_left; // the replay ends with ENDING_BUDGET when it has shown this many lanes
+    // Unless this is 0, only so many of a block's first threads have to be shown, and the others run at replay's speed.
+    uint32_t threads;
 };

@@ -354,7 +354,7 @@ static void end_block(struct observer *observer, void *state)
 
 void shadow_start(struct shadow *shadow, const struct kernel *kernel, void (*track)(struct shadow *, struct tracked *))
 {
-    *shadow = (struct shadow){{begin_block, end_block, enter, step_lane, NULL, UINT64_MAX},
+    *shadow = (struct shadow){{begin_block, end_block, enter, step_lane, NULL, .steps_left = UINT64_MAX},
                               kernel,
                               track,
                               .watched = allocate(kernel->code.count, sizeof(bool))};

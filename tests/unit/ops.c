@@ -1,6 +1,8 @@
 // The table of operations, the table of targets, and searches that stop short.
+#include "ieee/soft.h"
 #include "kernel/target/target.h"
 #include "replay/semantics/evaluate.h"
+#include "tests/support/seeded.h"
 #include "tests/unit/small_kernel.h"
 
 #include <criterion/criterion.h>
@@ -42,6 +44,25 @@ Test(ops, a_statement_that_its_row_does_not_describe_is_refused)
                                          "fma.lo.u32 %y, %x, %x, 1;", "brev.b32 %y, %x, %x;"};
     for (size_t i = 0; i < COUNT_OF(bodies); i++)
         small_expect_ending((struct small_kernel){.body = bodies[i]}, ENDING_UNSUPPORTED, "is not supported");
+}
+
+Test(ops, a_plain_conversion_gives_what_the_definition_does)
+{
+    static const enum type types[] = {TYPE_F16, TYPE_BF16, TYPE_F32, TYPE_F64};
+    uint64_t seed = 1;
+    for (unsigned i = 0; i < 400000; i++) {
+        enum type from = types[i % 4], to = types[i / 4 % 4];
+        // Ties and carries need runs of equal bits.
+        uint64_t bits = seeded_next(&seed), run = (UINT64_C(1) << seeded_next(&seed) % type_bits(from)) - 1;
+        bits = type_truncate(from, i / 16 % 2 ? bits | run : bits & ~run);
+        if (!format_is_finite(from, bits))
+            continue;
+        uint64_t results[MAX_RESULTS];
+        evaluate(&(struct instruction){.op = OP_CONVERT, .type = to, .source_type = from}, 0,
+                 (uint64_t[MAX_SOURCES]){bits}, results);
+        if (results[0] != soft_convert(&(struct soft){.type = to}, from, bits))
+            cr_assert_fail("%s %#llx to %s", type_facts[from].name, (unsigned long long)bits, type_facts[to].name);
+    }
 }
 
 Test(targets, one_without_a_row_has_only_its_ptx_read)
