@@ -24,7 +24,7 @@ struct budgets {
     // In lanes shown to an observer.
     uint64_t search_steps, experiment_steps; // the most for any one
     uint64_t race_steps, doubt_steps, order_steps, index_steps;
-    uint64_t sum_steps, half_sum_steps, fragile_sum_steps, long_sum_steps;
+    uint64_t sum_steps, half_sum_steps, fragile_sum_steps, long_sum_steps, sum_trial_steps;
     uint64_t digit_steps, digit_block_steps; // for the blocks that are followed in higher precision; for the first
     uint64_t deep_operations;                // that are done again in far more than 100 bits, if an output needs it
     uint64_t update_steps;                   // for the first, in a kernel that loses updates

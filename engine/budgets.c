@@ -43,6 +43,7 @@ struct budgets budgets_at(enum pace pace, bool serial)
         .half_sum_steps = pace ? short_sums : 4 * short_sums,
         .fragile_sum_steps = pace ? short_sums : most_steps, // 16-bit adds and shared atomics get stuck soon
         .long_sum_steps = pace && (flood || !serial) ? short_sums : most_steps,
+        .sum_trial_steps = POWER(24), // a second or two
         // Lost digits are a property of the formula, so a few thousand outputs tell as much as all.
         .digit_steps = flood ? 0 : POWER(17) / (pace >= PACE_ROUTINE ? SHORT_LOOK : 1),
         .digit_block_steps = flood ? 0 : POWER(21) / (pace >= PACE_ROUTINE ? SHORT_LOOK : 1),
@@ -86,7 +87,7 @@ struct budgets budgets_for_every_block(struct budgets usual)
     all.glance = all.focus = all.eventful_blocks = all.other_schedules = all.recount = most;
     all.longest_look = all.one_start = UINT64_MAX;
     all.search_steps = all.race_steps = all.doubt_steps = most;
-    all.sum_steps = all.half_sum_steps = all.fragile_sum_steps = all.long_sum_steps = most;
+    all.sum_steps = all.half_sum_steps = all.fragile_sum_steps = all.long_sum_steps = all.sum_trial_steps = most;
     all.digit_steps = all.digit_block_steps = all.update_steps = most;
     all.quiet_blocks = most;
     all.race_pages = 4 * usual.race_pages;

@@ -34,6 +34,7 @@ struct adder {
     struct shadow shadow;
     struct ring *ring;
     bool corrects; // long sums are replaced with their exact values
+    bool saw_loss; // in any partial sum
     struct sum worst;
     struct value result;
 };
@@ -127,7 +128,7 @@ static void extend(struct adder *adder, struct tracked *tracked)
     if (sum.terms > TOLERATED_ROUNDINGS && adder->corrects && format_is_finite(type, *result))
         *result = wide_round(type, sum.exact);
     else if (sum.terms > TOLERATED_ROUNDINGS && !sum.lost)
-        sum.lost = is_lossy(&sum, (struct value){type, *result});
+        adder->saw_loss |= sum.lost = is_lossy(&sum, (struct value){type, *result});
     *(atomic ? &tracked->stored : &tracked->results[0]) = tags_all(ring_add(adder->ring, &sum));
 }
 
@@ -276,6 +277,26 @@ static uint64_t steps_for_search(struct trial *trial)
                             : budgets->sum_steps;
 }
 
+// Following every thread through a long loop takes up to half a minute. That is spent only once a few show a loss.
+static bool first_threads_lose(struct trial *trial, const struct scope *scope, uint64_t steps)
+{
+    uint64_t threads = launch_block_threads(trial->launch), warps = (threads + WARP_SIZE - 1) / WARP_SIZE;
+    uint64_t each = scope->replay.cost / WARP_SIZE / warps + 1;
+    uint64_t affordable = MAX(trial->budgets.sum_trial_steps / each, 1);
+    if (steps <= trial->budgets.sum_trial_steps || affordable >= threads || each / scope->count < MANY_INSTRUCTIONS)
+        return true;
+    struct adder adder;
+    begin(&adder, trial->kernel, false);
+    adder.shadow.observer.steps_left = steps;
+    adder.shadow.observer.threads = (uint32_t)affordable;
+    trial_observe(trial, scope, &adder.shadow.observer, purpose);
+    bool loses = adder.saw_loss;
+    end(&adder, trial);
+    if (!loses)
+        trial_leave_blocks(trial, purpose, "followed only the first threads of a long loop");
+    return loses;
+}
+
 static void report_updates(struct trial *trial, const struct lost_updates *lost, const struct changes *changes)
 {
     struct value kept = changes->words.items->gpu;
@@ -321,6 +342,8 @@ static void search(struct trial *trial)
         return;
     struct adder finder, corrector;
     const struct scope *scope = trial_scope(trial, REACH_GLANCE, purpose);
+    if (!first_threads_lose(trial, scope, steps))
+        return;
     begin(&finder, trial->kernel, false);
     finder.shadow.observer.steps_left = steps;
     trial_observe(trial, scope, &finder.shadow.observer, purpose);
