@@ -43,14 +43,6 @@ static void take_page(struct memory_map *map, const struct trial *trial, uint64_
     }
 }
 
-static uint64_t stored_on(const struct page *page)
-{
-    uint64_t bytes = 0;
-    for (size_t word = 0; word < COUNT_OF(page->written); word++)
-        bytes += (uint64_t)__builtin_popcountll(page->written[word]);
-    return bytes;
-}
-
 // The array that holds an address. It ends before the next argument; and where a sample tells how much each block
 // stores to it, soon after what all the blocks would.
 static struct range array_around(const struct trial *trial, struct allocation allocation, uint64_t address)
@@ -63,7 +55,7 @@ static struct range array_around(const struct trial *trial, struct allocation al
     TABLE_EACH(entry, trial->all.replay.written.pages) {
         if (entry->key >= array.end || entry->key + PAGE_BYTES <= array.start)
             continue;
-        stored += stored_on(entry->value);
+        stored += byte_set_count(((const struct page *)entry->value)->written);
         reached = MAX(reached, entry->key + PAGE_BYTES);
     }
     double estimate = (double)stored * (double)launch_block_count(trial->launch) / (double)(trial->all.count + !stored);
@@ -109,12 +101,18 @@ void map_take_launch(struct memory_map *map, struct trial *trial, bool replayed)
         marks_put(&map->starts, *start);
     struct spread spread = {0};
     struct allocation allocation = {0};
+    uint64_t array = 0, next_array = 0;
     RANGES_EACH(struct mark, mark, trial->marks) {
         if (!allocation_has(allocation, mark->range.start) &&
             !snapshot_allocation(trial->snapshot, mark->range.start, &allocation))
             allocation = (struct allocation){mark->range.start, mark->range.end - mark->range.start, false};
         mark->allocation = allocation;
-        mark->array = array_start(launch, allocation.base, mark->range.start);
+        // Marks ascend, and thousands share an array.
+        if (mark->range.start >= next_array) {
+            array = array_start(launch, allocation.base, mark->range.start);
+            next_array = array_end(launch, allocation_end(allocation), mark->range.start);
+        }
+        mark->array = array;
         ranges_clear(&map->starts, mark->range.start, mark->range.end);
         marks_put(&map->marks, *mark);
         if (mark->reference.type || !chain_of(mark->trail))
@@ -125,8 +123,9 @@ void map_take_launch(struct memory_map *map, struct trial *trial, bool replayed)
         if ((trial->whole && !trial->marks_missing) ||
             (spread.trail == mark->trail && spread.range.start == mark->array))
             continue;
-        spread = (struct spread){array_around(trial, allocation, mark->range.start), allocation, mark->gpu.type,
-                                 mark->trail, launch->event};
+        bool is_measured = spread.trail && spread.range.start == mark->array;
+        spread = (struct spread){is_measured ? spread.range : array_around(trial, allocation, mark->range.start),
+                                 allocation, mark->gpu.type, mark->trail, launch->event};
         map_spread_loosely(map, launch, spread);
     }
     map_settle(map);

@@ -33,6 +33,14 @@ static inline void byte_set_add(byte_set set, unsigned offset, unsigned size)
     set[last / 64] |= bits & UINT64_MAX >> (63 - last % 64);
 }
 
+static inline unsigned byte_set_count(const byte_set set)
+{
+    unsigned count = 0;
+    for (unsigned word = 0; word < BYTE_SET_WORDS; word++)
+        count += set[word] == UINT64_MAX ? 64 : (unsigned)__builtin_popcountll(set[word]);
+    return count;
+}
+
 // The first offset from `at` on whose byte is in the set, or is not; PAGE_BYTES when there is none.
 static inline unsigned byte_set_next(const byte_set set, unsigned at, bool present)
 {

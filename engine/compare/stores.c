@@ -153,8 +153,7 @@ static uint64_t bytes_stored_by(const struct replay *replay)
 {
     uint64_t count = 0;
     TABLE_EACH(entry, replay->written.pages)
-        for (unsigned i = 0; i < BYTE_SET_WORDS; i++)
-            count += (uint64_t)__builtin_popcountll(((const struct page *)entry->value)->written[i]);
+        count += byte_set_count(((const struct page *)entry->value)->written);
     return count;
 }
 
