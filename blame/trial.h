@@ -105,6 +105,8 @@ struct trial {
     bool caught;          // see judge_caught()
     bool sums_judged;     // another kind may call for that before its turn
 
+    const struct trail *unexplained_nan; // under an overhead budget: one that it loaded from nowhere known, and stored
+
     const struct kind *const *stage_kinds; // by enum stage
     struct scope narrow[REACH_ALL];
     struct specials *specials;

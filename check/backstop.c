@@ -2,6 +2,9 @@
 #include "blame/effects.h"
 #include "check/examine.h"
 #include "check/kinds.h"
+#include "event/problem.h"
+
+#include <string.h>
 
 // Of the two that a scan of unknown memory can tell from integers.
 static struct change first_special(struct snapshot *snapshot, uint64_t start, uint64_t end, bool nans_only)
@@ -60,8 +63,10 @@ struct result examine_download(struct trial *trial, const struct transfer *trans
         return (struct result){RESULT_CLEAN, NULL};
     const struct trail *trail =
         unwatched->by_budget
-            ? trail_at(trial, NULL, NO_SITE, read.gpu,
-                       "%s came from some launch that went unchecked, from this kernel's on", show(trial, read.gpu))
+            ? trail_at(trial, unwatched->holder, NO_SITE, read.gpu,
+                       unwatched->holder ? "%s went on through launches that were not checked"
+                                         : "%s came from some launch that went unchecked, from this kernel's on",
+                       show(trial, read.gpu))
             : trail_at(trial, last_clean_step(trial, unwatched), NO_SITE, read.gpu,
                        "%s may have come from here, or from a later launch that went unchecked", show(trial, read.gpu));
     read.writer.site = NO_SITE;
@@ -76,6 +81,8 @@ struct result examine_download(struct trial *trial, const struct transfer *trans
                    unwatched->by_budget ? "the line is that of the read, and the kernel the first that went unchecked"
                                         : "this is the first launch that went unchecked since the host last read none",
                    unwatched->reason);
+        if (unwatched->by_budget && unwatched->holder)
+            add_detail(trial, finding, "seen", "%s", unwatched->holder_text);
         finding->fix = unwatched->by_budget ? "run again without overhead=, so that fpwatch can name the line"
                                             : "remove that obstacle, so that fpwatch can name the line";
     }
@@ -83,7 +90,7 @@ struct result examine_download(struct trial *trial, const struct transfer *trans
     return (struct result){RESULT_FOUND, NULL};
 }
 
-void unwatched_add_pointers(struct unwatched *unwatched, const struct launch *launch)
+static void add_pointers(struct unwatched *unwatched, const struct launch *launch)
 {
     EACH_ARGUMENT(word, launch) {
         bool known = !may_be_address(word) || unwatched->pointer_count == UNWATCHED_POINTERS;
@@ -92,6 +99,50 @@ void unwatched_add_pointers(struct unwatched *unwatched, const struct launch *la
         if (!known)
             unwatched->pointers[unwatched->pointer_count++] = word;
     }
+}
+
+void unwatched_take_launch(struct unwatched *unwatched, struct archive *archive, const struct launch *launch,
+                           const char *reason, bool is_clean)
+{
+    enum lapse lapse = reason ? lapse_of_reason(reason) : LAPSE_UNWATCHED;
+    bool by_budget = reason == launch->obstacle && lapse == LAPSE_LEFT_OUT;
+    if (!reason || is_watched_on_gpu(launch)) {
+        unwatched->last_clean =
+            is_clean && !unwatched->first.kernel ? archive_text(archive, launch->kernel) : unwatched->last_clean;
+        unwatched->last_clean_ordinal =
+            is_clean && !unwatched->first.kernel ? launch->ordinal : unwatched->last_clean_ordinal;
+        return;
+    }
+    if (lapse == LAPSE_NO_LAUNCH || (by_budget && strcmp(reason, problem_texts[PROBLEM_BUDGET]) != 0))
+        return;
+    unwatched->by_budget = by_budget && (unwatched->by_budget || !unwatched->first.kernel);
+    add_pointers(unwatched, launch);
+    if (unwatched->first.kernel)
+        return;
+    unwatched->first = (struct launch){launch->event,
+                                       launch->ordinal,
+                                       launch->device,
+                                       .kernel = archive_text(archive, launch->kernel),
+                                       .grid = {1, 1, 1},
+                                       .block = {1, 1, 1},
+                                       .call = archive_call(archive, launch->call)};
+    unwatched->reason = archive_text(archive, reason);
+}
+
+bool unwatched_take_holder(struct unwatched *unwatched, struct trial *trial)
+{
+    const struct launch *launch = trial->launch;
+    if (!trial->unexplained_nan || !unwatched->first.kernel || !unwatched->by_budget || unwatched->holder)
+        return false;
+    struct names names = launch->call.names;
+    struct step step = trial->unexplained_nan->step;
+    step.text = lasting(trial, "%s had been made by now, and was loaded", show(trial, step.value));
+    unwatched->holder = trail_extend(trial->archive, NULL, step, launch->event);
+    unwatched->holder_text =
+        lasting(trial, "the path starts at the first watched launch that held it: its kernel's launch %llu%s%s%s",
+                (unsigned long long)launch->ordinal, names.module ? ", in " : "", names.module ? names.module : "",
+                names.has_step ? lasting(trial, ", at step %llu", (unsigned long long)names.step) : "");
+    return true;
 }
 
 struct result examine_wait(struct trial *trial, const struct transfer *wait, struct unwatched *unwatched)

@@ -31,12 +31,19 @@ struct unwatched {
     bool by_budget;         // all were left out to save time, so they may well have stored constant infinities
     const char *last_clean; // the kernel of the launch before, or NULL
     uint64_t last_clean_ordinal;
+    // Under a budget: where a watched launch first passed on a NaN that it had loaded; or NULL.
+    const struct trail *holder;
+    const char *holder_text;
     uint64_t pointers[UNWATCHED_POINTERS]; // among their arguments, since the host last waited
     unsigned pointer_count;
 };
 
-// backstop.c: for what the host reads, and no finding explains. The trial's launch is the first unwatched one.
-void unwatched_add_pointers(struct unwatched *unwatched, const struct launch *launch);
+// backstop.c. `reason` is NULL for a launch that was replayed.
+void unwatched_take_launch(struct unwatched *unwatched, struct archive *archive, const struct launch *launch,
+                           const char *reason, bool is_clean);
+// Returns whether the trial's launch has become the holder.
+bool unwatched_take_holder(struct unwatched *unwatched, struct trial *trial);
+// For what the host reads, and no finding explains. The trial's launch is the first unwatched one.
 struct result examine_download(struct trial *trial, const struct transfer *transfer, struct unwatched *unwatched);
 struct result examine_wait(struct trial *trial, const struct transfer *wait, struct unwatched *unwatched);
 

@@ -45,6 +45,11 @@ CUstream call_stream(const struct call *call)
     return !stream && call->per_thread ? CU_STREAM_PER_THREAD : stream;
 }
 
+bool call_runs_graph(const struct call *call)
+{
+    return standing_in_for || strncmp(call->name, "cuGraph", strlen("cuGraph")) == 0;
+}
+
 void call_name(const struct call *call, struct wire_call *description)
 {
     const char *name = standing_in_for ? standing_in_for : call->name;

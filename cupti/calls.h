@@ -59,6 +59,8 @@ struct call calls_stand_in_for_program(void);
 void calls_resume(const struct call *outer);
 // Has this run at the exit of the call that the thread is in.
 void calls_then(void (*then)(struct call *call));
+// Whether it is the launch of a graph, or is made for one of its nodes.
+bool call_runs_graph(const struct call *call);
 CUstream call_stream(const struct call *call);
 // Naming is cheap. Describing also walks the stack, which is deep in a framework.
 void call_name(const struct call *call, struct wire_call *description);

@@ -1,4 +1,5 @@
 #include "cupti/deferred.h"
+#include "cupti/late_work.h"
 #include "cupti/screens.h"
 #include "cupti/serve.h"
 #include "cupti/shown.h"
@@ -14,7 +15,6 @@ enum { OTHERS_PATIENCE_DIVISOR = 10 };
 enum deferral { FREE, FILLING, QUEUED, AWAITED, ANSWERED };
 
 static _Atomic enum deferral state;
-static atomic_bool was_overtaken; // by another thread's call. No launch is deferred after that
 static pthread_t owner;
 static struct watched_launch deferred;
 
@@ -40,7 +40,7 @@ static bool works_in_place(const struct watched_launch *watched, const struct hi
 // A budget times each screen, halt= stops in the launch's call, and a graph's memory is lent only until it ends.
 static bool may_defer(void)
 {
-    return !was_overtaken && !watch_options->overhead && !watch_options->halt && !turn_has_claim();
+    return !late_work_was_overtaken() && !watch_options->overhead && !watch_options->halt && !turn_has_claim();
 }
 
 bool deferred_begin(struct watched_launch *watched)
@@ -66,7 +66,11 @@ static enum scouting await_scout(struct watched_launch *watched)
         return result;
     }
     enum scouting result = sieve_read(&watched->scouted, scouts_at(screening->scout), &watched->run);
-    return result == SCOUTING_FAILED ? scouts_run(&watched->scouted, screening) : result;
+    if (result != SCOUTING_FAILED || !late_work_begin())
+        return result;
+    bool started = scouts_start(&watched->scouted, screening->scout, &watched->run);
+    late_work_end();
+    return started ? scouts_finish(&watched->scouted, screening, &watched->run) : SCOUTING_FAILED;
 }
 
 // Outside the turn. Returns whether the screen has something to say.
@@ -151,8 +155,8 @@ static bool come_first(void)
         if (seen == QUEUED && (is_owner || has_answer())) {
             if (atomic_compare_exchange_strong(&state, &seen, AWAITED))
                 return true;
-        } else if (!pause_until(is_owner || seen == ANSWERED ? UINT64_MAX : was_overtaken ? 0 : patience)) {
-            was_overtaken = true;
+        } else if (!pause_until(is_owner || seen == ANSWERED ? UINT64_MAX : late_work_was_overtaken() ? 0 : patience)) {
+            late_work_overtake();
             break;
         }
     }
@@ -170,7 +174,7 @@ void deferred_settle(void)
     if (come_first()) {
         bool flagged = await_answer(&deferred);
         state = ANSWERED;
-        if (was_overtaken && flagged && deferred.message.has_run)
+        if (late_work_was_overtaken() && flagged && deferred.message.has_run)
             deferred.message.shape.obstacle = PROBLEM_OVERLAP;
         turn_enter();
         pass_on(NULL, &deferred, flagged);

@@ -46,9 +46,24 @@ static struct piece piece_at(uint64_t address, const struct known_kernel *kernel
     return (struct piece){base + size, reservation + reserved, false, reservation < base ? 0 : base};
 }
 
-struct scan_range extent_around(uint64_t address, const struct known_kernel *kernel)
+// A graph's nodes keep the addresses of blocks that were freed when it was captured.
+static struct byte_run block_at(uint64_t address, const struct scouted_launch *launch)
 {
-    struct piece piece = piece_at(address, kernel);
+    return launch->is_node ? (struct byte_run){0} : torch_block_at(address);
+}
+
+// A block stays mapped while it is in use, however many mappings it lies in.
+static struct piece piece_or_block_at(uint64_t address, const struct scouted_launch *launch, bool *is_block)
+{
+    struct piece piece = piece_at(address, launch->kernel);
+    struct byte_run block = piece.end ? block_at(address, launch) : (struct byte_run){0};
+    *is_block = block.end && block.end <= piece.reservation_end;
+    return *is_block ? (struct piece){block.end, block.end, false, block.start} : piece;
+}
+
+struct scan_range extent_around(uint64_t address, const struct scouted_launch *launch)
+{
+    struct piece piece = piece_or_block_at(address, launch, &(bool){0});
     return piece.start && piece.end >= piece.reservation_end ? (struct scan_range){piece.start, piece.end}
                                                              : (struct scan_range){0};
 }
@@ -105,27 +120,57 @@ static void charge(const struct scan_extent *extent, uint64_t free_reach)
     spent += cost;
 }
 
-bool extent_find(struct scan_extent *extent, const struct scouted_launch *launch)
+static bool overlaps(const struct scan_extent *extent, struct scan_range range)
+{
+    for (unsigned i = 0; i < extent->count; i++)
+        if (extent->ranges[i].start < range.end && range.start < extent->ranges[i].end)
+            return true;
+    return false;
+}
+
+// An input that shares its block with an output may be overwritten, so it cannot wait.
+static bool take_back_shared(struct scan_extent *extent, struct scan_extent *aside)
+{
+    for (unsigned i = aside->count; i--;) {
+        if (!overlaps(extent, aside->ranges[i]))
+            continue;
+        if (!add_range(extent, aside->ranges[i]))
+            return false;
+        aside->ranges[i] = aside->ranges[--aside->count];
+    }
+    return true;
+}
+
+bool extent_find(struct scan_extent *extent, const struct scouted_launch *launch, const struct argument_set *inputs,
+                 struct scan_extent *aside)
 {
     uint64_t reach = shape_threads(launch->shape) * REACH_PER_THREAD;
     reach = reach > LEAST_REACH ? reach : LEAST_REACH;
     bool whole = spent < FULL_ALLOWANCE || !(launch->ordinal & (launch->ordinal - 1));
+    uint64_t in_blocks = 0;
     extent->count = 0;
     extent->cut = extent->in_pieces = false;
     extent->remappings = remappings_ended;
     for (uint32_t offset = 0; offset + sizeof(uint64_t) <= launch->parameters_size; offset += sizeof(uint64_t)) {
         uint64_t word;
         memcpy(&word, launch->parameters + offset, sizeof word);
-        bool is_new = may_be_address(word) && !(whole && extent_end_behind(extent, word));
-        struct piece piece = is_new ? piece_at(word, launch->kernel) : (struct piece){0};
-        uint64_t start = word - word % SCAN_VECTOR, limit = whole ? UINT64_MAX : start + reach;
-        if (piece.managed ||
-            (piece.end &&
-             !add_range(extent, (struct scan_range){start, end_behind(extent, piece, limit, launch->kernel)})))
+        bool is_input = inputs && argument_set_has(inputs, offset), is_block = false;
+        bool is_new = may_be_address(word) && !(whole && extent_end_behind(extent, word)) &&
+                      !(is_input && extent_end_behind(aside, word));
+        struct piece piece = is_new ? piece_or_block_at(word, launch, &is_block) : (struct piece){0};
+        if (piece.managed)
             return false;
+        if (!piece.end)
+            continue;
+        struct scan_range range = {word - word % SCAN_VECTOR, 0};
+        range.end = end_behind(extent, piece, whole || is_block ? UINT64_MAX : range.start + reach, launch->kernel);
+        bool can_wait = is_block && is_input;
+        if (!add_range(can_wait ? aside : extent, range))
+            return false;
+        in_blocks += is_block && !can_wait ? range.end - range.start : 0;
     }
-    charge(extent, reach);
-    return extent->count;
+    charge(extent, reach + in_blocks);
+    return extent->count && (!aside || take_back_shared(extent, aside));
 }
 
 bool extent_hold(const struct scan_extent *extent)

@@ -1,4 +1,5 @@
-// The memory that a scan reads: all that lies behind a kernel's pointer arguments, to the end of each allocation.
+// The memory that a scan reads: all that lies behind a kernel's pointer arguments, to the end of each allocation, or
+// of each block of PyTorch's pool.
 #pragma once
 #include "cupti/calls.h"
 #include "cupti/scouts.h"
@@ -12,8 +13,10 @@ struct scan_extent {
     uint64_t remappings;
 };
 
-// False when the launch cannot be scanned. The kernel's context must be current.
-bool extent_find(struct scan_extent *extent, const struct scouted_launch *launch);
+// False when the launch cannot be scanned. The kernel's context must be current. Any of `inputs` that have blocks to
+// themselves are left out, and put in `aside`. Both may be NULL.
+bool extent_find(struct scan_extent *extent, const struct scouted_launch *launch, const struct argument_set *inputs,
+                 struct scan_extent *aside);
 
 // The end of the range that holds the address, or 0.
 uint64_t extent_end_behind(const struct scan_extent *extent, uint64_t address);
@@ -26,5 +29,5 @@ void extent_let_go(void);
 void extent_begin_remapping(struct call *call);
 void extent_end_remapping(struct call *call);
 
-// All of the allocation that holds an address; empty unless a scan can read it, and it is in one piece.
-struct scan_range extent_around(uint64_t address, const struct known_kernel *kernel);
+// All of the block or allocation that holds an address; empty unless a scan can read it, and it is in one piece.
+struct scan_range extent_around(uint64_t address, const struct scouted_launch *launch);

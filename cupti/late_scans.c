@@ -119,7 +119,7 @@ struct late_scan *late_scan_begin(const struct scouted_launch *launch, enum watc
     bool pushed = context_enter(launch->kernel->context);
     scan_aim(&late->scan, launch, (1U << SCAN_PATTERN_COUNT) - 1);
     late->scan.extent.keeps_to_piece = true;
-    bool begun = extent_find(&late->scan.extent, launch) && scan_queue(&late->scan, false);
+    bool begun = extent_find(&late->scan.extent, launch, NULL, NULL) && scan_queue(&late->scan, false);
     context_leave(pushed);
     if (!begun) {
         pthread_mutex_lock(&lock);

@@ -173,7 +173,8 @@ void launch_begin(const struct call *call, const struct attempt *attempt)
         peaks_note_launch(kernel, attempt->stream);
     launch->screening.scout = launch->shape.obstacle ? 0 : kernel->scout;
     watched->scouted = (struct scouted_launch){
-        kernel, attempt->stream, &launch->shape, watched->parameters, launch->parameters_size, launch->ordinal};
+        kernel,          attempt->stream,      &launch->shape, watched->parameters, launch->parameters_size,
+        launch->ordinal, call_runs_graph(call)};
     watched->has_call = false;
     bool defers = launch->screening.scout && !late_scans_are_unread() && deferred_begin(watched);
     bool flagged = look_at(watched, defers);

@@ -1,9 +1,8 @@
 #include "cupti/peek.h"
 #include "event/patterns.h"
+#include "interpose/host.h"
 
 #include <string.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
 // Each costs a wait for the engine. After the first few, they are shown ever more rarely.
 enum { MOST_BYTES = 256, FIRST_SHOWN = 4 };
@@ -44,10 +43,7 @@ bool peek_finds_nan(struct transfer *download)
     uint8_t bytes[MOST_BYTES];
     *download = latest;
     latest.size = 0;
-    if (!download->size ||
-        process_vm_readv(getpid(), &(struct iovec){bytes, download->size}, 1,
-                         &(struct iovec){(void *)download->destination, download->size}, 1,
-                         0) != (ssize_t)download->size ||
+    if (!download->size || !read_own_memory(download->destination, bytes, download->size) ||
         !has_nan(bytes, download->size))
         return false;
     uint64_t count = ++sightings;

@@ -1,5 +1,6 @@
 #include "cupti/scans.h"
 #include "cupti/calls.h"
+#include "cupti/late_work.h"
 #include "interpose/host.h"
 
 #include <string.h>
@@ -57,7 +58,10 @@ enum watch scan_begin(struct scan *scan, const struct scouted_launch *launch, ui
     scan->closing.ticket = 0;
     scan->function = *office_scan(scan->scout->office);
     bool pushed = context_enter(launch->kernel->context);
-    bool taken = extent_find(&scan->extent, launch) && mailbox_take(scan->scout->office, MAILBOX_SCAN, &scan->mailbox);
+    scan->inputs.count = 0;
+    bool taken =
+        extent_find(&scan->extent, launch, late_work_was_overtaken() ? NULL : &scan->scout->inputs, &scan->inputs) &&
+        mailbox_take(scan->scout->office, MAILBOX_SCAN, &scan->mailbox);
     scan_aim(scan, launch, scan->scout->patterns);
     bool begun = taken && (!watch_options->overhead || mailbox_await_stream(&scan->mailbox, scan->stream)) &&
                  run_scan(scan, false);
@@ -102,6 +106,38 @@ bool scan_close(struct scan *scan)
     return scan->closing.ticket;
 }
 
+static bool saw_something_new(const struct scan_answer *answer)
+{
+    for (unsigned pattern = 0; pattern < SCAN_PATTERN_COUNT; pattern++)
+        if (answer->places[pattern])
+            return true;
+    return false;
+}
+
+// Adds what the inputs hold, which is as it was. Inputs that can no longer be read may have held anything.
+static void look_at_inputs(struct scan *scan, struct scan_answer *answer)
+{
+    struct scan late = {.mailbox = scan->mailbox,
+                        .function = scan->function,
+                        .stream = scan->stream,
+                        .orders = {scan->orders.answer, next_ticket(), scan->orders.patterns},
+                        .extent = scan->inputs};
+    uint32_t ticket = next_ticket();
+    bool queued = false;
+    if (late_work_begin()) {
+        bool pushed = context_enter(scan->context);
+        queued =
+            scan_queue(&late, false) && scan_queue(&late, true) && mailbox_post(&late.mailbox, late.stream, ticket);
+        context_leave(pushed);
+        late_work_end();
+    }
+    bool read = queued && mailbox_await(&late.mailbox, late.stream, ticket);
+    struct scan_answer of_inputs;
+    memcpy(&of_inputs, &late.mailbox.here->ledger, sizeof of_inputs);
+    for (unsigned class = 0; class < SCAN_CLASSES; class ++)
+        answer->before[class] += read ? of_inputs.before[class] : ticket;
+}
+
 bool scan_read(struct scan *scan, struct wire_sighting *sighting)
 {
     struct scan_answer answer;
@@ -111,6 +147,8 @@ bool scan_read(struct scan *scan, struct wire_sighting *sighting)
         scan->closing.ticket ? mailbox_await(&scan->mailbox, scan->stream, scan->closing.ticket) : run_scan(scan, true);
     context_leave(pushed);
     memcpy(&answer, &scan->mailbox.here->ledger, sizeof answer);
+    if (sighting->finished && scan->inputs.count && saw_something_new(&answer))
+        look_at_inputs(scan, &answer);
     mailbox_give_back(&scan->mailbox);
     bool shown = !sighting->finished || scan_weigh(scan, &answer, sighting);
     scan->scout = NULL;

@@ -11,6 +11,7 @@ struct scan {
     CUstream stream;
     struct scan_orders orders;
     struct scan_extent extent;
+    struct scan_extent inputs; // which are read only once something new has shown in the output
     enum watch watch;
     struct scout_run closing; // the second scan, if it has a ticket
 };

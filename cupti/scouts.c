@@ -99,10 +99,12 @@ uint32_t scouts_load(const struct known_kernel *kernel, const struct wire_scout 
         loaded->module_id = kernel->handle.module_id;
         loaded->context_id = kernel->context_id;
         loaded->office = office;
-        if (scout->patterns)
+        if (scout->patterns) {
+            loaded->inputs = scout->inputs;
             loaded->patterns = scout->patterns;
-        else
+        } else {
             set_twin(number, scout, module, twin);
+        }
     }
     pthread_mutex_unlock(&lock);
     known_forget_all();

@@ -3,7 +3,7 @@
 #include "cupti/known.h"
 #include "cupti/mailboxes.h"
 
-enum { SCOUTED_PARAMETERS_MAX = 4096, SCOUT_MODULES = 2 };
+enum { SCOUT_MODULES = 2 };
 
 // A launch that is about to be made.
 struct scouted_launch {
@@ -13,6 +13,7 @@ struct scouted_launch {
     const uint8_t *parameters;
     uint32_t parameters_size;
     uint64_t ordinal;
+    bool is_node; // of a graph
 };
 
 // A kernel's twin, its scan, or both: the scan then stands in for launches in which the twin stops.
@@ -24,6 +25,7 @@ struct loaded_scout {
     uint32_t shared_size;
     uint64_t symbols[SCOUT_SYMBOLS];
     _Atomic uint32_t patterns; // of the scan; 0 without one
+    struct argument_set inputs;
     atomic_uint stops_shown;
     struct hindsight hindsight;
     atomic_bool is_quiet;               // its latest run had nothing for the engine

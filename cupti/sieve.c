@@ -35,7 +35,7 @@ static uint64_t find_outputs(struct sieve *sieve, const struct scouted_launch *l
         memcpy(&word, launch->parameters + stores->offsets[i], sizeof word);
         if (!may_be_address(word))
             continue;
-        struct scan_range range = extent_around(word, launch->kernel);
+        struct scan_range range = extent_around(word, launch);
         unsigned at = 0;
         while (at < sieve->count && sieve->orders.ranges[at].start != range.start)
             at++;

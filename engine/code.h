@@ -1,6 +1,7 @@
 // From a launch to its kernel's code. A module is opened, and a kernel parsed, when a launch first needs it.
 #pragma once
 #include "blame/trial.h"
+#include "scout/scout.h"
 
 // A kernel of one module, on one architecture.
 struct known_code {
@@ -15,7 +16,8 @@ struct known_code {
     uint64_t stand_in_work; // of the latest replay that took the place of a screen
     const void *discarded;  // the latest finding whose values it discarded; only to compare with
     bool asked_ending, ends_alone;
-    bool asked_scan, scan_suffices;
+    bool asked_scan;
+    struct scan_needs scan;
     uint64_t settled_ordinal; // the latest launch that was replayed in full, or had a finding
 };
 

@@ -50,7 +50,7 @@ uint64_t usual_budget(const struct launch *launch);
 
 // scout_plan.c
 bool scheduler_ends_alone(struct known_code *code);
-// Sets `scan_suffices`, at the first launch that is scanned.
+// Sets `scan`, at the first launch that is scanned.
 void scheduler_weigh_scan(struct known_code *code, const struct launch *launch);
 // True, with the request filled in, when the kernel should have a scout by now: it is `wanted`, or launches are about
 // to be skipped, or this one cannot be replayed in full.

@@ -101,7 +101,7 @@ void scheduler_weigh_scan(struct known_code *code, const struct launch *launch)
     struct scout_request request = {code->kernel, launch->parameters,
                                     .parameters_size = (uint32_t)launch->parameters_size};
     if (!code->asked_scan)
-        code->scan_suffices = scan_suffices(&request);
+        code->scan = scan_needs_of(&request);
     code->asked_scan = true;
 }
 

@@ -93,40 +93,11 @@ static void take_skips(struct session *session)
         map_settle(map);
 }
 
-// For the backstop. `reason` is NULL for a launch that was replayed.
-static void note_watch(struct session *session, const struct launch *launch, const char *reason, bool is_clean)
-{
-    struct unwatched *unwatched = &session->unwatched;
-    enum lapse lapse = reason ? lapse_of_reason(reason) : LAPSE_UNWATCHED;
-    bool by_budget = reason == launch->obstacle && lapse == LAPSE_LEFT_OUT;
-    if (!reason || is_watched_on_gpu(launch)) {
-        unwatched->last_clean = is_clean && !unwatched->first.kernel ? archive_text(&session->archive, launch->kernel)
-                                                                     : unwatched->last_clean;
-        unwatched->last_clean_ordinal =
-            is_clean && !unwatched->first.kernel ? launch->ordinal : unwatched->last_clean_ordinal;
-        return;
-    }
-    if (lapse == LAPSE_NO_LAUNCH || (by_budget && strcmp(reason, problem_texts[PROBLEM_BUDGET]) != 0))
-        return;
-    unwatched->by_budget = by_budget && (unwatched->by_budget || !unwatched->first.kernel);
-    unwatched_add_pointers(unwatched, launch);
-    if (unwatched->first.kernel)
-        return;
-    unwatched->first = (struct launch){launch->event,
-                                       launch->ordinal,
-                                       launch->device,
-                                       .kernel = archive_text(&session->archive, launch->kernel),
-                                       .grid = {1, 1, 1},
-                                       .block = {1, 1, 1},
-                                       .call = archive_call(&session->archive, launch->call)};
-    unwatched->reason = archive_text(&session->archive, reason);
-}
-
 // A scan is a screen for a kernel that can hide nothing from it.
 static void count_unreplayed(struct session *session, const struct launch *launch, const char *reason, uint64_t count)
 {
     struct launch like = *launch;
-    if (launch->screening.scanned && !launch->obstacle && code_of(&session->codes, launch)->scan_suffices)
+    if (launch->screening.scanned && !launch->obstacle && code_of(&session->codes, launch)->scan.suffices)
         like.screening = (struct screening){.done = true, .count = launch->screening.count};
     coverage_count_unchecked(&session->coverage, &like, reason, count);
 }
@@ -138,7 +109,7 @@ void session_skip(struct session *session, const struct launch *like, uint64_t c
     problem = problem ? problem : not_chosen(session, like);
     count_unreplayed(session, like, problem, count);
     if (!is_watched_on_gpu(like))
-        note_watch(session, like, problem, false);
+        unwatched_take_launch(&session->unwatched, &session->archive, like, problem, false);
     take_skips(session);
 }
 
@@ -244,7 +215,7 @@ static struct handling take_sightings(struct session *session, const struct laun
     struct kernel_coverage *coverage = coverage_of(&session->coverage, launch->kernel);
     struct known_code *code = code_of(&session->codes, launch);
     session->latest_event = launch->event;
-    bool was_screen = !launch->screening.sighting_count && code->scan_suffices && coverage->scouted;
+    bool was_screen = !launch->screening.sighting_count && code->scan.suffices && coverage->scouted;
     coverage->scouted -= was_screen;
     coverage->verdicts[VERDICT_UNCHECKED] += was_screen;
     coverage->scanned -= !launch->screening.sighting_count && coverage->scanned;
@@ -343,6 +314,7 @@ struct handling session_launch(struct session *session, const struct launch *lau
         trial.blamed || plan.handed || code->subject.doubted_in,
         (plan.replays && code->subject.doubted_in) || code->subject.answer.known ? 0 : plan.skippable,
         .listens = false};
+    handling.keep |= unwatched_take_holder(&session->unwatched, &trial);
     if (plan.replays && session->captured && (handling.keep || session->all_captured))
         keep_launch(&trial, surely_kept);
     // What a flood can get into is worth knowing without a replay.
@@ -367,7 +339,8 @@ struct handling session_launch(struct session *session, const struct launch *lau
     handling.keep |= trial.caught;
     handling.listens = code->subject.tests_for_overflow && !code->subject.answer.known;
     handling.skippable = code->subject.failed_rounds ? 0 : handling.skippable;
-    note_watch(session, launch, reason, handling.result.ending != RESULT_FOUND);
+    unwatched_take_launch(&session->unwatched, &session->archive, launch, reason,
+                          handling.result.ending != RESULT_FOUND);
     handling.keep |= session->unwatched.first.event == launch->event;
     scheduler_charge(&session->scheduler, code, &plan, &trial);
     hazards_take_launch(&session->map, &trial, !reason);
@@ -402,7 +375,8 @@ static struct handling follow_transfer(struct session *session, const struct tra
     handling.result = (waits ? examine_wait : examine_download)(&trial, transfer, &session->unwatched);
     handling.examined = true;
     handling.keep |= trial.blamed;
-    if (trial.blamed)
+    // Under a budget a NaN that lasts is read again, and that is the same finding.
+    if (trial.blamed && !session->unwatched.by_budget)
         session->unwatched.first.kernel = NULL;
     trial_release(&trial);
     return handling;
@@ -477,6 +451,13 @@ bool session_plan_scout(struct session *session, const struct launch *launch, st
 bool session_can_replay(struct session *session, const struct launch *launch, struct snapshot *snapshot)
 {
     return !code_load(&session->codes, launch, snapshot) && !kernel_obstacle(code_of(&session->codes, launch)->kernel);
+}
+
+struct argument_set session_scan_inputs(struct session *session, const struct launch *launch)
+{
+    struct known_code *code = code_of(&session->codes, launch);
+    scheduler_weigh_scan(code, launch);
+    return code->scan.inputs;
 }
 
 bool session_ends_alone(struct session *session, const struct launch *launch)

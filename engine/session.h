@@ -66,6 +66,8 @@ bool session_plan_scout(struct session *session, const struct launch *launch, st
 
 // Parses the kernel, and tells whether replay knows all of it.
 bool session_can_replay(struct session *session, const struct launch *launch, struct snapshot *snapshot);
+// For a kernel that has been parsed. See struct scan_needs.
+struct argument_set session_scan_inputs(struct session *session, const struct launch *launch);
 // Whether the kernel has been parsed, and cannot wait for the host or for another kernel.
 bool session_ends_alone(struct session *session, const struct launch *launch);
 // Whether some replay of the kernel has given the words that the GPU stored.

@@ -49,6 +49,24 @@ struct argument_list {
     uint16_t count, offsets[LISTED_ARGUMENTS];
 };
 
+enum { SCOUTED_PARAMETERS_MAX = 4096 };
+
+// A bit for each word of 8 bytes among them. Later words are never members.
+struct argument_set {
+    uint64_t bits[SCOUTED_PARAMETERS_MAX / sizeof(uint64_t) / 64];
+};
+
+static inline void argument_set_add(struct argument_set *set, uint32_t offset)
+{
+    if (offset < SCOUTED_PARAMETERS_MAX)
+        set->bits[offset / 8 / 64] |= UINT64_C(1) << offset / 8 % 64;
+}
+
+static inline bool argument_set_has(const struct argument_set *set, uint32_t offset)
+{
+    return offset < SCOUTED_PARAMETERS_MAX && set->bits[offset / 8 / 64] >> offset / 8 % 64 & 1;
+}
+
 // A launch can be screened and replayed after it has run, if no pointer that it stores through is one that it loads
 // through.
 struct hindsight {

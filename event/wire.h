@@ -15,7 +15,7 @@
 enum { WIRE_EVENTS_FD = 3, WIRE_REQUESTS_FD, WIRE_SHARED_FD, WIRE_FD_END };
 
 enum {
-    WIRE_VERSION = 10, // the engine sends this byte on the events socket when it is ready, and then whether to watch
+    WIRE_VERSION = 11, // the engine sends this byte on the events socket when it is ready, and then whether to watch
     WIRE_FRAMES = 48,
     WIRE_PATH_MAX = 512,
     WIRE_OPERATOR_BYTES = 96,
@@ -158,7 +158,8 @@ struct wire_sighting {
 struct wire_scout {
     uint32_t shared_size;
     bool may_stop, ends_alone;
-    uint32_t patterns; // when it is the scan, and not a scout
+    uint32_t patterns;          // when it is the scan, and not a scout
+    struct argument_set inputs; // likewise; see struct scan_needs
     uint64_t symbols[SCOUT_SYMBOLS];
     struct hindsight hindsight;
     char text[]; // empty for a kernel with nothing to test

@@ -14,6 +14,9 @@ extern _Thread_local bool is_own_call;
 // Has this called when the process ends by _exit(), which may be in a signal handler.
 void at_sudden_exit(void (*handler)(void));
 
+// Fails where a wrong pointer would crash. It is a system call.
+bool read_own_memory(uint64_t address, void *out, size_t size);
+
 // One line on stderr, after "fpwatch: ".
 __attribute__((format(printf, 1, 2))) void say(const char *format, ...);
 
@@ -59,6 +62,9 @@ void torch_learn_names(void);
 void torch_describe_tensors(struct wire_launch *launch, const uint8_t *parameters);
 // Before PyTorch is followed: has this called for each tensor that the program makes and does not fill.
 void torch_report_empty_with(void (*report)(struct byte_run storage));
+
+// The block of PyTorch's pool that holds the address now; empty when there is none.
+struct byte_run torch_block_at(uint64_t address);
 
 // Whether the results of this thread's operator are to be measured in this step (see event/peaks.h).
 bool torch_wants_peaks(void);

@@ -1,7 +1,9 @@
 #include "interpose/libraries.h"
 
+#include <dlfcn.h>
 #include <fnmatch.h>
 #include <link.h>
+#include <stddef.h>
 
 struct search {
     const char *pattern;
@@ -22,4 +24,17 @@ bool library_has_come(const char *pattern, _Atomic unsigned long long *searched)
     bool has_come = dl_iterate_phdr(look_at, &search) > 0;
     *searched = search.now;
     return has_come;
+}
+
+// A library that was opened privately, as Python opens them, has its dependencies out of RTLD_NEXT's sight.
+void *library_hidden_function(const char *name, const void *caller)
+{
+    Dl_info info;
+    void *real = dlsym(RTLD_NEXT, name);
+    void *library = !real && dladdr(caller, &info) ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    if (library) {
+        real = dlsym(library, name);
+        dlclose(library);
+    }
+    return real;
 }

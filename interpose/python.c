@@ -1,6 +1,7 @@
 // The user's Python line behind a driver call.
 #include "interpose/host.h"
 #include "interpose/python_frames.h"
+#include "interpose/work.h"
 
 #include <stdio.h>
 
@@ -36,7 +37,9 @@ static struct users_line line_of_waiting_caller(void)
 void python_describe(struct wire_script *script)
 {
     struct python_frame frame;
-    struct users_line found = line_in_thread(0, &frame);
+    struct users_line found = {0};
+    if (!torch_users_line(&found.file, &found.line))
+        found = line_in_thread(0, &frame);
     found = found.file ? found : line_of_waiting_caller();
     if (found.file) {
         snprintf(script->file, sizeof script->file, "%s", found.file);

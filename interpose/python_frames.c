@@ -7,7 +7,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 // Offsets in CPython's structures on 64-bit hosts, from its headers. Those in objects count from the end of the header,
 // which is longer in a free-threaded build. tests/faults/test_python.py holds each row to its version.
@@ -89,16 +88,10 @@ static bool is_python_running(void)
     return python.layout && python.is_initialized();
 }
 
-// This system call fails where a wrong pointer would crash.
-static bool peek(uint64_t address, void *out, size_t size)
-{
-    return process_vm_readv(getpid(), &(struct iovec){out, size}, 1, &(struct iovec){(void *)address, size}, 1, 0) ==
-           (ssize_t)size;
-}
-
 static bool fetch(bool directly, uint64_t address, void *out, size_t size)
 {
-    return address && (directly ? memcpy(out, (const void *)address, size) != NULL : peek(address, out, size));
+    return address &&
+           (directly ? memcpy(out, (const void *)address, size) != NULL : read_own_memory(address, out, size));
 }
 
 static uint64_t word_at(bool directly, uint64_t address)
@@ -127,13 +120,14 @@ static void read_text(uint64_t object, char *text, size_t room)
     uint64_t header[TEXT_STATE / sizeof(uint64_t) + 1];
     uint8_t units[WIRE_PATH_MAX * sizeof(uint32_t)];
     *text = '\0';
-    if (!peek(object + python.header, header, sizeof header))
+    if (!read_own_memory(object + python.header, header, sizeof header))
         return;
     uint64_t state = field(header, TEXT_STATE) >> python.layout->text_width_shift, length = *header;
     size_t width = state & STATE_WIDTH;
     if (length >= room || width > sizeof(uint32_t) ||
-        !peek(object + python.header + (state & STATE_ASCII ? python.layout->ascii_text : python.layout->other_text),
-              units, length * width))
+        !read_own_memory(object + python.header +
+                             (state & STATE_ASCII ? python.layout->ascii_text : python.layout->other_text),
+                         units, length * width))
         return;
     char *end = text;
     for (size_t i = 0; i < length && end + sizeof(uint32_t) < text + room; i++) {
@@ -199,7 +193,7 @@ uint32_t frame_line(const struct python_frame *frame)
     uint64_t body = frame->code.line_table + python.header, size = word_at(false, body);
     uint32_t line = frame->code.first_line;
     uint8_t *table = size && size <= LINE_TABLE_MAX ? malloc(size) : NULL;
-    if (table && peek(body + BYTES_CONTENT, table, size))
+    if (table && read_own_memory(body + BYTES_CONTENT, table, size))
         line += (uint32_t)(python.layout->code_bytecode ? line_from_entries : line_from_pairs)(table, size,
                                                                                                offset_of(frame));
     free(table);

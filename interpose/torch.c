@@ -281,6 +281,23 @@ static bool is_inside_operator(void)
            (innermost() && innermost()->frame == frame.address && innermost()->position == frame.position);
 }
 
+// The stack has not changed since the operator began, and walking it again would take as long as a launch.
+static const struct operation *operator_with_known_place(void)
+{
+    const struct operation *operation = innermost();
+    return operation && !operation->is_compiled && !innermost_node() && is_inside_operator() ? operation : NULL;
+}
+
+bool torch_users_line(const char **file, uint32_t *line)
+{
+    const struct operation *operation = operator_with_known_place();
+    if (!operation || !operation->place.file)
+        return false;
+    *file = operation->place.file;
+    *line = operation->place.line;
+    return true;
+}
+
 // A backward node that launches kernels itself returns nothing that can be seen.
 static bool is_operators_call(void)
 {
@@ -327,10 +344,16 @@ uint32_t torch_site(void)
                : 0;
 }
 
+static struct work work_of(const struct operation *operation)
+{
+    return (struct work){operation->name, operation->place, .operation = operation->number};
+}
+
 // A generated kernel is an operation of its own, whose results the engine knows.
 struct work torch_work(bool captured)
 {
-    struct work work = work_now(false, &(bool){0});
+    const struct operation *known = operator_with_known_place();
+    struct work work = known ? work_of(known) : work_now(false, &(bool){0});
     bool is_generated = work.graph_line && !is_inside_operator();
     thread.shown = is_generated ? 0 : work.operation;
     thread.shown_depth = thread.depth;
@@ -352,12 +375,8 @@ struct torch_place torch_place(void)
     bool is_node = captures_replayed_work(&work);
     if (is_node ? !work.is_operators : !is_operators_call() || thread.depth >= NODE_DEPTH)
         return (struct torch_place){0};
-    // The stack has not changed since the operator began, and walking it again would take as long as a launch.
-    const struct operation *operation = innermost();
     if (!is_node)
-        work = operation->is_compiled
-                   ? work_now(false, &(bool){0})
-                   : (struct work){operation->name, operation->place, .operation = operation->number};
+        work = innermost()->is_compiled ? work_now(false, &(bool){0}) : work_of(innermost());
     return (struct torch_place){is_node ? NODE_DEPTH : thread.depth,
                                 work.op,
                                 work.operation,

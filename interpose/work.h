@@ -18,6 +18,8 @@ struct work {
 // torch.c
 // For a call that the engine will see, or else one that is being captured. Its operator's results are then sent too.
 struct work torch_work(bool captured);
+// Inside an operator, the user's line that called it, where that is known without a walk of the frames.
+bool torch_users_line(const char **file, uint32_t *line);
 // The optimiser steps so far. False unless PyTorch is being followed.
 bool torch_steps(uint64_t *count);
 

@@ -87,7 +87,7 @@ static base_set of_parameter(struct scout_plan *plan, const struct instruction *
     if (offset >= request->parameters_size || request->parameters_size - offset < sizeof word)
         return 0;
     memcpy(&word, request->parameters + offset, sizeof word);
-    bool points = word ? word >> 40 && !(word >> 48) : type_bits(load->type) == 64;
+    bool points = word ? is_traced_pointer(word) : type_bits(load->type) == 64;
     base_set set = points ? set_of(plan, (struct base){false, (uint32_t)offset}) : 0;
     plan->whole_bases |= has_high_half ? set : 0;
     return set;

@@ -146,6 +146,12 @@ uint8_t *find_seeded_operands(struct scout_plan *plan);
 struct hindsight find_hindsight(struct scout_plan *plan);
 
 // bases.c
+// Whether an argument of this value is taken for a base.
+static inline bool is_traced_pointer(uint64_t word)
+{
+    return word >> 40 && !(word >> 48);
+}
+
 void find_bases(struct scout_plan *plan);
 bool has_only_variable_bases(const struct scout_plan *plan, uint32_t site);
 unsigned private_place(const struct kernel *kernel, const struct instruction *access);

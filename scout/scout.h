@@ -43,8 +43,14 @@ struct scout scout_write(const struct scout_request *request);
 // Whether the kernel, and so its scout, is sure not to wait for the host or for another kernel.
 bool kernel_ends_alone(const struct kernel *kernel);
 
-// Whether all that a scout would test is what the kernel stores, and so shows in a scan of its arguments' memory.
-bool scan_suffices(const struct scout_request *request);
+struct scan_needs {
+    // All that a scout would test is what the kernel stores, and so shows in a scan of its arguments' memory.
+    bool suffices;
+    // If so: pointers that no store goes through. A NaN that it takes from one shows in its output.
+    struct argument_set inputs;
+};
+
+struct scan_needs scan_needs_of(const struct scout_request *request);
 
 // The one refusal that a later launch may lift.
 extern const char scout_awaits_agreement[];

@@ -39,7 +39,7 @@ CUDA_PROGRAMS = {
     "green": "green.cu -g -lineinfo",
     "ranks": "ranks.cu -g -lineinfo",
     "timed": "timed.cu",
-    "deferred": "deferred.cu -g -lineinfo",
+    "deferred": "deferred.cu -g -lineinfo -Xcompiler -fPIC",
     "hazards": "hazards.cu -lineinfo -I{root}/extras/CUPTI/include",
 }
 

@@ -77,6 +77,14 @@ static bool may_come_of(const struct spread *spread, const uint8_t *page, uint64
            !format_is_infinite(value.type, value.bits);
 }
 
+// Weights are uploaded once, and then updated in place. Under an overhead budget that is not seen, but a host hardly
+// makes the GPU's NaN, which has all its bits set.
+static bool is_of_skipped_launch(const struct trial *trial, uint64_t address, uint32_t word)
+{
+    return trial->launch->screening.economy == ECONOMY_OVERHEAD && !map_is_fresh_upload(trial->map, address) &&
+           (uint16_t)(word >> address % sizeof word * 8) == INT16_MAX;
+}
+
 static tag origin_in_memory(struct specials *specials, struct writer where, uint64_t address)
 {
     const struct memory_map *map = specials->trial->map;
@@ -97,7 +105,8 @@ static tag origin_in_memory(struct specials *specials, struct writer where, uint
         if (origin.upload)
             snapshot_keep_range(specials->trial->snapshot, address - address % sizeof word, sizeof word);
         origin.stage = origin.upload ? STAGE_POISON : STAGE_LOADED;
-        origin.upload = origin.upload ? origin.upload : map_upload_at(map, address);
+        if (!origin.upload && !is_of_skipped_launch(specials->trial, address, word))
+            origin.upload = map_upload_at(map, address);
     } else {
         return 0;
     }

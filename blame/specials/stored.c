@@ -109,6 +109,16 @@ static bool has_spread(const struct specials *specials, const struct origin *ori
                          2 * stored_in_array(specials, array_start(launch, 0, first->address | 63)));
 }
 
+// It gets no mark, which would excuse it at the host.
+static bool may_be_of_skipped_launch(const struct specials *specials, const struct origin *origin)
+{
+    bool nan = is_nan(origin->value);
+    while (origin->parent)
+        origin = origin_at(specials, origin->parent);
+    return nan && origin->stage == STAGE_LOADED && !origin->upload &&
+           specials->trial->launch->screening.economy == ECONOMY_OVERHEAD;
+}
+
 static void report(struct specials *specials, tag name, const struct changes *outputs)
 {
     struct trial *trial = specials->trial;
@@ -131,6 +141,8 @@ static void report(struct specials *specials, tag name, const struct changes *ou
         blame_earlier(trial,
                       trail_passing(trial, trail, origin->where.site, first ? first->gpu : origin->value, "passed on"),
                       outputs);
+    } else if (may_be_of_skipped_launch(specials, origin)) {
+        trial->unexplained_nan = trail;
     } else if (origin->stage != STAGE_POISON) {
         // The program's own NaN is no finding, but a later one can name its source.
         LIST_EACH(output, outputs->words)

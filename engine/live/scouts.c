@@ -60,6 +60,7 @@ static const char *load(struct scouts *scouts, struct live_event *event, struct 
     message->may_stop = scout.may_stop;
     message->ends_alone = session_ends_alone(scouts->session, event->launch);
     message->patterns = patterns;
+    message->inputs = patterns ? session_scan_inputs(scouts->session, event->launch) : (struct argument_set){0};
     message->hindsight = scout.hindsight;
     memcpy(message->symbols, scout.symbols, sizeof scout.symbols);
     memcpy(message->text, scout.text ? scout.text : "", size + 1);

@@ -37,6 +37,47 @@ __global__ void power(const float *in, float *out)
     out[blockIdx.x * THREADS + threadIdx.x] = product;
 }
 
+__global__ void halve(const float *in, float *out) { out[threadIdx.x] = in[threadIdx.x] / 2; } // the half
+
+__global__ void put(float *word, float value) { *word = value; }
+
+// It draws a ticket, so it has no scout; and it only multiplies, so a scan misses nothing.
+__global__ void square(const float *in, unsigned *tickets, float *out)
+{
+    __shared__ unsigned first;
+    if (!threadIdx.x)
+        first = atomicInc(tickets, gridDim.x - 1) * THREADS;
+    __syncthreads();
+    out[first + threadIdx.x] = in[first + threadIdx.x] * in[first + threadIdx.x];
+}
+
+// What PyTorch's allocator calls, and the preloaded library takes.
+namespace c10 {
+struct Device {
+    int8_t type, index;
+};
+__attribute__((weak)) void reportMemoryUsageToProfiler(void *, long, size_t, size_t, Device);
+} // namespace c10
+
+// The input and the output are blocks of a pool. A stale infinity lies behind the input, and moves in each launch.
+static void square_in_pool(bool is_masked)
+{
+    constexpr int COUNT = 1 << 18;
+    float *pool = filled(3 * COUNT, 1), *in = pool + COUNT, *stale = in + COUNT, *out = pool;
+    unsigned *tickets = (unsigned *)filled(1, 0);
+    for (float *block : {in, out})
+        if (c10::reportMemoryUsageToProfiler)
+            c10::reportMemoryUsageToProfiler(block, COUNT * sizeof(float), 0, 0, {1, 0});
+    for (int launch = 1; launch <= 12; launch++) {
+        const float infinity = INFINITY, bad = is_masked ? INFINITY : 1e30F;
+        cudaMemcpy(stale + 64 * launch, &infinity, sizeof infinity, cudaMemcpyDefault);
+        if (launch == 12)
+            put<<<1, 1>>>(in + 7, bad);
+        square<<<COUNT / THREADS, THREADS>>>(in, tickets, out); // the square
+    }
+    print(out + 7);
+}
+
 // Its deadline is the host's alarm, since the simulated GPU's clock races.
 __global__ void gate(const volatile int *open)
 {
@@ -52,6 +93,20 @@ int main(int argc, char **argv)
     int *open;
     cudaHostAlloc(&open, sizeof *open, cudaHostAllocMapped);
     alarm(100);
+    if (story == "pool" || story == "masked-pool")
+        return square_in_pool(story == "masked-pool"), 0;
+    if (story == "held") {
+        // The first launch uses up the budget, and the pause earns one of the next kernel.
+        for (const float *in : {good, bad})
+            root<<<1, THREADS>>>(in, good + THREADS);
+        sleep(5);
+        halve<<<1, THREADS>>>(good + THREADS, out);
+        for (int read = 0; read < 3; read++) {
+            root<<<1, THREADS>>>(out, out + THREADS);
+            print(out + THREADS);
+        }
+        return 0;
+    }
     for (int launch = 1; launch <= LAUNCHES; launch++) {
         const float *in = launch == BAD_LAUNCH ? bad : good;
         if (story == "sieved") {

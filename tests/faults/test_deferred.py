@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from harness import Bench, line_of, serious, variants
+from harness import Bench, line_of, serious, simulated, variants
 
 BAD_LAUNCH = 50
 
@@ -49,3 +49,22 @@ def test_lasting_nan_is_reported_under_a_budget(bench: Bench) -> None:
 def test_sudden_exit_after_a_healthy_launch(bench: Bench) -> None:
     result = bench.watch([bench.program("deferred"), "sudden"])
     assert (bench.report()["outcome"], bench.report()["coverage"]["launches"]) == ("clean", BAD_LAUNCH - 1), result
+
+
+@simulated
+def test_budget_names_the_first_watched_launch_that_held_a_nan(bench: Bench) -> None:
+    finding = only_finding(bench, "held", "overhead=5%")
+    assert (finding["kind"], finding["severity"]) == ("nan-born", "error")
+    assert finding["path"][0]["line"] == line_of("deferred.cu", "// the half")
+    assert [each["path"] for each in serious(bench.replay("out"))] == [finding["path"]]
+
+
+def test_scan_keeps_to_the_blocks_of_a_pool(bench: Bench) -> None:
+    finding = only_finding(bench, "pool")
+    assert (finding["kind"], finding["launch"]) == ("inf-born", 12)
+    assert finding["launched_by"]["line"] == line_of("deferred.cu", "// the square")
+
+
+def test_scan_looks_at_an_input_that_it_had_set_aside(bench: Bench) -> None:
+    result = bench.watch([bench.program("deferred"), "masked-pool"])
+    assert (bench.report()["outcome"], bench.report()["coverage"]["unchecked"]) == ("clean", 0), result

@@ -82,3 +82,8 @@ def test_lasting_nans_are_reported_under_a_budget(bench: Bench) -> None:
     runs = [json.loads(line) for line in watched.stdout.splitlines()]
     timely = [run for run in runs if {run["planted"], run["planted"] + 1} & set(run["found"])]
     assert len(runs) == 100 and len(timely) >= 95, watched.stdout
+
+
+def test_profiler_still_hears_of_allocations(bench: Bench) -> None:
+    watched = bench.watch_python(python_with("torch"), HERE / "profiled_memory.py")
+    assert "(4000, 0)" in watched.stdout and "(0, 4096)" in watched.stdout, watched

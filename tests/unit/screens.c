@@ -88,7 +88,7 @@ Test(screens, only_what_is_stored_can_be_left_to_a_scan_or_a_sieve)
         struct small_run *run = small_open((struct small_kernel){.body = examples[i].body});
         struct scout_request request = request_for(run);
         struct scout scout = scout_write(&request);
-        cr_expect_eq(scan_suffices(&request), examples[i].holds, "%s", examples[i].body);
+        cr_expect_eq(scan_needs_of(&request).suffices, examples[i].holds, "%s", examples[i].body);
         cr_expect_eq(scout.hindsight.sieved_size, examples[i].holds ? sizeof(float) : 0, "%s", examples[i].body);
         free(scout.text);
         small_close(run);
@@ -132,6 +132,30 @@ Test(screens, the_infinity_that_a_maximum_starts_from_raises_no_flag)
             replay_scout(&scout, run->host.launch, run->host.snapshot, 0, NULL, &run->replay);
         cr_expect_eq(mailbox.notes[NOTE_RAISED], examples[i].holds, "%s", examples[i].body);
         free(scout.text);
+        small_close(run);
+    }
+}
+
+Test(screens, dead_code_hides_nothing_from_a_scan)
+{
+    struct small_run *run = small_open((struct small_kernel){
+        .body = LOAD_FLOAT "bra past; max.f32 %f0, %f0, 0f00000000; past: mul.f32 %f0, %f0, %f0; mov.b32 %y, %f0;"});
+    struct scout_request request = request_for(run);
+    cr_expect(scan_needs_of(&request).suffices);
+    small_close(run);
+}
+
+Test(screens, a_scan_sets_aside_only_what_no_store_goes_through)
+{
+    static const struct example examples[] = {{LOAD_FLOAT "mul.f32 %f0, %f0, %f0; mov.b32 %y, %f0;", true},
+                                              {LOAD_FLOAT "mul.f32 %f0, %f0, %f0; st.global.f32 [%in], %f0;", false},
+                                              {LOAD_FLOAT "max.f32 %f0, %f0, 0f00000000; mov.b32 %y, %f0;", false}};
+    for (size_t i = 0; i < COUNT_OF(examples); i++) {
+        struct small_run *run = small_open((struct small_kernel){.body = examples[i].body});
+        struct scout_request request = request_for(run);
+        struct scan_needs needs = scan_needs_of(&request);
+        cr_expect_eq(argument_set_has(&needs.inputs, 0), examples[i].holds, "%s", examples[i].body);
+        cr_expect(!argument_set_has(&needs.inputs, sizeof(uint64_t)), "%s", examples[i].body);
         small_close(run);
     }
 }
