@@ -46,18 +46,15 @@ static struct piece piece_at(uint64_t address, const struct known_kernel *kernel
     return (struct piece){base + size, reservation + reserved, false, reservation < base ? 0 : base};
 }
 
-// A graph's nodes keep the addresses of blocks that were freed when it was captured.
-static struct byte_run block_at(uint64_t address, const struct scouted_launch *launch)
-{
-    return launch->is_node ? (struct byte_run){0} : torch_block_at(address);
-}
-
-// A block stays mapped while it is in use, however many mappings it lies in.
+// A block stays mapped while it is in use, however many mappings it lies in. A graph's may have been freed since.
 static struct piece piece_or_block_at(uint64_t address, const struct scouted_launch *launch, bool *is_block)
 {
     struct piece piece = piece_at(address, launch->kernel);
-    struct byte_run block = piece.end ? block_at(address, launch) : (struct byte_run){0};
-    *is_block = block.end && block.end <= piece.reservation_end;
+    struct byte_run block = !piece.end        ? (struct byte_run){0}
+                            : launch->is_node ? captures_block_of(address)
+                                              : torch_block_at(address);
+    *is_block = block.end && (launch->is_node ? block.end <= piece.end && piece.start && block.start >= piece.start
+                                              : block.end <= piece.reservation_end);
     return *is_block ? (struct piece){block.end, block.end, false, block.start} : piece;
 }
 

@@ -134,6 +134,15 @@ static void start_timer(struct watched_launch *watched, const struct attempt *at
         timing_pass_over(launch->slot);
 }
 
+static void pack_captured(struct watched_launch *watched, const struct attempt *attempt)
+{
+    struct kernel_handle kernel = code_find_kernel(attempt->function);
+    uint32_t *size = &watched->message.parameters_size;
+    if (!kernel.name || !code_pack_parameters(&kernel, attempt->arguments, attempt->extra, watched->parameters,
+                                              sizeof watched->parameters, size))
+        *size = 0;
+}
+
 void launch_begin(const struct call *call, const struct attempt *attempt)
 {
     struct watched_launch *watched = this_threads_launch();
@@ -148,6 +157,8 @@ void launch_begin(const struct call *call, const struct attempt *attempt)
     bool captured = stream_is_capturing(attempt->stream);
     watched->captured_threads = captured && names_are_capturable() ? shape_threads(&attempt->shape) : 0;
     watched->capturing = attempt->stream;
+    if (watched->captured_threads)
+        pack_captured(watched, attempt);
     watched->is_described = false;
     if (!captured && digests_are_on())
         digests_begin_launch(call, attempt, watched);
@@ -228,9 +239,11 @@ static void name_captured(const struct watched_launch *watched)
     const CUgraphEdgeData *edges;
     size_t count = 0;
     if (driver.cuStreamGetCaptureInfo_v3(watched->capturing, &(CUstreamCaptureStatus){0}, NULL, NULL, &nodes, &edges,
-                                         &count) == CUDA_SUCCESS &&
-        count == 1)
-        names_capture((struct graph_key){*nodes, watched->captured_threads});
+                                         &count) != CUDA_SUCCESS ||
+        count != 1)
+        return;
+    names_capture((struct graph_key){*nodes, watched->captured_threads});
+    captures_keep_blocks(watched->parameters, watched->message.parameters_size);
 }
 
 void launch_end(const struct call *call, bool succeeded)

@@ -6,9 +6,10 @@
 #include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
+#include <string.h>
 
 // The oldest are forgotten. A replay's number goes above the operations' own.
-enum { CAPTURES_KEPT = 1 << 16, OUTPUTS_KEPT = 2, REPLAY_SHIFT = 40 };
+enum { CAPTURES_KEPT = 1 << 16, OUTPUTS_KEPT = 2, BLOCKS_KEPT = 8, REPLAY_SHIFT = 40 };
 
 static struct capture {
     struct graph_key key;
@@ -16,6 +17,10 @@ static struct capture {
     struct work work;
     unsigned output_count;
     struct tensor outputs[OUTPUTS_KEPT];
+    struct kept_block {
+        uint64_t argument; // 0 ends them
+        struct byte_run block;
+    } blocks[BLOCKS_KEPT];
 } * captures;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -67,6 +72,38 @@ void captures_add_output(const struct tensor *tensor)
         capture->output_count += at == capture->output_count;
     }
     pthread_mutex_unlock(&lock);
+}
+
+// The argument's entry, or else the first free one; or NULL.
+static struct kept_block *entry_for(struct capture *capture, uint64_t argument)
+{
+    for (unsigned i = 0; capture && i < BLOCKS_KEPT; i++)
+        if (!capture->blocks[i].argument || capture->blocks[i].argument == argument)
+            return &capture->blocks[i];
+    return NULL;
+}
+
+void captures_keep_blocks(const uint8_t *parameters, size_t size)
+{
+    for (size_t at = 0; at + sizeof(uint64_t) <= size; at += sizeof(uint64_t)) {
+        uint64_t word;
+        memcpy(&word, parameters + at, sizeof word);
+        struct byte_run block = may_be_address(word) ? torch_block_at(word) : (struct byte_run){0};
+        pthread_mutex_lock(&lock);
+        struct kept_block *entry = block.end ? entry_for(numbered(latest), word) : NULL;
+        if (entry)
+            *entry = (struct kept_block){word, block};
+        pthread_mutex_unlock(&lock);
+    }
+}
+
+struct byte_run captures_block_of(uint64_t argument)
+{
+    pthread_mutex_lock(&lock);
+    const struct kept_block *entry = entry_for(numbered(replayed), argument);
+    struct byte_run block = entry ? entry->block : (struct byte_run){0};
+    pthread_mutex_unlock(&lock);
+    return block;
 }
 
 uint64_t names_of_node(struct graph_key key)

@@ -86,8 +86,12 @@ struct graph_key {
 // Whether a launch that is being captured has names to keep; and keeps them.
 bool names_are_capturable(void);
 void names_capture(struct graph_key key);
+// After that: keeps the blocks of PyTorch's pool that its arguments point into, since those are freed with the capture.
+void captures_keep_blocks(const uint8_t *parameters, size_t size);
 // What names_begin_node() takes; 0 for none.
 uint64_t names_of_node(struct graph_key key);
 // Between these, calls are described as the node was when it was captured. `run` numbers the launches of graphs.
 void names_begin_node(uint64_t names, uint64_t run);
 void names_end_node(void);
+// Between them: the block that was kept for just this argument; empty when there is none.
+struct byte_run captures_block_of(uint64_t argument);

@@ -7,7 +7,7 @@ import time
 
 import torch  # type: ignore[import-not-found]
 
-WIDTH, LAYERS, WORDS, BATCH, LENGTH, FAULTY_STEP = 512, 4, 1024, 32, 256, 200
+WORDS, BATCH, FAULTY_STEP = 1024, 32, 200
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("mode", choices=["eager", "compiled"])
@@ -15,14 +15,16 @@ parser.add_argument("--steps", type=int, default=300)
 parser.add_argument("--plant", choices=["log", "fmax", "overflow"], help=f"spoil one element at step {FAULTY_STEP}")
 parser.add_argument("--anomaly", action="store_true", help="use torch.autograd.detect_anomaly")
 parser.add_argument("--scaled", action="store_true", help="fp16 with loss scaling, in place of bf16")
+parser.add_argument("--large", action="store_true", help="400 million parameters, which keep the GPU busy")
 options = parser.parse_args()
+WIDTH, HEADS, LAYERS, LENGTH = (2048, 16, 8, 512) if options.large else (512, 8, 4, 256)
 
 os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
 torch.manual_seed(1)
 torch.use_deterministic_algorithms(True)
 torch.utils.deterministic.fill_uninitialized_memory = False
 torch.autograd.set_detect_anomaly(options.anomaly)
-layer = torch.nn.TransformerEncoderLayer(WIDTH, 8, 4 * WIDTH, 0.0, "gelu", batch_first=True)
+layer = torch.nn.TransformerEncoderLayer(WIDTH, HEADS, 4 * WIDTH, 0.0, "gelu", batch_first=True)
 embedding, encoder, head = model = torch.nn.ModuleList(
     [torch.nn.Embedding(WORDS, WIDTH), torch.nn.TransformerEncoder(layer, LAYERS), torch.nn.Linear(WIDTH, WORDS)]
 ).cuda()
