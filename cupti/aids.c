@@ -57,26 +57,24 @@ static const char PEAK[] = PREAMBLE
     "ld.param.u64 %base, [orders+16];\nld.param.u64 %at, [orders+24];\ncvt.u64.u32 %x, %most;\n"
     "or.b64 %x, %x, %at;\nred.global.max.u64 [%base], %x;\nret;\n}\n";
 
-// Row y of the grid reads ranges[y], and the last bytes of a range lie in a vector that is mapped.
-#define SIFT(word, mask) \
-    "and.b32 " word ", " word ", " mask ";\nsetp.eq.and.u32 %q, " word ", " mask ", " mask \
-    "_used;\nor.pred %found, %found, %q;\n"
-static const char SIEVE[] =
-    PREAMBLE ".visible .entry fpwatch_sieve(.param .align 8 .b8 orders[144])\n{\n"
-             ".reg .pred %p, %q, %found, %even_used, %odd_used;\n.reg .b32 %a, %b, %c, %d, %even, %odd;\n.reg .b64 "
-             "%at, %end, %step, %x;\n"
-             "mov.u32 %a, %ctaid.y;\nmov.u64 %x, orders;\nmad.wide.u32 %x, %a, 16, %x;\n"
-             "ld.param.u64 %at, [%x+16];\nld.param.u64 %end, [%x+24];\n"
-             "ld.param.u32 %even, [orders+8];\nld.param.u32 %odd, [orders+12];\n"
-             "setp.ne.u32 %even_used, %even, 0;\nsetp.ne.u32 %odd_used, %odd, 0;\nsetp.eq.u32 %found, %odd, 0;\n"
-             "mov.u32 %a, %ctaid.x;\nmov.u32 %b, %ntid.x;\nmov.u32 %c, %tid.x;\nmad.lo.u32 %a, %a, %b, %c;\n"
-             "mad.wide.u32 %at, %a, 16, %at;\nmov.u32 %a, %nctaid.x;\nshl.b32 %b, %b, 4;\nmul.wide.u32 %step, %a, %b;\n"
-             "vector:\nsetp.ge.u64 %p, %at, %end;\n@%p bra tell;\nld.global.v4.b32 {%a, %b, %c, %d}, [%at];\n" SIFT(
-                 "%a", "%even") SIFT("%b", "%odd") SIFT("%c", "%even")
-                 SIFT("%d", "%odd") "add.u64 %at, %at, %step;\nbra vector;\n"
-                                    "tell:\nbar.red.or.pred %found, 0, %found;\nmov.u32 %a, %tid.x;\nsetp.eq.and.u32 "
-                                    "%p, %a, 0, %found;\n"
-                                    "ld.param.u64 %x, [orders];\n@%p st.volatile.global.u32 [%x], 1;\nret;\n}\n";
+// Row y of the grid reads ranges[y], and the last bytes of a range lie in a vector that is mapped. Adding its lowest
+// bit to an exponent that has all its bits set carries into the sign, and to no other does.
+static const char SIEVE[] = PREAMBLE
+    ".visible .entry fpwatch_sieve(.param .align 8 .b8 orders[144])\n{\n"
+    ".reg .pred %p, %found;\n.reg .b32 %a, %b, %c;\n"
+    ".reg .b64 %at, %end, %step, %x, %y, %exponents, %units, %carries;\n"
+    "mov.u32 %a, %ctaid.y;\nmov.u64 %x, orders;\nmad.wide.u32 %x, %a, 16, %x;\n"
+    "ld.param.u64 %at, [%x+16];\nld.param.u64 %end, [%x+24];\nld.param.u64 %exponents, [orders+8];\n"
+    "shl.b64 %x, %exponents, 1;\nnot.b64 %x, %x;\nand.b64 %units, %exponents, %x;\nmov.u64 %carries, 0;\n"
+    "mov.u32 %a, %ctaid.x;\nmov.u32 %b, %ntid.x;\nmov.u32 %c, %tid.x;\nmad.lo.u32 %a, %a, %b, %c;\n"
+    "mad.wide.u32 %at, %a, 16, %at;\nmov.u32 %a, %nctaid.x;\nshl.b32 %b, %b, 4;\nmul.wide.u32 %step, %a, %b;\n"
+    "vector:\nsetp.ge.u64 %p, %at, %end;\n@%p bra tell;\nld.global.v2.b64 {%x, %y}, [%at];\n"
+    "and.b64 %x, %x, %exponents;\nadd.u64 %x, %x, %units;\nor.b64 %carries, %carries, %x;\n"
+    "and.b64 %y, %y, %exponents;\nadd.u64 %y, %y, %units;\nor.b64 %carries, %carries, %y;\n"
+    "add.u64 %at, %at, %step;\nbra vector;\n"
+    "tell:\nadd.u64 %x, %exponents, %units;\nand.b64 %carries, %carries, %x;\nsetp.ne.u64 %found, %carries, 0;\n"
+    "bar.red.or.pred %found, 0, %found;\nmov.u32 %a, %tid.x;\nsetp.eq.and.u32 %p, %a, 0, %found;\n"
+    "ld.param.u64 %x, [orders];\n@%p st.volatile.global.u32 [%x], 1;\nret;\n}\n";
 
 // The start of a kernel, and of its loop over the handles. Bit 0 of %bits is the handle's.
 #define EACH_HANDLE(name, bits) \

@@ -117,7 +117,7 @@ struct late_scan *late_scan_begin(const struct scouted_launch *launch, enum watc
     if (!late)
         return NULL;
     bool pushed = context_enter(launch->kernel->context);
-    scan_aim(&late->scan, launch, (1U << SCAN_PATTERN_COUNT) - 1);
+    scan_aim(&late->scan, launch, SCAN_EVERY_PATTERN);
     late->scan.extent.keeps_to_piece = true;
     bool begun = extent_find(&late->scan.extent, launch, NULL, NULL) && scan_queue(&late->scan, false);
     context_leave(pushed);

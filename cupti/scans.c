@@ -12,7 +12,9 @@ static _Atomic uint64_t harmless[REMEMBERED_LAUNCHES][SCAN_CLASSES];
 
 bool scan_queue(struct scan *scan, bool after)
 {
+    uint32_t wanted = scan->orders.patterns;
     scan->orders.after = after;
+    scan->orders.patterns |= after ? 0 : SCAN_NARROW_NANS;
     const struct scan_extent *extent = &scan->extent;
     uint64_t blocks = 1;
     for (const struct scan_range *range = extent->ranges; range < extent->ranges + extent->count; range++)
@@ -21,7 +23,9 @@ bool scan_queue(struct scan *scan, bool after)
             blocks *= 2;
     memcpy(scan->orders.ranges, extent->ranges, extent->count * sizeof *extent->ranges);
     CUlaunchConfig config = {(unsigned)blocks, extent->count, 1, SCAN_BLOCK, 1, 1, .hStream = scan->stream};
-    return driver.cuLaunchKernelEx(&config, scan->function, (void *[]){&scan->orders}, NULL) == CUDA_SUCCESS;
+    bool queued = driver.cuLaunchKernelEx(&config, scan->function, (void *[]){&scan->orders}, NULL) == CUDA_SUCCESS;
+    scan->orders.patterns = wanted;
+    return queued;
 }
 
 static bool await_scan(const struct scan *scan)
@@ -120,7 +124,7 @@ static void look_at_inputs(struct scan *scan, struct scan_answer *answer)
     struct scan late = {.mailbox = scan->mailbox,
                         .function = scan->function,
                         .stream = scan->stream,
-                        .orders = {scan->orders.answer, next_ticket(), scan->orders.patterns},
+                        .orders = {scan->orders.answer, next_ticket(), SCAN_EVERY_PATTERN},
                         .extent = scan->inputs};
     uint32_t ticket = next_ticket();
     bool queued = false;

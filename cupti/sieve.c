@@ -50,8 +50,8 @@ static uint64_t find_outputs(struct sieve *sieve, const struct scouted_launch *l
 
 bool sieve_plan(struct sieve *sieve, const struct scouted_launch *launch, struct loaded_scout *scout, uint32_t slot)
 {
-    uint8_t size = scout->hindsight.sieved_size;
-    if (!size || launch->ordinal < scout->sieve_rests_until)
+    uint64_t exponents = scout->hindsight.exponents;
+    if (!exponents || launch->ordinal < scout->sieve_rests_until)
         return false;
     uint64_t time = timing_latest(slot);
     if (time < LEAST_NANOSECONDS ||
@@ -63,8 +63,7 @@ bool sieve_plan(struct sieve *sieve, const struct scouted_launch *launch, struct
     context_leave(pushed);
     if (!aids)
         scout->sieve_rests_until = 2 * launch->ordinal;
-    sieve->orders.odd = size == sizeof(uint32_t) ? 0x7f800000 : 0x7ff00000;
-    sieve->orders.even = size == sizeof(uint32_t) ? sieve->orders.odd : 0;
+    sieve->orders.exponents = exponents;
     sieve->function = aids ? aids->sieve : NULL;
     return aids;
 }

@@ -10,7 +10,7 @@ struct sieve {
     unsigned count;
     struct sieve_orders {
         uint64_t note;      // the address of the word that it sets
-        uint32_t even, odd; // the exponent's bits in each word of a pair
+        uint64_t exponents; // see struct hindsight
         struct scan_range ranges[SIEVED_RANGES];
     } orders;
 };

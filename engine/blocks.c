@@ -53,7 +53,7 @@ static uint64_t budget_for_whole(const struct trial *trial, const struct launch_
     if (launch_block_count(launch) > WHOLE_THREADS / launch_block_threads(launch))
         return 0;
     if (in_flood(launch))
-        return plan->may_catch ? WHOLE_IF_CAUSE : 0;
+        return plan->may_catch ? WHOLE_IF_CAUSE : plan->stands_in ? WHOLE_IF_SCREENED : 0;
     if (trial->subject->doubted_in)
         return LONGEST_BLOCK;
     // What atomics sum up or choose can only be judged from all the blocks.

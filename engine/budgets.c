@@ -10,6 +10,7 @@ struct budgets budgets_at(enum pace pace, bool serial)
     bool flood = pace == PACE_FLOOD;
     uint64_t if_familiar = flood ? FLOOD_LOOK : pace >= PACE_FAMILIAR ? SHORT_LOOK : 1;
     uint64_t if_routine = flood ? FLOOD_LOOK : pace >= PACE_ROUTINE ? SHORT_LOOK : 1;
+    uint64_t if_tracing = pace >= PACE_TRACING ? SHORT_LOOK : 1;
     // Short float sums go wrong only by cancellation. A flood's sums are NaNs.
     uint64_t short_sums = flood ? 0 : POWER(19) / if_familiar;
     return (struct budgets){
@@ -35,7 +36,7 @@ struct budgets budgets_at(enum pace pace, bool serial)
         .search_steps = most_steps / (flood ? FLOOD_LOOK : 1),
         .experiment_steps = most_steps,
         // Only for a launch that agrees with the GPU. One that differs is searched to the end.
-        .race_steps = POWER(22) / (pace >= PACE_ROUTINE ? SHORT_LOOK : 1),
+        .race_steps = POWER(22) / if_tracing,
         .doubt_steps = POWER(27),
         .order_steps = POWER(23), // one block's reduction
         .index_steps = POWER(25), // one block's addresses
@@ -45,9 +46,9 @@ struct budgets budgets_at(enum pace pace, bool serial)
         .long_sum_steps = pace && (flood || !serial) ? short_sums : most_steps,
         .sum_trial_steps = POWER(24), // a second or two
         // Lost digits are a property of the formula, so a few thousand outputs tell as much as all.
-        .digit_steps = flood ? 0 : POWER(17) / (pace >= PACE_ROUTINE ? SHORT_LOOK : 1),
-        .digit_block_steps = flood ? 0 : POWER(21) / (pace >= PACE_ROUTINE ? SHORT_LOOK : 1),
-        .deep_operations = pace >= PACE_ROUTINE ? 0 : POWER(16), // a kilobyte and two microseconds each
+        .digit_steps = flood ? 0 : POWER(17) / if_tracing,
+        .digit_block_steps = flood ? 0 : POWER(21) / if_tracing,
+        .deep_operations = pace >= PACE_TRACING ? 0 : POWER(16), // a kilobyte and two microseconds each
         .update_steps = flood ? 0 : POWER(21),
         .wording_steps = POWER(22),
 

@@ -11,6 +11,7 @@
 enum pace {
     PACE_FULL,
     PACE_FAMILIAR, // its kernel has been looked into before, and only the values that it is handed are new
+    PACE_TRACING,  // replay has to economise, and those values are NaNs or infinities
     PACE_ROUTINE,  // nothing calls for more than a short look
     PACE_FLOOD     // it is handed NaNs or infinities of a finding that has been followed long enough
 };

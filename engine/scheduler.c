@@ -98,6 +98,9 @@ static enum pace pace_of(const struct launch_plan *plan, const struct subject *s
         return PACE_FLOOD;
     if (!plan->suspected && !plan->fresh && (launch->ordinal > 2 || launch->screening.economy))
         return PACE_ROUTINE;
+    bool is_doubted = subject->doubted_in || plan->all_blocks;
+    if (plan->handed && !plan->handed_numbers && !is_doubted && launch->screening.economy)
+        return PACE_TRACING;
     return !plan->suspected && launch->ordinal > 2 && subject->examined_in ? PACE_FAMILIAR : PACE_FULL;
 }
 
@@ -105,7 +108,7 @@ bool scheduler_stands_in(const struct scheduler *scheduler, const struct known_c
 {
     return code->block_cost && !launch->obstacle &&
            launch_block_count(launch) <= WHOLE_IF_SCREENED / code->block_cost &&
-           code->stand_in_work <= DEAREST_STAND_IN && scheduler->stood_in < STAND_IN_ALLOWANCE && !in_flood(launch) &&
+           code->stand_in_work <= DEAREST_STAND_IN && scheduler->stood_in < STAND_IN_ALLOWANCE &&
            launch->screening.economy != ECONOMY_OVERHEAD;
 }
 
@@ -122,6 +125,7 @@ struct launch_plan scheduler_plan(struct scheduler *scheduler, struct known_code
         if (!scheduler_wants_launches_for(scheduler, holding) || !launch_is_handed(launch, holding))
             continue;
         plan.handed = true;
+        plan.handed_numbers |= !is_recognisable(holding->trail, holding->type);
         may_discard |= code->discarded == chain_of(holding->trail);
         plan.fresh |= !is_flood(scheduler, holding) && following_of(scheduler, holding).whole_follows < WHOLE_FOLLOWS;
     }

@@ -20,6 +20,7 @@ struct launch_plan {
     uint64_t work_before;
     bool replays, stands_in; // the second: only for want of a screen
     bool handed, fresh;      // a value worth following; one that is even worth a whole replay
+    bool handed_numbers;     // one of those is no NaN or infinity
     bool may_catch;          // it is handed a flood, and may be a test for finiteness
     bool all_blocks, suspected;
     enum pace pace;

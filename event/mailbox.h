@@ -72,8 +72,8 @@ static inline bool argument_set_has(const struct argument_set *set, uint32_t off
 struct hindsight {
     bool is_possible;
     struct argument_list loads, stores;
-    // The size of its floats, if a scout can raise a flag only by storing one that is not finite; or 0.
-    uint8_t sieved_size;
+    // If a scout can raise a flag only by storing a float that is not finite: their exponents' bits in 8 bytes. Else 0.
+    uint64_t exponents;
 };
 
 static const char SCOUT_NAME[] = "fpwatch_scout";

@@ -26,6 +26,9 @@
 
 enum { SCAN_INFINITE, SCAN_NAN, SCAN_CLASSES };
 enum { SCAN_PATTERN_COUNT = 17, SCAN_FIRST_NAN = 8, SCAN_RANGES = 64, SCAN_VECTOR = 16, SCAN_BLOCK = 256 };
+// A kernel that computes in floats may take 16-bit inputs, of which its code says nothing. So the scan before a launch
+// also looks for their NaNs, which are the last rows.
+enum { SCAN_EVERY_PATTERN = (1 << SCAN_PATTERN_COUNT) - 1, SCAN_NARROW_NANS = SCAN_EVERY_PATTERN >> 13 << 13 };
 
 // The parameter of a scan. Row y of its grid reads ranges[y].
 struct scan_orders {

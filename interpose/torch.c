@@ -314,7 +314,7 @@ void torch_describe_tensors(struct wire_launch *launch, const uint8_t *parameter
 bool torch_has_names_to_learn(void)
 {
     bool is_unnamed = false;
-    if (follows_operators() && !is_inside_operator())
+    if (follows_operators() && !captures_is_replaying() && !is_inside_operator())
         work_now(false, &is_unnamed);
     return is_unnamed;
 }

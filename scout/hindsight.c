@@ -1,5 +1,6 @@
 // Whether a launch can still be screened and replayed once it has run. Its inputs have to be as they were, which takes
 // loads and stores through different arguments. And what it overwrote is lost, so no verdict may hang on that.
+#include "ieee/format.h"
 #include "scout/plan.h"
 
 // The sites whose results follow from a comparison of floats.
@@ -98,7 +99,9 @@ struct hindsight find_hindsight(struct scout_plan *plan)
         if (plan->bases[base].is_variable)
             return (struct hindsight){0};
     enum type type = type_of_only_tests(plan);
-    struct hindsight hindsight = {.sieved_size = type == TYPE_F32 || type == TYPE_F64 ? (uint8_t)type_size(type) : 0};
+    struct hindsight hindsight = {0};
+    for (unsigned shift = 0; type_is_float(type) && shift < 64; shift += type_bits(type))
+        hindsight.exponents |= format_beyond(type) << shift;
     hindsight.is_possible = plan->base_count < MAX_BASES && list_arguments(plan, loaded, &hindsight.loads) &&
                             list_arguments(plan, stored, &hindsight.stores) && !floats_decide_a_store(plan);
     return hindsight;

@@ -142,6 +142,9 @@ bool find_live_sites(struct scout_plan *plan);
 
 // seeds.c: by site, a bit for each operand that can only be infinite by a constant, or by a value that is tested.
 uint8_t *find_seeded_operands(struct scout_plan *plan);
+// fixed.c: by site, a bit for each operand that may differ between launches. Without `by_branches` that is quick, and
+// some that do are left out.
+const uint8_t *find_varying_operands(struct scout_plan *plan, bool by_branches);
 // hindsight.c, after check_safety().
 struct hindsight find_hindsight(struct scout_plan *plan);
 

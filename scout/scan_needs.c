@@ -106,6 +106,20 @@ static struct argument_set list_inputs(const struct scout_request *request, cons
     return inputs;
 }
 
+// What follows from constants needs a test no more than a constant does.
+static bool tests_only_stores(struct scout_plan *plan, bool by_branches)
+{
+    const uint8_t *varying = NULL;
+    LIST_EACH(test, plan->tests) {
+        if (test->class == TEST_SPECIAL && may_be_global(&plan->kernel->code.items[test->site]))
+            continue;
+        varying = varying ? varying : find_varying_operands(plan, by_branches);
+        if (varying[test->site] >> test->source & 1)
+            return false;
+    }
+    return true;
+}
+
 struct scan_needs scan_needs_of(const struct scout_request *request)
 {
     const struct kernel *kernel = request->kernel;
@@ -116,8 +130,7 @@ struct scan_needs scan_needs_of(const struct scout_request *request)
                      !find_edges(&plan);
     if (shows_all)
         choose_tests(&plan);
-    LIST_EACH(test, plan.tests)
-        shows_all &= test->class == TEST_SPECIAL && may_be_global(&kernel->code.items[test->site]);
+    shows_all = shows_all && tests_only_stores(&plan, false) && tests_only_stores(&plan, true);
     if (shows_all) {
         find_bases(&plan);
         struct outputs outputs = find_outputs(&plan);

@@ -4,6 +4,7 @@
 #include <thread>
 #include <vector>
 
+#include <cuda_fp16.h>
 #include <unistd.h>
 
 constexpr int THREADS = 64, LAUNCHES = 60, BAD_LAUNCH = 50, WIDE = 1 << 14;
@@ -29,7 +30,7 @@ __global__ void root(const float *in, float *out) { out[threadIdx.x] = sqrtf(in[
 __global__ void root_below(const float *in, float *out) { out[threadIdx.x + 1] = sqrtf(in[threadIdx.x]); }
 
 // Only what it stores can be amiss, and it takes long beside a read of that.
-__global__ void power(const float *in, float *out)
+template <class T> __global__ void power(const float *in, T *out)
 {
     float base = in[blockIdx.x * THREADS + threadIdx.x], product = 1;
     for (int i = 0; i < 20000; i++)
@@ -39,16 +40,18 @@ __global__ void power(const float *in, float *out)
 
 __global__ void halve(const float *in, float *out) { out[threadIdx.x] = in[threadIdx.x] / 2; } // the half
 
-__global__ void put(float *word, float value) { *word = value; }
+template <class T> __global__ void put(T *word, T value) { *word = value; }
 
 // It draws a ticket, so it has no scout; and it only multiplies, so a scan misses nothing.
-__global__ void square(const float *in, unsigned *tickets, float *out)
+template <bool OF_BFLOATS> __global__ void square(const float *in, unsigned *tickets, float *out)
 {
     __shared__ unsigned first;
     if (!threadIdx.x)
         first = atomicInc(tickets, gridDim.x - 1) * THREADS;
     __syncthreads();
-    out[first + threadIdx.x] = in[first + threadIdx.x] * in[first + threadIdx.x];
+    unsigned at = first + threadIdx.x;
+    float value = OF_BFLOATS ? __uint_as_float(((const unsigned short *)in)[at] << 16) : in[at];
+    out[at] = value * value;
 }
 
 // What PyTorch's allocator calls, and the preloaded library takes.
@@ -60,20 +63,24 @@ __attribute__((weak)) void reportMemoryUsageToProfiler(void *, long, size_t, siz
 } // namespace c10
 
 // The input and the output are blocks of a pool. A stale infinity lies behind the input, and moves in each launch.
-static void square_in_pool(bool is_masked)
+static void square_in_pool(const std::string &story)
 {
     constexpr int COUNT = 1 << 18;
-    float *pool = filled(3 * COUNT, 1), *in = pool + COUNT, *stale = in + COUNT, *out = pool;
+    // Both halves of this number are bfloats near 1.
+    float *pool = filled(3 * COUNT, 1.00194F), *in = pool + COUNT, *stale = in + COUNT, *out = pool;
     unsigned *tickets = (unsigned *)filled(1, 0);
     for (float *block : {in, out})
         if (c10::reportMemoryUsageToProfiler)
             c10::reportMemoryUsageToProfiler(block, COUNT * sizeof(float), 0, 0, {1, 0});
     for (int launch = 1; launch <= 12; launch++) {
-        const float infinity = INFINITY, bad = is_masked ? INFINITY : 1e30F;
+        const float infinity = INFINITY, bad = story == "masked-pool" ? INFINITY : 1e30F;
         cudaMemcpy(stale + 64 * launch, &infinity, sizeof infinity, cudaMemcpyDefault);
-        if (launch == 12)
+        if (launch == 12 && story == "bfloat-pool")
+            put<<<1, 1>>>((unsigned *)in + 700, 0x3f807fffU);
+        else if (launch == 12)
             put<<<1, 1>>>(in + 7, bad);
-        square<<<COUNT / THREADS, THREADS>>>(in, tickets, out); // the square
+        auto kernel = story == "bfloat-pool" ? square<true> : square<false>;
+        kernel<<<COUNT / THREADS, THREADS>>>(in, tickets, out); // the square
     }
     print(out + 7);
 }
@@ -88,13 +95,13 @@ __global__ void gate(const volatile int *open)
 int main(int argc, char **argv)
 {
     const std::string story = argv[argc - 1];
-    float *good = filled(WIDE, 1), *bad = filled(WIDE, story == "sieved" ? 1 : -3), *out = filled(WIDE, 0);
+    float *good = filled(WIDE, 1), *bad = filled(WIDE, story.find("sieved") ? -3 : 1), *out = filled(WIDE, 0);
     cudaMemcpy(bad + 200, std::vector<float>{1.5F}.data(), sizeof(float), cudaMemcpyDefault);
     int *open;
     cudaHostAlloc(&open, sizeof *open, cudaHostAllocMapped);
     alarm(100);
-    if (story == "pool" || story == "masked-pool")
-        return square_in_pool(story == "masked-pool"), 0;
+    if (story.find("pool") != story.npos)
+        return square_in_pool(story), 0;
     if (story == "held") {
         // The first launch uses up the budget, and the pause earns one of the next kernel.
         for (const float *in : {good, bad})
@@ -111,6 +118,8 @@ int main(int argc, char **argv)
         const float *in = launch == BAD_LAUNCH ? bad : good;
         if (story == "sieved") {
             power<<<4, THREADS>>>(in, out);
+        } else if (story == "sieved-halves") {
+            power<<<4, THREADS>>>(in, (__half *)out);
         } else if (story == "lasting") {
             // Its output was uploaded, as weights are.
             root<<<1, THREADS>>>(launch < BAD_LAUNCH ? good : bad, good + THREADS);

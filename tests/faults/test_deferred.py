@@ -28,8 +28,9 @@ def test_launch_in_place_through_two_pointers(bench: Bench) -> None:
     assert (finding["message"], finding["launch"]) == ("sqrt(-3) made a NaN", BAD_LAUNCH)
 
 
-def test_sieved_launch_has_its_line(bench: Bench) -> None:
-    finding = only_finding(bench, "sieved")
+@variants("sieved", "sieved-halves")
+def test_sieved_launch_has_its_line(bench: Bench, variant: str) -> None:
+    finding = only_finding(bench, variant)
     assert (finding["kind"], finding["launch"]) == ("inf-born", BAD_LAUNCH)
     assert finding["line"] == line_of("deferred.cu", "// the power")
 
@@ -65,6 +66,7 @@ def test_scan_keeps_to_the_blocks_of_a_pool(bench: Bench) -> None:
     assert finding["launched_by"]["line"] == line_of("deferred.cu", "// the square")
 
 
-def test_scan_looks_at_an_input_that_it_had_set_aside(bench: Bench) -> None:
-    result = bench.watch([bench.program("deferred"), "masked-pool"])
+@variants("masked-pool", "bfloat-pool")
+def test_scan_looks_at_an_input_that_it_had_set_aside(bench: Bench, variant: str) -> None:
+    result = bench.watch([bench.program("deferred"), variant])
     assert (bench.report()["outcome"], bench.report()["coverage"]["unchecked"]) == ("clean", 0), result

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WORDS = 1 << 14, SPOILED = 7776, EVERY_PATTERN = (1 << SCAN_PATTERN_COUNT) - 1 };
+enum { WORDS = 1 << 14, SPOILED = 7776 };
 
 static const uint64_t VARIABLES = 0x100000000000, VARIABLE_BYTES = 4 << 20;
 static uint32_t words[WORDS];
@@ -47,7 +47,7 @@ static struct scan_answer scan_words(void)
         for (uint64_t page = 0; page < (i ? PAGE_BYTES : VARIABLE_BYTES); page += PAGE_BYTES)
             snapshot_put_before(host.snapshot, base + page, (uint8_t[PAGE_BYTES]){0});
     }
-    struct scan_orders orders = {host.addresses[1], 1, EVERY_PATTERN, true,
+    struct scan_orders orders = {host.addresses[1], 1, SCAN_EVERY_PATTERN, true,
                                  .ranges = {{host.addresses[0], host.addresses[0] + sizeof words}}};
     host.launch.parameters = (const uint8_t *)&orders;
     host.launch.parameters_size = sizeof orders;
@@ -83,4 +83,10 @@ Test(scan, takes_no_low_half_of_a_float_for_an_infinity)
     struct scan_answer answer = scan_words();
     for (unsigned i = 0; i < SCAN_PATTERN_COUNT; i++)
         cr_expect_eq(answer.places[i], 0, "pattern %u", i);
+}
+
+Test(scan, the_narrow_nans_are_those_of_16_bits)
+{
+    for (unsigned i = 0; i < SCAN_PATTERN_COUNT; i++)
+        cr_expect_eq(SCAN_NARROW_NANS >> i & 1, type_bits(scan_patterns[i].type) == 16 && scan_class(i) == SCAN_NAN);
 }

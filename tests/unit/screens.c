@@ -89,7 +89,7 @@ Test(screens, only_what_is_stored_can_be_left_to_a_scan_or_a_sieve)
         struct scout_request request = request_for(run);
         struct scout scout = scout_write(&request);
         cr_expect_eq(scan_needs_of(&request).suffices, examples[i].holds, "%s", examples[i].body);
-        cr_expect_eq(scout.hindsight.sieved_size, examples[i].holds ? sizeof(float) : 0, "%s", examples[i].body);
+        cr_expect_eq(scout.hindsight.exponents, examples[i].holds ? 0x7f8000007f800000 : 0, "%s", examples[i].body);
         free(scout.text);
         small_close(run);
     }
@@ -156,6 +156,28 @@ Test(screens, a_scan_sets_aside_only_what_no_store_goes_through)
         struct scan_needs needs = scan_needs_of(&request);
         cr_expect_eq(argument_set_has(&needs.inputs, 0), examples[i].holds, "%s", examples[i].body);
         cr_expect(!argument_set_has(&needs.inputs, sizeof(uint64_t)), "%s", examples[i].body);
+        small_close(run);
+    }
+}
+
+#define UP_TO_X(body) "mov.u32 %r1, 0; again:" body "add.u32 %r1, %r1, 1; setp.lt.u32 %p0, %r1, %x; @%p0 bra again;"
+#define QUOTIENT "div.u32 %r0, %x, %r0;" STORE_FLOAT
+
+Test(screens, a_divisor_that_follows_from_constants_needs_no_test)
+{
+    static const struct example examples[] = {
+        {"mov.u32 %r0, 9;" TIMES(4, "sub.u32 %r0, %r0, 2;") QUOTIENT, true},
+        {"setp.eq.u32 %p0, %x, 0; @%p0 bra past; mov.u32 %r0, 9;" TIMES(4, "sub.u32 %r0, %r0, 2;") QUOTIENT "past:",
+         true},
+        {"mov.u32 %r0, %x;" TIMES(4, "sub.u32 %r0, %r0, 2;") QUOTIENT, false},
+        {"mov.u32 %r0, 9;" UP_TO_X("sub.u32 %r0, %r0, 1;") QUOTIENT, false},
+        {"mov.u32 %r0, 9;" UP_TO_X("sub.u32 %r0, %r0, 1; div.u32 %y, %x, %r0;"), false},
+        {"mov.u32 %r0, 9; setp.eq.u32 %p0, %x, 0; @%p0 bra past; sub.u32 %r0, %r0, 9; past:" QUOTIENT, false},
+        {"mov.u32 %r0, 9; setp.eq.u32 %p0, %x, 0; @%p0 sub.u32 %r0, %r0, 9;" QUOTIENT, false}};
+    for (size_t i = 0; i < COUNT_OF(examples); i++) {
+        struct small_run *run = small_open((struct small_kernel){.body = examples[i].body});
+        struct scout_request request = request_for(run);
+        cr_expect_eq(scan_needs_of(&request).suffices, examples[i].holds, "%s", examples[i].body);
         small_close(run);
     }
 }
