@@ -167,14 +167,25 @@ void map_carry(struct memory_map *map, const struct carried *carried, uint64_t m
         ranges_put(&map->updates, update, sizeof *update, never_alike);
 }
 
-static void hold(struct memory_map *map, struct table *places, struct holding holding)
+struct settling {
+    struct table places; // 1 + the index of each holding
+    size_t latest;       // likewise. Neighbours mostly share theirs, though their trails differ
+};
+
+static void hold(struct memory_map *map, struct settling *settling, struct holding holding)
 {
-    void **place = table_at(places, hash_pair(holding.allocation.base, (uintptr_t)chain_of(holding.trail)));
-    if (!*place) {
-        LIST_ADD(map->holdings, holding);
-        *place = (void *)map->holdings.count;
+    struct holding *known = settling->latest ? &map->holdings.items[settling->latest - 1] : NULL;
+    if (!known || known->allocation.base != holding.allocation.base ||
+        chain_of(known->trail) != chain_of(holding.trail)) {
+        void **place =
+            table_at(&settling->places, hash_pair(holding.allocation.base, (uintptr_t)chain_of(holding.trail)));
+        if (!*place) {
+            LIST_ADD(map->holdings, holding);
+            *place = (void *)map->holdings.count;
+        }
+        settling->latest = (size_t)*place;
+        known = &map->holdings.items[settling->latest - 1];
     }
-    struct holding *known = &map->holdings.items[(size_t)*place - 1];
     holding.start = known->start = MIN(known->start, holding.start);
     if (holding.trail->event >= known->trail->event)
         *known = holding;
@@ -182,17 +193,17 @@ static void hold(struct memory_map *map, struct table *places, struct holding ho
 
 void map_settle(struct memory_map *map)
 {
-    struct table places = {0};
+    struct settling settling = {0};
     const struct mark *previous = NULL;
     map->holdings.count = 0;
     RANGES_EACH(const struct mark, mark, map->marks) {
         if (!previous || previous->trail != mark->trail || previous->array != mark->array)
-            hold(map, &places, (struct holding){mark->allocation, mark->array, mark->trail, mark->gpu.type});
+            hold(map, &settling, (struct holding){mark->allocation, mark->array, mark->trail, mark->gpu.type});
         previous = mark;
     }
     RANGES_EACH(const struct spread, spread, map->spreads)
-        hold(map, &places, (struct holding){spread->allocation, spread->range.start, spread->trail, spread->type});
-    table_release(&places);
+        hold(map, &settling, (struct holding){spread->allocation, spread->range.start, spread->trail, spread->type});
+    table_release(&settling.places);
 }
 
 void map_release(struct memory_map *map)

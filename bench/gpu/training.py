@@ -18,6 +18,7 @@ from typing import Any
 TRAIN = Path(__file__).resolve().with_name("train.py")
 PLANTS = {"log": "nan-born", "fmax": "nan-dropped", "overflow": "inf-born"}
 MODES = "eager", "compiled"
+TIMED = *MODES, "generate", "large"
 
 
 @dataclass
@@ -44,8 +45,9 @@ def train(build: Path | None, *arguments: str, flags: tuple[str, ...] = ()) -> R
 
 
 def compare(build: Path, mode: str) -> bool:
-    train(build, mode, "--steps=10")
-    native, frugal = train(None, mode), train(build, mode, flags=("--overhead=5%",))
+    words = ["eager", "--large", "--steps=100"] if mode == "large" else [mode]
+    train(build, *words, "--steps=10")
+    native, frugal = train(None, *words), train(build, *words, flags=("--overhead=5%",))
     print(f"{mode}: native {native.seconds:.2f} s, second half {native.late_seconds:.2f} s")
 
     def show(name: str, run: Run) -> bool:
@@ -55,7 +57,7 @@ def compare(build: Path, mode: str) -> bool:
         print(f"  {name}: {ratios}; {verdict} {run.report.get('coverage', '')}", flush=True)
         return harmless
 
-    passed = show("overhead=5%", frugal) & show("default", train(build, mode))
+    passed = show("overhead=5%", frugal) & show("default", train(build, *words))
     if mode in MODES:
         show("detect_anomaly", train(None, mode, "--anomaly"))
     return passed
@@ -80,10 +82,10 @@ def tolerates_scaling(build: Path) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=lambda path: Path(path).resolve())
-    parser.add_argument("parts", nargs="*", help="eager, compiled, generate or plants; default: all")
+    parser.add_argument("parts", nargs="*", help="eager, compiled, generate, large or plants; default: all")
     arguments = parser.parse_args()
-    build, parts = arguments.build, arguments.parts or [*MODES, "generate", "plants"]
-    passed = [compare(build, mode) for mode in (*MODES, "generate") if mode in parts]
+    build, parts = arguments.build, arguments.parts or [*TIMED, "plants"]
+    passed = [compare(build, mode) for mode in TIMED if mode in parts]
     if "plants" in parts:
         # More at once only wait for each other's turns on the GPU.
         with ThreadPoolExecutor(2) as pool:
