@@ -55,7 +55,7 @@ bool trial_open(struct trial *trial, const struct form *form, const char *name, 
     host_open(&trial->host, arena_format(arena, "%s%s", form_header(form), form_kernel(arena, form, name)),
               &trial->launch);
 
-    struct collector collector = {{begin_block, NULL, enter, collect, NULL, UINT64_MAX}, trial->events};
+    struct collector collector = {{begin_block, NULL, enter, collect, NULL, .steps_left = UINT64_MAX}, trial->events};
     struct replay_request request = host_request(&trial->host);
     struct replay replay;
     request.observer = &collector.observer;
