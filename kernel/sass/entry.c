@@ -38,6 +38,23 @@ static bool split_lines(struct lowering *lowering, const char *disassembly)
     return !*at;
 }
 
+// From sm_100 on, a division of 64-bit integers may come twice: for uniform registers, then for ordinary ones. The
+// second has no symbol, and takes the room up to the next function.
+static void add_nameless_divisions(struct lowering *lowering, uint64_t end)
+{
+    for (size_t i = lowering->functions.count; i--;) {
+        struct cubin_symbol twin = lowering->functions.items[i];
+        if (!strstr(twin.name, "$__cuda_sm20_") || (!strstr(twin.name, "_u64") && !strstr(twin.name, "_s64")))
+            continue;
+        twin.offset += twin.size;
+        twin.size = end - twin.offset;
+        LIST_EACH(other, lowering->functions)
+            twin.size = other->offset >= twin.offset ? MIN(twin.size, other->offset - twin.offset) : twin.size;
+        if (twin.size)
+            LIST_ADD(lowering->functions, twin);
+    }
+}
+
 // Returns where the kernel's own code ends, and the functions that it calls start.
 static uint32_t read_layout(struct lowering *lowering)
 {
@@ -66,6 +83,7 @@ static uint32_t read_layout(struct lowering *lowering)
             LIST_ADD(lowering->functions, symbol);
             end = MIN(end, symbol.offset);
         }
+    add_nameless_divisions(lowering, own_size);
     return (uint32_t)end;
 }
 
