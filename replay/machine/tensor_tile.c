@@ -32,7 +32,7 @@ static bool read_narrow_types(const struct product *product, enum tensor_kind ki
     for (unsigned side = 0; side < 2; side++) {
         uint32_t code = field(product, DESCRIPTOR_FACTORS + 3 * side, 3);
         uint8_t format = !narrow->in_nibbles ? of_bytes[code] : code == 1 ? NARROW_E2M1 : NARROW_FORMATS;
-        if (format == NARROW_FORMATS || (format >= NARROW_SMALL && tile->mode & TILE_TRANSPOSE_A << side))
+        if (format == NARROW_FORMATS || (format >= NARROW_SMALL && tile->mode & (unsigned)TILE_TRANSPOSE_A << side))
             return false;
         narrow->formats[side] = format;
         tile->form.factors[side] = format == NARROW_E5M2 ? TYPE_E5M2 : TYPE_E4M3;
@@ -100,7 +100,7 @@ static bool read_layout(const struct product *product, unsigned side)
     struct tile *tile = product->tile;
     struct tile_layout *layout = &tile->layouts[side];
     const uint32_t *cells = product->cells + (side ? TENSOR_B : TENSOR_A);
-    *layout = (struct tile_layout){.transposed = tile->mode & TILE_TRANSPOSE_A << side};
+    *layout = (struct tile_layout){.transposed = tile->mode & (unsigned)TILE_TRANSPOSE_A << side};
     if (!tensor_read_layout(product->block, product->thread, (uint64_t)cells[1] << 32 | cells[0], layout))
         return false;
     return layout->has_wide_atoms == (layout->transposed && tile->form.factors[side] == TYPE_TF32) ||

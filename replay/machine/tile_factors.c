@@ -23,7 +23,7 @@ static bool read_layout(struct block *block, struct tile *tile, unsigned side)
     for (uint32_t warp = 1; warp < TILE_WARPS; warp++)
         strange |= bits ^ operand_read(block, operand, tile->first_lane + warp * WARP_SIZE);
     tile->layouts[side] = (struct tile_layout){
-        .swizzle = swizzles[bits >> 62], .transposed = tile->mode & TILE_TRANSPOSE_A << side, .owner = block};
+        .swizzle = swizzles[bits >> 62], .transposed = tile->mode & (unsigned)TILE_TRANSPOSE_A << side, .owner = block};
     tile_layout_read(bits, &tile->layouts[side]);
     if (strange)
         block_stop(block, tile->first_lane, ENDING_UNSUPPORTED,
@@ -82,7 +82,7 @@ static struct widening widening_of(const struct tile *tile, unsigned side)
     uint32_t sign = (uint32_t)format_sign(type), bias = type_facts[type].is_signed ? sign : 0;
     if (tile->narrow.formats[side] >= NARROW_SMALL)
         sign = tile->narrow.in_nibbles ? BOTH_NIBBLES_SIGNS : SMALL_FLOAT_SIGN;
-    return (struct widening){tile->mode & TILE_NEGATE_A << side ? sign : bias, bias};
+    return (struct widening){tile->mode & (unsigned)TILE_NEGATE_A << side ? sign : bias, bias};
 }
 
 // Gives each small float of a unit a byte, whose sign is in the same place for all.
