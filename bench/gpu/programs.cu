@@ -79,9 +79,9 @@ static const void *launch_bound(int rounds)
     return x;
 }
 
-static const void *streaming(int rounds)
+template <size_t TIMES> static const void *streaming(int rounds)
 {
-    const size_t count = 1 << 26;
+    const size_t count = TIMES << 26;
     float *a = noise(count), *b = noise(count), *out = array_of<float>(count);
     for (int i = 0; i < rounds; i++)
         triad<<<count / BLOCK, BLOCK>>>(a, b, out);
@@ -149,9 +149,19 @@ int main(int argc, char **argv)
     const struct {
         const char *name;
         const void *(*run)(int rounds);
-    } programs[] = {{"launch-bound", launch_bound}, {"streaming", streaming}, {"compute-bound", compute_bound}, {"sort-and-scan", sort_and_scan},
-                    {"solver", solver},             {"stencil", stencil},     {"holds-60-gb", holds_60_gb},     {"cooperative", cooperative},
-                    {"long-loops", long_loops},     {"chemistry", chemistry}, {"weather", weather}};
+    } programs[] = {{"launch-bound", launch_bound},
+                    {"streaming", streaming<1>},
+                    {"streaming-10x", streaming<10>},
+                    {"compute-bound", compute_bound},
+                    {"sort-and-scan", sort_and_scan},
+                    {"solver", solver},
+                    {"stencil", stencil},
+                    {"holds-60-gb", holds_60_gb},
+                    {"cooperative", cooperative},
+                    {"long-loops", long_loops<double>},
+                    {"float-loops", long_loops<float>},
+                    {"chemistry", chemistry},
+                    {"weather", weather}};
     for (const auto &program : programs) {
         if (argc != 3 || strcmp(argv[1], program.name))
             continue;

@@ -25,7 +25,13 @@ ROUNDS = {
     "solver": 20_000,
     "stencil": 10_000,
 }
-SHORT_ROUNDS = {"cooperative": 3000, "long-loops": 5_000_000, "chemistry": 100, "weather": 2000}
+SHORT_ROUNDS = {
+    "cooperative": 3000,
+    "long-loops": 5_000_000,
+    "float-loops": 1_000_000,
+    "chemistry": 100,
+    "weather": 2000,
+}
 MEMCHECK_SHARE = 50
 MB = 1e6
 
@@ -131,6 +137,9 @@ def hold(build: Path, name: str) -> None:
 def footprint(build: Path) -> None:
     startups = [min(run(build, "launch-bound", 9, options).seconds for _ in range(3)) for options in (None, "")]
     print(f"start-up adds {startups[1] - startups[0]:.2f} s", flush=True)
+    for name in "streaming", "streaming-10x":
+        native, watched = run(build, name, 300), run(build, name, 300, "")
+        print(f"{name}: {added_megabytes(watched, native)} MB on the host", flush=True)
     native, watched = run(build, "holds-60-gb", 20), run(build, "holds-60-gb", 20, "")
     on_gpu = (watched.gpu_bytes - native.gpu_bytes) / MB
     print(f"with 60 GB on the GPU: {added_megabytes(watched, native)} MB on the host, {on_gpu:.0f} MB on the GPU")

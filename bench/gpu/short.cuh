@@ -46,19 +46,19 @@ static const void *cooperative(int rounds)
     return out;
 }
 
-__global__ void swing(const float *angles, int steps, double *out)
+template <class T> __global__ void swing(const float *angles, int steps, T *out)
 {
-    double angle = angles[THREAD], speed = 0;
+    T angle = angles[THREAD], speed = 0;
     for (int i = 0; i < steps; i++) {
-        speed -= 1e-4 * angle * (1 - angle * angle / 6);
-        angle += 1e-4 * speed;
+        speed -= T(1e-4) * angle * (1 - angle * angle / 6);
+        angle += T(1e-4) * speed;
     }
     out[THREAD] = angle;
 }
 
-static const void *long_loops(int rounds)
+template <class T> static const void *long_loops(int rounds)
 {
-    double *out = array_of<double>(512);
+    T *out = array_of<T>(1024);
     swing<<<4, 16>>>(noise(64), rounds, out);
     return out;
 }
