@@ -159,7 +159,8 @@ static bool halve_addends(const struct product *product, unsigned count)
     struct tile *tile = product->tile;
     enum type type = tile->form.sums;
     uint64_t less = product->form.addend_halvings * format_unit(type);
-    for (uint32_t *addend = tile->held[0]; addend < tile->held[0] + (size_t)count * TILE_THREADS; addend++) {
+    for (unsigned at = 0; at < count * TILE_THREADS; at++) {
+        uint32_t *addend = &tile->held[at / TILE_THREADS][at % TILE_THREADS];
         if (format_is_zero(type, *addend) || !format_is_finite(type, *addend))
             continue;
         if (format_magnitude(type, *addend) < less + format_unit(type))
