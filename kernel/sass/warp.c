@@ -157,7 +157,8 @@ static void lower_shuffle(struct lowering *lowering)
     emit_with_flag(lowering, shuffle, to, in_range);
 }
 
-// The lanes that the guard lets through vote, and if there are any, the whole warp has the answer.
+// The lanes that the guard lets through vote, and if there are any, the whole warp has the answer. From sm_100 on, the
+// assembler hands an elected lane's predicate to a product in this way.
 static void vote_for_warp(struct lowering *lowering, struct instruction vote, cell answer)
 {
     struct operand guard = {lowering->guard, CELL_ZERO};
@@ -203,7 +204,8 @@ static void lower_vote(struct lowering *lowering)
         sass_set(lowering, answer, vote.sources[1]);
         return;
     }
-    bool by_some_lanes = lowering->guard && lowering->guard < FIRST_UNIFORM_PREDICATE && lowering->knows_clusters;
+    bool by_some_lanes = lowering->guard && lowering->guard < FIRST_UNIFORM_PREDICATE && lowering->knows_clusters &&
+                         lowering->kernel->architecture >= 100;
     if (by_some_lanes && answer >= FIRST_UNIFORM_PREDICATE && !ballot && vote.mode != VOTE_UNIFORM) {
         vote_for_warp(lowering, vote, answer);
         return;

@@ -18,8 +18,9 @@ def found_and_exact(math: Score) -> str:
 def main(build: str, *compilers: str) -> None:
     print("| Target | nvcc | Instruction forms | Random kernels | Math in PTX | Math in machine code | Cases |")
     print("|---|---|---|---|---|---|---|")
+    toolkits = [Toolkit(Path(shutil.which(name) or name), Path(build)) for name in compilers]
     for target in TARGETS:
-        for toolkit in (Toolkit(Path(shutil.which(name) or name), Path(build)) for name in compilers):
+        for toolkit in sorted(toolkits, key=lambda each: [int(part) for part in each.version.split(".")]):
             if toolkit.has(target):
                 scores = [toolkit.forms(target), toolkit.random(target, RANDOM_KERNELS)]
                 maths = [toolkit.routines(target, kind) for kind in ("ptx", "cubin")]

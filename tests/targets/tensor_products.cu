@@ -11,6 +11,12 @@ enum { SIDE_BYTES = 16384, A_COLUMN = 0, SCALES_OF_A = 8, SCALES_OF_B = 12, SUMS
 struct request { uint64_t layouts[2]; unsigned form, first_lane, adds, columns; };
 using kernel = void (*)(request, const uint4 *, unsigned *);
 
+__device__ bool is_elected() {
+  unsigned elected;
+  asm volatile("{.reg .pred p; elect.sync _|p, -1; selp.u32 %0, 1, 0, p;}" : "=r"(elected));
+  return elected;
+}
+
 template <int blocks, class Product> __device__ void multiply(request asked, const uint4 *factors, unsigned *tensor, Product product) {
   __shared__ alignas(1024) uint4 sides[2][SIDE_BYTES / 16];
   __shared__ uint64_t done;
@@ -20,9 +26,10 @@ template <int blocks, class Product> __device__ void multiply(request asked, con
   unsigned base = allocate<blocks>(&place, 512), lane = base + (asked.first_lane << 16);
   tensor += blockIdx.x * asked.columns * LANES;
   put_columns(base, tensor, asked.columns);
-  if (!threadIdx.x && !blockIdx.x) {
-    product(lane + SUMS_COLUMN, lane + A_COLUMN, starting_at(asked.layouts[0], sides[0]), starting_at(asked.layouts[1], sides[1]), base);
-    asm volatile("tcgen05.commit.cta_group::%2.mbarrier::arrive::one.shared::cluster.multicast::cluster.b64 [%0], %1;" ::"r"(shared_address(&done)), "h"(uint16_t(2 * blocks - 1)), "n"(blocks) : "memory");
+  // As in CuTe, each instruction has its own election.
+  if (threadIdx.x < 32 && !blockIdx.x) {
+    if (is_elected()) product(lane + SUMS_COLUMN, lane + A_COLUMN, starting_at(asked.layouts[0], sides[0]), starting_at(asked.layouts[1], sides[1]), base);
+    if (is_elected()) asm volatile("tcgen05.commit.cta_group::%2.mbarrier::arrive::one.shared::cluster.multicast::cluster.b64 [%0], %1;" ::"r"(shared_address(&done)), "h"(uint16_t(2 * blocks - 1)), "n"(blocks) : "memory");
   }
   await_first_phase(&done);
   meet();

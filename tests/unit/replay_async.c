@@ -37,6 +37,15 @@ KERNEL_TEST(
         START(96) "mbarrier.test_wait.parity.shared.b64 %p2, [full], 0; mbarrier.arrive.shared.b64 _, [full];" AWAIT(
             "full", "0") "selp.u32 %y, 0, 1, %p2;")
 
+KERNEL_TEST(
+    async, a_copy_that_may_skip_its_ends_counts_them, IN(1 + g % 96 % 2), .declarations = ROOM,
+    .body = START(
+        1) "@%p0 mbarrier.arrive.expect_tx.shared.b64 _, [full], 16;"
+           "@%p0 cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes.ignore_oob [room], [%in], 16, 4, 4, "
+           "[full];" AWAIT(
+               "full",
+               "0") "mov.u32 %r0, room; and.b32 %r1, %t, 1; mad.lo.u32 %r0, %r1, 4, %r0; ld.shared.u32 %y, [%r0+4];")
+
 Test(async, a_phase_that_never_ends_leaves_the_launch_unchecked)
 {
     small_expect_ending(
