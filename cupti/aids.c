@@ -136,8 +136,7 @@ static bool load_box(struct loaded_aids *entry)
     struct aids *aids = &entry->aids;
     CUmodule module;
     aids->office = office_of(entry->context_id - 1);
-    return aids->office && driver.cuCtxGetDevice(&aids->device) == CUDA_SUCCESS &&
-           driver.cuModuleLoadData(&module, BOX) == CUDA_SUCCESS &&
+    return aids->office && driver.cuCtxGetDevice(&aids->device) == CUDA_SUCCESS && driver_compile(&module, BOX) &&
            driver_find_function(&aids->box, module, "fpwatch_box") &&
            driver.cuMemAlloc(&aids->ferry, FERRY_BYTES) == CUDA_SUCCESS;
 }
@@ -147,7 +146,7 @@ static bool load_conditions(struct loaded_aids *entry)
     struct aids *aids = &entry->aids;
     CUmodule module;
     entry->has[AID_BOX] = entry->has[AID_BOX] || load_box(entry);
-    return entry->has[AID_BOX] && driver.cuModuleLoadData(&module, CONDITIONS) == CUDA_SUCCESS &&
+    return entry->has[AID_BOX] && driver_compile(&module, CONDITIONS) &&
            driver_find_function(&aids->load_conditions, module, "fpwatch_load_conditions") &&
            driver_find_function(&aids->commit_conditions, module, "fpwatch_commit_conditions");
 }
@@ -157,8 +156,7 @@ static bool load_peaks(struct loaded_aids *entry)
     struct aids *aids = &entry->aids;
     CUmodule module;
     size_t size = PEAK_SITES * sizeof(struct peak_history);
-    return driver.cuModuleLoadData(&module, PEAK) == CUDA_SUCCESS &&
-           driver_find_function(&aids->peak, module, "fpwatch_peak") &&
+    return driver_compile(&module, PEAK) && driver_find_function(&aids->peak, module, "fpwatch_peak") &&
            driver.cuMemAlloc(&aids->peaks, size) == CUDA_SUCCESS &&
            driver.cuMemsetD32Async(aids->peaks, 0, size / sizeof(uint32_t), NULL) == CUDA_SUCCESS &&
            !turn_wait_after(entry->context);
@@ -167,8 +165,7 @@ static bool load_peaks(struct loaded_aids *entry)
 static bool load_sieve(struct loaded_aids *entry)
 {
     CUmodule module;
-    return driver.cuModuleLoadData(&module, SIEVE) == CUDA_SUCCESS &&
-           driver_find_function(&entry->aids.sieve, module, "fpwatch_sieve");
+    return driver_compile(&module, SIEVE) && driver_find_function(&entry->aids.sieve, module, "fpwatch_sieve");
 }
 
 const struct aids *aids_get(CUcontext context, enum aid aid)

@@ -54,7 +54,7 @@ static bool open_station(struct station *station, CUcontext context)
     station->answers = driver_map_shared(size, &station->answers_on_device);
     return station->answers && driver.cuMemAlloc(&station->sums, words * SUM_BYTES) == CUDA_SUCCESS &&
            driver.cuMemsetD32Async(station->sums, 0, words * SUM_BYTES / sizeof(uint32_t), NULL) == CUDA_SUCCESS &&
-           driver.cuModuleLoadData(&module, digest_kernels) == CUDA_SUCCESS &&
+           driver_compile(&module, digest_kernels) &&
            driver_find_function(&station->digest, module, "fpwatch_digest") &&
            driver_find_function(&station->walk, module, "fpwatch_walk") && !turn_wait_after(context_whole(context));
 }

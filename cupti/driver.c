@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -53,6 +54,28 @@ struct wire_device driver_describe_device(CUdevice device)
         end += sprintf(end, "%s%02x", starts_group ? "-" : "", (uint8_t)uuid.bytes[i]);
     }
     return facts;
+}
+
+static atomic_bool is_exiting;
+
+static void note_exit(void)
+{
+    is_exiting = true;
+}
+
+bool driver_can_compile(void)
+{
+    return !is_exiting;
+}
+
+bool driver_compile(CUmodule *module, const char *ptx)
+{
+    if (is_exiting)
+        return false;
+    bool compiled = driver.cuModuleLoadData(module, ptx) == CUDA_SUCCESS;
+    // Handlers run in reverse, so this one comes before whatever destructors the compiler has registered so far.
+    atexit(note_exit);
+    return compiled;
 }
 
 void *driver_map_shared(size_t size, CUdeviceptr *on_device)

@@ -134,6 +134,9 @@ extern struct driver {
 
 // Returns NULL, or why there is no usable driver.
 const char *driver_open(void);
+// Loads fpwatch's own PTX. False once the process is exiting: the driver's compiler crashes after its destructors.
+bool driver_compile(CUmodule *module, const char *ptx);
+bool driver_can_compile(void);
 struct wire_device driver_describe_device(CUdevice device);
 // Zeroed host memory that the current context's kernels can write, or NULL. It is never freed.
 void *driver_map_shared(size_t size, CUdeviceptr *on_device);

@@ -28,7 +28,7 @@ bool late_scans_load(const struct known_kernel *kernel, const char *text)
     for (unsigned copy = 0; office && copy < LATE_SCAN_COPIES; copy++) {
         CUmodule module;
         CUfunction *function = office_late_scan(office, copy);
-        if (!*function && driver.cuModuleLoadData(&module, text) == CUDA_SUCCESS)
+        if (!*function && driver_compile(&module, text))
             driver.cuModuleGetFunction(function, module, SCAN_NAME);
     }
     return late_scans_are_loaded(kernel);

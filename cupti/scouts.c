@@ -58,7 +58,7 @@ static uint32_t make_room(uint64_t context_id)
 static bool compile(const struct wire_scout *scout, CUdevice device, CUmodule *module, CUfunction *function)
 {
     int shared_limit = STATIC_SHARED_LIMIT;
-    if (driver.cuModuleLoadData(module, scout->text) != CUDA_SUCCESS ||
+    if (!driver_compile(module, scout->text) ||
         driver.cuModuleGetFunction(function, *module, scout->patterns ? SCAN_NAME : SCOUT_NAME) != CUDA_SUCCESS)
         return false;
     driver.cuDeviceGetAttribute(&shared_limit, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, device);

@@ -158,7 +158,8 @@ static struct wire_reply find_symbol(void)
 
 static struct wire_reply load_scout(void)
 {
-    if (!held.readable || !held.launch || held.launch->message.parameters_size > SCOUTED_PARAMETERS_MAX)
+    if (!held.readable || !held.launch || !driver_can_compile() ||
+        held.launch->message.parameters_size > SCOUTED_PARAMETERS_MAX)
         return (struct wire_reply){.problem = PROBLEM_REFUSED};
     struct wire_screening *screening = &held.launch->message.screening;
     *screening = (struct wire_screening){
