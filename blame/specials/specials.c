@@ -56,6 +56,9 @@ static tag settled(struct specials *specials, tag name)
 static tag origin_of_value(struct specials *specials, tag name, struct value value, struct writer where)
 {
     name = settled(specials, name);
+    if (!name && specials->handed_bytes && type_size(value.type) < UNIT_BYTES)
+        return add_origin(specials, (struct origin){STAGE_MARKED, 0, value, where, .trail = specials->handed_bytes,
+                                                    .weight = WEIGHT_FOLLOWED});
     if (!name)
         return add_origin(specials, (struct origin){STAGE_CONSTANT, 0, value, where, .weight = WEIGHT_SUPPLIED});
     struct origin origin = *origin_at(specials, name);
@@ -409,6 +412,8 @@ static void track(struct shadow *shadow, struct tracked *tracked)
         track_call(specials, tracked);
     else if (step->events & EVENT_SPECIAL)
         tracked->results[0] = on_top(track_operation(specials, tracked), instruction->type);
+    if (specials->narrowed)
+        bytes_track(specials, tracked);
 }
 
 struct specials *specials_of(struct trial *trial)
@@ -430,6 +435,7 @@ struct specials *specials_of(struct trial *trial)
         specials->shadow.watched[site] |= loads || trial->all.replay.events[site] & EVENT_SPECIAL;
         specials->has_halves |= type_bits(instruction->type) == 16 || type_bits(instruction->source_type) == 16;
     }
+    bytes_start(specials);
     uint64_t cuts = trial->cuts;
     trial_observe(trial, specials->scope, &specials->shadow.observer, "following NaNs and infinities");
     if (specials->scope != &trial->all)
@@ -450,6 +456,7 @@ void specials_free(struct specials *specials)
     table_release(&specials->special_words);
     free(specials->origins.items);
     free(specials->printed.items);
+    free(specials->stored_bytes.items);
     free(specials->arriving);
     free(specials->outcomes);
     free(specials);

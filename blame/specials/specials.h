@@ -35,6 +35,13 @@ struct origin {
     unsigned weight;            // of two NaNs that meet, the result is put down to the heavier one
 };
 
+// Tags are too wide for fp8 and block scales. See bytes.c.
+struct special_byte {
+    tag name;
+    struct value value;
+    uint64_t block, address;
+};
+
 struct specials {
     struct shadow shadow; // its tags are 1 + an index into `origins`
     struct trial *trial;
@@ -48,8 +55,11 @@ struct specials {
     uint32_t outcome_count;
     struct site_loads {
         uint64_t count, first_address, lowest_address, highest_address;
-    } * loads;                  // at each site, from global memory
-    struct table special_words; // that were loaded
+    } * loads;                     // at each site, from global memory
+    struct table special_words;    // that were loaded
+    struct special_byte *narrowed; // the latest of each thread; NULL in a launch that makes none
+    LIST(struct special_byte) stored_bytes;
+    const struct trail *handed_bytes;
     bool has_halves;
     bool failed_finite_test; // the kernel asked whether a value from memory was finite, and it was not
 };
@@ -62,6 +72,13 @@ static inline struct origin *origin_at(const struct specials *specials, tag name
 {
     return &specials->origins.items[name - 1];
 }
+
+// bytes.c
+// Whether a NaN or an infinity may have been converted to a float of one byte.
+bool narrows_specials(const struct trial *trial);
+void bytes_start(struct specials *specials);
+// After the step's own tags have been worked out.
+void bytes_track(struct specials *specials, const struct tracked *tracked);
 
 // outputs.c
 // The pages on which the launch may have stored a NaN or an infinity. The caller releases the table.

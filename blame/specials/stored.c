@@ -57,6 +57,11 @@ static struct changes *outputs_by_origin(struct specials *specials)
             if (tags[unit])
                 add_output(specials, outputs, tags[unit], entry->key + (uint64_t)unit * UNIT_BYTES);
     }
+    LIST_EACH(byte, specials->stored_bytes) {
+        struct change change = {byte->address, {byte->value.type, 0}, .writer.site = NO_SITE};
+        if (read_actual(specials->trial, change.address, 1, &change.gpu.bits) && change.gpu.bits == byte->value.bits)
+            LIST_ADD(outputs[last_event(specials, byte->name) - 1].words, change);
+    }
     LIST_EACH(name, specials->printed)
         outputs[last_event(specials, *name) - 1].printed = !specials->trial->print_explained;
     return outputs;
@@ -219,7 +224,7 @@ static bool outputs_specials(const struct trial *trial)
     struct table pages = pages_with_specials(trial);
     bool any = pages.entries.count;
     table_release(&pages);
-    return any;
+    return any || narrows_specials(trial);
 }
 
 // A compiler may turn a select of two loaded values into one load from a selected address. Such a load goes to two
