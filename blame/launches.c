@@ -167,6 +167,10 @@ void map_take_gap(struct memory_map *map, struct trial *trial, struct snapshot *
     if (!handed.trail || !because)
         return;
     map_mix_handed(map, launch, NULL);
+    // A pool hands out blocks again, and their marks outlive the values of a step that was tested and skipped.
+    const struct chain *chain = chain_of(handed.trail);
+    if (chain->went_on && handed.trail->event < chain->caught_in)
+        handed.trail = caught_by(trial, handed.trail);
     struct step step = {.value = handed.trail->step.value};
     if (handed.is_exact) {
         step.text =
