@@ -102,6 +102,7 @@ struct trial {
     bool print_explained; // a finding accounts for what it printed
     bool marks_missing;   // it may have stored more NaNs or infinities than were marked
     bool stored_unmarked; // and its replay shows that it stored some
+    bool differs;         // from the GPU, with no verdict
     bool caught;          // see judge_caught()
     bool sums_judged;     // another kind may call for that before its turn
 

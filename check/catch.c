@@ -49,6 +49,18 @@ static struct test_answer find_answer(const struct trial *trial)
     return (struct test_answer){0};
 }
 
+bool looks_like_a_test(const struct trial *trial)
+{
+    if (!tested_a_special(trial))
+        return false;
+    if (find_answer(trial).known)
+        return true;
+    struct table pages = pages_with_specials(trial);
+    bool passes_on = pages.entries.count;
+    table_release(&pages);
+    return stores_truth_values(trial->kernel) && !passes_on;
+}
+
 // A guard inside a computation only picks another number. A test tells: it stores truth values, or a flag.
 void search_for_catch(struct trial *trial)
 {

@@ -5,6 +5,8 @@
 
 // Whether the code has a test for a NaN or an infinity, outside math functions.
 bool may_test_values(const struct kernel *kernel);
+// From the first replay alone. A conversion to bf16 tests for a NaN too, but only to pass it on.
+bool looks_like_a_test(const struct trial *trial);
 // In a replayed launch. Sets `caught` in the trial, and learns where the kernel leaves its answer.
 void search_for_catch(struct trial *trial);
 // The page on which this launch will leave its answer; 0 when that is not known.

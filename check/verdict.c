@@ -66,8 +66,9 @@ static const char *excuse(struct trial *trial, bool searched)
     if (kernel_is_asynchronous(trial->kernel) && !is_confirmed(trial))
         return problem_texts[PROBLEM_NEW_TARGET];
     if (kernel_is_asynchronous(trial->kernel))
-        return "the output differs, and replay cannot tell a fault of the GPU from a wait or a fence that is missing "
-               "around an asynchronous operation";
+        return trial->whole && searched && !trial->launch->screening.has_run
+                   ? problem_texts[PROBLEM_ASYNCHRONOUS]
+                   : "the output differs, which other blocks or the order of asynchronous operations may explain";
     if (trial->launch->screening.has_run) {
         subject->doubted_in = trial->launch->event;
         return "the output differs, but the input was read only after the launch had run";
@@ -149,6 +150,7 @@ struct examination give_verdict(struct trial *trial)
         infer_fusions(trial, &comparison, sources);
     bool searched = leave_out_doubts(trial, &comparison, sources);
     enum verdict verdict = settle(trial, &comparison, sources, searched, &reason);
+    trial->differs = verdict == VERDICT_UNCHECKED;
     if (verdict != VERDICT_UNCHECKED) {
         trial->words_compared += comparison.equal + comparison.bounded + comparison.differing;
         trial->words_uncompared += comparison.uncompared;

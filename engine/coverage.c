@@ -38,7 +38,7 @@ void coverage_count_unchecked(struct coverage *coverage, const struct launch *li
     // A flag that no replay judged leaves the launch unchecked.
     // No screen makes up for an output that differs, and the outcome knows that reason only by its own words.
     enum problem problem = problem_of_reason(reason);
-    bool differs = problem == PROBLEM_UNCONFIRMED || problem == PROBLEM_NEW_TARGET;
+    bool differs = problem == PROBLEM_UNCONFIRMED || problem == PROBLEM_NEW_TARGET || problem == PROBLEM_ASYNCHRONOUS;
     bool screened = is_screened(like) && !like->screening.count && !differs;
     kernel->scouted += screened ? count : 0;
     gpu_time_count(&coverage->times, kernel, like, count, screened || like->screening.scanned);

@@ -133,7 +133,7 @@ struct launch_plan scheduler_plan(struct scheduler *scheduler, struct known_code
     plan.may_catch = plan.handed && replayable && in_flood(launch) && !subject->answer.known &&
                      code->catch_tries < CATCH_TRIES && may_test_values(code->kernel);
     code->catch_tries += plan.may_catch;
-    plan.pace = plan.may_catch ? PACE_FULL : pace_of(&plan, subject, launch);
+    plan.pace = plan.may_catch ? PACE_TRACING : pace_of(&plan, subject, launch);
     if (replayable) {
         bool chosen = is_chosen(code, launch, plan.number), always = scheduler->all_launches || subject->doubted_in;
         plan.replays = launch->screening.count || plan.may_catch || may_discard ||

@@ -102,6 +102,14 @@ static void count_unreplayed(struct session *session, const struct launch *launc
     coverage_count_unchecked(&session->coverage, &like, reason, count);
 }
 
+// No screen makes up for an output that differs. All that it still tells is what a scan would.
+static void count_differing(struct session *session, const struct launch *launch, const char *reason)
+{
+    struct launch like = *launch;
+    like.screening = (struct screening){.scanned = launch->screening.scanned || is_screened(launch)};
+    coverage_count_unchecked(&session->coverage, &like, reason, 1);
+}
+
 void session_skip(struct session *session, const struct launch *like, uint64_t count)
 {
     const char *problem = like->obstacle ? like->obstacle : code_load(&session->codes, like, NULL);
@@ -182,6 +190,8 @@ static struct examination replay_launch(struct session *session, struct trial *t
     ask_about_arguments(trial->launch, trial->snapshot, true);
     growth_prefetch(trial->launch, trial->snapshot);
     problem = replay_first(trial, plan);
+    if (plan->may_catch && !looks_like_a_test(trial))
+        trial->budgets = budgets_at(PACE_FLOOD, false);
     hazards_find(trial);
     bool overwrites = footprint_overwrites_reads(&trial->footprint);
     trial->subject->needs_foresight |=
@@ -304,7 +314,9 @@ struct handling session_launch(struct session *session, const struct launch *lau
     struct examination examination = plan.replays ? replay_launch(session, &trial, &plan)
                                                   : unchecked(problem ? problem : not_chosen(session, launch));
     const char *reason = examination.verdict == VERDICT_UNCHECKED ? examination.result.because : NULL;
-    if (reason)
+    if (trial.differs)
+        count_differing(session, launch, reason);
+    else if (reason)
         count_unreplayed(session, launch, reason, 1);
     else
         take_examination(session, &trial, code, examination.verdict);

@@ -34,6 +34,8 @@ enum lapse {
     X(BUDGET, LEFT_OUT, "the overhead budget was spent") \
     X(DIGESTS, LEFT_OUT, "the option digests only records what it wrote") \
     X(UNCONFIRMED, CUT_OFF, "the output differs from the PTX's, and the machine code that ran cannot be replayed") \
+    X(ASYNCHRONOUS, CUT_OFF, \
+      "the output differs, by a fault of the GPU or a missing wait for an asynchronous operation") \
     X(BLOCKS_LEFT, CUT_OFF, "despite blocks=all, some search did not cover every block") \
     X(NEW_TARGET, CUT_OFF, "the output differs, but no GPU of this architecture has confirmed replay")
 

@@ -47,3 +47,12 @@ def test_no_wrong_result_without_the_machine_code(bench: Bench) -> None:
     said = bench.run(plain, SIMULATED_WRONG="1", **hidden, **preload).stderr
     report = bench.report("unconfirmed")
     assert (report["outcome"], report["findings"]) == ("incomplete", []), said
+
+
+@simulated
+def test_a_difference_in_an_asynchronous_kernel_is_not_clean(bench: Bench) -> None:
+    source = ACCEPTANCE / "hopper/tma_load.cu"
+    program = bench.programs.cuda(source, "-lineinfo", f"-I{ACCEPTANCE}", *header(source, "flags").split())
+    said = bench.fpwatch("run", "--deadline=60000", "--out=out", str(program), SIMULATED_WRONG="1").stderr
+    assert (bench.report()["outcome"], bench.findings()) == ("incomplete", []), said
+    assert "the output differs" in said
