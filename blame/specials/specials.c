@@ -438,6 +438,7 @@ struct specials *specials_of(struct trial *trial)
     bytes_start(specials);
     uint64_t cuts = trial->cuts;
     trial_observe(trial, specials->scope, &specials->shadow.observer, "following NaNs and infinities");
+    specials->unfinished = trial->cuts > cuts;
     if (specials->scope != &trial->all)
         trial_limit(trial, "following NaNs and infinities covered only some of the replayed blocks");
     if (specials->origins.count == trial->budgets.origins)

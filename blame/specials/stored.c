@@ -308,6 +308,8 @@ void blame_stored_specials(struct trial *trial)
         changes_release(&outputs[name - 1]);
     }
     free(outputs);
-    note_taken(trial, specials);
     trial->stored_unmarked = trial->marks_missing && outputs_specials(trial);
+    // What was not followed as far as its store has not been seen to end.
+    if (!specials->unfinished || !trial->stored_unmarked)
+        note_taken(trial, specials);
 }
