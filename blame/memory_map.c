@@ -149,6 +149,34 @@ void map_make_room(struct memory_map *map, uint64_t most_marks, uint64_t event)
     ranges_release(&map->marks);
 }
 
+static bool is_told_apart(const void *record, const void *unused)
+{
+    const struct mark *mark = record;
+    return !is_recognisable(mark->trail, mark->gpu.type) || mark->reference.type || is_unread(mark, unused);
+}
+
+void map_pool_reported(struct memory_map *map, uint64_t event)
+{
+    struct spread pool = {0};
+    RANGES_EACH(const struct mark, mark, map->marks) {
+        if (is_told_apart(mark, NULL))
+            continue;
+        if (pool.trail && pool.range.start == mark->array && chain_of(pool.trail) == chain_of(mark->trail)) {
+            pool.range.end = mark->range.end;
+            continue;
+        }
+        if (pool.trail)
+            map_spread(map, pool);
+        pool =
+            (struct spread){{mark->array, mark->range.end, NULL}, mark->allocation, mark->gpu.type, mark->trail, event};
+    }
+    if (!pool.trail)
+        return;
+    map_spread(map, pool);
+    ranges_keep(&map->marks, is_told_apart, NULL);
+    map_settle(map);
+}
+
 static bool never_alike(const void *first, const void *second)
 {
     (void)first, (void)second;

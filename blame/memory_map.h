@@ -132,6 +132,8 @@ void map_spread(struct memory_map *map, struct spread spread);
 bool map_unmark(struct memory_map *map, uint64_t start, uint64_t end);
 // Beyond `most_marks` ranges, marks become spreads, or are lost to their findings.
 void map_make_room(struct memory_map *map, uint64_t most_marks, uint64_t event);
+// NaNs and infinities that have reached the host can change no verdict, so each array of them becomes one spread.
+void map_pool_reported(struct memory_map *map, uint64_t event);
 // Enters what a launch leaves of these two. Beyond `most` of either, the older ones are forgotten.
 void map_carry(struct memory_map *map, const struct carried *carried, uint64_t most);
 void map_settle(struct memory_map *map);

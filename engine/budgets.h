@@ -67,6 +67,7 @@ enum {
     COSTLY_TO_FOLLOW = 1 << 24,
     WHOLE_FOLLOWS = 6,        // so many such launches are replayed in full for it
     FOLLOWS_BEFORE_FLOOD = 4, // however many the values are, so that a select a few kernels on is seen to discard them
+    FLOOD_MARKS = 1 << 12,    // each launch walks them all
     CATCH_TRIES = 3,          // launches in a flood of a kernel that may be testing for it
     EVENTS_AFTER_CATCH = 256, // what a test has caught is followed to the end of the step, where it may be logged
     SHOWN_LAUNCHES = 1 << 15, // the program waits for the engine in each launch that is shown to it

@@ -294,6 +294,8 @@ struct handling session_launch(struct session *session, const struct launch *lau
         scheduler_weigh_scan(code, launch);
     if (launch->screening.after_skips)
         take_skips(session);
+    if (in_flood(launch) && session->map.marks.count > FLOOD_MARKS)
+        map_pool_reported(&session->map, session->latest_event);
     session->latest_event = launch->event;
     if (code->subject.tests_for_overflow)
         judge_next_test(&session->judge, &code->subject,

@@ -18,7 +18,10 @@ bool narrows_specials(const struct trial *trial)
 void bytes_start(struct specials *specials)
 {
     struct trial *trial = specials->trial;
-    struct handed handed = map_handed(trial->map, trial->launch, ~0U, NULL);
+    bool reads_bytes = false;
+    LIST_EACH(instruction, trial->kernel->code)
+        reads_bytes |= is_byte_float(instruction->source_type);
+    struct handed handed = reads_bytes ? map_handed(trial->map, trial->launch, ~0U, NULL) : (struct handed){0};
     specials->handed_bytes = handed.trail && is_byte_float(handed.type) ? handed.trail : NULL;
     if (!narrows_specials(trial))
         return;

@@ -61,7 +61,7 @@ struct specials {
     LIST(struct special_byte) stored_bytes;
     const struct trail *handed_bytes;
     bool has_halves;
-    bool unfinished; // following stopped before the blocks did
+    bool unfinished;         // following stopped before the blocks did
     bool failed_finite_test; // the kernel asked whether a value from memory was finite, and it was not
 };
 
