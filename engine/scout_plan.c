@@ -98,6 +98,9 @@ bool scheduler_ends_alone(struct known_code *code)
 
 void scheduler_weigh_scan(struct known_code *code, const struct launch *launch)
 {
+    // What a scan may leave out follows from the code, which may have been misread.
+    if (code->kernel && code->kernel->unproved && !code->subject.agreed)
+        return;
     struct scout_request request = {code->kernel, launch->parameters,
                                     .parameters_size = (uint32_t)launch->parameters_size};
     if (!code->asked_scan)
