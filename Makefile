@@ -29,6 +29,9 @@ SIMD_SETS := portable $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),avx2 a
 SIMD_FLAGS_avx2 = -mavx2 -mfma -mf16c -mbmi -mbmi2
 SIMD_FLAGS_avx512 = $(SIMD_FLAGS_avx2) -mavx512f -mavx512vl -mavx512bw -mavx512dq
 
+# GCC on x86 clears a struct with a string instruction, which takes longer to start than a lane's step takes to run.
+QUICK_CLEARS := $(shell flag=-mstringop-strategy=libcall; $(CC) $$flag -E - </dev/null >/dev/null 2>&1 && echo $$flag)
+
 ENGINE_FOLDERS = base ieee event capture kernel replay scout blame check report engine cli
 ENGINE_SOURCES = $(filter-out $(SIMD_SOURCES) cli/main.c,$(wildcard $(ENGINE_FOLDERS:=/*.c) $(ENGINE_FOLDERS:=/*/*.c))) \
 	interpose/job.c interpose/options.c cupti/driver.c
@@ -121,7 +124,7 @@ $(BUILD)/cupti/%.o: LANGUAGE += $(CUDA_FLAGS)
 $(BUILD)/engine/%.o $(BUILD)/cli/%.o: LANGUAGE += $(CUDA_FLAGS)
 
 # The simulated GPU links them into a shared library.
-$(ENGINE_OBJECTS): LANGUAGE += -fPIC -fno-semantic-interposition
+$(ENGINE_OBJECTS): LANGUAGE += -fPIC -fno-semantic-interposition $(QUICK_CLEARS)
 $(BUILD)/libengine.a: $(ENGINE_OBJECTS)
 	rm -f $@ && $(AR) rcs $@ $^
 

@@ -20,7 +20,9 @@ struct rivals {
 
 // Has the tracker shown every step that makes a value.
 void rivals_watch(struct shadow *shadow);
-// Names the step's result if it is a new value. The same word of memory keeps its name.
+// The same for the sites that `meets` picks, and only the values that can come unchanged to those or to memory.
+void rivals_watch_toward(struct shadow *shadow, bool (*meets)(const struct kernel *kernel, uint32_t site));
+// Names the step's result if it is a new value, and watched. The same word of memory keeps its name.
 void rivals_name(struct rivals *rivals, struct shadow *shadow, struct tracked *tracked);
 // Made, zeroed, on first use.
 void *rival_named(struct rivals *rivals, tag name);

@@ -240,9 +240,7 @@ static void begin(struct displacer *displacer, struct trial *trial, const struct
                                     .value = number_value(start.value.type, start.value.bits),
                                     .exits = exits};
     starts_begin(&displacer->tracker, trial, scope, track);
-    rivals_watch(&displacer->tracker.shadow);
-    for (uint32_t site = 0; site < trial->kernel->code.count; site++)
-        displacer->tracker.shadow.watched[site] |= is_meeting(trial->kernel, site);
+    rivals_watch_toward(&displacer->tracker.shadow, is_meeting);
     displacer->tracker.shadow.observer.steps_left = trial->budgets.experiment_steps;
 }
 

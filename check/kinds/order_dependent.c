@@ -91,6 +91,11 @@ static void note_use(struct finder *finder, tag name)
     ((struct input *)group_of(input))->used_count++;
 }
 
+static bool compares_rivals(const struct kernel *kernel, uint32_t site)
+{
+    return orders_floats(&kernel->code.items[site]) && !in_routine(kernel, site);
+}
+
 static void track(struct shadow *shadow, struct tracked *tracked)
 {
     struct finder *finder = (struct finder *)shadow;
@@ -98,7 +103,7 @@ static void track(struct shadow *shadow, struct tracked *tracked)
     const struct instruction *instruction = step->instruction;
     if (step->skipped)
         return;
-    if (orders_floats(instruction) && !in_routine(shadow->kernel, step->where.site))
+    if (compares_rivals(shadow->kernel, step->where.site))
         meet(finder, tracked);
     else if (instruction->op == OP_STORE && step->space == SPACE_GLOBAL)
         note_use(finder, tag_of(tracked->sources[1], instruction->type));
@@ -112,7 +117,7 @@ static void find_groups(struct finder *finder, struct trial *trial, uint64_t blo
 {
     finder->rivals.size = sizeof(struct input);
     shadow_start(&finder->shadow, trial->kernel, track);
-    rivals_watch(&finder->shadow);
+    rivals_watch_toward(&finder->shadow, compares_rivals);
     finder->shadow.observer.steps_left = trial->budgets.order_steps;
     trial_observe_block(trial, block, &finder->shadow.observer, "the search for a min or max made of comparisons");
 }

@@ -355,8 +355,8 @@ void step_some(struct block *block, const struct instruction *instruction, uint3
 uint64_t special_value(const struct block *block, const struct instruction *instruction, uint32_t lane);
 
 // record.c
-void step_begin(struct lane_step *step, const struct block *block, const struct instruction *instruction,
-                uint32_t lane);
+// Turns a step to a lane. One step serves all lanes of its instruction, since clearing it takes as long as running it.
+void step_begin(struct lane_step *step, const struct block *block, uint32_t lane);
 // Records the events, shows the step to the observer, and writes the results.
 void step_end(struct block *block, struct lane_step *step, bool observed);
 // Whether the observer, if there is one, asks for the steps of these lanes at the block's site. It is charged for them.

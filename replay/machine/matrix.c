@@ -71,8 +71,8 @@ void step_matrix_warp(struct block *block, const struct instruction *instruction
     struct fragments fragments;
     read_fragments(block, instruction, warp, &fragments);
     EACH_BIT(bit, block->active[warp]) {
-        struct lane_step step;
-        step_begin(&step, block, instruction, warp * WARP_SIZE + bit);
+        struct lane_step step = {.instruction = instruction};
+        step_begin(&step, block, warp * WARP_SIZE + bit);
         multiply(known ? known : &tensor_hopper, &fragments, &step, bit);
         step.events = block->active[warp] == UINT32_MAX && known ? 0 : EVENT_UNSPECIFIED;
         step_end(block, &step, observed);

@@ -31,13 +31,13 @@ bool observer_enters(struct block *block, const uint32_t *lanes)
     return true;
 }
 
-void step_begin(struct lane_step *step, const struct block *block, const struct instruction *instruction, uint32_t lane)
+void step_begin(struct lane_step *step, const struct block *block, uint32_t lane)
 {
-    // GCC would clear it with a string instruction, which takes longer to start than a step takes to run.
-    static const struct lane_step blank = {.where.site = NO_SITE};
-    *step = blank;
-    step->instruction = instruction;
+    const struct instruction *instruction = step->instruction;
     step->where = (struct writer){block->index, block->site, lane};
+    step->events = 0;
+    step->results[0] = step->results[1] = 0;
+    step->owner = NULL;
     for (unsigned i = 0; i < op_facts[instruction->op].source_count; i++)
         step->sources[i] = operand_read(block, instruction->sources[i], lane);
 }

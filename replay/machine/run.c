@@ -25,13 +25,13 @@ static void observe_guard(struct block *block, const struct instruction *instruc
 {
     struct observer *observer = block->plan->request->observer;
     bool computes = op_facts[instruction->op].class != CLASS_CONTROL || instruction->op == OP_PRINT;
+    struct lane_step step = {.instruction = instruction};
     EACH_LANE(lane, block) {
         bool skipped =
             instruction->guard && (cell_read(block, instruction->guard, lane) & 1) == instruction->guard_negated;
         if ((!skipped && computes) || (observer->threads && lane >= observer->threads))
             continue;
-        struct lane_step step;
-        step_begin(&step, block, instruction, lane);
+        step_begin(&step, block, lane);
         step.skipped = skipped;
         observer->step(observer, block->observed, &step);
     }

@@ -72,17 +72,16 @@ static void step_pure(struct block *block, struct lane_step *step)
             hash_pair(step->results[0], (block->index * MAX_THREADS + step->where.thread) * MAX_SITES + block->site);
 }
 
-static void step_lane(struct block *block, const struct instruction *instruction, uint32_t lane, bool observed)
+static void step_lane(struct block *block, struct lane_step *step, uint32_t lane, bool observed)
 {
-    struct lane_step step;
-    step_begin(&step, block, instruction, lane);
-    switch (op_facts[instruction->op].class) {
-    case CLASS_PURE: step_pure(block, &step); break;
-    case CLASS_STATE: step_state(block, &step); break;
-    case CLASS_MEMORY: step_access(block, &step, observed); return;
-    default: step_print(block, &step); break;
+    step_begin(step, block, lane);
+    switch (op_facts[step->instruction->op].class) {
+    case CLASS_PURE: step_pure(block, step); break;
+    case CLASS_STATE: step_state(block, step); break;
+    case CLASS_MEMORY: step_access(block, step, observed); return;
+    default: step_print(block, step); break;
     }
-    step_end(block, &step, observed);
+    step_end(block, step, observed);
 }
 
 void step_lanes(struct block *block, const struct instruction *instruction, bool observed)
@@ -103,9 +102,10 @@ void step_lanes(struct block *block, const struct instruction *instruction, bool
     }
     if (instruction->op == OP_SPECIAL && instruction->mode == SPECIAL_CLOCK)
         block->worker->clock += CLOCK_STEP;
+    struct lane_step step = {.instruction = instruction};
     EACH_LANE(lane, block)
         if (!block_stopped(block))
-            step_lane(block, instruction, lane, observed);
+            step_lane(block, &step, lane, observed);
 }
 
 // Those of the lanes whose sources are all the first one's.
@@ -122,12 +122,12 @@ static uint32_t lanes_alike(const struct block *block, const struct instruction 
 }
 
 // In a flood of NaNs, neighbours compute the same and raise the same events. Returns the lanes that are left.
-static uint32_t step_alike(struct block *block, const struct instruction *instruction, uint32_t first_lane,
-                           uint32_t lanes)
+static uint32_t step_alike(struct block *block, struct lane_step *step, uint32_t first_lane, uint32_t lanes)
 {
+    const struct instruction *instruction = step->instruction;
     uint32_t alike = lanes_alike(block, instruction, first_lane, lanes);
     uint32_t leader = first_lane + (uint32_t)__builtin_ctz(lanes);
-    step_lane(block, instruction, leader, false);
+    step_lane(block, step, leader, false);
     EACH_CELL(name, instruction->results, MAX_RESULTS)
         EACH_BIT(bit, name ? alike : 0)
             cell_lanes(block, name)[first_lane + bit] = cell_lanes(block, name)[leader];
@@ -136,10 +136,11 @@ static uint32_t step_alike(struct block *block, const struct instruction *instru
 
 void step_some(struct block *block, const struct instruction *instruction, uint32_t first_lane, uint32_t lanes)
 {
+    struct lane_step step = {.instruction = instruction};
     if (lanes & (lanes - 1) && op_facts[instruction->op].class == CLASS_PURE && !block_stopped(block) &&
         !block->plan->request->count_decisions)
-        lanes = step_alike(block, instruction, first_lane, lanes);
+        lanes = step_alike(block, &step, first_lane, lanes);
     EACH_BIT(bit, lanes)
         if (!block_stopped(block))
-            step_lane(block, instruction, first_lane + bit, false);
+            step_lane(block, &step, first_lane + bit, false);
 }

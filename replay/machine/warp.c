@@ -60,11 +60,10 @@ void step_warps(struct block *block, const struct instruction *instruction, bool
         EACH_BIT(bit, block->active[warp])
             values[bit] = type_truncate(instruction->source_type,
                                         operand_read(block, instruction->sources[1], warp * WARP_SIZE + bit));
+        struct lane_step step = {.instruction = instruction, .warp_values = values};
         EACH_BIT(bit, block->active[warp]) {
-            struct lane_step step;
-            step_begin(&step, block, instruction, warp * WARP_SIZE + bit);
+            step_begin(&step, block, warp * WARP_SIZE + bit);
             step.members = (uint32_t)step.sources[0] & block->active[warp];
-            step.warp_values = values;
             switch (instruction->op) {
             case OP_SHUFFLE: shuffle(&step, (int)bit); break;
             case OP_VOTE: vote(&step); break;
