@@ -11,7 +11,7 @@ bench-ptx:
 $(BUILD)/bench/bench: $(BUILD)/bench/bench.o $(BUILD)/bench/plain.o $(BUILD)/libengine.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(ENGINE_LIBRARIES) -o $@
 
-# The yardstick is always plain -O2.
+# The yardstick is always plain -O2. Where its loops fall in a cache line would change their time by half.
 $(BUILD)/bench/plain.o: bench/plain.c bench/plain.h bench/shapes.h
 	@mkdir -p $(@D)
-	$(CC) -I. $(WARNINGS) -O2 -c $< -o $@
+	$(CC) -I. $(WARNINGS) -O2 -falign-loops=64 -c $< -o $@

@@ -9,16 +9,24 @@
 
 enum { FRACTION_BITS = 23, FRACTION = (1 << FRACTION_BITS) - 1, BIAS = 127, MAGNITUDE = 0x7fffffff };
 
+#define INLINE static inline __attribute__((always_inline))
 #define AVX2 __attribute__((target("avx2")))
 #define AVX512 __attribute__((target("avx512f")))
 
 typedef int32_t narrow_words __attribute__((vector_size(32), may_alias));
 typedef int32_t wide_words __attribute__((vector_size(64), may_alias));
 
+// A gather takes AMD's cores several times as long as these loads, which need no shuffle.
 AVX2 static inline narrow_words look_up_avx2(const int32_t *column, narrow_words index, unsigned count)
 {
     (void)count;
-    return (narrow_words)_mm256_i32gather_epi32(column, (__m256i)index, sizeof *column);
+    __m256i pairs[4];
+#pragma GCC unroll 4
+    for (unsigned i = 0; i < 4; i++)
+        pairs[i] = _mm256_blend_epi32(_mm256_set1_epi32(column[(uint32_t)index[2 * i]]),
+                                      _mm256_set1_epi32(column[(uint32_t)index[2 * i + 1]]), 0xaa);
+    return (narrow_words)_mm256_blend_epi32(_mm256_blend_epi32(pairs[0], pairs[1], 0xcc),
+                                            _mm256_blend_epi32(pairs[2], pairs[3], 0xcc), 0xf0);
 }
 
 AVX2 static inline bool any_avx2(narrow_words mask)

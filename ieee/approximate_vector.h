@@ -2,7 +2,7 @@
 // vector type `words` defined. Each function sets *unusual in the lanes that it gets wrong.
 
 // The sum in units of 2^-24, cut. The offset is multiplied in two parts, so that all of it fits in 32 bits.
-TARGET static inline words NAMED(interpolate)(const struct segments *table, unsigned count, words index, words offset)
+TARGET INLINE words NAMED(interpolate)(const struct segments *table, unsigned count, words index, words offset)
 {
     words top = offset >> 9, slope = NAMED(look_up)(table->slopes, index, count);
     words low = slope * (offset & 511) + table->bias +
@@ -10,7 +10,7 @@ TARGET static inline words NAMED(interpolate)(const struct segments *table, unsi
     return (NAMED(look_up)(table->constants, index, count) + ((slope * top + (low >> 9)) >> (BIAS_BITS - 9))) >> 2;
 }
 
-TARGET static inline words NAMED(reciprocal)(words input, words *unusual)
+TARGET INLINE words NAMED(reciprocal)(words input, words *unusual)
 {
     words field = input >> FRACTION_BITS & 255;
     *unusual = (field == 0) | (field > 2 * BIAS - 2);
@@ -18,7 +18,7 @@ TARGET static inline words NAMED(reciprocal)(words input, words *unusual)
     return (input & ~MAGNITUDE) | ((((2 * BIAS - 2 - field) & ~*unusual) << FRACTION_BITS) + sum);
 }
 
-TARGET static inline words NAMED(root)(words input, words *unusual, bool inverse)
+TARGET INLINE words NAMED(root)(words input, words *unusual, bool inverse)
 {
     words field = input >> FRACTION_BITS, half = ((field & 255) - BIAS) >> 1;
     words index = (input >> OFFSET_BITS & 127) ^ 64, offset = input & ((1 << OFFSET_BITS) - 1);
@@ -30,7 +30,7 @@ TARGET static inline words NAMED(root)(words input, words *unusual, bool inverse
     return ((BIAS - 2 - half) << FRACTION_BITS) + ((sum & ~exact) | (exact & 1 << 24));
 }
 
-TARGET static inline words NAMED(power_of_two)(words input, words *unusual)
+TARGET INLINE words NAMED(power_of_two)(words input, words *unusual)
 {
     typedef float floats __attribute__((vector_size(sizeof(words))));
     enum { LIMIT = 0x43000000, INFINITE = 0x7f800000 }; // 128, and infinity
@@ -43,8 +43,7 @@ TARGET static inline words NAMED(power_of_two)(words input, words *unusual)
     return result & (result > FRACTION) & ~beyond;
 }
 
-// Returns how many of the inputs it did.
-TARGET static size_t NAMED(whole_vectors)(enum approximation function, const uint32_t *in, uint32_t *out, size_t count)
+TARGET INLINE size_t NAMED(loop)(enum approximation function, const uint32_t *in, uint32_t *out, size_t count)
 {
     enum { LANES = sizeof(words) / sizeof *in };
     size_t done = 0;
@@ -66,6 +65,18 @@ TARGET static size_t NAMED(whole_vectors)(enum approximation function, const uin
                 out[done + lane] = approximate(function, (uint32_t)input[lane]);
     }
     return done;
+}
+
+// Returns how many of the inputs it did.
+TARGET static size_t NAMED(whole_vectors)(enum approximation function, const uint32_t *in, uint32_t *out, size_t count)
+{
+    switch (function) {
+    case APPROXIMATE_RECIPROCAL: return NAMED(loop)(APPROXIMATE_RECIPROCAL, in, out, count);
+    case APPROXIMATE_SQUARE_ROOT: return NAMED(loop)(APPROXIMATE_SQUARE_ROOT, in, out, count);
+    case APPROXIMATE_RECIPROCAL_ROOT: return NAMED(loop)(APPROXIMATE_RECIPROCAL_ROOT, in, out, count);
+    case APPROXIMATE_EXP2: return NAMED(loop)(APPROXIMATE_EXP2, in, out, count);
+    default: return 0;
+    }
 }
 
 #undef TARGET

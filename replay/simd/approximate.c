@@ -30,17 +30,17 @@ static void ask_unit(struct block *block, enum approximation function, cell inpu
     HANDLER(name##_answered, (shape) | SCRATCH)
 
 // Lanes whose bits are not those of a normal number up to `largest`.
-INLINE lane_mask outside(words a, uint32_t largest)
+INLINE lane_set outside(words a, uint32_t largest)
 {
-    return mask_above(a - FLOAT_NORMAL, broadcast(largest - FLOAT_NORMAL));
+    return where_above(a - FLOAT_NORMAL, broadcast(largest - FLOAT_NORMAL));
 }
 
 // Lanes that hold a whole number other than 0.
-INLINE lane_mask is_whole(floats a)
+INLINE lane_set is_whole(floats a)
 {
     words size = magnitude((words)a);
     words rounded = choose(size < FLOAT_2_TO_23, (words)((floats)size + 0x1p23F - 0x1p23F), size);
-    return mask_equal(rounded, size) & mask_above(size, broadcast(0));
+    return where_equal(rounded, size) & where_above(size, broadcast(0));
 }
 
 APPROXIMATION(reciprocal, APPROXIMATE_RECIPROCAL, 0, A)
@@ -59,22 +59,22 @@ APPROXIMATION(root, APPROXIMATE_SQUARE_ROOT, 0, A)
 {
     floats rounded = root_floats((floats)in[0]);
     out[0] = in[SCRATCH_INPUT];
-    return (outside(in[0], FLOAT_LARGEST) & mask_unequal(in[0], broadcast(0))) |
-           (is_whole(rounded) & mask_unequal((words)rounded, out[0]));
+    return (outside(in[0], FLOAT_LARGEST) & where_unequal(in[0], broadcast(0))) |
+           (is_whole(rounded) & where_unequal((words)rounded, out[0]));
 }
 
 // Far below the subnormals, the result is 0 under every meaning.
 APPROXIMATION(power_of_two, APPROXIMATE_EXP2, 0, A)
 {
-    lane_mask vanishes = mask_above(broadcast(FLOAT_LARGEST - FLOAT_160), in[0] - (SIGN | FLOAT_160));
+    lane_set vanishes = where_above(broadcast(FLOAT_LARGEST - FLOAT_160), in[0] - (SIGN | FLOAT_160));
     out[0] = in[SCRATCH_INPUT];
-    return (lane_mask)(beyond(in[0], FLOAT_125) & ~vanishes) | tiny(in[0]);
+    return (beyond(in[0], FLOAT_125) & ~vanishes) | tiny(in[0]);
 }
 
 APPROXIMATION(logarithm, APPROXIMATE_LOG2, 0, A)
 {
     out[0] = in[SCRATCH_INPUT];
-    return outside(in[0], FLOAT_LARGEST) | mask_above(broadcast(1), in[0] & (FLOAT_NORMAL - 1));
+    return outside(in[0], FLOAT_LARGEST) | where_above(broadcast(1), in[0] & (FLOAT_NORMAL - 1));
 }
 
 #define BOUNDED(name, function, largest) \
@@ -87,13 +87,13 @@ BOUNDED(sine, APPROXIMATE_SINE, FLOAT_4096)
 BOUNDED(cosine, APPROXIMATE_COSINE, FLOAT_4096)
 BOUNDED(hyperbolic_tangent, APPROXIMATE_TANH, FLOAT_LARGEST)
 
-INLINE lane_mask quotient(const words in[SOURCE_CELLS], words addend, words *result)
+INLINE lane_set quotient(const words in[SOURCE_CELLS], words addend, words *result)
 {
     floats a = (floats)in[0], rounded = a / (floats)in[2];
     *result = (words)fused_floats(a, (floats)in[SCRATCH_INPUT], (floats)addend);
-    lane_mask vanished = mask_above(broadcast(1), magnitude(*result)) & mask_above(magnitude(in[0]), broadcast(0));
+    lane_set vanished = where_above(broadcast(1), magnitude(*result)) & where_above(magnitude(in[0]), broadcast(0));
     return outside(magnitude(in[2]), FLOAT_BELOW_2_TO_126) | beyond(*result, FLOAT_LARGEST) | tiny(*result) | vanished |
-           tiny(in[0]) | tiny(addend) | (is_whole(rounded) & mask_unequal((words)(rounded + (floats)addend), *result));
+           tiny(in[0]) | tiny(addend) | (is_whole(rounded) & where_unequal((words)(rounded + (floats)addend), *result));
 }
 
 APPROXIMATION(divide, APPROXIMATE_RECIPROCAL, 1, A | B)

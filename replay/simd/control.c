@@ -78,7 +78,7 @@ INLINE enum taken decide(struct block *block, const struct instruction *branch, 
     uint32_t leaving = 0, full = 0;
     for (uint32_t warp = 0; warp < block->end_warp; warp += WIDTH) {
         *warps |= (uint32_t)mask_unequal(staying[warp / WIDTH], broadcast(0)) << warp;
-        full |= (uint32_t)mask_equal(staying[warp / WIDTH], broadcast(UINT32_MAX)) << warp;
+        full |= (uint32_t)mask_of(where_equal(staying[warp / WIDTH], broadcast(UINT32_MAX))) << warp;
         leaving |= mask_unequal(staying[warp / WIDTH], *(const words *)(block->active + warp));
     }
     // Adding its lowest bit clears a mask that has no gaps.

@@ -42,19 +42,18 @@ HANDLER(root, A)
 }
 
 // A lane whose rounded product cancels the addend may raise MEANING_UNFUSED.
-INLINE lane_mask cancelled(words product, words addend, words fused)
+INLINE lane_set cancelled(words product, words addend, words fused)
 {
-    return mask_equal(product ^ addend, broadcast(SIGN)) & mask_unequal(magnitude(fused), broadcast(0));
+    return where_equal(product ^ addend, broadcast(SIGN)) & where_unequal(magnitude(fused), broadcast(0));
 }
 
 HANDLER(multiply_add, A | B | C)
 {
     floats a = (floats)in[0], b = (floats)in[2], c = (floats)in[4];
     out[0] = (words)fused_floats(a, b, c);
-    // One comparison for cancelled() and beyond(): half the magnitude, rounded up, or a huge number if it is not
-    // finite.
-    words bound = (words)((integers)(magnitude(out[0]) + FLOAT_NORMAL + 1) >> 1) - FLOAT_NORMAL / 2;
-    return mask_above(bound, magnitude((words)(a * b + c))) | flushed(variant, in[0], in[2], in[4]) |
+    // One test for cancelled() and beyond(): where the rounded product cancels, the largest result to pass is 0.
+    words slack = (words)(a * b + c == 0) >> 1 | (INT32_MAX - FLOAT_LARGEST);
+    return where_negative(magnitude(out[0]) + slack) | flushed(variant, in[0], in[2], in[4]) |
            flushed(variant, out[0], out[0], out[0]);
 }
 
@@ -72,7 +71,7 @@ HANDLER(multiply_add_double, A64 | B64 | C64 | WIDE)
     pair_split(fused, out);
     pair_split(products, rounded);
     return beyond(out[1], DOUBLE_LARGEST) |
-           (cancelled(rounded[1], in[5], out[1] | (words)(out[0] != 0)) & mask_equal(rounded[0], in[4]));
+           (cancelled(rounded[1], in[5], out[1] | (words)(out[0] != 0)) & where_equal(rounded[0], in[4]));
 }
 
 HANDLER(divide_double, A64 | B64 | WIDE)
@@ -93,11 +92,11 @@ HANDLER(root_double, A64 | WIDE)
 }
 
 // Lanes with a NaN, an infinity, a flush or a -0.
-INLINE lane_mask awkward(const struct variant *variant, words a, words b)
+INLINE lane_set awkward(const struct variant *variant, words a, words b)
 {
     words larger = larger_of(magnitude(a), magnitude(b));
-    return mask_above(larger, broadcast(FLOAT_LARGEST + variant->infinity_noted)) | mask_equal(a | b, broadcast(SIGN)) |
-           flushed(variant, a, b, b);
+    return where_above(larger, broadcast(FLOAT_LARGEST + variant->infinity_noted)) |
+           where_equal(a | b, broadcast(SIGN)) | flushed(variant, a, b, b);
 }
 
 #define ORDINARY(name, shape, second, expression) \
@@ -117,7 +116,7 @@ ORDINARY(compare, A | B | PASSES_INFINITY, in[2],
          in_relation(variant, (floats)in[0] < (floats)in[2], (floats)in[0] == (floats)in[2]))
 
 // All ones where a < b, and where a == b. Returns the lanes that are not finite, or hold a -0.
-INLINE lane_mask order_doubles(const words in[SOURCE_CELLS], integers *less, integers *equal)
+INLINE lane_set order_doubles(const words in[SOURCE_CELLS], integers *less, integers *equal)
 {
     longs a[2], b[2];
     words halves[2];
@@ -126,13 +125,13 @@ INLINE lane_mask order_doubles(const words in[SOURCE_CELLS], integers *less, int
     pair_split((longs[2]){(longs)((doubles)a[0] < (doubles)b[0]), (longs)((doubles)a[1] < (doubles)b[1])}, halves);
     *less = (integers)halves[0];
     *equal = (in[0] == in[2]) & (in[1] == in[3]);
-    return beyond(in[1], DOUBLE_LARGEST) | beyond(in[3], DOUBLE_LARGEST) | mask_equal(in[1] | in[3], broadcast(SIGN));
+    return beyond(in[1], DOUBLE_LARGEST) | beyond(in[3], DOUBLE_LARGEST) | where_equal(in[1] | in[3], broadcast(SIGN));
 }
 
 HANDLER(compare_double, A64 | B64)
 {
     integers less, equal;
-    lane_mask redo = order_doubles(in, &less, &equal);
+    lane_set redo = order_doubles(in, &less, &equal);
     out[0] = in_relation(variant, less, equal);
     return redo;
 }
@@ -141,7 +140,7 @@ HANDLER(compare_double, A64 | B64)
     HANDLER(name, A64 | B64 | WIDE) \
     { \
         integers less, equal; \
-        lane_mask redo = order_doubles(in, &less, &equal); \
+        lane_set redo = order_doubles(in, &less, &equal); \
         out[0] = choose(less, in[lower], in[higher]); \
         out[1] = choose(less, in[(lower) + 1], in[(higher) + 1]); \
         return redo; \
@@ -162,7 +161,7 @@ SIGN_DOUBLE(absolute_double, magnitude(in[1]))
 HANDLER(from_integer, A)
 {
     out[0] = (words) __builtin_convertvector((integers)in[0], floats);
-    return variant->source_type == TYPE_U32 ? mask_above(in[0], broadcast(INT32_MAX)) : 0;
+    return variant->source_type == TYPE_U32 ? where_above(in[0], broadcast(INT32_MAX)) : NOWHERE;
 }
 
 // For magnitudes below 2^31.
@@ -189,7 +188,7 @@ HANDLER(to_integer, A)
     words safe = choose(magnitude(in[0]) < FLOAT_2_TO_31, in[0], broadcast(0));
     out[0] = (words) __builtin_convertvector(variant->rounding == ROUND_ZERO ? (floats)safe : whole(variant, safe),
                                              integers);
-    return mask_above(variant->type == TYPE_U32 ? in[0] : magnitude(in[0]), broadcast(FLOAT_2_TO_31 - 1)) |
+    return where_above(variant->type == TYPE_U32 ? in[0] : magnitude(in[0]), broadcast(FLOAT_2_TO_31 - 1)) |
            flushed(variant, in[0], in[0], in[0]);
 }
 
@@ -203,7 +202,7 @@ HANDLER(widen, A | WIDE)
                                                      : __builtin_convertvector((integers)in[0], all_doubles));
     out[0] = __builtin_convertvector(wide, words);
     out[1] = __builtin_convertvector(wide >> 32, words);
-    return variant->source_type == TYPE_F32 ? awkward(variant, in[0], in[0]) : 0;
+    return variant->source_type == TYPE_F32 ? awkward(variant, in[0], in[0]) : NOWHERE;
 }
 
 HANDLER(narrow, A64)
@@ -218,7 +217,7 @@ HANDLER(from_half, A)
     const uint32_t half_largest = 0x7bff;
     words size = in[0] & 0x7fff;
     out[0] = (words)((floats)(size << HALF_SHIFT) * 0x1p112F) | (in[0] << 16 & SIGN);
-    return mask_above(size, broadcast(half_largest));
+    return where_above(size, broadcast(half_largest));
 }
 
 INLINE words round_off(words bits, unsigned dropped)
@@ -255,9 +254,9 @@ HANDLER(multiply_add_down, A | B | C)
     floats residual = fused_floats(a, b, c - nearest);
     out[0] = (words)nearest + (words)((integers)residual < 0); // it may have underflowed to -0
     words binade = ~broadcast(FLOAT_NORMAL - 1);
-    return mask_unequal((out[0] ^ in[4]) & binade, broadcast(0)) |
-           mask_unequal(((words)nearest ^ in[4]) & binade, broadcast(0)) |
-           mask_above(in[4] - FLOAT_2_TO_23, broadcast(FLOAT_2_TO_31 - FLOAT_2_TO_23)) | tiny(in[0]) | tiny(in[2]);
+    return where_unequal((out[0] ^ in[4]) & binade, broadcast(0)) |
+           where_unequal(((words)nearest ^ in[4]) & binade, broadcast(0)) |
+           where_above(in[4] - FLOAT_2_TO_23, broadcast(FLOAT_2_TO_31 - FLOAT_2_TO_23)) | tiny(in[0]) | tiny(in[2]);
 }
 
 static handler *conversion(const struct instruction *instruction)

@@ -5,14 +5,14 @@
     HANDLER(name, shape) \
     { \
         out[0] = (words)(expression); \
-        return 0; \
+        return NOWHERE; \
     }
 #define SIMPLE_WIDE(name, shape, low, high) \
     HANDLER(name, (shape) | WIDE) \
     { \
         out[0] = (words)(low); \
         out[1] = (words)(high); \
-        return 0; \
+        return NOWHERE; \
     }
 
 INLINE words sign_of(words a)
@@ -92,28 +92,28 @@ HANDLER(compare_64, A64 | B64)
     integers same_high = in[1] == in[3];
     integers lower_high = variant->source_type == TYPE_S64 ? (integers)in[1] < (integers)in[3] : in[1] < in[3];
     out[0] = in_relation(variant, lower_high | (same_high & (in[0] < in[2])), same_high & (in[0] == in[2]));
-    return 0;
+    return NOWHERE;
 }
 
 HANDLER(multiply_high, A | B)
 {
     multiply_typed(variant->type, in[0], in[2], out);
     out[0] = out[1];
-    return 0;
+    return NOWHERE;
 }
 
 HANDLER(multiply_wide, A | B | C64 | WIDE)
 {
     multiply_typed(variant->source_type, in[0], in[2], out);
     add_pair(out, in[4], in[5]);
-    return 0;
+    return NOWHERE;
 }
 
 HANDLER(multiply_add_64, A64 | B64 | C64 | WIDE)
 {
     multiply_words(in[0], in[2], out);
     add_pair(out, in[4], in[5] + in[0] * in[3] + in[1] * in[2]);
-    return 0;
+    return NOWHERE;
 }
 
 HANDLER(shift_64, A64 | B | WIDE)
@@ -126,7 +126,7 @@ HANDLER(shift_64, A64 | B | WIDE)
         value[i] = ((value[i] ^ sign) >> distance[i]) ^ sign;
     }
     pair_split(value, out);
-    return mask_above(in[2], broadcast(63));
+    return where_above(in[2], broadcast(63));
 }
 
 HANDLER(shift_left_64, A64 | B | WIDE)
@@ -135,11 +135,11 @@ HANDLER(shift_left_64, A64 | B | WIDE)
     pair_up(in[0], in[1], value);
     pair_up(in[2] & 63, broadcast(0), distance);
     pair_split((longs[2]){value[0] << distance[0], value[1] << distance[1]}, out);
-    return mask_above(in[2], broadcast(63));
+    return where_above(in[2], broadcast(63));
 }
 
 // A quotient of two numbers below 2^31 survives a division in doubles. Adding 2^52 leaves it in the low word.
-INLINE lane_mask divide_words(words a, words b, words *quotient)
+INLINE lane_set divide_words(words a, words b, words *quotient)
 {
     const uint32_t exponent_52 = 0x43300000;
     longs top[2], bottom[2];
@@ -150,7 +150,7 @@ INLINE lane_mask divide_words(words a, words b, words *quotient)
         top[i] = (longs)(((doubles)top[i] - 0x1p52) / ((doubles)bottom[i] - 0x1p52) + 0x1p52);
     pair_split(top, halves);
     *quotient = halves[0] + (words)(halves[0] * b > a);
-    return mask_above(a | b | (b - 1), broadcast(INT32_MAX));
+    return where_above(a | b | (b - 1), broadcast(INT32_MAX));
 }
 
 HANDLER(divide, A | B)
@@ -160,7 +160,7 @@ HANDLER(divide, A | B)
 
 HANDLER(modulo, A | B)
 {
-    lane_mask redo = divide_words(in[0], in[2], &out[0]);
+    lane_set redo = divide_words(in[0], in[2], &out[0]);
     out[0] = in[0] - out[0] * in[2];
     return redo;
 }
@@ -172,7 +172,7 @@ HANDLER(permute, A | B | C)
         words selector = in[4] >> 4 * byte;
         out[0] |= (choose((selector & 4) != 0, in[2], in[0]) >> (selector & 3) * 8 & 0xff) << 8 * byte;
     }
-    return mask_unequal(in[4] & 0x8888, broadcast(0));
+    return where_unequal(in[4] & 0x8888, broadcast(0));
 }
 
 static void special(struct block *block, const struct instruction *instruction)
@@ -223,9 +223,11 @@ static void shuffle(struct block *block, const struct instruction *instruction)
         words moved[WARP_SIZE / WIDTH];
         for (unsigned i = 0; i < WARP_SIZE / WIDTH; i++)
             moved[i] = permute_warp(values + lane, from[i]);
-        memcpy(results + lane, moved, sizeof moved);
-        if (flags)
-            memcpy(flags + lane, in_range, sizeof in_range);
+        for (unsigned i = 0; i < WARP_SIZE / WIDTH; i++) {
+            ((words *)(results + lane))[i] = moved[i];
+            if (flags)
+                ((words *)(flags + lane))[i] = in_range[i];
+        }
     }
 }
 

@@ -97,7 +97,7 @@ static void pass_sums(struct block *block, const struct instruction *instruction
     struct cursor sums = cursor_of(block, instruction->sources[3].low);
     for (uint32_t lane = block->first_warp * WARP_SIZE; lane < block->end_warp * WARP_SIZE; lane += WIDTH) {
         words sum = cursor_read(sums, lane);
-        uint32_t active = active_at(block, lane), redo = mask_equal(sum & beyond, broadcast(beyond)) & active;
+        uint32_t active = active_at(block, lane), redo = mask_of(where_equal(sum & beyond, broadcast(beyond))) & active;
         store_masked(results + lane, sum, active & ~redo);
         if (redo)
             step_some(block, instruction, lane, redo);

@@ -67,9 +67,9 @@ INLINE struct span span_of(struct block *block, const struct accessor *accessor,
                      !(mask_unequal(span.offsets, broadcast(span.first)) & active);
         return span;
     }
-    if (limit < size ||
-        (mask_above(span.offsets, broadcast(limit - size)) | mask_unequal(span.offsets & (size - 1), broadcast(0))) &
-            active)
+    if (limit < size || mask_of(where_above(span.offsets, broadcast(limit - size)) |
+                                where_unequal(span.offsets & (size - 1), broadcast(0))) &
+                            active)
         span.base = NULL;
     return span;
 }

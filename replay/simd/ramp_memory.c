@@ -208,6 +208,17 @@ INLINE void move_rows(struct rows rows, size_t step, bool writes, const struct b
     }
 }
 
+INLINE void move_short_rows(struct rows rows, size_t step, bool writes)
+{
+    struct rows halves = rows, warps = rows;
+    halves.length = WARP_SIZE / 2;
+    warps.length = WARP_SIZE;
+    if (rows.length == WARP_SIZE)
+        step ? move_rows(warps, 4, writes, NULL) : move_rows(warps, 0, false, NULL);
+    else
+        step ? move_rows(halves, 4, writes, NULL) : move_rows(halves, 0, false, NULL);
+}
+
 INLINE uint32_t move_paged_rows(struct block *block, const struct layout *layout, uint32_t *lanes, uint32_t length,
                                 bool dense, bool writes)
 {
@@ -257,7 +268,11 @@ INLINE uint32_t move_shared_rows(struct block *block, const struct instruction *
     uint8_t *bytes = block->shared + offset + first * step;
     // One long row is as good as many rows of one vector each, and those make the tightest loop.
     struct rows rows = {bytes, lanes, first, end, WIDTH, length == end - first ? WIDTH * step : pitch};
-    if (length != WIDTH && length != end - first)
+    // The usual tiles, whose rows are too short to pay for a loop.
+    bool tiled = whole && length != end - first;
+    if (tiled && (length == WARP_SIZE / 2 || length == WARP_SIZE))
+        move_short_rows((struct rows){bytes, lanes, first, end, length, pitch}, step, writes);
+    else if (length != WIDTH && length != end - first)
         move_rows((struct rows){bytes, lanes, first, end, length, pitch}, step, writes, whole ? NULL : block);
     else if (!whole)
         move_rows(rows, 4, writes, block);

@@ -54,26 +54,36 @@ INLINE words larger_of(words a, words b)
     return a;
 }
 
-// pair_up() joins the low and high words of 64-bit values, in an order that only
-// pair_split() needs to know.
+// A lane_set is what a test gives, in the form that is cheapest to combine by &, | and ~. mask_of() makes bits of it.
 #if WIDTH > 4
 #include <immintrin.h>
 #endif
 #if WIDTH == 16
 #define X86(name) _mm512_##name
 typedef __m512i x86_integers;
+typedef uint32_t lane_set;
 
-INLINE lane_mask mask_above(words a, words b)
+INLINE lane_mask mask_of(lane_set lanes)
+{
+    return (lane_mask)lanes;
+}
+
+INLINE lane_set where_above(words a, words b)
 {
     return _mm512_cmpgt_epu32_mask((__m512i)a, (__m512i)b);
 }
 
-INLINE lane_mask mask_unequal(words a, words b)
+INLINE lane_set where_negative(words a)
+{
+    return _mm512_cmplt_epi32_mask((__m512i)a, _mm512_setzero_si512());
+}
+
+INLINE lane_set where_unequal(words a, words b)
 {
     return _mm512_cmpneq_epu32_mask((__m512i)a, (__m512i)b);
 }
 
-INLINE lane_mask mask_equal(words a, words b)
+INLINE lane_set where_equal(words a, words b)
 {
     return _mm512_cmpeq_epu32_mask((__m512i)a, (__m512i)b);
 }
@@ -95,49 +105,40 @@ INLINE words permute_warp(const uint32_t *warp, words index)
     return (words)_mm512_permutex2var_epi32(_mm512_load_si512(warp), (__m512i)index, _mm512_load_si512(warp + 16));
 }
 #else
+typedef uint32_t lane_set __attribute__((vector_size(4 * WIDTH))); // in the sign bits
+
 #if WIDTH == 8
 #define X86(name) _mm256_##name
 typedef __m256i x86_integers;
 
-INLINE lane_mask mask_of(integers condition)
+INLINE lane_mask mask_of(lane_set lanes)
 {
-    return (lane_mask)_mm256_movemask_ps((__m256)condition);
-}
-#else
-INLINE lane_mask mask_of(integers condition)
-{
-    words bits = (words)condition & (words){1, 2, 4, 8};
-    return (lane_mask)(bits[0] | bits[1] | bits[2] | bits[3]);
-}
-#endif
-
-INLINE lane_mask mask_above(words a, words b)
-{
-    return mask_of(a > b);
-}
-
-INLINE lane_mask mask_unequal(words a, words b)
-{
-    return mask_of(a != b);
-}
-
-INLINE lane_mask mask_equal(words a, words b)
-{
-    return mask_of(a == b);
+    return (lane_mask)_mm256_movemask_ps((__m256)lanes);
 }
 
 INLINE words blend(uint32_t mask, words yes, words no)
 {
-    return choose((broadcast(mask) & broadcast(1) << lane_numbers()) != 0, yes, no);
+    return (words)_mm256_blendv_ps((floats)no, (floats)yes, (floats)(broadcast(mask) << (31 - lane_numbers())));
 }
 
-INLINE void copy_masked(void *to, const void *from, uint32_t mask)
+INLINE words permute_warp(const uint32_t *warp, words index)
 {
-    if (mask == EVERY_LANE)
-        *(loose_words *)to = *(const loose_words *)from;
-    else
-        EACH_BIT(bit, mask)
-            memcpy((char *)to + bit * sizeof mask, (const char *)from + bit * sizeof mask, sizeof mask);
+    floats quarters[4], odd = (floats)(index << 28), upper = (floats)(index << 27);
+    for (unsigned i = 0; i < 4; i++)
+        quarters[i] = _mm256_permutevar8x32_ps((floats)((const words *)warp)[i], (__m256i)index);
+    return (words)_mm256_blendv_ps(_mm256_blendv_ps(quarters[0], quarters[1], odd),
+                                   _mm256_blendv_ps(quarters[2], quarters[3], odd), upper);
+}
+#else
+INLINE lane_mask mask_of(lane_set lanes)
+{
+    words bits = (words)((integers)lanes < 0) & (words){1, 2, 4, 8};
+    return (lane_mask)(bits[0] | bits[1] | bits[2] | bits[3]);
+}
+
+INLINE words blend(uint32_t mask, words yes, words no)
+{
+    return choose((broadcast(mask) & (words){1, 2, 4, 8}) != 0, yes, no);
 }
 
 INLINE words permute_warp(const uint32_t *warp, words index)
@@ -148,12 +149,50 @@ INLINE words permute_warp(const uint32_t *warp, words index)
 }
 #endif
 
+INLINE lane_set where_above(words a, words b)
+{
+    return (lane_set)(a > b);
+}
+
+INLINE lane_set where_negative(words a)
+{
+    return a;
+}
+
+INLINE lane_set where_unequal(words a, words b)
+{
+    return (lane_set)(a != b);
+}
+
+INLINE lane_set where_equal(words a, words b)
+{
+    return (lane_set)(a == b);
+}
+
+INLINE void copy_masked(void *to, const void *from, uint32_t mask)
+{
+    if (mask == EVERY_LANE)
+        *(loose_words *)to = *(const loose_words *)from;
+    else
+        EACH_BIT(bit, mask)
+            memcpy((char *)to + bit * sizeof mask, (const char *)from + bit * sizeof mask, sizeof mask);
+}
+#endif
+
+#define NOWHERE ((lane_set){0})
+
+INLINE lane_mask mask_unequal(words a, words b)
+{
+    return mask_of(where_unequal(a, b));
+}
+
 // It stores the whole vector, which a later load can take straight from the store queue.
 INLINE void store_masked(void *to, words value, uint32_t mask)
 {
     *(loose_words *)to = blend(mask, value, *(loose_words *)to);
 }
 
+// pair_up() joins the low and high words of 64-bit values, in an order that only pair_split() needs to know.
 #if WIDTH > 4
 INLINE void pair_up(words low, words high, longs pairs[2])
 {

@@ -13,18 +13,18 @@ INLINE words magnitude(words a)
     return a & ~SIGN;
 }
 
-INLINE lane_mask beyond(words a, uint32_t largest)
+INLINE lane_set beyond(words a, uint32_t largest)
 {
-    return mask_above(magnitude(a), broadcast(largest));
+    return where_negative(magnitude(a) + (INT32_MAX - largest));
 }
 
 // Subnormal, or the smallest normal number, which may have been rounded up from one.
-INLINE lane_mask tiny(words a)
+INLINE lane_set tiny(words a)
 {
-    return mask_above(broadcast(FLOAT_NORMAL), magnitude(a) - 1);
+    return where_above(broadcast(FLOAT_NORMAL), magnitude(a) - 1);
 }
 
-INLINE lane_mask flushed(const struct variant *variant, words a, words b, words c)
+INLINE lane_set flushed(const struct variant *variant, words a, words b, words c)
 {
-    return variant->flush ? tiny(a) | tiny(b) | tiny(c) : 0;
+    return variant->flush ? tiny(a) | tiny(b) | tiny(c) : NOWHERE;
 }

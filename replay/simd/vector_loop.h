@@ -22,13 +22,17 @@ struct variant {
     bool infinity_noted;
 };
 
-// in[] is a.low, a.high, b.low and so on. Returns the mask of lanes that evaluate() has to redo: every lane that could
+// in[] is a.low, a.high, b.low and so on. Returns the lanes that evaluate() has to redo: every lane that could
 // raise an event, and any other that the shortcut does not cover.
-typedef lane_mask vector_operation(const struct variant *variant, const words in[SOURCE_CELLS], words out[2]);
+typedef lane_set vector_operation(const struct variant *variant, const words in[SOURCE_CELLS], words out[2]);
+
+// The vectors that one turn of a loop takes.
+enum { TURN = WIDTH == 8 ? 4 : 2 };
+static const uint32_t EVERY_TURN_LANE = UINT32_MAX >> (WARP_SIZE - TURN * WIDTH);
 
 struct cursor {
     const uint32_t *lanes;
-    size_t step; // all ones; or 0 for a uniform cell, which then has two vectors
+    size_t step; // all ones; or 0 for a uniform cell, which then has TURN vectors
 };
 
 INLINE struct cursor cursor_of(struct block *block, cell name)
@@ -37,7 +41,9 @@ INLINE struct cursor cursor_of(struct block *block, cell name)
     if (block->forms[name] & FORM_LANES)
         return (struct cursor){lanes, SIZE_MAX};
     if (cell_is_uniform(block, name)) {
-        ((words *)lanes)[0] = ((words *)lanes)[1] = broadcast(block->ramps[name][RAMP_FIRST]);
+        words value = broadcast(block->ramps[name][RAMP_FIRST]);
+        for (size_t i = 0; i < TURN; i++)
+            ((words *)lanes)[i] = value;
         return (struct cursor){lanes, 0};
     }
     SIMD_NAME(fill_lanes)(block, name);
@@ -106,7 +112,7 @@ INLINE bool run_uniform(struct block *block, const struct instruction *instructi
     words in[SOURCE_CELLS], out[2];
     EACH_SOURCE(i, shape) in[i] = broadcast(block->ramps[source_cell(block, instruction, i)][RAMP_FIRST]);
     struct variant variant = variant_of(block, instruction, shape);
-    if (operation(&variant, in, out))
+    if (mask_of(operation(&variant, in, out)))
         return false;
     cell_set_uniform(block, instruction->results[0].low, out[0][0]);
     if (shape & WIDE)
@@ -126,12 +132,12 @@ INLINE void run_masked(struct block *block, const struct instruction *instructio
     for (uint32_t end = block->end_warp * WARP_SIZE; lane < end; lane += WIDTH) {
         words in[SOURCE_CELLS], out[2];
         EACH_SOURCE(i, shape) in[i] = cursor_read(cursors[i], lane);
-        uint32_t active = active_at(block, lane), redo = operation(&variant, in, out) & active;
+        uint32_t active = active_at(block, lane), redo = mask_of(operation(&variant, in, out)) & active;
         if (shape & PASSES_INFINITY && redo && !variant.infinity_noted) {
             step_some(block, instruction, lane, redo & -redo);
             active ^= redo & -redo;
             variant = variant_of(block, instruction, shape);
-            redo = operation(&variant, in, out) & active;
+            redo = mask_of(operation(&variant, in, out)) & active;
         }
         store_masked(low + lane, out[0], active & ~redo);
         if (shape & WIDE)
@@ -141,33 +147,58 @@ INLINE void run_masked(struct block *block, const struct instruction *instructio
     }
 }
 
-// Two whole vectors at a time, for as long as no lane needs redoing. Returns the first lane that is left.
+INLINE void store_turn(uint32_t *lanes, words out[TURN][2], unsigned half, uint32_t active)
+{
+    if (active == EVERY_TURN_LANE)
+        for (size_t i = 0; i < TURN; i++)
+            ((words *)lanes)[i] = out[i][half];
+    else
+        for (size_t i = 0; i < TURN; i++)
+            store_masked(lanes + i * WIDTH, out[i][half], active >> i * WIDTH);
+}
+
+// TURN whole vectors at a time, for as long as no lane needs redoing. Returns the first lane that is left.
 INLINE uint32_t run_whole(struct block *block, const struct instruction *instruction, unsigned shape,
-                          vector_operation *operation, bool flush)
+                          vector_operation *operation, bool flush, bool clobbers)
 {
     uint32_t *low = prepare_result(block, instruction, shape, instruction->results[0].low);
     uint32_t *high = shape & WIDE ? prepare_result(block, instruction, shape, instruction->results[0].high) : NULL;
     size_t lane = (size_t)block->first_warp * WARP_SIZE, end = (size_t)block->end_warp * WARP_SIZE;
-    if (!block->dense && !may_clobber(block, instruction))
-        return (uint32_t)lane;
     struct cursor cursors[SOURCE_CELLS];
     EACH_SOURCE(i, shape) cursors[i] = cursor_of(block, source_cell(block, instruction, i));
     struct variant variant = variant_of(block, instruction, shape);
     variant.flush = flush;
-    for (; lane < end; lane += 2 * (size_t)WIDTH) {
-        words in[2][SOURCE_CELLS], out[2][2];
-        EACH_SOURCE(i, shape) in[0][i] = cursor_read(cursors[i], lane);
-        EACH_SOURCE(i, shape) in[1][i] = ((const words *)(cursors[i].lanes + (lane & cursors[i].step)))[1];
-        if (__builtin_expect(operation(&variant, in[0], out[0]) | operation(&variant, in[1], out[1]), 0))
-            break;
-        for (size_t i = 0; i < 2; i++) {
-            *(words *)(low + lane + i * WIDTH) = out[i][0];
-            if (shape & WIDE)
-                *(words *)(high + lane + i * WIDTH) = out[i][1];
+    for (; lane < end; lane += TURN * (size_t)WIDTH) {
+        uint32_t active =
+            clobbers ? EVERY_TURN_LANE : block->active[lane / WARP_SIZE] >> lane % WARP_SIZE & EVERY_TURN_LANE;
+        if (!active)
+            continue;
+        words out[TURN][2];
+        lane_set redo = NOWHERE;
+#pragma GCC unroll 4
+        for (size_t k = 0; k < TURN; k++) {
+            words in[SOURCE_CELLS];
+            EACH_SOURCE(i, shape) in[i] = ((const words *)(cursors[i].lanes + (lane & cursors[i].step)))[k];
+            redo |= operation(&variant, in, out[k]);
         }
+        if (__builtin_expect(mask_of(redo), 0))
+            break;
+        store_turn(low + lane, out, 0, active);
+        if (shape & WIDE)
+            store_turn(high + lane, out, 1, active);
     }
     return (uint32_t)lane;
 }
+
+#define LOOP(name, kind, shape, clobbers) \
+    APART void name##_##kind(struct block *block, const struct instruction *instruction) \
+    { \
+        uint32_t lane = MAY_FLUSH && instruction->flags & FLAG_FLUSH \
+                            ? run_whole(block, instruction, shape, name##_vectors, true, clobbers) \
+                            : run_whole(block, instruction, shape, name##_vectors, false, clobbers); \
+        if (lane < block->end_warp * WARP_SIZE) \
+            name##_masked(block, instruction, lane); \
+    }
 
 // Defines the handler `name` around the vector operation whose body follows.
 #define HANDLER(name, shape) \
@@ -176,21 +207,15 @@ INLINE uint32_t run_whole(struct block *block, const struct instruction *instruc
     { \
         run_masked(block, instruction, shape, name##_vectors, lane); \
     } \
-    APART void name##_whole(struct block *block, const struct instruction *instruction) \
-    { \
-        uint32_t lane = MAY_FLUSH && instruction->flags & FLAG_FLUSH \
-                            ? run_whole(block, instruction, shape, name##_vectors, true) \
-                            : run_whole(block, instruction, shape, name##_vectors, false); \
-        if (lane < block->end_warp * WARP_SIZE) \
-            name##_masked(block, instruction, lane); \
-    } \
+    LOOP(name, whole, shape, true) \
+    LOOP(name, sparse, shape, false) \
     static void name(struct block *block, const struct instruction *instruction) \
     { \
         if (!run_uniform(block, instruction, shape, name##_vectors)) \
-            name##_whole(block, instruction); \
+            (block->dense || may_clobber(block, instruction) ? name##_whole : name##_sparse)(block, instruction); \
     } \
-    INLINE lane_mask name##_vectors(__attribute__((unused)) const struct variant *variant, \
-                                    const words in[SOURCE_CELLS], words out[2])
+    INLINE lane_set name##_vectors(__attribute__((unused)) const struct variant *variant, \
+                                   const words in[SOURCE_CELLS], words out[2])
 
 // Whether the first result is there, is exactly as wide as its type, and is the only one.
 static inline bool has_plain_result(const struct instruction *instruction)
