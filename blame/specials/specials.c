@@ -93,10 +93,11 @@ static tag origin_in_memory(struct specials *specials, struct writer where, uint
     const struct memory_map *map = specials->trial->map;
     const uint8_t *page = snapshot_before(specials->trial->snapshot, page_of(address));
     const struct mark *mark = marks_at(&map->marks, address);
-    const struct spread *spread = map_spread_at(map, address);
+    bool is_marked = mark && is_special(mark->gpu) && mark_holds(mark, address, specials->trial->snapshot);
+    const struct spread *spread = is_marked ? NULL : map_spread_at(map, address);
     struct origin origin = {STAGE_MARKED, .where = where, .address = address};
     *table_at(&specials->special_words, address / sizeof(uint32_t)) = specials;
-    if (mark && is_special(mark->gpu) && mark_holds(mark, address, specials->trial->snapshot)) {
+    if (is_marked) {
         origin.trail = mark->trail;
         origin.value = mark->gpu;
     } else if (spread && page && may_come_of(spread, page, address)) {
