@@ -51,14 +51,8 @@ static struct test_answer find_answer(const struct trial *trial)
 
 bool looks_like_a_test(const struct trial *trial)
 {
-    if (!tested_a_special(trial))
-        return false;
-    if (find_answer(trial).known)
-        return true;
-    struct table pages = pages_with_specials(trial);
-    bool passes_on = pages.entries.count;
-    table_release(&pages);
-    return stores_truth_values(trial->kernel) && !passes_on;
+    return tested_a_special(trial) &&
+           (find_answer(trial).known || (stores_truth_values(trial->kernel) && !stores_specials(trial)));
 }
 
 // A guard inside a computation only picks another number. A test tells: it stores truth values, or a flag.

@@ -36,16 +36,16 @@ void coverage_count_unchecked(struct coverage *coverage, const struct launch *li
         return;
     kernel->launches += count;
     // A flag that no replay judged leaves the launch unchecked.
-    // No screen makes up for an output that differs, and the outcome knows that reason only by its own words.
-    enum problem problem = problem_of_reason(reason);
-    bool differs = problem == PROBLEM_UNCONFIRMED || problem == PROBLEM_NEW_TARGET || problem == PROBLEM_ASYNCHRONOUS;
-    bool screened = is_screened(like) && !like->screening.count && !differs;
+    bool screened = is_screened(like) && !like->screening.count;
     kernel->scouted += screened ? count : 0;
     gpu_time_count(&coverage->times, kernel, like, count, screened || like->screening.scanned);
     if (screened)
         return;
     char words[1024];
-    if (like->screening.done && !like->screening.count && !differs)
+    // The outcome knows these reasons only by their own words.
+    enum problem problem = problem_of_reason(reason);
+    bool differs = problem == PROBLEM_UNCONFIRMED || problem == PROBLEM_NEW_TARGET || problem == PROBLEM_ASYNCHRONOUS;
+    if (like->screening.done && !like->screening.count)
         reason = like->screening.lack;
     snprintf(words, sizeof words, "%s%s",
              like->screening.scanned && !differs ? "only scanned for NaN and infinity: " : "", reason);

@@ -30,6 +30,16 @@ TARGET INLINE words NAMED(root)(words input, words *unusual, bool inverse)
     return ((BIAS - 2 - half) << FRACTION_BITS) + ((sum & ~exact) | (exact & 1 << 24));
 }
 
+TARGET INLINE words NAMED(square_root)(words input, words *unusual)
+{
+    return NAMED(root)(input, unusual, false);
+}
+
+TARGET INLINE words NAMED(reciprocal_root)(words input, words *unusual)
+{
+    return NAMED(root)(input, unusual, true);
+}
+
 TARGET INLINE words NAMED(power_of_two)(words input, words *unusual)
 {
     typedef float floats __attribute__((vector_size(sizeof(words))));
@@ -43,20 +53,15 @@ TARGET INLINE words NAMED(power_of_two)(words input, words *unusual)
     return result & (result > FRACTION) & ~beyond;
 }
 
-TARGET INLINE size_t NAMED(loop)(enum approximation function, const uint32_t *in, uint32_t *out, size_t count)
+TARGET INLINE size_t NAMED(loop)(enum approximation function, words (*on_vector)(words, words *), const uint32_t *in,
+                                 uint32_t *out, size_t count)
 {
     enum { LANES = sizeof(words) / sizeof *in };
     size_t done = 0;
     for (; done + LANES <= count; done += LANES) {
-        words input, result, unusual;
+        words input, unusual;
         memcpy(&input, in + done, sizeof input);
-        switch (function) {
-        case APPROXIMATE_RECIPROCAL: result = NAMED(reciprocal)(input, &unusual); break;
-        case APPROXIMATE_SQUARE_ROOT: result = NAMED(root)(input, &unusual, false); break;
-        case APPROXIMATE_RECIPROCAL_ROOT: result = NAMED(root)(input, &unusual, true); break;
-        case APPROXIMATE_EXP2: result = NAMED(power_of_two)(input, &unusual); break;
-        default: return 0;
-        }
+        words result = on_vector(input, &unusual);
         memcpy(out + done, &result, sizeof result);
         if (!NAMED(any)(unusual))
             continue;
@@ -71,10 +76,10 @@ TARGET INLINE size_t NAMED(loop)(enum approximation function, const uint32_t *in
 TARGET static size_t NAMED(whole_vectors)(enum approximation function, const uint32_t *in, uint32_t *out, size_t count)
 {
     switch (function) {
-    case APPROXIMATE_RECIPROCAL: return NAMED(loop)(APPROXIMATE_RECIPROCAL, in, out, count);
-    case APPROXIMATE_SQUARE_ROOT: return NAMED(loop)(APPROXIMATE_SQUARE_ROOT, in, out, count);
-    case APPROXIMATE_RECIPROCAL_ROOT: return NAMED(loop)(APPROXIMATE_RECIPROCAL_ROOT, in, out, count);
-    case APPROXIMATE_EXP2: return NAMED(loop)(APPROXIMATE_EXP2, in, out, count);
+    case APPROXIMATE_RECIPROCAL: return NAMED(loop)(function, NAMED(reciprocal), in, out, count);
+    case APPROXIMATE_SQUARE_ROOT: return NAMED(loop)(function, NAMED(square_root), in, out, count);
+    case APPROXIMATE_RECIPROCAL_ROOT: return NAMED(loop)(function, NAMED(reciprocal_root), in, out, count);
+    case APPROXIMATE_EXP2: return NAMED(loop)(function, NAMED(power_of_two), in, out, count);
     default: return 0;
     }
 }

@@ -35,7 +35,16 @@ static unsigned next_special(const struct page *page, unsigned formats, unsigned
     return first;
 }
 
-struct table pages_with_specials(const struct trial *trial)
+bool stores_specials(const struct trial *trial)
+{
+    unsigned formats = formats_in_play(trial);
+    TABLE_EACH(entry, trial->all.replay.written.pages)
+        if (next_special(entry->value, formats, 0) < PAGE_BYTES)
+            return true;
+    return false;
+}
+
+static struct table pages_with_specials(const struct trial *trial)
 {
     struct table pages = {0};
     unsigned formats = formats_in_play(trial);

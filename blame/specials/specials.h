@@ -82,8 +82,8 @@ void bytes_start(struct specials *specials);
 void bytes_track(struct specials *specials, const struct tracked *tracked);
 
 // outputs.c
-// The pages on which the launch may have stored a NaN or an infinity. The caller releases the table.
-struct table pages_with_specials(const struct trial *trial);
+// Whether the launch may have stored a NaN or an infinity of 16 bits or more.
+bool stores_specials(const struct trial *trial);
 // The replayed blocks if they are few enough to follow. Else it fills `own` with those that matter most.
 const struct scope *scope_of_specials(struct trial *trial, struct scope *own);
 

@@ -221,10 +221,7 @@ static bool outputs_specials(const struct trial *trial)
     LIST_EACH(print, trial->all.replay.prints)
         if (strcasestr(print->text, "nan") || strcasestr(print->text, "inf"))
             return true;
-    struct table pages = pages_with_specials(trial);
-    bool any = pages.entries.count;
-    table_release(&pages);
-    return any || narrows_specials(trial);
+    return stores_specials(trial) || narrows_specials(trial);
 }
 
 // A compiler may turn a select of two loaded values into one load from a selected address. Such a load goes to two

@@ -355,7 +355,7 @@ void step_some(struct block *block, const struct instruction *instruction, uint3
 uint64_t special_value(const struct block *block, const struct instruction *instruction, uint32_t lane);
 
 // record.c
-// Turns a step to a lane. One step serves all lanes of its instruction, since clearing it takes as long as running it.
+// Turns a step to a lane. One can serve all lanes of its instruction, which spares clearing it for each.
 void step_begin(struct lane_step *step, const struct block *block, uint32_t lane);
 // Records the events, shows the step to the observer, and writes the results.
 void step_end(struct block *block, struct lane_step *step, bool observed);

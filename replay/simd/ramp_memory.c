@@ -208,15 +208,14 @@ INLINE void move_rows(struct rows rows, size_t step, bool writes, const struct b
     }
 }
 
-INLINE void move_short_rows(struct rows rows, size_t step, bool writes)
+// `length` is the rows' own. As a constant, it spares the short rows of the usual tiles a loop.
+INLINE void move_whole_rows(struct rows rows, size_t length, size_t step, bool writes)
 {
-    struct rows halves = rows, warps = rows;
-    halves.length = WARP_SIZE / 2;
-    warps.length = WARP_SIZE;
-    if (rows.length == WARP_SIZE)
-        step ? move_rows(warps, 4, writes, NULL) : move_rows(warps, 0, false, NULL);
+    rows.length = length;
+    if (step)
+        move_rows(rows, 4, writes, NULL);
     else
-        step ? move_rows(halves, 4, writes, NULL) : move_rows(halves, 0, false, NULL);
+        move_rows(rows, 0, false, NULL);
 }
 
 INLINE uint32_t move_paged_rows(struct block *block, const struct layout *layout, uint32_t *lanes, uint32_t length,
@@ -267,19 +266,18 @@ INLINE uint32_t move_shared_rows(struct block *block, const struct instruction *
     uint32_t *lanes = registers_of(block, instruction, (struct access){4, writes, false}).low;
     uint8_t *bytes = block->shared + offset + first * step;
     // One long row is as good as many rows of one vector each, and those make the tightest loop.
-    struct rows rows = {bytes, lanes, first, end, WIDTH, length == end - first ? WIDTH * step : pitch};
-    // The usual tiles, whose rows are too short to pay for a loop.
-    bool tiled = whole && length != end - first;
-    if (tiled && (length == WARP_SIZE / 2 || length == WARP_SIZE))
-        move_short_rows((struct rows){bytes, lanes, first, end, length, pitch}, step, writes);
-    else if (length != WIDTH && length != end - first)
-        move_rows((struct rows){bytes, lanes, first, end, length, pitch}, step, writes, whole ? NULL : block);
-    else if (!whole)
+    bool is_long = length == end - first;
+    struct rows rows = {bytes, lanes, first, end, is_long ? WIDTH : length, is_long ? WIDTH * step : pitch};
+    if (!whole)
         move_rows(rows, 4, writes, block);
-    else if (step)
-        move_rows(rows, 4, writes, NULL);
+    else if (rows.length == WIDTH)
+        move_whole_rows(rows, WIDTH, step, writes);
+    else if (rows.length == WARP_SIZE / 2)
+        move_whole_rows(rows, WARP_SIZE / 2, step, writes);
+    else if (rows.length == WARP_SIZE)
+        move_whole_rows(rows, WARP_SIZE, step, writes);
     else
-        move_rows(rows, 0, false, NULL);
+        move_rows(rows, step, writes, NULL);
     return end;
 }
 
