@@ -35,6 +35,7 @@ static const struct command {
      "decode bits, a number or a nan(\"...\"), as the host and the GPU treat it"},
     {"conclude", conclude_command, NULL, NULL},
     {"engine", engine_command, NULL, NULL},
+    {"precompile", precompile_command, NULL, NULL},
     {"repeat", repeat_command, NULL, NULL},
 };
 

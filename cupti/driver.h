@@ -45,6 +45,8 @@ CUresult cuGraphAddNode_v2(CUgraphNode *added, CUgraph graph, const CUgraphNode 
     X(cuModuleUnload) \
     X(cuModuleGetFunction) \
     X(cuModuleGetGlobal) \
+    X(cuLibraryLoadData) \
+    X(cuLibraryUnload) \
     X(cuLibraryGetGlobal) \
     X(cuLibraryGetManaged) \
     X(cuFuncGetAttribute) \

@@ -162,12 +162,14 @@ static struct wire_reply load_scout(void)
         held.launch->message.parameters_size > SCOUTED_PARAMETERS_MAX)
         return (struct wire_reply){.problem = PROBLEM_REFUSED};
     struct wire_screening *screening = &held.launch->message.screening;
+    uint64_t start = nanoseconds();
     *screening = (struct wire_screening){
         .scout = scouts_load(&held.launch->kernel, (const struct wire_scout *)link_shared()->window)};
+    struct wire_reply reply = {.value = nanoseconds() - start};
     if (screening->scout)
         screen_now(held.launch);
     memcpy(link_shared()->window, screening, sizeof *screening);
-    return (struct wire_reply){0};
+    return reply;
 }
 
 static struct wire_reply watch_from_afar(void)

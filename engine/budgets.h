@@ -16,6 +16,9 @@ enum pace {
     PACE_FLOOD     // it is handed NaNs or infinities of a finding that has been followed long enough
 };
 
+// When a kernel should get its scout.
+enum scout_need { SCOUT_NOT_YET, SCOUT_SOON, SCOUT_NOW };
+
 // `serial`: the first launch of a single warp, whose long loop is where a sum gets stuck.
 struct budgets budgets_at(enum pace pace, bool serial);
 
@@ -77,8 +80,12 @@ enum {
 // The replay that plans a scout. It can only add reasons to refuse one, and scout/safety.c does not rely on it.
 enum { PLANNING_STEPS = 1 << 19, FEW_THREADS = 1 << 12, MANY_SITES = 1 << 11 };
 
+// Scouts are compiled ahead of need in a program that has shown so many kernels, once the driver has taken longer to
+// load one than it does from its cache.
+enum { MANY_KERNELS = 8, CACHED_SCOUT_NANOSECONDS = 25000000 };
+
 // The driver compiles a scout at about this rate. One that would take longer than so many seconds waits until the run
-// has lasted so many times as long, and its kernel is scanned meanwhile. This alone goes by the clock.
+// has lasted so many times as long, and its kernel is scanned meanwhile. These two rules alone go by the clock.
 enum { SCOUT_BYTES_IN_A_SECOND = 1 << 20, SECONDS_FOR_ANY_SCOUT = 2, RUN_FOR_A_DEAR_SCOUT = 10 };
 
 // Replay stands in for a screen that is missing or partial, in launches that cost no more than WHOLE_IF_SCREENED. It

@@ -7,3 +7,5 @@ int engine_command(int argc, char **argv);
 int conclude_command(int argc, char **argv);
 // Runs one recorded launch on a GPU.
 int repeat_command(int argc, char **argv);
+// Compiles scouts for an engine, into the driver's cache.
+int precompile_command(int argc, char **argv);

@@ -53,8 +53,10 @@ uint64_t usual_budget(const struct launch *launch);
 bool scheduler_ends_alone(struct known_code *code);
 // Sets `scan`, at the first launch that is scanned.
 void scheduler_weigh_scan(struct known_code *code, const struct launch *launch);
-// True, with the request filled in, when the kernel should have a scout by now: it is `wanted`, or launches are about
-// to be skipped, or this one cannot be replayed in full.
+// A scout is needed now if that is `asked`, or launches are about to be skipped, or this one cannot be replayed in
+// full. It is needed soon only if that is asked, at a first launch that can do without. Either way the request is
+// filled in.
 struct scout_request;
-bool scheduler_plan_scout(const struct scheduler *scheduler, struct codes *codes, const struct launch *launch,
-                          struct snapshot *snapshot, bool wanted, struct scout_request *request);
+enum scout_need scheduler_plan_scout(const struct scheduler *scheduler, struct codes *codes,
+                                     const struct launch *launch, struct snapshot *snapshot, enum scout_need asked,
+                                     struct scout_request *request);

@@ -123,45 +123,88 @@ static bool runs_long(const struct kernel *kernel, const struct launch *launch, 
     return unfinished;
 }
 
-bool scheduler_plan_scout(const struct scheduler *scheduler, struct codes *codes, const struct launch *launch,
-                          struct snapshot *snapshot, bool wanted, struct scout_request *request)
+// Replays the first block, for what the kernel reads back of its own stores. Returns its cost.
+static uint64_t study_first_block(const struct launch *launch, struct snapshot *snapshot, struct scout_request *request)
 {
-    uint32_t block_threads = (uint32_t)launch_block_threads(launch);
-    wanted |= !scheduler->all_launches && launch->ordinal >= FIRST_LAUNCHES;
-    if (launch->obstacle)
-        return false;
-    const char *problem = code_load(codes, launch, snapshot);
-    const struct kernel *kernel = code_of(codes, launch)->kernel;
-    bool replayable = !problem && !kernel_obstacle(kernel);
-    wanted |= !replayable;
-    if (!kernel || kernel->problem || (!wanted && scheduler->all_blocks))
-        return false;
-    bool few = !wanted && launch_block_count(launch) < FEW_THREADS / block_threads;
-    if ((few && !runs_long(kernel, launch, snapshot)) || snapshot_begin(snapshot))
-        return false;
-    wanted |= few;
-    *request = (struct scout_request){
-        kernel, launch->parameters, (uint32_t)launch->parameters_size, block_threads, launch->device->architecture,
-        locate, .context = snapshot};
-    if (kernel->block[0] && memcmp(kernel->block, launch->block, sizeof launch->block) != 0)
-        request->refusal = "its code, and not its launch, sets the size of its blocks";
-    // A scout goes to the addresses that replay computes, so machine code that was misread could make it fault.
-    if (!request->refusal && replayable && kernel->unproved && !code_of(codes, launch)->subject.agreed)
-        request->refusal = scout_awaits_agreement;
-    bool can_have_none = launch->clustered || kernel->has_exact_products || kernel_is_asynchronous(kernel);
-    if (!replayable || request->refusal || (wanted && can_have_none) || is_refused_anyway(request))
-        return true;
+    const struct kernel *kernel = request->kernel;
     struct reader reader = {{.enter = enter, .step = watch, .steps_left = UINT64_MAX}, kernel, .request = request};
     struct replay replay;
     replay_run(&(struct replay_request){kernel, launch, snapshot, NULL, 1, LONGEST_SPARING_BLOCK,
                                         .observer = &reader.observer},
                &replay);
-    wanted |= replay.cost > usual_budget(launch) / launch_block_count(launch);
+    uint64_t cost = replay.cost;
     replay_release(&replay);
     table_release(&reader.stored);
     table_release(&reader.latest);
     arena_release(&reader.arena);
     if (has_meetings(kernel))
         find_sentinels(kernel, launch, request->sentinels, MAX_SENTINELS);
-    return wanted;
+    return cost;
+}
+
+// Whether all its blocks are going to be replayed, and none of them meets a value that a scout would flag.
+static bool is_plain(const struct scheduler *scheduler, const struct launch *launch, struct snapshot *snapshot,
+                     const struct scout_request *request, uint64_t block_cost)
+{
+    uint64_t blocks = launch_block_count(launch), budget = usual_budget(launch);
+    if (blocks > budget / (block_cost + 1) || request->sentinels[0].type != TYPE_NONE || scheduler->map->holdings.count)
+        return false;
+    struct replay replay;
+    replay_run(&(struct replay_request){request->kernel, launch, snapshot, NULL, blocks, .budget = budget}, &replay);
+    bool plain = !replay.ending && !replay.flagged.count && !replay.used_atomics && !replay.depends_on_order;
+    replay_release(&replay);
+    return plain;
+}
+
+static const char *refusal_of(const struct known_code *code, const struct launch *launch, bool replayable)
+{
+    const struct kernel *kernel = code->kernel;
+    if (kernel->block[0] && memcmp(kernel->block, launch->block, sizeof launch->block) != 0)
+        return "its code, and not its launch, sets the size of its blocks";
+    // A scout goes to the addresses that replay computes, so machine code that was misread could make it fault.
+    return replayable && kernel->unproved && !code->subject.agreed ? scout_awaits_agreement : NULL;
+}
+
+enum scout_need scheduler_plan_scout(const struct scheduler *scheduler, struct codes *codes,
+                                     const struct launch *launch, struct snapshot *snapshot, enum scout_need asked,
+                                     struct scout_request *request)
+{
+    if (launch->obstacle)
+        return SCOUT_NOT_YET;
+    const char *problem = code_load(codes, launch, snapshot);
+    const struct known_code *code = code_of(codes, launch);
+    const struct kernel *kernel = code->kernel;
+    enum economy economy = launch->screening.economy;
+    uint32_t block_threads = (uint32_t)launch_block_threads(launch);
+    bool replayable = !problem && !kernel_obstacle(kernel);
+    bool wanted =
+        asked == SCOUT_NOW || economy || !replayable || (!scheduler->all_launches && launch->ordinal >= FIRST_LAUNCHES);
+    if (!kernel || kernel->problem || (!wanted && scheduler->all_blocks))
+        return SCOUT_NOT_YET;
+    bool is_ahead = asked == SCOUT_SOON && launch->ordinal == 1 && !code->fresh_starts && !scheduler->all_launches;
+    bool few = !wanted && launch_block_count(launch) < FEW_THREADS / block_threads;
+    bool is_slight = few && !runs_long(kernel, launch, snapshot);
+    if ((is_slight && !is_ahead) || snapshot_begin(snapshot))
+        return SCOUT_NOT_YET;
+    wanted |= few && !is_slight;
+    *request = (struct scout_request){kernel,
+                                      launch->parameters,
+                                      (uint32_t)launch->parameters_size,
+                                      block_threads,
+                                      launch->device->architecture,
+                                      locate,
+                                      .context = snapshot,
+                                      .refusal = refusal_of(code, launch, replayable)};
+    bool can_have_none = launch->clustered || kernel->has_exact_products || kernel_is_asynchronous(kernel);
+    if (is_slight && (request->refusal || can_have_none))
+        return SCOUT_NOT_YET;
+    if (!is_slight && (!replayable || request->refusal || (wanted && can_have_none) || is_refused_anyway(request)))
+        return SCOUT_NOW;
+    uint64_t block_cost = study_first_block(launch, snapshot, request);
+    wanted |= !is_slight && block_cost > usual_budget(launch) / launch_block_count(launch);
+    if (!wanted)
+        return is_ahead && !can_have_none ? SCOUT_SOON : SCOUT_NOT_YET;
+    return is_ahead && economy == ECONOMY_ALLOWANCE && is_plain(scheduler, launch, snapshot, request, block_cost)
+               ? SCOUT_SOON
+               : SCOUT_NOW;
 }

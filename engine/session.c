@@ -102,10 +102,15 @@ bool session_has_agreed(struct session *session, const struct launch *launch)
     return code_of(&session->codes, launch)->subject.agreed;
 }
 
-bool session_plan_scout(struct session *session, const struct launch *launch, struct snapshot *snapshot, bool wanted,
-                        struct scout_request *request)
+enum scout_need session_plan_scout(struct session *session, const struct launch *launch, struct snapshot *snapshot,
+                                   enum scout_need asked, struct scout_request *request)
 {
-    return scheduler_plan_scout(&session->scheduler, &session->codes, launch, snapshot, wanted, request);
+    return scheduler_plan_scout(&session->scheduler, &session->codes, launch, snapshot, asked, request);
+}
+
+size_t session_kernel_count(const struct session *session)
+{
+    return session->codes.kernels.entries.count;
 }
 
 bool session_can_replay(struct session *session, const struct launch *launch, struct snapshot *snapshot)

@@ -2,6 +2,7 @@
 #pragma once
 #include "blame/finding.h"
 #include "blame/result.h"
+#include "engine/budgets.h"
 #include "event/snapshot.h"
 #include "scout/scout.h"
 
@@ -61,9 +62,11 @@ bool session_wants_launches(const struct session *session);
 enum economy session_economy(const struct session *session, const struct launch *launch, bool frugal);
 
 // Comes before session_launch(). See scheduler_plan_scout().
-bool session_plan_scout(struct session *session, const struct launch *launch, struct snapshot *snapshot, bool wanted,
-                        struct scout_request *request);
+enum scout_need session_plan_scout(struct session *session, const struct launch *launch, struct snapshot *snapshot,
+                                   enum scout_need asked, struct scout_request *request);
 
+// Of those that have been launched, and are still loaded.
+size_t session_kernel_count(const struct session *session);
 // Parses the kernel, and tells whether replay knows all of it.
 bool session_can_replay(struct session *session, const struct launch *launch, struct snapshot *snapshot);
 // For a kernel that has been parsed. See struct scan_needs.

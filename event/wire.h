@@ -202,7 +202,8 @@ enum request_type {
     REQUEST_FETCH,   // `size` pages at `address` -> `size` pages in the window, `value` allocations
                      // With no pages, only the allocation at the address.
     REQUEST_SYMBOL,  // a name in the window -> `value`
-    REQUEST_SCOUT,   // loads and runs the struct wire_scout in the window -> there, a struct wire_screening
+    REQUEST_SCOUT,   // loads and runs the struct wire_scout in the window -> there, a struct wire_screening,
+                     // and in `value` the nanoseconds that loading took
     REQUEST_AFAR,    // loads the scan in the window, and watches the kernel from afar -> an enum watch in `value`
     REQUEST_RUN,     // -> problem, `size` printed bytes in the window, and in `value` whether those are known
     REQUEST_RELEASE, // has no reply

@@ -64,10 +64,12 @@ static uint64_t symbol(void *context, const char *name)
     return request(event, (struct wire_request){.type = REQUEST_SYMBOL}).value;
 }
 
-bool live_load_scout(const struct live_event *event, struct wire_screening *screening)
+bool live_load_scout(const struct live_event *event, struct wire_screening *screening, uint64_t *nanoseconds)
 {
     const struct wire_screening *answer = (const struct wire_screening *)event->shared->window;
-    if (request(event, (struct wire_request){.type = REQUEST_SCOUT}).problem || !answer->scout)
+    struct wire_reply reply = request(event, (struct wire_request){.type = REQUEST_SCOUT});
+    *nanoseconds = reply.value;
+    if (reply.problem || !answer->scout)
         return false;
     *screening = *answer;
     return true;

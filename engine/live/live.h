@@ -21,6 +21,7 @@ struct snapshot *live_snapshot(struct live_event *event);
 // Lets the program carry on, unless it already has.
 void live_release(struct live_event *event, bool halt);
 // Has the program load the struct wire_scout in the window, and run it. False when it was not loaded.
-bool live_load_scout(const struct live_event *event, struct wire_screening *screening);
+// `nanoseconds`: how long the driver took to load it.
+bool live_load_scout(const struct live_event *event, struct wire_screening *screening, uint64_t *nanoseconds);
 // Has the program load this text of the scan, and watch the launch from afar.
 enum watch live_watch_from_afar(const struct live_event *event, const char *scan);

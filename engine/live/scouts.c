@@ -65,7 +65,26 @@ static const char *load(struct scouts *scouts, struct live_event *event, struct 
     memcpy(message->symbols, scout.symbols, sizeof scout.symbols);
     memcpy(message->text, scout.text ? scout.text : "", size + 1);
     free(scout.text);
-    return live_load_scout(event, screening) ? NULL : "the driver did not load its screen";
+    uint64_t nanoseconds;
+    bool loaded = live_load_scout(event, screening, &nanoseconds);
+    scouts->are_cold |= nanoseconds > CACHED_SCOUT_NANOSECONDS;
+    return loaded ? NULL : "the driver did not load its screen";
+}
+
+static void precompile(struct scouts *scouts, struct scout_request request, bool births)
+{
+    request.births = births;
+    struct scout scout = scout_write(&request);
+    if (scout.text && !scout.refusal && when_affordable(scouts, scout.text) <= 0)
+        precompiler_add(&scouts->precompiler, scout.text);
+    free(scout.text);
+}
+
+// An overhead budget would have to pay for writing scouts that may never be used.
+static bool works_ahead(const struct scouts *scouts, const struct launch *launch)
+{
+    return scouts->are_cold && session_kernel_count(scouts->session) >= MANY_KERNELS &&
+           launch->screening.economy != ECONOMY_OVERHEAD;
 }
 
 // Returns NULL, or why the kernel gets no scout.
@@ -75,6 +94,9 @@ static const char *load_scout(struct scouts *scouts, struct live_event *event, c
     struct scout scout = scout_write(request);
     if (due && (*due = when_affordable(scouts, scout.text)) > seconds_now())
         scout.refusal = too_dear;
+    // A NaN that spreads would otherwise wait for the compiler in every kernel on its way.
+    if (scout.text && !scout.refusal && !request->births && works_ahead(scouts, event->launch))
+        precompile(scouts, *request, true);
     const char *refusal = load(scouts, event, scout, 0, screening);
     if (refusal)
         return refusal;
@@ -133,9 +155,14 @@ static void provide(struct scouts *scouts, struct live_event *event, struct snap
         refusal && ((refusal->text == scout_awaits_agreement && session_has_agreed(scouts->session, launch)) ||
                     (refusal->text == too_dear && refusal->due <= seconds_now()));
     bool first = lifted || (!screening->scout && !(refusal && refusal->hopeless));
+    if (!first && !lacking_births(scouts, screening) && !lacking_scan(scouts, screening))
+        return;
     struct scout_request request;
-    if ((!first && !lacking_births(scouts, screening) && !lacking_scan(scouts, screening)) ||
-        !session_plan_scout(scouts->session, launch, snapshot, !first || lifted || launch->screening.economy, &request))
+    enum scout_need need = !first || lifted ? SCOUT_NOW : works_ahead(scouts, launch) ? SCOUT_SOON : SCOUT_NOT_YET;
+    need = session_plan_scout(scouts->session, launch, snapshot, need, &request);
+    if (need == SCOUT_SOON)
+        precompile(scouts, request, false);
+    if (need != SCOUT_NOW)
         return;
     if (lifted)
         refusal->text = NULL;
@@ -229,4 +256,5 @@ void scouts_release(struct scouts *scouts)
         free(entry->value);
     table_release(&scouts->loaded);
     table_release(&scouts->refusals);
+    precompiler_release(&scouts->precompiler);
 }

@@ -1,6 +1,7 @@
 // The engine's side of scouting: gives kernels their scouts, turns flags into blocks to replay, and mutes flags.
 #pragma once
 #include "engine/live/live.h"
+#include "engine/live/precompiler.h"
 #include "engine/session.h"
 
 // Set the first two, and zero the rest.
@@ -10,6 +11,8 @@ struct scouts {
     struct table loaded;   // by the preloaded half's number for the scout
     struct table refusals; // by kernel: why it has no scout
     double began;          // when the first was written
+    bool are_cold;         // the driver has had to compile one
+    struct precompiler precompiler;
 };
 
 // What a launch that was watched in this way counts as. `lack` is why its kernel has no scout, or NULL.

@@ -186,7 +186,7 @@ char *nvdisasm_run_early_starter(const char *program, const char *machine, const
     }
     // The more new kernels a program has shown, the more are expected. One core is for this kernel's own.
     size_t wanted = MAX(core_count() - !suits, 1);
-    for (calls++; count < MIN(MIN(wanted, 2 * calls), MOST_EARLY_STARTERS); count++)
+    for (calls++; count < MIN(MIN(wanted, 4 * calls), MOST_EARLY_STARTERS); count++)
         waiting[count] = start_early(program, machine);
     return suits ? finish(process, piece->size) : NULL;
 }

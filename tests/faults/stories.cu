@@ -73,6 +73,29 @@ template <int... N> void needles(unsigned seed, std::integer_sequence<int, N...>
     (hide_needle<N>(random, masks, top, bottom, out), ...);
 }
 
+template <int N> __global__ void churn(float *x)
+{
+    float value = x[THREAD];
+    for (int i = 0; i < 6000; i++)
+        value = value * 0.5F + N;
+    x[THREAD] = value;
+}
+
+template <int N> __global__ void stage(const float *in, float *out) { out[THREAD] = fmaxf(sqrtf(in[THREAD]), N); }
+
+// The first kernels use up replay's allowance. The last one swallows a NaN in its first launch, and in no other.
+template <int... N> void many_kernels(std::integer_sequence<int, N...>)
+{
+    float *good = filled(SMALL, 1), *bad = filled(SMALL, 1), *out = filled(SMALL, 0);
+    put(bad + SMALL / 2 + 1, -1);
+    ((churn<N><<<SMALL / BLOCK, BLOCK>>>(out)), ...);
+    for (int round = 0; round < 3; round++) {
+        ((stage<N><<<SMALL / BLOCK, BLOCK>>>(N == sizeof...(N) - 1 && !round ? bad : good, out)), ...);
+        print(out);
+        sleep(round ? 0 : 3);
+    }
+}
+
 __constant__ float gain = 2;
 
 __global__ void root(const float *in, float *out) { out[THREAD] = gain * sqrtf(in[THREAD]); }
@@ -250,6 +273,8 @@ int main(int argc, char **argv)
     auto is = [&](const char *name) { return argc > 1 && !strcmp(argv[1], name); };
     if (is("needles")) {
         needles(atoi(argv[2]), std::make_integer_sequence<int, 10>());
+    } else if (is("many-kernels")) {
+        many_kernels(std::make_integer_sequence<int, 14>());
     } else if (is("threads")) {
         std::vector<std::thread> threads;
         for (int i = 0; i < 4; i++)

@@ -1,9 +1,11 @@
 """Scouts and the options that choose launches, on programs that make many."""
 
+import os
 import re
 from typing import Any
 
-from harness import Bench, real, variants
+import pytest
+from harness import Bench, real, simulated, variants
 
 ROOT_LAUNCHES, FAULTY_LAUNCH = 300, 100
 
@@ -107,3 +109,21 @@ def test_launch_is_left_out(bench: Bench, variant: str) -> None:
 
 def test_check_counts_findings(bench: Bench) -> None:
     assert re.findall(r"findings: (\d+)", story(bench, "check")[2]) == ["0", "1"]
+
+
+@simulated
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) == 1, reason="no core to spare")
+def test_scouts_are_compiled_ahead_and_a_first_launch_is_still_seen(bench: Bench) -> None:
+    cache = bench.folder / "compiled"
+    findings, coverage, _ = story(bench, "many-kernels", SIMULATED_COMPILER_CACHE=str(cache))
+    assert [(f["kind"], f["launch"]) for f in findings] == [("nan-dropped", 1)], findings
+    assert (coverage["launches"], coverage["unchecked"]) == (56, 0), coverage
+    log = cache.read_text()
+    assert sum(f"found module {key}" in log for key in re.findall(r"compiled library (\w+)", log)) >= 13, log
+
+
+@simulated
+def test_nothing_is_compiled_ahead_for_a_few_kernels(bench: Bench) -> None:
+    cache = bench.folder / "compiled"
+    found_the_root(story(bench, "plain", SIMULATED_COMPILER_CACHE=str(cache))[0])
+    assert "compiled module" in cache.read_text() and "library" not in cache.read_text()

@@ -9,14 +9,16 @@
 #include "tests/simulated/streams.h"
 
 #include <elf.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static const uint32_t FATBIN_MAGIC = 0xba55ed50, WRAPPER_MAGIC = 0x466243b1;
-enum { WRAPPER_OF_LINKED_OBJECTS = 2 };
+enum { WRAPPER_OF_LINKED_OBJECTS = 2, COMPILER_MICROSECONDS = 40000 };
 
 struct fatbin_header {
     uint32_t magic;
@@ -128,11 +130,32 @@ static void discard(struct loaded *loaded)
     free(loaded);
 }
 
+// The file is both the cache and a log of its use.
+static void imitate_compiler(const char *ptx, const char *as)
+{
+    const char *path = getenv("SIMULATED_COMPILER_CACHE");
+    if (!path || has_magic(ptx, ELFMAG) || has_magic(ptx, &FATBIN_MAGIC) || has_magic(ptx, &WRAPPER_MAGIC))
+        return;
+    struct arena arena = {0};
+    const char *cache = read_image_file(&arena, path), *key = arena_format(&arena, "%016" PRIx64, hash_text(ptx));
+    bool found = cache && strstr(cache, key);
+    if (!found)
+        usleep(COMPILER_MICROSECONDS);
+    FILE *log = fopen(path, "ae");
+    if (log) {
+        fprintf(log, "%s %s %s\n", found ? "found" : "compiled", as, key);
+        fclose(log);
+    }
+    arena_release(&arena);
+}
+
 // Gives whichever handle is asked for. A library needs no context.
 static CUresult load(CUmodule *module, CUlibrary *library, const void *image)
 {
     struct loaded *loaded = allocate(1, sizeof *loaded);
     CUresult result = (module ? context_problem() : CUDA_SUCCESS) ?: find_code(&loaded->arena, image, &loaded->code);
+    if (!result)
+        imitate_compiler(image, module ? "module" : "library");
     prefer_assembled_ptx(loaded);
     LIST_EACH(code, loaded->code) {
         clock_redirect(&loaded->arena, code);

@@ -15,7 +15,7 @@ static struct session *plan(const struct record *record, struct scout_request *r
 {
     struct session *session =
         session_create((struct session_options){.all_launches = true, .threads = 1, .machine_code = from_machine_code});
-    cr_assert(session_plan_scout(session, &record->launch, record->snapshot, true, request));
+    cr_assert_eq(session_plan_scout(session, &record->launch, record->snapshot, SCOUT_NOW, request), SCOUT_NOW);
     return session;
 }
 
