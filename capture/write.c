@@ -5,8 +5,8 @@
 #include <string.h>
 #include <zstd.h>
 
-// Code is written once and is most of a small capture, so it is worth slow compression. Memory is not.
-enum { QUICK_LEVEL = 3, THOROUGH_LEVEL = 17, THOROUGH_BYTES_MAX = 4 << 20 };
+// A small module is most of its capture, so it is worth slow compression. A library's would hold up the program's exit.
+enum { QUICK_LEVEL = 1, THOROUGH_LEVEL = 17, THOROUGH_BYTES_MAX = 256 << 10 };
 
 void capture_write_payload(FILE *file, enum record_type type, const void *bytes, size_t size)
 {
