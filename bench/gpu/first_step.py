@@ -1,4 +1,4 @@
-"""Times one training step of small models: natively, under fpwatch with empty caches, and again with those caches."""
+"""Times one training step of small models: natively and under fpwatch, each with empty caches and then again."""
 
 import argparse
 import os
@@ -12,6 +12,7 @@ MODELS = ["llama-bf16", "transformer-fp32", "transformer-bf16", "resnet-fp32", "
 
 
 def seconds(model: str, caches: str, *watcher: str) -> float:
+    Path(caches).mkdir(exist_ok=True)
     environment = os.environ | {"XDG_CACHE_HOME": caches, "CUDA_CACHE_PATH": f"{caches}/driver"}
     command = [*watcher, sys.executable, str(STEP), *model.split("-")]
     done = subprocess.run(command, capture_output=True, text=True, check=True, env=environment)
@@ -26,8 +27,9 @@ def main() -> None:
     for model in arguments.models or MODELS:
         with tempfile.TemporaryDirectory() as caches:
             watcher = str(arguments.build / "fpwatch"), "run", f"--out={caches}/out"
-            cold, warm, native = (seconds(model, caches, *each) for each in (watcher, watcher, ()))
-        print(f"{model}: native {native:.1f} s; fpwatch adds {cold - native:.1f} s, and then {warm - native:.1f} s")
+            native = [seconds(model, f"{caches}/native") for _ in range(2)]
+            cold, warm = (seconds(model, f"{caches}/watched", *watcher) - each for each in native)
+        print(f"{model}: native {native[0]:.1f} s and {native[1]:.1f} s; fpwatch adds {cold:.1f} s and {warm:.1f} s")
 
 
 if __name__ == "__main__":
