@@ -64,7 +64,7 @@ test: test-unit
 test-unit: $(BUILD)/unit-tests
 	$< --timeout 300
 
-$(BUILD)/unit-tests: $(UNIT_OBJECTS) $(SUPPORT_OBJECTS) $(BUILD)/libengine.a
+$(BUILD)/unit-tests: $(UNIT_OBJECTS) $(SUPPORT_OBJECTS) $(BUILD)/interpose/byte_runs.o $(BUILD)/libengine.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -lcriterion $(ENGINE_LIBRARIES) -o $@
 
 $(UNIT_OBJECTS): WARNINGS = -Wall -Wextra -Werror

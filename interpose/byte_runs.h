@@ -4,10 +4,17 @@
 
 #include <pthread.h>
 
+enum { PENDING_RUNS = 512 };
+
 struct byte_runs {
     pthread_mutex_t lock;
     void *root;
-    size_t count;
+    size_t count, pending_count;
+    // Changes wait for the next question. One alone, between a framework's operators, misses the cache at every node.
+    struct run_change {
+        struct byte_run run;
+        bool puts;
+    } pending[PENDING_RUNS];
 };
 
 #define BYTE_RUNS_START \
