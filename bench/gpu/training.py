@@ -66,7 +66,7 @@ def compare(build: Path, mode: str) -> bool:
 def finds(build: Path, mode: str, plant: str) -> bool:
     lines = TRAIN.read_text().splitlines()
     wanted = next(n for n, text in enumerate(lines, 1) if f"<- {plant}" in text)
-    run = train(build, mode, f"--plant={plant}")
+    run = train(build, mode, f"--plant={plant}", "--steps=220")
     found = [(each["kind"], each["launched_by"]["range"], each["line"]) for each in run.loud]
     print(f"{mode}, {plant} at line {wanted}: {found}, {run.seconds:.0f} s", flush=True)
     return found == [(PLANTS[plant], "step 200", wanted)]
