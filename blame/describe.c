@@ -3,7 +3,6 @@
 #include "kernel/ir/passes.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <string.h>
 
 // An approximate division is a product with a reciprocal.
@@ -36,9 +35,8 @@ struct names names_at(const struct trial *trial, uint32_t site)
     const struct launch *launch = trial->launch;
     struct names names = launch->call.names;
     struct location location = site == NO_SITE ? (struct location){0} : trial->kernel->sites.items[site].location;
-    // The kernel's own file is named by a hash. Helpers that are inlined into it have lines too.
-    bool is_generated =
-        launch->fused_count && location.file && fnmatch("*/c+([a-z2-7]).py", location.file, FNM_EXTMATCH) == 0;
+    // Helpers that are inlined into the kernel have lines too.
+    bool is_generated = launch->fused_count && location.file && is_generated_path(location.file);
     for (size_t i = 0; site != NO_SITE && i < launch->fused_count; i++) {
         const struct fused_line *fused = &launch->fused[i];
         if (fused->deed ? does(trial->kernel, site, fused->deed) : is_generated && fused->line == location.line)
@@ -252,6 +250,5 @@ enum fault fault_at(const struct trial *trial, uint32_t site)
         return FAULT_LIBRARY;
     // torch.compile writes its kernels from the program's own lines.
     struct location location = trial->kernel->sites.items[site].location;
-    return location.in_library && !(location.file && strstr(location.file, "torchinductor")) ? FAULT_LIBRARY
-                                                                                             : FAULT_PROGRAM;
+    return location.in_library && !(location.file && is_generated_path(location.file)) ? FAULT_LIBRARY : FAULT_PROGRAM;
 }

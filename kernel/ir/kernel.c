@@ -1,22 +1,31 @@
 #include "kernel/ir/passes.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 // Looking further back for a value's origin finds nothing new in real code, and would be quadratic in other code.
 enum { LOOK_BACK = 4096, MOVE_CHAIN = 16 };
 
+// Inductor names a file by its hash in base 32, wherever TORCHINDUCTOR_CACHE_DIR has it put them.
+bool is_generated_path(const char *path)
+{
+    enum { HASH_DIGITS = 51 };
+    return fnmatch("*/[a-z2-7][a-z2-7]/c+([a-z2-7]).py", path, FNM_EXTMATCH) == 0 &&
+           strlen(strrchr(path, '/')) == strlen("/c.py") + HASH_DIGITS;
+}
+
 bool is_library_path(const char *path)
 {
     static const char *const folders[] = {"/include/cccl/",  "/include/cub/",   "/include/thrust/", "/include/cuda/",
                                           "/include/crt/",   "/include/c++/",   "-linux/include/",  "/usr/include/",
                                           "/usr/lib/",       "/site-packages/", "/dist-packages/",  "/lib/clang/",
-                                          "/torchinductor_", "/bin/../include/"};
+                                          "/bin/../include/"};
     for (size_t i = 0; i < COUNT_OF(folders); i++)
         if (strstr(path, folders[i]))
             return true;
     const char *toolkit = strstr(path, "/local/cuda");
-    return *path == '<' || (toolkit && strstr(toolkit, "/include/"));
+    return *path == '<' || is_generated_path(path) || (toolkit && strstr(toolkit, "/include/"));
 }
 
 struct usage *count_usage(const struct kernel *kernel)

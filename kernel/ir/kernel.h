@@ -49,6 +49,8 @@ struct location {
 
 // Headers that come with a toolkit, a compiler or a package. Blame goes to the line that called into them.
 bool is_library_path(const char *path);
+// A kernel's file that torch.compile wrote. It counts as a library's.
+bool is_generated_path(const char *path);
 
 struct site {
     struct location location;

@@ -56,6 +56,7 @@ struct passed {
     unsigned argument;
     enum sign sign;
     struct operand value;
+    struct location location; // of the call
 };
 
 // What is known of a site while one candidate is followed.

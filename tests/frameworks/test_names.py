@@ -42,6 +42,13 @@ def test_every_report_has_the_names(bench: Bench) -> None:
     check_diff(bench)
 
 
+def test_a_compiled_math_call_has_its_own_line(bench: Bench) -> None:
+    script = SCRIPT.with_name("fused_logs.py")
+    bench.watch_python(python_with("torch"), script, compared=False)
+    found = [(each["kind"], each["file"], each["line"], each["operator"]) for each in serious(bench.report())]
+    assert found == [("nan-born", str(script), line_of(script, "# makes a NaN"), "aten::log")]
+
+
 def check_suppressions(bench: Bench) -> None:
     rules = {
         "module: blocks.1": True,
