@@ -30,13 +30,17 @@ void *ranges_first_in(const struct ranges *ranges, uint64_t start, uint64_t end)
     return first;
 }
 
-// The link that leads to the first record from an address on, which no record may straddle.
-static struct range **link_to(struct ranges *ranges, uint64_t address)
+// The last record that starts below an address, or NULL.
+static struct range *last_before(const struct ranges *ranges, uint64_t address)
 {
+    // Records mostly come in ascending order.
+    struct range *latest = ranges->latest;
+    if (latest && latest->start < address && (!latest->next || latest->next->start >= address))
+        return latest;
     struct range *last = any_in(ranges, address - 1, address);
     for (struct range *found; (found = any_in(ranges, last ? last->end : 0, address));)
         last = found;
-    return last ? &last->next : &ranges->first;
+    return last;
 }
 
 static struct range *insert(struct ranges *ranges, struct range **link, const void *record, uint64_t start)
@@ -58,27 +62,33 @@ static void take_out(struct ranges *ranges, struct range **link)
 {
     struct range *gone = *link;
     *link = gone->next;
+    ranges->latest = ranges->latest == gone ? NULL : ranges->latest;
     tdelete(gone, &ranges->root, compare);
     free(gone);
     ranges->count--;
 }
 
-bool ranges_clear(struct ranges *ranges, uint64_t start, uint64_t end)
+// `before` is the last record that starts below the range, or NULL.
+static void clear_after(struct ranges *ranges, struct range *before, uint64_t start, uint64_t end)
 {
-    struct range *first = ranges_first_in(ranges, start, end);
-    if (!first)
-        return false;
-    if (first->start < start) {
-        struct range *rest = first->end > end ? insert(ranges, &first->next, first, end) : NULL;
-        first->end = start;
+    struct range **link = before ? &before->next : &ranges->first;
+    if (before && before->end > start) {
+        struct range *rest = before->end > end ? insert(ranges, link, before, end) : NULL;
+        before->end = start;
         if (rest)
             plant(ranges, rest);
     }
-    struct range **link = first->start < start ? &first->next : link_to(ranges, first->start);
     while (*link && (*link)->end <= end)
         take_out(ranges, link);
     if (*link && (*link)->start < end)
         (*link)->start = end;
+}
+
+bool ranges_clear(struct ranges *ranges, uint64_t start, uint64_t end)
+{
+    if (!any_in(ranges, start, end))
+        return false;
+    clear_after(ranges, last_before(ranges, start), start, end);
     return true;
 }
 
@@ -88,14 +98,15 @@ void ranges_put(struct ranges *ranges, const void *record, size_t size, bool (*a
     if (start >= end)
         return;
     ranges->record_size = size;
-    ranges_clear(ranges, start, end);
-    struct range *range = any_in(ranges, start - 1, start);
-    if (range && alike(range, record)) {
+    struct range *range = last_before(ranges, start);
+    clear_after(ranges, range, start, end);
+    if (range && range->end == start && alike(range, record)) {
         range->end = end;
     } else {
-        range = insert(ranges, link_to(ranges, start), record, start);
+        range = insert(ranges, range ? &range->next : &ranges->first, record, start);
         plant(ranges, range);
     }
+    ranges->latest = range;
     if (range->next && range->next->start == end && alike(range->next, record)) {
         end = range->next->end;
         take_out(ranges, &range->next);

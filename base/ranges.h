@@ -11,7 +11,7 @@ struct range {
 // A zeroed struct is empty. All of its records have one type.
 struct ranges {
     void *root;
-    struct range *first;
+    struct range *first, *latest;
     size_t count, record_size;
 };
 
