@@ -10,12 +10,11 @@ offset = torch.ones(512, 512).half().cuda()
 positive[3, :8] = -1
 
 
-@torch.compile
-def embed(words):
+def embed(words: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     shift = torch.log(positive)  # makes a NaN
     result = embedding(words) * gain + shift + offset[:256]
     return result, result.transpose(0, 1).bfloat16().contiguous()
 
 
 with torch.no_grad():
-    print(embed(torch.randint(1024, (32, 256)).cuda())[0][0, 3].cpu().isnan().sum())
+    print(torch.compile(embed)(torch.randint(1024, (32, 256)).cuda())[0][0, 3].cpu().isnan().sum())
