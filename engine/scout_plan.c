@@ -156,13 +156,37 @@ static bool is_plain(const struct scheduler *scheduler, const struct launch *lau
     return plain;
 }
 
-static const char *refusal_of(const struct known_code *code, const struct launch *launch, bool replayable)
+static struct scout_request request_for(const struct known_code *code, const struct launch *launch,
+                                        struct snapshot *snapshot, bool replayable)
 {
     const struct kernel *kernel = code->kernel;
+    struct scout_request request = {kernel,
+                                    launch->parameters,
+                                    (uint32_t)launch->parameters_size,
+                                    (uint32_t)launch_block_threads(launch),
+                                    launch->device->architecture,
+                                    locate,
+                                    .context = snapshot};
     if (kernel->block[0] && memcmp(kernel->block, launch->block, sizeof launch->block) != 0)
-        return "its code, and not its launch, sets the size of its blocks";
+        request.refusal = "its code, and not its launch, sets the size of its blocks";
     // A scout goes to the addresses that replay computes, so machine code that was misread could make it fault.
-    return replayable && kernel->unproved && !code->subject.agreed ? scout_awaits_agreement : NULL;
+    else if (replayable && kernel->unproved && !code->subject.agreed)
+        request.refusal = scout_awaits_agreement;
+    return request;
+}
+
+static bool can_have_none(const struct kernel *kernel, const struct launch *launch)
+{
+    return launch->clustered || kernel->has_exact_products || kernel_is_asynchronous(kernel);
+}
+
+// For a launch that is too slight to need a scout, though later ones will.
+static enum scout_need plan_ahead(const struct launch *launch, struct snapshot *snapshot, struct scout_request *request)
+{
+    if (snapshot_begin(snapshot) || request->refusal || can_have_none(request->kernel, launch))
+        return SCOUT_NOT_YET;
+    study_first_block(launch, snapshot, request);
+    return SCOUT_SOON;
 }
 
 enum scout_need scheduler_plan_scout(const struct scheduler *scheduler, struct codes *codes,
@@ -175,36 +199,25 @@ enum scout_need scheduler_plan_scout(const struct scheduler *scheduler, struct c
     const struct known_code *code = code_of(codes, launch);
     const struct kernel *kernel = code->kernel;
     enum economy economy = launch->screening.economy;
-    uint32_t block_threads = (uint32_t)launch_block_threads(launch);
     bool replayable = !problem && !kernel_obstacle(kernel);
     bool wanted =
         asked == SCOUT_NOW || economy || !replayable || (!scheduler->all_launches && launch->ordinal >= FIRST_LAUNCHES);
     if (!kernel || kernel->problem || (!wanted && scheduler->all_blocks))
         return SCOUT_NOT_YET;
+    *request = request_for(code, launch, snapshot, replayable);
     bool is_ahead = asked == SCOUT_SOON && launch->ordinal == 1 && !code->fresh_starts && !scheduler->all_launches;
-    bool few = !wanted && launch_block_count(launch) < FEW_THREADS / block_threads;
-    bool is_slight = few && !runs_long(kernel, launch, snapshot);
-    if ((is_slight && !is_ahead) || snapshot_begin(snapshot))
+    bool few = !wanted && launch_block_count(launch) < FEW_THREADS / request->block_threads;
+    if (few && !runs_long(kernel, launch, snapshot))
+        return is_ahead ? plan_ahead(launch, snapshot, request) : SCOUT_NOT_YET;
+    if (snapshot_begin(snapshot))
         return SCOUT_NOT_YET;
-    wanted |= few && !is_slight;
-    *request = (struct scout_request){kernel,
-                                      launch->parameters,
-                                      (uint32_t)launch->parameters_size,
-                                      block_threads,
-                                      launch->device->architecture,
-                                      locate,
-                                      .context = snapshot,
-                                      .refusal = refusal_of(code, launch, replayable)};
-    bool can_have_none = launch->clustered || kernel->has_exact_products || kernel_is_asynchronous(kernel);
-    if (is_slight && (request->refusal || can_have_none))
-        return SCOUT_NOT_YET;
-    if (!is_slight && (!replayable || request->refusal || (wanted && can_have_none) || is_refused_anyway(request)))
+    wanted |= few;
+    if (!replayable || request->refusal || (wanted && can_have_none(kernel, launch)) || is_refused_anyway(request))
         return SCOUT_NOW;
     uint64_t block_cost = study_first_block(launch, snapshot, request);
-    wanted |= !is_slight && block_cost > usual_budget(launch) / launch_block_count(launch);
-    if (!wanted)
-        return is_ahead && !can_have_none ? SCOUT_SOON : SCOUT_NOT_YET;
-    return is_ahead && economy == ECONOMY_ALLOWANCE && is_plain(scheduler, launch, snapshot, request, block_cost)
-               ? SCOUT_SOON
-               : SCOUT_NOW;
+    if (!wanted && block_cost <= usual_budget(launch) / launch_block_count(launch))
+        return is_ahead && !can_have_none(kernel, launch) ? SCOUT_SOON : SCOUT_NOT_YET;
+    bool can_wait =
+        is_ahead && economy == ECONOMY_ALLOWANCE && is_plain(scheduler, launch, snapshot, request, block_cost);
+    return can_wait ? SCOUT_SOON : SCOUT_NOW;
 }

@@ -160,8 +160,7 @@ static void report(struct specials *specials, tag name, const struct changes *ou
 static bool is_same_operation(const struct trial *trial, uint32_t first, uint32_t second)
 {
     struct location a = trial->kernel->sites.items[first].location, b = trial->kernel->sites.items[second].location;
-    return a.line == b.line && a.file == b.file &&
-           instruction_at(trial, first)->op == instruction_at(trial, second)->op;
+    return locations_share_line(a, b) && instruction_at(trial, first)->op == instruction_at(trial, second)->op;
 }
 
 void specials_put_down_to(struct trial *trial, const struct changes *outputs)

@@ -18,7 +18,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-// The engine writes scouts about half as fast as one core compiles them.
+// Each rank has its own workers, and the program needs the cores more.
 enum { MOST_WORKERS = 4, IDLE_SECONDS = 10, NICENESS = 5 };
 
 // A message that carries one descriptor.

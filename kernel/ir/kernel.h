@@ -47,6 +47,12 @@ struct location {
     bool in_library;
 };
 
+// Within one kernel, whose locations share their files' names.
+static inline bool locations_share_line(struct location first, struct location second)
+{
+    return first.file == second.file && first.line == second.line;
+}
+
 // Headers that come with a toolkit, a compiler or a package. Blame goes to the line that called into them.
 bool is_library_path(const char *path);
 // A kernel's file that torch.compile wrote. It counts as a library's.

@@ -113,38 +113,33 @@ static struct passed variable_passed(const struct search *search, unsigned index
     return passed;
 }
 
-static bool on_one_line(struct location first, struct location second)
-{
-    return first.file == second.file && first.line == second.line;
-}
-
 // The assembler leaves some of a call's instructions on the line of whatever it scheduled before them. A line that has
-// more than half of them is the call's (Boyer and Moore's vote).
-static struct location location_of_call(const struct search *search, struct location of_first)
+// more than half of them is the call's (Boyer and Moore's vote). Without one, the line is 0.
+static struct location location_of_most(const struct search *search)
 {
     const struct site *sites = search->kernel->sites.items;
     struct location leader = {0};
     size_t lead = 0, votes = 0;
     LIST_EACH(member, search->members) {
         leader = lead ? leader : sites[member->site].location;
-        lead = on_one_line(leader, sites[member->site].location) ? lead + 1 : lead - 1;
+        lead = locations_share_line(leader, sites[member->site].location) ? lead + 1 : lead - 1;
     }
     LIST_EACH(member, search->members)
-        votes += on_one_line(leader, sites[member->site].location);
-    bool wins = search->kernel->machine_code && 2 * votes > search->members.count && leader.line &&
-                (!leader.in_library || of_first.in_library);
-    return wins ? leader : of_first;
+        votes += locations_share_line(leader, sites[member->site].location);
+    return 2 * votes > search->members.count ? leader : (struct location){0};
 }
 
 void search_note_arguments(struct search *search, uint32_t routine)
 {
+    struct location of_most = search->kernel->machine_code ? location_of_most(search) : (struct location){0};
     for (unsigned i = 0; i < search->call.shape->row->argument_count; i++) {
         struct passed passed = search->call.arguments[i].high ? variable_passed(search, i) : constant_passed(search, i);
         passed.routine = routine;
         passed.argument = i;
         if (passed.before == NO_SITE)
             continue;
-        passed.location = location_of_call(search, search->kernel->sites.items[passed.before].location);
+        struct location own = search->kernel->sites.items[passed.before].location;
+        passed.location = of_most.line && (!of_most.in_library || own.in_library) ? of_most : own;
         LIST_ADD(search->passed, passed);
     }
 }
