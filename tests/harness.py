@@ -113,7 +113,7 @@ class Bench:
         variables = {
             # Without this, JAX takes most of the GPU's memory.
             "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
-            "TORCHINDUCTOR_CACHE_DIR": str(self.folder / "generated"),
+            "TORCHINDUCTOR_CACHE_DIR": str(self.folder / "torchinductor_test"),
             "TORCHINDUCTOR_COMPILE_THREADS": "1",
             "TRITON_CACHE_DIR": str((self.build / "programs/triton").resolve()),
             "XDG_CACHE_HOME": str(self.build / "programs/cache"),

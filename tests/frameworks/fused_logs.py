@@ -1,8 +1,12 @@
 """Each thread of one generated kernel takes eight logarithms, and the assembler mixes their code with the loads'."""
 
+import os
+
 import torch  # type: ignore[import-not-found]
 import torch._inductor.config  # type: ignore[import-not-found]
 
+# A folder whose name says nothing of Inductor. A kernel from a shared cache would name the one that it was made in.
+os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.environ["TRITON_CACHE_DIR"] = os.path.abspath("generated")
 torch._inductor.config.triton.autotune_pointwise = False
 embedding = torch.nn.Embedding(1024, 512).cuda()
 positive, gain = (torch.ones(256, 512).cuda() for _ in range(2))

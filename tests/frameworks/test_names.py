@@ -47,6 +47,7 @@ def test_a_compiled_math_call_has_its_own_line(bench: Bench) -> None:
     bench.watch_python(python_with("torch"), script, compared=False)
     found = [(each["kind"], each["file"], each["line"], each["operator"]) for each in serious(bench.report())]
     assert found == [("nan-born", str(script), line_of(script, "# makes a NaN"), "aten::log")]
+    assert re.search(r" at +generated/", (bench.folder / "out/report.txt").read_text())
 
 
 def check_suppressions(bench: Bench) -> None:
